@@ -1,0 +1,20 @@
+"""PostgreSQL: the pool, set-based writes, paging, migrations and the embedded server."""
+
+from risiti.db.pages import Page, Paging, one, page
+from risiti.db.pool import Database, DatabaseDown, Row, Sql, lock_id
+from risiti.db.rows import columns, insert_all, update_all
+
+__all__ = [
+    "Database",
+    "DatabaseDown",
+    "Page",
+    "Paging",
+    "Row",
+    "Sql",
+    "columns",
+    "insert_all",
+    "lock_id",
+    "one",
+    "page",
+    "update_all",
+]

@@ -1,0 +1,52 @@
+"""Reading one tenant's rows, newest first, a page at a time."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from risiti.db.pool import Row, Sql
+from risiti.errors import NotFound
+
+V = TypeVar("V", bound=BaseModel)
+
+
+@dataclass(frozen=True, slots=True)
+class Paging:
+    limit: int = 100
+    cursor: str | None = None
+
+
+class Page(BaseModel, Generic[V]):
+    data: list[V]
+    next_cursor: str | None
+
+
+async def page(
+    db: Sql,
+    view: Callable[[Row], V],
+    table: str,
+    tenant_id: str,
+    paging: Paging,
+    where: Mapping[str, Any] | None = None,
+) -> Page[V]:
+    """Each key of `where` is a condition with `?` for its value; one whose value is None is left out."""
+    asked = {"tenant_id = ?": tenant_id, "id < ?": paging.cursor, **(where or {})}
+    given = {condition: value for condition, value in asked.items() if value is not None}
+    conditions = " AND ".join(each.replace("?", f"${number}") for number, each in enumerate(given, 1))
+    rows = await db.fetch(
+        f"SELECT * FROM {table} WHERE {conditions} ORDER BY id DESC LIMIT {paging.limit + 1}", *given.values()
+    )
+    shown = rows[: paging.limit]
+    return Page(
+        data=[view(dict(row)) for row in shown],
+        next_cursor=shown[-1]["id"] if len(rows) > len(shown) else None,
+    )
+
+
+async def one(db: Sql, what: str, table: str, tenant_id: str, id: str, lock: str = "") -> Row:
+    row = await db.fetchrow(f"SELECT * FROM {table} WHERE tenant_id = $1 AND id = $2 {lock}", tenant_id, id)
+    if row is None:
+        raise NotFound(what, id)
+    return dict(row)

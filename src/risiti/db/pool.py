@@ -1,0 +1,177 @@
+"""A typed face on asyncpg, which turns a lost database into one clear refusal."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Protocol, Self, TypeVar
+
+import asyncpg
+from pydantic_core import from_json, to_json
+
+from risiti.errors import SetupError, Unavailable
+
+Row = Mapping[str, Any]
+T = TypeVar("T")
+
+_ACQUIRE_SECONDS = 8  # Providers give up on a webhook soon after this.
+_TRIES = 4  # A race that was lost once is settled by the next try; more would hide a bug.
+_LOST_RACE = (asyncpg.DeadlockDetectedError, asyncpg.SerializationError, asyncpg.UniqueViolationError)
+_DOWN = (
+    OSError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
+)
+_SESSION = {
+    "application_name": "risiti",
+    "jit": "off",
+    # A frozen process must not keep its locks.
+    "idle_in_transaction_session_timeout": "30s",
+}
+
+
+class DatabaseDown(Unavailable):
+    code = "database-unavailable"
+
+    def __init__(self) -> None:
+        super().__init__("The database cannot be reached. Send the same request again.", retry_after=2)
+
+
+class Sql(Protocol):
+    """Where a statement runs: inside a transaction, or alone on the pool."""
+
+    async def execute(self, query: str, /, *args: Any) -> str: ...
+    async def fetch(self, query: str, /, *args: Any) -> Sequence[Row]: ...
+    async def fetchrow(self, query: str, /, *args: Any) -> Row | None: ...
+    async def fetchval(self, query: str, /, *args: Any) -> Any: ...
+
+
+def lock_id(*parts: object) -> int:
+    """The number of an advisory lock. A collision only makes two strangers wait for each other."""
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), signed=True)
+
+
+class Database:
+    def __init__(self, url: str, pool: Any) -> None:
+        self._url = url
+        self._pool = pool
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str, size: int = 10) -> AsyncIterator[Self]:
+        try:
+            pool = await asyncpg.create_pool(
+                url,
+                min_size=1,
+                max_size=size,
+                timeout=_ACQUIRE_SECONDS,
+                init=_speak_json,
+                reset=_leave_as_is,
+                server_settings=_SESSION,
+            )
+        except ValueError:  # Its text could quote the password.
+            raise SetupError("RISITI_DATABASE_URL must look like postgresql://user:password@host/database.") from None
+        except (OSError, asyncpg.PostgresError) as error:
+            raise SetupError(f"Cannot connect to PostgreSQL: {error or 'it does not answer'}") from None
+        try:
+            yield cls(url, pool)
+        finally:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(pool.close(), _ACQUIRE_SECONDS)
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Any]:
+        try:
+            async with self._pool.acquire(timeout=_ACQUIRE_SECONDS) as connection:
+                try:
+                    yield connection
+                except (asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+                    if _is_lost(connection):
+                        raise DatabaseDown from error
+                    raise
+        except _DOWN as error:
+            raise DatabaseDown from error
+
+    @asynccontextmanager
+    async def transaction(self, mode: str = "") -> AsyncIterator[Sql]:
+        """Commits on leaving. Make no network call, and ask the pool for nothing, while inside."""
+        async with self._connection() as connection:
+            try:
+                await connection.execute(f"BEGIN {mode}")
+                yield connection
+            except BaseException:
+                if not _is_lost(connection):
+                    await connection.execute("ROLLBACK")
+                raise
+            # A cancelled COMMIT can report success before a standby has it, so see it through.
+            commit = asyncio.ensure_future(connection.execute("COMMIT"))
+            try:
+                await asyncio.shield(commit)
+            except asyncio.CancelledError:
+                await commit
+                raise
+
+    async def atomically(self, work: Callable[[Sql], Awaitable[T]]) -> T:
+        """Runs `work` in a transaction, from the start again if it loses a race."""
+        for _ in range(_TRIES - 1):
+            with suppress(*_LOST_RACE):
+                async with self.transaction() as tx:
+                    return await work(tx)
+        async with self.transaction() as tx:
+            return await work(tx)
+
+    async def listen(self, channel: str, wake: Callable[[], None]) -> None:
+        """Calls `wake` at each NOTIFY until cancelled, and outlives restarts of the database."""
+        while True:
+            with suppress(*_DOWN, asyncpg.PostgresError, asyncpg.InterfaceError):
+                connection = await asyncpg.connect(self._url, timeout=_ACQUIRE_SECONDS)
+                try:
+                    await connection.add_listener(channel, lambda *_: wake())
+                    while not connection.is_closed():
+                        await asyncio.sleep(1)
+                finally:
+                    connection.terminate()
+            await asyncio.sleep(1)
+
+    async def execute(self, query: str, /, *args: Any) -> str:
+        async with self._connection() as connection:
+            return str(await connection.execute(query, *args))
+
+    async def fetch(self, query: str, /, *args: Any) -> Sequence[Row]:
+        async with self._connection() as connection:
+            rows: Sequence[Row] = await connection.fetch(query, *args)
+            return rows
+
+    async def fetchrow(self, query: str, /, *args: Any) -> Row | None:
+        async with self._connection() as connection:
+            row: Row | None = await connection.fetchrow(query, *args)
+            return row
+
+    async def fetchval(self, query: str, /, *args: Any) -> Any:
+        async with self._connection() as connection:
+            return await connection.fetchval(query, *args)
+
+
+def _is_lost(connection: Any) -> bool:
+    try:
+        return bool(connection.is_closed())
+    except asyncpg.InterfaceError:  # The pool has already taken the broken connection back.
+        return True
+
+
+async def _speak_json(connection: Any) -> None:
+    await connection.set_type_codec("json", schema="pg_catalog", format="binary", encoder=to_json, decoder=from_json)
+    await connection.set_type_codec(
+        "jsonb",
+        schema="pg_catalog",
+        format="binary",
+        encoder=lambda value: b"\x01" + to_json(value),
+        decoder=lambda data: from_json(data[1:]),
+    )
+
+
+async def _leave_as_is(connection: Any) -> None:
+    """We keep no session state, so the pool's round trip to reset it is spared."""

@@ -1,0 +1,102 @@
+"""The shapes of what users send, shared by every door."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    ValidationError,
+)
+
+from risiti.errors import Invalid
+from risiti.money import MAX_MINOR, exponent
+
+_METADATA_BYTES = 8192  # It rides in every event, and a webhook should stay under 20 kB.
+_METADATA_DEPTH = 8
+_PROBLEMS_SHOWN = 20
+
+
+class Form(BaseModel):
+    """A request. A misspelt field is refused, since ignoring it could move the wrong money."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class View(BaseModel):
+    """A resource as the API shows it, read from a row or a record."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+
+F = TypeVar("F", bound=BaseModel)
+
+
+def parse(form: type[F], values: Any, *under: str) -> F:
+    try:
+        return form.model_validate(values)
+    except ValidationError as error:
+        raise invalid([((*under, *each["loc"]), each["msg"]) for each in error.errors()]) from None
+
+
+def invalid(errors: Sequence[tuple[Sequence[str | int], str]]) -> Invalid:
+    first, *others = [
+        (".".join(str(part)[:100] for part in path), message.removeprefix("Value error, "))
+        for path, message in errors[:_PROBLEMS_SHOWN]
+    ]
+    return Invalid(*first, *others)
+
+
+def line(max_length: int, min_length: int = 1) -> StringConstraints:
+    """One line of text, trimmed, with no control characters."""
+    return StringConstraints(
+        strip_whitespace=True, min_length=min_length, max_length=max_length, pattern=r"^[^\x00-\x1f\x7f]*$"
+    )
+
+
+def _currency(code: str) -> str:
+    exponent(code.upper())
+    return code.upper()
+
+
+def _moment(moment: datetime) -> datetime:
+    if not 1970 <= moment.year < 2200:
+        raise ValueError("must lie between 1970 and 2200")
+    return moment.astimezone(UTC)
+
+
+def _check_nesting(value: JsonValue, depth: int) -> None:
+    if depth > _METADATA_DEPTH:
+        raise ValueError(f"may nest {_METADATA_DEPTH} levels at most")
+    if isinstance(value, str) and "\x00" in value:
+        raise ValueError("may not hold a NUL character")
+    if isinstance(value, dict | list):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_nesting(part, depth + 1)
+
+
+def _metadata(value: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    _check_nesting(value, 0)
+    if len(json.dumps(value, ensure_ascii=False, allow_nan=False).encode()) > _METADATA_BYTES:
+        raise ValueError(f"may hold {_METADATA_BYTES} bytes at most")
+    return value
+
+
+Id = Annotated[str, line(100)]
+Name = Annotated[str, line(200)]
+Note = Annotated[str, line(500)]
+Reference = Annotated[str, line(100)]
+Phone = Annotated[str, line(32)]
+Email = Annotated[str, StringConstraints(max_length=254, pattern=r"^[^@\x00-\x20<>,;]+@[\w.-]+\.[\w-]+$")]
+Url = Annotated[str, StringConstraints(max_length=2000, pattern=r"^https?://[^\x00-\x20\x7f]+$")]
+AmountMinor = Annotated[int, Field(strict=True, gt=0, le=MAX_MINOR)]
+CurrencyCode = Annotated[str, AfterValidator(_currency)]
+Moment = Annotated[AwareDatetime, AfterValidator(_moment)]
+Metadata = Annotated[dict[str, JsonValue], AfterValidator(_metadata)]

@@ -1,0 +1,1 @@
+"""The network, in both directions: where we may connect, and who connected to us."""

@@ -1,0 +1,23 @@
+"""Work that must follow a commit. A job is inserted in the transaction that causes it."""
+
+from risiti.outbox.events import Event, listen, publish, stop_listening
+from risiti.outbox.handler import GiveUp, Handler, Job, Later, LeaseLost, Retry
+from risiti.outbox.jobs import NewJob, enqueue, finish
+from risiti.outbox.worker import Worker
+
+__all__ = [
+    "Event",
+    "GiveUp",
+    "Handler",
+    "Job",
+    "Later",
+    "LeaseLost",
+    "NewJob",
+    "Retry",
+    "Worker",
+    "enqueue",
+    "finish",
+    "listen",
+    "publish",
+    "stop_listening",
+]

@@ -1,0 +1,94 @@
+"""Adding, showing and replaying jobs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from risiti import audit
+from risiti.audit import Actor
+from risiti.db import Database, Page, Paging, Sql, insert_all, one, page
+from risiti.errors import Conflict
+from risiti.fields import View
+from risiti.ids import new_id
+from risiti.outbox.handler import Job, LeaseLost
+
+CHANNEL = "risiti_jobs"
+Status = Literal["waiting", "running", "done", "dead"]
+
+
+@dataclass(slots=True, kw_only=True)
+class NewJob:
+    tenant_id: str
+    kind: str
+    lane: str = ""
+    subject_id: str | None = None
+    once: str | None = None
+    payload: dict[str, Any] = field(default_factory=dict)
+    run_at: datetime
+    created_at: datetime
+    id: str = field(default_factory=lambda: new_id("job"))
+
+
+class Attempt(View):
+    at: datetime
+    ok: bool
+    note: str | None
+
+
+class JobView(View):
+    id: str
+    kind: str
+    lane: str
+    subject: str | None = Field(validation_alias="subject_id")
+    status: Status
+    failures: int
+    history: list[Attempt]
+    run_at: datetime
+    created_at: datetime
+    finished_at: datetime | None
+
+
+async def enqueue(tx: Sql, jobs: Sequence[NewJob]) -> None:
+    await insert_all(tx, "jobs", jobs, "ON CONFLICT (tenant_id, kind, once) WHERE once IS NOT NULL DO NOTHING")
+
+
+async def finish(tx: Sql, job: Job, now: datetime, note: str | None = None) -> None:
+    """Completes a job in the transaction of its effect, so that both happen or neither does."""
+    done = await tx.fetchval(
+        """UPDATE jobs SET status = 'done', finished_at = $4, history = history || $5::jsonb
+           WHERE tenant_id = $1 AND id = $2 AND attempt = $3 AND status = 'running' RETURNING true""",
+        *(job.tenant_id, job.id, job.attempt, now, [{"at": now, "ok": True, "note": note}]),
+    )
+    if not done:
+        raise LeaseLost
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> JobView:
+    return JobView.model_validate(await one(db, "job", "jobs", tenant_id, id))
+
+
+async def find(
+    db: Sql, tenant_id: str, paging: Paging, status: Status | None, kind: str | None, subject: str | None
+) -> Page[JobView]:
+    where = {"status = ?": status, "kind = ?": kind, "subject_id = ?": subject}
+    return await page(db, JobView.model_validate, "jobs", tenant_id, paging, where)
+
+
+async def replay(db: Database, actor: Actor, id: str, now: datetime) -> JobView:
+    """Runs a dead or waiting job now, with a fresh set of attempts."""
+    async with db.transaction() as tx:
+        job = await one(tx, "job", "jobs", actor.tenant_id, id, "FOR NO KEY UPDATE")
+        if job["status"] == "done":
+            raise Conflict("That job is done, and running it again could repeat its effect.")
+        if job["status"] != "running":
+            await tx.execute(
+                """UPDATE jobs SET status = 'waiting', run_at = $3, failures = 0, finished_at = NULL
+                   WHERE tenant_id = $1 AND id = $2""",
+                *(actor.tenant_id, id, now),
+            )
+            await tx.execute(f"NOTIFY {CHANNEL}")
+            await audit.write(tx, actor, now, id, "replayed")
+        return await get(tx, actor.tenant_id, id)
