@@ -1,0 +1,1 @@
+"""One package per provider: wire in, Notice out, no database."""

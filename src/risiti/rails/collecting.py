@@ -1,0 +1,59 @@
+"""What a rail provides if it can start a payment."""
+
+import secrets
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from risiti.money import Money
+from risiti.rails.notice import Notice
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Attempt:
+    """A payment, as a rail sees it."""
+
+    id: str
+    amount: Money
+    phone: str | None
+    """E.164."""
+    email: str | None
+    code: str | None
+    provider_reference: str | None
+    created_at: datetime
+    return_url: str
+    """Ours. A hosted page sends the payer there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    provider_reference: str | None = None
+    checkout_url: str | None = None
+
+
+class Collects(ABC):
+    style: ClassVar[Literal["prompt", "checkout"]]
+    """A prompt on the payer's phone, or a hosted page, which needs their email."""
+
+    @abstractmethod
+    def vet(self, amount: Money, phone: str | None) -> None:
+        """Raises Invalid for what the provider would refuse or round."""
+
+    def new_reference(self) -> str | None:
+        """A random id of ours for providers that take one. It is stored before the call."""
+        return f"pay-{secrets.token_hex(14)}" if self.style == "checkout" else None
+
+    async def prepare(self) -> None:  # noqa: B027
+        """Does what can safely be repeated, such as getting a token, before "about to send" is committed."""
+
+    @abstractmethod
+    async def collect(self, attempt: Attempt) -> Started:
+        """Called at most once per payment. Raises ProviderError."""
+
+    def can_query(self, attempt: Attempt) -> bool:
+        return attempt.provider_reference is not None
+
+    @abstractmethod
+    async def query(self, attempt: Attempt) -> list[Notice]:
+        """Raises ProviderError if the provider could not be asked, which says nothing about the payment."""

@@ -1,0 +1,115 @@
+"""A notice is one report about money, in words that no provider owns."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from risiti.money import Money
+
+Leg = Literal["in", "out", "fee", "reversal"]
+FailureClass = Literal["decline", "config", "provider", "unknown"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Movement:
+    """Money moved."""
+
+    leg: Leg = "in"
+    keys: tuple[str, ...]
+    """Names for this movement and no other, as `<namespace>:<id>`, the most widely known first."""
+    amount: Money
+    number: str | None = None
+    """What a person would quote."""
+    network: str | None = None
+    """`mpesa` if the money rode on M-Pesa, whoever reports it. Its code is then the key `mpesa:<code>`."""
+    shortcode: str | None = None
+    """Where on the network it landed, if the reporter knows for sure."""
+    occurred_at: datetime | None = None
+    occurred_until: datetime | None = None
+    """For a time known only to the minute or the day: the end of that span, a day later at most."""
+    fee_minor: int = 0
+    surcharge_minor: int = 0
+    """The part of the amount that the payer added to cover the fee."""
+    account_reference: str | None = None
+    payer_name: str | None = None
+    payer_phone: str | None = None
+    payer_key: str | None = None
+    """The same for each payment by this payer, and for nobody else's."""
+
+    def __post_init__(self) -> None:
+        if not self.keys:
+            raise ValueError("nothing identifies this money")
+        if self.amount.minor <= 0 or self.fee_minor < 0 or not 0 <= self.surcharge_minor < self.amount.minor:
+            raise ValueError("the amount or the fee is out of range")
+
+    @property
+    def network_code(self) -> str | None:
+        prefix = f"{self.network}:"
+        return next((key.removeprefix(prefix) for key in self.keys if key.startswith(prefix)), None)
+
+    @property
+    def lacks_code(self) -> bool:
+        return self.network is not None and self.network_code is None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """The provider's definite "no" to an attempt of ours, or why a call to it went wrong."""
+
+    kind: FailureClass
+    code: str | None
+    message: str
+    """Fit to show the payer."""
+    detail: str | None = None
+    """For the merchant: the provider's own words, or the remedy."""
+
+    def as_json(self) -> dict[str, str | None]:
+        return {"class": self.kind, "code": self.code, "message": self.message, "detail": self.detail}
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """An attempt of ours has not ended. A hosted page stays open after a declined try."""
+
+    last_try: Failure | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Enquiry:
+    """The provider asks whether an account exists. No money has moved."""
+
+    account_reference: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Hint:
+    """Something happened, but the body does not prove what. A job passes `handle` to `Rail.verify`."""
+
+    handle: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    reason: str
+    money: Movement | None = None
+    """Set when the body was read, and it was the booking that failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Why a person, or another route, must confirm a notice before it counts."""
+
+    kind: Literal["unverified_sender", "foreign_account", "test_money", "contradiction"]
+    summary: str
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    kind: str
+    """The provider's name for it, such as `c2b_confirmation`."""
+    body: bytes
+    says: Movement | Failure | Pending | Enquiry | Hint | Unreadable | None = None
+    """None when it is no news about money."""
+    provider_reference: str | None = None
+    """Of the attempt that it concerns, if it may be one of ours."""
+    doubt: Doubt | None = None

@@ -1,0 +1,79 @@
+"""A Paystack transaction reads the same in a webhook, a verify call and a listing."""
+
+from datetime import UTC
+from urllib.parse import quote
+
+from risiti.money import Money
+from risiti.rails.calls import reading
+from risiti.rails.collecting import Attempt, Started
+from risiti.rails.notice import Failure, Movement, Notice, Pending
+from risiti.rails.paystack.api import Api, data_of, from_wire, to_wire
+from risiti.rails.wire import Field
+
+# The last two were paid first. What went back out is reported apart.
+_COLLECTED = {"success", "reversed", "reversal-pending"}
+# Paystack gives a decline as free text only.
+_DECLINES = {
+    "insufficient": "There is not enough money in that account.",
+    "pin": "The PIN was wrong.",
+    "expired": "That card has expired.",
+    "limit": "This is over the limit that your bank allows.",
+}
+_DECLINED = "The payment was declined. Please try again, or pay another way."
+
+
+def read(api: Api, kind: str, body: bytes, charge: Field) -> Notice:
+    reference, status = charge["reference"].id(), charge["status"].id()
+    if status not in _COLLECTED:
+        # No status is final: the hosted page stays open, and "abandoned" only means not paid yet.
+        return Notice(kind, body, Pending(_decline(charge) if status == "failed" else None), reference)
+    currency = charge["currency"].id()
+    amount = from_wire(charge["amount"], currency)
+    fee_minor = Money.rounded(charge["fees"].decimal().scaleb(-2), currency).minor if charge["fees"] else 0
+    asked = from_wire(charge["requested_amount"], currency) if charge["requested_amount"] else amount
+    added_minor = amount.minor - asked.minor if 0 < asked.minor < amount.minor else 0
+    customer, source = charge["customer"], charge["authorization"]
+    deposited_to = None
+    if charge["channel"].text() == "dedicated_nuban":
+        deposited_to = (source["receiver_bank_account_number"] or charge["metadata"]["receiver_account_number"]).text()
+    names = filter(None, (customer["first_name"].text(), customer["last_name"].text()))
+    money = Movement(
+        keys=(api.key(reference),),
+        amount=amount,
+        number=reference,
+        occurred_at=(charge["paid_at"] or charge["paidAt"]).time(UTC),
+        fee_minor=fee_minor,
+        surcharge_minor=min(added_minor, fee_minor) if fee_minor else added_minor,
+        account_reference=deposited_to,
+        payer_name=source["sender_name"].text() or " ".join(names) or None,
+        payer_phone=customer["phone"].text(),
+        payer_key=deposited_to and f"account:{deposited_to}",
+    )
+    return Notice(kind, body, money, reference, api.doubt(charge))
+
+
+def _decline(charge: Field) -> Failure:
+    said = charge["gateway_response"].text()
+    message = next((text for word, text in _DECLINES.items() if word in (said or "").lower()), _DECLINED)
+    return Failure("decline", said or "failed", message, said)
+
+
+async def initialize(api: Api, attempt: Attempt) -> Started:
+    request = {
+        "email": attempt.email,
+        "amount": to_wire(attempt.amount),
+        "currency": attempt.amount.currency,
+        "reference": attempt.provider_reference,
+        "callback_url": attempt.return_url,
+    }
+    checkout = await api.data("POST", "/transaction/initialize", json=request)
+    with reading():
+        return Started(checkout_url=checkout["authorization_url"].long_text())
+
+
+async def verify(api: Api, reference: str) -> Notice:
+    response = await api.send("GET", f"/transaction/verify/{quote(reference, safe='')}")
+    if response.status in (400, 404) and "not found" in (response.json["message"].text() or "").lower():
+        return Notice("verify", response.body, Pending(), reference)
+    with reading():
+        return read(api, "verify", response.body, data_of(response))

@@ -1,0 +1,184 @@
+"""What every rail provides. What only some can do is in `collecting.py` and its neighbours."""
+
+import hmac
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr
+from pydantic_core import to_json
+
+from risiti.clock import Clock
+from risiti.errors import Invalid, Unauthorized
+from risiti.net.http import Client
+from risiti.rails.notice import Notice, Unreadable
+from risiti.rails.wire import redact
+from risiti.settings import Settings
+
+
+def _tidy(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().strip()
+    if not 0 < len(text) <= 4096 or not (text.isascii() and text.isprintable()):
+        raise ValueError("must be one line of ASCII text")
+    return SecretStr(text)
+
+
+Secret = Annotated[SecretStr, AfterValidator(_tidy)]
+
+
+class Credentials(BaseModel):
+    """All that a connection holds for its provider. Fields typed `Secret` are never shown again."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    @abstractmethod
+    def account(self) -> str:
+        """Tells this account at the provider from any other. It is only ever stored hashed."""
+
+    def is_live(self) -> bool | None:
+        """None when the credentials do not show their mode."""
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    value: str
+    lasts_seconds: float
+
+
+class TokenStore(Protocol):
+    async def get(
+        self, identity: tuple[str, ...], fetch: Callable[[], Awaitable[Token]], rejected: str | None = None
+    ) -> str:
+        """The token that all processes share for (base URL, key, secret), other than the rejected one."""
+
+
+class CallbackUrl(Protocol):
+    def __call__(self, topic: str, attempt_id: str | None = None) -> str:
+        """With an attempt's id, the URL has a secret of its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What the engine lends to a rail."""
+
+    account: str
+    base_url: str | None
+    live: bool
+    callback_url: CallbackUrl
+    http: Client
+    tokens: TokenStore
+    clock: Clock
+    settings: Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Webhook:
+    """A request whose URL has already proved right."""
+
+    topic: str
+    body: bytes
+    headers: Mapping[str, str]
+    """Looked up in lower case."""
+    address: str | None = None
+    attempt_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """What became of a webhook, for providers that want it in the answer."""
+
+    notice_id: str
+    duplicate: bool = False
+    payee: str | None = None
+    """For an enquiry: whom the account reference names, if anyone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    body: bytes
+    media_type: str = "application/json"
+
+    @classmethod
+    def json(cls, **fields: Any) -> "Answer":
+        return cls(to_json(fields))
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One line of a connection check."""
+
+    name: str
+    ok: bool
+    message: str
+
+
+C = TypeVar("C", bound=Credentials)
+
+
+class Rail(ABC, Generic[C]):
+    title: ClassVar[str]
+    credentials_form: ClassVar[type[Credentials]]
+    webhook_topic: ClassVar[str] = "events"
+    """Ends the connection's `webhook_url`."""
+    secret_fields: ClassVar[tuple[str, ...]] = ()
+    """Blanked in a body before it is stored."""
+
+    def __init__(self, credentials: C, context: Context) -> None:
+        self.credentials = credentials
+        self.context = context
+
+    def receive(self, webhook: Webhook) -> Notice:
+        """Raises Unauthorized for a forgery. Anything authentic gives a notice, readable or not."""
+        self.authenticate(webhook)
+        return self.make_sense_of(webhook)
+
+    def make_sense_of(self, webhook: Webhook) -> Notice:
+        try:
+            notice = self.read(webhook)
+        except Exception as error:  # Whatever went wrong, the body must be kept.
+            reason = str(error) if isinstance(error, ValueError) else f"reading it raised {type(error).__name__}"
+            notice = Notice("unreadable", webhook.body, Unreadable(ascii(reason)[1:-1][:300]))
+        return self.redacted(notice)
+
+    def redacted(self, notice: Notice) -> Notice:
+        body = redact(notice.body, self.secret_fields)
+        return notice if body is notice.body else replace(notice, body=body)
+
+    @abstractmethod
+    def authenticate(self, webhook: Webhook) -> None: ...
+
+    @abstractmethod
+    def read(self, webhook: Webhook) -> Notice:
+        """Looks at no header, so that a stored body can be read again."""
+
+    def acknowledge(self, webhook: Webhook, heard: Heard) -> Answer:
+        return Answer.json(received=True)
+
+    async def verify(self, handle: str) -> list[Notice]:
+        """Asks the provider about a `Hint`. An empty answer is asked for again later."""
+        raise NotImplementedError
+
+    async def register(self) -> str:
+        """Tells the provider where to send notices. Returns a sentence on how it went."""
+        raise Invalid("connection", f"{self.title} is given its webhook_url by hand, in its dashboard.")
+
+    @abstractmethod
+    async def check(self) -> list[Finding]:
+        """Moves no money and prompts nobody."""
+
+    @property
+    def queries_per_minute(self) -> float:
+        """What all processes together may spend on status queries and listings."""
+        return 60
+
+
+def require_equal(given: str | None, expected: str, what: str = "signature") -> None:
+    if not hmac.compare_digest((given or "").encode(errors="replace"), expected.encode()):
+        raise Unauthorized(f"The {what} is wrong.")
+
+
+def require_hmac(given: str | None, key: SecretStr, body: bytes, digest: str) -> None:
+    """For a signature that is the hex HMAC of the raw body."""
+    require_equal((given or "").lower(), hmac.digest(key.get_secret_value().encode(), body, digest).hex())

@@ -1,0 +1,1 @@
+"""Tenants, their API keys and connections, the secrets that these hold, and the breakers."""

@@ -1,0 +1,214 @@
+"""Saving connections, and bringing them to life."""
+
+import hashlib
+import json
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from pydantic import Field, SecretStr
+
+from risiti import audit
+from risiti.clock import Clock
+from risiti.db import Database, Page, Paging, Row, one, page
+from risiti.errors import Invalid, NotFound
+from risiti.fields import Form, Moment, Name, Url, View, parse
+from risiti.ids import new_id
+from risiti.net import guard
+from risiti.net.http import Clients
+from risiti.rails.rail import Context, Credentials
+from risiti.rails.registry import RAILS
+from risiti.settings import Settings
+from risiti.tenants import breakers, tenants
+from risiti.tenants.connection import Connection, Urls
+from risiti.tenants.keys import Caller
+from risiti.tenants.tenants import Tenant
+from risiti.tenants.tokens import Tokens
+from risiti.tenants.vault import Vault
+
+_CACHE_SECONDS = 2
+_WITH_BREAKER = """(SELECT connections.*, open_until, last_failure FROM connections
+                    JOIN breakers ON (breakers.tenant_id, connection_id) = (connections.tenant_id, id)) AS joined"""
+
+
+class ConnectionChange(Form):
+    name: Name | None = None
+    credentials: dict[str, Any] = Field({}, description="On a change, only the fields to replace.")
+    base_url: Url | None = Field(None, description="Test tenants only: a simulator to call instead.")
+    books_from: Moment | None = Field(None, description="Money from before this is noted, not credited.")
+    shared: bool = Field(False, description="Other systems take payments here too: book theirs without a review.")
+    enabled: bool = Field(True, description="A disabled connection starts nothing, and still books notices.")
+
+
+class NewConnection(ConnectionChange):
+    provider: str = Field(json_schema_extra={"enum": list(RAILS)})
+
+
+class ConnectionView(View):
+    id: str
+    provider: str
+    name: str
+    details: dict[str, Any] = Field(description="The credentials that are not secret.")
+    webhook_url: str
+    base_url: str | None
+    books_from: datetime | None
+    shared: bool
+    enabled: bool
+    breaker: breakers.State
+    last_failure: dict[str, Any] | None
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class _Secrets:
+    credentials: dict[str, Any]
+    url_secret: str
+
+
+class Connections:
+    def __init__(self, db: Database, vault: Vault, http: Clients, clock: Clock, settings: Settings) -> None:
+        self._db = db
+        self._vault = vault
+        self._http = http
+        self._clock = clock
+        self._settings = settings
+        self._tokens = Tokens(db, vault, clock)
+        self._cache: dict[str, tuple[Connection, float]] = {}
+
+    async def create(self, caller: Caller, form: NewConnection) -> ConnectionView:
+        """Calls no provider."""
+        if form.provider not in RAILS:
+            raise Invalid("provider", f"is not one of {', '.join(RAILS)}.")
+        tenant, id, now = caller.tenant, new_id("con"), self._clock.now()
+        credentials = _vetted(tenant, form.provider, form.credentials)
+        base_url = await self._vetted_url(tenant, form.base_url)
+        account = hashlib.sha256(credentials.account().encode()).hexdigest()[:12]
+        async with self._db.transaction() as tx:
+            await tx.execute(
+                """INSERT INTO connections (tenant_id, id, provider, name, account, sealed, base_url, books_from,
+                                            shared, enabled, created_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)""",
+                *(tenant.id, id, form.provider, form.name or RAILS[form.provider].title, account),
+                self._seal(id, form.credentials, secrets.token_hex(32)),
+                *(base_url, form.books_from, form.shared, form.enabled, now),
+            )
+            await tx.execute("INSERT INTO breakers (tenant_id, connection_id) VALUES ($1, $2)", tenant.id, id)
+            await audit.write(tx, caller.actor, now, id, "created")
+        return await self.view(tenant, id)
+
+    async def change(self, caller: Caller, id: str, form: ConnectionChange) -> ConnectionView:
+        tenant, changes = caller.tenant, form.model_dump(exclude_unset=True, exclude={"credentials"})
+        if "base_url" in changes:
+            changes["base_url"] = await self._vetted_url(tenant, form.base_url)
+        async with self._db.transaction() as tx:
+            old = await one(tx, "connection", "connections", tenant.id, id, "FOR NO KEY UPDATE")
+            new, kept = {**old, **changes}, self._unseal(old)
+            if new["base_url"] not in (old["base_url"], None) and not _repeats_secrets(old, kept, form):
+                raise Invalid("credentials", "must be sent again with a new base_url, which will receive them.")
+            merged = {name: value for name, value in (kept.credentials | form.credentials).items() if value is not None}
+            _vetted(tenant, old["provider"], merged)
+            await tx.execute(
+                """UPDATE connections SET name = $3, sealed = $4, base_url = $5, books_from = $6, shared = $7,
+                       enabled = $8 WHERE tenant_id = $1 AND id = $2""",
+                *(tenant.id, id, new["name"] or old["name"], self._seal(id, merged, kept.url_secret)),
+                *(new["base_url"], new["books_from"], new["shared"], new["enabled"]),
+            )
+            if form.credentials or "base_url" in changes:
+                await breakers.reset(tx, tenant.id, id)
+            changed = ", ".join(sorted(form.model_fields_set))
+            await audit.write(tx, caller.actor, self._clock.now(), id, "changed", changed)
+        self._cache.pop(id, None)
+        return await self.view(tenant, id)
+
+    async def view(self, tenant: Tenant, id: str) -> ConnectionView:
+        return self._view(tenant, await one(self._db, "connection", _WITH_BREAKER, tenant.id, id))
+
+    async def find(self, tenant: Tenant, paging: Paging) -> Page[ConnectionView]:
+        return await page(self._db, partial(self._view, tenant), _WITH_BREAKER, tenant.id, paging)
+
+    async def get(self, tenant: Tenant, id: str) -> Connection:
+        return self._connect(tenant, await one(self._db, "connection", "connections", tenant.id, id))
+
+    async def by_id(self, id: str) -> Connection:
+        """For a job or a webhook, which has no caller. Never pass an id that a tenant gave."""
+        row = await self._db.fetchrow("SELECT * FROM connections WHERE id = $1", id)
+        if row is None:
+            raise NotFound("connection", id)
+        connection = self._connect(await tenants.get(self._db, row["tenant_id"]), row)
+        self._cache[id] = connection, time.monotonic() + _CACHE_SECONDS
+        return connection
+
+    async def recent(self, id: str) -> Connection:
+        """As `by_id`, but perhaps two seconds old, which spares each webhook a query."""
+        connection, fresh_until = self._cache.get(id, (None, 0.0))
+        if connection and time.monotonic() < fresh_until:
+            return connection
+        if connection:  # One request refreshes it; the others carry on.
+            self._cache[id] = connection, time.monotonic() + _CACHE_SECONDS
+        return await self.by_id(id)
+
+    def _connect(self, tenant: Tenant, row: Row) -> Connection:
+        kept, rail = self._unseal(row), RAILS[row["provider"]]
+        urls = Urls(self._settings.public_url, row["id"], bytes.fromhex(kept.url_secret))
+        context = Context(
+            account=row["account"],
+            base_url=row["base_url"],
+            live=tenant.live,
+            callback_url=urls.callback,
+            http=self._http.reaching(tenant.may_reach(self._settings)),
+            tokens=self._tokens,
+            clock=self._clock,
+            settings=self._settings,
+        )
+        stored = ("id", "provider", "name", "books_from", "shared", "enabled", "created_at")
+        return Connection(
+            tenant=tenant,
+            urls=urls,
+            rail=rail(rail.credentials_form(**kept.credentials), context),
+            **{name: row[name] for name in stored},
+        )
+
+    def _view(self, tenant: Tenant, row: Row) -> ConnectionView:
+        connection = self._connect(tenant, row)
+        return ConnectionView.model_validate(
+            {
+                **row,
+                "details": {name: value for name, value in connection.rail.credentials if _is_plain(value)},
+                "webhook_url": connection.urls.callback(connection.rail.webhook_topic),
+                "breaker": breakers.state(row["open_until"], self._clock.now()),
+            }
+        )
+
+    def _seal(self, id: str, credentials: dict[str, Any], url_secret: str) -> bytes:
+        return self._vault.seal(json.dumps({"credentials": credentials, "url_secret": url_secret}).encode(), id)
+
+    def _unseal(self, row: Row) -> _Secrets:
+        return _Secrets(**json.loads(self._vault.unseal(row["sealed"], row["id"])))
+
+    async def _vetted_url(self, tenant: Tenant, base_url: str | None) -> str | None:
+        if base_url is None:
+            return None
+        if tenant.live:
+            raise Invalid("base_url", "can be set only by a test tenant.")
+        await guard.vet_url("base_url", base_url, tenant.may_reach(self._settings))
+        return base_url.rstrip("/")
+
+
+def _vetted(tenant: Tenant, provider: str, values: dict[str, Any]) -> Credentials:
+    credentials = parse(RAILS[provider].credentials_form, values, "credentials")
+    if credentials.is_live() not in (None, tenant.live):
+        raise Invalid("credentials", f"are {'test' if tenant.live else 'live'} keys, and this tenant is {tenant.mode}.")
+    return credentials
+
+
+def _is_plain(value: Any) -> bool:
+    return isinstance(value, str | int | bool)
+
+
+def _repeats_secrets(row: Row, kept: _Secrets, form: ConnectionChange) -> bool:
+    """Otherwise whoever holds an API key could read the secrets by pointing them at their own server."""
+    stored = RAILS[row["provider"]].credentials_form(**kept.credentials)
+    return all(name in form.credentials for name, value in stored if isinstance(value, SecretStr))

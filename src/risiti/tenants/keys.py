@@ -1,0 +1,110 @@
+"""API keys. Only a hash is stored, so a key is shown once."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from pydantic import Field
+
+from risiti import audit
+from risiti.audit import Actor
+from risiti.db import Page, Paging, Sql, columns, one, page
+from risiti.errors import Conflict, Forbidden, Unauthorized
+from risiti.fields import Form, Name, View
+from risiti.ids import new_id
+from risiti.tenants.tenants import Tenant
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Whoever came through a door, and what they may do."""
+
+    tenant: Tenant
+    actor: Actor
+    payouts: bool
+
+    def require_payouts(self) -> None:
+        if not self.payouts:
+            raise Forbidden("This API key was made without the payouts permission.")
+
+
+class NewKey(Form):
+    name: Name = "API key"
+    payouts: bool = Field(False, description="Whether it may send money out.")
+
+
+class Rotation(Form):
+    grace_seconds: int = Field(0, ge=0, le=7 * 86400, description="How long the old key keeps working.")
+
+
+class KeyView(View):
+    id: str
+    name: str
+    hint: str
+    payouts: bool
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class IssuedKey(KeyView):
+    api_key: str
+
+
+def _digest(api_key: str) -> bytes:
+    # A key has 192 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(api_key.encode(errors="replace")).digest()
+
+
+async def authenticate(db: Sql, api_key: str, address: str | None, now: datetime) -> Caller:
+    row = await db.fetchrow(
+        f"""SELECT key_id, payouts, {columns(Tenant)} FROM tenants JOIN (
+                SELECT tenant_id, id AS key_id, payouts FROM api_keys
+                WHERE digest = $1 AND (revoked_at IS NULL OR revoked_at > $2)) AS key ON id = tenant_id""",
+        _digest(api_key),
+        now,
+    )
+    if row is None:
+        raise Unauthorized("Send a valid API key as `Authorization: Bearer <api_key>`.")
+    key_id, payouts, *tenant = row.values()
+    return Caller(Tenant(*tenant), Actor(row["id"], key_id, address), payouts)
+
+
+async def create(tx: Sql, caller: Caller, form: NewKey, now: datetime) -> IssuedKey:
+    if form.payouts:
+        caller.require_payouts()
+    id, api_key = new_id("key"), f"rsk_{caller.tenant.mode}_{secrets.token_hex(24)}"
+    await tx.execute(
+        """INSERT INTO api_keys (tenant_id, id, name, hint, digest, payouts, created_at)
+           VALUES ($1, $2, $3, $4, $5, $6, $7)""",
+        *(caller.tenant.id, id, form.name, api_key[-4:], _digest(api_key), form.payouts, now),
+    )
+    await audit.write(tx, caller.actor, now, id, "created")
+    return IssuedKey(api_key=api_key, **(await get(tx, caller.tenant.id, id)).model_dump())
+
+
+async def rotate(tx: Sql, caller: Caller, id: str, form: Rotation, now: datetime) -> IssuedKey:
+    old = await one(tx, "API key", "api_keys", caller.tenant.id, id, "FOR NO KEY UPDATE")
+    if old["revoked_at"]:
+        raise Conflict("That key has been rotated or revoked already.")
+    new = await create(tx, caller, NewKey(name=old["name"], payouts=old["payouts"]), now)
+    await revoke(tx, caller, id, now, now + timedelta(seconds=form.grace_seconds))
+    return new
+
+
+async def revoke(tx: Sql, caller: Caller, id: str, now: datetime, at: datetime | None = None) -> KeyView:
+    if await tx.fetchval(
+        """UPDATE api_keys SET revoked_at = $3
+           WHERE tenant_id = $1 AND id = $2 AND (revoked_at IS NULL OR revoked_at > $3) RETURNING true""",
+        *(caller.tenant.id, id, at or now),
+    ):
+        await audit.write(tx, caller.actor, now, id, "revoked")
+    return await get(tx, caller.tenant.id, id)
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> KeyView:
+    return KeyView.model_validate(await one(db, "API key", "api_keys", tenant_id, id))
+
+
+async def find(db: Sql, tenant_id: str, paging: Paging) -> Page[KeyView]:
+    return await page(db, KeyView.model_validate, "api_keys", tenant_id, paging)

@@ -1,0 +1,81 @@
+"""A tenant is one business, in test or live mode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator
+
+from risiti import audit, phones
+from risiti.audit import Actor
+from risiti.db import Sql, columns
+from risiti.errors import NotFound
+from risiti.fields import Form, Name
+from risiti.ids import new_id
+from risiti.settings import Network, Settings
+
+
+def _zone(name: str) -> str:
+    if name not in available_timezones():
+        raise ValueError("is not a time zone such as Africa/Lagos")
+    return name
+
+
+def _country(code: str) -> str:
+    if not phones.is_country(code.upper()):
+        raise ValueError("is not a country code such as NG")
+    return code.upper()
+
+
+class NewTenant(Form):
+    name: Name
+    mode: Literal["test", "live"] = "test"
+    time_zone: Annotated[str, AfterValidator(_zone)] = "Africa/Nairobi"
+    country: Annotated[str, AfterValidator(_country)] = "KE"
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant:
+    id: str
+    name: str
+    mode: Literal["test", "live"]
+    time_zone: str
+    country: str
+    allow_networks: Sequence[Network]
+
+    @property
+    def live(self) -> bool:
+        return self.mode == "live"
+
+    def may_reach(self, settings: Settings) -> tuple[Network, ...]:
+        """The non-public ranges that the address guard lets through."""
+        return (*settings.allow_networks, *self.allow_networks)
+
+
+async def create(tx: Sql, form: NewTenant, now: datetime) -> Tenant:
+    tenant = Tenant(new_id("ten"), form.name, form.mode, form.time_zone, form.country, ())
+    await tx.execute(
+        "INSERT INTO tenants (id, name, mode, time_zone, country, created_at) VALUES ($1, $2, $3, $4, $5, $6)",
+        *(tenant.id, tenant.name, tenant.mode, tenant.time_zone, tenant.country, now),
+    )
+    return tenant
+
+
+async def get(db: Sql, id: str) -> Tenant:
+    row = await db.fetchrow(f"SELECT {columns(Tenant)} FROM tenants WHERE id = $1", id)
+    if row is None:
+        raise NotFound("tenant", id)
+    return Tenant(**row)
+
+
+async def every(db: Sql) -> list[Tenant]:
+    return [Tenant(**row) for row in await db.fetch(f"SELECT {columns(Tenant)} FROM tenants ORDER BY id")]
+
+
+async def allow(tx: Sql, actor: Actor, networks: Sequence[Network], now: datetime) -> Tenant:
+    """For the operator alone: a tenant must not widen its own reach."""
+    await tx.execute("UPDATE tenants SET allow_networks = $2 WHERE id = $1", actor.tenant_id, networks)
+    await audit.write(tx, actor, now, actor.tenant_id, "networks_allowed", ", ".join(map(str, networks)))
+    return await get(tx, actor.tenant_id)
