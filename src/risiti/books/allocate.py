@@ -1,0 +1,183 @@
+"""Moving a receipt's money: to the order that it pays, then to the customer's credit, else to suspense."""
+
+from risiti.books import accounts, states
+from risiti.books.folio import Folio
+from risiti.books.model import HeldBecause, Order, Payment, Receipt
+from risiti.books.owners import Owner
+from risiti.errors import Invalid
+from risiti.money import Money
+
+_WHY_HELD: dict[HeldBecause, str] = {
+    "too_little": "it is less than what is owed",
+    "wrong_currency": "it is in another currency",
+    "order_closed": "the order was already paid or cancelled",
+    "reversed": "it has been reversed",
+}
+
+
+def place(folio: Folio, receipt: Receipt, owner: Owner) -> None:
+    """For money that has just come in."""
+    _deliver(folio, receipt, owner, accounts.provider(receipt.connection_id), _worth(receipt).minor)
+
+
+def reconsider(folio: Folio, receipt: Receipt, owner: Owner, *, reference_is_news: bool) -> None:
+    """A later notice names an owner for money that is already booked."""
+    if not owner.known or receipt.payment_id:
+        return
+    had_owner = bool(receipt.customer_id or receipt.order_id or receipt.assigned_by)
+    same_order = receipt.order_id == (owner.order and owner.order.id)
+    if not had_owner:
+        reassign(folio, receipt, owner)
+    elif same_order and receipt.customer_id == owner.customer_id:
+        if owner.payment and owner.proven:
+            _settle_after_the_fact(folio, receipt, owner.payment, owner.order)
+    elif owner.clerk or (receipt.assigned_by and not _is_their_payment(receipt, owner)):
+        if owner.clerk or owner.proven or reference_is_news:
+            summary = f"A clerk and the provider name different owners for receipt {receipt.label}."
+            folio.ask_about(receipt, "owner_differs", summary, once=True)
+    elif owner.proven:
+        reassign(folio, receipt, owner)
+
+
+def reassign(folio: Folio, receipt: Receipt, owner: Owner) -> None:
+    minor = take_back(folio, receipt, accounts.SUSPENSE, "reassigned")
+    folio.settle_reviews(receipt.id, "assigned", "unmatched")
+    before = receipt.order_id or receipt.customer_id
+    _deliver(folio, receipt, owner, accounts.SUSPENSE, minor)
+    folio.note(receipt, before, receipt.order_id or receipt.customer_id or receipt.payment_id or accounts.SUSPENSE)
+    folio.announce("receipt.assigned", receipt)
+
+
+def set_aside(folio: Folio, receipt: Receipt) -> None:
+    """On a clerk's word, what waits in suspense is another system's."""
+    minor = folio.holdings(receipt).get(accounts.SUSPENSE, 0)
+    folio.post(accounts.SUSPENSE, accounts.OTHERS, Money(minor, receipt.currency), "not ours", receipt)
+    folio.change(receipt, assigned_by=folio.actor.name)
+
+
+def assign_rest(folio: Folio, receipt: Receipt, owner: Owner) -> None:
+    """Gives away what waits in suspense, and leaves the rest of the receipt where it is."""
+    if folio.holdings(receipt).keys() <= set(accounts.UNOWNED):
+        reassign(folio, receipt, owner)
+        return
+    if owner.order:
+        raise Invalid("order", "cannot be given: a receipt pays one order. Give what is left to a customer.")
+    folio.change(receipt, customer_id=owner.customer_id, assigned_by=owner.clerk)
+    _keep_surplus(folio, receipt, owner, accounts.SUSPENSE, folio.holdings(receipt)[accounts.SUSPENSE])
+    folio.announce("receipt.assigned", receipt)
+
+
+def holds_all_of(folio: Folio, receipts: list[Receipt], order: Order) -> bool:
+    return sum(folio.holdings(each).get(accounts.order(order.id), 0) for each in receipts) == order.paid_minor
+
+
+def release(folio: Folio, receipt: Receipt, order: Order) -> None:
+    """Part payments of a cancelled order become credit."""
+    if minor := folio.holdings(receipt).get(accounts.order(order.id), 0):
+        folio.change(order, paid_minor=order.paid_minor - minor)
+        owner = Owner(order.customer_id or receipt.customer_id, order)
+        _keep_surplus(folio, receipt, owner, accounts.order(order.id), minor)
+        folio.announce("receipt.assigned", receipt)
+
+
+def take_back(folio: Folio, receipt: Receipt, into: str, memo: str) -> int:
+    """Empties every account in which the receipt's money rests. Returns how much that was."""
+    holdings = folio.holdings(receipt)
+    for account, minor in holdings.items():
+        folio.post(account, into, Money(minor, receipt.currency), memo, receipt)
+        if order := folio.find(Order, account.removeprefix(accounts.order(""))):
+            states.unpay_order(folio, order, minor)
+    return sum(holdings.values())
+
+
+def _deliver(folio: Folio, receipt: Receipt, owner: Owner, source: str, minor: int) -> None:
+    order, payment = owner.order, owner.payment
+    folio.change(
+        receipt,
+        customer_id=owner.customer_id,
+        order_id=order and order.id,
+        order_reference=order and order.reference,
+        payment_id=payment.id if payment else receipt.payment_id,
+        assigned_by=owner.clerk or receipt.assigned_by,
+    )
+    folio.file(receipt, receipt.payment_id)
+    held = False
+    if payment and payment.status != "completed":
+        obstacle = _obstacle(Money(minor, receipt.currency), payment, order)
+        held = obstacle is not None
+        _conclude(folio, receipt, payment, obstacle)
+        if not held and order is None and owner.customer_id is None:
+            folio.post(source, accounts.SALES, payment.amount, "payment", receipt)
+            minor -= payment.amount_minor
+    minor = _pay_order(folio, receipt, order, source, minor)
+    _keep_surplus(folio, receipt, owner, source, minor, ask=not held)
+
+
+def _obstacle(worth: Money, payment: Payment, order: Order | None) -> HeldBecause | None:
+    if worth.currency != payment.currency:
+        return "wrong_currency"
+    if order and not order.is_open:
+        return "order_closed"
+    if worth.minor < max(payment.amount_minor, order.owed.minor if order else 0):
+        return "too_little"
+    return None
+
+
+def _conclude(folio: Folio, receipt: Receipt, payment: Payment, obstacle: HeldBecause | None) -> None:
+    if obstacle is None:
+        states.complete_payment(folio, payment)
+        return
+    states.hold_payment(folio, payment, obstacle)
+    summary = f"{receipt.amount} came for a payment of {payment.amount} and cannot settle it: {_WHY_HELD[obstacle]}."
+    folio.ask_about(receipt, "payment_held", summary)
+
+
+def _settle_after_the_fact(folio: Folio, receipt: Receipt, payment: Payment, order: Order | None) -> None:
+    """The money is where this payment would have put it. Only the payment does not know yet."""
+    folio.change(receipt, payment_id=payment.id)
+    folio.file(receipt, payment.id)
+    if payment.status == "completed":
+        return
+    obstacle = _obstacle(Money(sum(folio.holdings(receipt).values()), receipt.currency), payment, None)
+    if order and not obstacle:
+        paid_it = order.status == "paid" and accounts.order(order.id) in folio.holdings(receipt)
+        taken = any(other.status == "completed" for other in folio.filed(Payment, ("order", order.id)))
+        obstacle = None if paid_it and not taken else "too_little" if order.is_open else "order_closed"
+    _conclude(folio, receipt, payment, obstacle)
+
+
+def _pay_order(folio: Folio, receipt: Receipt, order: Order | None, source: str, minor: int) -> int:
+    """Returns what is left."""
+    if order is None or not order.is_open or order.currency != receipt.currency:
+        return minor
+    part = min(minor, order.owed.minor)
+    folio.post(source, accounts.order(order.id), Money(part, receipt.currency), "payment", receipt)
+    states.pay_order(folio, order, part)
+    return minor - part
+
+
+def _keep_surplus(folio: Folio, receipt: Receipt, owner: Owner, source: str, minor: int, *, ask: bool = True) -> None:
+    if minor == 0:
+        return
+    left = Money(minor, receipt.currency)
+    terms = folio.terms.get(receipt.connection_id or "")
+    if owner.customer_id:
+        folio.post(source, accounts.customer(owner.customer_id), left, "credit", receipt)
+    elif terms and terms.shared and not owner.known and not owner.pushed:
+        folio.post(source, accounts.OTHERS, left, "another system's", receipt)
+    else:
+        folio.post(source, accounts.SUSPENSE, left, "unmatched", receipt)
+        why = "it is more than was owed, and no customer is known" if owner.known else owner.unknown_because
+        if ask:
+            folio.ask_about(receipt, "unmatched", f"{left} of receipt {receipt.label} is in suspense, because {why}.")
+
+
+def _worth(receipt: Receipt) -> Money:
+    return Money(receipt.amount_minor - receipt.surcharge_minor, receipt.currency)
+
+
+def _is_their_payment(receipt: Receipt, owner: Owner) -> bool:
+    """The clerk chose the right customer, and the notice only adds which of their orders it was for."""
+    return (
+        owner.proven and not receipt.order_id and bool(owner.customer_id) and receipt.customer_id == owner.customer_id
+    )

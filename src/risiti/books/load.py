@@ -1,0 +1,204 @@
+"""Locks and loads a folio. Every writer takes its locks here, in this one order, so writers cannot deadlock.
+
+Rows are locked `FOR NO KEY UPDATE`, as `FOR UPDATE` deadlocks against foreign-key checks. Sums are read in a
+later statement than the lock that guards them, as the locking statement can see a stale sum.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from risiti.books.folio import Folio
+from risiti.books.model import Customer, Order, Payment, Receipt, ReceiptKey, Review, Terms, Versioned
+from risiti.db import Sql, columns, lock_id
+
+R = TypeVar("R", bound=Versioned)
+
+_LONGEST_SPAN = timedelta(days=1)
+
+
+@dataclass(slots=True)
+class Wanted:
+    """Where to start. Whatever these lead to is loaded too."""
+
+    locks: set[str] = field(default_factory=set)
+    """Names for things that may have no row yet. Reviews that have one as their subject are loaded."""
+    keys: set[str] = field(default_factory=set)
+    references: set[str] = field(default_factory=set)
+    """As `reference_key` gives them."""
+    provider_references: set[str] = field(default_factory=set)
+    payer_keys: set[str] = field(default_factory=set)
+    spans: dict[tuple[int, bool], tuple[datetime, datetime]] = field(default_factory=dict)
+    """When to look for lookalikes, by amount and by whether the notice lacks its network's code."""
+    ids: set[str] = field(default_factory=set)
+    whole_orders: set[str] = field(default_factory=set)
+    """Orders whose receipts are wanted too."""
+
+    def around(self, amount_minor: int, lacks_code: bool, start: datetime, end: datetime) -> None:
+        earliest, latest = self.spans.get((amount_minor, lacks_code), (start, end))
+        self.spans[amount_minor, lacks_code] = min(start, earliest), max(end, latest)
+
+
+async def load(tx: Sql, folio: Folio, wanted: Wanted) -> None:
+    loader = _Loader(tx, folio)
+    await loader.lock_absent_rows(wanted)
+    named = await loader.name_payments(wanted)
+    receipts = await loader.lock_receipts(wanted, named)
+    payment_ids = {*named, *_some(receipt.payment_id for receipt in receipts)}
+    orders = await loader.lock_orders(wanted, receipts, payment_ids)
+    payments = await loader.lock_payments(payment_ids, orders)
+    await loader.read_customers(wanted, [*receipts, *orders, *payments])
+    await loader.read_receipt_details(receipts)
+    await loader.read_reviews(wanted, receipts)
+    await loader.read_terms()
+
+
+def _some(ids: Iterable[str | None]) -> set[str]:
+    return {id for id in ids if id}
+
+
+def _with(prefix: str, ids: Iterable[str]) -> set[str]:
+    return {id for id in ids if id.startswith(prefix)}
+
+
+class _Loader:
+    def __init__(self, tx: Sql, folio: Folio) -> None:
+        self._tx = tx
+        self._folio = folio
+
+    async def _take(self, kind: type[R], ids_query: str, *args: Collection[Any], lock: bool = True) -> list[R]:
+        if not any(args):
+            return []
+        rows = await self._tx.fetch(
+            f"""SELECT {columns(kind)} FROM {kind.__name__.lower()}s
+                WHERE tenant_id = $1 AND id = ANY (ARRAY ({ids_query}))
+                ORDER BY id {"FOR NO KEY UPDATE" if lock else ""}""",
+            self._folio.tenant_id,
+            *args,
+        )
+        taken = [kind(**row) for row in rows]
+        for row in taken:
+            self._folio.take(row)
+        return taken
+
+    async def lock_absent_rows(self, wanted: Wanted) -> None:
+        """Notices that carry their code share an amount's lock. One that lacks it could be any of theirs."""
+        tenant_id = self._folio.tenant_id
+        exclusive = {lock_id(tenant_id, name): True for name in wanted.locks | wanted.keys}
+        for amount_minor, lacks_code in sorted(wanted.spans):
+            exclusive[lock_id(tenant_id, amount_minor)] = lacks_code
+        if exclusive:
+            await self._tx.execute(
+                """SELECT CASE WHEN alone THEN pg_advisory_xact_lock(id) ELSE pg_advisory_xact_lock_shared(id) END
+                   FROM unnest($1::bigint[], $2::boolean[]) AS locks(id, alone)""",
+                *zip(*sorted(exclusive.items()), strict=True),
+            )
+
+    async def name_payments(self, wanted: Wanted) -> set[str]:
+        """Needs no lock: what it looks at never changes once it is set."""
+        named = _with("pay_", wanted.ids)
+        if wanted.references or wanted.provider_references:
+            named.update(
+                await self._tx.fetchval(
+                    f"""SELECT ARRAY ({_each("payments", "code", "$2")}
+                        UNION ALL {_each("payments", "provider_reference", "$3")})""",
+                    *(self._folio.tenant_id, wanted.references, wanted.provider_references),
+                )
+            )
+        return named
+
+    async def lock_receipts(self, wanted: Wanted, payment_ids: set[str]) -> list[Receipt]:
+        spans = [(*what, start, end + _LONGEST_SPAN) for what, (start, end) in wanted.spans.items()]
+        return await self._take(
+            Receipt,
+            f"""SELECT unnest($2::text[])
+                UNION ALL {_each("receipt_keys", "key", "$3", "receipt_id")}
+                UNION ALL {_each("receipts", "payment_id", "$4")}
+                UNION ALL {_each("receipts", "order_id", "$5")}
+                UNION ALL SELECT near.id
+                FROM unnest($6::bigint[], $7::boolean[], $8::timestamptz[], $9::timestamptz[])
+                    AS span(amount, lacks_code, earliest, latest),
+                LATERAL (
+                    SELECT id FROM receipts WHERE {_NEAR} AND network IS NOT NULL AND network_code IS NULL
+                    UNION ALL
+                    SELECT id FROM receipts WHERE {_NEAR} AND network_code IS NOT NULL AND span.lacks_code) AS near""",
+            *(_with("rct_", wanted.ids), wanted.keys, payment_ids, wanted.whole_orders),
+            *([span[column] for span in spans] for column in range(4)),
+        )
+
+    async def lock_orders(self, wanted: Wanted, receipts: list[Receipt], payment_ids: set[str]) -> list[Order]:
+        return await self._take(
+            Order,
+            f"""SELECT unnest($2::text[])
+                UNION ALL {_each("orders", "reference_key", "$3")}
+                UNION ALL {_each("payments", "id", "$4", "order_id")}""",
+            _with("ord_", wanted.ids) | wanted.whole_orders | _some(receipt.order_id for receipt in receipts),
+            wanted.references,
+            payment_ids,
+        )
+
+    async def lock_payments(self, ids: set[str], orders: list[Order]) -> list[Payment]:
+        return await self._take(
+            Payment,
+            f"""SELECT unnest($2::text[])
+                UNION ALL {_each("payments", "order_id", "$3", where=_DECISIVE)}""",
+            ids,
+            [order.id for order in orders],
+        )
+
+    async def read_customers(self, wanted: Wanted, rows: list[Receipt | Order | Payment]) -> None:
+        """Unlocked, since a credit needs no balance. `save` locks those whose balance falls."""
+        if wanted.payer_keys:
+            known = await self._tx.fetch(
+                _each("payers", "payer_key", "$2", "payer_key, customer_id"),
+                self._folio.tenant_id,
+                wanted.payer_keys,
+            )
+            self._folio.payers = {row["payer_key"]: row["customer_id"] for row in known}
+        await self._take(
+            Customer,
+            f"SELECT unnest($2::text[]) UNION ALL {_each('customers', 'account_key', '$3')}",
+            _with("cus_", wanted.ids) | _some(row.customer_id for row in rows) | set(self._folio.payers.values()),
+            wanted.references,
+            lock=False,
+        )
+
+    async def read_receipt_details(self, receipts: list[Receipt]) -> None:
+        if not receipts:
+            return
+        folio, ids = self._folio, [receipt.id for receipt in receipts]
+        keys = _each("receipt_keys", "receipt_id", "$2", columns(ReceiptKey))
+        for row in await self._tx.fetch(keys, folio.tenant_id, ids):
+            claimed = folio.keys[row["leg"], row["key"]] = ReceiptKey(**row)
+            folio.keys_of[claimed.receipt_id].append(claimed)
+        lines = _each("entries", "receipt_id", "$2", "receipt_id, debit, credit, amount_minor")
+        for row in await self._tx.fetch(lines, folio.tenant_id, ids):
+            folio.count(*row.values())
+
+    async def read_reviews(self, wanted: Wanted, receipts: list[Receipt]) -> None:
+        receipt_ids = {receipt.id for receipt in receipts}
+        await self._take(
+            Review,
+            f"""{_each("reviews", "subject", "$2")}
+                UNION ALL {_each("reviews", "receipt_id", "$3", where="kind = 'lookalike'")}""",
+            wanted.locks | wanted.keys | wanted.ids | receipt_ids,
+            receipt_ids,
+            lock=False,
+        )
+
+    async def read_terms(self) -> None:
+        rows = await self._tx.fetch(
+            f"SELECT {columns(Terms)} FROM connections WHERE tenant_id = $1", self._folio.tenant_id
+        )
+        self._folio.terms = {row["id"]: Terms(**row) for row in rows}
+
+
+_DECISIVE = "status IN ('pending', 'processing', 'completed')"
+_NEAR = "tenant_id = $1 AND amount_minor = span.amount AND occurred_until BETWEEN span.earliest AND span.latest"
+
+
+def _each(table: str, column: str, values: str, select: str = "id", where: str = "true") -> str:
+    """One index probe per value. `OFFSET 0` keeps it so, however small the table was when the plan was cached."""
+    return f"""SELECT found.* FROM unnest({values}::text[]) AS wanted(value), LATERAL (
+        SELECT {select} FROM {table} WHERE tenant_id = $1 AND {column} = wanted.value AND {where} OFFSET 0) AS found"""

@@ -1,0 +1,221 @@
+"""The rows of the books. Each field is a column; the migrations say more about them."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from risiti.books.arrival import Outcome, Route
+from risiti.money import Money
+from risiti.rails.notice import Leg
+
+PaymentStatus = Literal["pending", "processing", "failed", "cancelled", "abandoned", "held", "completed"]
+OrderStatus = Literal["pending", "processing", "cancelled", "paid", "reversed"]
+HeldBecause = Literal["too_little", "wrong_currency", "order_closed", "reversed"]
+ReviewKind = Literal[
+    "unmatched",
+    "payment_held",
+    "lookalike",
+    "amount_differs",
+    "owner_differs",
+    "negative_balance",
+    "unreadable",
+    "unverified_sender",
+    "foreign_account",
+    "test_money",
+    "contradiction",
+]
+
+_IGNORED = re.compile(r"[\s\-\u00ad\u200b-\u2015\u2212\ufeff]+")
+
+
+def reference_key(text: str) -> str:
+    """People type ` ab-102 ` for AB102."""
+    return _IGNORED.sub("", text).upper()
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Versioned:
+    tenant_id: str
+    id: str
+    created_at: datetime
+    version: int = 1
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Customer(Versioned):
+    account_number: str
+    account_key: str
+    name: str
+    phone: str | None
+    email: str | None
+    enabled: bool = True
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Order(Versioned):
+    reference: str
+    reference_key: str
+    customer_id: str | None
+    amount_minor: int
+    paid_minor: int = 0
+    currency: str
+    status: OrderStatus = "pending"
+    metadata: dict[str, Any] = field(default_factory=dict)
+    paid_at: datetime | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("pending", "processing")
+
+    @property
+    def owed(self) -> Money:
+        return Money(self.amount_minor - self.paid_minor, self.currency)
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Payment(Versioned):
+    connection_id: str
+    idempotency_key: str
+    request_hash: str
+    reference: str | None
+    provider_reference: str | None
+    code: str | None
+    customer_id: str | None
+    order_id: str | None
+    order_reference: str | None
+    amount_minor: int
+    currency: str
+    phone: str | None
+    email: str | None
+    return_url: str | None
+    checkout_url: str | None = None
+    status: PaymentStatus = "pending"
+    outcome_unknown: bool = False
+    late: bool = False
+    failure: dict[str, Any] | None = None
+    held_because: HeldBecause | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    completed_at: datetime | None = None
+
+    @property
+    def amount(self) -> Money:
+        return Money(self.amount_minor, self.currency)
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("pending", "processing")
+
+    @property
+    def has_money(self) -> bool:
+        return self.status in ("held", "completed")
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Receipt(Versioned):
+    connection_id: str | None
+    leg: Leg
+    direction: Literal["in", "out"]
+    amount_minor: int
+    currency: str
+    occurred_at: datetime
+    occurred_until: datetime
+    route: Route
+    number: str | None = None
+    network: str | None = None
+    network_code: str | None = None
+    shortcode: str | None = None
+    fee_minor: int = 0
+    surcharge_minor: int = 0
+    account_reference: str | None = None
+    payer_name: str | None = None
+    payer_phone: str | None = None
+    payer_key: str | None = None
+    customer_id: str | None = None
+    order_id: str | None = None
+    order_reference: str | None = None
+    payment_id: str | None = None
+    assigned_by: str | None = None
+    merged_into: str | None = None
+
+    @property
+    def amount(self) -> Money:
+        return Money(self.amount_minor, self.currency)
+
+    @property
+    def lacks_code(self) -> bool:
+        return self.network is not None and self.network_code is None
+
+    @property
+    def label(self) -> str:
+        return self.number or self.id
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Review(Versioned):
+    kind: ReviewKind
+    subject: str
+    summary: str
+    status: Literal["open", "resolved"] = "open"
+    receipt_id: str | None = None
+    payment_id: str | None = None
+    customer_id: str | None = None
+    notice_id: str | None = None
+    amount_minor: int | None = None
+    currency: str | None = None
+    resolution: str | None = None
+    resolved_by: str | None = None
+    resolved_at: datetime | None = None
+
+
+@dataclass(slots=True)
+class ReceiptKey:
+    tenant_id: str
+    leg: str
+    key: str
+    receipt_id: str
+
+
+@dataclass(slots=True)
+class Entry:
+    tenant_id: str
+    id: str
+    debit: str
+    credit: str
+    amount_minor: int
+    currency: str
+    memo: str
+    receipt_id: str | None
+    cause_id: str | None
+    created_at: datetime
+
+
+@dataclass(slots=True, kw_only=True)
+class StoredNotice:
+    tenant_id: str
+    id: str
+    connection_id: str | None
+    route: Route
+    kind: str
+    topic: str | None
+    attempt_id: str | None
+    body: bytes
+    reading: dict[str, Any] | None
+    outcome: Outcome
+    receipt_id: str | None
+    subject_id: str | None
+    digest: str | None
+    news: bool
+    actor: str
+    address: str | None
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What the books need to know of a connection."""
+
+    id: str
+    books_from: datetime | None
+    shared: bool
+    created_at: datetime

@@ -1,0 +1,120 @@
+"""Orders: sums owed, under the merchant's reference."""
+
+from typing import Any
+
+from pydantic import Field
+
+from risiti.books import allocate, customers, states
+from risiti.books.door import Books
+from risiti.books.folio import Folio
+from risiti.books.load import Wanted
+from risiti.books.model import Order, OrderStatus, Payment, Receipt, reference_key
+from risiti.books.views import OrderView
+from risiti.db import Page, Paging, Sql, one, page
+from risiti.errors import Conflict
+from risiti.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Reference
+from risiti.money import Money
+from risiti.tenants.keys import Caller
+
+
+class NewOrder(Form):
+    reference: Reference
+    amount_minor: AmountMinor
+    currency: CurrencyCode
+    customer: Id | None = Field(None, description="An id, or an account number.")
+    metadata: Metadata = Field(default_factory=dict)
+
+
+def concerns(reference: str) -> Wanted:
+    return Wanted(locks={f"order {reference}"}, references={reference_key(reference)})
+
+
+def by_reference(folio: Folio, reference: str) -> Order | None:
+    return next(
+        (order for order in folio.filed(Order, reference_key(reference)) if order.reference == reference),
+        None,
+    )
+
+
+def add(folio: Folio, reference: str, amount: Money, customer_id: str | None, metadata: dict[str, Any]) -> Order:
+    order = folio.add(
+        Order,
+        "ord",
+        reference=reference,
+        reference_key=reference_key(reference),
+        customer_id=customer_id,
+        amount_minor=amount.minor,
+        currency=amount.currency,
+        metadata=metadata,
+    )
+    folio.note(order, None, order.status)
+    return order
+
+
+def open_payment(folio: Folio, order: Order) -> Payment | None:
+    return next((payment for payment in folio.filed(Payment, ("order", order.id)) if payment.is_open), None)
+
+
+async def create(books: Books, caller: Caller, form: NewOrder) -> tuple[OrderView, bool]:
+    """The order, and whether it is new: the same order under a known reference is that order."""
+    amount = Money(form.amount_minor, form.currency)
+    customer_id = (await customers.identify(books.db, caller.tenant.id, form.customer)).id if form.customer else None
+
+    def get_or_create(folio: Folio) -> tuple[Order, bool]:
+        if (known := by_reference(folio, form.reference)) is None:
+            return add(folio, form.reference, amount, customer_id, form.metadata), True
+        if (known.amount_minor, known.currency, known.customer_id) != (
+            amount.minor,
+            amount.currency,
+            customer_id,
+        ):
+            raise Conflict(
+                f"Order {known.id} has this reference, with another amount, currency or customer.",
+                code="reference-in-use",
+                order=known.id,
+            )
+        return known, False
+
+    order, is_new = await books.amend(caller.actor, concerns(form.reference), get_or_create)
+    return OrderView.model_validate(order), is_new
+
+
+async def cancel(books: Books, caller: Caller, id: str) -> OrderView:
+    def close(folio: Folio) -> Order | None:
+        order = folio.get(Order, id)
+        if order.status == "cancelled":
+            return order
+        if not order.is_open:
+            raise Conflict(f"Order {order.id} is {order.status}, so it cannot be cancelled.")
+        paid_in = [row for row in folio.rows.values() if isinstance(row, Receipt)]
+        if not allocate.holds_all_of(folio, paid_in, order):
+            return None
+        folio.move(order, "cancelled")
+        folio.announce("order.cancelled", order)
+        if payment := open_payment(folio, order):
+            states.end_payment(folio, payment, "cancelled")
+        for receipt in paid_in:
+            allocate.release(folio, receipt, order)
+        return order
+
+    # Receipts are locked before their order, so a part payment can slip in between. Then look again.
+    for _ in range(5):
+        if order := await books.amend(caller.actor, Wanted(whole_orders={id}), close):
+            return OrderView.model_validate(order)
+    raise Conflict(f"Money is moving on order {id}. Try again shortly.", retry_after=1)
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> OrderView:
+    return OrderView.model_validate(await one(db, "order", "orders", tenant_id, id))
+
+
+async def find(
+    db: Sql,
+    tenant_id: str,
+    paging: Paging,
+    reference: str | None,
+    status: OrderStatus | None,
+    customer: str | None,
+) -> Page[OrderView]:
+    where = {"reference = ?": reference, "status = ?": status, "customer_id = ?": customer}
+    return await page(db, OrderView.model_validate, "orders", tenant_id, paging, where)

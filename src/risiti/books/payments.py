@@ -1,0 +1,228 @@
+"""Payments in the books: opening one, and what we learn of it other than by a notice."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from risiti.audit import Actor
+from risiti.books import orders, states
+from risiti.books.door import Books
+from risiti.books.folio import Folio
+from risiti.books.load import Wanted
+from risiti.books.model import Order, Payment, PaymentStatus
+from risiti.books.views import PaymentView
+from risiti.db import Page, Paging, Sql, columns, lock_id, page
+from risiti.errors import Conflict, NotFound
+from risiti.idempotency import Keyed
+from risiti.money import Money
+from risiti.rails.collecting import Started
+from risiti.rails.notice import Failure
+
+POLL_JOB = "payment.poll"
+FIRST_POLL = timedelta(seconds=5)
+
+# No vowels, so that a code spells nothing; nothing that reads as 0 or 1.
+_CODE_LETTERS = "BCDFGHJKMNPQRSTVWXZ23456789"
+_CODE_LENGTH = 9
+
+Found = Literal["new", "same_key", "same_reference"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    keyed: Keyed
+    connection_id: str
+    amount: Money
+    reference: str | None
+    provider_reference: str | None
+    needs_code: bool
+    customer_id: str | None
+    order_reference: str | None
+    replace: bool
+    phone: str | None
+    email: str | None
+    return_url: str | None
+    metadata: dict[str, Any]
+
+
+async def under_key(db: Sql, tenant_id: str, keyed: Keyed) -> Payment | None:
+    if payment := await _where(db, tenant_id, "idempotency_key", keyed.key):
+        keyed.check(payment.request_hash)
+    return payment
+
+
+async def under_reference(db: Sql, tenant_id: str, draft: Draft) -> Payment | None:
+    known = await _where(db, tenant_id, "reference", draft.reference) if draft.reference else None
+    if known is None:
+        return None
+    differs = {
+        "amount_minor": known.amount_minor != draft.amount.minor,
+        "currency": known.currency != draft.amount.currency,
+        "order": known.order_reference != draft.order_reference,
+        # A request that names an order may leave its customer unsaid.
+        "customer": known.customer_id != draft.customer_id and bool(draft.customer_id or not draft.order_reference),
+        "connection": known.connection_id != draft.connection_id,
+        "phone": known.phone != draft.phone,
+        "email": known.email != draft.email,
+    }
+    if names := [name for name, it_does in differs.items() if it_does]:
+        raise Conflict(
+            f"Payment {known.id} has this reference, with another {' and '.join(names)}.",
+            code="reference-in-use",
+            payment=known.id,
+        )
+    return known
+
+
+async def get_or_create(books: Books, actor: Actor, draft: Draft) -> tuple[Payment, Found]:
+    """Commits the payment and the job that will poll it. The provider has not been called yet."""
+
+    async def work(tx: Sql) -> tuple[Payment, Found]:
+        # Always in this order, and before any lock of a folio.
+        for name in [
+            ("key", draft.keyed.key),
+            *([("reference", draft.reference)] if draft.reference else []),
+        ]:
+            await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id(actor.tenant_id, "payment", *name))
+        if payment := await under_key(tx, actor.tenant_id, draft.keyed):
+            return payment, "same_key"
+        if payment := await under_reference(tx, actor.tenant_id, draft):
+            return payment, "same_reference"
+        wanted = orders.concerns(draft.order_reference) if draft.order_reference else Wanted()
+        return await books.amend_in(tx, actor, wanted, lambda folio: _add(folio, draft)), "new"
+
+    return await books.db.atomically(work)
+
+
+def _add(folio: Folio, draft: Draft) -> Payment:
+    order = _order_ready_for(folio, draft, draft.order_reference) if draft.order_reference else None
+    payment = folio.add(
+        Payment,
+        "pay",
+        connection_id=draft.connection_id,
+        idempotency_key=draft.keyed.key,
+        request_hash=draft.keyed.request_hash,
+        reference=draft.reference,
+        provider_reference=draft.provider_reference,
+        code="".join(secrets.choice(_CODE_LETTERS) for _ in range(_CODE_LENGTH)) if draft.needs_code else None,
+        customer_id=order.customer_id if order else draft.customer_id,
+        order_id=order and order.id,
+        order_reference=draft.order_reference,
+        amount_minor=draft.amount.minor,
+        currency=draft.amount.currency,
+        phone=draft.phone,
+        email=draft.email,
+        return_url=draft.return_url,
+        metadata=draft.metadata,
+    )
+    folio.note(payment, None, payment.status)
+    folio.enqueue(POLL_JOB, payment.connection_id, payment.id, folio.now + FIRST_POLL)
+    if order:
+        folio.move(order, "processing")
+    return payment
+
+
+def _order_ready_for(folio: Folio, draft: Draft, reference: str) -> Order:
+    order = orders.by_reference(folio, reference)
+    if order is None:
+        return orders.add(folio, reference, draft.amount, draft.customer_id, draft.metadata)
+    if not order.is_open:
+        raise Conflict(f"Order {reference} is {order.status}.", code="order-closed", order=order.id)
+    if draft.customer_id not in (None, order.customer_id):
+        raise Conflict(f"Order {reference} is not that customer's.", code="order-differs", order=order.id)
+    if draft.amount != order.owed:
+        raise Conflict(
+            "A payment is for all that its order still owes: "
+            f"amount_minor {order.owed.minor}, currency {order.currency}.",
+            code="order-differs",
+            order=order.id,
+        )
+    if earlier := orders.open_payment(folio, order):
+        if not draft.replace:
+            raise Conflict(
+                f"Payment {earlier.id} is still open on order {reference}. Wait for it, or send `replace: true`.",
+                code="payment-in-progress",
+                payment=earlier.id,
+            )
+        states.end_payment(folio, earlier, "cancelled")
+    return order
+
+
+async def about_to_send(books: Books, actor: Actor, id: str) -> bool:
+    """True for one caller only. From this commit on, the request may have left, and is never sent again."""
+
+    def mark(folio: Folio) -> bool:
+        payment = folio.get(Payment, id)
+        if is_ours := payment.status == "pending":
+            folio.move(payment, "processing", outcome_unknown=True)
+        return is_ours
+
+    return await books.amend(actor, Wanted(ids={id}), mark)
+
+
+async def sent(books: Books, actor: Actor, id: str, started: Started) -> Payment:
+    def mark(folio: Folio) -> Payment:
+        payment = folio.get(Payment, id)
+        reference = payment.provider_reference or started.provider_reference
+        folio.change(payment, provider_reference=reference, checkout_url=started.checkout_url, outcome_unknown=False)
+        return payment
+
+    return await books.amend(actor, Wanted(ids={id}), mark)
+
+
+async def end(
+    books: Books,
+    actor: Actor,
+    id: str,
+    status: Literal["failed", "cancelled", "abandoned"],
+    failure: Failure | None = None,
+    *,
+    only_if: PaymentStatus | None = None,
+) -> Payment:
+    """Does nothing to a payment that has ended."""
+
+    def mark(folio: Folio) -> Payment:
+        payment = folio.get(Payment, id)
+        if only_if in (None, payment.status):
+            states.end_payment(folio, payment, status, failure)
+        return payment
+
+    return await books.amend(actor, Wanted(ids={id}), mark)
+
+
+async def cancel(books: Books, actor: Actor, id: str) -> PaymentView:
+    """It frees the order. The payer can still pay, and that money is then booked as late."""
+    payment = await end(books, actor, id, "cancelled")
+    if payment.has_money:
+        raise Conflict(f"Payment {id} is {payment.status}: its money has come.", payment=id)
+    return PaymentView.model_validate(payment)
+
+
+async def _where(db: Sql, tenant_id: str, column: str, value: str) -> Payment | None:
+    row = await db.fetchrow(
+        f"SELECT {columns(Payment)} FROM payments WHERE tenant_id = $1 AND {column} = $2", tenant_id, value
+    )
+    return Payment(**row) if row else None
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> Payment:
+    if (payment := await _where(db, tenant_id, "id", id)) is None:
+        raise NotFound("payment", id)
+    return payment
+
+
+async def find(
+    db: Sql,
+    tenant_id: str,
+    paging: Paging,
+    reference: str | None,
+    status: PaymentStatus | None,
+    order: str | None,
+) -> Page[PaymentView]:
+    where = {
+        "reference = ?": reference,
+        "status = ?": status,
+        "order_id = (SELECT id FROM orders WHERE tenant_id = $1 AND reference = ?)": order,
+    }
+    return await page(db, PaymentView.model_validate, "payments", tenant_id, paging, where)

@@ -1,0 +1,148 @@
+"""Making a receipt, and what later notices of the same money add to it."""
+
+from risiti.books import accounts, allocate, sameness
+from risiti.books.arrival import Arrival, Outcome
+from risiti.books.folio import Folio
+from risiti.books.model import Receipt
+from risiti.books.owners import Owner
+from risiti.money import Money
+from risiti.rails.notice import Movement
+
+_DETAILS = (
+    "network_code",
+    "number",
+    "shortcode",
+    "account_reference",
+    "payer_name",
+    "payer_phone",
+    "payer_key",
+)
+
+
+def book(folio: Folio, arrival: Arrival, money: Movement) -> Receipt:
+    start, end = sameness.span(money, folio.now)
+    receipt = folio.add(
+        Receipt,
+        "rct",
+        connection_id=arrival.connection_id,
+        leg=money.leg,
+        direction="in" if money.leg == "in" else "out",
+        amount_minor=money.amount.minor,
+        surcharge_minor=money.surcharge_minor,
+        currency=money.amount.currency,
+        network=money.network,
+        occurred_at=start,
+        occurred_until=end,
+        route=arrival.route,
+        **{name: getattr(money, name) for name in _DETAILS},
+    )
+    folio.announce("receipt.recorded", receipt)
+    source = accounts.provider(receipt.connection_id)
+    if money.leg == "fee":
+        folio.post(accounts.FEES, source, money.amount, "fee", receipt)
+    folio.post(source, accounts.FEES, Money(money.surcharge_minor, receipt.currency), "fee paid by payer", receipt)
+    _claim_keys(folio, receipt, money)
+    _charge_fee(folio, receipt, money)
+    return receipt
+
+
+def hear_again(folio: Folio, known: list[Receipt], money: Movement, owner: Owner) -> tuple[Outcome, Receipt]:
+    """Never books again. Adds keys and detail, and gives the money to its owner if that is news."""
+    for receipt in known:
+        if receipt.amount != money.amount:
+            summary = f"Receipt {receipt.label} is for {receipt.amount}, but another notice of it says {money.amount}."
+            folio.ask_about(receipt, "amount_differs", summary, once=True)
+            if len(known) == 1:
+                _claim_keys(folio, receipt, money)
+            return "differs", receipt
+    # Keep the one that has had an effect, so that as little as possible is undone.
+    receipt, *voids = sorted(known, key=lambda each: (not _paid_an_order(folio, each), not each.payment_id, each.id))
+    revision, reference = folio.revision, receipt.account_reference
+    for void in voids:
+        _merge(folio, void, receipt)
+    _claim_keys(folio, receipt, money)
+    _add_details(folio, receipt, money)
+    if folio.revision > revision:
+        sameness.reconsider_lookalikes(folio, receipt)
+    _charge_fee(folio, receipt, money)
+    if receipt.leg == "in":
+        allocate.reconsider(folio, receipt, owner, reference_is_news=reference != receipt.account_reference)
+    return "duplicate", receipt
+
+
+def add_fee_row(folio: Folio, receipt: Receipt, fee: Movement) -> Outcome:
+    if receipt.fee_minor == 0:
+        _set_fee(folio, receipt, fee.amount.minor)
+        return "booked"
+    if receipt.fee_minor == fee.amount.minor:
+        return "duplicate"
+    booked = Money(receipt.fee_minor, receipt.currency)
+    summary = f"The fee on receipt {receipt.label} is {booked}, but another notice of it says {fee.amount}."
+    folio.ask_about(receipt, "amount_differs", summary, once=True)
+    return "differs"
+
+
+def _claim_keys(folio: Folio, receipt: Receipt, money: Movement) -> None:
+    for key in money.keys:
+        if (money.leg, key) not in folio.keys:
+            folio.claim(receipt, money.leg, key)
+            folio.settle_reviews(key, "confirmed")  # Whatever was parked under this key waits no more.
+    if money.network_code and receipt.lacks_code:
+        folio.change(receipt, network_code=money.network_code, number=money.number)
+
+
+def _add_details(folio: Folio, receipt: Receipt, news: Movement | Receipt) -> None:
+    folio.change(receipt, **{name: getattr(news, name) for name in _DETAILS if getattr(receipt, name) is None})
+    if news.occurred_at:
+        start, end = sameness.span(news, folio.now)
+        if end - start < receipt.occurred_until - receipt.occurred_at:
+            folio.change(receipt, occurred_at=start, occurred_until=end)
+
+
+def _charge_fee(folio: Folio, receipt: Receipt, money: Movement) -> None:
+    if money.leg == "fee":
+        return
+    fee_minor = money.fee_minor
+    for key in money.keys:
+        # A statement runs newest first, so a fee's row can come before the row that it was charged on.
+        early = folio.receipt_under("fee", key)
+        if early and early.leg == "fee" and sameness.fee_parent(folio, [key], early.shortcode) is receipt:
+            folio.post(accounts.provider(early.connection_id), accounts.FEES, early.amount, "merged", early)
+            _void(folio, early, receipt)
+            fee_minor = early.amount_minor
+    if receipt.fee_minor == 0:
+        _set_fee(folio, receipt, fee_minor)
+
+
+def _set_fee(folio: Folio, receipt: Receipt, fee_minor: int) -> None:
+    folio.change(receipt, fee_minor=fee_minor)
+    source = accounts.provider(receipt.connection_id)
+    folio.post(accounts.FEES, source, Money(fee_minor, receipt.currency), "fee", receipt)
+
+
+def _paid_an_order(folio: Folio, receipt: Receipt) -> bool:
+    return accounts.order(receipt.order_id or "") in folio.holdings(receipt)
+
+
+def _merge(folio: Folio, void: Receipt, kept: Receipt) -> None:
+    """Two receipts proved to be one. A compensating entry takes the second out of the books."""
+    source = accounts.provider(void.connection_id)
+    allocate.take_back(folio, void, source, "merged")
+    folio.post(accounts.FEES, source, Money(void.surcharge_minor, void.currency), "merged", void)
+    folio.post(source, accounts.FEES, Money(void.fee_minor, void.currency), "merged", void)
+    if kept.fee_minor == 0:
+        _set_fee(folio, kept, void.fee_minor)
+    _void(folio, void, kept)
+    _add_details(folio, kept, void)
+    if void.assigned_by and (void.customer_id, void.order_id) != (kept.customer_id, kept.order_id):
+        summary = f"A clerk gave {void.label} to another owner, but it is the same money as this receipt."
+        folio.ask_about(kept, "owner_differs", summary, once=True)
+
+
+def _void(folio: Folio, void: Receipt, kept: Receipt) -> None:
+    folio.change(void, merged_into=kept.id)
+    folio.note(void, None, "merged", kept.id)
+    folio.hand_over_keys(void, kept)
+    folio.settle_reviews(void.id, "merged")
+    folio.announce("receipt.merged", void)
+    sameness.reconsider_lookalikes(folio, void)

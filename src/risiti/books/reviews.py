@@ -1,0 +1,195 @@
+"""Reviews: what only a person can decide, and what their decisions do."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from risiti.audit import Actor
+from risiti.books import accounts, allocate, customers, decide, owners
+from risiti.books.arrival import Arrival
+from risiti.books.door import Books
+from risiti.books.folio import Folio
+from risiti.books.load import Wanted
+from risiti.books.model import Order, Receipt, Review, ReviewKind
+from risiti.books.views import ReceiptView, ReviewView
+from risiti.db import Page, Paging, Row, Sql, one, page
+from risiti.errors import Conflict, Invalid, NotFound
+from risiti.fields import Form, Id, Note, Reference
+from risiti.rails.notice import Notice
+
+Action = Literal["assign", "confirm", "same_money", "not_the_same", "dismiss"]
+
+_PARKED: tuple[Action, ...] = ("confirm", "dismiss")
+_ACTIONS: dict[ReviewKind, tuple[Action, ...]] = {
+    "unmatched": ("assign", "dismiss"),
+    "payment_held": ("assign", "dismiss"),
+    "owner_differs": ("assign", "dismiss"),
+    "lookalike": ("same_money", "not_the_same"),
+    "unverified_sender": _PARKED,
+    "foreign_account": _PARKED,
+    "contradiction": _PARKED,
+}
+ALWAYS = datetime.min.replace(tzinfo=UTC)
+
+
+class Assignment(Form):
+    customer: Id | None = Field(None, description="An id, or an account number.")
+    order: Reference | None = Field(None, description="An order's reference.")
+    remember_payer: bool = Field(False, description="Give this payer's later unmatched money to the same customer.")
+    note: Note | None = None
+
+
+class Resolution(Assignment):
+    action: Action = "assign"
+
+
+def actions(kind: ReviewKind) -> tuple[Action, ...]:
+    return _ACTIONS.get(kind, ("dismiss",))
+
+
+async def resolve(books: Books, actor: Actor, id: str, form: Resolution) -> ReviewView:
+    """Repeating a decision changes nothing. Another decision on a resolved review is refused."""
+    row = await one(books.db, "review", "reviews", actor.tenant_id, id)
+    if form.action not in actions(row["kind"]):
+        raise Invalid("action", f"must be {' or '.join(actions(row['kind']))} for a review of this kind.")
+    wanted, arrival, resolution = Wanted(), None, str(form.action)
+    target: tuple[str | None, str | None] = None, None
+    if form.action == "assign":
+        target = await _target(books.db, actor.tenant_id, form)
+        resolution = f"assigned to {target[1] or target[0]}"
+    elif form.action != "dismiss":
+        arrival = replace(await parked(books.db, row), actor=actor, distinct=form.action == "not_the_same")
+        if form.action == "same_money":
+            arrival = replace(arrival, same_as=row["receipt_id"])
+        wanted = decide.concerns([arrival], books.clock.now())
+    wanted.locks.add(row["subject"])
+    wanted.ids.update(filter(None, (row["receipt_id"], *target)))
+
+    def decision(folio: Folio) -> Review:
+        review = folio.get(Review, id)
+        if review.status == "resolved":
+            if review.resolution != resolution:
+                raise Conflict(f"That review is already resolved: {review.resolution}.", code="already-resolved")
+            return review
+        folio.resolve(review, resolution, form.note)
+        receipt = folio.find(Receipt, review.receipt_id)
+        if arrival:
+            verdict = decide.hear(folio, arrival)
+            if arrival.same_as and verdict.receipt_id != arrival.same_as:
+                raise Conflict("That receipt has since proved to be other money. Look at the review again.")
+        elif receipt and form.action == "assign":
+            _assign(folio, receipt, *target, form, whole=review.kind == "owner_differs")
+        elif receipt and review.kind in ("unmatched", "payment_held"):
+            allocate.set_aside(folio, receipt)
+        return review
+
+    return ReviewView.model_validate(await books.amend(actor, wanted, decision))
+
+
+async def reassign(books: Books, actor: Actor, receipt_id: str, form: Assignment) -> ReceiptView:
+    """Moves all of a receipt's money to another owner, with compensating entries."""
+    target = await _target(books.db, actor.tenant_id, form)
+
+    def decision(folio: Folio) -> Receipt:
+        receipt = folio.get(Receipt, receipt_id)
+        _assign(folio, receipt, *target, form, whole=True)
+        return receipt
+
+    wanted = Wanted(ids={receipt_id, *filter(None, target)})
+    return ReceiptView.model_validate(await books.amend(actor, wanted, decision))
+
+
+def _assign(
+    folio: Folio,
+    receipt: Receipt,
+    customer_id: str | None,
+    order_id: str | None,
+    form: Assignment,
+    *,
+    whole: bool,
+) -> None:
+    holdings, owner = folio.holdings(receipt), owners.chosen(folio, customer_id, order_id)
+    if not holdings:
+        raise Conflict(f"Receipt {receipt.label} holds no money to assign.")
+    if form.remember_payer:
+        if not receipt.payer_key or not owner.customer_id:
+            raise Invalid("remember_payer", "needs a customer, and a payer whose number is not masked.")
+        folio.writes.payers[receipt.payer_key] = owner.customer_id
+    in_place = (receipt.customer_id, receipt.order_id) == (owner.customer_id, order_id)
+    if in_place and not holdings.keys() & set(accounts.UNOWNED):
+        return
+    if owner.order:
+        _check_takes(owner.order, owner.customer_id, receipt)
+    if form.note:
+        folio.note(receipt, None, "note", form.note)
+    if whole or accounts.SUSPENSE not in holdings:
+        allocate.reassign(folio, receipt, owner)
+    else:
+        allocate.assign_rest(folio, receipt, owner)
+
+
+def _check_takes(order: Order, customer_id: str | None, receipt: Receipt) -> None:
+    if not order.is_open:
+        raise Conflict(f"Order {order.reference} is {order.status}, so it takes no more money.")
+    if order.currency != receipt.currency:
+        raise Invalid("order", f"is in {order.currency}, and this money is in {receipt.currency}.")
+    if order.customer_id not in (None, customer_id):
+        raise Invalid("order", "is another customer's.")
+
+
+async def _target(db: Sql, tenant_id: str, form: Assignment) -> tuple[str | None, str | None]:
+    """The ids of the customer and the order that a form names."""
+    if not form.customer and not form.order:
+        raise Invalid("customer", "or an order is needed, to say whose money it is.")
+    customer_id = (await customers.identify(db, tenant_id, form.customer)).id if form.customer else None
+    if not form.order:
+        return customer_id, None
+    order_id = await db.fetchval("SELECT id FROM orders WHERE tenant_id = $1 AND reference = $2", tenant_id, form.order)
+    if order_id is None:
+        raise NotFound("order", form.order)
+    return customer_id, order_id
+
+
+async def parked(db: Sql, review: Row) -> Arrival:
+    """The notice that waits behind a review, ready to be heard again without the doubt that parked it."""
+    arrival = as_read(await one(db, "notice", "notices", review["tenant_id"], review["notice_id"]))
+    # The URL was the other half of a contradiction, so it proves nothing.
+    return replace(arrival, since=ALWAYS, attempt_id=None if review["kind"] == "contradiction" else arrival.attempt_id)
+
+
+def as_read(row: Row) -> Arrival:
+    """A stored notice whose reading was kept."""
+    money = decide.MOVEMENT.validate_python(row["reading"]["money"])
+    return Arrival(
+        notice=Notice(row["kind"], row["body"], money, row["reading"]["reference"]),
+        actor=Actor.engine(row["tenant_id"]),
+        route=row["route"],
+        connection_id=row["connection_id"],
+        topic=row["topic"],
+        attempt_id=row["attempt_id"],
+        rerun=True,
+    )
+
+
+async def look_again(books: Books, tenant_id: str, id: str) -> None:
+    """For a lookalike whose twin is better known now."""
+    review = await one(books.db, "review", "reviews", tenant_id, id)
+    if review["status"] == "open":
+        await books.record([await parked(books.db, review)])
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> ReviewView:
+    return ReviewView.model_validate(await one(db, "review", "reviews", tenant_id, id))
+
+
+async def find(
+    db: Sql,
+    tenant_id: str,
+    paging: Paging,
+    status: Literal["open", "resolved"] | None,
+    kind: ReviewKind | None,
+) -> Page[ReviewView]:
+    where = {"status = ?": status, "kind = ?": kind}
+    return await page(db, ReviewView.model_validate, "reviews", tenant_id, paging, where)

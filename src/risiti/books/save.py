@@ -1,0 +1,80 @@
+"""Writes a folio back, one statement per table."""
+
+from risiti import outbox
+from risiti.books import accounts
+from risiti.books.folio import Folio, Writes
+from risiti.books.model import Customer, Order, Payment, Receipt, Review
+from risiti.db import Sql, columns, insert_all, update_all
+from risiti.money import Money
+
+# Each may refer to those before it.
+_TABLES = {
+    Customer: "customers",
+    Order: "orders",
+    Payment: "payments",
+    Receipt: "receipts",
+    Review: "reviews",
+}
+_UNLESS_KEPT = """WHERE new.news OR new.digest IS NULL OR NOT EXISTS (
+    SELECT FROM notices WHERE tenant_id = new.tenant_id AND digest = new.digest OFFSET 0)"""
+
+
+async def save(tx: Sql, folio: Folio) -> None:
+    writes, folio.writes = folio.writes, Writes()
+    for kind, table in _TABLES.items():
+        # Updates come first: closing one payment makes room for its order's next.
+        changed = [row for id in writes.versions_read if type(row := folio.rows[id]) is kind]
+        await update_all(tx, table, changed, [writes.versions_read[row.id] for row in changed])
+        await insert_all(tx, table, [row for row in writes.new.values() if type(row) is kind])
+    await _save_keys(tx, folio, writes)
+    await insert_all(tx, "entries", writes.entries)
+    await insert_all(tx, "notices", writes.notices, _UNLESS_KEPT)
+    await insert_all(tx, "audit", writes.changes)
+    await outbox.publish(tx, writes.events)
+    await outbox.enqueue(tx, writes.jobs)
+    await _look_for_overdrafts(tx, folio, writes)
+
+
+async def _save_keys(tx: Sql, folio: Folio, writes: Writes) -> None:
+    for moved in writes.moved_keys:
+        await tx.execute(
+            "UPDATE receipt_keys SET receipt_id = $4 WHERE (tenant_id, key, leg) = ($1, $2, $3)",
+            *(moved.tenant_id, moved.key, moved.leg, moved.receipt_id),
+        )
+    await insert_all(tx, "receipt_keys", writes.new_keys)
+    for payer_key, customer_id in writes.payers.items():
+        await tx.execute(
+            """INSERT INTO payers (tenant_id, payer_key, customer_id) VALUES ($1, $2, $3)
+               ON CONFLICT (tenant_id, payer_key) DO UPDATE SET customer_id = $3""",
+            *(folio.tenant_id, payer_key, customer_id),
+        )
+
+
+async def _look_for_overdrafts(tx: Sql, folio: Folio, writes: Writes) -> None:
+    """Money that is taken back goes even if it was spent. Then a person must know."""
+    debited = {
+        (entry.debit.removeprefix(accounts.customer("")), entry.currency): entry
+        for entry in writes.entries
+        if entry.debit.startswith(accounts.customer("")) and entry.receipt_id
+    }
+    if not debited:
+        return
+    with folio.acting_as(folio.actor):
+        for (customer_id, currency), entry in sorted(debited.items(), key=lambda each: each[0]):
+            customer, balances = await lock_credit(tx, folio.tenant_id, customer_id)
+            if (balance_minor := balances.get(currency, 0)) < 0:
+                owed = Money(-balance_minor, currency)
+                summary = f"{customer.name} had spent money that was then taken back, and now owes {owed}."
+                receipt_id = str(entry.receipt_id)
+                folio.ask("negative_balance", receipt_id, summary, owed, customer_id=customer_id, receipt_id=receipt_id)
+    await save(tx, folio)
+
+
+async def lock_credit(tx: Sql, tenant_id: str, customer_id: str) -> tuple[Customer, dict[str, int]]:
+    """A customer and their credit by currency. It cannot fall until the transaction ends."""
+    (row,) = await tx.fetch(
+        f"SELECT {columns(Customer)} FROM customers WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE",
+        *(tenant_id, customer_id),
+    )
+    balances = await tx.fetch("SELECT * FROM credit_of($1, $2)", tenant_id, customer_id)
+    return Customer(**row), {each["currency"]: each["balance_minor"] for each in balances}

@@ -1,0 +1,62 @@
+"""All that happened to one payment or receipt, in order, read back from the database."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from risiti.db import Sql
+from risiti.errors import NotFound
+from risiti.fields import View
+
+
+class Step(View):
+    at: datetime
+    kind: Literal["notice", "entry", "change", "event", "job"]
+    id: str
+    data: dict[str, Any]
+
+
+_RELATED = """
+    WITH payment AS (
+        SELECT id, order_id FROM payments WHERE tenant_id = $1 AND id IN (
+            $2, (SELECT payment_id FROM receipts WHERE tenant_id = $1 AND id = $2))),
+    receipt AS (
+        SELECT id, order_id FROM receipts WHERE tenant_id = $1 AND id = $2
+        UNION SELECT id, order_id FROM receipts WHERE tenant_id = $1 AND payment_id = (SELECT id FROM payment))
+    SELECT ARRAY (
+        SELECT unnest(ARRAY[id, order_id]) FROM payment
+        UNION SELECT unnest(ARRAY[id, order_id]) FROM receipt
+        UNION SELECT id FROM reviews WHERE tenant_id = $1 AND receipt_id = ANY (ARRAY (SELECT id FROM receipt)))"""
+
+_STEPS = """
+    WITH event AS (SELECT * FROM events WHERE tenant_id = $1 AND subject_id = ANY ($2))
+    SELECT created_at AS at, 0 AS rank, 'notice' AS kind, id, json_build_object(
+        'kind', kind, 'route', route, 'outcome', outcome, 'address', address, 'actor', actor) AS data
+    FROM notices WHERE tenant_id = $1 AND id = ANY (ARRAY (
+        SELECT id FROM notices WHERE tenant_id = $1 AND receipt_id = ANY ($2)
+        UNION SELECT id FROM notices WHERE tenant_id = $1 AND subject_id = ANY ($2)))
+    UNION ALL
+    SELECT created_at, 0, 'entry', id, json_build_object(
+        'debit', debit, 'credit', credit, 'amount_minor', amount_minor, 'currency', currency, 'memo', memo)
+    FROM entries WHERE tenant_id = $1 AND receipt_id = ANY ($2)
+    UNION ALL
+    SELECT created_at, 0, 'change', id, json_build_object(
+        'subject', subject_id, 'before', before, 'after', after, 'note', note, 'actor', actor, 'address', address)
+    FROM audit WHERE tenant_id = $1 AND subject_id = ANY ($2)
+    UNION ALL
+    SELECT created_at, 0, 'event', id, json_build_object('type', type) FROM event
+    UNION ALL
+    SELECT coalesce(job.finished_at, (job.history -> -1 ->> 'at')::timestamptz, job.created_at), 1, 'job', job.id,
+           json_build_object('kind', job.kind, 'lane', job.lane, 'status', job.status, 'history', job.history,
+                             'event', event.type)
+    FROM jobs AS job LEFT JOIN event ON event.id = job.subject_id
+    WHERE job.tenant_id = $1 AND job.subject_id = ANY ($2 || ARRAY (SELECT id FROM event))"""
+
+
+async def timeline(db: Sql, tenant_id: str, id: str) -> list[Step]:
+    related = [each for each in await db.fetchval(_RELATED, tenant_id, id) if each]
+    if not related:
+        raise NotFound("payment or receipt", id)
+    rows = await db.fetch(_STEPS, tenant_id, related)
+    # Within one commit the time is the same, and ids keep the order in which things were decided.
+    ordered = sorted(rows, key=lambda row: (row["at"], row["rank"], row["id"].partition("_")[2]))
+    return [Step.model_validate(dict(row)) for row in ordered]

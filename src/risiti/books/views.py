@@ -1,0 +1,149 @@
+"""Resources as the API shows them, which is also how events carry them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from risiti.books.arrival import Outcome, Route
+from risiti.books.model import HeldBecause, OrderStatus, PaymentStatus, ReviewKind
+from risiti.fields import View
+from risiti.rails.notice import FailureClass, Leg
+
+
+class CustomerView(View):
+    id: str
+    account_number: str
+    name: str
+    phone: str | None
+    email: str | None
+    enabled: bool
+    balances: dict[str, int] = Field(description="Credit in minor units, by currency.")
+    version: int
+    created_at: datetime
+
+
+class OrderView(View):
+    id: str
+    reference: str
+    status: OrderStatus
+    amount_minor: int
+    paid_minor: int
+    currency: str
+    customer: str | None = Field(validation_alias="customer_id")
+    metadata: dict[str, Any]
+    version: int
+    created_at: datetime
+    paid_at: datetime | None
+
+
+class FailureView(View):
+    kind: FailureClass = Field(alias="class")
+    code: str | None = Field(description="The provider's own.")
+    message: str = Field(description="Fit to show the payer.")
+    detail: str | None
+
+
+class PaymentView(View):
+    id: str
+    status: PaymentStatus
+    connection: str = Field(validation_alias="connection_id")
+    amount_minor: int
+    currency: str
+    reference: str | None
+    provider_reference: str | None
+    code: str | None
+    checkout_url: str | None
+    customer: str | None = Field(validation_alias="customer_id")
+    order: str | None = Field(validation_alias="order_reference", description="The order's reference.")
+    order_id: str | None
+    phone: str | None
+    email: str | None
+    return_url: str | None
+    outcome_unknown: bool
+    late: bool
+    failure: FailureView | None
+    held_because: HeldBecause | None
+    metadata: dict[str, Any]
+    version: int
+    created_at: datetime
+    completed_at: datetime | None
+
+
+class ReceiptView(View):
+    id: str
+    number: str | None
+    direction: Literal["in", "out"]
+    leg: Leg
+    amount_minor: int
+    fee_minor: int
+    surcharge_minor: int = Field(description="The part of the amount that the payer added to cover the fee.")
+    currency: str
+    account_reference: str | None
+    payer_name: str | None
+    payer_phone: str | None
+    occurred_at: datetime
+    route: Route
+    connection: str | None = Field(validation_alias="connection_id")
+    customer: str | None = Field(validation_alias="customer_id")
+    order: str | None = Field(validation_alias="order_reference", description="The order's reference.")
+    order_id: str | None
+    payment: str | None = Field(validation_alias="payment_id")
+    merged_into: str | None
+    version: int
+    created_at: datetime
+
+
+class ReviewView(View):
+    id: str
+    kind: ReviewKind
+    status: Literal["open", "resolved"]
+    summary: str
+    amount_minor: int | None
+    currency: str | None
+    receipt: str | None = Field(validation_alias="receipt_id")
+    payment: str | None = Field(validation_alias="payment_id")
+    customer: str | None = Field(validation_alias="customer_id")
+    notice: str | None = Field(validation_alias="notice_id")
+    resolution: str | None
+    resolved_by: str | None
+    version: int
+    created_at: datetime
+    resolved_at: datetime | None
+
+
+class EntryView(View):
+    id: str
+    debit: str
+    credit: str
+    amount_minor: int
+    currency: str
+    memo: str
+    receipt: str | None = Field(validation_alias="receipt_id")
+    cause: str | None = Field(validation_alias="cause_id")
+    created_at: datetime
+
+
+class NoticeView(View):
+    id: str
+    kind: str
+    route: Route
+    outcome: Outcome
+    connection: str | None = Field(validation_alias="connection_id")
+    receipt: str | None = Field(validation_alias="receipt_id")
+    subject: str | None = Field(validation_alias="subject_id")
+    address: str | None
+    body: str
+    created_at: datetime
+
+
+class ChangeView(View):
+    id: str
+    subject: str = Field(validation_alias="subject_id")
+    before: str | None
+    after: str
+    note: str | None
+    actor: str
+    address: str | None
+    notice: str | None = Field(validation_alias="notice_id")
+    created_at: datetime

@@ -1,0 +1,67 @@
+"""The engine: one process's handles on everything that it shares with the others."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+
+from risiti.books import Books
+from risiti.books.batcher import Batcher
+from risiti.clock import Clock
+from risiti.db import Database, embedded
+from risiti.db.migrate import migrate
+from risiti.net.http import Clients
+from risiti.settings import Settings
+from risiti.tenants.breakers import Breakers
+from risiti.tenants.connections import Connections
+from risiti.tenants.vault import Vault
+
+
+@dataclass(frozen=True, slots=True)
+class Engine:
+    settings: Settings
+    clock: Clock
+    db: Database
+    vault: Vault
+    http: Clients
+    connections: Connections
+    breakers: Breakers
+    books: Books
+    batcher: Batcher
+
+
+@contextmanager
+def database_url(settings: Settings) -> Iterator[str]:
+    """The operator's PostgreSQL, or else our own, kept running for as long as this is open."""
+    if settings.database_url:
+        yield settings.database_url.get_secret_value()
+    else:
+        with embedded.running(settings.data_dir) as url:
+            yield url
+
+
+@asynccontextmanager
+async def open_engine(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Engine]:
+    clock = clock or Clock()
+    with database_url(settings) as url:
+        async with (
+            Database.open(url, settings.database_pool) as db,
+            Clients.open(settings.provider_timeout_seconds) as http,
+        ):
+            await migrate(db)
+            vault = await Vault.open(db, settings)
+            books = Books(db, clock)
+            engine = Engine(
+                settings=settings,
+                clock=clock,
+                db=db,
+                vault=vault,
+                http=http,
+                connections=Connections(db, vault, http, clock, settings),
+                breakers=Breakers(db, clock, settings),
+                books=books,
+                batcher=Batcher(books),
+            )
+            try:
+                yield engine
+            finally:
+                await engine.batcher.drain()
