@@ -1,0 +1,32 @@
+"""`POST /hooks/<connection>/<secret>/<topic>[/<attempt>]`: where providers report."""
+
+import re
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope
+
+from risiti.api.problems import problem
+from risiti.collect import intake
+from risiti.engine import Engine
+from risiti.errors import Refusal, Unauthorized
+from risiti.rails.rail import Webhook
+
+_PATH = re.compile(r"/hooks/(\w{1,64})/(\w{1,64})/([a-z-]{1,32})(?:/(\w{1,64}))?/?", re.ASCII)
+
+
+async def answer(engine: Engine, scope: Scope, receive: Receive, headers: Headers, address: str | None) -> Response:
+    if scope["method"] != "POST":
+        return problem(405, "method-not-allowed", "A notice is sent by POST.", {"Allow": "POST"})
+    if not (path := _PATH.fullmatch(scope["path"])):
+        raise Unauthorized("The URL is wrong.")
+    connection_id, secret, topic, attempt_id = path.groups()
+    connection = await intake.named_by_url(engine, connection_id)
+    connection.urls.check_callback(secret, attempt_id)
+    try:
+        body = await Request(scope, receive).body()
+    except ClientDisconnect:
+        raise Refusal("The body was cut short.") from None
+    reply = await intake.receive(engine, connection, Webhook(topic, body, headers, address, attempt_id))
+    return Response(reply.body, media_type=reply.media_type)

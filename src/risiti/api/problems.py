@@ -1,0 +1,83 @@
+"""Errors as RFC 9457 problem documents."""
+
+import math
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from risiti.errors import Invalid, Refusal
+from risiti.fields import invalid
+
+
+class Problem(BaseModel, extra="allow"):
+    type: str
+    title: str
+    status: int
+    detail: str
+    errors: list[dict[str, str]] = []
+
+
+def problem(status: int, code: str, detail: str, headers: dict[str, str] | None = None, **extra: Any) -> Response:
+    title = code.replace("-", " ").capitalize()
+    document = {
+        "type": f"urn:risiti:{code}",
+        "title": title,
+        "status": status,
+        "detail": _encodable(detail),
+        **extra,
+    }
+    return Response(to_json(document), status, headers, "application/problem+json")
+
+
+def refuse(refusal: Refusal) -> Response:
+    headers, extra = {}, dict(refusal.extra)
+    if refusal.retry_after is not None:
+        headers["Retry-After"] = str(math.ceil(refusal.retry_after))
+    if refusal.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    if isinstance(refusal, Invalid):
+        named = [(_encodable(field), _encodable(detail)) for field, detail in refusal.problems]
+        extra["errors"] = [
+            {"field": field, "pointer": "#/" + field.replace(".", "/"), "detail": detail} for field, detail in named
+        ]
+    return problem(refusal.status, refusal.code, refusal.detail, headers, **extra)
+
+
+def crashed() -> Response:
+    return problem(500, "internal-error", "Something went wrong on our side. It is safe to repeat the request.")
+
+
+def _encodable(text: str) -> str:
+    """It may quote a request, and JSON can carry half a character."""
+    return text.encode(errors="replace").decode()
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(Refusal)
+    async def refused(_: Request, refusal: Refusal) -> Response:
+        return refuse(refusal)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> Response:
+        # Pydantic's `input` is left out, since it can be a credential.
+        found = [(each["loc"][1:], each) for each in error.errors()]
+        if any(not path or each["type"] == "json_invalid" for path, each in found):
+            return refuse(Invalid("body", "must be a JSON object, sent with Content-Type: application/json."))
+        return refuse(invalid([(path, each["msg"]) for path, each in found]))
+
+    @app.exception_handler(Exception)
+    async def failed(_: Request, error: Exception) -> Response:
+        return refuse(error) if isinstance(error, Refusal) else crashed()  # It is raised again, and the gate logs it.
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(_: Request, error: HTTPException) -> Response:
+        if isinstance(error.__cause__, Refusal):  # FastAPI wraps whatever reading the body raises.
+            return refuse(error.__cause__)
+        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
+        return problem(error.status_code, code, f"{error.detail}.", dict(error.headers or {}))

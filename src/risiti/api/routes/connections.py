@@ -1,0 +1,38 @@
+from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
+from risiti.collect import checkup
+from risiti.db import Page
+from risiti.tenants.connections import ConnectionChange, ConnectionView, NewConnection
+
+router = router_for("Connections")
+
+
+@router.post("/connections", status_code=201)
+async def create_connection(engine: TheEngine, caller: TheCaller, form: NewConnection) -> ConnectionView:
+    return await engine.connections.create(caller, form)
+
+
+@router.get("/connections")
+async def list_connections(engine: TheEngine, caller: TheCaller, paging: ThePage) -> Page[ConnectionView]:
+    return await engine.connections.find(caller.tenant, paging)
+
+
+@router.get("/connections/{id}")
+async def get_connection(engine: TheEngine, caller: TheCaller, id: str) -> ConnectionView:
+    return await engine.connections.view(caller.tenant, id)
+
+
+@router.patch("/connections/{id}")
+async def change_connection(engine: TheEngine, caller: TheCaller, id: str, form: ConnectionChange) -> ConnectionView:
+    return await engine.connections.change(caller, id, form)
+
+
+@router.post("/connections/{id}/check")
+async def check_connection(engine: TheEngine, caller: TheCaller, id: str) -> checkup.Checkup:
+    """Says in plain words what is wrong. It moves no money."""
+    return await checkup.check(engine, caller, id)
+
+
+@router.post("/connections/{id}/register")
+async def register_connection(engine: TheEngine, caller: TheCaller, id: str) -> checkup.Registration:
+    """Tells the provider where to send notices."""
+    return await checkup.register(engine, caller, id)

@@ -1,0 +1,40 @@
+from fastapi import Response
+
+from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
+from risiti.books import orders
+from risiti.books.model import OrderStatus
+from risiti.books.orders import NewOrder
+from risiti.books.views import OrderView
+from risiti.db import Page
+
+router = router_for("Orders")
+
+
+@router.post("/orders", status_code=201, responses={200: {"model": OrderView}})
+async def create_order(engine: TheEngine, caller: TheCaller, form: NewOrder, response: Response) -> OrderView:
+    order, is_new = await orders.create(engine.books, caller, form)
+    response.status_code = 201 if is_new else 200
+    return order
+
+
+@router.get("/orders")
+async def list_orders(
+    engine: TheEngine,
+    caller: TheCaller,
+    paging: ThePage,
+    reference: Filter = None,
+    status: OrderStatus | None = None,
+    customer: Filter = None,
+) -> Page[OrderView]:
+    return await orders.find(engine.db, caller.tenant.id, paging, reference, status, customer)
+
+
+@router.get("/orders/{id}")
+async def get_order(engine: TheEngine, caller: TheCaller, id: str) -> OrderView:
+    return await orders.get(engine.db, caller.tenant.id, id)
+
+
+@router.post("/orders/{id}/cancel")
+async def cancel_order(engine: TheEngine, caller: TheCaller, id: str) -> OrderView:
+    """Cancels its open payment too. Part payments become the customer's credit."""
+    return await orders.cancel(engine.books, caller, id)

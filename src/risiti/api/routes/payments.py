@@ -1,0 +1,60 @@
+from fastapi import Response
+
+from risiti.api.params import Filter, TheCaller, TheEngine, TheKey, ThePage, router_for
+from risiti.books import payments
+from risiti.books.model import PaymentStatus
+from risiti.books.timeline import Step, timeline
+from risiti.books.views import PaymentView
+from risiti.collect import poll
+from risiti.collect.start import NewPayment, start_payment
+from risiti.db import Page
+
+router = router_for("Payments")
+
+
+@router.post("/payments", status_code=201, responses={200: {"model": PaymentView}})
+async def create_payment(
+    engine: TheEngine, caller: TheCaller, keyed: TheKey, form: NewPayment, response: Response
+) -> PaymentView:
+    """Sends a prompt or opens a checkout. A payment that the provider refuses is still created, as `failed`."""
+    payment, found = await start_payment(engine, caller, form, keyed)
+    response.status_code = 200 if found == "same_reference" else 201
+    if found == "same_key":
+        response.headers["Idempotent-Replayed"] = "true"
+    return PaymentView.model_validate(payment)
+
+
+@router.get("/payments")
+async def list_payments(
+    engine: TheEngine,
+    caller: TheCaller,
+    paging: ThePage,
+    reference: Filter = None,
+    status: PaymentStatus | None = None,
+    order: Filter = None,
+) -> Page[PaymentView]:
+    return await payments.find(engine.db, caller.tenant.id, paging, reference, status, order)
+
+
+@router.get("/payments/{id}")
+async def get_payment(engine: TheEngine, caller: TheCaller, id: str) -> PaymentView:
+    return PaymentView.model_validate(await payments.get(engine.db, caller.tenant.id, id))
+
+
+@router.get("/payments/{id}/timeline")
+async def get_payment_timeline(engine: TheEngine, caller: TheCaller, id: str) -> Page[Step]:
+    return Page(data=await timeline(engine.db, caller.tenant.id, id), next_cursor=None)
+
+
+@router.post("/payments/{id}/cancel")
+async def cancel_payment(engine: TheEngine, caller: TheCaller, id: str) -> PaymentView:
+    """Frees the order for another payment. If the payer pays all the same, that money is booked."""
+    return await payments.cancel(engine.books, caller.actor, id)
+
+
+@router.post("/payments/{id}/refresh")
+async def refresh_payment(engine: TheEngine, caller: TheCaller, id: str) -> PaymentView:
+    """Asks the provider now."""
+    payment = await payments.get(engine.db, caller.tenant.id, id)
+    connection = await engine.connections.get(caller.tenant, payment.connection_id)
+    return PaymentView.model_validate(await poll.refresh(engine, connection, payment))

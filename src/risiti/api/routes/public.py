@@ -1,0 +1,38 @@
+"""Routes that need no API key."""
+
+from fastapi import APIRouter
+from starlette.datastructures import URL
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+
+from risiti.api.params import TheEngine
+from risiti.collect import poll
+
+router = APIRouter(tags=["Public"])
+
+_PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
+
+
+@router.get("/healthz")
+async def health() -> dict[str, str]:
+    """The process is up."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def readiness(engine: TheEngine) -> dict[str, str]:
+    """The database answers."""
+    await engine.db.execute("SELECT 1")
+    return {"status": "ok"}
+
+
+@router.get("/return/{connection}/{secret}/{payment_id}", include_in_schema=False)
+async def payer_returns(engine: TheEngine, connection: str, secret: str, payment_id: str) -> Response:
+    payment = await poll.payer_returns(engine, connection, secret, payment_id)
+    if payment.return_url:
+        shop = URL(payment.return_url)
+        query = "&".join(filter(None, (shop.query, f"payment={payment.id}&status={payment.status}")))
+        return RedirectResponse(shop.replace(query=query), 303, _PRIVATE)
+    if payment.has_money:
+        return PlainTextResponse("Thank you. Your payment has been received.", headers=_PRIVATE)
+    said = payment.failure["message"] if payment.failure else "Your payment has not been confirmed yet."
+    return PlainTextResponse(said, headers=_PRIVATE)

@@ -1,0 +1,30 @@
+"""The command line: parse, call, present."""
+
+import sys
+
+import typer
+
+from risiti import __version__
+from risiti.cli import books, connections, demo, sandbox, serve, tenants
+from risiti.errors import Refusal, SetupError
+
+# Plain tracebacks: the pretty kind prints local variables, and those hold secrets.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for module in (demo, serve, sandbox, books, tenants, connections):
+    app.add_typer(module.commands)
+
+
+@app.callback(invoke_without_command=True)
+def risiti(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """A payment engine for African rails that books money once."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app(prog_name="risiti")
+    except (Refusal, SetupError) as error:
+        print(f"risiti: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,37 @@
+"""`risiti connection`."""
+
+import typer
+
+from risiti.cli.shell import Json, console, operator_at, show, with_engine
+from risiti.collect import checkup
+from risiti.engine import Engine
+
+commands = typer.Typer()
+connection_commands = typer.Typer(no_args_is_help=True, help="A tenant's accounts at providers.")
+commands.add_typer(connection_commands, name="connection")
+
+
+@connection_commands.command()
+def check(id: str, json: Json = False) -> None:
+    """Say what is wrong with a connection. Exits with 1 if anything is."""
+
+    async def work(engine: Engine) -> checkup.Checkup:
+        return await checkup.check(engine, await operator_at(engine, id), id)
+
+    result = with_engine(work)
+    if json:
+        show(result, json)
+    else:
+        for finding in result.findings:
+            console.print(f"{'ok' if finding.ok else 'WRONG':<7}{finding.message}", style=None if finding.ok else "red")
+    raise typer.Exit(0 if result.ok else 1)
+
+
+@connection_commands.command()
+def register(id: str, json: Json = False) -> None:
+    """Tell the provider where to send notices. Set RISITI_PUBLIC_URL as for `serve`."""
+
+    async def work(engine: Engine) -> checkup.Registration:
+        return await checkup.register(engine, await operator_at(engine, id), id)
+
+    show(with_engine(work), json)

@@ -1,0 +1,121 @@
+"""`risiti tenant` and `risiti key`."""
+
+from ipaddress import ip_network
+from typing import Annotated, Any
+
+import typer
+
+from risiti.cli.shell import Json, TenantId, operator, operator_of, show, with_engine
+from risiti.db import Paging
+from risiti.engine import Engine
+from risiti.errors import Invalid
+from risiti.fields import parse
+from risiti.tenants import keys, tenants
+from risiti.tenants.keys import NewKey, Rotation
+from risiti.tenants.tenants import NewTenant
+
+commands = typer.Typer()
+tenant_commands = typer.Typer(no_args_is_help=True, help="The businesses that this installation serves.")
+key_commands = typer.Typer(no_args_is_help=True, help="A tenant's API keys.")
+commands.add_typer(tenant_commands, name="tenant")
+commands.add_typer(key_commands, name="key")
+
+Payouts = Annotated[bool, typer.Option("--payouts", help="Let the key send money out.")]
+
+
+@tenant_commands.command("create")
+def create_tenant(
+    name: str,
+    live: Annotated[bool, typer.Option("--live", help="Real money. Without it, the tenant is for tests.")] = False,
+    payouts: Payouts = False,
+    time_zone: str = "Africa/Nairobi",
+    country: Annotated[str, typer.Option(help="For phone numbers typed without a country code.")] = "KE",
+    json: Json = False,
+) -> None:
+    """Create a tenant and its first API key, which is shown only now."""
+    form = parse(
+        NewTenant,
+        {"name": name, "mode": "live" if live else "test", "time_zone": time_zone, "country": country},
+    )
+
+    async def work(engine: Engine) -> dict[str, Any]:
+        async with engine.db.transaction() as tx:
+            tenant = await tenants.create(tx, form, engine.clock.now())
+            key = await keys.create(tx, operator_of(tenant), NewKey(payouts=payouts), engine.clock.now())
+        return {"id": tenant.id, "name": tenant.name, "mode": tenant.mode, "api_key": key.api_key}
+
+    show(with_engine(work), json)
+
+
+@tenant_commands.command("list")
+def list_tenants(json: Json = False) -> None:
+    """List the tenants."""
+    show(with_engine(lambda engine: tenants.every(engine.db)), json)
+
+
+@tenant_commands.command("allow")
+def allow(
+    networks: Annotated[list[str] | None, typer.Argument(help="CIDRs, which replace the earlier ones.")] = None,
+    tenant: TenantId = None,
+    json: Json = False,
+) -> None:
+    """Let one tenant reach non-public addresses."""
+    try:
+        ranges = [ip_network(each) for each in networks or []]
+    except ValueError as error:
+        raise Invalid("networks", str(error)) from None
+
+    async def work(engine: Engine) -> tenants.Tenant:
+        caller = await operator(engine, tenant)
+        async with engine.db.transaction() as tx:
+            return await tenants.allow(tx, caller.actor, ranges, engine.clock.now())
+
+    show(with_engine(work), json)
+
+
+@key_commands.command("create")
+def create_key(name: str = "API key", payouts: Payouts = False, tenant: TenantId = None, json: Json = False) -> None:
+    """Create a key, which is shown only now."""
+    form = parse(NewKey, {"name": name, "payouts": payouts})
+
+    async def work(engine: Engine) -> keys.IssuedKey:
+        caller = await operator(engine, tenant)
+        async with engine.db.transaction() as tx:
+            return await keys.create(tx, caller, form, engine.clock.now())
+
+    show(with_engine(work), json)
+
+
+@key_commands.command("list")
+def list_keys(tenant: TenantId = None, json: Json = False) -> None:
+    """List the newest 500 keys."""
+
+    async def work(engine: Engine) -> list[keys.KeyView]:
+        return (await keys.find(engine.db, (await operator(engine, tenant)).tenant.id, Paging(500))).data
+
+    show(with_engine(work), json)
+
+
+@key_commands.command("rotate")
+def rotate_key(id: str, grace_seconds: int = 0, tenant: TenantId = None, json: Json = False) -> None:
+    """Replace a key. The old one works for the grace period."""
+    form = parse(Rotation, {"grace_seconds": grace_seconds})
+
+    async def work(engine: Engine) -> keys.IssuedKey:
+        caller = await operator(engine, tenant)
+        async with engine.db.transaction() as tx:
+            return await keys.rotate(tx, caller, id, form, engine.clock.now())
+
+    show(with_engine(work), json)
+
+
+@key_commands.command("revoke")
+def revoke_key(id: str, tenant: TenantId = None, json: Json = False) -> None:
+    """Stop a key at once."""
+
+    async def work(engine: Engine) -> keys.KeyView:
+        caller = await operator(engine, tenant)
+        async with engine.db.transaction() as tx:
+            return await keys.revoke(tx, caller, id, engine.clock.now())
+
+    show(with_engine(work), json)

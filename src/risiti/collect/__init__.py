@@ -1,0 +1,1 @@
+"""Collecting money: starting payments, hearing from providers, and asking them when they are silent."""

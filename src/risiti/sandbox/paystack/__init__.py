@@ -1,0 +1,3 @@
+from risiti.sandbox.paystack.simulator import Paystack
+
+__all__ = ["Paystack"]

@@ -1,0 +1,21 @@
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+
+class Plan(BaseModel, extra="forbid", validate_assignment=True):
+    """How a simulator behaves from now on."""
+
+    payer: Literal["pays", "declines", "waits"] = "pays"
+    payer_seconds: float = Field(0, ge=0, le=3600)
+    decline_code: str | None = None
+    payer_bears_fee: bool = False
+
+    request: Literal["answer", "hang", "cut", "outage"] = "answer"
+    """`hang` and `cut` do what a call that moves money asks, and lose the reply. `outage` refuses every call."""
+
+    copies: int = Field(1, ge=1, le=100)
+    delay_seconds: float = Field(0, ge=0, le=3600)
+    reorder: bool = False
+    drop: float = Field(0, ge=0, le=1)
+    """The share of callbacks that are never sent."""

@@ -1,0 +1,79 @@
+"""All simulators on one loopback port, each under its provider's name."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import aiohttp
+from aiohttp import web
+from aiohttp.typedefs import Middleware
+
+from risiti.clock import Clock
+from risiti.sandbox.controls import controls
+from risiti.sandbox.mpesa import Mpesa
+from risiti.sandbox.paystack import Paystack
+from risiti.sandbox.shop import Shop
+from risiti.sandbox.simulator import Handler, Simulator
+
+SIMULATORS: tuple[type[Simulator], ...] = (
+    Mpesa,
+    Paystack,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Sandbox:
+    url: str
+    simulators: dict[str, Simulator]
+    shop: Shop
+
+    async def settled(self) -> None:
+        for simulator in self.simulators.values():
+            await simulator.settled()
+
+
+@asynccontextmanager
+async def open_sandbox(
+    listener: socket.socket | None = None, clock: Clock | None = None, seed: int | None = None
+) -> AsyncIterator[Sandbox]:
+    listener = listener or socket.create_server(("127.0.0.1", 0))
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    connector = aiohttp.TCPConnector(limit=64, keepalive_timeout=2)
+    async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(sock_read=30)) as http:
+        simulators = {
+            kind.provider: kind(f"{url}/{kind.provider}", http, clock or Clock(), seed) for kind in SIMULATORS
+        }
+        sandbox = Sandbox(url, simulators, Shop(f"{url}/shop"))
+        runner = web.AppRunner(_app(sandbox), access_log=None, shutdown_timeout=0.5)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener, backlog=1024).start()
+            yield sandbox
+        finally:
+            for simulator in simulators.values():
+                simulator.close()
+            await runner.cleanup()
+
+
+def _app(sandbox: Sandbox) -> web.Application:
+    app = web.Application()
+    app.router.add_post("/shop", sandbox.shop.receive)
+    for name, simulator in sandbox.simulators.items():
+        provider = web.Application(middlewares=[_front_door(simulator)])
+        provider.add_routes([*controls(simulator), *simulator.routes()])
+        app.add_subapp(f"/{name}", provider)
+    return app
+
+
+def _front_door(simulator: Simulator) -> Middleware:
+    @web.middleware
+    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if simulator.plan.request == "outage" and "/_/" not in request.path:
+            return web.Response(status=503, text="<html>Service Unavailable</html>", content_type="text/html")
+        try:
+            return await handler(request)
+        except (ValueError, KeyError) as error:
+            return web.json_response({"message": f"Bad request: {error}"}, status=400)
+
+    return middleware
