@@ -1,0 +1,81 @@
+"""The schema refuses what it can, and `risiti verify` names the rest."""
+
+import json
+
+import asyncpg
+import pytest
+
+from risiti.books.verify import INVARIANTS
+
+
+@pytest.fixture
+async def paid(merchant, mpesa):
+    await merchant.customer("AB102")
+    await mpesa.call_back(await mpesa.pay(order="A-1"), "UAA1000001")
+    await mpesa.pay(order="A-2")
+    await mpesa.confirm("UAA1000002", 300, "NOBODY")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE entries SET amount_minor = 1",
+        "DELETE FROM entries",
+        "TRUNCATE audit",
+        "UPDATE audit SET actor = 'nobody'",
+        "UPDATE payments SET status = 'failed' WHERE status = 'completed'",
+        "UPDATE orders SET status = 'pending' WHERE status = 'paid'",
+        "INSERT INTO receipt_keys SELECT * FROM receipt_keys",
+        "INSERT INTO receipt_keys SELECT tenant_id, leg, 'mpesa:OTHER' || id, id FROM receipts",
+    ],
+)
+async def test_the_schema_refuses(world, paid, statement):
+    with pytest.raises((asyncpg.RaiseError, asyncpg.IntegrityConstraintViolationError)):
+        await world.db.execute(statement)
+
+
+def _entry(debit, credit, receipt="receipt_id"):
+    return f"""INSERT INTO entries (tenant_id, id, debit, credit, amount_minor, currency, memo, receipt_id, created_at)
+               SELECT tenant_id, 'ent_x', {debit}, {credit}, 5, currency, memo, {receipt}, now() FROM entries LIMIT 1"""
+
+
+DAMAGE = {
+    "Each receipt moved": _entry("debit", "'sales'"),
+    "Only a receipt moves": _entry("debit", "'sales'", "NULL"),
+    "No account has given back": _entry("'others'", "'sales'"),
+    "Each receipt has a key": "DELETE FROM receipt_keys",
+    "No two receipts share": "UPDATE receipts SET network_code = 'SAME'",
+    "Each receipt was booked": "DELETE FROM notices",
+    "Money in suspense": "UPDATE reviews SET status = 'resolved'",
+    "An order's paid_minor": "UPDATE orders SET paid_minor = 7 WHERE status = 'processing'",
+    "An order is paid": "UPDATE orders SET status = 'paid'",
+    "An order is processing": "UPDATE orders SET status = 'pending' WHERE status = 'processing'",
+    "A completed payment has": "UPDATE receipts SET payment_id = NULL",
+    "Each receipt, completed": "UPDATE events SET type = 'order.paid'",
+    "The audit trail explains": "UPDATE payments SET status = 'abandoned' WHERE status = 'processing'",
+}
+
+
+async def test_each_invariant_catches_its_own_damage(world, paid):
+    for invariant, query in INVARIANTS.items():
+        (damage,) = [statement for start, statement in DAMAGE.items() if invariant.startswith(start)]
+        async with world.db.transaction() as tx:
+            assert not await tx.fetch(query), invariant
+            await tx.execute("SAVEPOINT whole")
+            await tx.execute(damage)
+            assert await tx.fetch(query), invariant
+            await tx.execute("ROLLBACK TO whole")
+
+
+async def test_the_command_names_the_row_and_exits_with_1(world, merchant, paid):
+    assert (await world.command("verify"))[0] == 0
+    world.books_must_verify = False
+    await world.db.execute(DAMAGE["Money in suspense"])
+
+    status, out, _ = await world.command("verify", "--json")
+
+    (receipt,) = await merchant.all("receipts", number="uaa1000002")
+    assert status == 1
+    assert [each["examples"] for each in json.loads(out)["invariants"] if each["broken"]] == [
+        [f"{merchant.tenant.id}/{receipt['id']}"]
+    ]

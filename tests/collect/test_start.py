@@ -1,0 +1,60 @@
+"""Starting payments, and setting M-Pesa up."""
+
+import asyncio
+
+
+async def test_one_key_makes_one_prompt(merchant, mpesa):
+    form = mpesa.form(order="A-1")
+
+    replies = await asyncio.gather(*(merchant.request("POST", "/v1/payments", form, key="k") for _ in range(10)))
+    other = await merchant.request("POST", "/v1/payments", form | {"amount_minor": 500}, key="k")
+    keyless = await merchant.request("POST", "/v1/payments", form, key=None)
+
+    assert len({(reply.status, reply.json["id"]) for reply in replies}) == 1
+    assert (replies[0].status, other.status, keyless.status, len(mpesa.charges)) == (201, 422, 400, 1)
+
+
+async def test_processes_share_one_daraja_token_and_replace_a_cancelled_one(world, merchant, mpesa):
+    gateway, callers = mpesa.simulator.gateway, [merchant, merchant.via((await world.process()).url)]
+
+    async def pay_from_both():
+        payments = await asyncio.gather(*(each.post("/v1/payments", mpesa.form()) for each in callers * 10))
+        assert {payment["status"] for payment in payments} == {"processing"}
+
+    await pay_from_both()
+    assert gateway.tokens_issued == 1
+    gateway.tokens.clear()
+    await pay_from_both()
+    assert (gateway.tokens_issued, len(mpesa.charges)) == (2, 40)
+
+
+async def test_a_checkout_is_paid_through_the_simulator(merchant, paystack):
+    payment = await paystack.pay(1999, order="A-1")
+    assert payment["checkout_url"].startswith(paystack.simulator.url)
+
+    paystack.simulator.approve(paystack.charges[0])
+
+    await merchant.becomes("payments", payment, "completed")
+    assert [receipt["amount_minor"] for receipt in await merchant.all("receipts")] == [1999]
+
+
+async def test_registration_brings_validation_and_confirmation(world, merchant):
+    line = await merchant.connect("mpesa", webhooks=False, credentials={"reject_unknown_accounts": True})
+    customer = await merchant.customer("AB102")
+
+    await merchant.post(f"/v1/connections/{line.id}/register")
+    again = await merchant.request("POST", f"/v1/connections/{line.id}/register")
+    assert await line.simulator.deposit(line.account, 40_000, "NOBODY") is None
+    assert await line.simulator.deposit(line.account, 40_000, "ab 102")
+    await world.settle()
+
+    assert (again.status, "already has URLs" in again.json["detail"]) == (409, True)
+    assert [notice["outcome"] for notice in await merchant.all("notices")] == ["noted", "noted", "booked"]
+    assert await merchant.credit(customer) == 40_000
+
+
+async def test_validation_accepts_any_account_by_default(merchant):
+    line = await merchant.connect("mpesa", webhooks=False)
+    await merchant.post(f"/v1/connections/{line.id}/register")
+
+    assert await line.simulator.deposit(line.account, 40_000, "NOBODY")

@@ -1,0 +1,90 @@
+import asyncio
+import itertools
+import tempfile
+from pathlib import Path
+
+import asyncpg
+import pytest
+
+from risiti.db import Database, embedded, programs
+from risiti.db.migrate import migrate
+from risiti.errors import SetupError
+from tests.support.helpers import missing
+from tests.support.world import open_world
+
+_numbers = itertools.count()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "settings(**values): settings for the `world` fixture, and `worker=False`")
+
+
+def _url_of(cluster, database):
+    return cluster.replace("/postgres?", f"/{database}?")
+
+
+async def _administer(cluster, statement):
+    connection = await asyncpg.connect(cluster)
+    await connection.execute(statement)
+    await connection.close()
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    try:
+        return programs.find()
+    except SetupError:
+        missing("PostgreSQL", "postgresql")
+
+
+@pytest.fixture(scope="session")
+def cluster(postgresql):
+    """A real server, with a migrated database that each test copies."""
+
+    async def prepare(url):
+        await _administer(url, "CREATE DATABASE migrated")
+        async with Database.open(_url_of(url, "migrated")) as db:
+            await migrate(db)
+
+    with tempfile.TemporaryDirectory(prefix="risiti-test-") as folder, embedded.running(Path(folder)) as url:
+        asyncio.run(prepare(url))
+        yield url
+
+
+@pytest.fixture
+async def database_url(cluster):
+    name = f"test_{next(_numbers)}"
+    await _administer(cluster, f"CREATE DATABASE {name} TEMPLATE migrated")
+    yield _url_of(cluster, name)
+    await _administer(cluster, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def more_settings():
+    """For a module or a test to override, when a setting comes from another fixture."""
+    return {}
+
+
+@pytest.fixture
+async def world(request, database_url, tmp_path, more_settings):
+    """When the test ends, every invariant of `risiti verify` must hold."""
+    settings = {"database_url": database_url, "data_dir": tmp_path / "data", **more_settings}
+    for marker in reversed(list(request.node.iter_markers("settings"))):
+        settings |= marker.kwargs
+    async with open_world(**settings) as world:
+        yield world
+
+
+@pytest.fixture
+async def merchant(world):
+    return await world.merchant()
+
+
+@pytest.fixture
+async def mpesa(merchant):
+    return await merchant.connect("mpesa")
+
+
+@pytest.fixture
+async def paystack(merchant):
+    return await merchant.connect("paystack")

@@ -1,0 +1,1 @@
+"""What tests share. `conftest.py` turns it into fixtures."""

@@ -1,0 +1,39 @@
+import asyncio
+import inspect
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared" / "providers"
+
+
+async def eventually(check, seconds=30):
+    """Waits for `check` to give something true, and returns that."""
+    deadline = time.monotonic() + seconds
+    while True:
+        result = check()
+        if inspect.isawaitable(result):
+            result = await result
+        if result:
+            return result
+        assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
+        await asyncio.sleep(0.02)
+
+
+def missing(what, package):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing: sudo apt-get install {package}")
+
+
+def program(name, package):
+    return shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin") or missing(name, package)
+
+
+def sample(path):
+    """A provider's sample body, for conformance tests. The samples are not part of the repository."""
+    if not (SHARED / "samples").is_dir():
+        pytest.skip("the providers' samples are not beside this checkout")
+    return (SHARED / "samples" / path).read_bytes()

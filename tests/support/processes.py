@@ -1,0 +1,54 @@
+"""The real command, in real processes."""
+
+import asyncio
+import os
+import signal
+import sys
+from contextlib import suppress
+
+from tests.support.helpers import ROOT
+
+
+def environment(**settings):
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("RISITI_")}
+    return kept | {"PYTHONPATH": str(ROOT / "src")} | {f"RISITI_{name.upper()}": str(v) for name, v in settings.items()}
+
+
+async def risiti(*args, **settings):
+    """Runs a command to its end. Returns its exit status, its output and its errors."""
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-m", "risiti", *map(str, args), env=environment(**settings), stdout=pipe, stderr=pipe
+    )
+    out, err = await process.communicate()
+    return process.returncode, out.decode(), err.decode()
+
+
+class Process:
+    """A command that keeps running, such as `serve`."""
+
+    def __init__(self, process, first_line):
+        self.process = process
+        self.url = first_line.split()[-1]
+
+    @classmethod
+    async def start(cls, *args, **settings):
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "risiti", *map(str, args)),
+            env=environment(**settings),
+            stdout=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+        first_line = await process.stdout.readline()
+        assert first_line, f"risiti {args[0]} did not start"
+        return cls(process, first_line.decode())
+
+    async def kill(self):
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        await self.process.wait()
+
+    async def stop(self):
+        self.process.terminate()
+        return await self.process.wait()

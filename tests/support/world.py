@@ -1,0 +1,86 @@
+"""One installation on its own database, with a server on a real socket, a worker and the simulators."""
+
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+
+import aiohttp
+
+from risiti.api import server
+from risiti.api.app import create_app
+from risiti.books.verify import verify
+from risiti.cli.shell import operator_of
+from risiti.clock import Clock
+from risiti.engine import open_engine
+from risiti.jobs import working
+from risiti.sandbox.server import open_sandbox
+from risiti.settings import Settings
+from risiti.tenants import keys, tenants
+from tests.support.helpers import eventually
+from tests.support.merchant import Merchant
+from tests.support.processes import Process, risiti
+
+
+class World:
+    def __init__(self, stack, settings, engine, sandbox, http):
+        self.stack, self.settings, self.engine, self.sandbox, self.http = stack, settings, engine, sandbox, http
+        self.db, self.clock, self.url, self.shop = engine.db, engine.clock, settings["public_url"], sandbox.shop
+        self.worker = None
+        self.books_must_verify = True
+
+    async def merchant(self, *, live=False, payouts=True, **more):
+        form = tenants.NewTenant(name="A business", mode="live" if live else "test", **more)
+        async with self.db.transaction() as tx:
+            tenant = await tenants.create(tx, form, self.clock.now())
+            key = await keys.create(tx, operator_of(tenant), keys.NewKey(payouts=payouts), self.clock.now())
+        return Merchant(self, tenant, key.api_key, self.url)
+
+    async def process(self, *args, **settings):
+        """Another process of this installation. It keeps real time, whatever `advance` has done here."""
+        process = await Process.start(*(args or ("serve", "--port", 0)), **self.settings | settings)
+        self.stack.push_async_callback(process.kill)
+        return process
+
+    async def command(self, *args, **settings):
+        return await risiti(*args, **self.settings | settings)
+
+    async def advance(self, **by):
+        """Moves the clock, and lets the jobs that fall due run."""
+        await self.settle()
+        self.clock.advance(timedelta(**by))
+        await self.settle()
+
+    async def settle(self):
+        """Waits until no callback is under way and no job is due."""
+
+        async def quiet():
+            await self.sandbox.settled()
+            if self.worker is None:
+                return True
+            self.worker.wake()
+            busy = "SELECT count(*) FROM jobs WHERE status = 'running' OR (status = 'waiting' AND run_at <= $1)"
+            return not await self.db.fetchval(busy, self.clock.now())
+
+        await eventually(quiet)
+        await eventually(quiet)  # The last job may have caused a callback.
+
+    async def broken(self):
+        return {result.invariant: result.examples for result in await verify(self.db) if result.broken}
+
+
+@asynccontextmanager
+async def open_world(*, worker=True, **settings):
+    listener = server.bind("127.0.0.1", 0)
+    settings = {"public_url": server.local_url(listener), "allow_networks": "127.0.0.0/8", **settings}
+    async with AsyncExitStack() as stack:
+        engine = await stack.enter_async_context(open_engine(Settings.scratch(**settings), Clock()))
+        await stack.enter_async_context(server.serving(create_app(engine), listener))
+        running = await stack.enter_async_context(working(engine)) if worker else None
+        http = await stack.enter_async_context(aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)))
+        sandbox = await stack.enter_async_context(open_sandbox(clock=engine.clock, seed=1))
+        for simulator in sandbox.simulators.values():
+            simulator.plan.payer = "waits"
+        world = World(stack, settings, engine, sandbox, http)
+        world.worker = running
+        yield world
+        if world.books_must_verify:
+            assert await world.broken() == {}
