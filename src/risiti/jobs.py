@@ -3,23 +3,18 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
+from importlib import import_module
+from pathlib import Path
 
-from risiti.books import decide, payments, sameness
-from risiti.collect import intake, poll
 from risiti.engine import Engine
-from risiti.notify import endpoints, webhooks
 from risiti.outbox import Handler, Worker
-from risiti.outbox.handler import PATIENT
 
 
 def handlers(engine: Engine) -> dict[str, Handler]:
-    return {
-        endpoints.DELIVER_JOB: Handler(partial(webhooks.deliver, engine), PATIENT, at_once=32),
-        payments.POLL_JOB: Handler(partial(poll.poll, engine)),
-        decide.VERIFY_JOB: Handler(partial(intake.verify_hint, engine)),
-        sameness.RERUN_JOB: Handler(partial(intake.look_again, engine)),
-    }
+    found = [
+        import_module(f"risiti.{path.parent.name}.handlers") for path in Path(__file__).parent.glob("*/handlers.py")
+    ]
+    return {kind: handler for module in found for kind, handler in module.handlers(engine).items()}
 
 
 @asynccontextmanager

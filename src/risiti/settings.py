@@ -31,6 +31,7 @@ class Settings(BaseSettings):
 
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Path("~/.local/share/risiti")
     database_url: SecretStr | None = None
+    redis_url: SecretStr | None = None
     database_pool: int = Field(10, ge=2)
     public_url: BaseUrl = "http://127.0.0.1:8000"
     secret_key: SecretStr | None = Field(None, min_length=16)

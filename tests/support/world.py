@@ -11,7 +11,7 @@ from risiti.books.verify import verify
 from risiti.cli.shell import operator_of
 from risiti.clock import Clock
 from risiti.engine import open_engine
-from risiti.jobs import working
+from risiti.jobs import handlers, working
 from risiti.sandbox.server import open_sandbox
 from risiti.settings import Settings
 from risiti.tenants import keys, tenants
@@ -57,8 +57,10 @@ class World:
             if self.worker is None:
                 return True
             self.worker.wake()
-            busy = "SELECT count(*) FROM jobs WHERE status = 'running' OR (status = 'waiting' AND run_at <= $1)"
-            return not await self.db.fetchval(busy, self.clock.now())
+            busy = "SELECT kind FROM jobs WHERE status = 'running' OR (status = 'waiting' AND run_at <= $1)"
+            return (
+                not {row["kind"] for row in await self.db.fetch(busy, self.clock.now())} & handlers(self.engine).keys()
+            )
 
         await eventually(quiet)
         await eventually(quiet)  # The last job may have caused a callback.

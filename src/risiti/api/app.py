@@ -1,15 +1,17 @@
+import pkgutil
 from functools import cache
+from importlib import import_module
 
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from risiti import __version__
-from risiti.api import problems
+from risiti.api import problems, routes
 from risiti.api.gate import Gate
-from risiti.api.routes import connections, customers, events, journal, keys, orders, payments, public, reviews
 from risiti.engine import Engine
 
-_ROUTES = (payments, orders, customers, journal, reviews, events, connections, keys, public)
+_ROUTES = [import_module(f"risiti.api.routes.{each.name}") for each in pkgutil.iter_modules(routes.__path__)]
+_UPLOADS = {path: limit for module in _ROUTES for path, limit in getattr(module, "UPLOADS", {}).items()}
 
 
 @cache
@@ -27,4 +29,4 @@ def create_api() -> FastAPI:
 
 
 def create_app(engine: Engine) -> ASGIApp:
-    return Gate(create_api(), engine, uploads={})
+    return Gate(create_api(), engine, _UPLOADS)

@@ -12,7 +12,7 @@ from risiti.books.folio import Folio
 from risiti.books.load import Wanted
 from risiti.books.model import Payment, Receipt, StoredNotice, reference_key
 from risiti.ids import new_id
-from risiti.rails.notice import Doubt, Enquiry, Failure, Hint, Movement, Pending, Unreadable
+from risiti.rails.notice import Concern, Doubt, Enquiry, Failure, Hint, Movement, Pending, Unreadable
 
 VERIFY_JOB = "notice.verify"
 MOVEMENT = TypeAdapter(Movement)
@@ -28,6 +28,8 @@ def concerns(arrivals: Sequence[Arrival], now: datetime) -> Wanted:
             wanted.provider_references.add(notice.provider_reference)
         if isinstance(says, Unreadable) or arrival.rerun:
             wanted.locks.add(arrival.digest)
+        if isinstance(says, Concern):
+            wanted.locks.add(says.key)
         if isinstance(says, Movement | Enquiry) and says.account_reference:
             wanted.references.add(reference_key(says.account_reference))
         if isinstance(says, Movement):
@@ -62,6 +64,8 @@ def hear(folio: Folio, arrival: Arrival) -> Verdict:
                 payee = owners.name_behind(folio, reference)
             case Hint(handle):
                 folio.enqueue(VERIFY_JOB, str(arrival.connection_id), notice_id, handle=handle)
+            case Concern(key, summary, amount) if not doubt:
+                folio.ask("concern", key, summary, amount, once=True)
             case Unreadable(reason):
                 summary = f"A notice was kept but not booked, because {reason}."
                 folio.ask("unreadable", arrival.digest, summary, None, once=True, payment_id=payment and payment.id)
@@ -144,7 +148,7 @@ def _keep(
     notice = arrival.notice
     money = notice.says.money if isinstance(notice.says, Unreadable) else notice.says
     reading = None
-    if outcome in ("parked", "unreadable") and isinstance(money, Movement):
+    if isinstance(money, Movement) and (outcome in ("parked", "unreadable") or (outcome == "earlier" and notice.asked)):
         reading = {"money": MOVEMENT.dump_python(money, mode="json"), "reference": notice.provider_reference}
     folio.writes.notices.append(
         StoredNotice(
@@ -159,7 +163,7 @@ def _keep(
             reading=reading,
             outcome=outcome,
             receipt_id=receipt.id if receipt else None,
-            subject_id=payment.id if payment else None,
+            subject_id=payment.id if payment else arrival.attempt_id,
             # Pulls overlap, files are imported again and polls repeat: what we asked for is kept once.
             digest=arrival.digest if arrival.route in ("listing", "file", "query") else None,
             news=news,

@@ -24,6 +24,10 @@ ReviewKind = Literal[
     "foreign_account",
     "test_money",
     "contradiction",
+    "concern",
+    "missing_at_provider",
+    "statement_differs",
+    "reconciliation_gap",
 ]
 
 _IGNORED = re.compile(r"[\s\-\u00ad\u200b-\u2015\u2212\ufeff]+")

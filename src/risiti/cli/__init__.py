@@ -1,17 +1,19 @@
 """The command line: parse, call, present."""
 
+import pkgutil
 import sys
+from importlib import import_module
 
 import typer
 
 from risiti import __version__
-from risiti.cli import books, connections, demo, sandbox, serve, tenants
 from risiti.errors import Refusal, SetupError
 
 # Plain tracebacks: the pretty kind prints local variables, and those hold secrets.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (demo, serve, sandbox, books, tenants, connections):
-    app.add_typer(module.commands)
+for found in pkgutil.iter_modules(__path__):
+    if commands := getattr(import_module(f"risiti.cli.{found.name}"), "commands", None):
+        app.add_typer(commands)
 
 
 @app.callback(invoke_without_command=True)

@@ -38,7 +38,7 @@ def _arrival(connection: Connection, webhook: Webhook, notice: Notice) -> Arriva
     return Arrival(
         notice=notice,
         actor=Actor(connection.tenant.id, connection.provider, webhook.address),
-        route="webhook",
+        route="query" if notice.asked else "webhook",
         connection_id=connection.id,
         topic=webhook.topic,
         attempt_id=webhook.attempt_id,
@@ -93,9 +93,9 @@ async def verify_hint(engine: Engine, job: Job) -> str:
 async def rerun(engine: Engine, actor: Actor, notice_id: str) -> Verdict:
     """Reads and books a kept notice again, after a fix."""
     row = await one(engine.db, "notice", "notices", actor.tenant_id, notice_id)
-    if row["outcome"] != "unreadable" or not (row["route"] == "webhook" or row["reading"]):
+    if row["outcome"] != "unreadable" or not (row["topic"] or row["reading"]):
         raise Conflict("Only a notice that could not be read or booked can be run again.")
-    if row["route"] == "webhook":
+    if row["topic"]:
         connection = await engine.connections.by_id(row["connection_id"])
         webhook = Webhook(row["topic"], row["body"], {}, row["address"], row["attempt_id"])
         arrival = _arrival(connection, webhook, connection.rail.make_sense_of(webhook))

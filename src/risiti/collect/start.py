@@ -111,7 +111,7 @@ async def _send(engine: Engine, actor: Actor, connection: Connection, payment: P
     rail, books = collector(connection), engine.books
     sending = False
     try:
-        await rail.prepare()
+        await connection.rail.prepare()
         if not (sending := await payments.about_to_send(books, actor, payment.id)):
             return await payments.get(engine.db, actor.tenant_id, payment.id)
         started = await rail.collect(attempt_of(connection, payment))

@@ -44,9 +44,6 @@ class Collects(ABC):
         """A random id of ours for providers that take one. It is stored before the call."""
         return f"pay-{secrets.token_hex(14)}" if self.style == "checkout" else None
 
-    async def prepare(self) -> None:  # noqa: B027
-        """Does what can safely be repeated, such as getting a token, before "about to send" is committed."""
-
     @abstractmethod
     async def collect(self, attempt: Attempt) -> Started:
         """Called at most once per payment. Raises ProviderError."""

@@ -35,9 +35,12 @@ class Movement:
     payer_phone: str | None = None
     payer_key: str | None = None
     """The same for each payment by this payer, and for nobody else's."""
+    reverses: tuple[str, ...] = ()
+    """For a reversal, which is also any refund or lost dispute: keys of the movement that it undoes."""
+    reverses_leg: Literal["in", "out"] = "in"
 
     def __post_init__(self) -> None:
-        if not self.keys:
+        if not self.keys or (self.leg == "reversal") != bool(self.reverses):
             raise ValueError("nothing identifies this money")
         if self.amount.minor <= 0 or self.fee_minor < 0 or not 0 <= self.surcharge_minor < self.amount.minor:
             raise ValueError("the amount or the fee is out of range")
@@ -52,6 +55,18 @@ class Movement:
         return self.network is not None and self.network_code is None
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Paid:
+    """A payout of ours was paid, says a result that gives no amount. The payout supplies the rest."""
+
+    keys: tuple[str, ...]
+    number: str | None = None
+    network: str | None = None
+    shortcode: str | None = None
+    occurred_at: datetime | None = None
+    fee_minor: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
     """The provider's definite "no" to an attempt of ours, or why a call to it went wrong."""
@@ -62,6 +77,8 @@ class Failure:
     """Fit to show the payer."""
     detail: str | None = None
     """For the merchant: the provider's own words, or the remedy."""
+    halts: bool = False
+    """The operator's password was refused. More tries would lock the operator out."""
 
     def as_json(self) -> dict[str, str | None]:
         return {"class": self.kind, "code": self.code, "message": self.message, "detail": self.detail}
@@ -72,6 +89,8 @@ class Pending:
     """An attempt of ours has not ended. A hosted page stays open after a declined try."""
 
     last_try: Failure | None = None
+    """For a payout, one of class `unknown` marks its outcome as unknown."""
+    needs_otp: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +105,15 @@ class Hint:
     """Something happened, but the body does not prove what. A job passes `handle` to `Rail.verify`."""
 
     handle: str
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    """No money to book, but a person should look: an opened dispute, say. It opens one review per key."""
+
+    key: str
+    summary: str
+    amount: Money | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,8 +136,10 @@ class Notice:
     kind: str
     """The provider's name for it, such as `c2b_confirmation`."""
     body: bytes
-    says: Movement | Failure | Pending | Enquiry | Hint | Unreadable | None = None
+    says: Movement | Paid | Failure | Pending | Enquiry | Hint | Concern | Unreadable | None = None
     """None when it is no news about money."""
     provider_reference: str | None = None
-    """Of the attempt that it concerns, if it may be one of ours."""
+    """Of the payment or payout that it concerns, if that may be ours. For a payout, our reference or their id."""
     doubt: Doubt | None = None
+    asked: bool = False
+    """It came by webhook, but as the answer to a look-up of ours."""

@@ -156,6 +156,9 @@ class Rail(ABC, Generic[C]):
     def acknowledge(self, webhook: Webhook, heard: Heard) -> Answer:
         return Answer.json(received=True)
 
+    async def prepare(self) -> None:
+        """Does what can safely be repeated, such as getting a token, before "about to send" is committed."""
+
     async def verify(self, handle: str) -> list[Notice]:
         """Asks the provider about a `Hint`. An empty answer is asked for again later."""
         raise NotImplementedError

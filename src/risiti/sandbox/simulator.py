@@ -18,6 +18,7 @@ from risiti.sandbox.plan import Plan
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
+OTP = "123456"
 _REORDER_SECONDS = 0.3
 
 
@@ -50,7 +51,25 @@ class Moved:
     currency: str
     reference: str = ""
     payer: str = ""
+    reverses: str | None = None
+    """The number of the movement that this one undoes, in whole or in part."""
     at: datetime
+
+
+@dataclass(slots=True, kw_only=True)
+class Payout:
+    """One accepted request to send money. A repeat that the provider would not deduplicate is another."""
+
+    id: str
+    account: str
+    amount_minor: int
+    currency: str
+    destination: str
+    refund_of: Moved | None = None
+    created_at: datetime
+    request: dict[str, Any]
+    status: Literal["waiting", "otp", "paid", "failed", "returned"] = "waiting"
+    failure_code: str | None = None
 
 
 @dataclass(slots=True)
@@ -75,6 +94,7 @@ class Simulator(ABC):
         self.random = random.Random(None if seed is None else f"{seed} {self.provider}")
         self.plan = Plan()
         self.charges: dict[str, Charge] = {}
+        self.payouts: list[Payout] = []
         self.money: list[Moved] = []
         self.callbacks: list[Callback] = []
         self.webhook_urls: dict[str, str] = {}
@@ -102,9 +122,17 @@ class Simulator(ABC):
     def declined(self, charge: Charge) -> None:  # noqa: B027
         """Calls back, if the provider would."""
 
-    @abstractmethod
     async def deposit(self, account: str, amount_minor: int, reference: str, payer: str | None = None) -> Moved | None:
         """Someone pays unasked, to a paybill, a till or a virtual account. None if they were turned away."""
+        raise NotImplementedError
+
+    def payout_ended(self, payout: Payout) -> None:
+        """Its status has become paid, failed or returned. Records any money and calls back."""
+        raise NotImplementedError
+
+    def take_back(self, moved: Moved) -> Moved:
+        """All of a payment goes back without our asking: a portal reversal, a dashboard refund."""
+        raise NotImplementedError
 
     # What a merchant or a payer would do
 
@@ -122,7 +150,20 @@ class Simulator(ABC):
             charge.status, charge.decline_code = "declined", code
             self.declined(charge)
 
+    def end_payout(
+        self, payout: Payout, status: Literal["paid", "failed", "returned"], code: str | None = None
+    ) -> None:
+        if payout.status in (("paid",) if status == "returned" else ("waiting", "otp")):
+            payout.status, payout.failure_code = status, code
+            self.payout_ended(payout)
+
     # Helpers
+
+    def open_payout(self, **fields: Any) -> Payout:
+        payout = Payout(created_at=self.clock.now(), status="otp" if self.plan.payout == "otp" else "waiting", **fields)
+        self.payouts.append(payout)
+        self.spawn(self._payout_proceeds(payout, self.plan.model_copy()))
+        return payout
 
     def open_charge(self, **fields: Any) -> Charge:
         charge = Charge(created_at=self.clock.now(), **fields)
@@ -141,6 +182,7 @@ class Simulator(ABC):
         """For a call that moves money, once it has had its effect: the plan may lose the reply."""
         lose = self.plan.request in ("hang", "cut")
         self.hanging += 1
+        await asyncio.sleep(self.plan.reply_seconds)
         while self.plan.request == "hang" and request.transport:
             await asyncio.sleep(0.02)
         self.hanging -= 1
@@ -192,6 +234,10 @@ class Simulator(ABC):
             self.approve(charge)
         elif plan.payer == "declines":
             self.decline(charge, plan.decline_code)
+
+    async def _payout_proceeds(self, payout: Payout, plan: Plan) -> None:
+        if plan.payout in ("pays", "fails"):
+            self.end_payout(payout, "paid" if plan.payout == "pays" else "failed", plan.payout_code)
 
 
 def is_wrong(secret: str) -> bool:

@@ -5,7 +5,7 @@ import json
 import secrets
 import time
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,8 @@ from risiti.fields import Form, Moment, Name, Url, View, parse
 from risiti.ids import new_id
 from risiti.net import guard
 from risiti.net.http import Clients
+from risiti.outbox import NewJob, enqueue
+from risiti.rails.listing import Lists
 from risiti.rails.rail import Context, Credentials
 from risiti.rails.registry import RAILS
 from risiti.settings import Settings
@@ -29,6 +31,8 @@ from risiti.tenants.tenants import Tenant
 from risiti.tenants.tokens import Tokens
 from risiti.tenants.vault import Vault
 
+PULL_JOB = "connection.pull"
+_FIRST_PULL = timedelta(hours=1)
 _CACHE_SECONDS = 2
 _WITH_BREAKER = """(SELECT connections.*, open_until, last_failure FROM connections
                     JOIN breakers ON (breakers.tenant_id, connection_id) = (connections.tenant_id, id)) AS joined"""
@@ -97,6 +101,11 @@ class Connections:
             )
             await tx.execute("INSERT INTO breakers (tenant_id, connection_id) VALUES ($1, $2)", tenant.id, id)
             await audit.write(tx, caller.actor, now, id, "created")
+            if issubclass(RAILS[form.provider], Lists):
+                timer = NewJob(
+                    tenant_id=tenant.id, kind=PULL_JOB, lane=id, once=id, run_at=now + _FIRST_PULL, created_at=now
+                )
+                await enqueue(tx, [timer])
         return await self.view(tenant, id)
 
     async def change(self, caller: Caller, id: str, form: ConnectionChange) -> ConnectionView:

@@ -1,0 +1,102 @@
+"""What a rail provides if it can send money: to a destination, or back to a payer."""
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar
+
+from risiti.errors import Invalid
+from risiti.money import Money
+from risiti.rails.notice import Notice
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    """One of: `phone` (E.164); `paybill` and `account`; `till`; `bank_code` and `account`."""
+
+    phone: str | None = None
+    paybill: str | None = None
+    till: str | None = None
+    bank_code: str | None = None
+    account: str | None = None
+    name: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """The receipt that a refund returns."""
+
+    number: str | None
+    keys: tuple[str, ...]
+    amount: Money
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Transfer:
+    """A payout, as a rail sees it. It has a destination or, if it is a refund, an original."""
+
+    id: str
+    amount: Money
+    destination: Destination | None
+    original: Original | None
+    reason: str | None
+    provider_reference: str
+    """Ours: random, and the same on every try."""
+    provider_id: str | None
+    """Theirs, if we have heard it."""
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    provider_id: str | None = None
+    notices: Sequence[Notice] = ()
+    """Whatever the reply itself settles: paid, failed, or waiting for a one-time password."""
+
+
+class NeverReceived(Exception):
+    """Raised by a query: the provider has no such payout. That alone is no proof that it never will."""
+
+
+class Sends(ABC):
+    has_operator: ClassVar[bool] = False
+    """Sends and queries bear a password whose refusal shows only in a later result, and locks after a few."""
+
+    @abstractmethod
+    def vet_payout(self, amount: Money, destination: Destination) -> None:
+        """Raises Invalid for what the provider would refuse or round, or the credentials do not cover."""
+
+    @abstractmethod
+    def vet_refund(self, amount: Money, original: Original) -> None: ...
+
+    def new_payout_reference(self) -> str:
+        return f"po-{secrets.token_hex(14)}"
+
+    async def prepare_payout(self, transfer: Transfer) -> str | None:
+        """Steps that move no money and can be repeated, such as naming a recipient. `send` gets the result."""
+        return None
+
+    @abstractmethod
+    async def send(self, transfer: Transfer, prepared: str | None) -> Sent:
+        """Makes the one call that moves money. The class of a ProviderError decides what happens next.
+
+        `config` or `decline`: a definite no. `provider`: surely nothing happened, so it is tried again.
+        `unknown`: it may be paid. A refusal as a duplicate is `unknown`, since the first send stands.
+        """
+
+    @abstractmethod
+    def deduplicates(self, transfer: Transfer) -> bool:
+        """Whether the provider is documented to refuse a second send of this `provider_reference`."""
+
+    def can_query_payout(self, transfer: Transfer) -> bool:
+        return True
+
+    @abstractmethod
+    async def query_payout(self, transfer: Transfer) -> list[Notice]:
+        """Notices about this payout alone; none if the answer comes by webhook. May raise NeverReceived."""
+
+    async def submit_otp(self, transfer: Transfer, otp: str) -> list[Notice]:
+        """A wrong password raises ProviderError, and leaves the payout waiting."""
+        raise Invalid("otp", "is not asked for by this provider.")
