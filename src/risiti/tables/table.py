@@ -1,0 +1,186 @@
+"""Finding the table in a file by its headings, and reading its rows."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from risiti.money import Money, exponent
+from risiti.tables import cells, workbook
+from risiti.tables.limits import MAX_COLUMNS, BadFile, check_size
+
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 100  # Far more than any export puts above its headings.
+_LONGEST_LINE = 2**20
+_SHOWN = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Our name for each column, and the headings that it may have. Case, spaces and punctuation do not count."""
+
+    required: Mapping[str, Sequence[str]]
+    optional: Mapping[str, Sequence[str]]
+
+    def places(self, headings: Sequence[str]) -> dict[str, list[int]]:
+        """Where each column is, under the first of its headings that the row has."""
+        at: dict[str, list[int]] = {}
+        for place, heading in enumerate(headings):
+            at.setdefault(cells.keyword(heading), []).append(place)
+        found = {
+            column: next((at[word] for word in map(cells.keyword, names) if word and word in at), [])
+            for column, names in {**self.required, **self.optional}.items()
+        }
+        return {column: places for column, places in found.items() if places}
+
+
+@dataclass(frozen=True, slots=True)
+class _Header:
+    sheet: bytes
+    separator: str
+    line: int
+    headings: list[str]
+    titles: list[list[str]]
+    places: dict[str, list[int]]
+
+
+class Table:
+    """Rows are parsed as they are asked for, and may be read more than once."""
+
+    def __init__(self, data: bytes, layout: Layout) -> None:
+        check_size(len(data))
+        self._header = header = _find_header(workbook.sheets(data) if workbook.is_workbook(data) else [data], layout)
+        self._marks: dict[tuple[str, str], str | None] = {}
+        self.titles = header.titles
+        """The rows above the headings."""
+        self.places = {column: places[0] for column, places in header.places.items()}
+        """The columns that the file has."""
+        for column, places in header.places.items():
+            if len(places) > 1:
+                raise BadFile(f'Line {header.line} has two columns headed "{self.heading(column)}". Rename one.')
+
+    def __iter__(self) -> Iterator["Row"]:
+        header = self._header
+        width = len(header.headings)
+        for line, values in _records(header.sheet, header.separator, header.line):
+            if values == header.headings:
+                continue
+            if "".join(values[width:]).strip():
+                raise BadFile(
+                    f"Line {line} has more cells than there are headings. "
+                    f"Put quotes around any value that holds {header.separator!r}."
+                )
+            yield Row(self, line, values)
+
+    def heading(self, column: str) -> str:
+        return cells.tidy(self._header.headings[self.places[column]]) if column in self.places else column
+
+    def decimal_mark(self, column: str, currency: str) -> str | None:
+        """The mark that the rest of the column uses."""
+        if (column, currency) not in self._marks:
+            each = (cells.readings(row.text(column), currency) for row in self)
+            marks = {mark for values in each if len(values) == 1 for mark in values}
+            # With nothing to go by, 1,500 is fifteen hundred: nobody writes two-place money to three places.
+            if not marks and exponent(currency) < 3 and not any("." in row.text(column) for row in self):
+                marks = {"."}
+            self._marks[column, currency] = marks.pop() if len(marks) == 1 else None
+        return self._marks[column, currency]
+
+
+@dataclass(slots=True)
+class Row:
+    """A column that the file lacks reads as blank. A cell that cannot be read raises `BadFile`."""
+
+    table: Table
+    line: int
+    values: list[str]
+
+    def text(self, column: str) -> str:
+        place = self.table.places.get(column)
+        return "" if place is None or place >= len(self.values) else cells.tidy(self.values[place])
+
+    def reference(self, column: str) -> str:
+        try:
+            return cells.reference(self.text(column))
+        except ValueError as error:
+            raise self.refusal(column, str(error)) from None
+
+    def money(self, column: str, currency: str) -> Money | None:
+        """Signed. None for a blank or a dash."""
+        text = self.text(column)
+        if text in ("", "-"):
+            return None
+        try:
+            major = cells.number(text, currency, lambda: self.table.decimal_mark(column, currency))
+        except ValueError as error:
+            raise self.refusal(column, str(error)) from None
+        try:
+            return Money.from_major(major, currency)
+        except ValueError as error:
+            raise self.refusal(column, f"cannot be booked: {error}") from None
+
+    def refusal(self, column: str, problem: str) -> BadFile:
+        text = self.text(column)
+        value = f'"{text[:_SHOWN]}"' if text else "the empty cell"
+        return BadFile(f"Line {self.line}, {self.table.heading(column)}: {value} {problem}.", line=self.line)
+
+
+def _find_header(sheets: Sequence[bytes], layout: Layout) -> _Header:
+    def lacks(header: _Header) -> list[str]:
+        return [names[0] for column, names in layout.required.items() if column not in header.places]
+
+    nearest = [
+        min(_candidates(sheet, layout), key=lambda each: (len(lacks(each)), -len(each.places)), default=None)
+        for sheet in sheets
+    ]
+    headers = sorted(filter(None, nearest), key=lambda each: len(lacks(each)))
+    if not headers:
+        raise BadFile("The file is empty.")
+    if missing := lacks(headers[0]):
+        where = f"Line {headers[0].line} lacks" if headers[0].places else "No row near the top of the file has"
+        raise BadFile(f"{where} these headings: {', '.join(missing)}.", code="no-headings")
+    if len(headers) > 1 and not lacks(headers[1]):
+        raise BadFile("More than one sheet holds such a table. Save each as a file of its own.")
+    return headers[0]
+
+
+def _candidates(sheet: bytes, layout: Layout) -> Iterator[_Header]:
+    """Each row near the top, split at each separator, as if it were the header."""
+    for separator in _SEPARATORS:
+        above: list[list[str]] = []
+        for line, values in islice(_records(sheet, separator, strict=False), _TITLE_ROWS):
+            yield _Header(sheet, separator, line, values, above, places := layout.places(values))
+            if places.keys() >= layout.required.keys():
+                break
+            above = [*above, [cells.tidy(value) for value in values]]
+
+
+def _records(sheet: bytes, separator: str, first_line: int = 1, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with the line that it starts on."""
+    lines = islice(_lines(sheet), first_line - 1, None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = first_line
+    try:
+        # While the separator is a guess, an error means only that the guess is wrong.
+        with suppress(*() if strict else (csv.Error,)):
+            for values in reader:
+                if len(values) > MAX_COLUMNS:
+                    raise BadFile(f"Line {line} has over {MAX_COLUMNS:,} cells.")
+                if "".join(values).strip():
+                    yield line, values
+                line = first_line + reader.line_num
+    except csv.Error:
+        raise BadFile(f"Line {line} has a quotation mark that is stray or never closed. Remove it.") from None
+
+
+def _lines(sheet: bytes) -> Iterator[str]:
+    text = io.TextIOWrapper(io.BytesIO(sheet), "utf-8-sig", newline="")
+    try:
+        while line := text.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE:
+                raise BadFile("The file has a line of over a million characters, so it is no table.")
+            yield line
+    except UnicodeDecodeError:
+        raise BadFile("The file is neither UTF-8 text nor a workbook. Save it as CSV UTF-8, or as XLSX.") from None
