@@ -1,0 +1,36 @@
+-- Reconciliation, and what imports and exports need.
+
+CREATE TABLE reports (
+    tenant_id     text NOT NULL,
+    id            text NOT NULL,
+    connection_id text NOT NULL,
+    source        text NOT NULL CHECK (source IN ('pull', 'file')),
+    agrees        boolean NOT NULL,
+    body          json NOT NULL,
+    created_at    timestamptz NOT NULL,
+    PRIMARY KEY (tenant_id, id),
+    FOREIGN KEY (tenant_id, connection_id) REFERENCES connections
+);
+
+-- The receipts that a run under way has seen listed, so that it need not hold them in memory.
+CREATE TABLE sightings (
+    tenant_id  text NOT NULL,
+    report_id  text NOT NULL,
+    receipt_id text NOT NULL,
+    created_at timestamptz NOT NULL,
+    PRIMARY KEY (tenant_id, report_id, receipt_id)
+);
+
+-- How far each connection's hourly pulls have come.
+CREATE TABLE pull_cursors (
+    tenant_id      text NOT NULL,
+    connection_id  text NOT NULL,
+    pulled_until   timestamptz NOT NULL,
+    doubted_from   timestamptz,  -- answers have been wrongly empty since then
+    repeated_until timestamptz,  -- doubted time up to here has had its second pull
+    PRIMARY KEY (tenant_id, connection_id),
+    FOREIGN KEY (tenant_id, connection_id) REFERENCES connections
+);
+
+CREATE INDEX receipts_by_time ON receipts (tenant_id, occurred_at, id);
+CREATE INDEX entries_by_time ON entries (tenant_id, created_at, id);

@@ -1,0 +1,102 @@
+"""What one run, a pull or a file, found. `run.py` fills it in."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field, computed_field
+
+from risiti.db import Page, Paging, Row, Sql, one, page
+from risiti.fields import View
+from risiti.money import Money
+
+Source = Literal["pull", "file"]
+Direction = Literal["in", "out"]
+Heading = Literal["matched", "found", "differs", "parked", "earlier", "unreadable", "not_income", "missing", "fees"]
+
+ROWS_SHOWN = 25
+
+
+class Item(View):
+    number: str | None = None
+    amount_minor: int | None = None
+    currency: str | None = None
+    receipt: str | None = None
+    note: str | None = None
+
+
+class Tally(View):
+    count: int = 0
+    in_minor: dict[str, int] = Field({}, description="Money in, by currency.")
+    out_minor: dict[str, int] = Field({}, description="Money out, by currency.")
+    first: list[Item] = Field([], description=f"Up to {ROWS_SHOWN} of the rows. Empty for `matched` and `fees`.")
+
+    def add(self, amount: Money | None, direction: Direction, count: int = 1) -> None:
+        self.count += count
+        if amount:
+            sums = self.in_minor if direction == "in" else self.out_minor
+            sums[amount.currency] = sums.get(amount.currency, 0) + amount.minor
+
+
+class BalanceCheck(View):
+    """A statement's own arithmetic, for one of its accounts."""
+
+    account: str | None = None
+    currency: str
+    opening_minor: int
+    moved_minor: int = Field(description="Money in less money out, over all its rows.")
+    closing_minor: int
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def unexplained_minor(self) -> int:
+        return self.closing_minor - self.opening_minor - self.moved_minor
+
+
+class Report(View):
+    id: str | None = Field(description="Null for a dry run, which is not stored.")
+    connection: str
+    source: Source
+    dry_run: bool
+    since: datetime | None = None
+    until: datetime | None = None
+    agrees: bool = Field(True, description="Nothing differs, waits, is unreadable or missing, and balances add up.")
+    rows: int = 0
+    matched: Tally = Field(default_factory=Tally, description="In the books already.")
+    found: Tally = Field(default_factory=Tally, description="Booked by this run.")
+    differs: Tally = Field(default_factory=Tally, description="In the books with another amount.")
+    parked: Tally = Field(default_factory=Tally, description="Waiting in review, uncredited.")
+    earlier: Tally = Field(default_factory=Tally, description="From before `books_from`, so not credited.")
+    unreadable: Tally = Field(default_factory=Tally)
+    not_income: Tally = Field(default_factory=Tally, description="Sweeps, settlements and rows that moved no money.")
+    missing: Tally = Field(default_factory=Tally, description="In our books, but not in theirs.")
+    fees: Tally = Field(default_factory=Tally, description="All that the rows show, booked now or before.")
+    balances: list[BalanceCheck] = Field([])
+    notes: list[str] = Field([])
+    created_at: datetime
+
+    def tally(self, heading: Heading) -> Tally:
+        tally: Tally = getattr(self, heading)
+        return tally
+
+
+async def store(db: Sql, tenant_id: str, report: Report) -> None:
+    await db.execute(
+        """INSERT INTO reports (tenant_id, id, connection_id, source, agrees, body, created_at)
+           VALUES ($1, $2, $3, $4, $5, $6, $7)""",
+        *(tenant_id, report.id, report.connection, report.source, report.agrees, report, report.created_at),
+    )
+
+
+def _view(row: Row) -> Report:
+    return Report.model_validate(row["body"])
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> Report:
+    return _view(await one(db, "report", "reports", tenant_id, id))
+
+
+async def find(
+    db: Sql, tenant_id: str, paging: Paging, connection: str | None, source: Source | None, agrees: bool | None
+) -> Page[Report]:
+    where = {"connection_id = ?": connection, "source = ?": source, "agrees = ?": agrees}
+    return await page(db, _view, "reports", tenant_id, paging, where)

@@ -1,0 +1,163 @@
+"""One run: a provider's rows go through the books' door, and the report counts what became of them."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime
+
+from risiti.audit import Actor
+from risiti.books import Arrival, Verdict
+from risiti.books.arrival import Outcome
+from risiti.books.door import BATCH_SIZE
+from risiti.db import DatabaseDown, Sql
+from risiti.engine import Engine
+from risiti.ids import new_id
+from risiti.money import Money
+from risiti.rails.notice import Leg, Movement, Notice, Unreadable
+from risiti.reconcile import differences
+from risiti.reconcile.report import ROWS_SHOWN, BalanceCheck, Direction, Heading, Item, Report, Source, store
+from risiti.reconcile.sightings import Sightings
+from risiti.tenants.connection import Connection
+
+_HEADINGS: dict[Outcome, Heading] = {
+    "booked": "found",
+    "duplicate": "matched",
+    "differs": "differs",
+    "parked": "parked",
+    "earlier": "earlier",
+    "unreadable": "unreadable",
+}
+
+
+class _Rehearsed(Exception):
+    """Rolls a dry run's batch back."""
+
+    def __init__(self, verdicts: list[Verdict]) -> None:
+        self.verdicts = verdicts
+
+
+class Run:
+    """Call `record` for each page of rows, then `look_for_missing`, then `finish`."""
+
+    def __init__(
+        self, engine: Engine, actor: Actor, connection: Connection, report: Report, books_from: datetime | None
+    ) -> None:
+        self._engine = engine
+        self._actor = actor
+        self._connection = connection
+        self._books_from = books_from
+        self.report = report
+        self.sightings = Sightings(engine.db, connection, report.id or new_id("rep"), report.created_at)
+
+    async def record(self, notices: Sequence[Notice]) -> list[Verdict]:
+        arrivals = [
+            Arrival(
+                notice=self._connection.rail.redacted(notice),
+                actor=self._actor,
+                route="listing" if self.report.source == "pull" else "file",
+                connection_id=self._connection.id,
+                since=self._books_from,
+            )
+            for notice in notices
+        ]
+        verdicts = await (self._rehearse if self.report.dry_run else self._engine.books.record)(arrivals)
+        listed = set()
+        for notice, verdict in zip(notices, verdicts, strict=True):
+            self._count(notice, verdict)
+            # A fee's verdict names the receipt that it was charged on, whose own row may still be absent.
+            if verdict.receipt_id and not (isinstance(notice.says, Movement) and notice.says.leg == "fee"):
+                listed.add(verdict.receipt_id)
+        await self.sightings.add(listed)
+        return verdicts
+
+    def pass_over(self, amount: Money | None, direction: Direction, number: str | None, note: str) -> None:
+        """Counts a row that is not for the books, such as a sweep or a settlement."""
+        self.report.rows += 1
+        self._note("not_income", amount, direction, number, None, note)
+
+    async def look_for_missing(self, since: datetime, until: datetime, legs: Sequence[Leg] = ("in",)) -> None:
+        """Call it only if the rows are all that moved between the two times, on those legs."""
+        self.report.missing = await self.sightings.unseen(since, until, legs)
+        if not self.report.dry_run:
+            await differences.ask_about_missing(self._engine, self._actor, self._connection, self.report.missing)
+
+    async def finish(
+        self, since: datetime | None, until: datetime | None, balances: Sequence[BalanceCheck] = ()
+    ) -> Report:
+        report = self.report
+        report.since, report.until, report.balances = since, until, list(balances)
+        report.agrees = not (
+            any(tally.count for tally in (report.differs, report.parked, report.unreadable, report.missing))
+            or any(check.unexplained_minor for check in balances)
+        )
+        if not report.dry_run:
+            await differences.close_found(self._engine, self._actor, self.sightings)
+            await differences.ask_about_balances(self._engine, self._actor, self._connection, report)
+            await store(self._engine.db, self._actor.tenant_id, report)
+        return report
+
+    async def _rehearse(self, arrivals: Sequence[Arrival]) -> list[Verdict]:
+        """Batch by batch, since one transaction for a whole file would hold its locks against webhooks."""
+
+        async def attempt(tx: Sql) -> None:
+            raise _Rehearsed(await self._engine.books.record_in(tx, batch))
+
+        verdicts = []
+        for start in range(0, len(arrivals), BATCH_SIZE):
+            batch = arrivals[start : start + BATCH_SIZE]
+            try:
+                await self._engine.db.atomically(attempt)
+            except _Rehearsed as rehearsed:
+                verdicts += rehearsed.verdicts
+        return verdicts
+
+    def _count(self, notice: Notice, verdict: Verdict) -> None:
+        self.report.rows += 1
+        says, heading = notice.says, _HEADINGS.get(verdict.outcome, "not_income")
+        receipt_id = None if self.report.dry_run and heading == "found" else verdict.receipt_id
+        if not isinstance(says, Movement):
+            self._note(heading, None, "in", None, receipt_id, says.reason if isinstance(says, Unreadable) else None)
+            return
+        fee = says.amount if says.leg == "fee" else Money(says.fee_minor, says.amount.currency)
+        if fee.minor and heading in ("found", "matched", "differs"):
+            self.report.fees.add(fee, "out")
+        if says.leg != "fee" or heading not in ("found", "matched"):
+            inward = says.leg == "in" or (says.leg == "reversal" and says.reverses_leg == "out")
+            self._note(heading, says.amount, "in" if inward else "out", says.number, receipt_id, None)
+
+    def _note(
+        self,
+        heading: Heading,
+        amount: Money | None,
+        direction: Direction,
+        number: str | None,
+        receipt_id: str | None,
+        note: str | None,
+    ) -> None:
+        tally = self.report.tally(heading)
+        tally.add(amount, direction)
+        if heading != "matched" and len(tally.first) < ROWS_SHOWN:
+            minor, currency = (amount.minor, amount.currency) if amount else (None, None)
+            tally.first.append(
+                Item(number=number, amount_minor=minor, currency=currency, receipt=receipt_id, note=note)
+            )
+
+
+@asynccontextmanager
+async def open_run(
+    engine: Engine,
+    actor: Actor,
+    connection: Connection,
+    source: Source,
+    *,
+    books_from: datetime | None = None,
+    dry_run: bool = False,
+) -> AsyncIterator[Run]:
+    """`books_from` stands in for the connection's own. A run that raises keeps what it booked, and has no report."""
+    id, now = None if dry_run else new_id("rep"), engine.clock.now()
+    report = Report(id=id, connection=connection.id, source=source, dry_run=dry_run, created_at=now)
+    run = Run(engine, actor, connection, report, books_from)
+    try:
+        yield run
+    finally:
+        with suppress(DatabaseDown):  # A later run sweeps them up.
+            await run.sightings.forget()
