@@ -1,0 +1,83 @@
+"""`risiti reconcile`."""
+
+from datetime import datetime
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+import typer
+
+from risiti.cli.shell import Json, console, operator_at, show, with_engine
+from risiti.clock import iso
+from risiti.engine import Engine
+from risiti.fields import parse
+from risiti.money import Money
+from risiti.reconcile import pulls
+from risiti.reconcile.report import Heading, Report
+from risiti.tenants.tenants import Tenant
+
+commands = typer.Typer()
+
+When = Annotated[
+    datetime | None,
+    typer.Option(
+        parser=datetime.fromisoformat,
+        metavar="TIME",
+        help="ISO 8601, such as 2026-03-01 or 2026-03-01T08:00. With no offset, in the tenant's time zone.",
+    ),
+]
+
+_LABELS: dict[Heading, str] = {
+    "matched": "matched",
+    "found": "newly found",
+    "differs": "amount differs",
+    "parked": "parked in review",
+    "earlier": "before books_from",
+    "unreadable": "unreadable",
+    "not_income": "not income",
+    "missing": "only in our books",
+    "fees": "fees",
+}
+_SPELT_OUT: tuple[Heading, ...] = ("differs", "parked", "unreadable", "missing")
+
+
+@commands.command()
+def reconcile(connection: str, since: When = None, until: When = None, json: Json = False) -> None:
+    """Ask a connection's provider what moved, and book what is new."""
+
+    async def work(engine: Engine) -> Report:
+        caller = await operator_at(engine, connection)
+        window = {"since": at_home(since, caller.tenant), "until": at_home(until, caller.tenant)}
+        return await pulls.on_demand(engine, caller, connection, parse(pulls.Window, window))
+
+    show_report(with_engine(work), json)
+
+
+def at_home(moment: datetime | None, tenant: Tenant) -> datetime | None:
+    return moment and moment.replace(tzinfo=moment.tzinfo or ZoneInfo(tenant.time_zone))
+
+
+def show_report(report: Report, as_json: bool) -> None:
+    if as_json:
+        show(report, as_json)
+        return
+    lines = {"report": report.id or "a dry run: nothing was booked"}
+    if report.since and report.until:
+        lines["covers"] = " to ".join(iso(each.replace(microsecond=0)) for each in (report.since, report.until))
+    for heading, label in _LABELS.items():
+        tally = report.tally(heading)
+        sums = [
+            f"{Money(minor, currency)} {direction}"
+            for direction, totals in (("in", tally.in_minor), ("out", tally.out_minor))
+            for currency, minor in totals.items()
+        ]
+        lines[label] = f"{tally.count:>7,}  {', '.join(sums)}".rstrip()
+    for check in report.balances:
+        off = Money(check.unexplained_minor, check.currency)
+        lines[f"balance of {check.account or check.currency}"] = f"is off by {off}" if off.minor else "adds up"
+    show(lines, as_json)
+    rows = [{"row": _LABELS[each], **dict(item)} for each in _SPELT_OUT for item in report.tally(each).first]
+    if rows:
+        console.print()
+        show(rows, as_json)
+    for note in report.notes:
+        console.print(note)
