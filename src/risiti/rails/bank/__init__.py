@@ -1,0 +1,6 @@
+"""Bank paybills: a bank reports each posting on an account, and a mapping says how to read it."""
+
+from risiti.rails.bank.keys import bank_key, find_mpesa_code
+from risiti.rails.bank.rail import Bank
+
+__all__ = ["Bank", "bank_key", "find_mpesa_code"]

@@ -1,0 +1,47 @@
+"""What names a bank's posting. A notice and a statement row must come to the same keys."""
+
+import re
+from contextlib import suppress
+from datetime import date
+
+from risiti.rails import safaricom
+
+_REUSED = re.compile(r"S\d{1,9}")  # Equity's short references may come round again on another day.
+_NARRATION_LENGTH = 500
+
+PHONE = r"(?:\+?254|0)[17]\d{8}"
+_CODE = r"[A-Z][A-Z0-9]{9}"
+_NOT_A_NAME = rf"(?=[A-Z]{{1,9}}\d){_CODE}"
+# Shape is not enough. Taken for a code, a reference such as INV1000001 would make two payments one.
+_PLACES = [
+    re.compile(pattern, re.DOTALL | re.ASCII)
+    for pattern in (
+        rf"^({_CODE})\s*~(?=.*MPESAC2B)",  # Co-op
+        rf"^(?=.*MPESAC2B).*?~\s*({_NOT_A_NAME})\s*(?:~|$)",  # Co-op, in another order
+        rf"^({_NOT_A_NAME})\s*~(?=.*\b{PHONE}\b)",  # Co-op's own prompt
+        rf"\bM-?PESA\s+({_CODE})\s+{PHONE}\b",  # KCB
+        rf"(?:\b(?:MPS|M-?PESA)\s+(?:{PHONE}\s+)?|^{PHONE}\s+)({_NOT_A_NAME})(?:\s|$)",  # Equity
+    )
+]
+
+
+def bank_key(account: str, bank_id: str, day: date | None = None) -> str:
+    """`account` is the connection's `Context.account`, and `day` the posting's date in Nairobi."""
+    name = bank_id.strip().upper().replace(":", "-")  # The books read all before the last colon as the issuer.
+    if day and _REUSED.fullmatch(name):
+        name = f"{name}@{day}"
+    return f"bank:{account}:{name}"
+
+
+def find_mpesa_code(narration: str) -> str | None:
+    """The code, if it stands where a bank puts one. A miss is safe, since a lookalike then waits in review."""
+    text = narration.strip()[:_NARRATION_LENGTH].upper()
+    return next((as_mpesa_code(found[1]) for place in _PLACES if (found := place.search(text))), None)
+
+
+def as_mpesa_code(text: str) -> str | None:
+    """For a field that holds the code, or some other id when the money came another way."""
+    if re.fullmatch(_CODE, text.upper()):
+        with suppress(ValueError):
+            return safaricom.receipt_code(text)
+    return None

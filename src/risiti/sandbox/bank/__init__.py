@@ -1,0 +1,3 @@
+from risiti.sandbox.bank.simulator import Bank
+
+__all__ = ["Bank"]

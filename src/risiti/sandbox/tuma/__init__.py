@@ -1,0 +1,3 @@
+from risiti.sandbox.tuma.simulator import Tuma
+
+__all__ = ["Tuma"]
