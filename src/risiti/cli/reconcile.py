@@ -2,10 +2,10 @@
 
 from datetime import datetime
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
+from risiti.books.export import at_home
 from risiti.cli.shell import Json, console, operator_at, show, with_engine
 from risiti.clock import iso
 from risiti.engine import Engine
@@ -13,7 +13,6 @@ from risiti.fields import parse
 from risiti.money import Money
 from risiti.reconcile import pulls
 from risiti.reconcile.report import Heading, Report
-from risiti.tenants.tenants import Tenant
 
 commands = typer.Typer()
 
@@ -50,10 +49,6 @@ def reconcile(connection: str, since: When = None, until: When = None, json: Jso
         return await pulls.on_demand(engine, caller, connection, parse(pulls.Window, window))
 
     show_report(with_engine(work), json)
-
-
-def at_home(moment: datetime | None, tenant: Tenant) -> datetime | None:
-    return moment and moment.replace(tzinfo=moment.tzinfo or ZoneInfo(tenant.time_zone))
 
 
 def show_report(report: Report, as_json: bool) -> None:

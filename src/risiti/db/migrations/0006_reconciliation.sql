@@ -34,3 +34,6 @@ CREATE TABLE pull_cursors (
 
 CREATE INDEX receipts_by_time ON receipts (tenant_id, occurred_at, id);
 CREATE INDEX entries_by_time ON entries (tenant_id, created_at, id);
+
+-- The cause of an opening balance is its customer.
+CREATE UNIQUE INDEX one_opening_balance ON entries (tenant_id, cause_id) WHERE debit = 'opening' OR credit = 'opening';

@@ -1,0 +1,37 @@
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Query, Request
+from fastapi.responses import StreamingResponse
+
+from risiti.api.params import TheCaller, TheEngine, router_for
+from risiti.books.export import Sheet, export
+from risiti.imports import customers
+from risiti.imports.customers import Imported, Options
+from risiti.tables import MAX_BYTES
+
+router = router_for("Import and export")
+UPLOADS = {"/v1/customers/import": MAX_BYTES}
+
+_FILE = {"content": {"text/csv": {"schema": {"type": "string", "format": "binary"}}}}
+When = Annotated[datetime | None, Query(description="A date or a time. With no offset, in the tenant's time zone.")]
+
+
+@router.post("/customers/import", openapi_extra={"requestBody": {**_FILE, "required": True}})
+async def import_customers(
+    engine: TheEngine, caller: TheCaller, request: Request, options: Annotated[Options, Query()]
+) -> Imported:
+    """The body is a CSV, XLSX or XLS file. Sending it again changes nothing."""
+    return await customers.run(engine.books, caller, await request.body(), options)
+
+
+@router.get("/exports/{sheet}", response_class=StreamingResponse, responses={200: _FILE})
+async def export_sheet(
+    engine: TheEngine, caller: TheCaller, sheet: Sheet, since: When = None, until: When = None
+) -> StreamingResponse:
+    """From `since` up to but not including `until`."""
+    return StreamingResponse(
+        export(engine.db, caller.tenant, sheet, since, until),
+        media_type="text/csv",
+        headers={"Content-Disposition": f'attachment; filename="{sheet}.csv"'},
+    )

@@ -1,0 +1,75 @@
+"""`risiti customer import` and `risiti export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from risiti.books.export import Sheet
+from risiti.books.export import export as export_sheet
+from risiti.cli.reconcile import When
+from risiti.cli.shell import Json, TenantId, console, operator, show, with_engine
+from risiti.engine import Engine
+from risiti.fields import parse
+from risiti.imports import customers
+from risiti.imports.customers import Imported, Options
+from risiti.money import Money
+from risiti.tables import check_size
+
+commands = typer.Typer()
+customer_commands = typer.Typer(no_args_is_help=True, help="A tenant's customers.")
+commands.add_typer(customer_commands, name="customer")
+
+
+@customer_commands.command("import")
+def import_customers(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="CSV, XLSX or XLS.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and save nothing.")] = False,
+    update: Annotated[bool, typer.Option("--update", help="Replace the details of customers who exist.")] = False,
+    currency: Annotated[str | None, typer.Option(help="For lines that name none. Unset: the country's.")] = None,
+    tenant: TenantId = None,
+    json: Json = False,
+) -> None:
+    """Add customers and their opening balances. A dry run exits with 1 if a line is wrong."""
+    options = parse(Options, {"dry_run": dry_run, "update": update, "currency": currency})
+    check_size(file.stat().st_size)
+    data = file.read_bytes()
+
+    async def work(engine: Engine) -> Imported:
+        return await customers.run(engine.books, await operator(engine, tenant), data, options)
+
+    result = with_engine(work)
+    if json:
+        show(result, json)
+    else:
+        _describe(result)
+    raise typer.Exit(1 if result.errors else 0)
+
+
+def _describe(result: Imported) -> None:
+    if result.dry_run:
+        show(result.preview, False)
+        console.print("\nA dry run: nothing was saved.")
+    totals = {
+        label: [str(Money(minor, currency)) for currency, minor in sums.items()] or None
+        for label, sums in (("opening credit", result.credit_minor), ("opening debts", result.owed_minor))
+    }
+    counts = result.model_dump(include={"created", "updated", "unchanged", "kept"})
+    show({"columns read": list(result.columns.values()), **counts, **totals}, False)
+    if result.kept:
+        console.print("The kept customers' details differ from the file's. --update replaces them.")
+    for error in result.errors:
+        console.print(error.detail, style="red")
+
+
+@commands.command()
+def export(sheet: Sheet, since: When = None, until: When = None, tenant: TenantId = None) -> None:
+    """Print receipts or the journal as CSV, from --since up to but not including --until."""
+
+    async def work(engine: Engine) -> None:
+        caller = await operator(engine, tenant)
+        async for chunk in export_sheet(engine.db, caller.tenant, sheet, since, until):
+            sys.stdout.buffer.write(chunk)
+
+    with_engine(work)

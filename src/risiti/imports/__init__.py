@@ -1,0 +1,1 @@
+"""Bringing a business over from its earlier system. `lines.py` reads the file, and `customers.py` saves it."""

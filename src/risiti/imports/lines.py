@@ -1,0 +1,100 @@
+"""A customer file's rows as checked values. It blocks, and it asks the database nothing."""
+
+from dataclasses import dataclass, field
+
+from risiti import phones
+from risiti.books.customers import NewCustomer
+from risiti.books.model import reference_key
+from risiti.errors import Invalid, TooLarge
+from risiti.fields import parse
+from risiti.money import Money, exponent
+from risiti.tables import BadFile, Layout, Row, Table
+
+MAX_LINES = 200_000  # They are all held in memory, so that none is saved unless all are right.
+MAX_ERRORS = 100
+
+_LAYOUT = Layout(
+    required={
+        "account_number": ["Account Number", "Account No", "Account", "Acc No", "A/C No", "Customer Number"],
+        "name": ["Name", "Customer Name", "Full Name", "Client Name", "Customer"],
+    },
+    optional={
+        "phone": ["Phone", "Phone Number", "Phone No", "Mobile", "Mobile Number", "Mobile No", "Telephone", "MSISDN"],
+        "email": ["Email", "Email Address"],
+        "opening_balance": ["Opening Balance", "Balance", "Credit"],
+        "currency": ["Currency"],
+    },
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    number: int
+    account_number: str
+    account_key: str
+    name: str
+    phone: str | None
+    email: str | None
+    opening: Money | None
+    """Credit if positive, a debt if negative."""
+
+
+@dataclass(frozen=True, slots=True)
+class LineError:
+    line: int
+    detail: str
+
+
+@dataclass(slots=True)
+class Reading:
+    columns: dict[str, str]
+    lines: list[Line] = field(default_factory=list)
+    errors: list[LineError] = field(default_factory=list)
+
+
+def read(data: bytes, country: str, currency: str) -> Reading:
+    table = Table(data, _LAYOUT)
+    reading = Reading({column: table.heading(column) for column in table.places})
+    first_on: dict[str, int] = {}
+    for row in table:
+        try:
+            line = _line(row, country, currency)
+            if (first := first_on.setdefault(line.account_key, row.line)) != row.line:
+                raise row.refusal("account_number", f"is on line {first} too. Case, spaces and dashes do not count")
+            reading.lines.append(line)
+        except BadFile as error:
+            reading.errors.append(LineError(row.line, error.detail))
+        if len(reading.errors) == MAX_ERRORS:
+            break
+        if len(reading.lines) > MAX_LINES:
+            raise TooLarge(f"The file has over {MAX_LINES:,} customers. Split it, and import each part.")
+    return reading
+
+
+def _line(row: Row, country: str, currency: str) -> Line:
+    values = {
+        "account_number": row.reference("account_number"),
+        "name": row.text("name"),
+        "phone": row.reference("phone") or None,
+        "email": row.text("email") or None,
+    }
+    account_key = reference_key(row.reference("account_number"))
+    if not account_key or not values["name"]:
+        raise row.refusal("name" if account_key else "account_number", "needs a value. Remove any row of totals")
+    try:
+        form = parse(NewCustomer, values)
+        phone = form.phone and phones.e164(form.phone, country)
+    except Invalid as error:
+        column, problem = error.problems[0]
+        said = {"email": "is not one email address", "phone": problem.rstrip(".")}.get(column, "is too long")
+        raise row.refusal(column, said) from None
+    return Line(row.line, form.account_number, account_key, form.name, phone, form.email, _opening(row, currency))
+
+
+def _opening(row: Row, usual_currency: str) -> Money | None:
+    currency = row.text("currency").upper() or usual_currency
+    try:
+        exponent(currency)
+    except ValueError:
+        raise row.refusal("currency", f"is not a currency code such as {usual_currency}") from None
+    return row.money("opening_balance", currency)
