@@ -1,0 +1,104 @@
+"""Each try at paying is a transaction of its own, under the `tx_ref` of its checkout or its virtual account."""
+
+from datetime import UTC
+
+from risiti.money import Money
+from risiti.rails.calls import ProviderError, reading
+from risiti.rails.collecting import Attempt, Started
+from risiti.rails.flutterwave import declines
+from risiti.rails.flutterwave.api import Api, data_of, days, serial
+from risiti.rails.notice import Movement, Notice, Pending
+from risiti.rails.wire import Field
+
+
+def read(api: Api, kind: str, charge: Field) -> Notice:
+    reference, status = charge["tx_ref"].text(), charge["status"].id().lower()
+    if status != "successful":
+        # No failure is final: the hosted page stays open for another try.
+        declined = declines.failure(declines.CHARGES, charge["processor_response"].text())
+        return Notice(kind, charge.raw(), Pending(declined if status == "failed" else None), reference)
+    id, flw_ref, customer = serial(charge["id"]), _known(charge["flw_ref"]), charge["customer"]
+    amount, added_minor = _paid(charge)
+    fee_minor = _fee_minor(charge, amount)
+    deposited_to = reference if charge["payment_type"].text() == "bank_transfer" else None
+    money = Movement(
+        keys=(api.key(id), *([api.key(flw_ref, "ref")] if flw_ref else [])),
+        amount=amount,
+        number=id,
+        occurred_at=charge["created_at"].time(UTC),
+        fee_minor=fee_minor,
+        surcharge_minor=min(added_minor, fee_minor or added_minor),
+        account_reference=deposited_to,
+        payer_name=_known(charge["meta"]["originatorname"] or customer["name"] or charge["customer_name"]),
+        payer_phone=_known(customer["phone_number"]),
+        payer_key=deposited_to and api.key(deposited_to, "account"),
+    )
+    return Notice(kind, charge.raw(), money, reference)
+
+
+def _known(field: Field) -> str | None:
+    return None if field.text() == "N/A" else field.text()
+
+
+def _paid(charge: Field) -> tuple[Money, int]:
+    """What left the payer, and how much of that was added to what we asked. A fee may be finer than the currency."""
+    currency, asked = charge["currency"].id(), charge["amount"].decimal()
+    charged = charge["charged_amount"].decimal() if charge["charged_amount"] else asked
+    added_minor = Money.rounded(max(charged, asked) - asked, currency).minor
+    return Money(Money.from_major(min(charged, asked), currency).minor + added_minor, currency), added_minor
+
+
+def _fee_minor(charge: Field, paid: Money) -> int:
+    """All that was kept back. `app_fee` leaves out tax and stamp duty, so it serves only for want of better."""
+    if charge["amount_settled"] and 0 < (settled := charge["amount_settled"].decimal()) <= paid.major:
+        return Money.rounded(paid.major - settled, paid.currency).minor
+    return Money.rounded(charge["app_fee"].decimal(), paid.currency).minor if charge["app_fee"] else 0
+
+
+async def open_checkout(api: Api, attempt: Attempt) -> Started:
+    request = {
+        "tx_ref": attempt.provider_reference,
+        "amount": str(attempt.amount.major),
+        "currency": attempt.amount.currency,
+        "redirect_url": attempt.return_url,
+        "customer": {"email": attempt.email} | ({"phonenumber": attempt.phone} if attempt.phone else {}),
+    }
+    checkout = data_of(await api.send("POST", "/payments", json=request))
+    with reading():
+        return Started(checkout_url=checkout["link"].long_text())
+
+
+async def by_id(api: Api, id: str) -> Field | None:
+    return await api.find(f"/transactions/{id}/verify")
+
+
+async def by_reference(api: Api, reference: str) -> Field | None:
+    return await api.find("/transactions/verify_by_reference", tx_ref=reference)
+
+
+async def undone_by(api: Api, row: Field, amount: Field) -> tuple[str, Money]:
+    """The key of the charge behind a refund or a chargeback, and the sum. Only the charge knows the currency."""
+    id = serial(row["transaction_id"] or row["tx_id"] or row["TransactionId"])
+    if (charge := await by_id(api, id)) is None:
+        raise ValueError(f"Flutterwave does not know transaction {id}, which it concerns")
+    return api.key(id), amount.money(charge["currency"].id())
+
+
+async def query(api: Api, attempt: Attempt) -> list[Notice]:
+    """Verify shows one try of its own choosing, so the list is asked for any other that was paid."""
+    reference = str(attempt.provider_reference)
+    if (charge := await by_reference(api, reference)) is None:
+        return [Notice("verify", b"", Pending(), reference)]  # Nobody has tried to pay yet.
+    with reading():
+        shown = read(api, "verify", charge)
+        paid = {charge["id"].text(): shown} if isinstance(shown.says, Movement) else {}
+        wanted = {"tx_ref": reference, "status": "successful", "currency": attempt.amount.currency}
+        try:
+            async for rows in api.pages("/transactions", **wanted, **days(attempt.created_at, api.context.clock.now())):
+                for row in rows:
+                    if (row["tx_ref"].text(), row["status"].text()) == (reference, "successful"):
+                        paid.setdefault(row["id"].text(), read(api, "transaction", row))
+        except ProviderError:
+            if not paid:  # Money in hand is booked now, and the next pull finds any more.
+                raise
+    return list(paid.values()) or [shown]

@@ -1,0 +1,93 @@
+"""Bank transfers. Flutterwave refuses a second one under the same reference."""
+
+import re
+from datetime import UTC
+
+from risiti.money import Money
+from risiti.rails.calls import reading, unknown
+from risiti.rails.flutterwave import declines
+from risiti.rails.flutterwave.api import Api, data_of, said_in, serial
+from risiti.rails.notice import Movement, Notice, Pending
+from risiti.rails.sending import Destination, NeverReceived, Sent, Transfer
+from risiti.rails.wire import Field
+
+# A failed transfer that someone retries in the dashboard becomes a new one, with this suffix.
+_RETRY = re.compile(r"(.*?)(?:_RETRY_(\d+))?")
+
+
+def read(api: Api, transfer: Field) -> Notice:
+    (reference, _), status = _named(transfer), transfer["status"].id().upper()
+    if _is_funding(transfer, reference):
+        return Notice("wallet_funding", transfer.raw())
+    if status != "SUCCESSFUL":
+        # FAILED is also all that Flutterwave says of a transfer that was paid and came back.
+        failure = declines.failure(declines.TRANSFERS, transfer["complete_message"].text())
+        return Notice("transfer", transfer.raw(), failure if status == "FAILED" else Pending(), reference)
+    id, currency = serial(transfer["id"]), transfer["currency"].id()
+    money = Movement(
+        leg="out",
+        keys=(api.key(id, "transfer"),),
+        amount=transfer["amount"].money(currency),
+        number=id,
+        occurred_at=transfer["created_at"].time(UTC),
+        fee_minor=Money.rounded(transfer["fee"].decimal(), currency).minor if transfer["fee"] else 0,
+    )
+    return Notice("transfer", transfer.raw(), money, reference)
+
+
+def _named(transfer: Field) -> tuple[str, int]:
+    """The reference that it was first sent under, and the number of this retry."""
+    parts = _RETRY.fullmatch(transfer["reference"].text() or "")
+    return (parts[1], int(parts[2] or 0)) if parts else ("", 0)
+
+
+def _is_funding(transfer: Field, reference: str) -> bool:
+    """A top-up of the merchant's own balance comes dressed as a transfer."""
+    looks_so = transfer["narration"].text() == "WALLET FUNDING" or transfer["debit_currency"].text() == "PSA"
+    return looks_so and not reference.startswith("po-")
+
+
+async def latest(api: Api, transfer: Field) -> Notice:
+    """A failure stands only if nobody has retried the transfer since."""
+    reference, retries = _named(transfer)
+    while reference and transfer["status"].id().upper() == "FAILED":
+        retries += 1
+        if (retry := await _by_reference(api, f"{reference}_RETRY_{retries}")) is None:
+            break
+        transfer = retry
+    return read(api, transfer)
+
+
+async def _by_reference(api: Api, reference: str) -> Field | None:
+    return await api.first("/transfers", "reference", reference, reference=reference)
+
+
+async def send(api: Api, transfer: Transfer, destination: Destination) -> Sent:
+    request = {
+        "account_bank": destination.bank_code,
+        "account_number": destination.account,
+        "beneficiary_name": destination.name,
+        "amount": int(transfer.amount.major),
+        "currency": transfer.amount.currency,
+        "debit_currency": transfer.amount.currency,
+        "reference": transfer.provider_reference,
+        "narration": transfer.reason,
+    }
+    response = await api.send("POST", "/transfers", json={name: value for name, value in request.items() if value})
+    if "already exists" in said_in(response):
+        raise unknown("duplicate_reference", "Flutterwave already has this transfer.")
+    # A refusal can carry the transfer that it made all the same.
+    made = response.json["data"] if response.json["data"]["id"] else data_of(response)
+    with reading():
+        return Sent(serial(made["id"]), [read(api, made)])
+
+
+async def query(api: Api, transfer: Transfer) -> Notice:
+    if transfer.provider_id:
+        found = await api.find(f"/transfers/{transfer.provider_id}")
+    else:
+        found = await _by_reference(api, transfer.provider_reference)
+    if found is None:
+        raise NeverReceived
+    with reading():
+        return await latest(api, found)

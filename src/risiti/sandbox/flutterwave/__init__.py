@@ -1,0 +1,3 @@
+from risiti.sandbox.flutterwave.simulator import Flutterwave
+
+__all__ = ["Flutterwave"]
