@@ -9,6 +9,9 @@ from risiti.books.batcher import Batcher
 from risiti.clock import Clock
 from risiti.db import Database, embedded
 from risiti.db.migrate import migrate
+from risiti.errors import SetupError
+from risiti.idempotency import PostgresStore, RedisInFront, Store
+from risiti.idempotency.leases import Leases
 from risiti.net.http import Clients
 from risiti.settings import Settings
 from risiti.tenants.breakers import Breakers
@@ -27,6 +30,7 @@ class Engine:
     breakers: Breakers
     books: Books
     batcher: Batcher
+    leases: Leases
 
 
 @contextmanager
@@ -60,8 +64,20 @@ async def open_engine(settings: Settings, clock: Clock | None = None) -> AsyncIt
                 breakers=Breakers(db, clock, settings),
                 books=books,
                 batcher=Batcher(books),
+                leases=Leases(_key_store(settings, db, clock)),
             )
             try:
                 yield engine
             finally:
                 await engine.batcher.drain()
+                await engine.leases.store.close()
+
+
+def _key_store(settings: Settings, db: Database, clock: Clock) -> Store:
+    truth = PostgresStore(db, clock)
+    if settings.redis_url is None:
+        return truth
+    try:
+        return RedisInFront(settings.redis_url.get_secret_value(), truth)
+    except ValueError:  # Its text could quote the password.
+        raise SetupError("RISITI_REDIS_URL must look like redis://:password@host:6379/0.") from None

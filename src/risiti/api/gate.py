@@ -1,11 +1,15 @@
-"""What every request passes first: who sent it, how large it may be, and, under /v1, whose key it bears."""
+"""What every request passes first: who sent it, how large it may be, and, under /v1, whose keys it bears."""
+
+import json
 
 from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from risiti.api import hooks, problems
 from risiti.engine import Engine
 from risiti.errors import Refusal, TooLarge
+from risiti.idempotency import IdempotencyMiddleware, Reply
 from risiti.logs import log
 from risiti.net import proxies
 from risiti.tenants import keys
@@ -19,6 +23,18 @@ class Gate:
         self._app = app
         self._engine = engine
         self._uploads = uploads
+        self._once = IdempotencyMiddleware(
+            app,
+            store=engine.leases.store,
+            # The tenant and not its API key, so that rotating one forgets nothing.
+            caller=lambda request: request.state.caller.tenant.id,
+            methods=["POST"],
+            rerun_failures=True,  # A row that moves money bears its key, so a second run carries on from it.
+            vault=engine.vault,
+            check_replay=_check_replay,
+            refuse=problems.refuse,
+            max_body_bytes=max([MAX_BODY_BYTES, *uploads.values()]),
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -55,7 +71,17 @@ class Gate:
             scheme, _, api_key = headers.get("authorization", "").partition(" ")
             api_key = api_key.strip() if scheme.lower() == "bearer" else ""
             state["caller"] = await keys.authenticate(engine.db, api_key, address, engine.clock.now())
-        await self._app(scope, receive, send)
+            await self._once(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+
+def _check_replay(request: HTTPConnection, reply: Reply) -> None:
+    """A replay skips its route, and so the route's check of the payouts permission."""
+    resource = request.scope["path"].split("/")[2]
+    shown = json.loads(reply.body) if resource == "keys" else {}
+    if resource in ("payouts", "refunds") or (shown.get("api_key") and shown["payouts"]):
+        request.state.caller.require_payouts()
 
 
 def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:

@@ -53,7 +53,9 @@ async def start_payment(
                 raise Conflict(f"Connection {connection.id} is disabled.", code="connection-disabled")
             await engine.breakers.admit(connection)
             payment, found = await payments.get_or_create(engine.books, caller.actor, draft)
-    if payment.status == "pending":  # It is new, or the request that made it died before sending.
+    if collector(connection).style == "checkout":
+        payment = await _open_checkout(engine, caller.actor, connection, payment)
+    elif payment.status == "pending":  # It is new, or the request that made it died before sending.
         payment = await _send(engine, caller.actor, connection, payment)
     return payment, found
 
@@ -105,6 +107,19 @@ async def _draft(engine: Engine, connection: Connection, form: NewPayment, keyed
         return_url=form.return_url,
         metadata=form.metadata,
     )
+
+
+async def _open_checkout(engine: Engine, actor: Actor, connection: Connection, payment: Payment) -> Payment:
+    """Requests under several keys can want one checkout, by its reference. One opens it, and the rest await its URL."""
+    if not payment.is_open or payment.checkout_url:
+        return payment
+    async with engine.leases.lock("checkout", payment.id):
+        payment = await payments.get(engine.db, actor.tenant_id, payment.id)
+        if payment.status == "pending":
+            return await _send(engine, actor, connection, payment)
+        if payment.checkout_url is None:  # Whoever sent it held this lock, so they are dead and the URL is lost.
+            return await payments.end(engine.books, actor, payment.id, "abandoned", CHECKOUT_LOST)
+        return payment
 
 
 async def _send(engine: Engine, actor: Actor, connection: Connection, payment: Payment) -> Payment:

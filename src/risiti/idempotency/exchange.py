@@ -1,0 +1,58 @@
+"""What passes between the app and the client while a request holds its slot."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from starlette.types import Message, Receive, Send
+
+from risiti.idempotency.replies import Reply
+
+_NOT_KEPT = Reply.problem(410, "reply-not-kept", "This request was carried out, and its reply was too large to keep.")
+
+
+class Exchange:
+    """Holds the reply back until `settle` has had its status and what a repeat should get."""
+
+    def __init__(
+        self,
+        request: deque[Message],
+        receive: Receive,
+        send: Send,
+        settle: Callable[[int, Reply], Awaitable[None]],
+        max_reply_bytes: int,
+    ) -> None:
+        self.settled = asyncio.Event()
+        self._request = request
+        self._receive = receive
+        self._send = send
+        self._settle = settle
+        self._room = max_reply_bytes
+        self._start: Message = {}
+        self._pieces: list[bytes] = []
+
+    async def receive(self) -> Message:
+        if self._request:
+            return self._request.popleft()
+        # All that can still come is a disconnect, at which Django cancels the view. But that client is about to retry.
+        await self.settled.wait()
+        return await self._receive()
+
+    async def send(self, message: Message) -> None:
+        if self.settled.is_set():
+            await self._send(message)
+        elif message["type"] == "http.response.start":
+            self._start = {**message, "headers": list(message.get("headers", ()))}
+        else:
+            self._pieces.append(message.get("body", b""))
+            self._room -= len(self._pieces[-1])
+            if self._room < 0 or not message.get("more_body"):
+                await self._pass_on(message)
+
+    async def _pass_on(self, last: Message) -> None:
+        reply = Reply(self._start["status"], self._start["headers"], b"".join(self._pieces))
+        self._pieces.clear()
+        await self._settle(reply.status, reply if self._room >= 0 else _NOT_KEPT)
+        self.settled.set()
+        await self._send(self._start)
+        await self._send({**last, "body": reply.body})

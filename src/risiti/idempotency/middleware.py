@@ -1,0 +1,139 @@
+"""The middleware: one run and one answer for each caller, method, path and key."""
+
+import inspect
+from collections import deque
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+
+from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from risiti.errors import Refusal, Unauthorized
+from risiti.idempotency import requests
+from risiti.idempotency.exchange import Exchange
+from risiti.idempotency.keys import parse_key
+from risiti.idempotency.leases import KEEP_SECONDS, LEASE_SECONDS, WAIT_SECONDS, Lease, Leases, slot_of
+from risiti.idempotency.replies import Reply, Seals
+from risiti.idempotency.store import Store
+
+Identify = Callable[[HTTPConnection], str | int | Awaitable[str | int | None] | None]
+
+_FAILED = Reply.problem(500, "internal-error", "This request failed midway, and may have had an effect.")
+
+
+@dataclass(frozen=True, slots=True)
+class Idempotency:
+    """What the app finds in `scope["idempotency"]`."""
+
+    key: str
+    id: str
+    """The same on every try, and different for every caller and route: the key to send downstream."""
+    resumed: bool
+    """An earlier try began and did not finish. It may have had effects."""
+
+
+class IdempotencyMiddleware:
+    """Runs a request with an `Idempotency-Key` once, and gives its repeats the same reply.
+
+        app.add_middleware(IdempotencyMiddleware, store=PostgresStore(url), caller=lambda request: request.user.id)
+
+    `caller` names whoever sent a request, or gives None. It must have authenticated them, since a replay never
+    reaches the app. docs/idempotency.md describes the rest.
+    """
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        *,
+        store: Store,
+        caller: Identify,
+        methods: Collection[str] = ("POST", "PATCH"),
+        required: Callable[[HTTPConnection], bool] = lambda request: False,
+        rerun_failures: bool = False,
+        vault: Seals | None = None,
+        check_replay: Callable[[HTTPConnection, Reply], None] = lambda request, reply: None,
+        refuse: Callable[[Refusal], ASGIApp] = Reply.refusing,
+        wait_seconds: float = WAIT_SECONDS,
+        lease_seconds: float = LEASE_SECONDS,
+        keep_seconds: float = KEEP_SECONDS,
+        max_body_bytes: int = 64 << 20,
+        max_reply_bytes: int = 16 << 20,
+    ) -> None:
+        if not callable(caller):
+            raise TypeError("`caller` must be a function of the request, or one caller could get another's reply.")
+        self._app = app
+        self._leases = Leases(store, wait_seconds, lease_seconds, keep_seconds)
+        self._caller = caller
+        self._methods = frozenset(method.upper() for method in methods)
+        self._required = required
+        self._rerun_failures = rerun_failures
+        self._vault = vault
+        self._check_replay = check_replay
+        self._refuse = refuse
+        self._max_body_bytes = max_body_bytes
+        self._max_reply_bytes = max_reply_bytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._app
+        if scope["type"] == "http" and scope["method"] in self._methods:
+            try:
+                answer = await self._decide(HTTPConnection(scope), receive)
+            except Refusal as refusal:
+                answer = self._refuse(refusal)
+            except ClientDisconnect:  # Half a request claims nothing.
+                return
+        await answer(scope, receive, send)
+
+    async def _decide(self, request: HTTPConnection, receive: Receive) -> ASGIApp:
+        sent = request.headers.getlist("idempotency-key")
+        if not sent and not self._required(request):
+            return self._app
+        key = parse_key(sent)
+        slot = slot_of(await self._identify(request), request.scope["method"], request.scope["path"], key)
+        body, fingerprint = await requests.read(request, receive, self._max_body_bytes)
+        found = await self._leases.acquire(slot, fingerprint)
+        if isinstance(found, Lease):
+            return partial(self._run, found, Idempotency(key, slot, found.resumed), body)
+        reply = Reply.replay_of(self._vault.unseal(found, slot) if self._vault else found)
+        self._check_replay(request, reply)
+        return reply
+
+    async def _identify(self, request: HTTPConnection) -> str:
+        caller = self._caller(request)
+        if inspect.isawaitable(caller):
+            caller = await caller
+        if caller is None or caller == "":
+            raise Unauthorized("An Idempotency-Key needs a known caller. Send it with your credentials.")
+        # An object's text can be the same for two users, or differ between two requests of one.
+        if isinstance(caller, bool) or not isinstance(caller, str | int):
+            raise TypeError(f"`caller` must give a string, an integer or None, not {type(caller).__name__}.")
+        return str(caller)
+
+    async def _run(
+        self, lease: Lease, told: Idempotency, body: deque[Message], scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        settle = partial(self._settle, lease, told.id)
+        exchange = Exchange(body, receive, send, settle, self._max_reply_bytes)
+        scope["idempotency"] = told
+        if offered := scope.get("extensions"):  # A reply that is sent by file name, or has trailers, cannot be kept.
+            scope["extensions"] = {name: it for name, it in offered.items() if not name.startswith("http.response.")}
+        try:
+            await self._app(scope, exchange.receive, exchange.send)
+        except Exception:
+            if not exchange.settled.is_set():
+                await settle(_FAILED.status, _FAILED)
+                exchange.settled.set()
+            raise
+        finally:
+            if not exchange.settled.is_set():  # It was cancelled, which is as good as killed.
+                await lease.release(forget=False)
+
+    async def _settle(self, lease: Lease, slot: str, status: int, reply: Reply) -> None:
+        if 400 <= status < 500 or status == 503:
+            # Refused before any work, so the key is still free, unless an earlier try did some.
+            await lease.release(forget=not lease.resumed)
+        elif status >= 500 and self._rerun_failures:
+            await lease.release(forget=False)
+        else:
+            await lease.finish(self._vault.seal(reply.pack(), slot) if self._vault else reply.pack())
