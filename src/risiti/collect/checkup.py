@@ -24,10 +24,12 @@ async def check(engine: Engine, caller: Caller, connection_id: str) -> Checkup:
     view = await engine.connections.view(caller.tenant, connection_id)
     # Some mistakes, such as a till under the wrong store, show only in the result of a real payment.
     if (failure := view.last_failure) and failure["class"] == "config":
-        said = failure["detail"] or failure["message"]
-        findings.append(Finding("last_payment", False, f"The last failure was code {failure['code']}. {said}"))
+        said, code = failure["detail"] or failure["message"], f" (code {failure['code']})" if failure["code"] else ""
+        findings.append(Finding("last_payment", False, f"The last failure{code} was in the set-up. {said}"))
     if view.breaker == "open":
         findings.append(Finding("breaker", False, "Recent calls failed, so new payments are paused for now."))
+    if not view.enabled:
+        findings.append(Finding("enabled", False, "The connection is disabled, so it starts no payments."))
     return Checkup(ok=all(finding.ok for finding in findings), findings=findings)
 
 

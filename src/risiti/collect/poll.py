@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from risiti.audit import Actor
-from risiti.books import Verdict, payments
+from risiti.books import payments
 from risiti.books.model import Payment
 from risiti.collect import intake
 from risiti.collect.start import CHECKOUT_LOST, attempt_of, collector
@@ -13,6 +13,7 @@ from risiti.engine import Engine
 from risiti.errors import BadGateway, Unavailable
 from risiti.outbox import Job, Later
 from risiti.rails.calls import ProviderError, Throttled
+from risiti.rails.notice import Failure
 from risiti.tenants.connection import Connection
 
 
@@ -44,7 +45,7 @@ async def poll(engine: Engine, job: Job) -> str:
             await payments.end(engine.books, actor, payment.id, "abandoned", only_if="pending")
         raise later
     if rail.style == "checkout" and payment.checkout_url is None:
-        if age.total_seconds() <= engine.settings.provider_timeout_seconds:
+        if (now - await _sent_at(engine, payment)).total_seconds() <= engine.settings.provider_timeout_seconds:
             raise later
         return (await payments.end(engine.books, actor, payment.id, "abandoned", CHECKOUT_LOST)).status
 
@@ -52,13 +53,11 @@ async def poll(engine: Engine, job: Job) -> str:
     if rail.can_query(attempt_of(connection, payment)):
         await engine.breakers.wait_turn(connection)
         try:
-            verdicts = await _ask(engine, connection, payment)
+            if answer := await _ask(engine, connection, payment):
+                return answer
         except ProviderError:
             if age < _UNREACHABLE_FOR:
                 raise later from None
-        else:
-            if outcomes := {verdict.outcome for verdict in verdicts} - {"noted"}:
-                return ", ".join(sorted(outcomes))
     if age < schedule.abandon_after:
         raise later
     return (await payments.end(engine.books, actor, payment.id, "abandoned")).status
@@ -93,7 +92,17 @@ async def payer_returns(engine: Engine, connection_id: str, secret: str, payment
     return payment
 
 
-async def _ask(engine: Engine, connection: Connection, payment: Payment) -> list[Verdict]:
+async def _sent_at(engine: Engine, payment: Payment) -> datetime:
+    """A slow token, or a retry after a crash, puts this well after the payment's creation."""
+    sent_at = await engine.db.fetchval(
+        "SELECT min(created_at) FROM audit WHERE tenant_id = $1 AND subject_id = $2 AND after = 'processing'",
+        *(payment.tenant_id, payment.id),
+    )
+    return sent_at or payment.created_at
+
+
+async def _ask(engine: Engine, connection: Connection, payment: Payment) -> str | None:
+    """Books the provider's answer. Says what came of it, unless it is worth asking again."""
     try:
         notices = await collector(connection).query(attempt_of(connection, payment))
     except ProviderError as error:
@@ -104,4 +113,7 @@ async def _ask(engine: Engine, connection: Connection, payment: Payment) -> list
     await engine.breakers.observe(connection, "call", None)
     for notice, verdict in zip(notices, verdicts, strict=True):
         await intake.observe_result(engine, connection, notice, verdict)
-    return verdicts
+    if outcomes := {verdict.outcome for verdict in verdicts} - {"noted"}:
+        return ", ".join(sorted(outcomes))
+    # A "no" changes nothing in a cancelled payment, but it does mean that nobody can pay it any more.
+    return "declined" if not payment.is_open and any(isinstance(each.says, Failure) for each in notices) else None

@@ -34,6 +34,10 @@ async def reset(tx: Sql, tenant_id: str, connection_id: str) -> None:
     )
 
 
+def _repeats(last: dict[str, str | None] | None, failure: Failure) -> bool:
+    return last is not None and (last["class"], last["code"]) == (failure.kind, failure.code)
+
+
 class Breakers:
     def __init__(self, db: Database, clock: Clock, settings: Settings) -> None:
         self._db = db
@@ -79,7 +83,8 @@ class Breakers:
         async with self._db.transaction() as tx:
             (was,) = await tx.fetch(f"SELECT * FROM breakers WHERE {_ROW} FOR NO KEY UPDATE", *row)
             before, failures = state(was["open_until"], now), was[f"{stage}_failures"] + 1
-            opens = before == "half_open" or (before == "closed" and failures >= self._threshold)
+            # Only a probe reopens it. Otherwise failing queries about old payments would keep every probe out.
+            opens = failures >= self._threshold if before == "closed" else was["probe_until"] is not None
             await tx.execute(
                 f"""UPDATE breakers SET {stage}_failures = $3, open_until = $4, probe_until = NULL, last_failure = $5
                     WHERE {_ROW}""",
@@ -88,7 +93,7 @@ class Breakers:
             alerts = []
             if opens and before == "closed":
                 alerts.append("connection.breaker_opened")
-            if failure.kind == "config" and (was["last_failure"] or {}).get("code") != failure.code:
+            if failure.kind == "config" and not _repeats(was["last_failure"], failure):
                 alerts.append("connection.misconfigured")
             data = {"id": connection.id, "name": connection.name, "failure": failure.as_json()}
             await publish(tx, [Event(connection.tenant.id, alert, connection.id, data, now) for alert in alerts])
