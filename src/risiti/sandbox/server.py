@@ -13,6 +13,7 @@ from aiohttp import web
 from aiohttp.typedefs import Middleware
 
 from risiti.clock import Clock
+from risiti.sandbox import pages
 from risiti.sandbox.controls import controls
 from risiti.sandbox.shop import Shop
 from risiti.sandbox.simulator import Handler, Simulator
@@ -58,7 +59,11 @@ async def open_sandbox(
 
 
 def _app(sandbox: Sandbox) -> web.Application:
+    async def phone(_: web.Request) -> web.Response:
+        return pages.phone(sandbox.simulators.values())
+
     app = web.Application()
+    app.router.add_get("/phone", phone)
     app.router.add_post("/shop", sandbox.shop.receive)
     for name, simulator in sandbox.simulators.items():
         provider = web.Application(middlewares=[_front_door(simulator)])
@@ -76,5 +81,7 @@ def _front_door(simulator: Simulator) -> Middleware:
             return await handler(request)
         except (ValueError, KeyError) as error:
             return web.json_response({"message": f"Bad request: {error}"}, status=400)
+        except NotImplementedError:
+            return web.json_response({"message": f"The {simulator.provider} simulator cannot do that."}, status=501)
 
     return middleware

@@ -1,0 +1,11 @@
+from risiti.api.params import TheCaller, TheEngine, router_for
+from risiti.notify import samples
+from risiti.notify.samples import NewSample, SampleDelivery
+
+router = router_for("Events")
+
+
+@router.post("/endpoints/{id}/test")
+async def send_test_event(engine: TheEngine, caller: TheCaller, id: str, form: NewSample) -> SampleDelivery:
+    """Test tenants only. Sends one signed event marked `"test": true`, and says how the endpoint answered."""
+    return await samples.send(engine, caller.tenant, id, form)

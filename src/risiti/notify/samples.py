@@ -1,0 +1,98 @@
+"""Made-up events, for trying an endpoint. They are signed like real ones, sent once, and stored nowhere."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+from pydantic_core import to_json
+
+from risiti.books.views import OrderView, PaymentView, ReceiptView, ReviewView
+from risiti.db import one
+from risiti.engine import Engine
+from risiti.errors import Forbidden, Invalid
+from risiti.fields import Form, View
+from risiti.ids import new_id
+from risiti.net.http import NoAnswer, NotSent
+from risiti.notify import signing
+from risiti.tenants.tenants import Tenant
+
+_MINOR = 100_000
+_ORDER = {"id": "ord_sample", "reference": "SAMPLE", "paid_minor": 0}
+_PAYMENT = {
+    "id": "pay_sample",
+    "connection": "con_sample",
+    "order": "SAMPLE",
+    "order_id": "ord_sample",
+    "phone": "+254700000001",
+    "outcome_unknown": False,
+    "late": False,
+}
+_RECEIPT = {
+    "id": "rct_sample",
+    "number": "SAMPLE0001",
+    "connection": "con_sample",
+    "direction": "in",
+    "leg": "in",
+    "fee_minor": 0,
+    "surcharge_minor": 0,
+    "route": "webhook",
+}
+_DECLINE = {"class": "decline", "code": "2001", "message": "The M-Pesa PIN was wrong.", "detail": None}
+_REVIEW = {"id": "rev_sample", "kind": "unmatched", "status": "open", "summary": "A sample.", "receipt": "rct_sample"}
+
+# Each type's resource, and what sets it apart. Fields that nothing here fills in are null.
+SAMPLES: dict[str, tuple[type[View], dict[str, Any]]] = {
+    "order.paid": (OrderView, _ORDER | {"status": "paid", "paid_minor": _MINOR}),
+    "order.cancelled": (OrderView, _ORDER | {"status": "cancelled", "paid_at": None}),
+    "order.reversed": (OrderView, _ORDER | {"status": "reversed"}),
+    "payment.completed": (PaymentView, _PAYMENT | {"status": "completed"}),
+    **{
+        f"payment.{status}": (PaymentView, _PAYMENT | {"status": status, "completed_at": None} | more)
+        for status, more in (
+            ("failed", {"failure": _DECLINE}),
+            ("cancelled", {}),
+            ("abandoned", {}),
+            ("held", {"held_because": "too_little"}),
+        )
+    },
+    "receipt.recorded": (ReceiptView, _RECEIPT),
+    "receipt.reversed": (ReceiptView, _RECEIPT),
+    "review.opened": (ReviewView, _REVIEW | {"resolved_at": None}),
+}
+
+
+class NewSample(Form):
+    type: str = Field("order.paid", json_schema_extra={"enum": list(SAMPLES)})
+
+
+class SampleDelivery(View):
+    ok: bool
+    note: str = Field(description="The endpoint's HTTP status, or why it gave none.")
+    event: dict[str, Any]
+
+
+async def send(engine: Engine, tenant: Tenant, endpoint_id: str, form: NewSample) -> SampleDelivery:
+    endpoint = await one(engine.db, "endpoint", "endpoints", tenant.id, endpoint_id)
+    if tenant.live:
+        raise Forbidden("Only a test tenant can send test events: a live shop could act on one.")
+    if form.type not in SAMPLES:
+        raise Invalid("type", f"is not one of {', '.join(SAMPLES)}.")
+    id, now = new_id("evt_test"), engine.clock.now()
+    event = {"id": id, "type": form.type, "timestamp": now, "test": True, "data": _data(form.type, now)}
+    body = to_json(event)
+    headers = signing.headers([engine.vault.unseal(endpoint["sealed"], endpoint_id)], id, now, body)
+    try:
+        reply = await engine.http.reaching(tenant.may_reach(engine.settings)).request(
+            "POST", endpoint["url"], data=body, headers=headers | {"content-type": "application/json"}, keep_bytes=4096
+        )
+    except (NotSent, NoAnswer) as error:
+        return SampleDelivery(ok=False, note=str(error), event=event)
+    return SampleDelivery(ok=reply.ok, note=f"HTTP {reply.status}", event=event)
+
+
+def _data(type_: str, now: datetime) -> dict[str, Any]:
+    """Passes through the real view, so that a sample cannot drift from the real shape."""
+    view, particular = SAMPLES[type_]
+    times = {name: now if name.endswith("_at") else None for name in view.model_fields}
+    common = {"amount_minor": _MINOR, "currency": "KES", "metadata": {}, "version": 1}
+    return view.model_validate(times | common | particular, by_name=True).model_dump(mode="json", by_alias=True)
