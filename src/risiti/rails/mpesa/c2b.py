@@ -12,6 +12,9 @@ from risiti.rails.notice import Doubt, Movement, Notice
 from risiti.rails.rail import Context
 from risiti.rails.wire import Field
 
+TAKEN = "urls_taken"
+
+_BETWEEN_BUSINESSES = ("organization to organization transfer", "od payment transfer")
 _BANNED = re.compile(r"m-?pesa|safaricom|exe|cmd|sql|query|ngrok|mockbin|requestbin", re.IGNORECASE)
 _NOT_PUBLIC = re.compile(r"localhost|127\..*|10\..*|192\.168\..*|172\.(1[6-9]|2\d|3[01])\..*|::1")
 
@@ -31,7 +34,13 @@ def read_confirmation(body: bytes, fields: Field, credentials: MpesaCredentials)
         payer_phone=safaricom.payer_phone(msisdn),
         payer_key=safaricom.payer_key(msisdn),
     )
-    return Notice("c2b_confirmation", body, money, doubt=foreign(fields["BusinessShortCode"].text(), credentials))
+    doubt = foreign(fields["BusinessShortCode"].text(), credentials)
+    if not doubt and (fields["TransactionType"].text() or "").lower() in _BETWEEN_BUSINESSES:
+        if credentials.is_ours(msisdn):
+            return Notice("c2b_sweep", body)
+        if not money.account_reference:  # Nothing else tells a sweep from another business's payment.
+            doubt = Doubt("contradiction", "It is a transfer that names no account, so may be a sweep from your till.")
+    return Notice("c2b_confirmation", body, money, doubt=doubt)
 
 
 def foreign(shortcode: str | None, credentials: MpesaCredentials) -> Doubt | None:
@@ -68,7 +77,7 @@ async def register(daraja: Daraja) -> str:
     )
     if "already registered" in (response.json["errorMessage"].text() or "").lower():
         raise misconfigured(
-            response.json["errorCode"].text(),
+            TAKEN,
             f"Shortcode {credentials.shortcode} already has URLs, and Daraja does not say whose. "
             "If they are another system's, delete them on the Daraja portal and register again.",
         )

@@ -1,24 +1,31 @@
+from collections.abc import AsyncIterator
 from dataclasses import replace
+from datetime import datetime
 
+from risiti.errors import Invalid
 from risiti.money import Money
 from risiti.net import guard
 from risiti.rails import safaricom
-from risiti.rails.calls import probe
+from risiti.rails.calls import ProviderError, probe
 from risiti.rails.collecting import Attempt, Collects, Started
-from risiti.rails.mpesa import c2b, stk
+from risiti.rails.listing import Lists, LooksUp, Turn
+from risiti.rails.mpesa import c2b, initiator, payouts, pull, status, stk
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja
-from risiti.rails.notice import Doubt, Enquiry, Notice
+from risiti.rails.notice import Doubt, Enquiry, Notice, Pending
 from risiti.rails.rail import Answer, Context, Finding, Heard, Rail, Webhook
+from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
 from risiti.rails.wire import Field
 
 
-class Mpesa(Rail[MpesaCredentials], Collects):
+class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
     title = "M-Pesa"
     credentials_form = MpesaCredentials
     webhook_topic = "confirm"
-    secret_fields = ("SecurityCredential", "Password")
+    secret_fields = ("SecurityCredential", "Password", "ResultURL", "QueueTimeOutURL")
     style = "prompt"
+    lists_back = pull.REACH
+    has_operator = True
 
     def __init__(self, credentials: MpesaCredentials, context: Context) -> None:
         super().__init__(credentials, context)
@@ -37,6 +44,27 @@ class Mpesa(Rail[MpesaCredentials], Collects):
         return replace(notice, doubt=Doubt("unverified_sender", summary))
 
     def read(self, webhook: Webhook) -> Notice:
+        match webhook.topic:
+            case "b2c" | "b2b" | "reversal" as api:
+                return payouts.read_result(api, webhook.body, self.credentials)
+            case "status" | "reversal-status":
+                return status.read_payout(webhook.body, self.credentials, is_refund=webhook.topic != "status")
+            case "lookup":
+                return status.read_look_up(webhook.body, self.credentials)
+            case "lookup-timeout":
+                return Notice("queue_timeout", webhook.body, initiator.TIMED_OUT, asked=True)
+            case topic if topic.endswith("-timeout"):  # Any body will do: the URL says which payout.
+                return Notice("queue_timeout", webhook.body, Pending(initiator.TIMED_OUT))
+            case "pull":  # Registration demands this URL, and nobody says what is sent to it.
+                return Notice("pull_callback", webhook.body)
+        return self._read_collection(webhook)
+
+    def redacted(self, notice: Notice) -> Notice:
+        if notice.kind in ("queue_timeout", "unreadable"):
+            notice = replace(notice, body=initiator.without_credential(notice.body, self.credentials))
+        return super().redacted(notice)
+
+    def _read_collection(self, webhook: Webhook) -> Notice:
         fields = Field.parse(webhook.body)
         if webhook.topic == "validate":  # The same body as a confirmation: only the URL tells them apart.
             return Notice("c2b_validation", webhook.body, Enquiry(fields["BillRefNumber"].text()))
@@ -52,7 +80,19 @@ class Mpesa(Rail[MpesaCredentials], Collects):
         return Answer.json(ResultCode="0", ResultDesc="Accepted")
 
     async def register(self) -> str:
-        return await c2b.register(self.daraja)
+        if self.credentials.nominated_number is None:
+            return f"{await c2b.register(self.daraja)} To find missed ones, set nominated_number and register again."
+        # Neither waits on the other: Pull matters most where another system holds the C2B URLs.
+        said, errors = [], []
+        for step in (c2b.register(self.daraja), pull.register(self.daraja, self.credentials.nominated_number)):
+            try:
+                said.append(await step)
+            except ProviderError as error:
+                said.append(str(error))
+                errors.append(error.failure)
+        if failure := next((each for each in errors if each.code != c2b.TAKEN), None):
+            raise ProviderError(replace(failure, detail=" ".join(said)))
+        return " ".join(said)
 
     async def check(self) -> list[Finding]:
         findings = [await probe("credentials", self.prepare(), "Daraja accepts the consumer key and secret.")]
@@ -85,3 +125,36 @@ class Mpesa(Rail[MpesaCredentials], Collects):
 
     async def query(self, attempt: Attempt) -> list[Notice]:
         return [await stk.query(self.daraja, attempt)]
+
+    def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
+        return pull.listing(self.daraja, since, until, turn)
+
+    async def look_up(self, code: str, lookup_id: str) -> None:
+        if not initiator.is_set_up(self.credentials):
+            raise Invalid("connection", initiator.NO_OPERATOR)
+        await status.ask(self.daraja, {"TransactionID": code}, "lookup", lookup_id)
+
+    def vet_payout(self, amount: Money, destination: Destination) -> None:
+        payouts.vet_payout(amount, destination, self.credentials)
+
+    def vet_refund(self, amount: Money, original: Original) -> None:
+        payouts.vet_refund(amount, original, self.credentials)
+
+    def new_payout_reference(self) -> str:
+        return (payouts.V1_MARK if self.credentials.b2c_version == "v1" else "") + super().new_payout_reference()
+
+    async def send(self, transfer: Transfer, prepared: str | None) -> Sent:
+        return Sent(await payouts.send(self.daraja, transfer))
+
+    def deduplicates(self, transfer: Transfer) -> bool:
+        # A second reversal would move nothing either. But it gets an id of its own, and a status query
+        # on that id would report a failure although the first was paid.
+        return payouts.bears_our_id(transfer)
+
+    def can_query_payout(self, transfer: Transfer) -> bool:
+        return payouts.bears_our_id(transfer) or transfer.provider_id is not None
+
+    async def query_payout(self, transfer: Transfer) -> list[Notice]:
+        about = {"OriginalConversationID": transfer.provider_id or transfer.provider_reference}
+        await status.ask(self.daraja, about, "reversal-status" if transfer.original else "status", transfer.id)
+        return []

@@ -12,11 +12,18 @@ from aiohttp import web
 from risiti.sandbox.simulator import is_wrong
 
 NAIROBI = timezone(timedelta(hours=3))
+PHONE = r"254[17]\d{8}"
+SHORTCODE = r"\d{5,8}"
+URL = r"https?://\S+"
 _ERRORS = {400: web.HTTPBadRequest, 404: web.HTTPNotFound, 500: web.HTTPInternalServerError}
 
 
 def stamp(moment: datetime) -> str:
     return moment.astimezone(NAIROBI).strftime("%Y%m%d%H%M%S")
+
+
+def shillings(minor: int) -> str:
+    return f"{'-' if minor < 0 else ''}{abs(minor) // 100}.{abs(minor) % 100:02}"
 
 
 def request_id() -> str:

@@ -1,4 +1,4 @@
-"""M-Pesa collections: STK Push and C2B."""
+"""M-Pesa: STK Push and C2B here, and the other Daraja products beside this file."""
 
 import hashlib
 import json
@@ -10,11 +10,12 @@ from typing import Any
 
 from aiohttp import web
 
-from risiti.sandbox.mpesa.gateway import Gateway, error, request_id, require, stamp
-from risiti.sandbox.simulator import Callback, Charge, Moved, Simulator, is_wrong, mpesa_code
+from risiti.sandbox.mpesa.gateway import PHONE, SHORTCODE, URL, Gateway, error, request_id, require, shillings, stamp
+from risiti.sandbox.mpesa.initiator import Initiator
+from risiti.sandbox.mpesa.pull import Pull
+from risiti.sandbox.mpesa.statement import per_account_csv
+from risiti.sandbox.simulator import Callback, Charge, Moved, Payout, Simulator, is_wrong, mpesa_code
 
-_PHONE = r"254[17]\d{8}"
-_URL = r"https?://\S+"
 _RESULTS = {
     "0": "The service request is processed successfully.",
     "1": "The balance is insufficient for the transaction.",
@@ -39,6 +40,8 @@ class Mpesa(Simulator):
         super().__init__(*args)
         self.gateway = Gateway()
         self.registrations: dict[str, _Registration] = {}
+        self.pull = Pull(self, self.gateway)
+        self.initiator = Initiator(self, self.gateway)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -46,20 +49,39 @@ class Mpesa(Simulator):
             web.post("/mpesa/stkpush/v1/processrequest", self._push),
             web.post("/mpesa/stkpushquery/v1/query", self._query),
             web.post("/mpesa/c2b/{version:v[12]}/registerurl", self._register),
+            *self.pull.routes(),
+            *self.initiator.routes(),
         ]
 
     def new_credentials(self) -> dict[str, Any]:
-        secret = {name: secrets.token_hex(16) for name in ("consumer_key", "consumer_secret", "passkey")}
-        return {**secret, "shortcode": str(self.random.randrange(600_000, 10_000_000))}
+        names = ("consumer_key", "consumer_secret", "passkey", "security_credential")
+        secret = {name: secrets.token_hex(16) for name in names}
+        return {**secret, "initiator_name": "sandboxapi", "shortcode": str(self.random.randrange(600_000, 10_000_000))}
 
     def account_of(self, credentials: Mapping[str, Any]) -> str:
         return str(credentials["shortcode"])
+
+    # Money out, and the portal
+
+    def payout_ended(self, payout: Payout) -> None:
+        self.initiator.ended(payout)
+
+    def time_out(self, payout: Payout) -> None:
+        """A queue time-out is the request sent back, credential and all. The payout may still end either way."""
+        self.call_back(payout.request["QueueTimeOutURL"], payout.request)
+
+    def take_back(self, moved: Moved) -> Moved:
+        """On the portal, so nothing calls back."""
+        return self.initiator.reverse(moved)
+
+    def statement(self, shortcode: str) -> bytes:
+        return per_account_csv(shortcode, [each for each in self.money if each.account == shortcode], self.clock.now())
 
     # STK Push
 
     async def _signed_body(self, request: web.Request) -> Any:
         body = await self.gateway.body_of(request)
-        require(body, BusinessShortCode=r"\d{5,8}", Timestamp=r"\d{14}", Password=r"[\w+/=]+")
+        require(body, BusinessShortCode=SHORTCODE, Timestamp=r"\d{14}", Password=r"[\w+/=]+")
         shortcode, password = str(body["BusinessShortCode"]), b64decode(body["Password"]).decode()
         passkey = password.removeprefix(shortcode).removesuffix(body["Timestamp"])
         if password != shortcode + passkey + body["Timestamp"] or is_wrong(passkey):
@@ -69,7 +91,7 @@ class Mpesa(Simulator):
     async def _push(self, request: web.Request) -> web.StreamResponse:
         body = await self._signed_body(request)
         require(body, TransactionType="CustomerPayBillOnline|CustomerBuyGoodsOnline", Amount=r"[1-9]\d{0,5}")
-        require(body, PartyA=_PHONE, PhoneNumber=_PHONE, PartyB=r"\d{5,8}", CallBackURL=_URL)
+        require(body, PartyA=PHONE, PhoneNumber=PHONE, PartyB=SHORTCODE, CallBackURL=URL)
         require(body, AccountReference=r"[A-Za-z0-9]{1,12}", TransactionDesc=r".{0,13}")
         phone = str(body["PhoneNumber"])
         del body["Password"]
@@ -138,10 +160,10 @@ class Mpesa(Simulator):
         body = await self.gateway.body_of(request)
         require(
             body,
-            ShortCode=r"\d{5,8}",
+            ShortCode=SHORTCODE,
             ResponseType="Completed|Cancelled",
-            ConfirmationURL=_URL,
-            ValidationURL=_URL,
+            ConfirmationURL=URL,
+            ValidationURL=URL,
         )
         shortcode = str(body["ShortCode"])
         if shortcode in self.registrations:
@@ -179,7 +201,7 @@ class Mpesa(Simulator):
             "TransactionType": "Pay Bill" if moved.reference else "Customer Merchant Payment",
             "TransID": moved.number,
             "TransTime": stamp(moved.at),
-            "TransAmount": f"{moved.amount_minor // 100}.{moved.amount_minor % 100:02}",
+            "TransAmount": shillings(moved.amount_minor),
             "BusinessShortCode": moved.account,
             "BillRefNumber": moved.reference,
             "InvoiceNumber": "",
