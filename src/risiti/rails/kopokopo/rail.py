@@ -1,0 +1,83 @@
+from collections.abc import AsyncIterator
+from datetime import datetime
+
+from risiti.money import Money
+from risiti.rails import safaricom
+from risiti.rails.calls import probe
+from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.kopokopo import polling, stk, transactions
+from risiti.rails.kopokopo.api import Api, KopoKopoCredentials
+from risiti.rails.listing import Lists, Turn
+from risiti.rails.notice import Notice
+from risiti.rails.rail import Context, Finding, Rail, Webhook, require_hmac
+from risiti.rails.wire import Field
+
+_SUBSCRIBED = ("buygoods_transaction_received", "b2b_transaction_received", "buygoods_transaction_reversed")
+# A settlement is not among them: it moves money that was booked when it came in.
+_READERS = {
+    "buygoods_transaction_received": transactions.payment,
+    "b2b_transaction_received": transactions.payment,
+    "buygoods_transaction_reversed": transactions.reversal,
+    "b2b_transaction_reversed": transactions.reversal,
+    "card_transaction_received": transactions.card,
+    "card_transaction_voided": transactions.card,
+    "card_transaction_reversed": transactions.card,
+}
+
+
+class KopoKopo(Rail[KopoKopoCredentials], Collects, Lists):
+    title = "Kopo Kopo"
+    credentials_form = KopoKopoCredentials
+    style = "prompt"
+
+    def __init__(self, credentials: KopoKopoCredentials, context: Context) -> None:
+        super().__init__(credentials, context)
+        self.api = Api(credentials, context)
+
+    def authenticate(self, webhook: Webhook) -> None:
+        require_hmac(webhook.headers.get("x-kopokopo-signature"), self.credentials.api_key, webhook.body, "sha256")
+
+    def read(self, webhook: Webhook) -> Notice:
+        body, fields = webhook.body, Field.parse(webhook.body)
+        if fields["TransID"]:
+            return transactions.daraja_style(self.api, body, fields)
+        if result := fields["data"]:
+            kind = result["type"].id()
+            # A listing's result is read by the pull that asked for it, which knows how far back to book.
+            return stk.read(self.api, "stk_result", body, result) if kind == "incoming_payment" else Notice(kind, body)
+        topic = fields["topic"].id()
+        if topic in _READERS:
+            return _READERS[topic](self.api, topic, body, fields["event"]["resource"])
+        return Notice(topic, body)
+
+    async def register(self) -> str:
+        for topic in _SUBSCRIBED:
+            subscription = {"event_type": topic, "url": self.context.callback_url(self.webhook_topic)}
+            await self.api.create("webhook_subscriptions", subscription | self.api.scope)
+        return f"Payments to till {self.credentials.till_number}, and their reversals, will be reported here."
+
+    async def check(self) -> list[Finding]:
+        findings = [await probe("credentials", self.prepare(), "Kopo Kopo accepts the client id and secret.")]
+        if self.credentials.api_key == self.credentials.client_secret:
+            same = "api_key is the same as client_secret. Webhooks are signed with the application's separate API key."
+            findings.append(Finding("api_key", False, same))
+        return findings
+
+    @property
+    def queries_per_minute(self) -> float:
+        return 6000 if self.context.base_url else 60  # There is a limit, but it is not published.
+
+    def vet(self, amount: Money, phone: str | None) -> None:
+        safaricom.vet(amount, phone)
+
+    async def prepare(self) -> None:
+        await self.api.bearer.token()
+
+    async def collect(self, attempt: Attempt) -> Started:
+        return await stk.push(self.api, attempt)
+
+    async def query(self, attempt: Attempt) -> list[Notice]:
+        return await stk.query(self.api, attempt)
+
+    def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
+        return polling.between(self.api, since, until, turn)

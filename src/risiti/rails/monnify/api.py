@@ -1,0 +1,81 @@
+"""Monnify's API: its token, its envelope, and its ways of writing times and amounts."""
+
+from base64 import b64encode
+from datetime import datetime, timedelta, timezone
+from typing import Annotated, Any
+
+import pydantic
+
+from risiti.fields import Id
+from risiti.money import Money
+from risiti.rails.calls import Bearer, Response, call, misconfigured
+from risiti.rails.monnify.results import error_of
+from risiti.rails.rail import Context, Credentials, Secret, Token
+from risiti.rails.wire import Field
+
+NAIRA = "NGN"
+ACCOUNT_NUMBER = r"^[0-9]{10}$"
+
+_LIVE = "https://api.monnify.com"
+_SANDBOX = "https://sandbox.monnify.com"
+_LAGOS = timezone(timedelta(hours=1))
+
+_AccountNumber = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, pattern=ACCOUNT_NUMBER)]
+
+
+class MonnifyCredentials(Credentials):
+    api_key: Secret
+    secret_key: Secret
+    contract_code: Id
+    wallet_account_number: _AccountNumber | None = pydantic.Field(None, description="Bank transfers are paid from it.")
+
+    def account(self) -> str:
+        """Not the contract: one key hears of, and lists, the money of all its contracts."""
+        return self.api_key.get_secret_value()
+
+    def is_live(self) -> bool | None:
+        return {"MK_PROD_": True, "MK_TEST_": False}.get(self.api_key.get_secret_value()[:8])
+
+
+class Api:
+    def __init__(self, credentials: MonnifyCredentials, context: Context) -> None:
+        self.credentials = credentials
+        self.context = context
+        self._base = context.base_url or (_LIVE if context.live else _SANDBOX)
+        self._keys = credentials.api_key.get_secret_value(), credentials.secret_key.get_secret_value()
+        self.bearer = Bearer(context, (self._base, *self._keys), self.log_in)
+
+    async def send(self, method: str, path: str, **options: Any) -> Response:
+        return await self.bearer.call(method, self._base + path, **options)
+
+    async def log_in(self) -> Token:
+        basic = b64encode(":".join(self._keys).encode()).decode()
+        url = f"{self._base}/api/v1/auth/login"
+        response = await call(self.context, "POST", url, headers={"Authorization": f"Basic {basic}"})
+        if response.status in (400, 401):
+            mode = "live" if self.context.live else "sandbox"
+            raise misconfigured("invalid_key", f"Monnify refused the API key and secret key. They must be {mode} keys.")
+        session = body_of(response)
+        return Token(session["accessToken"].long_text(), float(session["expiresIn"].decimal()))
+
+    def key(self, reference: str, issuer: str = "monnify") -> str:
+        return f"{issuer}:{self.context.account}:{reference}"
+
+
+def accepted(response: Response) -> bool:
+    return response.status // 100 == 2 and response.json["requestSuccessful"].value is True
+
+
+def body_of(response: Response) -> Field:
+    if not accepted(response):
+        raise error_of(response)
+    return response.json["responseBody"]
+
+
+def time_of(field: Field) -> datetime | None:
+    return field.time(_LAGOS) or field.time(_LAGOS, "%d/%m/%Y %I:%M:%S %p")
+
+
+def to_wire(amount: Money) -> str:
+    """Naira. JSON's only other way to write 19.99 goes through a float."""
+    return str(amount.major)

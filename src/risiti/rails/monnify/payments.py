@@ -1,0 +1,104 @@
+"""Money in: a hosted checkout, or a deposit into a reserved account. A webhook and a query read the same."""
+
+from dataclasses import replace
+
+from risiti.money import Money
+from risiti.rails.calls import reading
+from risiti.rails.collecting import Attempt, Started
+from risiti.rails.monnify.api import Api, body_of, time_of, to_wire
+from risiti.rails.monnify.results import DECLINES, not_found
+from risiti.rails.notice import Failure, Movement, Notice, Pending
+from risiti.rails.wire import Field
+
+# The last two were paid first.
+COLLECTED = {"PAID", "OVERPAID", "PARTIALLY_PAID", "UNDERPAID", "REVERSED", "REFUNDED"}
+# Monnify reports what was due with any fee already added, so the sum that we asked for rides in `metaData`.
+_ASKED = "risiti_amount"
+
+
+async def start(api: Api, attempt: Attempt) -> Started:
+    request = {
+        "amount": to_wire(attempt.amount),
+        "currencyCode": attempt.amount.currency,
+        "contractCode": api.credentials.contract_code,
+        "paymentReference": attempt.provider_reference,
+        "paymentDescription": "Payment",
+        "customerEmail": attempt.email,
+        "redirectUrl": attempt.return_url,
+        "metaData": {_ASKED: to_wire(attempt.amount)},
+    }
+    checkout = body_of(await api.send("POST", "/api/v1/merchant/transactions/init-transaction", json=request))
+    with reading():
+        return Started(checkout_url=checkout["checkoutUrl"].long_text())
+
+
+async def find(api: Api, **reference: str) -> Field:
+    """Absent if Monnify has no such transaction."""
+    response = await api.send("GET", "/api/v2/merchant/transactions/query", params=reference)
+    return Field(None) if not_found(response) else body_of(response)
+
+
+async def query(api: Api, attempt: Attempt) -> list[Notice]:
+    payment = await find(api, paymentReference=str(attempt.provider_reference))
+    if not payment:
+        return [Notice("query", payment.raw(), Pending(), attempt.provider_reference)]
+    with reading():
+        return history(api, "query", payment, Field(attempt.amount.major))
+
+
+def history(api: Api, kind: str, payment: Field, asked: Field | None = None) -> list[Notice]:
+    """The payment, and its reversal if it has one. Refunds may be partial, and are reported apart."""
+    notice = read(api, kind, payment.raw(), payment, asked)
+    if payment["paymentStatus"].text() != "REVERSED" or not isinstance(money := notice.says, Movement):
+        return [notice]
+    reversal = Movement(
+        leg="reversal",
+        keys=(api.key(str(money.number), "monnify-reversal"),),
+        amount=money.amount,
+        number=money.number,
+        occurred_at=money.occurred_at,  # It has no time of its own.
+        reverses=money.keys,
+    )
+    return [notice, replace(notice, kind=f"{kind}_reversal", says=reversal, provider_reference=None)]
+
+
+def read(api: Api, kind: str, body: bytes, payment: Field, asked: Field | None = None) -> Notice:
+    reference, status = payment["paymentReference"].id(), payment["paymentStatus"].id()
+    if status not in COLLECTED or (status == "REVERSED" and not payment["amountPaid"].decimal()):
+        # No status is final: payers transfer after a page has expired, and Monnify takes the money.
+        last_try = Failure("decline", status, DECLINES[status]) if status in DECLINES else None
+        return Notice(kind, body, Pending(last_try), reference)
+    number, amount = payment["transactionReference"].id(), payment["amountPaid"].money(payment["currency"].id())
+    fee_minor = _gap(payment["amountPaid"], payment["settlementAmount"], amount.currency)
+    added_minor = _gap(payment["totalPayable"], asked or payment["metaData"][_ASKED], amount.currency)
+    product = payment["product"]
+    deposited_to = product["reference"].text() if product["type"].text() == "RESERVED_ACCOUNT" else None
+    senders = (payment["paymentSourceInformation"] or payment["accountPayments"]).each()
+    money = Movement(
+        keys=(api.key(number),),
+        amount=amount,
+        number=number,
+        occurred_at=time_of(payment["paidOn"]),
+        fee_minor=fee_minor,
+        surcharge_minor=min(added_minor, fee_minor),
+        account_reference=deposited_to,
+        payer_name=(senders and senders[0]["accountName"].text()) or payment["customer"]["name"].text(),
+        payer_key=deposited_to and api.key(deposited_to, "monnify-account"),
+    )
+    return Notice(kind, body, money, reference)
+
+
+def read_rejection(kind: str, body: bytes, payment: Field) -> Notice:
+    """A transfer of the wrong amount, which Monnify sends back. The page stays open."""
+    reason = payment["paymentRejectionInformation"]["rejectionReason"].text() or kind
+    last_try = Failure("decline", reason, DECLINES.get(reason, DECLINES["FAILED"]))
+    return Notice(kind, body, Pending(last_try), payment["paymentReference"].id())
+
+
+def _gap(gross: Field, net: Field, currency: str) -> int:
+    """A fee, in minor units. It is 0 unless both sums make sense: no money is refused over its fee."""
+    try:
+        whole, rest = gross.money(currency).minor, Money.rounded(net.decimal(), currency).minor
+    except ValueError:
+        return 0
+    return whole - rest if 0 < rest < whole else 0

@@ -1,0 +1,109 @@
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import datetime
+
+from risiti.errors import Invalid
+from risiti.money import Money
+from risiti.rails.calls import probe
+from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.listing import Lists, Turn
+from risiti.rails.monnify import events, listing, payments, payouts, refunds, transfers
+from risiti.rails.monnify.api import NAIRA, Api, MonnifyCredentials
+from risiti.rails.notice import Notice
+from risiti.rails.rail import Context, Finding, Rail, Webhook, require_equal, require_hmac
+from risiti.rails.sending import Destination, NeverReceived, Original, Sends, Sent, Transfer
+
+_SIGNATURE = "monnify-signature"
+
+
+class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
+    title = "Monnify"
+    credentials_form = MonnifyCredentials
+    secret_fields = ("cardToken",)  # It can charge the card again.
+    style = "checkout"
+
+    def __init__(self, credentials: MonnifyCredentials, context: Context) -> None:
+        super().__init__(credentials, context)
+        self.api = Api(credentials, context)
+
+    def authenticate(self, webhook: Webhook) -> None:
+        secret_key = self.credentials.secret_key
+        if _SIGNATURE in webhook.headers:
+            require_hmac(webhook.headers[_SIGNATURE], secret_key, webhook.body, "sha512")
+            return
+        given, expected = events.legacy_hashes(secret_key.get_secret_value(), webhook.body)
+        if given or self.context.live:  # Monnify's sandbox signs nothing.
+            require_equal(given, expected)
+
+    def make_sense_of(self, webhook: Webhook) -> Notice:
+        notice = super().make_sense_of(webhook)
+        return notice if _SIGNATURE in webhook.headers else events.as_hint(notice)
+
+    def read(self, webhook: Webhook) -> Notice:
+        return events.read(self.api, webhook.body)
+
+    async def verify(self, handle: str) -> list[Notice]:
+        return await events.verify(self.api, handle)
+
+    async def check(self) -> list[Finding]:
+        findings = [await probe("credentials", self.prepare(), "Monnify accepts the API key and secret key.")]
+        if findings[0].ok and self.credentials.wallet_account_number:
+            findings.append(await probe("payouts", self._ask_about_no_transfer(), "Monnify answers about transfers."))
+        return findings
+
+    async def _ask_about_no_transfer(self) -> None:
+        with suppress(NeverReceived):
+            await payouts.query(self.api, "risiti-connection-check", is_refund=False)
+
+    @property
+    def queries_per_minute(self) -> float:
+        # No limit is published, and a pull asks once for each payment.
+        return 6000 if self.context.base_url else 300
+
+    async def prepare(self) -> None:
+        await self.api.bearer.token()
+
+    # Collecting
+
+    def vet(self, amount: Money, phone: str | None) -> None:
+        if amount.currency != NAIRA:
+            raise Invalid("currency", f"Monnify takes {NAIRA} only.")
+
+    async def collect(self, attempt: Attempt) -> Started:
+        return await payments.start(self.api, attempt)
+
+    async def query(self, attempt: Attempt) -> list[Notice]:
+        return await payments.query(self.api, attempt)
+
+    async def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
+        async for page in listing.payments_between(self.api, since, until, turn):
+            yield page
+        async for page in listing.payouts_since(self.api, since, turn):
+            yield page
+
+    # Sending
+
+    def vet_payout(self, amount: Money, destination: Destination) -> None:
+        self.vet(amount, None)
+        transfers.vet(self.api, destination)
+
+    def vet_refund(self, amount: Money, original: Original) -> None:
+        self.vet(amount, None)
+        refunds.vet(self.api, amount, original)
+
+    async def prepare_payout(self, transfer: Transfer) -> str | None:
+        if transfer.destination is None:
+            return None
+        return transfer.destination.name or await transfers.account_name(self.api, transfer.destination)
+
+    async def send(self, transfer: Transfer, prepared: str | None) -> Sent:
+        return await payouts.send(self.api, transfer, prepared)
+
+    def deduplicates(self, transfer: Transfer) -> bool:
+        return True
+
+    async def query_payout(self, transfer: Transfer) -> list[Notice]:
+        return await payouts.query(self.api, transfer.provider_reference, is_refund=transfer.original is not None)
+
+    async def submit_otp(self, transfer: Transfer, otp: str) -> list[Notice]:
+        return await transfers.authorize(self.api, transfer.provider_reference, otp)

@@ -1,0 +1,59 @@
+"""Refunds, full or partial, whether we asked for them or someone did in the dashboard."""
+
+from urllib.parse import quote
+
+from risiti.errors import Invalid
+from risiti.money import Money
+from risiti.rails.calls import Response
+from risiti.rails.monnify.api import NAIRA, Api, time_of, to_wire
+from risiti.rails.monnify.results import NOT_SENT
+from risiti.rails.notice import Failure, Movement, Notice, Pending
+from risiti.rails.sending import Original, Transfer
+from risiti.rails.wire import Field
+
+REFUNDS = "/api/v1/refunds"
+_SMALLEST = Money(10_000, NAIRA)
+
+
+def vet(api: Api, amount: Money, original: Original) -> None:
+    if api.key(str(original.number)) not in original.keys:
+        raise Invalid("receipt", "is not a payment that this Monnify account reported.")
+    if amount.minor < _SMALLEST.minor:
+        raise Invalid("amount_minor", f"Monnify refunds no less than {_SMALLEST}.")
+
+
+async def request(api: Api, transfer: Transfer, original: Original) -> Response:
+    form = {
+        "transactionReference": original.number,
+        "refundReference": transfer.provider_reference,
+        "refundAmount": to_wire(transfer.amount),
+        "refundReason": (transfer.reason or "Refund")[:64],
+        "customerNote": "Refund",
+    }
+    return await api.send("POST", f"{REFUNDS}/initiate-refund", json=form)
+
+
+async def ask(api: Api, reference: str) -> Response:
+    return await api.send("GET", f"{REFUNDS}/{quote(reference, safe='')}")
+
+
+def history(api: Api, kind: str, refund: Field) -> list[Notice]:
+    return [read(api, kind, refund.raw(), refund)]
+
+
+def read(api: Api, kind: str, body: bytes, refund: Field) -> Notice:
+    reference, status, comment = refund["refundReference"].id(), refund["refundStatus"].id(), refund["comment"].text()
+    if status == "FAILED":
+        return Notice(kind, body, Failure("decline", status, NOT_SENT, comment), reference)
+    # Monnify has been seen to say COMPLETED of a refund that its own comment calls unfinished.
+    if status != "COMPLETED" or ("in progress" in (comment or "").lower() and not refund["completedOn"]):
+        return Notice(kind, body, Pending(), reference)
+    money = Movement(
+        leg="reversal",
+        keys=(api.key(reference, "monnify-refund"),),
+        amount=refund["refundAmount"].money(NAIRA),
+        number=reference,
+        occurred_at=time_of(refund["completedOn"] or refund["createdOn"]),
+        reverses=(api.key(refund["transactionReference"].id()),),
+    )
+    return Notice(kind, body, money, reference)

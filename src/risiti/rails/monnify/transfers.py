@@ -1,0 +1,98 @@
+"""Bank transfers from the wallet, which Monnify calls disbursements."""
+
+import re
+from dataclasses import replace
+
+from risiti.errors import Invalid
+from risiti.money import Money
+from risiti.rails.calls import ProviderError, Response, before_sending, reading
+from risiti.rails.monnify.api import ACCOUNT_NUMBER, NAIRA, Api, accepted, body_of, time_of, to_wire
+from risiti.rails.monnify.results import NOT_SENT, error_of
+from risiti.rails.notice import Failure, Movement, Notice, Pending
+from risiti.rails.sending import Destination, Transfer
+from risiti.rails.wire import Field
+
+SINGLE = "/api/v2/disbursements/single"
+_PAID = {"SUCCESS", "COMPLETED"}
+_FAILED = {"FAILED", "EXPIRED"}
+_WAITING_FOR_OTP = {"PENDING_AUTHORIZATION", "OTP_EMAIL_DISPATCH_FAILED"}
+
+
+def vet(api: Api, destination: Destination) -> None:
+    if api.credentials.wallet_account_number is None:
+        raise Invalid("connection", "needs wallet_account_number in its credentials to send a bank transfer.")
+    if destination.bank_code is None:
+        raise Invalid("destination", "Monnify pays to a bank account: give bank_code and account.")
+    if not re.fullmatch(ACCOUNT_NUMBER, destination.account or ""):
+        raise Invalid("destination.account", "must be a Nigerian account number, which has ten digits.")
+
+
+async def account_name(api: Api, destination: Destination) -> str | None:
+    """None if the bank gives none. Whether the account exists is then for the transfer itself to find."""
+    asked = {"accountNumber": destination.account, "bankCode": destination.bank_code}
+    with before_sending():
+        response = await api.send("GET", "/api/v1/disbursements/account/validate", params=asked)
+    return response.json["responseBody"]["accountName"].text()
+
+
+async def request(api: Api, transfer: Transfer, destination: Destination, name: str | None) -> Response:
+    form = {
+        "amount": to_wire(transfer.amount),
+        "currency": transfer.amount.currency,
+        "reference": transfer.provider_reference,
+        "narration": (transfer.reason or "Payout")[:100],
+        "sourceAccountNumber": api.credentials.wallet_account_number,
+        "destinationBankCode": destination.bank_code,
+        "destinationAccountNumber": destination.account,
+        **({"destinationAccountName": name} if name else {}),
+        "async": True,  # Or the reply waits for the bank, and a slow bank makes the outcome unknown.
+    }
+    return await api.send("POST", SINGLE, json=form)
+
+
+async def ask(api: Api, reference: str) -> Response:
+    return await api.send("GET", f"{SINGLE}/summary", params={"reference": reference})
+
+
+async def authorize(api: Api, reference: str, otp: str) -> list[Notice]:
+    response = await api.send("POST", f"{SINGLE}/validate-otp", json={"reference": reference, "authorizationCode": otp})
+    if not accepted(response) and response.status == 400:  # A mistyped password is no fault of the connection.
+        refusal = error_of(response).failure
+        raise ProviderError(replace(refusal, kind="decline", message="The one-time password was not accepted."))
+    with reading():
+        return history(api, "transfer", body_of(response))
+
+
+def history(api: Api, kind: str, transfer: Field) -> list[Notice]:
+    """One that was reversed went out first."""
+    latest = read(api, kind, transfer.raw(), transfer)
+    if transfer["status"].text() != "REVERSED":
+        return [latest]
+    return [replace(latest, says=_paid(api, transfer)), replace(latest, kind=f"{kind}_reversal")]
+
+
+def read(api: Api, kind: str, body: bytes, transfer: Field) -> Notice:
+    reference, status = transfer["reference"].id(), transfer["status"].id()
+    says: Movement | Failure | Pending = Pending(needs_otp=status in _WAITING_FOR_OTP)
+    if status in _PAID:
+        says = _paid(api, transfer)
+    elif status in _FAILED:
+        says = Failure("decline", status, NOT_SENT, (transfer["transactionDescription"] or transfer["comment"]).text())
+    elif status == "REVERSED":
+        paid, keys = _paid(api, transfer), (api.key(reference, "monnify-return"),)
+        says = replace(paid, leg="reversal", keys=keys, fee_minor=0, reverses=paid.keys, reverses_leg="out")
+    return Notice(kind, body, says, reference)
+
+
+def _paid(api: Api, transfer: Field) -> Movement:
+    """Under the merchant's reference, since the reply to a send has no other."""
+    reference, currency = transfer["reference"].id(), transfer["currency"].text() or NAIRA
+    fee = transfer["fee"] or transfer["totalFee"]
+    return Movement(
+        leg="out",
+        keys=(api.key(reference, "monnify-transfer"),),
+        amount=transfer["amount"].money(currency),
+        number=reference,
+        occurred_at=time_of(transfer["completedOn"] or transfer["createdOn"] or transfer["dateCreated"]),
+        fee_minor=Money.rounded(fee.decimal(), currency).minor if fee else 0,
+    )

@@ -1,0 +1,3 @@
+from risiti.sandbox.monnify.simulator import Monnify
+
+__all__ = ["Monnify"]
