@@ -1,10 +1,12 @@
 """Monnify's API: its token, its envelope, and its ways of writing times and amounts."""
 
 from base64 import b64encode
+from collections.abc import Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Annotated, Any
 
 import pydantic
+from pydantic_core import to_json
 
 from risiti.fields import Id
 from risiti.money import Money
@@ -45,8 +47,17 @@ class Api:
         self._keys = credentials.api_key.get_secret_value(), credentials.secret_key.get_secret_value()
         self.bearer = Bearer(context, (self._base, *self._keys), self.log_in)
 
-    async def send(self, method: str, path: str, **options: Any) -> Response:
-        return await self.bearer.call(method, self._base + path, **options)
+    async def get(self, path: str, params: Mapping[str, Any] | None = None) -> Response:
+        return await self.bearer.call("GET", self._base + path, params=params)
+
+    async def post(self, path: str, form: Mapping[str, Any]) -> Response:
+        """`Money` goes as a JSON number of naira. The encoder could write 19.99 only from a float."""
+        members = (
+            to_json(name) + b":" + (str(value.major).encode() if isinstance(value, Money) else to_json(value))
+            for name, value in form.items()
+        )
+        body = b"{" + b",".join(members) + b"}"
+        return await self.bearer.call("POST", self._base + path, {"Content-Type": "application/json"}, data=body)
 
     async def log_in(self) -> Token:
         basic = b64encode(":".join(self._keys).encode()).decode()
@@ -74,8 +85,3 @@ def body_of(response: Response) -> Field:
 
 def time_of(field: Field) -> datetime | None:
     return field.time(_LAGOS) or field.time(_LAGOS, "%d/%m/%Y %I:%M:%S %p")
-
-
-def to_wire(amount: Money) -> str:
-    """Naira. JSON's only other way to write 19.99 goes through a float."""
-    return str(amount.major)

@@ -61,7 +61,7 @@ async def payouts_since(api: Api, since: datetime, turn: Turn) -> AsyncIterator[
 async def _pages(api: Api, turn: Turn, path: str, page: str, params: dict[str, int]) -> AsyncIterator[list[Field]]:
     for number in count():
         await turn()
-        response = await api.send("GET", path, params={page: number, **params})
+        response = await api.get(path, {page: number, **params})
         if not_found(response):
             return
         listed = body_of(response)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from risiti.money import Money
 from risiti.rails.calls import reading
 from risiti.rails.collecting import Attempt, Started
-from risiti.rails.monnify.api import Api, body_of, time_of, to_wire
+from risiti.rails.monnify.api import Api, body_of, time_of
 from risiti.rails.monnify.results import DECLINES, not_found
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.wire import Field
@@ -18,23 +18,23 @@ _ASKED = "risiti_amount"
 
 async def start(api: Api, attempt: Attempt) -> Started:
     request = {
-        "amount": to_wire(attempt.amount),
+        "amount": attempt.amount,
         "currencyCode": attempt.amount.currency,
         "contractCode": api.credentials.contract_code,
         "paymentReference": attempt.provider_reference,
         "paymentDescription": "Payment",
         "customerEmail": attempt.email,
         "redirectUrl": attempt.return_url,
-        "metaData": {_ASKED: to_wire(attempt.amount)},
+        "metaData": {_ASKED: str(attempt.amount.major)},
     }
-    checkout = body_of(await api.send("POST", "/api/v1/merchant/transactions/init-transaction", json=request))
+    checkout = body_of(await api.post("/api/v1/merchant/transactions/init-transaction", request))
     with reading():
         return Started(checkout_url=checkout["checkoutUrl"].long_text())
 
 
 async def find(api: Api, **reference: str) -> Field:
     """Absent if Monnify has no such transaction."""
-    response = await api.send("GET", "/api/v2/merchant/transactions/query", params=reference)
+    response = await api.get("/api/v2/merchant/transactions/query", reference)
     return Field(None) if not_found(response) else body_of(response)
 
 

@@ -81,6 +81,12 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
         async for page in listing.payouts_since(self.api, since, turn):
             yield page
 
+    def statement_keys(self, id: str) -> tuple[str, ...]:
+        """An export also has the merchant's reference, under which the same money would be booked again."""
+        if not id.startswith("MNFY"):
+            raise ValueError("is not a Monnify transaction reference, which starts with MNFY")
+        return (self.api.key(id),)
+
     # Sending
 
     def vet_payout(self, amount: Money, destination: Destination) -> None:

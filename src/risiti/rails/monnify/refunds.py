@@ -5,7 +5,7 @@ from urllib.parse import quote
 from risiti.errors import Invalid
 from risiti.money import Money
 from risiti.rails.calls import Response
-from risiti.rails.monnify.api import NAIRA, Api, time_of, to_wire
+from risiti.rails.monnify.api import NAIRA, Api, time_of
 from risiti.rails.monnify.results import NOT_SENT
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.sending import Original, Transfer
@@ -26,15 +26,15 @@ async def request(api: Api, transfer: Transfer, original: Original) -> Response:
     form = {
         "transactionReference": original.number,
         "refundReference": transfer.provider_reference,
-        "refundAmount": to_wire(transfer.amount),
+        "refundAmount": transfer.amount,
         "refundReason": (transfer.reason or "Refund")[:64],
         "customerNote": "Refund",
     }
-    return await api.send("POST", f"{REFUNDS}/initiate-refund", json=form)
+    return await api.post(f"{REFUNDS}/initiate-refund", form)
 
 
 async def ask(api: Api, reference: str) -> Response:
-    return await api.send("GET", f"{REFUNDS}/{quote(reference, safe='')}")
+    return await api.get(f"{REFUNDS}/{quote(reference, safe='')}")
 
 
 def history(api: Api, kind: str, refund: Field) -> list[Notice]:

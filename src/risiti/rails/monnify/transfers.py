@@ -6,7 +6,7 @@ from dataclasses import replace
 from risiti.errors import Invalid
 from risiti.money import Money
 from risiti.rails.calls import ProviderError, Response, before_sending, reading
-from risiti.rails.monnify.api import ACCOUNT_NUMBER, NAIRA, Api, accepted, body_of, time_of, to_wire
+from risiti.rails.monnify.api import ACCOUNT_NUMBER, NAIRA, Api, accepted, body_of, time_of
 from risiti.rails.monnify.results import NOT_SENT, error_of
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.sending import Destination, Transfer
@@ -31,13 +31,13 @@ async def account_name(api: Api, destination: Destination) -> str | None:
     """None if the bank gives none. Whether the account exists is then for the transfer itself to find."""
     asked = {"accountNumber": destination.account, "bankCode": destination.bank_code}
     with before_sending():
-        response = await api.send("GET", "/api/v1/disbursements/account/validate", params=asked)
+        response = await api.get("/api/v1/disbursements/account/validate", asked)
     return response.json["responseBody"]["accountName"].text()
 
 
 async def request(api: Api, transfer: Transfer, destination: Destination, name: str | None) -> Response:
     form = {
-        "amount": to_wire(transfer.amount),
+        "amount": transfer.amount,
         "currency": transfer.amount.currency,
         "reference": transfer.provider_reference,
         "narration": (transfer.reason or "Payout")[:100],
@@ -47,15 +47,15 @@ async def request(api: Api, transfer: Transfer, destination: Destination, name: 
         **({"destinationAccountName": name} if name else {}),
         "async": True,  # Or the reply waits for the bank, and a slow bank makes the outcome unknown.
     }
-    return await api.send("POST", SINGLE, json=form)
+    return await api.post(SINGLE, form)
 
 
 async def ask(api: Api, reference: str) -> Response:
-    return await api.send("GET", f"{SINGLE}/summary", params={"reference": reference})
+    return await api.get(f"{SINGLE}/summary", {"reference": reference})
 
 
 async def authorize(api: Api, reference: str, otp: str) -> list[Notice]:
-    response = await api.send("POST", f"{SINGLE}/validate-otp", json={"reference": reference, "authorizationCode": otp})
+    response = await api.post(f"{SINGLE}/validate-otp", {"reference": reference, "authorizationCode": otp})
     if not accepted(response) and response.status == 400:  # A mistyped password is no fault of the connection.
         refusal = error_of(response).failure
         raise ProviderError(replace(refusal, kind="decline", message="The one-time password was not accepted."))
