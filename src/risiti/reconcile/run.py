@@ -12,7 +12,7 @@ from risiti.db import DatabaseDown, Sql
 from risiti.engine import Engine
 from risiti.ids import new_id
 from risiti.money import Money
-from risiti.rails.notice import Leg, Movement, Notice, Unreadable
+from risiti.rails.notice import Concern, Leg, Movement, Notice, Unreadable
 from risiti.reconcile import differences
 from risiti.reconcile.report import ROWS_SHOWN, BalanceCheck, Direction, Heading, Item, Report, Source, store
 from risiti.reconcile.sightings import Sightings
@@ -114,6 +114,9 @@ class Run:
         self.report.rows += 1
         says, heading = notice.says, _HEADINGS.get(verdict.outcome, "not_income")
         receipt_id = None if self.report.dry_run and heading == "found" else verdict.receipt_id
+        if isinstance(says, Concern):
+            self._note("parked", says.amount, "out", None, None, says.summary)
+            return
         if not isinstance(says, Movement):
             self._note(heading, None, "in", None, receipt_id, says.reason if isinstance(says, Unreadable) else None)
             return
