@@ -26,19 +26,16 @@ class FlutterwaveCredentials(Credentials):
         return {"FLWSECK": True, "FLWSECK_TEST": False}.get(self.secret_key.get_secret_value().partition("-")[0])
 
 
-async def _at_once() -> None:
-    """Outside a listing, the caller has taken one turn for the whole question."""
-
-
 class Api:
-    def __init__(self, credentials: FlutterwaveCredentials, context: Context, turn: Turn = _at_once) -> None:
+    def __init__(self, credentials: FlutterwaveCredentials, context: Context, turn: Turn | None = None) -> None:
         self.context = context
         self._turn = turn
         self._base = (context.base_url or "https://api.flutterwave.com").removesuffix("/v3") + "/v3"
         self._headers = {"Authorization": f"Bearer {credentials.secret_key.get_secret_value()}"}
 
     async def send(self, method: str, path: str, **options: Any) -> Response:
-        await self._turn()
+        if self._turn:
+            await self._turn()
         return await call(self.context, method, self._base + path, headers=self._headers, **options)
 
     async def find(self, path: str, **params: str) -> Field | None:

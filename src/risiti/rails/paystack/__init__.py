@@ -1,4 +1,4 @@
-"""Paystack: hosted checkouts and deposits into virtual accounts."""
+"""Paystack: hosted checkouts, virtual accounts, bank transfers, refunds and disputes."""
 
 from risiti.rails.paystack.rail import Paystack
 

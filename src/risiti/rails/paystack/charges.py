@@ -1,13 +1,12 @@
 """A Paystack transaction reads the same in a webhook, a verify call and a listing."""
 
-from datetime import UTC
+from datetime import UTC, datetime
 from urllib.parse import quote
 
-from risiti.money import Money
-from risiti.rails.calls import reading
+from risiti.rails.calls import Response, reading
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.notice import Failure, Movement, Notice, Pending
-from risiti.rails.paystack.api import Api, data_of, from_wire, to_wire
+from risiti.rails.paystack.api import Api, data_of, fee_minor_of, from_wire, is_not_found, to_wire
 from risiti.rails.wire import Field
 
 # The last two were paid first. What went back out is reported apart.
@@ -29,7 +28,7 @@ def read(api: Api, kind: str, body: bytes, charge: Field) -> Notice:
         return Notice(kind, body, Pending(_decline(charge) if status == "failed" else None), reference)
     currency = charge["currency"].id()
     amount = from_wire(charge["amount"], currency)
-    fee_minor = Money.rounded(charge["fees"].decimal().scaleb(-2), currency).minor if charge["fees"] else 0
+    fee_minor = fee_minor_of(charge["fees"], currency)
     asked = from_wire(charge["requested_amount"], currency) if charge["requested_amount"] else amount
     added_minor = amount.minor - asked.minor if 0 < asked.minor < amount.minor else 0
     customer, source = charge["customer"], charge["authorization"]
@@ -38,10 +37,10 @@ def read(api: Api, kind: str, body: bytes, charge: Field) -> Notice:
         deposited_to = (source["receiver_bank_account_number"] or charge["metadata"]["receiver_account_number"]).text()
     names = filter(None, (customer["first_name"].text(), customer["last_name"].text()))
     money = Movement(
-        keys=(api.key(reference),),
+        keys=keys_of(api, reference, charge["id"]),
         amount=amount,
         number=reference,
-        occurred_at=(charge["paid_at"] or charge["paidAt"]).time(UTC),
+        occurred_at=paid_at(charge),
         fee_minor=fee_minor,
         surcharge_minor=min(added_minor, fee_minor) if fee_minor else added_minor,
         account_reference=deposited_to,
@@ -50,6 +49,15 @@ def read(api: Api, kind: str, body: bytes, charge: Field) -> Notice:
         payer_key=deposited_to and f"account:{deposited_to}",
     )
     return Notice(kind, body, money, reference, api.doubt(charge))
+
+
+def keys_of(api: Api, reference: str | None, id: Field) -> tuple[str, ...]:
+    """A refund's event names the charge by its reference alone, and its row in a list may give only the id."""
+    return tuple(api.key(name, kind) for name, kind in ((reference, None), (id.text(), "id")) if name)
+
+
+def paid_at(charge: Field) -> datetime | None:
+    return (charge["paid_at"] or charge["paidAt"]).time(UTC)
 
 
 def _decline(charge: Field) -> Failure:
@@ -71,9 +79,13 @@ async def initialize(api: Api, attempt: Attempt) -> Started:
         return Started(checkout_url=checkout["authorization_url"].long_text())
 
 
+async def fetch(api: Api, reference: str) -> Response:
+    return await api.send("GET", f"/transaction/verify/{quote(reference, safe='')}")
+
+
 async def verify(api: Api, reference: str) -> Notice:
-    response = await api.send("GET", f"/transaction/verify/{quote(reference, safe='')}")
-    if response.status in (400, 404) and "not found" in (response.json["message"].text() or "").lower():
+    response = await fetch(api, reference)
+    if is_not_found(response):
         return Notice("verify", response.body, Pending(), reference)
     with reading():
         return read(api, "verify", response.body, data_of(response))

@@ -1,17 +1,23 @@
+from collections.abc import AsyncIterator
+from datetime import datetime
+
 from risiti.errors import Invalid
 from risiti.money import Money
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.listing import Lists, Turn
 from risiti.rails.notice import Notice
-from risiti.rails.paystack import charges
+from risiti.rails.paystack import charges, refunds, transfers
 from risiti.rails.paystack.api import Api, PaystackCredentials
+from risiti.rails.paystack.listing import listing
 from risiti.rails.rail import Context, Finding, Rail, Webhook, require_hmac
+from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
 from risiti.rails.wire import Field
 
 _CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
 
 
-class Paystack(Rail[PaystackCredentials], Collects):
+class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
     title = "Paystack"
     credentials_form = PaystackCredentials
     secret_fields = ("authorization_code",)  # It can charge the card again.
@@ -26,10 +32,19 @@ class Paystack(Rail[PaystackCredentials], Collects):
 
     def read(self, webhook: Webhook) -> Notice:
         fields = Field.parse(webhook.body)
-        event = fields["event"].id()
+        event, data = fields["event"].id(), fields["data"]
         if event == "charge.success":
-            return charges.read(self.api, event, webhook.body, fields["data"])
+            return charges.read(self.api, event, webhook.body, data)
+        if event.startswith("charge.dispute."):
+            return refunds.read_dispute(self.api, event, webhook.body, data)
+        if event.startswith("refund."):
+            return refunds.read(self.api, event, webhook.body, data)
+        if event.startswith("transfer."):
+            return transfers.read(self.api, event, webhook.body, data)[-1]
         return Notice(event, webhook.body)
+
+    async def verify(self, handle: str) -> list[Notice]:
+        return await refunds.verify(self.api, handle)
 
     async def check(self) -> list[Finding]:
         asked = charges.verify(self.api, "risiti-connection-check")
@@ -48,3 +63,39 @@ class Paystack(Rail[PaystackCredentials], Collects):
 
     async def query(self, attempt: Attempt) -> list[Notice]:
         return [await charges.verify(self.api, str(attempt.provider_reference))]
+
+    def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
+        return listing(Api(self.credentials, self.context, turn), since, until)
+
+    def statement_keys(self, id: str) -> tuple[str, ...]:
+        return (self.api.key(id),)
+
+    def vet_payout(self, amount: Money, destination: Destination) -> None:
+        if not (destination.bank_code and destination.account):
+            raise Invalid("destination", "Paystack sends to a bank_code and an account.")
+        if amount.currency not in transfers.RECIPIENT_TYPES:
+            raise Invalid("currency", f"Paystack transfers {', '.join(transfers.RECIPIENT_TYPES)}.")
+
+    def vet_refund(self, amount: Money, original: Original) -> None:
+        refunds.reference_of(self.api, original)
+
+    async def prepare_payout(self, transfer: Transfer) -> str | None:
+        if transfer.destination is None:
+            return None
+        return await transfers.name_recipient(self.api, transfer, transfer.destination)
+
+    async def send(self, transfer: Transfer, prepared: str | None) -> Sent:
+        if transfer.original:
+            return await refunds.send(self.api, transfer, transfer.original)
+        return await transfers.send(self.api, transfer, str(prepared))
+
+    def deduplicates(self, transfer: Transfer) -> bool:
+        return transfer.original is None
+
+    async def query_payout(self, transfer: Transfer) -> list[Notice]:
+        if transfer.original:
+            return [await refunds.query(self.api, transfer, transfer.original)]
+        return await transfers.query(self.api, transfer)
+
+    async def submit_otp(self, transfer: Transfer, otp: str) -> list[Notice]:
+        return await transfers.submit_otp(self.api, transfer, otp)

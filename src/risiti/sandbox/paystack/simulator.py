@@ -10,8 +10,9 @@ from typing import Any
 from aiohttp import web
 from yarl import URL
 
-from risiti.sandbox.paystack.envelope import error, key_of, ok, scale, time
-from risiti.sandbox.simulator import Charge, Moved, Simulator
+from risiti.sandbox.paystack.envelope import domain, error, key_of, ok, page_of, scale, time
+from risiti.sandbox.paystack.outgoing import Outgoing
+from risiti.sandbox.simulator import Charge, Moved, Payout, Simulator
 
 _CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
 _FEE_PER_MILLE = 15
@@ -25,11 +26,14 @@ class Paystack(Simulator):
         super().__init__(*args)
         self.transactions: dict[tuple[str, str], dict[str, Any]] = {}
         """As the API shows them, by key and reference."""
+        self.outgoing = Outgoing(self, self.transactions, self.notify)
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.post("/transaction/initialize", self._initialize),
             web.get("/transaction/verify/{reference}", self._verify),
+            web.get("/transaction", self._list),
+            *self.outgoing.routes(),
         ]
 
     def new_credentials(self) -> dict[str, Any]:
@@ -73,6 +77,11 @@ class Paystack(Simulator):
             raise error(400, "Transaction reference not found.", "transaction_not_found")
         return ok("Verification successful", transaction)
 
+    async def _list(self, request: web.Request) -> web.Response:
+        key = key_of(request)
+        rows = (row | {"metadata": None} for (owner, _), row in self.transactions.items() if owner == key)
+        return page_of(request, rows)
+
     def paid(self, charge: Charge) -> None:
         self._collect(charge.account, self.transactions[charge.account, charge.request["reference"]], "")
 
@@ -88,6 +97,12 @@ class Paystack(Simulator):
         transaction.update(channel="dedicated_nuban", authorization={"channel": "dedicated_nuban", **source})
         return self._collect(account, transaction, reference)
 
+    def payout_ended(self, payout: Payout) -> None:
+        self.outgoing.ended(payout)
+
+    def take_back(self, moved: Moved) -> Moved:
+        return self.outgoing.refund_in_dashboard(moved)
+
     def notify(self, key: str, event: str, data: Any) -> None:
         body = json.dumps({"event": event, "data": data}).encode()
         self.call_back(
@@ -99,7 +114,7 @@ class Paystack(Simulator):
     def _open(self, key: str, reference: str, amount: int, currency: str, email: str) -> dict[str, Any]:
         self.transactions[key, reference] = {
             "id": 6_000_000_000 + len(self.transactions),
-            "domain": "live" if key.startswith("sk_live_") else "test",
+            "domain": domain(key),
             "status": "abandoned",  # Which only means: not paid yet.
             "reference": reference,
             "amount": amount,
@@ -109,7 +124,7 @@ class Paystack(Simulator):
             "gateway_response": "The transaction was not completed",
             "channel": "card",
             "paid_at": None,
-            "created_at": time(self.clock.now()),
+            "createdAt": time(self.clock.now()),
             "metadata": "",
             "authorization": {},
             "customer": {"id": 1, "email": email, "first_name": None, "last_name": None, "phone": None},

@@ -1,0 +1,45 @@
+"""Paystack lists by the time at which a thing was made, which can be long before its money moved."""
+
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
+
+from risiti.rails.notice import Notice, Pending, Unreadable
+from risiti.rails.paystack import charges, refunds, transfers
+from risiti.rails.paystack.api import Api
+from risiti.rails.wire import Field
+
+_LAGS = {
+    "transaction": timedelta(days=7),  # A checkout's link does not expire unless the account says so.
+    "refund": timedelta(days=30),  # One is expected to take ten working days.
+    "dispute": timedelta(days=120),
+    "transfer": timedelta(days=7),  # A bank can send one back days later.
+}
+
+
+async def listing(api: Api, since: datetime, until: datetime) -> AsyncIterator[list[Notice]]:
+    for kind, lag in _LAGS.items():
+        # No status is asked for: a payment that was refunded since is no longer a "success".
+        window = {"from": _stamp(since - lag), "to": _stamp(until + timedelta(seconds=1))}
+        async for rows in api.pages(f"/{kind}", **window):
+            notices = [notice for row in rows if not _paid_before(kind, row, since) for notice in _read(api, kind, row)]
+            yield [notice for notice in notices if not isinstance(notice.says, Pending | None)]
+
+
+def _stamp(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%S}.000Z"
+
+
+def _paid_before(kind: str, row: Field, since: datetime) -> bool:
+    """Spares the books a week of known payments every hour."""
+    paid_at = charges.paid_at(row) if kind == "transaction" else None
+    return paid_at is not None and paid_at < since.replace(microsecond=0)
+
+
+def _read(api: Api, kind: str, row: Field) -> list[Notice]:
+    try:
+        if kind == "transfer":
+            return transfers.read(api, kind, row.raw(), row)
+        read = {"transaction": charges.read, "refund": refunds.read, "dispute": refunds.read_dispute}[kind]
+        return [read(api, kind, row.raw(), row)]
+    except ValueError as error:
+        return [Notice("unreadable", row.raw(), Unreadable(str(error)))]

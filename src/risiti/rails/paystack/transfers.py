@@ -1,0 +1,110 @@
+"""Bank transfers. Paystack refuses a second one under the same reference."""
+
+from dataclasses import replace
+from datetime import UTC
+from urllib.parse import quote
+
+from risiti.rails.calls import ProviderError, before_sending, reading, unknown
+from risiti.rails.notice import Failure, Movement, Notice, Pending
+from risiti.rails.paystack.api import Api, data_of, fee_minor_of, from_wire, is_not_found, to_wire
+from risiti.rails.sending import Destination, NeverReceived, Sent, Transfer
+from risiti.rails.wire import Field
+
+RECIPIENT_TYPES = {"NGN": "nuban", "GHS": "ghipss", "ZAR": "basa", "KES": "kepss"}
+_FAILURES = {
+    "failed": Failure("decline", "failed", "The transfer failed."),
+    "abandoned": Failure("decline", "abandoned", "The one-time password was not given in time."),
+    "blocked": Failure("config", "blocked", "The transfer was not approved.", "The approval URL did not answer."),
+    "rejected": Failure("decline", "rejected", "The transfer was not approved.", "The approval URL refused it."),
+}
+_WRONG_ACCOUNT = "The bank account could not be found. Please check its number and its bank."
+
+
+def read(api: Api, kind: str, body: bytes, transfer: Field) -> list[Notice]:
+    """All that its status shows, in order: one that came back had gone out."""
+    reference, status = transfer["reference"].text(), transfer["status"].id()
+    if failure := _FAILURES.get(status):
+        said = transfer["gateway_response"].text() or failure.detail
+        return [Notice(kind, body, replace(failure, detail=said), reference)]
+    if status not in ("success", "reversed"):
+        return [Notice(kind, body, Pending(needs_otp=status == "otp"), reference)]
+    code, currency = transfer["transfer_code"].id(), transfer["currency"].id()
+    changed_at = (transfer["updatedAt"] or transfer["updated_at"]).time(UTC)
+    paid = Movement(
+        leg="out",
+        keys=(api.key(code, "transfer"),),
+        amount=from_wire(transfer["amount"], currency),
+        number=code,
+        occurred_at=transfer["transferred_at"].time(UTC) or changed_at,
+        fee_minor=fee_minor_of(transfer["fee_charged"], currency),
+    )
+    notices = [Notice(kind, body, paid, reference, api.doubt(transfer))]
+    if status == "reversed":
+        returned = Movement(
+            leg="reversal",
+            keys=(api.key(code, "return"),),
+            amount=paid.amount,
+            number=code,
+            occurred_at=changed_at,
+            reverses=paid.keys,
+            reverses_leg="out",
+        )
+        notices.append(Notice("transfer.reversed", body, returned, reference, api.doubt(transfer)))
+    return notices
+
+
+async def name_recipient(api: Api, transfer: Transfer, destination: Destination) -> str:
+    request = {
+        "type": RECIPIENT_TYPES[transfer.amount.currency],
+        "name": destination.name or f"Account {destination.account}",
+        "account_number": destination.account,
+        "bank_code": destination.bank_code,
+        "currency": transfer.amount.currency,
+    }
+    with before_sending(), reading():
+        response = await api.send("POST", "/transferrecipient", json=request)
+        said = response.json["message"].text() or ""
+        if response.status in (400, 422) and any(
+            words in said.lower() for words in ("resolve", "account number", "bank")
+        ):
+            raise ProviderError(Failure("decline", response.json["code"].text(), _WRONG_ACCOUNT, said))
+        return data_of(response)["recipient_code"].id()
+
+
+async def send(api: Api, transfer: Transfer, recipient: str) -> Sent:
+    request = {
+        "source": "balance",
+        "amount": to_wire(transfer.amount),
+        "currency": transfer.amount.currency,
+        "recipient": recipient,
+        "reference": transfer.provider_reference,
+    } | ({"reason": transfer.reason} if transfer.reason else {})
+    response = await api.send("POST", "/transfer", json=request)
+    said = f"{response.json['code'].text()} {response.json['message'].text()}".lower()
+    if "duplicate" in said or "already exists" in said:
+        raise unknown("duplicate_reference", "Paystack already has this transfer.")
+    made = data_of(response)
+    with reading():
+        code = made["transfer_code"].id()
+        # A reply that says "success", as in test mode, lacks the fee. The webhook or the query adds it.
+        return Sent(code, read(api, "transfer", response.body, made))
+
+
+async def _fetch(api: Api, transfer: Transfer) -> Field:
+    response = await api.send("GET", f"/transfer/verify/{quote(transfer.provider_reference, safe='')}")
+    if is_not_found(response):
+        raise NeverReceived
+    return data_of(response)
+
+
+async def query(api: Api, transfer: Transfer) -> list[Notice]:
+    found = await _fetch(api, transfer)
+    with reading():
+        return read(api, "transfer", found.raw(), found)
+
+
+async def submit_otp(api: Api, transfer: Transfer, otp: str) -> list[Notice]:
+    with reading():
+        code = transfer.provider_id or (await _fetch(api, transfer))["transfer_code"].id()
+        finalized = await api.data("POST", "/transfer/finalize_transfer", json={"transfer_code": code, "otp": otp})
+        return read(api, "transfer", finalized.raw(), finalized)
