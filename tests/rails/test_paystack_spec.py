@@ -1,0 +1,105 @@
+"""Conformance: what the rail sends and what the simulator answers, against Paystack's OpenAPI file."""
+
+import json
+import re
+from datetime import timedelta
+
+import jsonschema
+import pytest
+import yaml
+
+from risiti.money import Money
+from risiti.net.http import Client
+from risiti.rails.sending import Original
+from risiti.sandbox.simulator import OTP
+from tests.support.helpers import SHARED
+from tests.support.replay import attempt, transfer
+
+SPEC = SHARED / "specs" / "paystack-openapi.yaml"
+# Paystack's guides and samples have these, and its spec leaves them out.
+UNLISTED_PARAMETERS = {"/transaction": {"perPage"}, "/transfer": {"perPage"}, "/refund": {"transaction"}}
+UNLISTED_FIELDS = {"meta": {"next", "previous"}, "data": {"fee_charged"}}
+
+
+def resolved(spec, node):
+    if isinstance(node, list):
+        return [resolved(spec, each) for each in node]
+    if not isinstance(node, dict):
+        return node
+    if "$ref" in node:
+        _, _, section, name = node["$ref"].split("/")
+        return resolved(spec, spec["components"][section][name])
+    return {name: resolved(spec, value) for name, value in node.items()}
+
+
+def schema_of(message):
+    return message["content"]["application/json"]["schema"]
+
+
+def for_a_part(schema, name=None):
+    """The simulator sends fewer fields than Paystack, but none that Paystack lacks, and each of the right type."""
+    part = {}
+    if "type" in schema:
+        part["type"] = [schema["type"], *(["null"] if schema.get("nullable") else [])]
+    if "items" in schema:
+        part["items"] = for_a_part(schema["items"], name)
+    if schema.get("properties"):
+        fields = {field: for_a_part(each, field) for field, each in schema["properties"].items()}
+        part |= {"properties": dict.fromkeys(UNLISTED_FIELDS.get(name, ()), True) | fields}
+        part["additionalProperties"] = False
+    return part
+
+
+async def use_every_call(world, line):
+    rail, simulator = (await world.engine.connections.by_id(line.id)).rail, line.simulator
+    await rail.collect(attempt("pay-1"))
+    await rail.query(attempt("pay-1"))
+    simulator.approve(line.charges[0])
+    (paid,) = await rail.query(attempt("pay-1"))
+
+    original = Original("pay-1", paid.says.keys, Money(100_000, "NGN"))
+    sent = await rail.send(transfer("po-1", 30_000, original), None)
+    await rail.query_payout(transfer("po-1", 30_000, original))
+    await rail.query_payout(transfer("po-1", 30_000, original, sent.provider_id))
+    simulator.outgoing.open_dispute(line.money[0], 20_000)
+
+    simulator.plan.payout, payout = "otp", transfer(rail.new_payout_reference())
+    await rail.send(payout, await rail.prepare_payout(payout))
+    await rail.submit_otp(payout, OTP)
+    await rail.query_payout(payout)
+
+    now = world.clock.now()
+    assert [page async for page in rail.listing(now - timedelta(hours=1), now, None)]
+
+
+@pytest.mark.skipif(not SPEC.exists(), reason="Paystack's spec is not beside this checkout")
+@pytest.mark.settings(worker=False)
+async def test_requests_and_replies_fit_the_spec(world, merchant, monkeypatch):
+    spec, calls, request = yaml.load(SPEC.read_text(), yaml.CSafeLoader), [], Client.request
+    line = await merchant.connect("paystack", webhooks=False)
+
+    async def recorded(self, method, url, **options):
+        reply = await request(self, method, url, **options)
+        calls.append((method.lower(), url.removeprefix(line.simulator.url), options, reply))
+        return reply
+
+    monkeypatch.setattr(Client, "request", recorded)
+    await use_every_call(world, line)
+
+    used = set()
+    for method, path, options, reply in calls:
+        fitting = (each for each in spec["paths"] if re.fullmatch(re.sub(r"{\w+}", "[^/]+", each), path))
+        template = path if path in spec["paths"] else next(fitting)
+        operation = resolved(spec, spec["paths"][template][method])
+        used.add((method, template))
+        known = {each["name"] for each in operation.get("parameters", ())} | UNLISTED_PARAMETERS.get(path, set())
+        assert options.get("params", {}).keys() <= known, path
+        if method == "post":
+            schema = schema_of(operation["requestBody"])
+            jsonschema.validate(options["json"], schema)
+            assert options["json"].keys() <= {
+                name for each in schema.get("allOf", [schema]) for name in each["properties"]
+            }
+        responses = {str(status): each for status, each in operation["responses"].items()}
+        jsonschema.validate(json.loads(reply.body), for_a_part(schema_of(responses[str(reply.status)])))
+    assert len(used) == len(line.simulator.routes())

@@ -1,0 +1,71 @@
+"""A rail on its own, facing a loopback server that replays given replies."""
+
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from ipaddress import ip_network
+
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+
+from risiti.clock import Clock
+from risiti.money import Money
+from risiti.net.http import Client
+from risiti.rails.collecting import Attempt
+from risiti.rails.rail import Context, Webhook
+from risiti.rails.registry import RAILS
+from risiti.rails.sending import Destination, Transfer
+
+THEN = datetime(2026, 3, 10, 9, tzinfo=UTC)
+BANK = {"bank_code": "044", "account": "0000000001"}
+
+
+class Replay:
+    def __init__(self):
+        self.rail = None
+        self.replies = {}
+        """By path, or by the end of a path and query: a body, or a status and a body."""
+
+    async def answer(self, request):
+        asked = (each for each in self.replies if each == request.path or request.path_qs.endswith(each))
+        reply = self.replies.get(next(asked, None), self.replies.get("*", (500, b"")))
+        status, body = reply if isinstance(reply, tuple) else (200, reply)
+        return web.Response(status=status, body=body)
+
+    def read(self, body):
+        return self.rail.make_sense_of(Webhook("events", body, {}))
+
+    async def listed(self):
+        async def turn():
+            pass
+
+        return [notice async for page in self.rail.listing(THEN, datetime.now(UTC), turn) for notice in page]
+
+
+@asynccontextmanager
+async def replaying(provider, **credentials):
+    replay, http = Replay(), Client((ip_network("127.0.0.0/8"),), 30)
+    async with RawTestServer(replay.answer, host="127.0.0.1") as server:
+        context = Context("acct", f"http://127.0.0.1:{server.port}", False, None, http, None, Clock(), None)
+        replay.rail = RAILS[provider](RAILS[provider].credentials_form(**credentials), context)
+        yield replay
+    await http.close()
+
+
+def attempt(reference, amount_minor=100_000):
+    payer = {"phone": None, "email": "payer@example.com", "code": None, "return_url": "https://shop.example/back"}
+    return Attempt(
+        id="pay_1", amount=Money(amount_minor, "NGN"), provider_reference=reference, created_at=THEN, **payer
+    )
+
+
+def transfer(reference, amount_minor=100_000, original=None, provider_id=None):
+    return Transfer(
+        id="out_1",
+        amount=Money(amount_minor, "NGN"),
+        destination=None if original else Destination(**BANK),
+        original=original,
+        reason="Payout",
+        provider_reference=reference,
+        provider_id=provider_id,
+        created_at=THEN,
+    )
