@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
+from functools import lru_cache
 from typing import Literal
 
 from risiti.tables.table import Row, Table
@@ -65,6 +66,9 @@ class Dates:
             raise row.refusal(self._column, f"could be {one} or {other}. {self._fix}")
         return found[self._order]
 
+    def is_date(self, row: Row) -> bool:
+        return bool(readings(row.text(self._column), self._zone))
+
     def _settle(self, table: Table) -> DateOrder | None:
         proofs: dict[DateOrder, Row] = {}
         witnessed: set[DateOrder] = set()
@@ -92,6 +96,7 @@ class Dates:
             raise row.refusal(self._column, "has had its day and month swapped by a spreadsheet. Use the original file")
 
 
+@lru_cache(maxsize=64)  # A row's date is asked for more than once, and its neighbours often share it.
 def readings(text: str, zone: tzinfo) -> dict[DateOrder, When]:
     """The time under each order that makes sense of it."""
     if _SERIAL.fullmatch(text):

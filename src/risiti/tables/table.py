@@ -2,10 +2,11 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 
 from risiti.money import Money, exponent
 from risiti.tables import cells, workbook
@@ -15,6 +16,7 @@ _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 100  # Far more than any export puts above its headings.
 _LONGEST_LINE = 2**20
 _SHOWN = 60
+_LABEL_END = re.compile(r"(?<=[A-Za-z]:) ?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ class _Header:
     separator: str
     line: int
     headings: list[str]
-    titles: list[list[str]]
+    titles: list[tuple[int, list[str]]]
     places: dict[str, list[int]]
 
 
@@ -53,8 +55,6 @@ class Table:
         check_size(len(data))
         self._header = header = _find_header(workbook.sheets(data) if workbook.is_workbook(data) else [data], layout)
         self._marks: dict[tuple[str, str], str | None] = {}
-        self.titles = header.titles
-        """The rows above the headings."""
         self.places = {column: places[0] for column, places in header.places.items()}
         """The columns that the file has."""
         for column, places in header.places.items():
@@ -72,7 +72,20 @@ class Table:
                     f"Line {line} has more cells than there are headings. "
                     f"Put quotes around any value that holds {header.separator!r}."
                 )
-            yield Row(self, line, values)
+            yield Row(self, line, values, self.places)
+
+    def title(self, label: str, *then: str) -> "Row":
+        """What follows `label` in the rows above the headings, as a row whose columns are named `label` and `then`.
+
+        It reads as blank if the file has no such title.
+        """
+        for line, values in self._header.titles:
+            parts = [part for value in values for part in _LABEL_END.split(cells.tidy(value), maxsplit=1) if part]
+            for place, part in enumerate(parts):
+                if cells.keyword(part) == cells.keyword(label):
+                    after = list(takewhile(lambda each: not each.endswith(":"), parts[place + 1 :]))
+                    return Row(self, line, after, {name: at for at, name in enumerate((label, *then))})
+        return Row(self, 0, [], {})
 
     def heading(self, column: str) -> str:
         return cells.tidy(self._header.headings[self.places[column]]) if column in self.places else column
@@ -96,9 +109,10 @@ class Row:
     table: Table
     line: int
     values: list[str]
+    places: Mapping[str, int]
 
     def text(self, column: str) -> str:
-        place = self.table.places.get(column)
+        place = self.places.get(column)
         return "" if place is None or place >= len(self.values) else cells.tidy(self.values[place])
 
     def reference(self, column: str) -> str:
@@ -149,12 +163,12 @@ def _find_header(sheets: Sequence[bytes], layout: Layout) -> _Header:
 def _candidates(sheet: bytes, layout: Layout) -> Iterator[_Header]:
     """Each row near the top, split at each separator, as if it were the header."""
     for separator in _SEPARATORS:
-        above: list[list[str]] = []
+        above: list[tuple[int, list[str]]] = []
         for line, values in islice(_records(sheet, separator, strict=False), _TITLE_ROWS):
             yield _Header(sheet, separator, line, values, above, places := layout.places(values))
             if places.keys() >= layout.required.keys():
                 break
-            above = [*above, [cells.tidy(value) for value in values]]
+            above = [*above, (line, values)]
 
 
 def _records(sheet: bytes, separator: str, first_line: int = 1, strict: bool = True) -> Iterator[tuple[int, list[str]]]:

@@ -1,0 +1,45 @@
+from typing import Annotated
+
+from fastapi import Query, Request
+
+from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
+from risiti.db import Page
+from risiti.reconcile.report import Report
+from risiti.reconcile.statements import importing, mappings
+from risiti.reconcile.statements.importing import StatementImport
+from risiti.reconcile.statements.mappings import MappingChange, MappingView, NewMapping
+from risiti.tables import MAX_BYTES
+
+router = router_for("Statements")
+
+UPLOADS = {"/v1/statements": MAX_BYTES}
+_FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+@router.post("/statements", openapi_extra={"requestBody": _FILE})
+async def import_statement(
+    engine: TheEngine, caller: TheCaller, request: Request, form: Annotated[StatementImport, Query()]
+) -> Report:
+    """The body is the file: CSV, XLSX or XLS. Importing it again changes nothing."""
+    return await importing.import_statement(engine, caller, form, await request.body())
+
+
+@router.post("/mappings", status_code=201)
+async def create_mapping(engine: TheEngine, caller: TheCaller, form: NewMapping) -> MappingView:
+    """Says how to read a bank's or a gateway's export."""
+    return await mappings.create(engine, caller, form)
+
+
+@router.get("/mappings")
+async def list_mappings(engine: TheEngine, caller: TheCaller, paging: ThePage) -> Page[MappingView]:
+    return await mappings.find(engine.db, caller.tenant.id, paging)
+
+
+@router.get("/mappings/{id}")
+async def get_mapping(engine: TheEngine, caller: TheCaller, id: str) -> MappingView:
+    return await mappings.get(engine.db, caller.tenant.id, id)
+
+
+@router.patch("/mappings/{id}")
+async def change_mapping(engine: TheEngine, caller: TheCaller, id: str, form: MappingChange) -> MappingView:
+    return await mappings.change(engine, caller, id, form)

@@ -1,0 +1,42 @@
+"""A statement's opening and closing balances, from its running balance."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from risiti.reconcile.report import BalanceCheck
+from risiti.reconcile.statements.statement import Line
+
+Step = tuple[int, int]
+"""The balance before a row, and after it."""
+
+
+def running_check(account: str | None, lines: Sequence[Line]) -> list[BalanceCheck]:
+    """For the rows of one account, in the file's order, whatever that is. Empty if a row shows no balance."""
+    steps = [
+        (line.balance_minor - line.signed_minor, line.balance_minor) for line in lines if line.balance_minor is not None
+    ]
+    if not steps or len(steps) < len(lines):
+        return []
+    times = [line.when.start for line in lines]
+    if sum((one[0] == next_[1]) - (one[1] == next_[0]) for one, next_ in pairwise(steps)) > 0:
+        steps.reverse()
+        times.reverse()
+    first, last = min(times), max(times)
+    earliest = [step for step, time in zip(steps, times, strict=True) if time == first]
+    latest = [(after, before) for (before, after), time in zip(steps, times, strict=True) if time == last]
+    return [
+        BalanceCheck(
+            account=account,
+            currency=lines[0].currency,
+            opening_minor=_loose_end(earliest),
+            moved_minor=sum(line.signed_minor for line in lines),
+            closing_minor=_loose_end(latest[::-1]),
+        )
+    ]
+
+
+def _loose_end(steps: Sequence[Step]) -> int:
+    """Rows that share a time can come in any order. They start from the balance that none of them leads to."""
+    loose = Counter(start for start, _ in steps) - Counter(end for _, end in steps)
+    return next((start for start, _ in steps if start in loose), steps[0][0])

@@ -1,0 +1,118 @@
+"""One import: read the whole file, then book it, oldest first."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from itertools import groupby
+
+from pydantic import Field
+
+from risiti.books.door import BATCH_SIZE
+from risiti.engine import Engine
+from risiti.errors import Invalid
+from risiti.fields import Form, Id, Moment, Name, Note
+from risiti.rails.mpesa.credentials import MpesaCredentials
+from risiti.reconcile.cursors import books_start
+from risiti.reconcile.report import Report
+from risiti.reconcile.run import Run, open_run
+from risiti.reconcile.statements import mapped, mappings, portal
+from risiti.reconcile.statements.statement import Line, Statement
+from risiti.tenants.connection import Connection
+from risiti.tenants.keys import Caller
+
+Progress = Callable[[int, int], None]
+"""Told how many rows are done, and of how many."""
+
+# A payment, then its fee, then its reversal.
+_TURN = {"fee": 1, "reversal": 2}
+
+
+class StatementImport(Form):
+    connection: Id
+    dry_run: bool = Field(False, description="Report what would happen, and change nothing.")
+    since: Moment | None = Field(None, description="Stands in for the connection's `books_from`.")
+    mapping: Name | None = Field(None, description="A mapping's id or name. An M-Pesa portal statement needs none.")
+    filename: Note | None = Field(None, description="The portal names the shortcode in it, which is then checked.")
+
+
+async def import_statement(
+    engine: Engine, caller: Caller, form: StatementImport, data: bytes, progress: Progress | None = None
+) -> Report:
+    connection = await engine.connections.get(caller.tenant, form.connection)
+    statement = await asyncio.to_thread(await _reader(engine, connection, form), data)
+    batches = await asyncio.to_thread(lambda: list(_batches(statement.lines)))
+    async with open_run(engine, caller.actor, connection, "file", books_from=form.since, dry_run=form.dry_run) as run:
+        start = form.since or books_start(connection)
+        done, total = 0, sum(map(len, batches))
+        for batch in batches:
+            await _record(run, statement, [await _clarified(engine, connection, start, line) for line in batch])
+            done += len(batch)
+            if progress:
+                progress(done, total)
+        if statement.since and statement.until and statement.complete:
+            await run.look_for_missing(statement.since, statement.until, statement.complete)
+        run.report.notes += statement.notes
+        if run.report.earlier.count:
+            run.report.notes.append("Money from before the connection's books_from is credited only if `since` asks.")
+        return await run.finish(statement.since, statement.until, statement.balances)
+
+
+async def _reader(engine: Engine, connection: Connection, form: StatementImport) -> Callable[[bytes], Statement]:
+    if form.mapping:
+        rules = await mappings.to_use(engine.db, connection.tenant.id, form.mapping)
+        return partial(mapped.read, rules=rules, connection=connection)
+    if isinstance(credentials := connection.rail.credentials, MpesaCredentials):
+        return partial(portal.read, filename=form.filename, credentials=credentials)
+    raise Invalid("mapping", f"is needed for a {connection.rail.title} export. Save one with POST /v1/mappings.")
+
+
+def _batches(lines: Sequence[Line]) -> Iterator[list[Line]]:
+    """A payment shares a batch with its fee and its reversal, so that a dry run, which forgets each batch, is true."""
+    families: dict[str, list[Line]] = {}
+    for line in sorted(lines, key=lambda line: line.when.start):
+        families.setdefault((line.reverses or line.keys or (line.number,))[0], []).append(line)
+    batch: list[Line] = []
+    for family in families.values():
+        if len(batch) + len(family) > BATCH_SIZE and batch:
+            yield batch
+            batch = []
+        batch += _with_one_fee(sorted(family, key=lambda line: _TURN.get(line.kind, 0)))
+    if batch:
+        yield batch
+
+
+def _with_one_fee(family: Sequence[Line]) -> Iterator[Line]:
+    """A receipt has one fee, and a charge and the tax on it can be a row each."""
+    for kind, lines in groupby(family, lambda line: line.kind):
+        if kind == "fee":
+            fees = list(lines)
+            yield replace(min(fees, key=lambda fee: fee.details), signed_minor=sum(fee.signed_minor for fee in fees))
+        else:
+            yield from lines
+
+
+async def _clarified(engine: Engine, connection: Connection, books_from: datetime, line: Line) -> Line:
+    """Nobody is asked about a row from before the books, or about a reversal whose original the books know."""
+    if line.kind != "unclear":
+        return line
+    if line.when.end <= books_from:
+        return replace(line, kind="aside", why="It is from before books_from.")
+    if line.why != portal.NOT_LINKED:
+        return line
+    originals = await engine.db.fetch(
+        """SELECT original.key FROM receipt_keys own
+           JOIN receipts ON (receipts.tenant_id, receipts.id) = ($1, own.receipt_id) AND direction = $3
+           JOIN receipt_keys original ON (original.tenant_id, original.receipt_id) = ($1, reverses_id)
+           WHERE (own.tenant_id, own.key, own.leg) = ($1, $2, 'reversal') AND original.leg <> 'fee' ORDER BY 1""",
+        *(connection.tenant.id, line.keys[0], line.direction),
+    )
+    return replace(line, kind="reversal", reverses=tuple(row["key"] for row in originals)) if originals else line
+
+
+async def _record(run: Run, statement: Statement, batch: Sequence[Line]) -> None:
+    for line in batch:
+        if line.kind == "aside":
+            run.pass_over(line.amount, line.direction, line.number or None, line.why or "")
+    await run.record([statement.notice(line) for line in batch if line.kind != "aside"])

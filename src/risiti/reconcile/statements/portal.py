@@ -1,0 +1,227 @@
+"""The M-Pesa portal's two exports: one for a single account, with title rows, and one for all accounts, without."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Literal
+
+from risiti.rails import safaricom
+from risiti.rails.mpesa.credentials import MpesaCredentials
+from risiti.rails.notice import Leg
+from risiti.reconcile.report import BalanceCheck
+from risiti.reconcile.statements import narration
+from risiti.reconcile.statements.balances import running_check
+from risiti.reconcile.statements.statement import (
+    TEXT_LENGTH,
+    Line,
+    Statement,
+    is_furniture,
+    minor,
+    mpesa_code,
+    signed_minor,
+    without_repeats,
+)
+from risiti.tables import BadFile, Dates, Layout, Row, Table, When, keyword
+from risiti.tables.dates import readings
+
+_KES = "KES"
+_LAYOUT = Layout(
+    required={
+        "id": ["Receipt No."],
+        "date": ["Completion Time"],
+        "details": ["Details"],
+        "status": ["Transaction Status"],
+        "paid_in": ["Paid In", "Paid In (KSHs)"],
+        "withdrawn": ["Withdrawn", "Withdrawn (KSHs)"],
+    },
+    optional={
+        "balance": ["Balance", "Balance (KSHs)"],
+        "linked": ["Linked Transaction ID"],
+        "account": ["A/C No."],
+        "currency": ["Currency"],
+    },
+)
+# As the portal writes a time, by whether the export is for a single account. Any other form has been saved again.
+_UNTOUCHED = {
+    True: re.compile(r"\d\d-\d\d-\d{4} \d\d:\d\d:\d\d"),
+    False: re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d"),
+}
+_NAMED_SHORTCODE = re.compile(r"(?:ORG|Statements[\W_]for)[\W_](\d{5,8})(?!\d)", re.IGNORECASE)
+_NAMED_PERIOD = re.compile(r"from[\W_](\d{4}-\d\d-\d\d)[\W_]to[\W_](\d{4}-\d\d-\d\d)", re.IGNORECASE)
+
+_FEE = re.compile(r"\b(?:charges?|excise duty)$")
+_OWN_MONEY = re.compile(
+    r"account to .*account|settlement|(?:withdrawal|deposit) of funds|^organi[sz]ation (?:with|dep)"
+)
+_PAYMENT = re.compile(r"pay|buy goods|received|transfer")
+_UNDOES_A_PAYMENT = re.compile(r"^pay (?:utility|merchant)|charge")
+_COLLECTING = re.compile(r"utility|merchant", re.IGNORECASE)
+NOT_LINKED = "The row does not say which payment it reverses. Import the statement of the single account, which does."
+_UNKNOWN = "It is no kind of row that Risiti knows to be a payment."
+
+
+@dataclass(frozen=True, slots=True)
+class _Period:
+    first: When | None
+    last: When | None
+
+    def holds(self, day: date) -> bool:
+        return bool(self.first and self.last and self.first.start.date() <= day <= self.last.start.date())
+
+
+def read(data: bytes, filename: str | None, credentials: MpesaCredentials) -> Statement:
+    table = Table(data, _LAYOUT)
+    notes = _check_shortcode(table, filename or "", credentials)
+    single = "linked" in table.places or "account" in table.places
+    period = _period(table, filename or "")
+    dates = _dates(table, period, single)
+    lines = without_repeats([_line(row, dates) for row in table if not is_furniture(row, dates)], notes)
+    moved = [line for line in lines if line.moved]
+    account = table.title("Account").text("Account") or None
+    statement = Statement(lines=lines, shortcode=credentials.shortcode, notes=notes)
+    statement.balances = _single_check(table, account, moved) if single else _combined_check(moved)
+    if lines:
+        statement.since = period.first.start if period.first else min(line.when.start for line in lines)
+        statement.until = _covered_until(table, period) or max(line.when.start for line in lines)
+        # A payout can leave from another account than the one that takes payments.
+        if not single:
+            statement.complete = ("in", "out")
+        elif _COLLECTING.search(account) if account else any(line.kind == "in" for line in lines):
+            statement.complete = ("in",)
+    return statement
+
+
+def _check_shortcode(table: Table, filename: str, credentials: MpesaCredentials) -> list[str]:
+    named = _NAMED_SHORTCODE.search(filename)
+    stated = {
+        "its title rows": table.title("Short Code").reference("Short Code").partition(" ")[0],
+        "its file name": named and named[1],
+    }
+    for where, shortcode in stated.items():
+        if shortcode and not credentials.is_ours(shortcode):
+            raise BadFile(
+                f"By {where}, this statement is for shortcode {shortcode[:20]}, but the connection is for "
+                f"{credentials.shortcode}. Import it into that shortcode's connection.",
+                code="another-account",
+            )
+    if any(stated.values()):
+        return []
+    return [f"Neither the file nor its name gives a shortcode. It was taken to be {credentials.shortcode}'s."]
+
+
+def _period(table: Table, filename: str) -> _Period:
+    title, named = table.title("From", "To", "last"), _NAMED_PERIOD.search(filename)
+    return _Period(*map(_stated_time, named.groups() if named else (title.text("From"), title.text("last"))))
+
+
+def _stated_time(text: str) -> When | None:
+    """None if it could be either of two. A title only helps, so it is no cause for refusal."""
+    found = readings(text, safaricom.NAIROBI)
+    if _UNTOUCHED[True].fullmatch(text) and "day_first" in found:
+        return found["day_first"]
+    return next(iter(found.values())) if len(set(found.values())) == 1 else None
+
+
+def _covered_until(table: Table, period: _Period) -> datetime | None:
+    """A statement for today ends when it was made, not at midnight."""
+    made = _stated_time(table.title("Date of Report").text("Date of Report"))
+    return min(period.last.end, made.start) if period.last and made else None
+
+
+def _dates(table: Table, period: _Period, single: bool) -> Dates:
+    def witness(row: Row, day: date) -> bool:
+        coded = narration.day_of(row.text("id").upper())
+        if coded and {coded.day, coded.month} == {day.day, day.month}:
+            return coded == day
+        return period.holds(day)
+
+    times = (row.text("date") for row in table)
+    untouched = _UNTOUCHED[single].fullmatch(next((time for time in times if time[:1].isdigit()), ""))
+    fix = "A spreadsheet has rewritten the dates: use the original file, or write them like 2026-03-14 10:15:22"
+    return Dates(table, "date", safaricom.NAIROBI, order="day_first" if untouched else None, witness=witness, fix=fix)
+
+
+def _line(row: Row, dates: Dates) -> Line:
+    when, details, status = dates.of(row), row.text("details"), row.text("status")
+    signed = signed_minor(row, _KES)
+    if row.text("currency").upper() not in ("", _KES):
+        raise row.refusal("currency", "is not KES, the one currency of M-Pesa in Kenya")
+    if status and keyword(status) != "completed":
+        return Line(
+            kind="aside",
+            number=row.text("id")[:TEXT_LENGTH],
+            when=when,
+            signed_minor=signed or 0,
+            currency=_KES,
+            details=details[:TEXT_LENGTH],
+            moved=False,
+            why=f"Its status is {status[:40]}.",
+        )
+    if not (status and details) or signed is None:
+        column = "status" if not status else "details" if not details else "paid_in"
+        raise row.refusal(column, "leaves the row incomplete. Use the original file")
+    code = mpesa_code(row, "id")
+    kind, why = _classify(narration.kind_of(details), signed, bool(row.text("linked")))
+    told = narration.of_portal(details[: 2 * TEXT_LENGTH]) if kind in ("in", "out") else narration.Told(None, None)
+    return Line(
+        kind=kind,
+        number=code,
+        when=when,
+        signed_minor=signed,
+        currency=_KES,
+        details=details[:TEXT_LENGTH],
+        keys=(safaricom.key(code),),
+        reverses=(safaricom.key(mpesa_code(row, "linked")),) if kind == "reversal" else (),
+        network=safaricom.NETWORK,
+        why=why,
+        balance_minor=minor(row, "balance", _KES),
+        account_reference=_account_reference(row, told.account_reference) if kind == "in" else None,
+        payer_name=told.name if kind == "in" else None,
+        msisdn=told.msisdn if kind == "in" else None,
+    )
+
+
+def _classify(kind: str, signed: int, linked: bool) -> tuple[Leg | Literal["aside", "unclear"], str | None]:
+    if signed == 0:
+        return "aside", "No money moved."
+    if "reversal" in kind:
+        if _UNDOES_A_PAYMENT.search(kind) and (signed > 0 or "charge" in kind):
+            return "unclear", "It seems to be about the fee on a reversed payment."
+        return ("reversal", None) if linked else ("unclear", NOT_LINKED)
+    if _FEE.search(kind):
+        return ("fee", None) if signed < 0 else ("unclear", "It seems to give back a fee.")
+    if _OWN_MONEY.search(kind):
+        return "aside", "A move between the business's own accounts."
+    if signed < 0:
+        return "out", None
+    return ("in", None) if _PAYMENT.search(kind) else ("unclear", _UNKNOWN)
+
+
+def _account_reference(row: Row, told: str | None) -> str | None:
+    """`Details` is out of a spreadsheet's reach, while `A/C No.` loses its leading zeros or turns into a date."""
+    listed = row.reference("account") if not told or row.text("account").startswith(told) else ""
+    return (listed or told or "")[:TEXT_LENGTH] or None
+
+
+def _single_check(table: Table, account: str | None, moved: Sequence[Line]) -> list[BalanceCheck]:
+    opening, closing = (minor(table.title(label), label, _KES) for label in ("Opening Balance", "Closing Balance"))
+    if opening is None or closing is None:
+        return running_check(account, moved)
+    total = sum(line.signed_minor for line in moved)
+    return [
+        BalanceCheck(account=account, currency=_KES, opening_minor=opening, moved_minor=total, closing_minor=closing)
+    ]
+
+
+def _combined_check(moved: Sequence[Line]) -> list[BalanceCheck]:
+    """Each row shows the balance of its own account, and names none. Only the one that takes payments is checked."""
+    own = {line.number for line in moved if line.kind == "aside"}
+    return running_check("Payments", [line for line in moved if _is_on_the_collecting_account(line, own)])
+
+
+def _is_on_the_collecting_account(line: Line, own: set[str]) -> bool:
+    source, _, target = narration.kind_of(line.details).partition("account to ")
+    if target:
+        return bool(_COLLECTING.search(source if line.signed_minor < 0 else target))
+    return line.number not in own

@@ -1,0 +1,151 @@
+"""A statement that has been read, in words that no layout owns."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from pydantic_core import to_json
+
+from risiti.clock import iso
+from risiti.money import Money
+from risiti.rails import safaricom
+from risiti.rails.notice import Concern, Leg, Movement, Notice
+from risiti.reconcile.report import BalanceCheck, Direction
+from risiti.tables import Dates, Row, When
+
+TEXT_LENGTH = 200
+
+_SUMMARY = re.compile(r"(?:grand |sub ?)?totals?\b|(?:opening|closing) balance|balance [bc](?:/|rought|arried)", re.I)
+_IDENTIFIER = re.compile(r"(?=\D*\d)[\w/-]+")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Line:
+    """One row. A whole statement is held as these, which are far smaller than notices."""
+
+    kind: Leg | Literal["aside", "unclear"]
+    """`aside` is counted and not booked. `unclear` goes to a person."""
+    number: str
+    when: When
+    signed_minor: int
+    """Negative for money out."""
+    currency: str
+    details: str
+    keys: tuple[str, ...] = ()
+    reverses: tuple[str, ...] = ()
+    network: str | None = None
+    moved: bool = True
+    """False for a row that failed."""
+    why: str | None = None
+    """For a row that is not booked."""
+    balance_minor: int | None = None
+    fee_minor: int = 0
+    surcharge_minor: int = 0
+    provider_reference: str | None = None
+    account_reference: str | None = None
+    payer_name: str | None = None
+    msisdn: str | None = None
+
+    @property
+    def amount(self) -> Money:
+        return Money(abs(self.signed_minor), self.currency)
+
+    @property
+    def direction(self) -> Direction:
+        return "in" if self.signed_minor > 0 else "out"
+
+
+@dataclass(slots=True, kw_only=True)
+class Statement:
+    lines: list[Line]
+    shortcode: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    complete: tuple[Leg, ...] = ()
+    """The legs on which it lists all that moved from `since` to `until`."""
+    balances: list[BalanceCheck] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def notice(self, line: Line) -> Notice:
+        # What no spreadsheet changes, so that the row is the same notice however the file was saved.
+        body = to_json(
+            {
+                "number": line.number,
+                "time": iso(line.when.start.replace(second=0)),
+                "amount_minor": line.signed_minor,
+                "currency": line.currency,
+                "fee_minor": line.fee_minor,
+                "details": line.details,
+                "account_reference": line.account_reference,
+                "reverses": line.reverses,
+            }
+        )
+        return Notice("statement_row", body, self._says(line), line.provider_reference)
+
+    def _says(self, line: Line) -> Movement | Concern:
+        if line.kind == "unclear" or line.kind == "aside":
+            way = "came in" if line.signed_minor > 0 else "went out"
+            name = f"{line.number} {line.details}".strip()
+            summary = f'{line.amount} {way} on {line.when.start.date()} as "{name}", and is not booked. {line.why}'
+            return Concern(line.keys[0], summary, line.amount)
+        return Movement(
+            leg=line.kind,
+            keys=line.keys,
+            amount=line.amount,
+            number=line.number,
+            network=line.network,
+            shortcode=self.shortcode,
+            occurred_at=line.when.start,
+            occurred_until=line.when.end,
+            fee_minor=line.fee_minor,
+            surcharge_minor=line.surcharge_minor,
+            account_reference=line.account_reference,
+            payer_name=line.payer_name,
+            payer_phone=safaricom.payer_phone(line.msisdn) if line.network else line.msisdn,
+            payer_key=safaricom.payer_key(line.msisdn) if line.network else None,
+            reverses=line.reverses,
+            reverses_leg="out" if line.reverses and line.signed_minor > 0 else "in",
+        )
+
+
+def is_furniture(row: Row, dates: Dates) -> bool:
+    """A total, a row of units or a footer. A row that may be a damaged payment is none of these."""
+    if dates.is_date(row) or _IDENTIFIER.fullmatch(row.text("id")):
+        return False
+    figures = "".join(row.text(column) for column in ("amount", "paid_in", "withdrawn"))
+    return not any(map(str.isdigit, figures)) or any(_SUMMARY.match(value.strip()) for value in row.values)
+
+
+def is_summary(details: str) -> bool:
+    return bool(_SUMMARY.match(details))
+
+
+def mpesa_code(row: Row, column: str) -> str:
+    try:
+        return safaricom.receipt_code(row.text(column))
+    except ValueError:
+        raise row.refusal(column, "is not an M-Pesa code") from None
+
+
+def minor(row: Row, column: str, currency: str) -> int | None:
+    amount = row.money(column, currency)
+    return amount.minor if amount else None
+
+
+def signed_minor(row: Row, currency: str) -> int | None:
+    """From one signed column, or from a column for each direction. None if the row gives no amount."""
+    if "amount" in row.places:
+        return minor(row, "amount", currency)
+    paid_in, withdrawn = minor(row, "paid_in", currency), minor(row, "withdrawn", currency)
+    if paid_in and (withdrawn or paid_in < 0):
+        raise row.refusal("paid_in", "is negative, or shares its row with money out. Use the original file")
+    return paid_in or (-abs(withdrawn) if withdrawn is not None else paid_in)
+
+
+def without_repeats(lines: list[Line], notes: list[str]) -> list[Line]:
+    """Overlapping statements may have been pasted into one file."""
+    distinct = list(dict.fromkeys(lines))
+    if len(distinct) < len(lines):
+        notes.append(f"Rows that only repeat another row were left out: {len(lines) - len(distinct)}.")
+    return distinct
