@@ -14,6 +14,7 @@ from risiti.rails.wire import Field
 COLLECTED = {"PAID", "OVERPAID", "PARTIALLY_PAID", "UNDERPAID", "REVERSED", "REFUNDED"}
 # Monnify reports what was due with any fee already added, so the sum that we asked for rides in `metaData`.
 _ASKED = "risiti_amount"
+_UNKNOWN = Field(None)
 
 
 async def start(api: Api, attempt: Attempt) -> Started:
@@ -46,7 +47,7 @@ async def query(api: Api, attempt: Attempt) -> list[Notice]:
         return history(api, "query", payment, Field(attempt.amount.major))
 
 
-def history(api: Api, kind: str, payment: Field, asked: Field | None = None) -> list[Notice]:
+def history(api: Api, kind: str, payment: Field, asked: Field = _UNKNOWN) -> list[Notice]:
     """The payment, and its reversal if it has one. Refunds may be partial, and are reported apart."""
     notice = read(api, kind, payment.raw(), payment, asked)
     if payment["paymentStatus"].text() != "REVERSED" or not isinstance(money := notice.says, Movement):
@@ -62,7 +63,7 @@ def history(api: Api, kind: str, payment: Field, asked: Field | None = None) -> 
     return [notice, replace(notice, kind=f"{kind}_reversal", says=reversal, provider_reference=None)]
 
 
-def read(api: Api, kind: str, body: bytes, payment: Field, asked: Field | None = None) -> Notice:
+def read(api: Api, kind: str, body: bytes, payment: Field, asked: Field = _UNKNOWN) -> Notice:
     reference, status = payment["paymentReference"].id(), payment["paymentStatus"].id()
     if status not in COLLECTED or (status == "REVERSED" and not payment["amountPaid"].decimal()):
         # No status is final: payers transfer after a page has expired, and Monnify takes the money.
@@ -70,7 +71,7 @@ def read(api: Api, kind: str, body: bytes, payment: Field, asked: Field | None =
         return Notice(kind, body, Pending(last_try), reference)
     number, amount = payment["transactionReference"].id(), payment["amountPaid"].money(payment["currency"].id())
     fee_minor = _gap(payment["amountPaid"], payment["settlementAmount"], amount.currency)
-    added_minor = _gap(payment["totalPayable"], asked or payment["metaData"][_ASKED], amount.currency)
+    added_minor = _gap(payment["totalPayable"], payment["metaData"][_ASKED] or asked, amount.currency)
     product = payment["product"]
     deposited_to = product["reference"].text() if product["type"].text() == "RESERVED_ACCOUNT" else None
     senders = (payment["paymentSourceInformation"] or payment["accountPayments"]).each()
