@@ -9,7 +9,12 @@ from risiti.books.verify import INVARIANTS
 
 
 @pytest.fixture
-async def paid(merchant, mpesa):
+async def paid(world, merchant, mpesa):
+    paystack = await merchant.connect("paystack")
+    await paystack.simulator.deposit(paystack.account, 50_000, "NOBODY")
+    await world.settle()
+    await merchant.post("/v1/refunds", {"receipt": (await merchant.all("receipts"))[0]["id"], "amount_minor": 20_000})
+    await world.settle()
     await merchant.customer("AB102")
     await mpesa.call_back(await mpesa.pay(order="A-1"), "UAA1000001")
     await mpesa.pay(order="A-2")
@@ -34,9 +39,10 @@ async def test_the_schema_refuses(world, paid, statement):
         await world.db.execute(statement)
 
 
-def _entry(debit, credit, receipt="receipt_id"):
-    return f"""INSERT INTO entries (tenant_id, id, debit, credit, amount_minor, currency, memo, receipt_id, created_at)
-               SELECT tenant_id, 'ent_x', {debit}, {credit}, 5, currency, memo, {receipt}, now() FROM entries LIMIT 1"""
+def _entry(debit, credit, receipt="receipt_id", cause="NULL"):
+    return f"""INSERT INTO entries
+               SELECT tenant_id, 'ent_x', {debit}, {credit}, 5, currency, memo, {receipt}, {cause}, now()
+               FROM entries ORDER BY id LIMIT 1"""
 
 
 DAMAGE = {
@@ -51,6 +57,10 @@ DAMAGE = {
     "An order is paid": "UPDATE orders SET status = 'paid'",
     "An order is processing": "UPDATE orders SET status = 'pending' WHERE status = 'processing'",
     "A completed payment has": "UPDATE receipts SET payment_id = NULL",
+    "An open payout": _entry("'reserved'", "'fees'", "NULL", "(SELECT min(id) FROM payouts)"),
+    "A paid payout": "UPDATE receipts SET payout_id = NULL",
+    "A receipt's reversed_minor": "UPDATE receipts SET reverses_id = NULL",
+    "Reversed money": "UPDATE receipts SET reversed_minor = amount_minor",
     "Each receipt, completed": "UPDATE events SET type = 'order.paid'",
     "The audit trail explains": "UPDATE payments SET status = 'abandoned' WHERE status = 'processing'",
 }
@@ -70,7 +80,7 @@ async def test_each_invariant_catches_its_own_damage(world, paid):
 async def test_the_command_names_the_row_and_exits_with_1(world, merchant, paid):
     assert (await world.command("verify"))[0] == 0
     world.books_must_verify = False
-    await world.db.execute(DAMAGE["Money in suspense"])
+    await world.db.execute(DAMAGE["Money in suspense"] + " WHERE currency = 'KES'")
 
     status, out, _ = await world.command("verify", "--json")
 

@@ -17,7 +17,11 @@ _WHY_HELD: dict[HeldBecause, str] = {
 
 def place(folio: Folio, receipt: Receipt, owner: Owner) -> None:
     """For money that has just come in."""
-    _deliver(folio, receipt, owner, accounts.provider(receipt.connection_id), _worth(receipt).minor)
+    source, minor = accounts.provider(receipt.connection_id), receipt.worth_minor
+    if receipt.reversed_minor >= minor:  # We heard of its reversal first, so it must pay for nothing.
+        folio.post(source, accounts.RETURNS, Money(minor, receipt.currency), "reversed", receipt)
+        minor = 0
+    _deliver(folio, receipt, owner, source, minor)
 
 
 def reconsider(folio: Folio, receipt: Receipt, owner: Owner, *, reference_is_news: bool) -> None:
@@ -114,6 +118,8 @@ def _deliver(folio: Folio, receipt: Receipt, owner: Owner, source: str, minor: i
 
 
 def _obstacle(worth: Money, payment: Payment, order: Order | None) -> HeldBecause | None:
+    if worth.minor == 0:
+        return "reversed"
     if worth.currency != payment.currency:
         return "wrong_currency"
     if order and not order.is_open:
@@ -128,6 +134,8 @@ def _conclude(folio: Folio, receipt: Receipt, payment: Payment, obstacle: HeldBe
         states.complete_payment(folio, payment)
         return
     states.hold_payment(folio, payment, obstacle)
+    if obstacle == "reversed" and receipt.reversed_minor:
+        return  # Nothing is left to decide.
     summary = f"{receipt.amount} came for a payment of {payment.amount} and cannot settle it: {_WHY_HELD[obstacle]}."
     folio.ask_about(receipt, "payment_held", summary)
 
@@ -148,7 +156,7 @@ def _settle_after_the_fact(folio: Folio, receipt: Receipt, payment: Payment, ord
 
 def _pay_order(folio: Folio, receipt: Receipt, order: Order | None, source: str, minor: int) -> int:
     """Returns what is left."""
-    if order is None or not order.is_open or order.currency != receipt.currency:
+    if minor == 0 or order is None or not order.is_open or order.currency != receipt.currency:
         return minor
     part = min(minor, order.owed.minor)
     folio.post(source, accounts.order(order.id), Money(part, receipt.currency), "payment", receipt)
@@ -170,10 +178,6 @@ def _keep_surplus(folio: Folio, receipt: Receipt, owner: Owner, source: str, min
         why = "it is more than was owed, and no customer is known" if owner.known else owner.unknown_because
         if ask:
             folio.ask_about(receipt, "unmatched", f"{left} of receipt {receipt.label} is in suspense, because {why}.")
-
-
-def _worth(receipt: Receipt) -> Money:
-    return Money(receipt.amount_minor - receipt.surcharge_minor, receipt.currency)
 
 
 def _is_their_payment(receipt: Receipt, owner: Owner) -> bool:

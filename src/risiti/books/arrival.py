@@ -2,11 +2,14 @@
 
 import hashlib
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from risiti.audit import Actor
 from risiti.rails.notice import Notice
+from risiti.tenants.connection import Connection
+
+ALWAYS = datetime.min.replace(tzinfo=UTC)
 
 Route = Literal["webhook", "query", "listing", "file", "staff"]
 Outcome = Literal[
@@ -50,12 +53,24 @@ class Arrival:
         return "body:" + hashlib.sha256(named + self.notice.body).hexdigest()[:32]
 
 
+def answer(connection: Connection, notice: Notice, attempt_id: str | None) -> Arrival:
+    """What a provider said when we asked about an attempt or a hint."""
+    return Arrival(
+        notice=connection.rail.redacted(notice),
+        actor=Actor(connection.tenant.id, connection.provider),
+        route="query",
+        connection_id=connection.id,
+        attempt_id=attempt_id,
+        since=connection.books_from or ALWAYS,  # As the webhook that it stands in for would have been booked.
+    )
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     notice_id: str
     outcome: Outcome
     receipt_id: str | None = None
     subject_id: str | None = None
-    """The attempt of ours that it proved to be about."""
+    """The payment, payout or look-up of ours that it proved to be about."""
     payee: str | None = None
     """For an enquiry: whom the account reference names, if anyone."""

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from risiti.books import allocate, owners, receipting, sameness, states
+from risiti.books import allocate, outgoing, owners, receipting, reversals, sameness, states
 from risiti.books.arrival import Arrival, Outcome, Verdict
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
-from risiti.books.model import Payment, Receipt, StoredNotice, reference_key
+from risiti.books.model import Payment, Payout, Receipt, StoredNotice, reference_key
 from risiti.ids import new_id
-from risiti.rails.notice import Concern, Doubt, Enquiry, Failure, Hint, Movement, Pending, Unreadable
+from risiti.rails.notice import Concern, Doubt, Enquiry, Failure, Hint, Movement, Paid, Pending, Unreadable
+
+A = TypeVar("A", Payment, Payout)
 
 VERIFY_JOB = "notice.verify"
 MOVEMENT = TypeAdapter(Movement)
@@ -26,16 +29,20 @@ def concerns(arrivals: Sequence[Arrival], now: datetime) -> Wanted:
         wanted.ids.update(filter(None, (arrival.attempt_id, arrival.customer_id, arrival.order_id, arrival.same_as)))
         if notice.provider_reference:
             wanted.provider_references.add(notice.provider_reference)
-        if isinstance(says, Unreadable) or arrival.rerun:
+        if isinstance(says, Unreadable | Paid) or arrival.rerun:
             wanted.locks.add(arrival.digest)
         if isinstance(says, Concern):
             wanted.locks.add(says.key)
         if isinstance(says, Movement | Enquiry) and says.account_reference:
             wanted.references.add(reference_key(says.account_reference))
-        if isinstance(says, Movement):
+        if isinstance(says, Movement | Paid):
             wanted.keys.update(says.keys)
+        if isinstance(says, Movement):
+            wanted.keys.update(says.reverses)
             if says.payer_key:
                 wanted.payer_keys.add(says.payer_key)
+            if says.leg == "out":
+                wanted.sent_amounts.add(says.amount.minor)
             if says.network:
                 start, end = sameness.span(says, now)
                 wanted.around(says.amount.minor, says.lacks_code, start - sameness.SKEW, end + sameness.SKEW)
@@ -43,42 +50,53 @@ def concerns(arrivals: Sequence[Arrival], now: datetime) -> Wanted:
 
 
 def hear(folio: Folio, arrival: Arrival) -> Verdict:
-    notice, notice_id = arrival.notice, new_id("ntc")
-    payment = _proven_payment(folio, arrival)
+    notice_id, revision = new_id("ntc"), folio.revision
+    payment, payout = _proven(folio, Payment, arrival), _proven(folio, Payout, arrival)
+    if payout:
+        arrival = outgoing.spelt_out(folio, arrival, payout)
+    notice = arrival.notice
     doubt = notice.doubt or _contradiction(payment, notice.provider_reference)
     outcome: Outcome = "noted"
     receipt = payee = None
-    revision = folio.revision
     with folio.acting_as(replace(arrival.actor, notice_id=notice_id)):
         if arrival.rerun and not isinstance(notice.says, Unreadable):
             folio.settle_reviews(arrival.digest, "read")
         match notice.says:
             case Movement() as money:
-                outcome, receipt = _money(folio, arrival, money, payment, doubt)
+                outcome, receipt = _money(folio, arrival, money, payment, payout, doubt)
             case Failure() as failure if payment and payment.is_open and not doubt:
                 states.end_payment(folio, payment, "failed", failure)
                 outcome = "applied"
             case Pending(last_try) if last_try and payment and payment.is_open and not doubt:
                 folio.change(payment, failure=last_try.as_json())
+            case Failure() | Pending() as news if payout and not doubt:
+                outcome = outgoing.hear_without_money(folio, arrival, payout, news)
             case Enquiry(reference):
                 payee = owners.name_behind(folio, reference)
             case Hint(handle):
                 folio.enqueue(VERIFY_JOB, str(arrival.connection_id), notice_id, handle=handle)
             case Concern(key, summary, amount) if not doubt:
                 folio.ask("concern", key, summary, amount, once=True)
+            case Paid():
+                folio.ask("concern", arrival.digest, "A result names a payout that is not ours.", None, once=True)
             case Unreadable(reason):
                 summary = f"A notice was kept but not booked, because {reason}."
-                folio.ask("unreadable", arrival.digest, summary, None, once=True, payment_id=payment and payment.id)
+                links = {"payment_id": payment and payment.id, "payout_id": payout and payout.id}
+                folio.ask("unreadable", arrival.digest, summary, None, once=True, **links)
                 outcome = "unreadable"
         if payment and payment.provider_reference is None and notice.provider_reference and not doubt:
             # The reply to our request was lost, or this overtook it.
             folio.change(payment, provider_reference=notice.provider_reference)
-    _keep(folio, arrival, notice_id, outcome, receipt, payment, news=folio.revision > revision)
-    return Verdict(notice_id, outcome, receipt.id if receipt else None, payment.id if payment else None, payee)
+    subject = payment or payout
+    verdict = Verdict(
+        notice_id, outcome, receipt.id if receipt else None, subject.id if subject else arrival.attempt_id, payee
+    )
+    _keep(folio, arrival, verdict, news=folio.revision > revision)
+    return verdict
 
 
 def _money(
-    folio: Folio, arrival: Arrival, money: Movement, payment: Payment | None, doubt: Doubt | None
+    folio: Folio, arrival: Arrival, money: Movement, payment: Payment | None, payout: Payout | None, doubt: Doubt | None
 ) -> tuple[Outcome, Receipt | None]:
     if money.leg == "fee" and (charged_on := sameness.fee_parent(folio, money.keys, money.shortcode)):
         return receipting.add_fee_row(folio, charged_on, money), charged_on
@@ -87,34 +105,65 @@ def _money(
     known = sameness.by_key(folio, money)
     if known and doubt:
         return "duplicate", known[0]
-    if not known and not doubt:
-        known = sameness.by_word(folio, arrival.same_as, money) or sameness.by_push(folio, money, owner.pushed)
+    if not doubt:
+        known = (
+            sameness.also_by_push(folio, known, money, owner.pushed)
+            or sameness.by_word(folio, arrival.same_as, money)
+            or outgoing.by_payout(folio, money, payout)
+            or reversals.by_original(folio, money)
+        )
     if known:
-        return receipting.hear_again(folio, known, money, owner)
+        outcome, receipt = receipting.hear_again(folio, known, money, owner)
+        if outcome == "duplicate":
+            reversals.link(folio, receipt, money)
+            _follow_through(folio, receipt, payout)
+        return outcome, receipt
 
-    if owner.pushed is None and _is_before_the_books(folio, arrival, money):
+    is_ours = owner.pushed or payout or reversals.original_of(folio, money)
+    if not is_ours and _is_before_the_books(folio, arrival, money):
         return "earlier", None
-    links = {"payment_id": payment and payment.id}
+    payment_id = payment.id if payment else None
     if doubt:
-        summary = f"{_name(money)} is not credited until it is confirmed. {doubt.summary}"
-        folio.ask(doubt.kind, money.keys[0], summary, money.amount, once=True, **links)
+        summary = f"{_name(money)} is not booked until it is confirmed. {doubt.summary}"
+        folio.ask(doubt.kind, money.keys[0], summary, money.amount, once=True, payment_id=payment_id)
         return "parked", None
-    if not arrival.distinct and (twin := sameness.lookalike(folio, money)):
-        summary = f"{_name(money)} may be the money that receipt {twin.label} already holds, so it is not credited."
-        sameness.park(folio, money, twin, summary, **links)
+    if not arrival.distinct and not payout and (twin := _twin(folio, arrival, money)):
+        called = f"receipt {twin.label}" if isinstance(twin, Receipt) else f"payout {twin.id}"
+        sameness.park(folio, money, twin, f"{_name(money)} may be the money of {called}, so it waits.", payment_id)
         return "parked", None
 
+    if payout and (went_out := outgoing.unheard_original(folio, money, payout)):
+        outgoing.complete(folio, payout, receipting.book(folio, arrival, went_out), quietly=True)
     receipt = receipting.book(folio, arrival, money)
+    reversals.link(folio, receipt, money)
     if money.leg == "in":
         allocate.place(folio, receipt, owner)
+    _follow_through(folio, receipt, payout)
     return "booked", receipt
 
 
-def _proven_payment(folio: Folio, arrival: Arrival) -> Payment | None:
-    if payment := folio.find(Payment, arrival.attempt_id):
-        return payment
+def _twin(folio: Folio, arrival: Arrival, money: Movement) -> Receipt | Payout | None:
+    if money.leg == "reversal":
+        return reversals.lookalike(folio, money)
+    return sameness.lookalike(folio, money) or outgoing.lookalike(folio, arrival, money)
+
+
+def _follow_through(folio: Folio, receipt: Receipt, payout: Payout | None) -> None:
+    """Ends the payout that this money was, and takes back what has been reversed. Safe to repeat."""
+    if payout := payout or outgoing.refund_behind(folio, receipt):
+        outgoing.complete(folio, payout, receipt)
+    original = folio.find(Receipt, receipt.reverses_id) or receipt
+    if original.reversed_minor:
+        reversals.take_back(folio, original)
+        outgoing.reverse(folio, original)
+
+
+def _proven(folio: Folio, kind: type[A], arrival: Arrival) -> A | None:
+    """The attempt of ours that the notice's URL, or the provider's own id, names."""
+    if attempt := folio.find(kind, arrival.attempt_id):
+        return attempt
     if reference := arrival.notice.provider_reference:
-        return next(iter(folio.filed(Payment, (arrival.connection_id, reference))), None)
+        return next(iter(folio.filed(kind, (arrival.connection_id, reference))), None)
     return None
 
 
@@ -136,16 +185,8 @@ def _name(money: Movement) -> str:
     return f"{money.amount} ({money.number})" if money.number else str(money.amount)
 
 
-def _keep(
-    folio: Folio,
-    arrival: Arrival,
-    id: str,
-    outcome: Outcome,
-    receipt: Receipt | None,
-    payment: Payment | None,
-    news: bool,
-) -> None:
-    notice = arrival.notice
+def _keep(folio: Folio, arrival: Arrival, verdict: Verdict, *, news: bool) -> None:
+    notice, outcome = arrival.notice, verdict.outcome
     money = notice.says.money if isinstance(notice.says, Unreadable) else notice.says
     reading = None
     if isinstance(money, Movement) and (outcome in ("parked", "unreadable") or (outcome == "earlier" and notice.asked)):
@@ -153,7 +194,7 @@ def _keep(
     folio.writes.notices.append(
         StoredNotice(
             tenant_id=folio.tenant_id,
-            id=id,
+            id=verdict.notice_id,
             connection_id=arrival.connection_id,
             route=arrival.route,
             kind=notice.kind,
@@ -162,8 +203,8 @@ def _keep(
             body=notice.body,
             reading=reading,
             outcome=outcome,
-            receipt_id=receipt.id if receipt else None,
-            subject_id=payment.id if payment else arrival.attempt_id,
+            receipt_id=verdict.receipt_id,
+            subject_id=verdict.subject_id,
             # Pulls overlap, files are imported again and polls repeat: what we asked for is kept once.
             digest=arrival.digest if arrival.route in ("listing", "file", "query") else None,
             news=news,

@@ -15,6 +15,7 @@ from risiti.books.model import (
     Entry,
     Order,
     Payment,
+    Payout,
     Receipt,
     ReceiptKey,
     Review,
@@ -23,7 +24,7 @@ from risiti.books.model import (
     Terms,
     Versioned,
 )
-from risiti.books.views import OrderView, PaymentView, ReceiptView, ReviewView
+from risiti.books.views import OrderView, PaymentView, PayoutView, ReceiptView, ReviewView
 from risiti.errors import NotFound
 from risiti.fields import View
 from risiti.ids import new_id
@@ -35,6 +36,7 @@ R = TypeVar("R", bound=Versioned)
 _VIEWS: dict[type, type[View]] = {
     Order: OrderView,
     Payment: PaymentView,
+    Payout: PayoutView,
     Receipt: ReceiptView,
     Review: ReviewView,
 }
@@ -68,7 +70,7 @@ class Folio:
         self.writes = Writes()
         self.revision = 0
         """Rises whenever a row is added or changed."""
-        self._holdings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._balances: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._filed: defaultdict[tuple[type, object], list[Any]] = defaultdict(list)
         self._announced: list[tuple[str, Versioned]] = []
 
@@ -102,12 +104,16 @@ class Folio:
 
     def holdings(self, receipt: Receipt) -> dict[str, int]:
         """Where the receipt's money rests now."""
-        held = self._holdings[receipt.id].items()
+        held = self.balances(receipt).items()
         return {account: minor for account, minor in held if minor and accounts.holds_money(account)}
 
-    def count(self, receipt_id: str, debit: str, credit: str, amount_minor: int) -> None:
-        self._holdings[receipt_id][debit] -= amount_minor
-        self._holdings[receipt_id][credit] += amount_minor
+    def balances(self, row: Receipt | Payout) -> Counter[str]:
+        """Credits less debits, by account, over the entries of one receipt or one payout."""
+        return self._balances[row.id]
+
+    def count(self, row_id: str, debit: str, credit: str, amount_minor: int) -> None:
+        self._balances[row_id][debit] -= amount_minor
+        self._balances[row_id][credit] += amount_minor
 
     # Changing
 
@@ -138,7 +144,7 @@ class Folio:
         row.version += 1
         self.revision += 1
 
-    def move(self, row: Order | Payment | Review, status: str, note: str | None = None, **fields: Any) -> None:
+    def move(self, row: Order | Payment | Payout | Review, status: str, note: str | None = None, **fields: Any) -> None:
         self.note(row, row.status, status, note)
         self.change(row, status=status, **fields)
 
@@ -166,8 +172,8 @@ class Folio:
                 cause_id, self.now,
             )
         )  # fmt: skip
-        if receipt_id:
-            self.count(receipt_id, debit, credit, amount.minor)
+        for row_id in filter(None, (receipt_id, cause_id)):
+            self.count(row_id, debit, credit, amount.minor)
 
     def claim(self, receipt: Receipt, leg: str, key: str) -> None:
         claimed = self.keys[leg, key] = ReceiptKey(self.tenant_id, leg, key, receipt.id)
@@ -260,7 +266,11 @@ def _labels(row: Versioned) -> tuple[object, ...]:
         case Payment():
             return row.code, ("order", row.order_id), (row.connection_id, row.provider_reference)
         case Receipt():
-            return row.payment_id, row.order_id, (row.amount, row.lacks_code) if row.network else None
+            undoes = [("reverses", each) for each in (row.reverses_id, row.reverses_key) if each]
+            return row.payment_id, (row.amount, row.lacks_code) if row.network else None, *undoes
+        case Payout():
+            ours, theirs = (row.connection_id, row.provider_reference), (row.connection_id, row.provider_id)
+            return ours, theirs, row.refund_of or row.amount
         case Review():
-            return row.subject, ("like", row.receipt_id) if row.kind == "lookalike" else None
+            return row.subject, ("like", row.receipt_id or row.payout_id) if row.kind == "lookalike" else None
     return ()

@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from risiti.books.folio import Folio
-from risiti.books.model import Customer, Order, Payment, Receipt, ReceiptKey, Review, Terms, Versioned
-from risiti.db import Sql, columns, lock_id
+from risiti.books.model import Customer, Order, Payment, Payout, Receipt, ReceiptKey, Review, Terms, Versioned
+from risiti.db import Overtaken, Sql, columns, lock_id
 
 R = TypeVar("R", bound=Versioned)
 
@@ -31,6 +31,8 @@ class Wanted:
     payer_keys: set[str] = field(default_factory=set)
     spans: dict[tuple[int, bool], tuple[datetime, datetime]] = field(default_factory=dict)
     """When to look for lookalikes, by amount and by whether the notice lacks its network's code."""
+    sent_amounts: set[int] = field(default_factory=set)
+    """Payouts in flight of these amounts are wanted."""
     ids: set[str] = field(default_factory=set)
     whole_orders: set[str] = field(default_factory=set)
     """Orders whose receipts are wanted too."""
@@ -43,14 +45,15 @@ class Wanted:
 async def load(tx: Sql, folio: Folio, wanted: Wanted) -> None:
     loader = _Loader(tx, folio)
     await loader.lock_absent_rows(wanted)
-    named = await loader.name_payments(wanted)
+    named = await loader.name_rows(wanted)
     receipts = await loader.lock_receipts(wanted, named)
-    payment_ids = {*named, *_some(receipt.payment_id for receipt in receipts)}
+    payment_ids = _with("pay_", named) | _some(receipt.payment_id for receipt in receipts)
     orders = await loader.lock_orders(wanted, receipts, payment_ids)
     payments = await loader.lock_payments(payment_ids, orders)
+    payouts = await loader.lock_payouts(_with("pot_", named), receipts)
     await loader.read_customers(wanted, [*receipts, *orders, *payments])
     await loader.read_receipt_details(receipts)
-    await loader.read_reviews(wanted, receipts)
+    await loader.read_reviews(wanted, [*receipts, *payouts])
     await loader.read_terms()
 
 
@@ -95,35 +98,49 @@ class _Loader:
                 *zip(*sorted(exclusive.items()), strict=True),
             )
 
-    async def name_payments(self, wanted: Wanted) -> set[str]:
-        """Needs no lock: what it looks at never changes once it is set."""
-        named = _with("pay_", wanted.ids)
-        if wanted.references or wanted.provider_references:
+    async def name_rows(self, wanted: Wanted) -> set[str]:
+        """The ids of payments and payouts, and of the payouts' receipts. What it looks at never changes once set."""
+        named, tenant_id = set(wanted.ids), self._folio.tenant_id
+        if wanted.references or wanted.provider_references or wanted.sent_amounts:
             named.update(
                 await self._tx.fetchval(
                     f"""SELECT ARRAY ({_each("payments", "code", "$2")}
-                        UNION ALL {_each("payments", "provider_reference", "$3")})""",
-                    *(self._folio.tenant_id, wanted.references, wanted.provider_references),
+                        UNION ALL {_each("payments", "provider_reference", "$3")}
+                        UNION ALL {_each("payouts", "provider_reference", "$3")}
+                        UNION ALL {_each("payouts", "provider_id", "$3")}
+                        UNION ALL {_each("payouts", "amount_minor", "$4", where=_IN_FLIGHT, type="bigint")})""",
+                    *(tenant_id, wanted.references, wanted.provider_references, wanted.sent_amounts),
                 )
             )
+        if payout_ids := _with("pot_", named):
+            rows = await self._tx.fetch(_each("payouts", "id", "$2", "receipt_id, refund_of"), tenant_id, payout_ids)
+            named.update(_some(id for row in rows for id in row.values()))
         return named
 
-    async def lock_receipts(self, wanted: Wanted, payment_ids: set[str]) -> list[Receipt]:
+    async def lock_receipts(self, wanted: Wanted, named: set[str]) -> list[Receipt]:
+        """Each comes with its family: what it reverses, and all that reverse the same."""
         spans = [(*what, start, end + _LONGEST_SPAN) for what, (start, end) in wanted.spans.items()]
         return await self._take(
             Receipt,
-            f"""SELECT unnest($2::text[])
-                UNION ALL {_each("receipt_keys", "key", "$3", "receipt_id")}
-                UNION ALL {_each("receipts", "payment_id", "$4")}
-                UNION ALL {_each("receipts", "order_id", "$5")}
-                UNION ALL SELECT near.id
-                FROM unnest($6::bigint[], $7::boolean[], $8::timestamptz[], $9::timestamptz[])
-                    AS span(amount, lacks_code, earliest, latest),
-                LATERAL (
-                    SELECT id FROM receipts WHERE {_NEAR} AND network IS NOT NULL AND network_code IS NULL
-                    UNION ALL
-                    SELECT id FROM receipts WHERE {_NEAR} AND network_code IS NOT NULL AND span.lacks_code) AS near""",
-            *(_with("rct_", wanted.ids), wanted.keys, payment_ids, wanted.whole_orders),
+            f"""WITH seed AS MATERIALIZED (SELECT ARRAY (
+                    SELECT unnest($2::text[])
+                    UNION ALL {_each("receipt_keys", "key", "$3", "receipt_id")}
+                    UNION ALL {_each("receipts", "reverses_key", "$3")}
+                    UNION ALL {_each("receipts", "payment_id", "$4")}
+                    UNION ALL {_each("receipts", "order_id", "$5")}
+                    UNION ALL SELECT near.id
+                    FROM unnest($6::bigint[], $7::boolean[], $8::timestamptz[], $9::timestamptz[])
+                        AS span(amount, lacks_code, earliest, latest),
+                    LATERAL (
+                        SELECT id FROM receipts WHERE {_NEAR} AND network IS NOT NULL AND network_code IS NULL
+                        UNION ALL
+                        SELECT id FROM receipts WHERE {_NEAR} AND network_code IS NOT NULL AND span.lacks_code
+                    ) AS near) AS ids),
+                original AS MATERIALIZED (SELECT ARRAY (
+                    {_each("receipts", "id", "(SELECT ids FROM seed)", "coalesce(reverses_id, id)")}) AS ids)
+                SELECT unnest(ids) FROM original
+                UNION ALL {_each("receipts", "reverses_id", "(SELECT ids FROM original)")}""",
+            *(_with("rct_", named), wanted.keys, _with("pay_", named), wanted.whole_orders),
             *([span[column] for span in spans] for column in range(4)),
         )
 
@@ -146,6 +163,25 @@ class _Loader:
             ids,
             [order.id for order in orders],
         )
+
+    async def lock_payouts(self, ids: set[str], receipts: list[Receipt]) -> list[Payout]:
+        payouts = await self._take(
+            Payout,
+            f"""SELECT unnest($2::text[])
+                UNION ALL {_each("payouts", "refund_of", "$3", where="status IN ('pending', 'processing')")}""",
+            ids | _some(receipt.payout_id for receipt in receipts),
+            [receipt.id for receipt in receipts],
+        )
+        if any(each.receipt_id and each.receipt_id not in self._folio.rows for each in payouts):
+            raise Overtaken  # It was paid after we named its receipts, and it is too late to lock that one.
+        if reserving := [payout.id for payout in payouts if payout.is_open]:
+            await self._count("cause_id", reserving)
+        return payouts
+
+    async def _count(self, column: str, ids: list[str]) -> None:
+        lines = _each("entries", column, "$2", f"{column}, debit, credit, amount_minor")
+        for row in await self._tx.fetch(lines, self._folio.tenant_id, ids):
+            self._folio.count(*row.values())
 
     async def read_customers(self, wanted: Wanted, rows: list[Receipt | Order | Payment]) -> None:
         """Unlocked, since a credit needs no balance. `save` locks those whose balance falls."""
@@ -172,18 +208,16 @@ class _Loader:
         for row in await self._tx.fetch(keys, folio.tenant_id, ids):
             claimed = folio.keys[row["leg"], row["key"]] = ReceiptKey(**row)
             folio.keys_of[claimed.receipt_id].append(claimed)
-        lines = _each("entries", "receipt_id", "$2", "receipt_id, debit, credit, amount_minor")
-        for row in await self._tx.fetch(lines, folio.tenant_id, ids):
-            folio.count(*row.values())
+        await self._count("receipt_id", ids)
 
-    async def read_reviews(self, wanted: Wanted, receipts: list[Receipt]) -> None:
-        receipt_ids = {receipt.id for receipt in receipts}
+    async def read_reviews(self, wanted: Wanted, rows: list[Receipt | Payout]) -> None:
+        ids = {row.id for row in rows}
         await self._take(
             Review,
             f"""{_each("reviews", "subject", "$2")}
-                UNION ALL {_each("reviews", "receipt_id", "$3", where="kind = 'lookalike'")}""",
-            wanted.locks | wanted.keys | wanted.ids | receipt_ids,
-            receipt_ids,
+                UNION ALL {_each("reviews", "receipt_id", "$3", where="kind = 'lookalike'")}
+                UNION ALL {_each("reviews", "payout_id", "$4", where="kind = 'lookalike'")}""",
+            *(wanted.locks | wanted.keys | wanted.ids | ids, _with("rct_", ids), _with("pot_", ids)),
             lock=False,
         )
 
@@ -194,11 +228,12 @@ class _Loader:
         self._folio.terms = {row["id"]: Terms(**row) for row in rows}
 
 
+_IN_FLIGHT = "status = 'processing'"
 _DECISIVE = "status IN ('pending', 'processing', 'completed')"
 _NEAR = "tenant_id = $1 AND amount_minor = span.amount AND occurred_until BETWEEN span.earliest AND span.latest"
 
 
-def _each(table: str, column: str, values: str, select: str = "id", where: str = "true") -> str:
+def _each(table: str, column: str, values: str, select: str = "id", where: str = "true", type: str = "text") -> str:
     """One index probe per value. `OFFSET 0` keeps it so, however small the table was when the plan was cached."""
-    return f"""SELECT found.* FROM unnest({values}::text[]) AS wanted(value), LATERAL (
+    return f"""SELECT found.* FROM unnest({values}::{type}[]) AS wanted(value), LATERAL (
         SELECT {select} FROM {table} WHERE tenant_id = $1 AND {column} = wanted.value AND {where} OFFSET 0) AS found"""

@@ -11,6 +11,7 @@ from risiti.rails.notice import Leg
 
 PaymentStatus = Literal["pending", "processing", "failed", "cancelled", "abandoned", "held", "completed"]
 OrderStatus = Literal["pending", "processing", "cancelled", "paid", "reversed"]
+PayoutStatus = Literal["pending", "processing", "failed", "completed", "reversed"]
 HeldBecause = Literal["too_little", "wrong_currency", "order_closed", "reversed"]
 ReviewKind = Literal[
     "unmatched",
@@ -25,6 +26,8 @@ ReviewKind = Literal[
     "test_money",
     "contradiction",
     "concern",
+    "stray_reversal",
+    "payout_unknown",
     "missing_at_provider",
     "statement_differs",
     "reconciliation_gap",
@@ -141,6 +144,10 @@ class Receipt(Versioned):
     payment_id: str | None = None
     assigned_by: str | None = None
     merged_into: str | None = None
+    payout_id: str | None = None
+    reversed_minor: int = 0
+    reverses_key: str | None = None
+    reverses_id: str | None = None
 
     @property
     def amount(self) -> Money:
@@ -154,6 +161,46 @@ class Receipt(Versioned):
     def label(self) -> str:
         return self.number or self.id
 
+    @property
+    def worth_minor(self) -> int:
+        """To its owner."""
+        return self.amount_minor - self.surcharge_minor
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Payout(Versioned):
+    connection_id: str
+    kind: Literal["payout", "refund"]
+    idempotency_key: str
+    request_hash: str
+    reference: str | None
+    provider_reference: str
+    provider_id: str | None = None
+    amount_minor: int
+    currency: str
+    destination: dict[str, Any] | None
+    refund_of: str | None
+    reason: str | None
+    status: PayoutStatus = "pending"
+    sends: int = 0
+    first_sent_at: datetime | None = None
+    last_sent_at: datetime | None = None
+    outcome_unknown: bool = False
+    needs_otp: bool = False
+    late: bool = False
+    failure: dict[str, Any] | None = None
+    receipt_id: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    completed_at: datetime | None = None
+
+    @property
+    def amount(self) -> Money:
+        return Money(self.amount_minor, self.currency)
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("pending", "processing")
+
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class Review(Versioned):
@@ -163,6 +210,7 @@ class Review(Versioned):
     status: Literal["open", "resolved"] = "open"
     receipt_id: str | None = None
     payment_id: str | None = None
+    payout_id: str | None = None
     customer_id: str | None = None
     notice_id: str | None = None
     amount_minor: int | None = None

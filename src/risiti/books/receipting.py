@@ -1,6 +1,6 @@
 """Making a receipt, and what later notices of the same money add to it."""
 
-from risiti.books import accounts, allocate, sameness
+from risiti.books import accounts, allocate, reversals, sameness
 from risiti.books.arrival import Arrival, Outcome
 from risiti.books.folio import Folio
 from risiti.books.model import Receipt
@@ -17,6 +17,7 @@ _DETAILS = (
     "payer_phone",
     "payer_key",
 )
+_SPENT_ON = {"fee": accounts.FEES, "out": accounts.PAYOUTS, "reversal": accounts.RETURNS}
 
 
 def book(folio: Folio, arrival: Arrival, money: Movement) -> Receipt:
@@ -26,7 +27,7 @@ def book(folio: Folio, arrival: Arrival, money: Movement) -> Receipt:
         "rct",
         connection_id=arrival.connection_id,
         leg=money.leg,
-        direction="in" if money.leg == "in" else "out",
+        direction="in" if money.leg == "in" or money.reverses_leg == "out" else "out",
         amount_minor=money.amount.minor,
         surcharge_minor=money.surcharge_minor,
         currency=money.amount.currency,
@@ -34,12 +35,15 @@ def book(folio: Folio, arrival: Arrival, money: Movement) -> Receipt:
         occurred_at=start,
         occurred_until=end,
         route=arrival.route,
+        reverses_key=next(iter(money.reverses), None),
         **{name: getattr(money, name) for name in _DETAILS},
     )
     folio.announce("receipt.recorded", receipt)
     source = accounts.provider(receipt.connection_id)
-    if money.leg == "fee":
-        folio.post(accounts.FEES, source, money.amount, "fee", receipt)
+    if receipt.direction == "out":
+        folio.post(_SPENT_ON[money.leg], source, money.amount, "payout" if money.leg == "out" else money.leg, receipt)
+    elif money.leg == "reversal":
+        folio.post(source, accounts.PAYOUTS, money.amount, "payout returned", receipt)
     folio.post(source, accounts.FEES, Money(money.surcharge_minor, receipt.currency), "fee paid by payer", receipt)
     _claim_keys(folio, receipt, money)
     _charge_fee(folio, receipt, money)
@@ -56,7 +60,13 @@ def hear_again(folio: Folio, known: list[Receipt], money: Movement, owner: Owner
                 _claim_keys(folio, receipt, money)
             return "differs", receipt
     # Keep the one that has had an effect, so that as little as possible is undone.
-    receipt, *voids = sorted(known, key=lambda each: (not _paid_an_order(folio, each), not each.payment_id, each.id))
+    receipt, *voids = sorted(
+        known, key=lambda each: (not _paid_an_order(folio, each), not (each.payment_id or each.payout_id), each.id)
+    )
+    if not all(_can_be_voided(folio, void) for void in voids):
+        summary = f"Receipts {' and '.join(each.id for each in known)} are the same money, and are booked twice."
+        folio.ask_about(receipt, "concern", summary, once=True)
+        return "duplicate", receipt
     revision, reference = folio.revision, receipt.account_reference
     for void in voids:
         _merge(folio, void, receipt)
@@ -124,15 +134,28 @@ def _paid_an_order(folio: Folio, receipt: Receipt) -> bool:
     return accounts.order(receipt.order_id or "") in folio.holdings(receipt)
 
 
+def _can_be_voided(folio: Folio, receipt: Receipt) -> bool:
+    """Not once money has gone back against it, or is about to."""
+    if receipt.leg != "in":
+        return not (receipt.payout_id or receipt.reversed_minor or reversals.would_overdraw(folio, receipt))
+    return sum(folio.holdings(receipt).values()) == receipt.worth_minor
+
+
 def _merge(folio: Folio, void: Receipt, kept: Receipt) -> None:
     """Two receipts proved to be one. A compensating entry takes the second out of the books."""
     source = accounts.provider(void.connection_id)
-    allocate.take_back(folio, void, source, "merged")
+    if void.leg == "in":
+        allocate.take_back(folio, void, source, "merged")
+    elif void.direction == "out":
+        folio.post(source, _SPENT_ON[void.leg], void.amount, "merged", void)
+    else:
+        folio.post(accounts.PAYOUTS, source, void.amount, "merged", void)
     folio.post(accounts.FEES, source, Money(void.surcharge_minor, void.currency), "merged", void)
     folio.post(source, accounts.FEES, Money(void.fee_minor, void.currency), "merged", void)
     if kept.fee_minor == 0:
         _set_fee(folio, kept, void.fee_minor)
     _void(folio, void, kept)
+    reversals.untie(folio, void)
     _add_details(folio, kept, void)
     if void.assigned_by and (void.customer_id, void.order_id) != (kept.customer_id, kept.order_id):
         summary = f"A clerk gave {void.label} to another owner, but it is the same money as this receipt."

@@ -1,25 +1,24 @@
 """Reviews: what only a person can decide, and what their decisions do."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import Field
 
 from risiti.audit import Actor
-from risiti.books import accounts, allocate, customers, decide, owners
-from risiti.books.arrival import Arrival
+from risiti.books import accounts, allocate, decide, owners, staff
+from risiti.books.arrival import ALWAYS, Arrival
 from risiti.books.door import Books
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
-from risiti.books.model import Order, Receipt, Review, ReviewKind
+from risiti.books.model import Order, Payout, Receipt, Review, ReviewKind
 from risiti.books.views import ReceiptView, ReviewView
 from risiti.db import Page, Paging, Row, Sql, one, page
-from risiti.errors import Conflict, Invalid, NotFound
+from risiti.errors import Conflict, Invalid
 from risiti.fields import Form, Id, Note, Reference
 from risiti.rails.notice import Notice
 
-Action = Literal["assign", "confirm", "same_money", "not_the_same", "dismiss"]
+Action = Literal["assign", "confirm", "same_money", "not_the_same", "paid", "not_paid", "dismiss"]
 
 _PARKED: tuple[Action, ...] = ("confirm", "dismiss")
 _ACTIONS: dict[ReviewKind, tuple[Action, ...]] = {
@@ -27,11 +26,11 @@ _ACTIONS: dict[ReviewKind, tuple[Action, ...]] = {
     "payment_held": ("assign", "dismiss"),
     "owner_differs": ("assign", "dismiss"),
     "lookalike": ("same_money", "not_the_same"),
+    "payout_unknown": ("paid", "not_paid"),
     "unverified_sender": _PARKED,
     "foreign_account": _PARKED,
     "contradiction": _PARKED,
 }
-ALWAYS = datetime.min.replace(tzinfo=UTC)
 
 
 class Assignment(Form):
@@ -43,6 +42,7 @@ class Assignment(Form):
 
 class Resolution(Assignment):
     action: Action = "assign"
+    mpesa_code: staff.MpesaCode | None = Field(None, description="With `paid`, for an M-Pesa payout.")
 
 
 def actions(kind: ReviewKind) -> tuple[Action, ...]:
@@ -60,12 +60,10 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution) -> Revi
         target = await _target(books.db, actor.tenant_id, form)
         resolution = f"assigned to {target[1] or target[0]}"
     elif form.action != "dismiss":
-        arrival = replace(await parked(books.db, row), actor=actor, distinct=form.action == "not_the_same")
-        if form.action == "same_money":
-            arrival = replace(arrival, same_as=row["receipt_id"])
+        arrival = await _clerks_notice(books.db, actor, row, form)
         wanted = decide.concerns([arrival], books.clock.now())
     wanted.locks.add(row["subject"])
-    wanted.ids.update(filter(None, (row["receipt_id"], *target)))
+    wanted.ids.update(filter(None, (row["receipt_id"], row["payout_id"], *target)))
 
     def decision(folio: Folio) -> Review:
         review = folio.get(Review, id)
@@ -77,8 +75,10 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution) -> Revi
         receipt = folio.find(Receipt, review.receipt_id)
         if arrival:
             verdict = decide.hear(folio, arrival)
-            if arrival.same_as and verdict.receipt_id != arrival.same_as:
-                raise Conflict("That receipt has since proved to be other money. Look at the review again.")
+            payout = folio.find(Payout, review.payout_id)
+            twin_id = payout.receipt_id if payout else review.receipt_id
+            if form.action in ("same_money", "paid") and (twin_id is None or verdict.receipt_id != twin_id):
+                raise Conflict("That has proved to be other money. Look at the review again.")
         elif receipt and form.action == "assign":
             _assign(folio, receipt, *target, form, whole=review.kind == "owner_differs")
         elif receipt and review.kind in ("unmatched", "payment_held"):
@@ -86,6 +86,16 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution) -> Revi
         return review
 
     return ReviewView.model_validate(await books.amend(actor, wanted, decision))
+
+
+async def _clerks_notice(db: Sql, actor: Actor, review: Row, form: Resolution) -> Arrival:
+    if review["kind"] == "payout_unknown":
+        payout = await one(db, "payout", "payouts", actor.tenant_id, review["payout_id"])
+        return staff.word_on_payout(actor, payout, form.action == "paid", form.mpesa_code, form.note)
+    arrival = replace(await parked(db, review), actor=actor, distinct=form.action == "not_the_same")
+    if form.action == "same_money":
+        return replace(arrival, same_as=review["receipt_id"], attempt_id=review["payout_id"] or arrival.attempt_id)
+    return arrival
 
 
 async def reassign(books: Books, actor: Actor, receipt_id: str, form: Assignment) -> ReceiptView:
@@ -113,6 +123,8 @@ def _assign(
     holdings, owner = folio.holdings(receipt), owners.chosen(folio, customer_id, order_id)
     if not holdings:
         raise Conflict(f"Receipt {receipt.label} holds no money to assign.")
+    if any(refund.is_open for refund in folio.filed(Payout, receipt.id)):
+        raise Conflict(f"A refund of receipt {receipt.label} is under way. Assign what is left once it ends.")
     if form.remember_payer:
         if not receipt.payer_key or not owner.customer_id:
             raise Invalid("remember_payer", "needs a customer, and a payer whose number is not masked.")
@@ -140,16 +152,9 @@ def _check_takes(order: Order, customer_id: str | None, receipt: Receipt) -> Non
 
 
 async def _target(db: Sql, tenant_id: str, form: Assignment) -> tuple[str | None, str | None]:
-    """The ids of the customer and the order that a form names."""
     if not form.customer and not form.order:
         raise Invalid("customer", "or an order is needed, to say whose money it is.")
-    customer_id = (await customers.identify(db, tenant_id, form.customer)).id if form.customer else None
-    if not form.order:
-        return customer_id, None
-    order_id = await db.fetchval("SELECT id FROM orders WHERE tenant_id = $1 AND reference = $2", tenant_id, form.order)
-    if order_id is None:
-        raise NotFound("order", form.order)
-    return customer_id, order_id
+    return await staff.owner_ids(db, tenant_id, form.customer, form.order)
 
 
 async def parked(db: Sql, review: Row) -> Arrival:

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from risiti.books.folio import Folio
-from risiti.books.model import Payment, Receipt, Review, reference_key
+from risiti.books.model import Payment, Payout, Receipt, Review, reference_key
 from risiti.rails.notice import Movement
 
 RERUN_JOB = "notice.rerun"
@@ -30,9 +29,16 @@ def by_key(folio: Folio, money: Movement) -> list[Receipt]:
     return found
 
 
+def also_by_push(folio: Folio, known: list[Receipt], money: Movement, pushed: Payment | None) -> list[Receipt]:
+    """A receipt from a clerk or a look-up has no account reference. This one may show it to be a push's money."""
+    if any(receipt.account_reference or receipt.payment_id for receipt in known):
+        return known
+    return known + by_push(folio, money, pushed)
+
+
 def by_word(folio: Folio, receipt_id: str | None, money: Movement) -> list[Receipt]:
     receipt = folio.find(Receipt, receipt_id)
-    return [receipt] if receipt and _may_be(folio, receipt, money) else []
+    return [receipt] if receipt and may_be(folio, receipt, money) else []
 
 
 def by_push(folio: Folio, money: Movement, pushed: Payment | None) -> list[Receipt]:
@@ -40,7 +46,7 @@ def by_push(folio: Folio, money: Movement, pushed: Payment | None) -> list[Recei
     if pushed is None:
         return []
     for receipt in folio.filed(Receipt, pushed.id):
-        if not _may_be(folio, receipt, money):
+        if not may_be(folio, receipt, money):
             continue
         start, end = span(money, folio.now)
         # Nobody knew the push's code before the push, so only the end of its window needs checking.
@@ -67,7 +73,7 @@ def lookalike(folio: Folio, money: Movement) -> Receipt | None:
         and not _differ(
             *(text and reference_key(text) for text in (receipt.account_reference, money.account_reference))
         )
-        and _may_be(folio, receipt, money)
+        and may_be(folio, receipt, money)
     ]
     return min(alike, key=lambda receipt: abs(receipt.occurred_at - start), default=None)
 
@@ -78,25 +84,27 @@ def fee_parent(folio: Folio, keys: Sequence[str], shortcode: str | None) -> Rece
     return next((each for each in parents if each and not _differ(each.shortcode, shortcode)), None)
 
 
-def park(folio: Folio, money: Movement, twin: Receipt, summary: str, **links: Any) -> None:
-    review = folio.ask("lookalike", money.keys[0], summary, money.amount, receipt_id=twin.id, **links)
-    folio.change(review, receipt_id=twin.id, summary=summary)
+def park(folio: Folio, money: Movement, twin: Receipt | Payout, summary: str, payment_id: str | None) -> None:
+    links = {"receipt_id": None, "payout_id": None} | {
+        "receipt_id" if isinstance(twin, Receipt) else "payout_id": twin.id
+    }
+    review = folio.ask("lookalike", money.keys[0], summary, money.amount, once=False, payment_id=payment_id, **links)
+    folio.change(review, summary=summary, **links)
     folio.file(review, ("like", twin.id))
 
 
-def reconsider_lookalikes(folio: Folio, receipt: Receipt) -> None:
-    """More is known of the receipt now, which may tell it apart from what was parked for looking like it."""
-    for review in folio.filed(Review, ("like", receipt.id)):
+def reconsider_lookalikes(folio: Folio, twin: Receipt | Payout) -> None:
+    """More is known of it now, which may tell it apart from what was parked for looking like it."""
+    for review in folio.filed(Review, ("like", twin.id)):
         if review.status == "open":
             folio.enqueue(RERUN_JOB, "", review.id)
 
 
-def _may_be(folio: Folio, receipt: Receipt, money: Movement) -> bool:
-    if receipt.merged_into or (receipt.leg, receipt.amount, receipt.network) != (
-        money.leg,
-        money.amount,
-        money.network,
-    ):
+def may_be(folio: Folio, receipt: Receipt, money: Movement) -> bool:
+    """Whether nothing tells the two apart."""
+    if receipt.merged_into or (receipt.leg, receipt.amount) != (money.leg, money.amount):
+        return False
+    if _differ(receipt.network, money.network):
         return False
     # Two ids from one issuer are two movements.
     issuers = {claimed.key.rpartition(":")[0] for claimed in folio.keys_of[receipt.id]}

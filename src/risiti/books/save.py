@@ -3,7 +3,7 @@
 from risiti import outbox
 from risiti.books import accounts
 from risiti.books.folio import Folio, Writes
-from risiti.books.model import Customer, Order, Payment, Receipt, Review
+from risiti.books.model import Customer, Order, Payment, Payout, Receipt, Review
 from risiti.db import Sql, columns, insert_all, update_all
 from risiti.money import Money
 
@@ -13,6 +13,7 @@ _TABLES = {
     Order: "orders",
     Payment: "payments",
     Receipt: "receipts",
+    Payout: "payouts",
     Review: "reviews",
 }
 _UNLESS_KEPT = """WHERE new.news OR new.digest IS NULL OR NOT EXISTS (
@@ -55,7 +56,7 @@ async def _look_for_overdrafts(tx: Sql, folio: Folio, writes: Writes) -> None:
     debited = {
         (entry.debit.removeprefix(accounts.customer("")), entry.currency): entry
         for entry in writes.entries
-        if entry.debit.startswith(accounts.customer("")) and entry.receipt_id
+        if entry.debit.startswith(accounts.customer("")) and entry.receipt_id and entry.credit != accounts.RESERVED
     }
     if not debited:
         return

@@ -55,9 +55,10 @@ def pay_order(folio: Folio, order: Order, minor: int) -> None:
         folio.announce("order.paid", order)
 
 
-def unpay_order(folio: Folio, order: Order, minor: int) -> None:
+def unpay_order(folio: Folio, order: Order, minor: int, *, partly: bool = False) -> None:
+    """A partial refund leaves the order paid. The loss of a whole receipt does not."""
     folio.change(order, paid_minor=order.paid_minor - minor)
-    if order.status == "paid":
+    if order.status == "paid" and (not partly or order.paid_minor == 0):
         folio.move(order, "reversed")
         folio.announce("order.reversed", order)
 

@@ -1,4 +1,4 @@
-"""All that happened to one payment or receipt, in order, read back from the database."""
+"""All that happened to one payment, payout or receipt, in order, read back from the database."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -16,15 +16,24 @@ class Step(View):
 
 
 _RELATED = """
-    WITH payment AS (
-        SELECT id, order_id FROM payments WHERE tenant_id = $1 AND id IN (
-            $2, (SELECT payment_id FROM receipts WHERE tenant_id = $1 AND id = $2))),
+    WITH origin AS (
+        SELECT unnest(ARRAY[id, payment_id, reverses_id]) AS id FROM receipts WHERE tenant_id = $1 AND id = $2
+        UNION SELECT unnest(ARRAY[id, receipt_id]) FROM payouts WHERE tenant_id = $1 AND id = $2
+        UNION SELECT id FROM payments WHERE tenant_id = $1 AND id = $2),
+    payment AS (SELECT id, order_id FROM payments WHERE tenant_id = $1 AND id = ANY (ARRAY (TABLE origin))),
+    own AS (
+        SELECT id FROM receipts WHERE tenant_id = $1 AND id = ANY (ARRAY (TABLE origin))
+        UNION SELECT id FROM receipts WHERE tenant_id = $1 AND payment_id = (SELECT id FROM payment)),
     receipt AS (
-        SELECT id, order_id FROM receipts WHERE tenant_id = $1 AND id = $2
-        UNION SELECT id, order_id FROM receipts WHERE tenant_id = $1 AND payment_id = (SELECT id FROM payment))
+        SELECT id, order_id, payout_id FROM receipts WHERE tenant_id = $1 AND id = ANY (ARRAY (TABLE own))
+        UNION
+        SELECT id, order_id, payout_id FROM receipts WHERE tenant_id = $1 AND reverses_id = ANY (ARRAY (TABLE own)))
     SELECT ARRAY (
-        SELECT unnest(ARRAY[id, order_id]) FROM payment
-        UNION SELECT unnest(ARRAY[id, order_id]) FROM receipt
+        TABLE origin
+        UNION SELECT order_id FROM payment
+        UNION SELECT unnest(ARRAY[id, order_id, payout_id]) FROM receipt
+        UNION SELECT id FROM payouts WHERE tenant_id = $1 AND refund_of = ANY (ARRAY (TABLE own))
+        UNION SELECT id FROM reviews WHERE tenant_id = $1 AND payout_id = $2
         UNION SELECT id FROM reviews WHERE tenant_id = $1 AND receipt_id = ANY (ARRAY (SELECT id FROM receipt)))"""
 
 _STEPS = """
@@ -37,7 +46,9 @@ _STEPS = """
     UNION ALL
     SELECT created_at, 0, 'entry', id, json_build_object(
         'debit', debit, 'credit', credit, 'amount_minor', amount_minor, 'currency', currency, 'memo', memo)
-    FROM entries WHERE tenant_id = $1 AND receipt_id = ANY ($2)
+    FROM entries WHERE tenant_id = $1 AND id = ANY (ARRAY (
+        SELECT id FROM entries WHERE tenant_id = $1 AND receipt_id = ANY ($2)
+        UNION SELECT id FROM entries WHERE tenant_id = $1 AND cause_id = ANY ($2)))
     UNION ALL
     SELECT created_at, 0, 'change', id, json_build_object(
         'subject', subject_id, 'before', before, 'after', after, 'note', note, 'actor', actor, 'address', address)
@@ -55,7 +66,7 @@ _STEPS = """
 async def timeline(db: Sql, tenant_id: str, id: str) -> list[Step]:
     related = [each for each in await db.fetchval(_RELATED, tenant_id, id) if each]
     if not related:
-        raise NotFound("payment or receipt", id)
+        raise NotFound("payment, payout or receipt", id)
     rows = await db.fetch(_STEPS, tenant_id, related)
     # Within one commit the time is the same, and ids keep the order in which things were decided.
     ordered = sorted(rows, key=lambda row: (row["at"], row["rank"], row["id"].partition("_")[2]))

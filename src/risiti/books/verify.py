@@ -11,6 +11,8 @@ _LINES = """(
     SELECT tenant_id, receipt_id, cause_id, currency, credit AS account, amount_minor FROM entries
     UNION ALL SELECT tenant_id, receipt_id, cause_id, currency, debit, -amount_minor FROM entries) AS lines"""
 
+_RESTS = "(account IN ('suspense', 'others', 'sales') OR account ~ '^(customer|order):')"
+
 # Each query gives (tenant_id, id) for every row that breaks its invariant.
 INVARIANTS = {
     "Each receipt moved its provider's account by its amount, less its fee, and a void one by nothing": f"""
@@ -27,7 +29,7 @@ INVARIANTS = {
             AND (debit LIKE 'provider:%' OR credit LIKE 'provider:%' OR 'cash' IN (debit, credit)))""",
     "No account has given back more of a receipt than it got": f"""
         SELECT tenant_id, receipt_id FROM {_LINES}
-        WHERE receipt_id IS NOT NULL AND (account IN ('suspense', 'others', 'sales') OR account ~ '^(customer|order):')
+        WHERE receipt_id IS NOT NULL AND {_RESTS}
         GROUP BY tenant_id, receipt_id, account HAVING sum(amount_minor) < 0""",
     "Each receipt has a key, and a void one has none": """
         SELECT tenant_id, id FROM receipts WHERE (merged_into IS NULL) <> EXISTS (
@@ -37,8 +39,9 @@ INVARIANTS = {
         UNION ALL
         SELECT tenant_id, min(id) FROM receipts WHERE network_code IS NOT NULL AND merged_into IS NULL
         GROUP BY tenant_id, leg, network, network_code HAVING count(*) > 1""",
-    "Each receipt was booked by a stored notice": """
-        SELECT tenant_id, id FROM receipts WHERE NOT EXISTS (SELECT FROM notices
+    "Each receipt was booked by a stored notice, of itself or of its return": """
+        SELECT tenant_id, id FROM receipts WHERE NOT (leg = 'out' AND reversed_minor > 0) AND NOT EXISTS (
+            SELECT FROM notices
             WHERE (notices.tenant_id, receipt_id) = (receipts.tenant_id, receipts.id) AND outcome = 'booked')""",
     "Money in suspense has an open review": f"""
         SELECT tenant_id, receipt_id FROM (
@@ -49,10 +52,13 @@ INVARIANTS = {
     "An order's paid_minor is what the ledger holds for it": f"""
         SELECT tenant_id, id FROM orders LEFT JOIN (
             SELECT tenant_id, substr(account, 7) AS id, currency, sum(amount_minor) AS held FROM {_LINES}
-            WHERE account LIKE 'order:%' GROUP BY 1, 2, 3) AS ledger USING (tenant_id, id, currency)
+            WHERE account LIKE 'order:%' AND cause_id IS NULL GROUP BY 1, 2, 3) AS ledger
+        USING (tenant_id, id, currency)
         WHERE coalesce(held, 0) <> paid_minor""",
-    "An order is paid exactly when it owes nothing": """
-        SELECT tenant_id, id FROM orders WHERE (status = 'paid') <> (paid_minor = amount_minor)""",
+    "An order is paid exactly when it owes nothing, partial refunds aside": """
+        SELECT tenant_id, id FROM orders WHERE (status = 'paid') <> (paid_minor = amount_minor)
+            AND NOT (status = 'paid' AND paid_minor > 0 AND EXISTS (SELECT FROM receipts
+                WHERE (receipts.tenant_id, order_id) = (orders.tenant_id, orders.id) AND reversed_minor > 0))""",
     "An order is processing exactly when a payment on it is open": """
         SELECT tenant_id, id FROM orders
         WHERE status IN ('pending', 'processing') AND (status = 'processing') <> EXISTS (
@@ -63,6 +69,28 @@ INVARIANTS = {
             SELECT FROM receipts WHERE (receipts.tenant_id, payment_id) = (payments.tenant_id, payments.id)
                 AND (payments.status = 'held'
                      OR (receipts.currency = payments.currency AND receipts.amount_minor >= payments.amount_minor)))""",
+    "An open payout has its amount reserved, and an ended one has nothing reserved": f"""
+        SELECT tenant_id, id FROM payouts LEFT JOIN (
+            SELECT tenant_id, cause_id AS id, currency, sum(amount_minor) AS reserved FROM {_LINES}
+            WHERE account = 'reserved' GROUP BY 1, 2, 3) AS ledger USING (tenant_id, id, currency)
+        WHERE coalesce(reserved, 0) <> CASE WHEN status IN ('pending', 'processing') THEN amount_minor ELSE 0 END""",
+    "A paid payout has its own receipt of money out, of its amount, which came back if it is reversed": """
+        SELECT tenant_id, id FROM payouts WHERE status IN ('completed', 'reversed') AND NOT EXISTS (
+            SELECT FROM receipts AS paid
+            WHERE (paid.tenant_id, paid.id, paid.payout_id) = (payouts.tenant_id, payouts.receipt_id, payouts.id)
+                AND (paid.amount_minor, paid.currency) = (payouts.amount_minor, payouts.currency)
+                AND paid.direction = 'out' AND paid.merged_into IS NULL
+                AND (paid.reversed_minor >= paid.amount_minor) = (payouts.status = 'reversed'))""",
+    "A receipt's reversed_minor is the sum of its reversals": """
+        SELECT tenant_id, id FROM receipts LEFT JOIN (
+            SELECT tenant_id, reverses_id AS id, sum(amount_minor) AS undone FROM receipts
+            WHERE reverses_id IS NOT NULL AND merged_into IS NULL GROUP BY 1, 2) AS reversals USING (tenant_id, id)
+        WHERE coalesce(undone, 0) <> reversed_minor""",
+    "Reversed money is no longer with its owner": f"""
+        SELECT tenant_id, id FROM receipts JOIN (
+            SELECT tenant_id, receipt_id AS id, sum(amount_minor) AS resting FROM {_LINES}
+            WHERE {_RESTS} GROUP BY 1, 2) AS ledger USING (tenant_id, id)
+        WHERE resting > greatest(amount_minor - reversed_minor, 0)""",
     "Each receipt, completed payment and paid order was announced exactly once": """
         SELECT tenant_id, subject_id FROM (
             SELECT tenant_id, id AS subject_id, 'receipt.recorded' AS type FROM receipts
@@ -73,9 +101,10 @@ INVARIANTS = {
             WHERE type IN ('receipt.recorded', 'payment.completed', 'order.paid') GROUP BY 1, 2, 3) AS told
         USING (tenant_id, subject_id, type)
         WHERE times IS DISTINCT FROM 1 OR due.type IS NULL""",
-    "The audit trail explains each payment's and order's state": """
+    "The audit trail explains each payment's, payout's and order's state": """
         SELECT tenant_id, id FROM (
-            SELECT tenant_id, id, status FROM payments UNION ALL SELECT tenant_id, id, status FROM orders) AS row
+            SELECT tenant_id, id, status FROM payments UNION ALL SELECT tenant_id, id, status FROM payouts
+            UNION ALL SELECT tenant_id, id, status FROM orders) AS row
         WHERE NOT EXISTS (SELECT FROM audit
             WHERE (audit.tenant_id, subject_id, after) = (row.tenant_id, row.id, row.status))""",
 }

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from risiti.books.arrival import Outcome, Route
-from risiti.books.model import HeldBecause, OrderStatus, PaymentStatus, ReviewKind
+from risiti.books.model import HeldBecause, OrderStatus, PaymentStatus, PayoutStatus, ReviewKind
 from risiti.fields import View
 from risiti.rails.notice import FailureClass, Leg
 
@@ -89,9 +89,36 @@ class ReceiptView(View):
     order: str | None = Field(validation_alias="order_reference", description="The order's reference.")
     order_id: str | None
     payment: str | None = Field(validation_alias="payment_id")
+    payout: str | None = Field(validation_alias="payout_id")
+    reversed_minor: int = Field(description="How much of it has gone back.")
+    reverses: str | None = Field(validation_alias="reverses_id", description="The receipt that this one undoes.")
     merged_into: str | None
     version: int
     created_at: datetime
+
+
+class PayoutView(View):
+    id: str
+    kind: Literal["payout", "refund"]
+    status: PayoutStatus
+    connection: str = Field(validation_alias="connection_id")
+    amount_minor: int
+    currency: str
+    destination: dict[str, str] | None
+    refund_of: str | None = Field(description="The receipt that a refund returns.")
+    receipt: str | None = Field(validation_alias="receipt_id", description="Of the money that left.")
+    reference: str | None
+    reason: str | None
+    provider_reference: str
+    provider_id: str | None
+    outcome_unknown: bool
+    needs_otp: bool
+    late: bool
+    failure: FailureView | None
+    metadata: dict[str, Any]
+    version: int
+    created_at: datetime
+    completed_at: datetime | None
 
 
 class ReviewView(View):
@@ -103,6 +130,7 @@ class ReviewView(View):
     currency: str | None
     receipt: str | None = Field(validation_alias="receipt_id")
     payment: str | None = Field(validation_alias="payment_id")
+    payout: str | None = Field(validation_alias="payout_id")
     customer: str | None = Field(validation_alias="customer_id")
     notice: str | None = Field(validation_alias="notice_id")
     resolution: str | None

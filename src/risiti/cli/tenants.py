@@ -10,7 +10,7 @@ from risiti.db import Paging
 from risiti.engine import Engine
 from risiti.errors import Invalid
 from risiti.fields import parse
-from risiti.tenants import keys, tenants
+from risiti.tenants import keys, limits, tenants
 from risiti.tenants.keys import NewKey, Rotation
 from risiti.tenants.tenants import NewTenant
 
@@ -69,6 +69,23 @@ def allow(
         caller = await operator(engine, tenant)
         async with engine.db.transaction() as tx:
             return await tenants.allow(tx, caller.actor, ranges, engine.clock.now())
+
+    show(with_engine(work), json)
+
+
+@tenant_commands.command("limit")
+def limit(
+    currency: str,
+    per_payout_minor: int | None = None,
+    daily_minor: int | None = None,
+    tenant: TenantId = None,
+    json: Json = False,
+) -> None:
+    """Set how much a tenant may send out. A limit that is left out is lifted."""
+    form = parse(limits.Limit, {"currency": currency, "per_payout_minor": per_payout_minor, "daily_minor": daily_minor})
+
+    async def work(engine: Engine) -> limits.Limit:
+        return await limits.put(engine.db, await operator(engine, tenant), form, engine.clock.now())
 
     show(with_engine(work), json)
 

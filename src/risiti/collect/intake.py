@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from risiti.audit import Actor
 from risiti.books import Arrival, Verdict, reviews
+from risiti.books.arrival import answer
 from risiti.db import DatabaseDown, one
 from risiti.engine import Engine
 from risiti.errors import Conflict, NotFound, Unauthorized
@@ -12,6 +13,7 @@ from risiti.outbox import Job, Retry
 from risiti.rails.calls import ProviderError, unknown
 from risiti.rails.notice import Failure, Notice, Unreadable
 from risiti.rails.rail import Answer, Heard, Webhook
+from risiti.tenants import operators
 from risiti.tenants.connection import Connection
 
 _VERIFY_TRIES = 7  # A few minutes, for a provider whose webhook is ahead of its own records.
@@ -46,34 +48,21 @@ def _arrival(connection: Connection, webhook: Webhook, notice: Notice) -> Arriva
 
 
 async def observe_result(engine: Engine, connection: Connection, notice: Notice, verdict: Verdict) -> None:
-    """Tells the breaker how a payment ended, once however often that is reported."""
+    """Tells the breaker how a payment ended, once however often that is reported, or the operator's guard."""
     if notice.doubt:
         return
-    if isinstance(notice.says, Unreadable):
+    if verdict.subject_id and not verdict.subject_id.startswith("pay_"):
+        await operators.observe(engine.db, connection, notice, engine.clock.now())
+    elif isinstance(notice.says, Unreadable):
         await engine.breakers.observe(connection, "result", unknown("unreadable_notice", notice.says.reason).failure)
-    elif (verdict.subject_id or "").startswith("pay_") and verdict.outcome in ("booked", "applied"):
+    elif verdict.subject_id and verdict.outcome in ("booked", "applied"):
         await engine.breakers.observe(connection, "result", notice.says if isinstance(notice.says, Failure) else None)
 
 
 async def record_answers(
     engine: Engine, connection: Connection, notices: list[Notice], attempt_id: str | None = None
 ) -> list[Verdict]:
-    """Books what a provider said when we asked."""
-    actor = Actor(connection.tenant.id, connection.provider)
-    return await engine.books.record(
-        [
-            Arrival(
-                notice=connection.rail.redacted(notice),
-                actor=actor,
-                route="query",
-                connection_id=connection.id,
-                attempt_id=attempt_id,
-                # What a webhook pointed to is booked as that webhook would have been.
-                since=connection.books_from or reviews.ALWAYS,
-            )
-            for notice in notices
-        ]
-    )
+    return await engine.books.record([answer(connection, notice, attempt_id) for notice in notices])
 
 
 async def verify_hint(engine: Engine, job: Job) -> str:

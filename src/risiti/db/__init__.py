@@ -1,12 +1,13 @@
 """PostgreSQL: the pool, set-based writes, paging, migrations and the embedded server."""
 
 from risiti.db.pages import Page, Paging, one, page
-from risiti.db.pool import Database, DatabaseDown, Row, Sql, lock_id
+from risiti.db.pool import Database, DatabaseDown, Overtaken, Row, Sql, lock_id
 from risiti.db.rows import columns, insert_all, update_all
 
 __all__ = [
     "Database",
     "DatabaseDown",
+    "Overtaken",
     "Page",
     "Paging",
     "Row",

@@ -16,7 +16,6 @@ T = TypeVar("T")
 
 _ACQUIRE_SECONDS = 8  # Providers give up on a webhook soon after this.
 _TRIES = 4  # A race that was lost once is settled by the next try; more would hide a bug.
-_LOST_RACE = (asyncpg.DeadlockDetectedError, asyncpg.SerializationError, asyncpg.UniqueViolationError)
 _DOWN = (
     OSError,
     asyncpg.PostgresConnectionError,
@@ -31,6 +30,13 @@ _SESSION = {
     # A frozen process must not keep its locks.
     "idle_in_transaction_session_timeout": "30s",
 }
+
+
+class Overtaken(Exception):
+    """What a transaction read before taking its locks has changed. It must start again."""
+
+
+_LOST_RACE = (Overtaken, asyncpg.DeadlockDetectedError, asyncpg.SerializationError, asyncpg.UniqueViolationError)
 
 
 class DatabaseDown(Unavailable):

@@ -24,7 +24,7 @@ from risiti.rails.listing import Lists
 from risiti.rails.rail import Context, Credentials
 from risiti.rails.registry import RAILS
 from risiti.settings import Settings
-from risiti.tenants import breakers, tenants
+from risiti.tenants import breakers, operators, tenants
 from risiti.tenants.connection import Connection, Urls
 from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
@@ -34,8 +34,10 @@ from risiti.tenants.vault import Vault
 PULL_JOB = "connection.pull"
 _FIRST_PULL = timedelta(hours=1)
 _CACHE_SECONDS = 2
-_WITH_BREAKER = """(SELECT connections.*, open_until, last_failure FROM connections
-                    JOIN breakers ON (breakers.tenant_id, connection_id) = (connections.tenant_id, id)) AS joined"""
+_WITH_BREAKER = """(
+    SELECT connections.*, open_until, last_failure, refused IS NOT NULL AS sends_halted
+    FROM breakers LEFT JOIN operators USING (tenant_id, connection_id)
+    JOIN connections ON (connections.tenant_id, id) = (breakers.tenant_id, connection_id)) AS joined"""
 
 
 class ConnectionChange(Form):
@@ -63,6 +65,7 @@ class ConnectionView(View):
     enabled: bool
     breaker: breakers.State
     last_failure: dict[str, Any] | None
+    sends_halted: bool = Field(description="The initiator's password was refused. Change the credentials to go on.")
     created_at: datetime
 
 
@@ -127,6 +130,7 @@ class Connections:
             )
             if form.credentials or "base_url" in changes:
                 await breakers.reset(tx, tenant.id, id)
+                await operators.forget(tx, tenant.id, id)
             changed = ", ".join(sorted(form.model_fields_set))
             await audit.write(tx, caller.actor, self._clock.now(), id, "changed", changed)
         self._cache.pop(id, None)

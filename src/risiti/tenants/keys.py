@@ -23,6 +23,7 @@ class Caller:
     tenant: Tenant
     actor: Actor
     payouts: bool
+    owner: bool = False
 
     def require_payouts(self) -> None:
         if not self.payouts:

@@ -12,15 +12,19 @@ from risiti.db import Page
 router = router_for("Payments")
 
 
+def mark_found(response: Response, found: payments.Found) -> None:
+    response.status_code = 200 if found == "same_reference" else 201
+    if found == "same_key":
+        response.headers["Idempotent-Replayed"] = "true"
+
+
 @router.post("/payments", status_code=201, responses={200: {"model": PaymentView}})
 async def create_payment(
     engine: TheEngine, caller: TheCaller, keyed: TheKey, form: NewPayment, response: Response
 ) -> PaymentView:
     """Sends a prompt or opens a checkout. A payment that the provider refuses is still created, as `failed`."""
     payment, found = await start_payment(engine, caller, form, keyed)
-    response.status_code = 200 if found == "same_reference" else 201
-    if found == "same_key":
-        response.headers["Idempotent-Replayed"] = "true"
+    mark_found(response, found)
     return PaymentView.model_validate(payment)
 
 

@@ -1,7 +1,9 @@
 from typing import Literal
 
-from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
-from risiti.books import reviews
+from fastapi import Response
+
+from risiti.api.params import TheCaller, TheEngine, TheKey, ThePage, router_for
+from risiti.books import reviews, staff, suggestions
 from risiti.books.model import ReviewKind
 from risiti.books.reviews import Assignment, Resolution
 from risiti.books.views import ReceiptView, ReviewView
@@ -26,9 +28,27 @@ async def get_review(engine: TheEngine, caller: TheCaller, id: str) -> ReviewVie
     return await reviews.get(engine.db, caller.tenant.id, id)
 
 
+@router.get("/reviews/{id}/suggestions")
+async def suggest_customers(engine: TheEngine, caller: TheCaller, id: str) -> Page[suggestions.Suggestion]:
+    """Who may have meant this money, likeliest first."""
+    review = await reviews.get(engine.db, caller.tenant.id, id)
+    found = await suggestions.for_receipt(engine.db, caller.tenant, review.receipt) if review.receipt else []
+    return Page(data=found, next_cursor=None)
+
+
 @router.post("/reviews/{id}/resolve")
 async def resolve_review(engine: TheEngine, caller: TheCaller, id: str, form: Resolution) -> ReviewView:
     return await reviews.resolve(engine.books, caller.actor, id, form)
+
+
+@router.post("/receipts", status_code=201, responses={200: {"model": ReceiptView}})
+async def create_receipt(
+    engine: TheEngine, caller: TheCaller, keyed: TheKey, form: staff.ManualReceipt, response: Response
+) -> ReceiptView:
+    """Books cash, or an M-Pesa payment by its code. A code that is already booked gives its receipt, with 200."""
+    receipt, is_new = await staff.enter_receipt(engine.books, caller.actor, form, keyed)
+    response.status_code = 201 if is_new else 200
+    return receipt
 
 
 @router.post("/receipts/{id}/assign")

@@ -1,0 +1,104 @@
+from typing import Annotated
+
+from fastapi import Response
+
+from risiti.api.params import Filter, TheCaller, TheEngine, TheKey, ThePage, router_for
+from risiti.api.routes.payments import mark_found
+from risiti.books import payouts
+from risiti.books.model import PayoutStatus
+from risiti.books.timeline import Step, timeline
+from risiti.books.views import PayoutView
+from risiti.db import Page
+from risiti.fields import Form, line
+from risiti.payouts import send
+from risiti.payouts.start import NewPayout, NewRefund, start_payout, start_refund
+from risiti.tenants import limits
+
+router = router_for("Money out")
+
+
+class OneTimePassword(Form):
+    otp: Annotated[str, line(20)]
+
+
+@router.post("/payouts", status_code=201, responses={200: {"model": PayoutView}})
+async def create_payout(
+    engine: TheEngine, caller: TheCaller, keyed: TheKey, form: NewPayout, response: Response
+) -> PayoutView:
+    """Reserves the amount and answers at once. The outbox sends it."""
+    payout, found = await start_payout(engine, caller, form, keyed)
+    mark_found(response, found)
+    return PayoutView.model_validate(payout)
+
+
+@router.post("/refunds", status_code=201, responses={200: {"model": PayoutView}})
+async def create_refund(
+    engine: TheEngine, caller: TheCaller, keyed: TheKey, form: NewRefund, response: Response
+) -> PayoutView:
+    """A refund is a payout back to the payer, and every route for a payout takes its id."""
+    payout, found = await start_refund(engine, caller, form, keyed)
+    mark_found(response, found)
+    return PayoutView.model_validate(payout)
+
+
+@router.get("/payouts")
+async def list_payouts(
+    engine: TheEngine,
+    caller: TheCaller,
+    paging: ThePage,
+    kind: payouts.Kind | None = None,
+    status: PayoutStatus | None = None,
+    reference: Filter = None,
+) -> Page[PayoutView]:
+    return await payouts.find(engine.db, caller.tenant.id, paging, kind, status, reference)
+
+
+@router.get("/refunds")
+async def list_refunds(
+    engine: TheEngine,
+    caller: TheCaller,
+    paging: ThePage,
+    status: PayoutStatus | None = None,
+    reference: Filter = None,
+    receipt: Filter = None,
+) -> Page[PayoutView]:
+    return await payouts.find(engine.db, caller.tenant.id, paging, "refund", status, reference, receipt)
+
+
+@router.get("/payouts/{id}")
+@router.get("/refunds/{id}", name="get_refund")
+async def get_payout(engine: TheEngine, caller: TheCaller, id: str) -> PayoutView:
+    return PayoutView.model_validate(await payouts.get(engine.db, caller.tenant.id, id))
+
+
+@router.get("/payouts/{id}/timeline")
+async def get_payout_timeline(engine: TheEngine, caller: TheCaller, id: str) -> Page[Step]:
+    return Page(data=await timeline(engine.db, caller.tenant.id, id), next_cursor=None)
+
+
+@router.post("/payouts/{id}/otp")
+async def submit_otp(engine: TheEngine, caller: TheCaller, id: str, form: OneTimePassword) -> PayoutView:
+    return PayoutView.model_validate(await send.submit_otp(engine, caller, id, form.otp))
+
+
+@router.post("/payouts/{id}/refresh")
+async def refresh_payout(engine: TheEngine, caller: TheCaller, id: str) -> PayoutView:
+    """Asks the provider now."""
+    return PayoutView.model_validate(await send.refresh(engine, caller, id))
+
+
+@router.post("/payouts/{id}/cancel")
+async def cancel_payout(engine: TheEngine, caller: TheCaller, id: str) -> PayoutView:
+    """Only while no request has left."""
+    return PayoutView.model_validate(await payouts.cancel(engine.books, caller, id))
+
+
+@router.get("/limits")
+async def list_limits(engine: TheEngine, caller: TheCaller) -> Page[limits.Limit]:
+    return Page(data=await limits.every(engine.db, caller.tenant.id), next_cursor=None)
+
+
+@router.post("/limits")
+async def set_limit(engine: TheEngine, caller: TheCaller, form: limits.Limit) -> limits.Limit:
+    """Sets or lowers the limits on money out in one currency."""
+    return await limits.put(engine.db, caller, form, engine.clock.now())

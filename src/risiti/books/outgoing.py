@@ -1,0 +1,163 @@
+"""What happens to a payout in the books. It only moves right: pending → processing → failed → completed → reversed.
+
+Its amount is reserved from the start. However it ends, the reservation is released; if it was paid, the receipt of
+that money is booked like any other that went out.
+"""
+
+from dataclasses import asdict, replace
+
+from risiti.books import accounts, reversals, sameness
+from risiti.books.arrival import Arrival, Outcome
+from risiti.books.folio import Folio
+from risiti.books.model import Payout, Receipt
+from risiti.money import Money
+from risiti.rails.notice import Failure, Movement, Paid, Pending
+
+
+def reserve(folio: Folio, payout: Payout) -> None:
+    original = folio.find(Receipt, payout.refund_of)
+    taken = reversals.sources(folio, original, payout.amount_minor) if original else []
+    rest = accounts.FEES if original else accounts.PAYOUTS, payout.amount_minor - sum(minor for _, minor in taken)
+    for account, minor in [*taken, rest]:
+        folio.post(account, accounts.RESERVED, Money(minor, payout.currency), "reserved", original, payout.id)
+
+
+def _release(folio: Folio, payout: Payout) -> None:
+    original = folio.find(Receipt, payout.refund_of)
+    for account, minor in list(folio.balances(payout).items()):
+        if minor < 0:
+            folio.post(accounts.RESERVED, account, Money(-minor, payout.currency), "released", original, payout.id)
+    folio.settle_reviews(payout.id, payout.status, "payout_unknown")
+    sameness.reconsider_lookalikes(folio, payout)
+
+
+def fail(folio: Folio, payout: Payout, failure: Failure) -> None:
+    folio.move(payout, "failed", failure.code, failure=failure.as_json(), outcome_unknown=False, needs_otp=False)
+    folio.announce("payout.failed", payout)
+    _release(folio, payout)
+    if original := folio.find(Receipt, payout.refund_of):
+        if original.reversed_minor:  # Something else took the money while this held it.
+            reversals.take_back(folio, original)
+        if minor := folio.holdings(original).get(accounts.SUSPENSE):
+            summary = (
+                f"{Money(minor, original.currency)} of receipt {original.label} is in suspense: its refund failed."
+            )
+            folio.ask_about(original, "unmatched", summary)
+
+
+def complete(folio: Folio, payout: Payout, receipt: Receipt, *, quietly: bool = False) -> None:
+    """`quietly` is for a payout that we first hear of as already returned."""
+    if receipt.direction != "out" or receipt.leg == "fee" or receipt.payout_id:
+        return
+    if payout.receipt_id:
+        folio.ask_about(receipt, "concern", f"Payout {payout.id} seems to have been paid twice.", once=True)
+    elif receipt.amount != payout.amount:
+        summary = f"Payout {payout.id} was for {payout.amount}, but {receipt.amount} left."
+        folio.ask_about(receipt, "amount_differs", summary, once=True)
+    else:
+        folio.change(receipt, payout_id=payout.id)
+        late, cleared = payout.status == "failed", {"outcome_unknown": False, "needs_otp": False, "failure": None}
+        folio.move(
+            payout,
+            "completed",
+            "late" if late else None,
+            receipt_id=receipt.id,
+            late=late,
+            completed_at=folio.now,
+            **cleared,
+        )
+        _release(folio, payout)
+        if not quietly:
+            folio.announce("payout.completed", payout)
+
+
+def reverse(folio: Folio, receipt: Receipt) -> None:
+    payout = folio.find(Payout, receipt.payout_id)
+    if payout and payout.status == "completed" and receipt.reversed_minor >= receipt.amount_minor:
+        folio.move(payout, "reversed")
+        folio.announce("payout.reversed", payout)
+
+
+def hear_without_money(folio: Folio, arrival: Arrival, payout: Payout, news: Failure | Pending) -> Outcome:
+    if not payout.is_open:
+        return "noted"
+    # After a resend, a result may be the answer to that, which says nothing about the first send.
+    if isinstance(news, Failure) and (payout.sends < 2 or arrival.route != "webhook"):
+        fail(folio, payout, news)
+        return "applied"
+    last_try = news if isinstance(news, Failure) else news.last_try
+    if last_try:
+        unknown = payout.outcome_unknown or not last_try.halts
+        folio.change(payout, outcome_unknown=unknown, failure=replace(last_try, kind="unknown").as_json())
+    elif isinstance(news, Pending):
+        if news.needs_otp and not payout.needs_otp:
+            folio.announce("payout.needs_otp", payout)
+        folio.change(payout, outcome_unknown=False, failure=None, needs_otp=news.needs_otp)
+    return "noted"
+
+
+def spelt_out(folio: Folio, arrival: Arrival, payout: Payout) -> Arrival:
+    """Some notices mean money only in the light of their payout."""
+    says = arrival.notice.says
+    if isinstance(says, Paid):
+        undone = _keys(folio, payout.refund_of)
+        says = Movement(leg="reversal" if undone else "out", amount=payout.amount, reverses=undone, **asdict(says))
+    elif isinstance(says, Failure) and payout.status == "completed" and _is_fresh(arrival) and not payout.refund_of:
+        # Asked just now, the provider says that what it paid has failed: the money has come back.
+        undone, own = _keys(folio, payout.receipt_id), (f"returned:{payout.id}",)
+        says = Movement(leg="reversal", keys=own, amount=payout.amount, reverses=undone, reverses_leg="out")
+    else:
+        return arrival
+    return replace(arrival, notice=replace(arrival.notice, says=says))
+
+
+def _is_fresh(arrival: Arrival) -> bool:
+    return arrival.route in ("query", "listing") and arrival.topic is None
+
+
+def _keys(folio: Folio, receipt_id: str | None) -> tuple[str, ...]:
+    # A network's code first, as it is the most widely known.
+    keys = [claimed.key for claimed in folio.keys_of[receipt_id or ""] if claimed.leg != "fee"]
+    return tuple(sorted(keys, key=lambda key: not key.startswith("mpesa:")))
+
+
+def by_payout(folio: Folio, money: Movement, payout: Payout | None) -> list[Receipt]:
+    return sameness.by_word(folio, payout.receipt_id, money) if payout and money.reverses_leg == "in" else []
+
+
+def refund_behind(folio: Folio, reversal: Receipt) -> Payout | None:
+    """A reversal that names no refund of ours is still the one in flight for that receipt and that amount."""
+    if reversal.payout_id or not reversal.reverses_id:
+        return None
+    waiting = [
+        each for each in folio.filed(Payout, reversal.reverses_id) if each.is_open and each.amount == reversal.amount
+    ]
+    sent = [each for each in waiting if each.first_sent_at and each.first_sent_at <= reversal.created_at]
+    return sent[0] if len(sent) == 1 else None
+
+
+def unheard_original(folio: Folio, money: Movement, payout: Payout) -> Movement | None:
+    """A payout that came back must first have gone out."""
+    if money.reverses_leg != "out" or payout.receipt_id or reversals.original_of(folio, money):
+        return None
+    return replace(
+        money, leg="out", keys=money.reverses, amount=payout.amount, fee_minor=0, reverses=(), reverses_leg="in"
+    )
+
+
+def lookalike(folio: Folio, arrival: Arrival, money: Movement) -> Payout | None:
+    """A statement's row names no payout, but may be one whose result we never got."""
+    if money.leg != "out" or arrival.notice.provider_reference:
+        return None
+    _, end = sameness.span(money, folio.now)
+    for payout in folio.filed(Payout, money.amount):
+        phone = (payout.destination or {}).get("phone")
+        if (
+            payout.status == "processing"
+            and payout.connection_id == arrival.connection_id
+            and payout.first_sent_at
+            and payout.first_sent_at - sameness.SKEW <= end
+            and not (phone and money.payer_phone and phone[-3:] != money.payer_phone[-3:])  # All that a mask shows.
+        ):
+            return payout
+    return None

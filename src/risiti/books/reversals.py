@@ -1,0 +1,110 @@
+"""Money that goes back: a reversal, a refund or a lost dispute, by any route, before or after its original.
+
+A reversal has a receipt of its own, which moves money from `returns` to the provider. `take_back` then refills
+`returns` from wherever the original's money rests.
+"""
+
+from risiti.books import accounts, sameness, states
+from risiti.books.folio import Folio
+from risiti.books.model import Order, Receipt
+from risiti.money import Money
+from risiti.rails.notice import Movement
+
+
+def original_of(folio: Folio, money: Movement) -> Receipt | None:
+    found = (folio.receipt_under(money.reverses_leg, key) for key in money.reverses)
+    return next((each for each in found if each and each.currency == money.amount.currency), None)
+
+
+def by_original(folio: Folio, money: Movement) -> list[Receipt]:
+    """Two reports of reversing one receipt are one reversal if there is not enough of it for two."""
+    original, twin = original_of(folio, money), lookalike(folio, money)
+    if twin is None:
+        return []
+    # On M-Pesa a reversal is always of the whole.
+    is_proven = original.reversed_minor + money.amount.minor > original.amount_minor if original else money.network
+    return [twin] if is_proven else []
+
+
+def lookalike(folio: Folio, money: Movement) -> Receipt | None:
+    original = original_of(folio, money)
+    names = [*money.reverses, *([original.id] if original else [])]
+    others = (each for name in names for each in folio.filed(Receipt, ("reverses", name)))
+    return next((each for each in others if sameness.may_be(folio, each, money)), None)
+
+
+def link(folio: Folio, receipt: Receipt, money: Movement) -> None:
+    """Ties a reversal to its original, whichever of the two this receipt is."""
+    if receipt.leg == "reversal":
+        if original := original_of(folio, money):
+            _tie(folio, receipt, original)
+        elif receipt.reverses_id is None and receipt.direction == "out":
+            summary = f"{receipt.amount} was taken back ({receipt.label}) for a payment that is not in the books."
+            folio.ask_about(receipt, "stray_reversal", summary, once=True)
+    elif receipt.leg != "fee":
+        for key in money.keys:
+            for early in folio.filed(Receipt, ("reverses", key)):
+                if early.direction != receipt.direction and early.currency == receipt.currency:
+                    _tie(folio, early, receipt)
+
+
+def _tie(folio: Folio, reversal: Receipt, original: Receipt) -> None:
+    if reversal.reverses_id or reversal.merged_into:
+        return
+    folio.change(reversal, reverses_id=original.id)
+    folio.file(reversal, ("reverses", original.id))
+    folio.change(original, reversed_minor=original.reversed_minor + reversal.amount_minor)
+    folio.announce("receipt.reversed", original)
+    folio.settle_reviews(reversal.id, "matched", "stray_reversal")
+    sameness.reconsider_lookalikes(folio, reversal)
+
+
+def untie(folio: Folio, void: Receipt) -> None:
+    """A reversal proved to be the same as another."""
+    if original := folio.find(Receipt, void.reverses_id):
+        folio.change(original, reversed_minor=original.reversed_minor - void.amount_minor)
+
+
+def would_overdraw(folio: Folio, void: Receipt) -> bool:
+    """Whether voiding this reversal would leave more taken from the owner than is still reversed."""
+    original = folio.find(Receipt, void.reverses_id)
+    return bool(original and folio.balances(original)[accounts.RETURNS] > original.reversed_minor - void.amount_minor)
+
+
+def sources(folio: Folio, original: Receipt, minor: int) -> list[tuple[str, int]]:
+    """Where to take from: what nobody owns, then credit, and what paid for something last."""
+    holdings, found = folio.holdings(original), []
+    for account in sorted(holdings, key=lambda each: (each not in accounts.UNOWNED, not each.startswith("customer:"))):
+        if part := min(minor, holdings[account]):
+            found.append((account, part))
+            minor -= part
+    return found
+
+
+def take_back(folio: Folio, original: Receipt) -> None:
+    """Takes from the owner as much as has been reversed and not yet taken. Safe to repeat."""
+    if original.leg != "in":
+        return
+    is_whole = original.reversed_minor >= original.worth_minor
+    for account, minor in sources(folio, original, _due_minor(folio, original)):
+        folio.post(account, accounts.RETURNS, Money(minor, original.currency), "reversed", original)
+        if order := folio.find(Order, account.removeprefix(accounts.order(""))):
+            states.unpay_order(folio, order, minor, partly=not is_whole)
+    balances = folio.balances(original)
+    if balances[accounts.RETURNS] >= original.worth_minor:  # What is left is the fee that the payer had added.
+        folio.post(
+            accounts.FEES, accounts.RETURNS, Money(_due_minor(folio, original), original.currency), "reversed", original
+        )
+        folio.settle_reviews(original.id, "reversed", "unmatched", "payment_held", "owner_differs")
+    elif not balances[accounts.SUSPENSE] and not balances[accounts.RESERVED]:
+        folio.settle_reviews(original.id, "reversed", "unmatched")
+    if original.reversed_minor > original.amount_minor:
+        gone = Money(original.reversed_minor, original.currency)
+        summary = f"{gone} has been taken back for receipt {original.label}, which was for {original.amount}."
+        folio.ask_about(original, "stray_reversal", summary, once=True)
+    else:
+        folio.settle_reviews(original.id, "merged", "stray_reversal")
+
+
+def _due_minor(folio: Folio, original: Receipt) -> int:
+    return max(min(original.reversed_minor, original.amount_minor) - folio.balances(original)[accounts.RETURNS], 0)

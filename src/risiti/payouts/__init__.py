@@ -1,0 +1,1 @@
+"""Sending money, at most once: payouts and refunds."""

@@ -1,0 +1,191 @@
+"""One job sends a payout and then chases it until it ends.
+
+"About to send" is committed before each request. So a worker that finds it there, whatever became of the one that
+wrote it, asks the provider, and sends again only where the provider would refuse a repeat.
+"""
+
+from datetime import timedelta
+
+from risiti.audit import Actor
+from risiti.books import payouts
+from risiti.books.arrival import answer
+from risiti.books.model import Payout
+from risiti.engine import Engine
+from risiti.errors import BadGateway, Conflict, Invalid, Unavailable
+from risiti.outbox import Job, Later
+from risiti.payouts.start import sender
+from risiti.rails.calls import ProviderError, before_sending
+from risiti.rails.notice import Failure, Notice
+from risiti.rails.sending import Destination, NeverReceived, Original, Transfer
+from risiti.tenants import operators
+from risiti.tenants.connection import Connection
+from risiti.tenants.keys import Caller
+
+_SHORTEST_GAP = timedelta(seconds=5)
+_LONGEST_GAP = timedelta(minutes=30)
+_WHILE_HELD = timedelta(seconds=10)
+_UNSENT_FOR = timedelta(hours=24)  # Nobody expects a payout to go out long after they asked for it.
+_RESEND_AFTER = timedelta(seconds=10)
+_RESEND_WITHIN = timedelta(minutes=15)  # No provider says how long it remembers a reference.
+_MOST_SENDS = 3
+_UNKNOWN_FOR = timedelta(minutes=30)
+_PENDING_FOR = timedelta(days=21)  # A card refund can take fifteen.
+
+_NEVER_SENT = Failure("provider", "not_sent", "The payout could not be sent within a day, so it was given up.")
+
+
+async def run(engine: Engine, job: Job) -> str:
+    payout = await payouts.get(engine.db, job.tenant_id, str(job.subject_id))
+    if not payout.is_open:
+        return payout.status
+    connection, now = await engine.connections.by_id(payout.connection_id), engine.clock.now()
+    age = now - (payout.first_sent_at or payout.created_at)
+    try:
+        if payout.sends:
+            await _chase(engine, connection, payout, age)
+        elif age > _UNSENT_FOR:
+            await payouts.refuse(engine.books, Actor.engine(job.tenant_id), payout.id, _NEVER_SENT, after_sends=0)
+        elif connection.enabled:
+            await _send(engine, connection, payout)
+    except operators.Halted:
+        raise Later(now + _WHILE_HELD) from None
+    if not (payout := await payouts.get(engine.db, job.tenant_id, payout.id)).is_open:
+        return payout.status
+    if age > _PENDING_FOR:
+        return "left to a person"
+    raise Later(engine.clock.now() + min(max(age / 3, _SHORTEST_GAP), _LONGEST_GAP))
+
+
+async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
+    rail, books, actor = sender(connection), engine.books, Actor.engine(payout.tenant_id)
+    transfer, is_first = await _transfer(engine, payout), payout.sends == 0
+    await _wait_for_operator(engine, connection)
+    try:
+        with before_sending():
+            await connection.rail.prepare()
+            prepared = await rail.prepare_payout(transfer)
+    except ProviderError as error:
+        if is_first and error.failure.kind != "provider":
+            await payouts.refuse(books, actor, payout.id, error.failure, after_sends=0)
+        return
+    if not await payouts.about_to_send(books, actor, payout):
+        return
+    try:
+        sent = await rail.send(transfer, prepared)
+    except ProviderError as error:
+        if error.failure.halts:
+            await operators.halt(engine.db, connection, error.failure, engine.clock.now())
+        # A refused resend says nothing about the first send.
+        if is_first and error.failure.kind == "provider":
+            await payouts.not_sent(books, actor, payout.id, error.failure)
+        elif is_first and not error.may_have_acted:
+            await payouts.refuse(books, actor, payout.id, error.failure, after_sends=1)
+        return
+    await payouts.sent(books, actor, payout.id, sent.provider_id)
+    await _record(
+        engine, connection, payout, [each for each in sent.notices if is_first or not isinstance(each.says, Failure)]
+    )
+
+
+async def _chase(engine: Engine, connection: Connection, payout: Payout, age: timedelta) -> None:
+    rail, transfer = sender(connection), await _transfer(engine, payout)
+    answered, may_be_lost = False, True
+    try:
+        if rail.can_query_payout(transfer):
+            await engine.breakers.wait_turn(connection)
+            await _wait_for_operator(engine, connection)
+            answered = await _ask(engine, connection, payout, transfer)
+    except NeverReceived:
+        pass
+    except (ProviderError, operators.Halted):
+        may_be_lost = False
+
+    payout = await payouts.get(engine.db, payout.tenant_id, payout.id)
+    if age > _PENDING_FOR or (age > _UNKNOWN_FOR and (payout.outcome_unknown or not answered)):
+        await payouts.give_to_a_person(engine.books, Actor.engine(payout.tenant_id), payout.id)
+    elif (
+        may_be_lost
+        and not answered
+        and payout.outcome_unknown
+        and payout.provider_id is None
+        and rail.deduplicates(transfer)
+        and connection.enabled
+        and payout.sends < _MOST_SENDS
+        and age < _RESEND_WITHIN
+        and payout.last_sent_at
+        and engine.clock.now() - payout.last_sent_at > _RESEND_AFTER
+    ):
+        await _send(engine, connection, payout)
+
+
+async def refresh(engine: Engine, caller: Caller, id: str) -> Payout:
+    """Asks the provider now. M-Pesa answers a moment later, by webhook."""
+    payout = await payouts.get(engine.db, caller.tenant.id, id)
+    connection, transfer = (
+        await engine.connections.get(caller.tenant, payout.connection_id),
+        await _transfer(engine, payout),
+    )
+    if not payout.sends or not sender(connection).can_query_payout(transfer):
+        return payout
+    if wait := await engine.breakers.take_turn(connection) or await operators.admit(
+        engine.db, connection, engine.clock.now()
+    ):
+        raise Unavailable(
+            "The provider cannot be asked again just yet.", code="rate-limited", retry_after=wait.total_seconds()
+        )
+    try:
+        await _ask(engine, connection, payout, transfer)
+    except NeverReceived:
+        return payout
+    except ProviderError as error:
+        raise BadGateway(f"{connection.rail.title} could not be asked: {error}") from None
+    return await payouts.get(engine.db, caller.tenant.id, id)
+
+
+async def submit_otp(engine: Engine, caller: Caller, id: str, otp: str) -> Payout:
+    caller.require_payouts()
+    payout = await payouts.get(engine.db, caller.tenant.id, id)
+    if not payout.needs_otp:
+        raise Conflict(f"Payout {id} is not waiting for a one-time password.")
+    connection = await engine.connections.get(caller.tenant, payout.connection_id)
+    try:
+        notices = await sender(connection).submit_otp(await _transfer(engine, payout), otp)
+    except ProviderError as error:
+        if error.failure.kind in ("config", "decline"):
+            raise Invalid("otp", f"was refused: {error}") from None
+        raise BadGateway(f"{connection.rail.title} did not confirm the password: {error}") from None
+    await _record(engine, connection, payout, notices)
+    return await payouts.get(engine.db, caller.tenant.id, id)
+
+
+async def _ask(engine: Engine, connection: Connection, payout: Payout, transfer: Transfer) -> bool:
+    """Whether the provider answered on the spot."""
+    notices = await sender(connection).query_payout(transfer)
+    await _record(engine, connection, payout, notices)
+    return bool(notices)
+
+
+async def _record(engine: Engine, connection: Connection, payout: Payout, notices: list[Notice]) -> None:
+    await engine.books.record([answer(connection, notice, payout.id) for notice in notices])
+
+
+async def _wait_for_operator(engine: Engine, connection: Connection) -> None:
+    if wait := await operators.admit(engine.db, connection, engine.clock.now()):
+        raise Later(engine.clock.now() + wait)
+
+
+async def _transfer(engine: Engine, payout: Payout) -> Transfer:
+    original = None
+    if payout.refund_of:
+        receipt, keys, _ = await payouts.refundable(engine.db, payout.tenant_id, payout.refund_of)
+        original = Original(receipt.number, keys, receipt.amount)
+    return Transfer(
+        id=payout.id,
+        amount=payout.amount,
+        destination=Destination(**payout.destination) if payout.destination else None,
+        original=original,
+        reason=payout.reason,
+        provider_reference=payout.provider_reference,
+        provider_id=payout.provider_id,
+        created_at=payout.created_at,
+    )
