@@ -101,6 +101,13 @@ def _money(
     if money.leg == "fee" and (charged_on := sameness.fee_parent(folio, money.keys, money.shortcode)):
         return receipting.add_fee_row(folio, charged_on, money), charged_on
 
+    if (
+        payment
+        and money.leg == "in"
+        and money.fee_minor
+        and money.amount.minor - money.fee_minor == payment.amount_minor
+    ):
+        money = replace(money, surcharge_minor=money.fee_minor)  # Just what we asked for, and the fee on top.
     owner = owners.owner_of(folio, arrival, money, payment)
     known = sameness.by_key(folio, money)
     if known and doubt:

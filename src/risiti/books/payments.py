@@ -179,12 +179,14 @@ async def end(
     failure: Failure | None = None,
     *,
     only_if: PaymentStatus | None = None,
+    unknown: bool = False,
 ) -> Payment:
     """Does nothing to a payment that has ended."""
 
     def mark(folio: Folio) -> Payment:
         payment = folio.get(Payment, id)
-        if only_if in (None, payment.status):
+        if payment.is_open and only_if in (None, payment.status):
+            folio.change(payment, outcome_unknown=payment.outcome_unknown or unknown)
             states.end_payment(folio, payment, status, failure)
         return payment
 

@@ -29,10 +29,13 @@ def _country(code: str) -> str:
     return code.upper()
 
 
+TimeZone = Annotated[str, AfterValidator(_zone)]
+
+
 class NewTenant(Form):
     name: Name
     mode: Literal["test", "live"] = "test"
-    time_zone: Annotated[str, AfterValidator(_zone)] = "Africa/Nairobi"
+    time_zone: TimeZone = "Africa/Nairobi"
     country: Annotated[str, AfterValidator(_country)] = "KE"
 
 
