@@ -62,7 +62,7 @@ class KopoKopo(Simulator):
 
     async def _issue_token(self, request: web.Request) -> web.Response:
         form = await request.post()
-        if form["grant_type"] != "client_credentials" or is_wrong(f"{form['client_id']}{form['client_secret']}"):
+        if form["grant_type"] != "client_credentials" or any(is_wrong(str(value)) for value in form.values()):
             return web.json_response({"error": "invalid_client", "error_description": "Unknown client"}, status=401)
         token = secrets.token_urlsafe(32)
         self.tokens[token] = self.clock.now() + timedelta(seconds=_TOKEN_SECONDS)
