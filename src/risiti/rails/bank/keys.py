@@ -12,15 +12,17 @@ _NARRATION_LENGTH = 500
 PHONE = r"(?:\+?254|0)[17]\d{8}"
 _CODE = r"[A-Z][A-Z0-9]{9}"
 _NOT_A_NAME = rf"(?=[A-Z]{{1,9}}\d){_CODE}"
+_DATED = rf"(?=[N-Z][A-L][1-9A-V]){_NOT_A_NAME}"  # A code starts with its year, month and day.
 # Shape is not enough. Taken for a code, a reference such as INV1000001 would make two payments one.
 _PLACES = [
     re.compile(pattern, re.DOTALL | re.ASCII)
     for pattern in (
         rf"^({_CODE})\s*~(?=.*MPESAC2B)",  # Co-op
         rf"^(?=.*MPESAC2B).*?~\s*({_NOT_A_NAME})\s*(?:~|$)",  # Co-op, in another order
-        rf"^({_NOT_A_NAME})\s*~(?=.*\b{PHONE}\b)",  # Co-op's own prompt
+        rf"^({_DATED})\s*~(?=.*\b{PHONE}\b)",  # Co-op's own prompt
         rf"\bM-?PESA\s+({_CODE})\s+{PHONE}\b",  # KCB
-        rf"(?:\b(?:MPS|M-?PESA)\s+(?:{PHONE}\s+)?|^{PHONE}\s+)({_NOT_A_NAME})(?:\s|$)",  # Equity
+        rf"\bMPS\s+(?:{PHONE}\s+)?({_NOT_A_NAME})(?:\s|$)",  # Equity
+        rf"^254\d{{9}}\s+({_DATED})\s",  # Equity, without its prefix
     )
 ]
 

@@ -20,17 +20,17 @@ class Posting(Part):
 
     id: Annotated[Picks, Field(min_length=1)]
     amount: Annotated[Picks, Field(min_length=1)]
-    currency: Picks = []
-    account: Picks = []
+    currency: Picks = ()
+    account: Picks = ()
     account_may_be_absent: bool = False
-    reference: Picks = []
-    mpesa_code: Picks = []
-    narration: Picks = []
+    reference: Picks = ()
+    mpesa_code: Picks = ()
+    narration: Picks = ()
     """Free text, in which to look for an M-Pesa code or the word "reversal"."""
-    payer_name: Picks = []
-    payer_phone: Picks = []
-    time: Picks = []
-    time_formats: Annotated[list[TimeFormat], Field(max_length=10)] = []
+    payer_name: Picks = ()
+    payer_phone: Picks = ()
+    time: Picks = ()
+    time_formats: Annotated[tuple[TimeFormat, ...], Field(max_length=10)] = ()
     failed_when: Condition | None = None
     debit_when: Condition | None = None
     credit_when: Condition | None = None
@@ -78,10 +78,10 @@ class Feed(Part):
 
 
 class Mapping(Part):
-    proofs: Annotated[list[Proof], Field(max_length=5)] = []
+    proofs: Annotated[tuple[Proof, ...], Field(max_length=5)] = ()
     """Any one is enough."""
-    feeds: Annotated[list[Feed], Field(min_length=1, max_length=5)]
-    redact: Annotated[list[Path], Field(max_length=10)] = []
+    feeds: Annotated[tuple[Feed, ...], Field(min_length=1, max_length=5)]
+    redact: Annotated[tuple[Path, ...], Field(max_length=10)] = ()
 
     @model_validator(mode="after")
     def _proves_its_sender(self) -> Self:

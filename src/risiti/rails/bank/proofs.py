@@ -92,10 +92,10 @@ class Digest(Part):
     """A hash of the secret key, then the values at `of` exactly as sent, then `suffix`."""
 
     path: Path
-    of: Annotated[list[Path], Field(min_length=1, max_length=30)]
+    of: Annotated[tuple[Path, ...], Field(min_length=1, max_length=30)]
     suffix: Text | None = None
     algorithm: Literal["sha256", "sha512"] = "sha256"
-    encodings: Annotated[list[Literal["hex", "base64"]], Field(min_length=1, max_length=2)] = ["hex"]
+    encodings: Annotated[tuple[Literal["hex", "base64"], ...], Field(min_length=1, max_length=2)] = ("hex",)
 
     def require(self, document: Document, agreed: Agreed) -> None:
         parts = (_plain(agreed.secret_key), *map(document, self.of), self.suffix)

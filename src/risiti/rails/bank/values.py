@@ -30,7 +30,7 @@ def _time_format(format: str) -> str:
 Path = Annotated[str, StringConstraints(max_length=200, pattern=f"^{PATH}$")]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=60, pattern=r"^[ -~]*$")]
 TimeFormat = Annotated[Text, AfterValidator(_time_format)]
-Patterns = Annotated[list[Text], Field(min_length=1, max_length=10), BeforeValidator(_listed)]
+Patterns = Annotated[tuple[Text, ...], Field(min_length=1, max_length=10), BeforeValidator(_listed)]
 Condition = Annotated[dict[Path, Patterns], Field(min_length=1, max_length=5)]
 """The value at each path fits one of its patterns, in any letter case. `*` is any text, and `?` one character."""
 
@@ -44,11 +44,13 @@ class Part(BaseModel):
 class Pick(Part):
     """One way to get a value. A bare path is short for `{"path": ...}`."""
 
-    path: Annotated[list[Path], Field(max_length=5), BeforeValidator(_listed)] = []
+    path: Annotated[tuple[Path, ...], Field(max_length=5), BeforeValidator(_listed)] = ()
     """Several are joined with spaces."""
     constant: Text | None = None
     after: Text | None = None
     before: Text | None = None
+    up_to: Path | None = None
+    """Ends where the value at this path appears as the next words. If it does not, nothing is picked."""
     when: Condition | None = None
     unless: Condition | None = None
 
@@ -71,10 +73,14 @@ class Pick(Part):
             text = text.partition(self.after)[2]
         if self.before:
             text = text.partition(self.before)[0]
+        if self.up_to:
+            mark = text_at(self.up_to, document)
+            found = mark and re.search(re.escape(f" {mark}"), text, re.IGNORECASE)
+            text = text[: found.start()] if found else ""
         return wire.Field(text).text()
 
 
-Picks = Annotated[list[Pick], Field(max_length=5), BeforeValidator(_listed)]
+Picks = Annotated[tuple[Pick, ...], Field(max_length=5), BeforeValidator(_listed)]
 """The first that gives something wins."""
 
 
