@@ -30,8 +30,10 @@ class Bank(Rail[BankCredentials]):
         feed, document = recognised
         if bank.proofs and not (feed.question and feed.question.unsigned):
             self._require_a_proof(webhook)
-        for in_body in filter(None, (feed.login, feed.hash)):
-            in_body.require(document, self.credentials)
+        if feed.login:
+            feed.login.require(document, self.credentials)
+        if feed.hash:
+            feed.hash.require(document, self.credentials)
 
     def _require_a_proof(self, webhook: Webhook) -> None:
         for proof in self.credentials.proofs:
@@ -45,7 +47,8 @@ class Bank(Rail[BankCredentials]):
             raise ValueError("the body is malformed, too long, or fits no feed of the bank's mapping")
         feed, document = recognised
         if feed.posting is None:
-            return Notice(feed.name, webhook.body, feed.question and Enquiry(first(feed.question.reference, document)))
+            asked_about = first(feed.question.reference, document) if feed.question else None
+            return Notice(feed.name, webhook.body, Enquiry(asked_about))
         says = postings.read(feed.posting, document, self.context.account)
         doubt = postings.doubt(feed.posting, document, self.credentials) if isinstance(says, Movement) else None
         return Notice(feed.name, webhook.body, says, doubt=doubt)
