@@ -6,6 +6,7 @@ from xml.etree.ElementTree import canonicalize
 
 import pytest
 
+from risiti.rails.bank import bank_key
 from risiti.sandbox.bank import signing
 from tests.support.helpers import sample
 
@@ -63,7 +64,8 @@ async def test_a_sample_gives_its_receipt_and_its_acknowledgement(merchant, name
 async def test_a_statement_row_comes_to_the_key_of_its_notice(world, merchant, name, bank_id):
     line, _ = await hear(merchant, name)
 
-    (key,) = (await world.engine.connections.by_id(line.id)).rail.statement_keys(bank_id, date(2026, 3, 14))
+    connection = await world.engine.connections.by_id(line.id)
+    key = bank_key(connection.rail.context.account, bank_id, date(2026, 3, 14))
 
     assert await world.db.fetchval("SELECT count(*) FROM receipt_keys WHERE key = $1", key) == 1
 

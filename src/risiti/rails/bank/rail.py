@@ -1,12 +1,10 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date
 
 from risiti.errors import Unauthorized
 from risiti.rails.bank import postings
 from risiti.rails.bank.credentials import BankCredentials
-from risiti.rails.bank.keys import bank_key
 from risiti.rails.bank.values import first
 from risiti.rails.notice import Enquiry, Movement, Notice
 from risiti.rails.rail import Answer, Finding, Heard, Rail, Webhook
@@ -71,10 +69,6 @@ class Bank(Rail[BankCredentials]):
             reply = feed.question.refusal
         ours = {"notice": heard.notice_id, "payee": heard.payee, "account": self.credentials.account_number}
         return reply.answer(ours, document)
-
-    def statement_keys(self, id: str, day: date | None = None) -> tuple[str, ...]:
-        """The key that a notice gives the posting which a statement lists under this reference, on this day."""
-        return (bank_key(self.context.account, id, day),)
 
     async def check(self) -> list[Finding]:
         if self.context.live and not self.context.callback_url(self.webhook_topic).startswith("https://"):
