@@ -9,7 +9,7 @@ from risiti.rails import safaricom
 from risiti.rails.calls import ProviderError, probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, LooksUp, Turn
-from risiti.rails.mpesa import c2b, initiator, payouts, pull, status, stk
+from risiti.rails.mpesa import bill_manager, c2b, initiator, payouts, pull, status, stk
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja
 from risiti.rails.notice import Doubt, Enquiry, Notice, Pending
@@ -30,6 +30,7 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
     def __init__(self, credentials: MpesaCredentials, context: Context) -> None:
         super().__init__(credentials, context)
         self.daraja = Daraja(credentials, context)
+        self.bill_manager = bill_manager.BillManager(self.daraja)
 
     def authenticate(self, webhook: Webhook) -> None:
         """Safaricom signs nothing. The URL's secret is the proof, and the sender's address a second one."""
@@ -55,6 +56,8 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
                 return Notice("queue_timeout", webhook.body, initiator.TIMED_OUT, asked=True)
             case topic if topic.endswith("-timeout"):  # Any body will do: the URL says which payout.
                 return Notice("queue_timeout", webhook.body, Pending(initiator.TIMED_OUT))
+            case bill_manager.TOPIC:
+                return bill_manager.read_payment(webhook.body, self.credentials)
             case "pull":  # Registration demands this URL, and nobody says what is sent to it.
                 return Notice("pull_callback", webhook.body)
         return self._read_collection(webhook)
@@ -73,6 +76,8 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
         return c2b.read_confirmation(webhook.body, fields, self.credentials)
 
     def acknowledge(self, webhook: Webhook, heard: Heard) -> Answer:
+        if webhook.topic == bill_manager.TOPIC:
+            return Answer.json(resmsg="Success", rescode="200")
         if webhook.topic != "validate":
             return Answer.json(ResultCode=0, ResultDesc="Success" if webhook.topic == "confirm" else "Accepted")
         if self.credentials.reject_unknown_accounts and not self.credentials.till_number and not heard.payee:

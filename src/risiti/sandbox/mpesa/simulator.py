@@ -10,6 +10,7 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.sandbox.mpesa.bills import Bills
 from risiti.sandbox.mpesa.gateway import PHONE, SHORTCODE, URL, Gateway, error, request_id, require, shillings, stamp
 from risiti.sandbox.mpesa.initiator import Initiator
 from risiti.sandbox.mpesa.pull import Pull
@@ -42,6 +43,7 @@ class Mpesa(Simulator):
         self.registrations: dict[str, _Registration] = {}
         self.pull = Pull(self, self.gateway)
         self.initiator = Initiator(self, self.gateway)
+        self.bills = Bills(self, self.gateway)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -51,6 +53,7 @@ class Mpesa(Simulator):
             web.post("/mpesa/c2b/{version:v[12]}/registerurl", self._register),
             *self.pull.routes(),
             *self.initiator.routes(),
+            *self.bills.routes(),
         ]
 
     def new_credentials(self) -> dict[str, Any]:
@@ -144,6 +147,7 @@ class Mpesa(Simulator):
         ]
         self._stk_callback(charge, CallbackMetadata={"Item": items})
         self.call_back(self.webhook_urls.get(moved.account), self._c2b_body(moved))
+        self.bills.paid(moved)
 
     def declined(self, charge: Charge) -> None:
         self._stk_callback(charge)
@@ -192,6 +196,7 @@ class Mpesa(Simulator):
                 return None
         self.money.append(moved)
         self.call_back(self.webhook_urls.get(account), body)
+        self.bills.paid(moved)
         return moved
 
     def _c2b_body(self, moved: Moved) -> dict[str, str]:

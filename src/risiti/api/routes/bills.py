@@ -1,0 +1,40 @@
+from fastapi import Response
+
+from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
+from risiti.bills import bills, opt_in
+from risiti.bills.bills import BillView, NewBill
+from risiti.db import Page
+
+router = router_for("Bills")
+
+
+@router.post("/connections/{id}/bill-manager")
+async def opt_in_to_bill_manager(engine: TheEngine, caller: TheCaller, id: str, form: opt_in.OptIn) -> opt_in.OptedIn:
+    """Joins M-Pesa Bill Manager, or changes the details that it holds."""
+    return await opt_in.opt_in(engine, caller, id, form)
+
+
+@router.post("/bills", status_code=201, responses={200: {"model": BillView}})
+async def create_bill(engine: TheEngine, caller: TheCaller, form: NewBill, response: Response) -> BillView:
+    """Has Safaricom send an order's invoice by SMS."""
+    bill, is_new = await bills.create(engine, caller, form)
+    response.status_code = 201 if is_new else 200
+    return bill
+
+
+@router.get("/bills")
+async def list_bills(
+    engine: TheEngine, caller: TheCaller, paging: ThePage, order: Filter = None, status: bills.Status | None = None
+) -> Page[BillView]:
+    return await bills.find(engine.db, caller.tenant.id, paging, order, status)
+
+
+@router.get("/bills/{id}")
+async def get_bill(engine: TheEngine, caller: TheCaller, id: str) -> BillView:
+    return await bills.get(engine.db, caller.tenant.id, id)
+
+
+@router.post("/bills/{id}/cancel")
+async def cancel_bill(engine: TheEngine, caller: TheCaller, id: str) -> BillView:
+    """Stops its reminders, and leaves the order open. Refused once any part is paid."""
+    return await bills.cancel(engine, caller, id)
