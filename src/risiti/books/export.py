@@ -4,14 +4,14 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
 from risiti.clock import iso
-from risiti.db import Row, Sql
+from risiti.db import Database, Row
 from risiti.errors import Invalid
 from risiti.fields import Form, Moment, parse
 from risiti.money import Money
@@ -67,7 +67,7 @@ class _Period(Form):
 
 
 def export(
-    db: Sql, tenant: Tenant, sheet: Sheet, since: datetime | None, until: datetime | None
+    db: Database, tenant: Tenant, sheet: Sheet, since: datetime | None, until: datetime | None
 ) -> AsyncIterator[bytes]:
     """From `since` up to but not including `until`. A bad period is refused here, before the first byte."""
     period = parse(_Period, {"since": at_home(since, tenant), "until": at_home(until, tenant)})
@@ -87,14 +87,23 @@ def as_text(text: str) -> str:
     return f"'{text}" if _NUMBER_OR_DATE.fullmatch(text) else _FORMULA.sub(r"\1'", text)
 
 
-async def _pages(db: Sql, tenant: Tenant, source: _Source, since: datetime, until: datetime) -> AsyncIterator[bytes]:
+async def _pages(
+    db: Database, tenant: Tenant, source: _Source, since: datetime, until: datetime
+) -> AsyncIterator[bytes]:
     yield codecs.BOM_UTF8 + _csv([source.columns])  # Without the mark, Excel misreads accents.
     query = f"""SELECT * FROM ({source.rows}) AS sheet
                 WHERE tenant_id = $1 AND (at, id) > ($2, $3) AND at < $4 ORDER BY at, id LIMIT {_PAGE_ROWS}"""
     zone, after = ZoneInfo(tenant.time_zone), (since, "")
-    while rows := await db.fetch(query, tenant.id, *after, until):
+    while rows := await _by_index(db, query, tenant.id, *after, until):
         yield _csv([_cell(row, column, zone) for column in source.columns] for row in rows)
         after = rows[-1]["at"], rows[-1]["id"]
+
+
+async def _by_index(db: Database, query: str, *args: object) -> Sequence[Row]:
+    """Just after a large import the planner's figures are stale, and it would sort all that is left for each page."""
+    async with db.transaction("READ ONLY") as tx:
+        await tx.execute("SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off")
+        return await tx.fetch(query, *args)
 
 
 def _cell(row: Row, column: str, zone: ZoneInfo) -> str:

@@ -1,6 +1,7 @@
 from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
 from risiti.db import Page
-from risiti.reconcile import pulls, report
+from risiti.reconcile import lookups, pulls, report
+from risiti.reconcile.lookups import LookupView, NewLookup
 from risiti.reconcile.pulls import Window
 from risiti.reconcile.report import Report, Source
 
@@ -28,3 +29,19 @@ async def list_reports(
 @router.get("/reports/{id}")
 async def get_report(engine: TheEngine, caller: TheCaller, id: str) -> Report:
     return await report.get(engine.db, caller.tenant.id, id)
+
+
+@router.post("/lookups", status_code=201)
+async def create_lookup(engine: TheEngine, caller: TheCaller, form: NewLookup) -> LookupView:
+    """Asks M-Pesa about one code. Unless the books know it, the look-up is `pending` until the answer comes."""
+    return await lookups.create(engine, caller, form)
+
+
+@router.get("/lookups")
+async def list_lookups(engine: TheEngine, caller: TheCaller, paging: ThePage, code: Filter = None) -> Page[LookupView]:
+    return await lookups.find(engine.db, caller.tenant.id, paging, code)
+
+
+@router.get("/lookups/{id}")
+async def get_lookup(engine: TheEngine, caller: TheCaller, id: str) -> LookupView:
+    return await lookups.get(engine.db, caller.tenant.id, id)

@@ -32,6 +32,23 @@ CREATE TABLE pull_cursors (
     FOREIGN KEY (tenant_id, connection_id) REFERENCES connections
 );
 
+CREATE TABLE lookups (
+    tenant_id     text NOT NULL,
+    id            text NOT NULL,
+    connection_id text NOT NULL,
+    code          text NOT NULL,
+    since         timestamptz,
+    status        text NOT NULL CHECK (status IN ('pending', 'known', 'booked', 'parked', 'earlier', 'failed')),
+    receipt_id    text,
+    message       text,
+    asks          integer NOT NULL,
+    actor         text NOT NULL,
+    created_at    timestamptz NOT NULL,
+    PRIMARY KEY (tenant_id, id),
+    FOREIGN KEY (tenant_id, connection_id) REFERENCES connections,
+    FOREIGN KEY (tenant_id, receipt_id) REFERENCES receipts
+);
+
 CREATE INDEX receipts_by_time ON receipts (tenant_id, occurred_at, id);
 CREATE INDEX entries_by_time ON entries (tenant_id, created_at, id);
 

@@ -1,0 +1,112 @@
+from datetime import timedelta
+
+import pytest
+
+from risiti.clock import iso
+
+
+async def unheard(line):
+    line.simulator.plan.drop = 1
+    moved = await line.simulator.deposit(line.account, 40_000, "AB102")
+    line.simulator.plan.drop = 0
+    return moved
+
+
+async def ask(line, code, **more):
+    return await line.merchant.post("/v1/lookups", {"connection": line.id, "code": code, **more})
+
+
+async def look_up(line, code, **more):
+    lookup = await ask(line, code, **more)
+    await line.merchant.world.advance(seconds=10)
+    return await line.merchant.fresh("lookups", lookup)
+
+
+async def test_a_code_is_booked_once_and_then_answers_at_once(world, merchant, mpesa):
+    customer, moved = await merchant.customer("AB102"), await unheard(mpesa)
+    mpesa.simulator.plan.copies = 3
+
+    first = await look_up(mpesa, f" {moved.number.lower()} ")
+    callbacks = len(mpesa.simulator.callbacks)
+    second = await ask(mpesa, moved.number)
+
+    (receipt,) = await merchant.all("receipts")
+    assert [(each["status"], each["receipt"]) for each in (first, second)] == [
+        ("booked", receipt["id"]),
+        ("known", receipt["id"]),
+    ]
+    assert (len(mpesa.simulator.callbacks), await merchant.all("lookups", code=moved.number)) == (
+        callbacks,
+        [first, second],
+    )
+    # The answer names no account. A pull does.
+    assert [review["kind"] for review in await merchant.open_reviews()] == ["unmatched"]
+    await merchant.post(f"/v1/connections/{mpesa.id}/reconcile")
+    assert (await merchant.credit(customer), await merchant.open_reviews()) == (40_000, [])
+
+
+async def test_a_code_that_mpesa_does_not_know_books_nothing(merchant, mpesa):
+    lookup = await look_up(mpesa, "UAA1000001")
+    assert (lookup["status"], lookup["message"]) == ("failed", "M-Pesa knows no such code.")
+    assert await merchant.all("receipts") == []
+
+
+async def test_money_from_before_the_books_needs_a_since_that_reaches_it(world, merchant, mpesa):
+    moved = await unheard(mpesa)
+    moved.at -= timedelta(days=5)
+
+    for more in ({}, {"since": iso(moved.at + timedelta(days=1))}):
+        assert (await look_up(mpesa, moved.number, **more))["status"] == "earlier"
+    assert await merchant.all("receipts") == []
+
+    lookup = await look_up(mpesa, moved.number, since=iso(moved.at - timedelta(days=1)))
+    (receipt,) = await merchant.all("receipts")
+    assert (lookup["status"], lookup["receipt"], receipt["amount_minor"]) == ("booked", receipt["id"], 40_000)
+
+
+async def test_a_lost_answer_is_asked_for_again_but_not_for_ever(world, merchant, mpesa):
+    moved = await unheard(mpesa)
+    mpesa.simulator.plan.drop = 1
+    lookup = await look_up(mpesa, moved.number)
+    assert lookup["status"] == "pending"
+    mpesa.simulator.plan.drop = 0
+    for _ in range(2):
+        await world.advance(minutes=2)
+    assert (await merchant.fresh("lookups", lookup))["status"] == "booked"
+
+    mpesa.simulator.plan.drop, before = 1, len(mpesa.simulator.callbacks)
+    never = await look_up(mpesa, "UAA1000001")
+    for _ in range(7):
+        await world.advance(minutes=10)
+    assert ((await merchant.fresh("lookups", never))["status"], len(mpesa.simulator.callbacks)) == (
+        "failed",
+        before + 3,
+    )
+
+
+async def test_a_wrong_password_is_tried_once(world, merchant):
+    line = await merchant.connect(credentials={"security_credential": "wrong"})
+    line.simulator.plan.drop = 1  # The refusal is still on its way while more look-ups come.
+    for number in range(4):
+        await ask(line, f"UAA100000{number}")
+    await line.simulator.send(line.simulator.callbacks[0])
+    await world.advance(seconds=10)
+
+    assert [lookup["status"] for lookup in await merchant.all("lookups")] == ["failed"] * 4
+    assert line.simulator.initiator.wrong_tries[line.account] == 1
+    reply = await merchant.request("POST", "/v1/lookups", {"connection": line.id, "code": "UAA1000009"})
+    assert (reply.status, reply.json["type"]) == (409, "urn:risiti:sends-halted")
+
+
+@pytest.mark.parametrize(
+    ("provider", "credentials", "code", "cause"),
+    [
+        ("mpesa", {}, "I paid", "malformed"),
+        ("mpesa", {"initiator_name": None, "security_credential": None}, "UAA1000001", "initiator_name"),
+        ("paystack", {}, "UAA1000001", "cannot look up a code"),
+    ],
+)
+async def test_a_lookup_that_cannot_be_made_says_why(merchant, provider, credentials, code, cause):
+    line = await merchant.connect(provider, credentials=credentials)
+    reply = await merchant.request("POST", "/v1/lookups", {"connection": line.id, "code": code})
+    assert (reply.status, cause in reply.json["detail"], await merchant.all("lookups")) == (422, True, [])
