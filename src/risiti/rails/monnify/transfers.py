@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from risiti.errors import Invalid
 from risiti.money import Money
-from risiti.rails.calls import ProviderError, Response, before_sending, reading
-from risiti.rails.monnify.api import ACCOUNT_NUMBER, NAIRA, Api, accepted, body_of, time_of
-from risiti.rails.monnify.results import NOT_SENT, error_of
+from risiti.rails.calls import Response, before_sending, reading
+from risiti.rails.monnify.api import ACCOUNT_NUMBER, NAIRA, Api, body_of, time_of
+from risiti.rails.monnify.results import NOT_SENT
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.sending import Destination, Transfer
 from risiti.rails.wire import Field
@@ -56,9 +56,6 @@ async def ask(api: Api, reference: str) -> Response:
 
 async def authorize(api: Api, reference: str, otp: str) -> list[Notice]:
     response = await api.post(f"{SINGLE}/validate-otp", {"reference": reference, "authorizationCode": otp})
-    if not accepted(response) and response.status == 400:  # A mistyped password is no fault of the connection.
-        refusal = error_of(response).failure
-        raise ProviderError(replace(refusal, kind="decline", message="The one-time password was not accepted."))
     with reading():
         return history(api, "transfer", body_of(response))
 
