@@ -102,3 +102,18 @@ async def test_a_pull_longer_than_kopo_kopo_allows_is_made_in_parts(world, merch
     await world.settle()
 
     assert sorted(receipt["amount_minor"] for receipt in await merchant.all("receipts")) == [100, 700, 2000, 3900]
+
+
+@pytest.mark.parametrize("heard", ["both", "the payment", "neither"])
+async def test_a_pull_and_the_webhooks_book_a_reversal_once(world, merchant, kopokopo, heard):
+    simulator = kopokopo.simulator
+    simulator.plan.drop = heard == "neither"
+    moved = await simulator.deposit(kopokopo.account, 25_000, "")
+    simulator.plan.drop = heard != "both"
+    simulator.take_back(moved)
+    await world.settle()
+
+    await merchant.post(f"/v1/connections/{kopokopo.id}/reconcile", {})
+
+    booked = [(receipt["direction"], receipt["amount_minor"]) for receipt in await merchant.all("receipts")]
+    assert (sorted(booked), await merchant.open_reviews()) == ([("in", 25_000), ("out", 25_000)], [])
