@@ -164,3 +164,14 @@ async def test_a_pull_reads_every_page_and_currency_without_an_allow_listed_addr
 
     booked = sorted(receipt["number"] for receipt in await merchant.all("receipts"))
     assert booked == [moved.number for moved in flutterwave.money]
+
+
+async def test_a_statement_names_a_payment_by_its_id_or_its_flw_ref(world, flutterwave):
+    moved = await flutterwave.simulator.deposit(flutterwave.account, 50_000, "va-0001")
+    transaction = flutterwave.simulator.transactions[flutterwave.account][moved.number]
+    transaction["flw_ref"] = "000099260310101502000000000004"
+    rail = (await world.engine.connections.by_id(flutterwave.id)).rail
+
+    (notice,) = await rail.verify(f"charge:{moved.number}")
+
+    assert notice.says.keys == rail.statement_keys(moved.number) + rail.statement_keys(transaction["flw_ref"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.replay import BANK
+from tests.support.money_out import paid_in, pay_out, payout_form
 
 
 @pytest.fixture
@@ -11,15 +11,8 @@ async def line(merchant):
 
 
 @pytest.fixture
-async def receipt(world, merchant, line):
-    await line.pay(order="A-1")
-    line.simulator.approve(line.charges[0])
-    await world.settle()
-    return (await merchant.all("receipts"))[0]
-
-
-def payout_form(line, **more):
-    return {"connection": line.id, "amount_minor": 500_000, "currency": "NGN", "destination": BANK} | more
+async def receipt(line):
+    return await paid_in(line, order="A-1")
 
 
 async def gone(merchant):
@@ -44,14 +37,14 @@ async def test_what_flutterwave_would_round_or_refuse_is_refused_first(merchant,
 async def test_an_address_that_is_not_allow_listed_fails_the_payout_with_the_remedy(merchant, line):
     line.simulator.outgoing.allow_listed = False
 
-    failed = await merchant.becomes("payouts", await merchant.post("/v1/payouts", payout_form(line)), "failed")
+    failed = await merchant.becomes("payouts", await pay_out(line), "failed")
 
     assert (failed["failure"]["class"], "IP whitelist" in failed["failure"]["detail"]) == ("config", True)
 
 
 async def test_a_retry_in_the_dashboard_completes_the_payout_and_the_old_failure_undoes_nothing(world, merchant, line):
     line.simulator.plan.payout = "fails"
-    payout = await merchant.becomes("payouts", await merchant.post("/v1/payouts", payout_form(line)), "failed")
+    payout = await merchant.becomes("payouts", await pay_out(line), "failed")
     line.simulator.plan.payout = "pays"
 
     line.simulator.outgoing.retry_in_dashboard(line.simulator.payouts[0])
@@ -65,7 +58,7 @@ async def test_a_retry_in_the_dashboard_completes_the_payout_and_the_old_failure
 
 
 async def test_a_transfer_that_fails_after_success_has_come_back(world, merchant, line):
-    payout = await merchant.becomes("payouts", await merchant.post("/v1/payouts", payout_form(line)), "completed")
+    payout = await merchant.becomes("payouts", await pay_out(line), "completed")
 
     line.simulator.end_payout(line.simulator.payouts[0], "returned")
     await world.settle()
@@ -96,3 +89,19 @@ async def test_a_chargeback_is_a_review_until_it_is_lost(world, merchant, line, 
     await pull(merchant, line)
 
     assert (await gone(merchant), (await merchant.all("orders"))[0]["status"]) == (lost, order)
+
+
+@pytest.mark.parametrize("provider", ["flutterwave", "paystack"])
+async def test_a_dispute_lost_before_the_books_began_is_not_booked(world, merchant, provider):
+    simulator = world.sandbox.simulators[provider]
+    credentials, outgoing = simulator.new_credentials(), simulator.outgoing
+    paid = await simulator.deposit(simulator.account_of(credentials), 100_000, "9900000001")
+    if provider == "paystack":
+        outgoing.resolve_dispute(paid, outgoing.open_dispute(paid, 100_000), "merchant-accepted")
+    else:
+        outgoing.move_chargeback(paid, outgoing.open_chargeback(paid, 100_000), "lost")
+    await world.advance(days=20)
+
+    await pull(merchant, await merchant.connect(provider, credentials=credentials))
+
+    assert (await merchant.all("receipts"), await merchant.open_reviews()) == ([], [])

@@ -5,20 +5,12 @@ from datetime import timedelta
 import pytest
 
 from risiti.sandbox.simulator import OTP
-from tests.support.replay import BANK
+from tests.support.money_out import paid_in, pay_out
 
 
 @pytest.fixture
-async def receipt(world, merchant, paystack):
-    await paystack.pay(order="A-1")
-    paystack.simulator.approve(paystack.charges[0])
-    await world.settle()
-    return (await merchant.all("receipts"))[0]
-
-
-async def pay_out(line, destination=BANK):
-    form = {"connection": line.id, "amount_minor": 500_050, "currency": "NGN", "destination": destination}
-    return await line.merchant.post("/v1/payouts", form)
+async def receipt(paystack):
+    return await paid_in(paystack, order="A-1")
 
 
 async def booked(line, direction):
@@ -61,7 +53,7 @@ async def test_a_wrong_one_time_password_leaves_the_transfer_waiting(world, merc
     await merchant.post(f"/v1/payouts/{payout['id']}/otp", {"otp": OTP})
 
     await merchant.becomes("payouts", payout, "completed")
-    assert await booked(paystack, "out") == [500_050]
+    assert await booked(paystack, "out") == [300_000]
 
 
 async def test_a_password_that_lapses_is_found_by_asking(world, merchant, paystack):
@@ -77,7 +69,9 @@ async def test_a_password_that_lapses_is_found_by_asking(world, merchant, paysta
 
 
 async def test_an_account_that_does_not_exist_fails_before_any_transfer(merchant, paystack):
-    failed = await merchant.becomes("payouts", await pay_out(paystack, BANK | {"account": "0000000000"}), "failed")
+    payout = await pay_out(paystack, destination={"bank_code": "044", "account": "0000000000"})
+
+    failed = await merchant.becomes("payouts", payout, "failed")
 
     assert (failed["failure"]["class"], paystack.simulator.payouts) == ("decline", [])
 
@@ -93,11 +87,9 @@ async def test_two_equal_refunds_in_older_events_are_two(world, merchant, paysta
 
 
 async def test_a_refund_in_xof_is_sent_in_hundredths(world, merchant, paystack):
-    await paystack.pay(5000, currency="XOF")
-    paystack.simulator.approve(paystack.charges[0])
-    await world.settle()
+    receipt = await paid_in(paystack, 5000, currency="XOF")
 
-    await merchant.post("/v1/refunds", {"receipt": (await merchant.all("receipts"))[0]["id"], "amount_minor": 2000})
+    await merchant.post("/v1/refunds", {"receipt": receipt["id"], "amount_minor": 2000})
     await world.settle()
 
     assert (paystack.simulator.payouts[0].request["amount"], await booked(paystack, "out")) == (200_000, [2000])

@@ -16,18 +16,16 @@ from risiti.rails.registry import RAILS
 from risiti.rails.sending import Destination, Transfer
 
 THEN = datetime(2026, 3, 10, 9, tzinfo=UTC)
-BANK = {"bank_code": "044", "account": "0000000001"}
 
 
 class Replay:
     def __init__(self):
         self.rail = None
         self.replies = {}
-        """By path, or by the end of a path and query: a body, or a status and a body."""
+        """By path, or `*` for any other: a body, or a status and a body."""
 
     async def answer(self, request):
-        asked = (each for each in self.replies if each == request.path or request.path_qs.endswith(each))
-        reply = self.replies.get(next(asked, None), self.replies.get("*", (500, b"")))
+        reply = self.replies.get(request.path) or self.replies["*"]
         status, body = reply if isinstance(reply, tuple) else (200, reply)
         return web.Response(status=status, body=body)
 
@@ -62,7 +60,7 @@ def transfer(reference, amount_minor=100_000, original=None, provider_id=None):
     return Transfer(
         id="out_1",
         amount=Money(amount_minor, "NGN"),
-        destination=None if original else Destination(**BANK),
+        destination=None if original else Destination(bank_code="044", account="0000000001"),
         original=original,
         reason="Payout",
         provider_reference=reference,

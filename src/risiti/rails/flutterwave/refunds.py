@@ -53,8 +53,10 @@ async def read_chargeback(api: Api, chargeback: Field) -> Notice:
     key, name = api.key(id, "chargeback"), f"chargeback {id} on transaction {charge_key.rpartition(':')[2]}"
     says: Movement | Concern
     if status in ("accepted", "lost"):
-        # It has no time of loss, and one opened before the books began can be lost after.
-        says = Movement(leg="reversal", keys=(key,), amount=amount, number=id, reverses=(charge_key,))
+        withheld_at = chargeback["created_at"].time(UTC)
+        says = Movement(
+            leg="reversal", keys=(key,), amount=amount, number=id, occurred_at=withheld_at, reverses=(charge_key,)
+        )
     elif status == "reversed":
         summary = f"Flutterwave gave back the money of {name}. If that was booked as lost, it needs correcting."
         says = Concern(f"{key}:reversed", summary, amount)

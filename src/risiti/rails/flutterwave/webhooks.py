@@ -1,5 +1,6 @@
 """A webhook's header does not cover its body, so a body is only a hint of what to ask Flutterwave about."""
 
+from codecs import BOM_UTF8
 from collections import defaultdict
 from urllib.parse import parse_qsl
 
@@ -16,7 +17,7 @@ _V4 = "Flutterwave is sending v4 webhooks, which are kept but not booked. Switch
 
 def as_json(body: bytes) -> bytes:
     """Old accounts send forms. As JSON, `customer[customertoken]` is a field that can be read, and blanked."""
-    if b"=" not in body or b"{" in body[:16]:
+    if b"=" not in body or body.removeprefix(BOM_UTF8).lstrip().startswith((b"{", b"[")):
         return body
     plain: dict[str, str] = {}
     nested: defaultdict[str, dict[str, str]] = defaultdict(dict)

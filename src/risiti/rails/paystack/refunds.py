@@ -32,7 +32,7 @@ def read(api: Api, kind: str, body: bytes, refund: Field) -> Notice:
             keys=(key, *([api.key(dispute, "dispute")] if dispute else [])),
             amount=amount,
             number=id,
-            occurred_at=refund["refunded_at"].time(UTC),
+            occurred_at=(refund["refunded_at"] or refund["createdAt"] or refund["created_at"]).time(UTC),
             reverses=_charge_keys(api, refund),
         )
     elif status == "failed":
@@ -57,7 +57,7 @@ def read_dispute(api: Api, kind: str, body: bytes, dispute: Field) -> Notice:
             keys=(key,),
             amount=amount,
             number=id,
-            occurred_at=dispute["resolvedAt"].time(UTC),
+            occurred_at=(dispute["resolvedAt"] or dispute["updatedAt"] or dispute["updated_at"]).time(UTC),
             reverses=_charge_keys(api, dispute),
         )
     return Notice(kind, body, says, doubt=api.doubt(dispute))
