@@ -14,6 +14,32 @@ async def test_one_key_makes_one_prompt(merchant, mpesa):
     assert (replies[0].status, other.status, keyless.status, len(mpesa.charges)) == (201, 422, 400, 1)
 
 
+async def test_new_keys_with_one_reference_all_get_one_checkout_and_its_url(merchant, paystack):
+    paystack.simulator.plan.reply_seconds = 0.2
+    form = paystack.form(reference="R-1", order="A-1")
+
+    replies = await asyncio.gather(*(merchant.request("POST", "/v1/payments", form) for _ in range(10)))
+
+    assert sorted(reply.status for reply in replies) == [200] * 9 + [201]
+    assert {(reply.json["status"], reply.json["checkout_url"]) for reply in replies} == {
+        ("processing", paystack.simulator.checkout_url(charge)) for charge in paystack.charges
+    }
+    assert len(paystack.charges) == 1
+
+
+async def test_a_known_reference_with_other_details_is_refused(merchant, paystack):
+    for account in ("AB102", "AB103"):
+        await merchant.customer(account)
+    form = paystack.form(reference="R-1", order="A-1", customer="AB102")
+    payment = await merchant.post("/v1/payments", form)
+
+    for name, value in {"customer": "AB103", "order": "A-2", "amount_minor": 50_000, "currency": "GHS"}.items():
+        reply = await merchant.request("POST", "/v1/payments", form | {name: value})
+        assert (reply.status, reply.json["payment"]) == (409, payment["id"])
+        assert f"another {name}." in reply.json["detail"]
+    assert len(paystack.charges) == 1
+
+
 async def test_processes_share_one_daraja_token_and_replace_a_cancelled_one(world, merchant, mpesa):
     gateway, callers = mpesa.simulator.gateway, [merchant, merchant.via((await world.process()).url)]
 

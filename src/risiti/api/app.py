@@ -19,6 +19,7 @@ def create_api() -> FastAPI:
     api = FastAPI(
         title="Risiti",
         version=__version__,
+        description="Every POST takes an `Idempotency-Key` header, which makes it safe to repeat.",
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )

@@ -79,8 +79,8 @@ class Gate:
 def _check_replay(request: HTTPConnection, reply: Reply) -> None:
     """A replay skips its route, and so the route's check of the payouts permission."""
     resource = request.scope["path"].split("/")[2]
-    shown = json.loads(reply.body) if resource == "keys" else {}
-    if resource in ("payouts", "refunds") or (shown.get("api_key") and shown["payouts"]):
+    issued_key = resource == "keys" and reply.status == 201
+    if resource in ("payouts", "refunds") or (issued_key and json.loads(reply.body)["payouts"]):
         request.state.caller.require_payouts()
 
 

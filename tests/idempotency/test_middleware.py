@@ -1,0 +1,346 @@
+"""The middleware alone, on each store, with the mistakes that other libraries have made."""
+
+import asyncio
+import hashlib
+import json
+import tracemalloc
+from contextlib import AsyncExitStack
+
+import pytest
+from starlette.datastructures import Headers
+
+from risiti.errors import Unavailable
+from risiti.idempotency import IdempotencyMiddleware, PostgresStore, RedisInFront, RedisStore
+from risiti.idempotency.store import Claim, Granted, Taken
+from tests.support.helpers import eventually
+from tests.support.merchant import Reply
+
+one_store = pytest.mark.parametrize("store", ["redis"], indirect=True)
+
+
+@pytest.fixture
+def url_if_needed(request):
+    return None if request.node.callspec.params["store"] == "redis" else request.getfixturevalue("database_url")
+
+
+@pytest.fixture(params=["postgres", "redis", "both"])
+async def store(request, url_if_needed, redis):
+    store = RedisStore(redis.url) if request.param == "redis" else PostgresStore(url_if_needed)
+    store = RedisInFront(redis.url, store) if request.param == "both" else store
+    yield store
+    await store.close()
+
+
+class App:
+    """Answers with the number of its run, in two pieces."""
+
+    def __init__(self, store, **options):
+        self.runs, self.status, self.body, self.may_end = [], 201, None, asyncio.Event()
+        self.may_end.set()
+        self.options = {"store": store, "caller": lambda request: request.headers.get("user")} | options
+        self.wrapped = self.node()
+
+    def node(self, **options):
+        """As in another process."""
+        return IdempotencyMiddleware(self, **self.options | options)
+
+    async def __call__(self, scope, receive, send):
+        self.digest, more = hashlib.sha256(), True
+        while more:
+            message = await receive()
+            self.digest.update(message["body"])
+            more = message["more_body"]
+        self.runs.append(scope.get("idempotency"))
+        body = b'{"run": %d}' % len(self.runs) if self.body is None else self.body
+        await self.may_end.wait()
+        if self.status is None:
+            raise ZeroDivisionError
+        headers = [(b"location", b"/caf\xe9"), (b"set-cookie", b"a=1"), (b"set-cookie", b"b=2")]
+        await send({"type": "http.response.start", "status": self.status, "headers": headers})
+        await send({"type": "http.response.body", "body": body[:5], "more_body": True})
+        await send({"type": "http.response.body", "body": body[5:]})
+
+    async def call(self, body=b"{}", key="k", user="one", line="POST /charges", headers=(), via=None):
+        method, _, target = line.partition(" ")
+        path, _, query = target.partition("?")
+        named = [("idempotency-key", key), ("user", user), *headers]
+        raw = [(name.encode(), value.encode()) for name, value in named if value is not None]
+        scope = {"type": "http", "method": method, "path": path, "query_string": query.encode(), "headers": raw}
+        pieces, sent = iter([body] if isinstance(body, bytes) else body), []
+
+        async def receive():
+            if (piece := next(pieces, b"")) is None:
+                return {"type": "http.disconnect"}
+            return {"type": "http.request", "body": piece, "more_body": bool(piece)}
+
+        async def send(message):
+            sent.append(message)
+
+        await (via or self.wrapped)(scope, receive, send)
+        if not sent:
+            return None
+        return Reply(sent[0]["status"], Headers(raw=sent[0]["headers"]), b"".join(each["body"] for each in sent[1:]))
+
+    async def begin(self, **request):
+        """A request that keeps running until `may_end`."""
+        self.may_end.clear()
+        task = asyncio.create_task(self.call(**request))
+        await eventually(lambda: self.runs)
+        return task
+
+
+async def test_a_repeat_gets_the_same_status_headers_and_body(store):
+    app = App(store)
+
+    first = await app.call(b'{"a": 1, "b": {"c": 2, "d": 3}}', 'a"b', line="POST /charges?x=1&y=a+b")
+    again = await app.call(b'{"b":{"d":3,"c":2},\n"a":1}', r'"a\"b"', line="POST /charges?y=a%20b&x=1")
+
+    assert (again.status, again.body, len(app.runs)) == (201, first.body, 1)
+    assert again.headers.raw == [*first.headers.raw, (b"idempotent-replayed", b"true")]
+
+
+async def test_an_empty_reply_is_a_reply(store):
+    app = App(store)
+    for number, app.body in enumerate([b"", b"0", b"false", b"{}", b"\x00 \n\xff"], 1):
+        replies = [await app.call(key=str(number)) for _ in range(2)]
+        assert ([reply.body for reply in replies], len(app.runs)) == ([app.body] * 2, number)
+
+
+async def test_another_request_under_the_key_is_refused_while_running_and_afterwards(store):
+    app = App(store)
+    others = [{"body": b'{"a": 2}'}, {"body": b""}, {"line": "POST /charges?dry_run="}]
+
+    first = await app.begin()
+    assert [(await app.call(**other)).status for other in others] == [422] * 3
+    app.may_end.set()
+    await first
+    assert [(await app.call(**other)).status for other in others] == [422] * 3
+
+    assert (await app.call()).json == {"run": 1}
+
+
+async def test_a_key_belongs_to_one_caller_method_and_path(store):
+    app = App(store)
+    requests = [{}, {"user": "two"}, {"line": "PATCH /charges"}, {"line": "POST /refunds"}, {"key": "K"}]
+    requests += [{"line": "POST /a", "key": "bc"}, {"line": "POST /ab", "key": "c"}]
+
+    for _ in range(2):
+        assert [(await app.call(**each)).json["run"] for each in requests] == [1, 2, 3, 4, 5, 6, 7]
+    assert len({run.id for run in app.runs}) == 7
+
+
+async def test_duplicates_on_several_nodes_wait_for_one_run(store):
+    app = App(store)
+    app.may_end.clear()
+    replies = asyncio.gather(*(app.call(via=node) for node in [app.node() for _ in range(10)] * 20))
+    await eventually(lambda: app.runs)
+    app.may_end.set()
+
+    assert {(reply.status, reply.body) for reply in await replies} == {(201, b'{"run": 1}')}
+    assert sum("idempotent-replayed" not in reply.headers for reply in replies.result()) == 1
+
+
+async def test_a_slow_request_outlives_its_lease_and_its_duplicate_is_told_to_retry(store):
+    app = App(store, lease_seconds=1.5, wait_seconds=2.6)
+    first = await app.begin()
+
+    duplicate = await app.call(via=app.node())
+    app.may_end.set()
+
+    assert (duplicate.status, duplicate.headers["retry-after"]) == (409, "1")
+    assert (await first).json == (await app.call()).json == {"run": 1}
+
+
+async def test_a_refusal_leaves_the_key_free(store):
+    app = App(store)
+    for app.status in (400, 401, 422, 429, 503, 201):
+        assert (await app.call(b"%d" % app.status)).status == app.status
+    assert not any(run.resumed for run in app.runs)
+
+
+async def test_a_cancelled_request_is_resumed_by_itself_alone(store):
+    app = App(store)
+    (await app.begin()).cancel()
+    await asyncio.sleep(0)
+    app.may_end.set()
+
+    app.status = 429
+    assert (await app.call()).status == 429
+    assert (await app.call(b"other")).status == 422
+    app.status = 201
+    assert (await app.call()).status == 201
+    assert [(run.resumed, run.id) for run in app.runs] == [(each, app.runs[0].id) for each in (False, True, True)]
+
+
+@one_store
+@pytest.mark.parametrize("failure", [500, None], ids=["answers 500", "raises"])
+@pytest.mark.parametrize(("rerun", "status", "resumed"), [(False, 500, [False]), (True, 201, [False, True])])
+async def test_a_failure_runs_again_only_in_an_app_that_asks(store, failure, rerun, status, resumed):
+    app = App(store, **({"rerun_failures": True} if rerun else {}))
+    app.status = failure
+    async with AsyncExitStack() as stack:
+        if failure is None:
+            stack.enter_context(pytest.raises(ZeroDivisionError))
+        await app.call()
+    app.status = 201
+
+    assert [(await app.call(b"other")).status, (await app.call()).status] == [422, status]
+    assert [run.resumed for run in app.runs] == resumed
+
+
+async def test_a_dead_holder_is_taken_over_and_fenced_off(store):
+    dead, heir, third = (
+        Claim("s", "f", "1", 0.0001, 600),
+        Claim("s", "f", "2", 600, 600),
+        Claim("s", "f", "3", 600, 600),
+    )
+    assert await store.claim(dead) == Granted(resumed=False)
+
+    async def inherits():
+        assert await store.claim(Claim("s", "other", "4", 600, 600)) == Taken("f")
+        return await store.claim(heir) == Granted(resumed=True)
+
+    await eventually(inherits)
+    await store.renew(dead)
+    await store.release(dead, forget=False)
+    await store.release(dead, forget=True)
+    assert not await store.finish(dead, b"stale")
+    assert await store.claim(third) == Taken("f")
+    assert await store.finish(heir, b"true")
+    assert not await store.finish(dead, b"stale")
+    assert await store.claim(third) == Taken("f", b"true")
+
+
+async def test_an_expired_key_is_a_new_key(store):
+    app = App(store, lease_seconds=0.1, keep_seconds=0.2)
+    await app.call()
+
+    async def accepted():
+        return (await app.call(b"other")).status == 201
+
+    await eventually(accepted)
+    assert [run.resumed for run in app.runs] == [False, False]
+
+
+@pytest.mark.usefixtures("patience")
+@pytest.mark.parametrize("store", ["both"], indirect=True)
+async def test_redis_replays_without_the_database_and_forgets_everything_in_time(store, redis, monkeypatch):
+    app = App(store)
+    await app.call()
+    (name,) = await redis.call("KEYS", "*")
+    assert 1 < await redis.call("TTL", name) <= 600
+
+    monkeypatch.setattr(PostgresStore, "claim", None)
+
+    assert (await app.call()).json == {"run": 1}
+
+
+@one_store
+async def test_redis_alone_takes_two_round_trips_and_one_to_replay(store, redis):
+    app = App(store)
+    await app.call(key="loads the scripts")
+    await redis.call("CONFIG", "RESETSTAT")
+
+    await app.call()
+    await app.call()
+
+    assert (await redis.call("INFO", "commandstats"))["cmdstat_evalsha"]["calls"] == 3
+
+
+@one_store
+async def test_without_its_store_the_app_does_not_run_but_a_finished_request_is_answered(store, redis):
+    app = App(store)
+    first = await app.begin()
+
+    await redis.kill()
+    app.may_end.set()
+
+    assert (await first).status == 201
+    refused = await app.call(key="new")
+    assert (refused.status, refused.headers["retry-after"], len(app.runs)) == (503, "2", 1)
+    await redis.start()
+    assert (await app.call(key="new")).status == 201
+
+
+@one_store
+async def test_requests_without_a_key_are_never_merged(store):
+    app = App(store, required=lambda request: request.scope["path"] == "/payouts")
+
+    assert [(await app.call(key=None)).json["run"] for _ in range(2)] == [1, 2]
+    assert [(await app.call(line="GET /payouts")).json["run"] for _ in range(2)] == [3, 4]
+    assert (await app.call(key=None, line="POST /payouts")).json["type"] == "urn:risiti:idempotency-key-required"
+
+
+@one_store
+async def test_a_malformed_key_is_refused(store):
+    app = App(store)
+    replies = [await app.call(key=key) for key in ("", '""', '"open', '"a\\b"', "a\tb", "clé", "k" * 256)]
+    replies.append(await app.call(headers=[("idempotency-key", "k")]))
+
+    assert {(reply.status, reply.json["type"]) for reply in replies} == {(400, "urn:risiti:idempotency-key-invalid")}
+    assert (await app.call(key="k" * 255)).json == {"run": 1}
+
+
+@one_store
+async def test_a_key_cannot_be_left_unscoped(store):
+    app = App(store)
+    for wrong in ({}, {"caller": None}, {"caller": "everyone"}):
+        with pytest.raises(TypeError, match="caller"):
+            IdempotencyMiddleware(app, store=store, **wrong)
+    for name in (True, object()):
+        with pytest.raises(TypeError, match="caller"):
+            await app.call(via=app.node(caller=lambda request, name=name: name))
+
+    assert [(await app.call(user=user)).status for user in (None, "")] == [401, 401]
+    assert app.runs == []
+
+
+@one_store
+async def test_half_a_request_or_too_large_a_one_claims_nothing(store):
+    app = App(store, max_body_bytes=10)
+
+    assert await app.call([b"half", None]) is None
+    assert (await app.call([b"123456", b"78901"])).status == 413
+    assert (await app.call(b"1234567890")).json == {"run": 1}
+
+
+@one_store
+async def test_a_reply_too_large_to_keep_is_sent_whole_and_not_run_again(store):
+    app = App(store, max_reply_bytes=3)
+
+    assert (await app.call()).json == {"run": 1}
+    assert ((await app.call()).status, len(app.runs)) == (410, 1)
+
+
+@one_store
+async def test_a_form_may_be_repeated_with_a_new_boundary(store):
+    app = App(store)
+
+    async def upload(boundary, text):
+        body = f'--{boundary}\r\nContent-Disposition: form-data; name="a"\r\n\r\n{text}\r\n--{boundary}--\r\n'
+        return await app.call(body.encode(), headers=[("content-type", f"multipart/form-data; boundary={boundary}")])
+
+    assert (await upload("x1", "a")).json == (await upload("y22", "a")).json == {"run": 1}
+    assert (await upload("x1", "b")).status == 422
+
+
+@one_store
+async def test_an_upload_reaches_the_app_whole_and_is_not_copied(store):
+    app, pieces = App(store), [b"[", *[json.dumps("x" * 65533).encode() + b","] * 320, b"1]"]
+
+    tracemalloc.start()
+    first = await app.call(pieces)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert peak < sum(map(len, pieces)) / 4
+    assert app.digest.digest() == hashlib.sha256(b"".join(pieces)).digest()
+    assert (await app.call(b"".join(pieces))).body == first.body
+    assert (await app.call([*pieces[:-1], b"2]"])).status == 422
+
+
+async def test_a_database_that_is_not_there_is_a_refusal(tmp_path):
+    store = PostgresStore(f"postgresql:///absent?host={tmp_path}")
+    with pytest.raises(Unavailable):
+        await store.claim(Claim("s", "f", "1", 1, 2))
+    await store.close()
