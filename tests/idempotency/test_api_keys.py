@@ -4,8 +4,11 @@ import asyncio
 import re
 
 import pytest
+from starlette.responses import JSONResponse
 
+from risiti.api import server
 from risiti.api.app import create_api
+from risiti.api.gate import Gate
 from risiti.errors import SetupError
 from risiti.idempotency.leases import Leases
 from risiti.tenants import keys
@@ -39,6 +42,17 @@ async def test_a_new_api_key_is_replayed_all_but_a_stronger_key(world, merchant,
     assert await repeats(first[1]["api_key"]) == [*first[:2], 403, 403]
     assert await repeats(first[3]["api_key"]) == first
     assert await repeats(first[2]["api_key"]) == [401] * 4
+
+
+async def test_money_out_is_replayed_only_to_a_key_that_may_send_it(world, merchant):
+    listener = server.bind("127.0.0.1", 0)
+    strong = merchant.via(server.local_url(listener))
+    weak = Merchant(world, merchant.tenant, (await merchant.post("/v1/keys"))["api_key"], strong.url)
+
+    async with server.serving(Gate(JSONResponse({}, 201), world.engine, {}), listener):
+        for path in ("/v1/payouts", "/v1/refunds"):
+            replies = [await each.request("POST", path, key="k") for each in (strong, weak, strong)]
+            assert [reply.status for reply in replies] == [201, 403, 201]
 
 
 async def test_a_reply_that_is_no_json_is_replayed(merchant):
