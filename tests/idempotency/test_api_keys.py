@@ -5,6 +5,7 @@ import re
 
 import pytest
 from starlette.responses import JSONResponse
+from structlog.testing import capture_logs
 
 from risiti.api import server
 from risiti.api.app import create_api
@@ -76,9 +77,10 @@ async def test_a_refused_request_leaves_its_key_free(world, merchant, mpesa):
 
 
 async def test_a_request_that_tripped_a_bug_can_be_repeated(merchant, monkeypatch):
-    with monkeypatch.context() as patch:
+    with monkeypatch.context() as patch, capture_logs() as logs:
         patch.setattr(keys, "create", None)
         assert (await merchant.request("POST", "/v1/keys", {}, key="k")).status == 500
+        await eventually(lambda: "request_crashed" in [entry["event"] for entry in logs])
 
     assert (await merchant.request("POST", "/v1/keys", {}, key="k")).status == 201
 
