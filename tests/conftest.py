@@ -6,6 +6,7 @@ from pathlib import Path
 import asyncpg
 import pytest
 
+from risiti import logs
 from risiti.db import Database, embedded, programs
 from risiti.db.migrate import migrate
 from risiti.errors import SetupError
@@ -16,6 +17,7 @@ _numbers = itertools.count()
 
 
 def pytest_configure(config):
+    logs.configure("warning")
     config.addinivalue_line("markers", "settings(**values): settings for the `world` fixture, and `worker=False`")
 
 

@@ -27,6 +27,7 @@ async def test_two_tenants_use_the_same_names_and_see_nothing_of_each_other(worl
     paths = create_api().openapi()["paths"]
     lists = [path[4:] for path, methods in paths.items() if re.fullmatch(r"/v1/\w+", path) and "get" in methods]
 
+    lists.remove("limits")  # They have no ids.
     their_ids = {}
     for resource in lists:
         mine, others = [{row["id"] for row in await each.all(resource)} for each in (ours, theirs)]

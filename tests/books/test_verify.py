@@ -46,8 +46,8 @@ def _entry(debit, credit, receipt="receipt_id", cause="NULL"):
 
 
 DAMAGE = {
-    "Each receipt moved": _entry("debit", "'sales'"),
-    "Only a receipt moves": _entry("debit", "'sales'", "NULL"),
+    "Each receipt moved": _entry("'cash'", "'sales'"),
+    "Only a receipt moves": _entry("'cash'", "'sales'", "NULL"),
     "No account has given back": _entry("'others'", "'sales'"),
     "Each receipt has a key": "DELETE FROM receipt_keys",
     "No two receipts share": "UPDATE receipts SET network_code = 'SAME'",

@@ -108,7 +108,7 @@ async def test_spent_credit_goes_negative_and_a_review_says_so(world, merchant, 
     assert (review["kind"], review["customer"], review["amount_minor"]) == ("negative_balance", customer["id"], 70_000)
 
 
-@pytest.mark.parametrize("order", itertools.permutations(["payment", "gateway", "statement"]), ids="-".join)
+@pytest.mark.parametrize("order", list(itertools.permutations(["payment", "gateway", "statement"])), ids="-".join)
 async def test_a_reversal_by_two_routes_is_booked_once_even_ahead_of_its_payment(merchant, mpesa, order):
     customer = await merchant.customer("AB102")
     payment = await mpesa.pay(order="A-1", customer="AB102")

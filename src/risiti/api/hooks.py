@@ -13,7 +13,7 @@ from risiti.engine import Engine
 from risiti.errors import Refusal, Unauthorized
 from risiti.rails.rail import Webhook
 
-_PATH = re.compile(r"/hooks/(\w{1,64})/(\w{1,64})/([a-z-]{1,32})(?:/(\w{1,64}))?/?", re.ASCII)
+_PATH = re.compile(r"/hooks/(\w{1,64})/(\w{1,64})/([a-z0-9-]{1,32})(?:/(\w{1,64}))?/?", re.ASCII)
 
 
 async def answer(engine: Engine, scope: Scope, receive: Receive, headers: Headers, address: str | None) -> Response:

@@ -48,6 +48,7 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
         log_level="error",
         proxy_headers=False,  # The gate reads them, and only from trusted proxies.
         server_header=False,
+        timeout_keep_alive=75,  # Longer than clients and proxies keep a connection, or one is reset as it is reused.
         timeout_graceful_shutdown=_STOP_SECONDS,
     )
     server = _Server(config)

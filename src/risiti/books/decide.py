@@ -41,7 +41,11 @@ def concerns(arrivals: Sequence[Arrival], now: datetime) -> Wanted:
             wanted.keys.update(says.reverses)
             if says.payer_key:
                 wanted.payer_keys.add(says.payer_key)
-            if says.leg == "out":
+            if (
+                says.leg == "out"
+                and not (arrival.attempt_id or "").startswith("pot_")
+                and not notice.provider_reference
+            ):
                 wanted.sent_amounts.add(says.amount.minor)
             if says.network:
                 start, end = sameness.span(says, now)

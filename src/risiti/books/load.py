@@ -172,7 +172,7 @@ class _Loader:
             ids | _some(receipt.payout_id for receipt in receipts),
             [receipt.id for receipt in receipts],
         )
-        if any(each.receipt_id and each.receipt_id not in self._folio.rows for each in payouts):
+        if any(each.receipt_id and each.receipt_id not in self._folio.rows for each in payouts if each.id in ids):
             raise Overtaken  # It was paid after we named its receipts, and it is too late to lock that one.
         if reserving := [payout.id for payout in payouts if payout.is_open]:
             await self._count("cause_id", reserving)
