@@ -14,7 +14,7 @@ async def poll_job(merchant, payment):
     return job
 
 
-@pytest.mark.parametrize(("provider", "minutes"), [("mpesa", 10), ("paystack", 60)])
+@pytest.mark.parametrize(("provider", "minutes"), [("mpesa", 10), ("tuma", 10), ("paystack", 60)])
 async def test_an_unpaid_payment_is_abandoned_and_can_still_be_paid(world, merchant, provider, minutes):
     line = await merchant.connect(provider)
     payment = await line.pay(order="A-1")
@@ -22,7 +22,8 @@ async def test_an_unpaid_payment_is_abandoned_and_can_still_be_paid(world, merch
     await world.advance(minutes=minutes - 3)
     assert (await merchant.fresh("payments", payment))["status"] == "processing"
     await world.advance(minutes=6)
-    assert (await merchant.fresh("payments", payment))["status"] == "abandoned"
+    ended = await merchant.fresh("payments", payment)
+    assert (ended["status"], ended["outcome_unknown"]) == ("abandoned", provider == "tuma")  # Tuma has no query.
     assert [order["status"] for order in await merchant.all("orders")] == ["pending"]
     assert (await poll_job(merchant, payment))["status"] == "done"
 
@@ -40,7 +41,8 @@ async def test_silence_proves_nothing_for_a_day(world, merchant, mpesa, hours, s
     mpesa.simulator.plan.request = "answer"
     await world.advance(minutes=2)
 
-    assert (await merchant.fresh("payments", payment))["status"] == status
+    ended = await merchant.fresh("payments", payment)
+    assert (ended["status"], ended["outcome_unknown"]) == (status, status == "abandoned")
 
 
 async def test_a_checkout_sent_late_is_not_abandoned_while_its_reply_is_on_the_way(

@@ -50,17 +50,19 @@ async def poll(engine: Engine, job: Job) -> str:
         return (await payments.end(engine.books, actor, payment.id, "abandoned", CHECKOUT_LOST)).status
 
     # A cancelled payment is still asked about: its prompt or its page can still be paid.
+    unknown = True
     if rail.can_query(attempt_of(connection, payment)):
         await engine.breakers.wait_turn(connection)
         try:
             if answer := await _ask(engine, connection, payment):
                 return answer
+            unknown = False
         except ProviderError:
             if age < _UNREACHABLE_FOR:
                 raise later from None
     if age < schedule.abandon_after:
         raise later
-    return (await payments.end(engine.books, actor, payment.id, "abandoned")).status
+    return (await payments.end(engine.books, actor, payment.id, "abandoned", unknown=unknown)).status
 
 
 async def refresh(engine: Engine, connection: Connection, payment: Payment) -> Payment:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 from pydantic_core import to_json
 
-from risiti.books.views import OrderView, PaymentView, ReceiptView, ReviewView
+from risiti.books.views import OrderView, PaymentView, PayoutView, ReceiptView, ReviewView
 from risiti.db import one
 from risiti.engine import Engine
 from risiti.errors import Forbidden, Invalid
@@ -35,9 +35,21 @@ _RECEIPT = {
     "leg": "in",
     "fee_minor": 0,
     "surcharge_minor": 0,
+    "reversed_minor": 0,
     "route": "webhook",
 }
+_PAYOUT = {
+    "id": "out_sample",
+    "kind": "payout",
+    "connection": "con_sample",
+    "destination": {"phone": "+254700000001"},
+    "provider_reference": "sample",
+    "outcome_unknown": False,
+    "needs_otp": False,
+    "late": False,
+}
 _DECLINE = {"class": "decline", "code": "2001", "message": "The M-Pesa PIN was wrong.", "detail": None}
+_REFUSAL = {"class": "decline", "code": "sample", "message": "The payout was refused.", "detail": None}
 _REVIEW = {"id": "rev_sample", "kind": "unmatched", "status": "open", "summary": "A sample.", "receipt": "rct_sample"}
 
 # Each type's resource, and what sets it apart. Fields that nothing here fills in are null.
@@ -56,7 +68,10 @@ SAMPLES: dict[str, tuple[type[View], dict[str, Any]]] = {
         )
     },
     "receipt.recorded": (ReceiptView, _RECEIPT),
-    "receipt.reversed": (ReceiptView, _RECEIPT),
+    "receipt.reversed": (ReceiptView, _RECEIPT | {"reversed_minor": _MINOR}),
+    "payout.completed": (PayoutView, _PAYOUT | {"status": "completed", "receipt": "rct_sample"}),
+    "payout.failed": (PayoutView, _PAYOUT | {"status": "failed", "completed_at": None, "failure": _REFUSAL}),
+    "payout.reversed": (PayoutView, _PAYOUT | {"status": "reversed", "receipt": "rct_sample"}),
     "review.opened": (ReviewView, _REVIEW | {"resolved_at": None}),
 }
 
