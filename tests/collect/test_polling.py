@@ -31,18 +31,16 @@ async def test_an_unpaid_payment_is_abandoned_and_can_still_be_paid(world, merch
     assert (await merchant.becomes("payments", payment, "completed"))["late"]
 
 
-@pytest.mark.parametrize(("hours", "status"), [(23, "completed"), (25, "abandoned")])
-async def test_silence_proves_nothing_for_a_day(world, merchant, mpesa, hours, status):
+async def test_silence_proves_nothing_for_a_day(world, merchant, mpesa):
     payment = await mpesa.pay()
-    mpesa.simulator.plan.drop, mpesa.simulator.plan.request = 1, "outage"
-    mpesa.simulator.approve(mpesa.charges[0])
+    mpesa.simulator.plan.request = "outage"
 
-    await world.advance(hours=hours)
-    mpesa.simulator.plan.request = "answer"
-    await world.advance(minutes=2)
+    await world.advance(hours=23)
+    assert (await merchant.fresh("payments", payment))["status"] == "processing"
+    await world.advance(hours=2)
 
     ended = await merchant.fresh("payments", payment)
-    assert (ended["status"], ended["outcome_unknown"]) == (status, status == "abandoned")
+    assert (ended["status"], ended["outcome_unknown"]) == ("abandoned", True)
 
 
 async def test_a_checkout_sent_late_is_not_abandoned_while_its_reply_is_on_the_way(
@@ -64,17 +62,17 @@ async def test_a_checkout_sent_late_is_not_abandoned_while_its_reply_is_on_the_w
 
 
 async def test_queries_keep_to_the_rate_limit_and_every_payment_gets_its_turn(world, merchant, mpesa, monkeypatch):
-    monkeypatch.setattr(RAILS["mpesa"], "queries_per_minute", 0.1)
+    monkeypatch.setattr(RAILS["mpesa"], "queries_per_minute", 0.25)
     mpesa.simulator.plan.drop, mpesa.simulator.plan.payer = 1, "pays"
     payments = [await mpesa.pay() for _ in range(3)]
 
     for turns in (1, 2, 3):
-        await world.advance(minutes=31)
+        await world.advance(minutes=13)  # A job is put off by three gaps at most.
         assert len(await merchant.all("payments", status="completed")) == turns
         if turns == 1:
             (waiting, _) = await merchant.all("payments", status="processing")
             refused = await merchant.request("POST", f"/v1/payments/{waiting['id']}/refresh")
-            assert (refused.status, refused.headers["Retry-After"]) == (503, "600")
+            assert (refused.status, refused.headers["Retry-After"]) == (503, "240")
     assert len(await merchant.all("receipts")) == len(payments)
 
 

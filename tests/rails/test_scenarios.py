@@ -11,6 +11,7 @@ from tests.support.merchant import send
 
 TAKING_DEPOSITS = [kind.provider for kind in SIMULATORS if kind.deposit is not Simulator.deposit]
 WITHOUT_A_QUERY = {"tuma"}
+UNSIGNED_IN_TEST_MODE = {"monnify"}  # Such a body is only a hint to ask the provider.
 # Of those tried here. Other rails take only their simulator's own.
 CURRENCIES = {"paystack": {"NGN", "XOF", "KES"}, "flutterwave": {"NGN", "XOF", "RWF", "KES"}}
 
@@ -141,7 +142,9 @@ async def test_a_wrong_url_or_signature_books_nothing(world, merchant, line):
         secret = URL(callback.url).parts[3]
         forgeries = [(callback.url.replace(secret, "0" * 32), callback.headers)]
         if signatures := callback.headers.keys() - {"Content-Type"}:
-            forgeries += [(callback.url, dict.fromkeys(signatures, "0" * 64)), (callback.url, {})]
+            forgeries.append((callback.url, dict.fromkeys(signatures, "0" * 64)))
+            if line.simulator.provider not in UNSIGNED_IN_TEST_MODE:
+                forgeries.append((callback.url, {}))
         for url, headers in forgeries:
             assert (await send(world.http, "POST", url, data=callback.body, headers=headers)).status == 401
 

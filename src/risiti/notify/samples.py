@@ -39,7 +39,7 @@ _RECEIPT = {
     "route": "webhook",
 }
 _PAYOUT = {
-    "id": "out_sample",
+    "id": "pot_sample",
     "kind": "payout",
     "connection": "con_sample",
     "destination": {"phone": "+254700000001"},
