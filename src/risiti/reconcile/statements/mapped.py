@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from risiti.money import exponent
 from risiti.rails import safaricom
-from risiti.rails.bank import Bank, bank_key
+from risiti.rails.bank import Bank
 from risiti.rails.rail import Rail
 from risiti.reconcile.statements import narration
 from risiti.reconcile.statements.balances import running_check
@@ -128,8 +128,7 @@ class _Reader:
         if not line.number:
             return ()
         if isinstance(self._rail, Bank):
-            day = line.when.start.astimezone(safaricom.NAIROBI).date()
-            return (bank_key(self._rail.context.account, line.number, day),)
+            return self._rail.statement_keys(line.number, line.when.start.astimezone(safaricom.NAIROBI).date())
         try:
             return self._names_rows.statement_keys(line.number) if self._names_rows else ()
         except ValueError as error:
