@@ -62,7 +62,7 @@ def statement(rows: int) -> bytes:
         at = f"{FIRST_ROW + timedelta(seconds=20 * payment):%d-%m-%Y %H:%M:%S}"
         amounts = max(shillings, 0) or "", min(shillings, 0) or "", balance
         table.append(
-            [f"TA{payment:08}", at, at, details, "Completed", *amounts, "true", "Pay Utility", party, "", account]
+            [f"TA1A{payment:06}", at, at, details, "Completed", *amounts, "true", "Pay Utility", party, "", account]
         )
     saved = io.StringIO()
     titles = [["Short Code:", SHORTCODE], ["Opening Balance:", 0, "Closing Balance:", balance]]
@@ -96,7 +96,7 @@ async def serving() -> AsyncIterator[tuple[int, aiohttp.ClientSession]]:
 async def post(http: aiohttp.ClientSession, path: str, **options: Any) -> Any:
     async with http.post(path, **options) as response:
         if not response.ok:
-            raise SystemExit(f"The server answered {response.status}: {await response.text()}")
+            raise RuntimeError(f"The server answered {response.status}: {await response.text()}")
         return await response.json()
 
 
@@ -114,7 +114,7 @@ async def send_webhooks(http: aiohttp.ClientSession, url: str, until: asyncio.Ta
     waits = []
     for n in itertools.takewhile(lambda _: not until.done(), itertools.count()):
         body = {
-            "TransID": f"WH{n:08}",
+            "TransID": f"WH1A{n:06}",
             "TransTime": f"{datetime.now(UTC).astimezone(FIRST_ROW.tzinfo):%Y%m%d%H%M%S}",
             "TransAmount": "100.00",
             "BusinessShortCode": SHORTCODE,
@@ -143,7 +143,7 @@ async def measure(rows: int) -> Result:
         waits = await send_webhooks(http, connection["webhook_url"], uploading)
         report, seconds = await uploading
         if report["found"]["count"] + report["fees"]["count"] != rows or not report["agrees"]:
-            raise SystemExit(f"Not every row was booked: {report}")
+            raise RuntimeError(f"Not every row was booked: {report}")
         peak_kilobytes = int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
     return Result(rows, seconds, peak_kilobytes * 1024 / 1e6, waits)
 

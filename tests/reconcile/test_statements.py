@@ -159,12 +159,16 @@ async def test_a_reversal_with_no_link_waits_in_review_until_a_row_names_its_pay
     assert counts(await upload(line, combined(moves))) == {"matched": 2}
 
 
-async def test_money_in_of_an_unknown_kind_is_not_taken_for_a_payment(merchant, line):
-    moves = [move("UD31AAA001", "08:00:00", "Interest", 50), move("UD31AAA002", "09:00:00", "Pay Bill Charge", 5)]
+async def test_a_row_of_an_unknown_kind_is_not_taken_for_a_payment(merchant, line):
+    moves = [
+        move("UD31AAA001", "08:00:00", "Interest", 50),
+        move("UD31AAA002", "09:00:00", "Pay Bill Charge", 5),
+        move("UD31AAA003", "10:00:00", "Adjustment", -20),
+    ]
 
     await upload(line, single(moves))
 
-    assert (await receipts(merchant), await review_kinds(merchant)) == ([], ["concern", "concern"])
+    assert (await receipts(merchant), await review_kinds(merchant)) == ([], ["concern"] * 3)
 
 
 async def test_a_charge_and_its_tax_are_one_fee(merchant, line):

@@ -193,9 +193,9 @@ def _classify(kind: str, signed: int, linked: bool) -> tuple[Leg | Literal["asid
         return ("fee", None) if signed < 0 else ("unclear", "It seems to give back a fee.")
     if _OWN_MONEY.search(kind):
         return "aside", "A move between the business's own accounts."
-    if signed < 0:
-        return "out", None
-    return ("in", None) if _PAYMENT.search(kind) else ("unclear", _UNKNOWN)
+    if not _PAYMENT.search(kind):
+        return "unclear", _UNKNOWN
+    return "in" if signed > 0 else "out", None
 
 
 def _account_reference(row: Row, told: str | None) -> str | None:
