@@ -171,6 +171,15 @@ async def test_a_row_of_an_unknown_kind_is_not_taken_for_a_payment(merchant, lin
     assert (await receipts(merchant), await review_kinds(merchant)) == ([], ["concern"] * 3)
 
 
+async def test_a_row_of_an_unknown_kind_is_matched_if_a_callback_has_explained_it(merchant, line):
+    await merchant.customer("850060")
+    await line.confirm("UD31AAA001", 50, "850060")
+
+    report = await upload(line, single([move("UD31AAA001", "08:00:00", "Lipa Mpya from 25471****123 - A", 50)]))
+
+    assert (counts(report), await review_kinds(merchant)) == ({"matched": 1}, [])
+
+
 async def test_a_charge_and_its_tax_are_one_fee(merchant, line):
     await upload(line, single([*DAY[:2], move("UD31AAA001", "08:00:05", "Excise Duty", -1)]))
 

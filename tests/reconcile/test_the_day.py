@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from risiti.rails.mpesa import bill_manager
 from tests.reconcile.statements import counts, paybill, receipts, stored, upload
 from tests.support.helpers import sample
 
@@ -17,6 +18,7 @@ CALLBACKS = {
     "c2b_validation_request": "validate",
     "c2b_confirmation_paybill_masked": "confirm",
     "c2b_confirmation_paybill_hashed": "confirm",
+    "billmanager_payment_notification": bill_manager.TOPIC,
     "status_result_c2b_completed": "lookup",
     "status_result_b2c_completed": "lookup",
     "b2c_result_success": "b2c",

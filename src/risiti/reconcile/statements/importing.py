@@ -94,21 +94,20 @@ def _with_one_fee(family: Sequence[Line]) -> Iterator[Line]:
 
 
 async def _clarified(engine: Engine, connection: Connection, books_from: datetime, line: Line) -> Line:
-    """Nobody is asked about a row from before the books, or about a reversal whose original the books know."""
+    """Nobody is asked about a row from before the books, or about money that another route has explained."""
     if line.kind != "unclear":
         return line
-    if line.when.end <= books_from:
-        return replace(line, kind="aside", why="It is from before books_from.")
-    if line.why != portal.NOT_LINKED:
-        return line
-    originals = await engine.db.fetch(
-        """SELECT original.key FROM receipt_keys own
+    held = await engine.db.fetch(
+        """SELECT own.leg, original.key AS reverses FROM receipt_keys own
            JOIN receipts ON (receipts.tenant_id, receipts.id) = ($1, own.receipt_id) AND direction = $3
-           JOIN receipt_keys original ON (original.tenant_id, original.receipt_id) = ($1, reverses_id)
-           WHERE (own.tenant_id, own.key, own.leg) = ($1, $2, 'reversal') AND original.leg <> 'fee' ORDER BY 1""",
+           LEFT JOIN receipt_keys original ON (original.tenant_id, original.receipt_id) = ($1, reverses_id)
+           WHERE (own.tenant_id, own.key) = ($1, $2) AND own.leg <> 'fee' ORDER BY 2""",
         *(connection.tenant.id, line.keys[0], line.direction),
     )
-    return replace(line, kind="reversal", reverses=tuple(row["key"] for row in originals)) if originals else line
+    reverses = tuple(dict.fromkeys(row["reverses"] for row in held if row["reverses"]))
+    if held and (reverses or held[0]["leg"] != "reversal"):
+        return replace(line, kind="reversal" if reverses else line.direction, reverses=reverses)
+    return replace(line, kind="aside", why="It is from before books_from.") if line.when.end <= books_from else line
 
 
 async def _record(run: Run, statement: Statement, batch: Sequence[Line]) -> None:

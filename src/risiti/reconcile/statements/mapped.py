@@ -1,5 +1,6 @@
 """A bank's or a gateway's export, read by a saved mapping. Only money in is booked."""
 
+import re
 from dataclasses import replace
 from datetime import date
 from typing import Any, Protocol, runtime_checkable
@@ -7,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from risiti.money import exponent
 from risiti.rails import safaricom
-from risiti.rails.bank import Bank
+from risiti.rails.bank import Bank, bank_key
 from risiti.rails.rail import Rail
 from risiti.reconcile.statements import narration
 from risiti.reconcile.statements.balances import running_check
@@ -28,6 +29,7 @@ from risiti.tenants.connection import Connection
 
 # Left unread, these would credit a failed payment, or dollars as shillings.
 _ALWAYS_READ = {"status": ["Status", "Transaction Status", "Payment Status"], "currency": ["Currency"]}
+_REVERSAL = re.compile(r"\brevers(?:al|ed)", re.IGNORECASE)
 _NAMELESS = "It has no id or M-Pesa code to tell it from money in the books. If it is new, record it by hand."
 
 
@@ -89,7 +91,7 @@ class _Reader:
             raise row.refusal("amount", "leaves the row incomplete. Use the original file")
         if word := next((word for word in self._rules.not_income if word.casefold() in details.casefold()), None):
             return replace(line, why=f'The mapping says that "{word}" is not income.')
-        if "revers" in details.lower() and signed:
+        if _REVERSAL.search(details) and signed:
             return _unclear(line, "It seems to be a reversal, and does not say of what.")
         if not signed or signed < 0:
             return replace(line, why="Money out is not booked from an export." if signed else "No money came in.")
@@ -128,7 +130,8 @@ class _Reader:
         if not line.number:
             return ()
         if isinstance(self._rail, Bank):
-            return self._rail.statement_keys(line.number, line.when.start.astimezone(safaricom.NAIROBI).date())
+            day = line.when.start.astimezone(safaricom.NAIROBI).date()
+            return (bank_key(self._rail.context.account, line.number, day),)
         try:
             return self._names_rows.statement_keys(line.number) if self._names_rows else ()
         except ValueError as error:

@@ -13,9 +13,8 @@ from risiti.fields import CurrencyCode, Form, Name, line, parse
 from risiti.ids import new_id
 from risiti.tables import DateOrder
 from risiti.tenants.keys import Caller
-from risiti.tenants.tenants import NewTenant
+from risiti.tenants.tenants import TimeZone
 
-TimeZone = Annotated[str, *NewTenant.model_fields["time_zone"].metadata]
 Words = Annotated[list[Annotated[str, line(100)]], Field(max_length=50)]
 
 

@@ -57,7 +57,8 @@ _OWN_MONEY = re.compile(
 _PAYMENT = re.compile(r"pay|buy goods|received|transfer")
 _UNDOES_A_PAYMENT = re.compile(r"^pay (?:utility|merchant)|charge")
 _COLLECTING = re.compile(r"utility|merchant", re.IGNORECASE)
-NOT_LINKED = "The row does not say which payment it reverses. Import the statement of the single account, which does."
+_NOT_LINKED = "The row does not say which payment it reverses. Import the statement of the single account, which does."
+_ABOUT_A_FEE = "It seems to be a fee that was given back, or one on a reversal."
 _UNKNOWN = "It is no kind of row that Risiti knows to be a payment."
 
 
@@ -171,7 +172,8 @@ def _line(row: Row, dates: Dates) -> Line:
         signed_minor=signed,
         currency=_KES,
         details=details[:TEXT_LENGTH],
-        keys=(safaricom.key(code),),
+        # Such a fee shares its code with other money, whose booking must not close the fee's review.
+        keys=(f"fee:{code}:{signed}" if why == _ABOUT_A_FEE else safaricom.key(code),),
         reverses=(safaricom.key(mpesa_code(row, "linked")),) if kind == "reversal" else (),
         network=safaricom.NETWORK,
         why=why,
@@ -187,10 +189,10 @@ def _classify(kind: str, signed: int, linked: bool) -> tuple[Leg | Literal["asid
         return "aside", "No money moved."
     if "reversal" in kind:
         if _UNDOES_A_PAYMENT.search(kind) and (signed > 0 or "charge" in kind):
-            return "unclear", "It seems to be about the fee on a reversed payment."
-        return ("reversal", None) if linked else ("unclear", NOT_LINKED)
+            return "unclear", _ABOUT_A_FEE
+        return ("reversal", None) if linked else ("unclear", _NOT_LINKED)
     if _FEE.search(kind):
-        return ("fee", None) if signed < 0 else ("unclear", "It seems to give back a fee.")
+        return ("fee", None) if signed < 0 else ("unclear", _ABOUT_A_FEE)
     if _OWN_MONEY.search(kind):
         return "aside", "A move between the business's own accounts."
     if not _PAYMENT.search(kind):

@@ -84,7 +84,9 @@ class Statement:
         return Notice("statement_row", body, self._says(line), line.provider_reference)
 
     def _says(self, line: Line) -> Movement | Concern:
-        if line.kind == "unclear" or line.kind == "aside":
+        if line.kind == "aside":
+            raise ValueError("a row that is set aside makes no notice")
+        if line.kind == "unclear":
             way = "came in" if line.signed_minor > 0 else "went out"
             name = f"{line.number} {line.details}".strip()
             summary = f'{line.amount} {way} on {line.when.start.date()} as "{name}", and is not booked. {line.why}'
