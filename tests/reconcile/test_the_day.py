@@ -1,6 +1,7 @@
 """The samples describe one day on a paybill. Told by every route, in any order, it gives the same books."""
 
 import random
+from datetime import datetime
 
 import pytest
 from aiohttp import web
@@ -56,10 +57,9 @@ async def tell(line, route):
         assert (await line.merchant.post(f"/v1/connections/{line.id}/reconcile", {}))["rows"] == 2
     elif route == "statement":
         await upload(line, sample(STATEMENT))
-    elif route == "fee rows":
-        rows = sample(STATEMENT).splitlines(keepends=True)
-        fees = [row.replace(b",true,", b",,").split(b",") for row in rows if b" Charge," in row]
-        await upload(line, rows[6] + b"".join(b",".join([*cells[:7], b"", *cells[8:]]) for cells in fees))
+    elif route == "fee rows":  # By themselves, as in the Charges Paid account, so that a fee can precede its payment.
+        rows = [row for row in sample(STATEMENT).splitlines(keepends=True) if b"Receipt No" in row or b"Charge," in row]
+        await upload(line, b"".join(rows).replace(b",Balance,", b",Unused,"))
     else:
         url = line.webhook_url.removesuffix("confirm") + CALLBACKS[route]
         assert (await line.hook(sample(f"mpesa/{route}.json"), url)).status == 200
@@ -78,25 +78,29 @@ async def totals(merchant):
 
 async def replay(world, daraja, routes):
     merchant = await world.merchant()
-    line = await paybill(merchant, credentials={"shortcode": "600100"}, base_url=daraja)
+    line = await paybill(
+        merchant, credentials={"shortcode": "600100"}, base_url=daraja, books_from="2026-03-14T00:00:00+03:00"
+    )
     order, customer = await merchant.order("INV1001", 150_000), await merchant.customer("INV1002")
     for route in routes:
         await tell(line, route)
     assert await receipts(merchant) == RECEIPTS, routes
     assert ((await merchant.fresh("orders", order))["status"], await merchant.credit(customer)) == ("paid", 0), routes
     assert (await merchant.event_types()).count("order.paid") == 1, routes
-    return line, await totals(merchant), sorted(review["kind"] for review in await merchant.open_reviews())
+    assert await merchant.open_reviews() == [], routes
+    return await totals(merchant)
 
 
 async def test_the_day_gives_the_same_books_by_every_route_in_any_order(world, daraja):
-    _, expected, reviews = await replay(world, daraja, ["statement"])
+    world.clock.advance(datetime.fromisoformat("2026-03-15T07:00:00+03:00") - world.clock.now())
+    expected = await replay(world, daraja, ["statement"])
     assert (expected["fees"], expected["provider"]) == (2100, 150_000 - 300_000 - 2100)
     routes = [*CALLBACKS, "pull", "statement", "fee rows"]
     shuffle = random.Random(4)
 
     for first in routes:
         order = [first, *shuffle.sample(routes, len(routes))]
-        assert (await replay(world, daraja, order))[1:] == (expected, reviews), order
+        assert (await replay(world, daraja, order)) == expected, order
 
 
 async def test_the_sample_statements_add_up_and_change_nothing_the_second_time(merchant):

@@ -51,7 +51,7 @@ class Rules(Form):
     date_order: DateOrder | None = Field(None, description="For a file in which every date reads both ways.")
     time_zone: TimeZone | None = Field(None, description="Unset: the tenant's.")
     mpesa_in_details: bool = Field(True, description="Look in `details` for an M-Pesa code, phone and account.")
-    paid_statuses: Words = ["success", "successful", "completed", "paid", "received"]  # noqa: RUF012
+    paid_statuses: Words = ["success", "successful", "completed", "paid", "received"]
     not_income: Words = Field([], description="A row whose `details` hold one of these is counted, not booked.")
 
 
