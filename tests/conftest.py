@@ -5,11 +5,13 @@ from pathlib import Path
 
 import asyncpg
 import pytest
+from yarl import URL
 
 from risiti import logs
 from risiti.db import Database, embedded, programs
 from risiti.db.migrate import migrate
 from risiti.errors import SetupError
+from risiti.net.http import Client, NotSent
 from tests.support.helpers import missing
 from tests.support.world import open_world
 
@@ -29,6 +31,22 @@ async def _administer(cluster, statement):
     connection = await asyncpg.connect(cluster)
     await connection.execute(statement)
     await connection.close()
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    """A connection with no base_url would call the real provider, for instance when its hourly pull falls due."""
+    request, strays = Client.request, []
+
+    async def guarded(self, method, url, **options):
+        if URL(url).host not in ("127.0.0.1", "localhost", "::1"):
+            strays.append(URL(url).host)
+            raise NotSent("tests stay on loopback")
+        return await request(self, method, url, **options)
+
+    monkeypatch.setattr(Client, "request", guarded)
+    yield
+    assert strays == []
 
 
 @pytest.fixture(scope="session")

@@ -149,6 +149,18 @@ async def test_two_partial_refunds_that_only_look_alike_are_not_guessed(merchant
     assert await merchant.credit(customer, "NGN") == 60_000
 
 
+async def test_a_refund_and_a_chargeback_that_are_known_to_be_two_losses_are_both_booked(merchant, paystack):
+    customer = await merchant.customer("AB102")
+    await hear(paystack, keys=("charge:1",), minor=100_000, account_reference="AB102")
+
+    for key in ("refund:1", "chargeback:1"):
+        await hear(paystack, leg="reversal", keys=(key,), minor=100_000, reverses=("charge:1",), stands_alone=True)
+
+    assert [receipt["direction"] for receipt in await merchant.all("receipts")] == ["in", "out", "out"]
+    assert [review["kind"] for review in await merchant.open_reviews()] == ["stray_reversal"]
+    assert await merchant.credit(customer, "NGN") == 0
+
+
 @pytest.mark.parametrize("provider", ["paystack", "flutterwave", "monnify", "kopokopo"])
 async def test_money_taken_back_at_the_provider_is_booked_once(world, merchant, provider):
     line = await merchant.connect(provider)

@@ -4,6 +4,7 @@ SUSPENSE = "suspense"  # Money whose owner we do not know.
 OTHERS = "others"  # Money that belongs to another system on a shared connection.
 SALES = "sales"  # Money for a payment that names no order and no customer.
 FEES = "fees"  # Debited with what providers charge, credited with what payers added to cover it.
+OPENING = "opening"  # Balances brought over from an earlier system. A unique index allows each customer one.
 PAYOUTS = "payouts"  # What we have sent out.
 RESERVED = "reserved"  # Set aside for payouts and refunds that have not ended.
 RETURNS = "returns"  # Reversals pass through it. What stays is gone, with no receipt of ours to take it from.

@@ -37,8 +37,11 @@ def concerns(arrivals: Sequence[Arrival], now: datetime) -> Wanted:
             wanted.references.add(reference_key(says.account_reference))
         if isinstance(says, Movement | Paid):
             wanted.keys.update(says.keys)
+        if isinstance(says, Paid):
+            wanted.locks.update(sameness.waiting_as(leg, key) for key in says.keys for leg in ("out", "reversal"))
         if isinstance(says, Movement):
             wanted.keys.update(says.reverses)
+            wanted.locks.update(sameness.waiting_as(says.leg, key) for key in says.keys)
             if says.payer_key:
                 wanted.payer_keys.add(says.payer_key)
             if (
@@ -127,7 +130,7 @@ def _money(
         outcome, receipt = receipting.hear_again(folio, known, money, owner)
         if outcome == "duplicate":
             reversals.link(folio, receipt, money)
-            _follow_through(folio, receipt, payout)
+            _follow_through(folio, money, receipt, payout)
         return outcome, receipt
 
     is_ours = owner.pushed or payout or reversals.original_of(folio, money)
@@ -136,7 +139,14 @@ def _money(
     payment_id = payment.id if payment else None
     if doubt:
         summary = f"{_name(money)} is not booked until it is confirmed. {doubt.summary}"
-        folio.ask(doubt.kind, money.keys[0], summary, money.amount, once=True, payment_id=payment_id)
+        folio.ask(
+            doubt.kind,
+            sameness.waiting_as(money.leg, money.keys[0]),
+            summary,
+            money.amount,
+            once=True,
+            payment_id=payment_id,
+        )
         return "parked", None
     if not arrival.distinct and not payout and (twin := _twin(folio, arrival, money)):
         called = f"receipt {twin.label}" if isinstance(twin, Receipt) else f"payout {twin.id}"
@@ -149,7 +159,7 @@ def _money(
     reversals.link(folio, receipt, money)
     if money.leg == "in":
         allocate.place(folio, receipt, owner)
-    _follow_through(folio, receipt, payout)
+    _follow_through(folio, money, receipt, payout)
     return "booked", receipt
 
 
@@ -159,9 +169,9 @@ def _twin(folio: Folio, arrival: Arrival, money: Movement) -> Receipt | Payout |
     return sameness.lookalike(folio, money) or outgoing.lookalike(folio, arrival, money)
 
 
-def _follow_through(folio: Folio, receipt: Receipt, payout: Payout | None) -> None:
+def _follow_through(folio: Folio, money: Movement, receipt: Receipt, payout: Payout | None) -> None:
     """Ends the payout that this money was, and takes back what has been reversed. Safe to repeat."""
-    if payout := payout or outgoing.refund_behind(folio, receipt):
+    if payout := payout or (None if money.stands_alone else outgoing.refund_behind(folio, receipt)):
         outgoing.complete(folio, payout, receipt)
     original = folio.find(Receipt, receipt.reverses_id) or receipt
     if original.reversed_minor:
@@ -200,7 +210,7 @@ def _keep(folio: Folio, arrival: Arrival, verdict: Verdict, *, news: bool) -> No
     notice, outcome = arrival.notice, verdict.outcome
     money = notice.says.money if isinstance(notice.says, Unreadable) else notice.says
     reading = None
-    if isinstance(money, Movement) and (outcome in ("parked", "unreadable") or (outcome == "earlier" and notice.asked)):
+    if isinstance(money, Movement) and outcome in ("parked", "unreadable"):
         reading = {"money": MOVEMENT.dump_python(money, mode="json"), "reference": notice.provider_reference}
     folio.writes.notices.append(
         StoredNotice(

@@ -96,7 +96,7 @@ def _claim_keys(folio: Folio, receipt: Receipt, money: Movement) -> None:
     for key in money.keys:
         if (money.leg, key) not in folio.keys:
             folio.claim(receipt, money.leg, key)
-            folio.settle_reviews(key, "confirmed")  # Whatever was parked under this key waits no more.
+            folio.settle_reviews(sameness.waiting_as(money.leg, key), "confirmed")  # What was parked waits no more.
     if money.network_code and receipt.lacks_code:
         folio.change(receipt, network_code=money.network_code, number=money.number)
 

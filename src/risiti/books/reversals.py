@@ -27,6 +27,8 @@ def by_original(folio: Folio, money: Movement) -> list[Receipt]:
 
 
 def lookalike(folio: Folio, money: Movement) -> Receipt | None:
+    if money.stands_alone:
+        return None
     original = original_of(folio, money)
     names = [*money.reverses, *([original.id] if original else [])]
     others = (each for name in names for each in folio.filed(Receipt, ("reverses", name)))

@@ -84,11 +84,24 @@ def fee_parent(folio: Folio, keys: Sequence[str], shortcode: str | None) -> Rece
     return next((each for each in parents if each and not _differ(each.shortcode, shortcode)), None)
 
 
+def waiting_as(leg: str, key: str) -> str:
+    """The subject of a parked notice's review. It names the leg, since a fee shares its payment's key."""
+    return key if leg == "in" else f"{leg} {key}"
+
+
 def park(folio: Folio, money: Movement, twin: Receipt | Payout, summary: str, payment_id: str | None) -> None:
     links = {"receipt_id": None, "payout_id": None} | {
         "receipt_id" if isinstance(twin, Receipt) else "payout_id": twin.id
     }
-    review = folio.ask("lookalike", money.keys[0], summary, money.amount, once=False, payment_id=payment_id, **links)
+    review = folio.ask(
+        "lookalike",
+        waiting_as(money.leg, money.keys[0]),
+        summary,
+        money.amount,
+        once=False,
+        payment_id=payment_id,
+        **links,
+    )
     folio.change(review, summary=summary, **links)
     folio.file(review, ("like", twin.id))
 

@@ -31,7 +31,7 @@ async def play(stage: Stage) -> Outcome:
     mpesa, shop = stage.sandbox.simulators["mpesa"], stage.sandbox.shop
     connection = await stage.connect("mpesa")
     await stage.call("POST", "/v1/endpoints", {"url": shop.url, "types": ["order.paid"]})
-    mpesa.plan = Plan(copies=2, reorder=True, payer_seconds=0.3)
+    mpesa.plan = Plan(payer_seconds=0.3)
     request = {
         "connection": connection["id"],
         "amount_minor": _AMOUNT.minor,
@@ -40,6 +40,8 @@ async def play(stage: Stage) -> Outcome:
     }
     payment = await stage.call("POST", "/v1/payments", request | {"order": "ORDER-1"})
     await mpesa.settled()
+    await mpesa.send(mpesa.callbacks[0])
+    await stage.call("POST", f"/v1/connections/{connection['id']}/reconcile")
 
     async with asyncio.timeout(_PATIENCE_SECONDS):
         while True:
@@ -64,7 +66,7 @@ def tell(stage: Stage, outcome: Outcome, *, serving: bool, as_json: bool) -> Non
         show({"url": stage.url, "api_key": stage.api_key, **counts, "timeline": outcome.timeline}, as_json)
         return
     console.print(
-        f"\n{_AMOUNT} by STK Push. The simulated M-Pesa sends each of its two callbacks twice.\n",
+        f"\n{_AMOUNT} by STK Push. The simulated M-Pesa reports it by three webhooks, and then by a pull.\n",
         style="bold",
     )
     for step in outcome.timeline:

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from risiti.books import accounts
+from risiti.books.accounts import OPENING
 from risiti.books.door import BATCH_SIZE, Books
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
@@ -22,7 +23,6 @@ from risiti.money import Money
 from risiti.tables import BadFile
 from risiti.tenants.keys import Caller
 
-OPENING = "opening"  # The account from which balances are brought over. A unique index allows each customer one.
 _PREVIEW_LINES = 20
 _CURRENCIES = {"GH": "GHS", "KE": "KES", "NG": "NGN", "RW": "RWF", "TZ": "TZS", "UG": "UGX", "ZA": "ZAR", "ZM": "ZMW"}
 

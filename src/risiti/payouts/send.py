@@ -4,7 +4,7 @@
 wrote it, asks the provider, and sends again only where the provider would refuse a repeat.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from risiti.audit import Actor
 from risiti.books import payouts
@@ -89,33 +89,33 @@ async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
 
 async def _chase(engine: Engine, connection: Connection, payout: Payout, age: timedelta) -> None:
     rail, transfer = sender(connection), await _transfer(engine, payout)
-    answered, may_be_lost = False, True
+    may_resend = connection.enabled and rail.deduplicates(transfer) and _is_resend_due(payout, engine.clock.now())
+    if may_resend and rail.has_operator:  # Its answers come later, so silence since the last query is all we get.
+        await _send(engine, connection, payout)
+        return
+    answered = False
     try:
         if rail.can_query_payout(transfer):
             await engine.breakers.wait_turn(connection)
             await _wait_for_operator(engine, connection)
             answered = await _ask(engine, connection, payout, transfer)
     except NeverReceived:
-        pass
+        if may_resend:
+            await _send(engine, connection, payout)
     except (ProviderError, operators.Halted):
-        may_be_lost = False
+        pass  # A refused look-up says nothing about the payout.
+    if age > _UNKNOWN_FOR:
+        payout = await payouts.get(engine.db, payout.tenant_id, payout.id)
+        if payout.outcome_unknown or not answered or age > _PENDING_FOR:
+            await payouts.give_to_a_person(engine.books, Actor.engine(payout.tenant_id), payout.id)
 
-    payout = await payouts.get(engine.db, payout.tenant_id, payout.id)
-    if age > _PENDING_FOR or (age > _UNKNOWN_FOR and (payout.outcome_unknown or not answered)):
-        await payouts.give_to_a_person(engine.books, Actor.engine(payout.tenant_id), payout.id)
-    elif (
-        may_be_lost
-        and not answered
-        and payout.outcome_unknown
-        and payout.provider_id is None
-        and rail.deduplicates(transfer)
-        and connection.enabled
-        and payout.sends < _MOST_SENDS
-        and age < _RESEND_WITHIN
-        and payout.last_sent_at
-        and engine.clock.now() - payout.last_sent_at > _RESEND_AFTER
-    ):
-        await _send(engine, connection, payout)
+
+def _is_resend_due(payout: Payout, now: datetime) -> bool:
+    """Only while nothing shows that a request ever arrived."""
+    if not (payout.first_sent_at and payout.last_sent_at and payout.outcome_unknown) or payout.provider_id:
+        return False
+    is_time = payout.last_sent_at + _RESEND_AFTER < now < payout.first_sent_at + _RESEND_WITHIN
+    return is_time and payout.sends < _MOST_SENDS
 
 
 async def refresh(engine: Engine, caller: Caller, id: str) -> Payout:

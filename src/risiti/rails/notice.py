@@ -38,6 +38,8 @@ class Movement:
     reverses: tuple[str, ...] = ()
     """For a reversal, which is also any refund or lost dispute: keys of the movement that it undoes."""
     reverses_leg: Literal["in", "out"] = "in"
+    stands_alone: bool = False
+    """No other notice reports this reversal under another key, so one that looks the same is a second loss."""
 
     def __post_init__(self) -> None:
         if not self.keys or (self.leg == "reversal") != bool(self.reverses):

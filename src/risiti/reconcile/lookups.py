@@ -155,7 +155,6 @@ async def _ask(engine: Engine, connection: Connection, lookup: _Lookup) -> None:
 
 
 async def _conclude(engine: Engine, connection: Connection, lookup: _Lookup, answer: Row) -> None:
-    # Read from the body, since the kept reading has lost any doubt about who sent it.
     notice = connection.rail.make_sense_of(Webhook(answer["topic"], answer["body"], {}, answer["address"], lookup.id))
     outcome = answer["outcome"]
     if outcome == "earlier" and lookup.since:

@@ -29,6 +29,7 @@ async def read(api: Api, refund: Field) -> Notice:
             number=id,
             occurred_at=(refund["updated_at"] or refund["created_at"]).time(UTC),
             reverses=(charge_key,),
+            stands_alone=True,
         )
     return Notice("refund", refund.raw(), says, _comment(refund) or _ID_PREFIX + id)
 
@@ -55,7 +56,13 @@ async def read_chargeback(api: Api, chargeback: Field) -> Notice:
     if status in ("accepted", "lost"):
         withheld_at = chargeback["created_at"].time(UTC)
         says = Movement(
-            leg="reversal", keys=(key,), amount=amount, number=id, occurred_at=withheld_at, reverses=(charge_key,)
+            leg="reversal",
+            keys=(key,),
+            amount=amount,
+            number=id,
+            occurred_at=withheld_at,
+            reverses=(charge_key,),
+            stands_alone=True,
         )
     elif status == "reversed":
         summary = f"Flutterwave gave back the money of {name}. If that was booked as lost, it needs correcting."
