@@ -17,6 +17,7 @@ from risiti.sandbox import pages
 from risiti.sandbox.controls import controls
 from risiti.sandbox.shop import Shop
 from risiti.sandbox.simulator import Handler, Simulator
+from risiti.sandbox.sms import SmsGateways
 
 _FOUND = pkgutil.iter_modules([str(Path(__file__).parent)])
 _PACKAGES = [import_module(f"risiti.sandbox.{each.name}") for each in _FOUND if each.ispkg]
@@ -29,6 +30,7 @@ class Sandbox:
     url: str
     simulators: dict[str, Simulator]
     shop: Shop
+    sms: SmsGateways
 
     async def settled(self) -> None:
         for simulator in self.simulators.values():
@@ -46,7 +48,7 @@ async def open_sandbox(
         simulators = {
             kind.provider: kind(f"{url}/{kind.provider}", http, clock or Clock(), seed) for kind in SIMULATORS
         }
-        sandbox = Sandbox(url, simulators, Shop(f"{url}/shop"))
+        sandbox = Sandbox(url, simulators, Shop(f"{url}/shop"), SmsGateways(f"{url}/sms", clock or Clock()))
         runner = web.AppRunner(_app(sandbox), access_log=None, shutdown_timeout=0.5)
         await runner.setup()
         try:
@@ -65,6 +67,7 @@ def _app(sandbox: Sandbox) -> web.Application:
     app = web.Application()
     app.router.add_get("/phone", phone)
     app.router.add_post("/shop", sandbox.shop.receive)
+    app.add_subapp("/sms", sandbox.sms.app())
     for name, simulator in sandbox.simulators.items():
         provider = web.Application(middlewares=[_front_door(simulator)])
         provider.add_routes([*controls(simulator), *simulator.routes()])

@@ -1,0 +1,3 @@
+from risiti.sandbox.sms.gateways import SmsGateways
+
+__all__ = ["SmsGateways"]
