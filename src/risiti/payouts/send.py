@@ -90,7 +90,7 @@ async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
 async def _chase(engine: Engine, connection: Connection, payout: Payout, age: timedelta) -> None:
     rail, transfer = sender(connection), await _transfer(engine, payout)
     may_resend = connection.enabled and rail.deduplicates(transfer) and _is_resend_due(payout, engine.clock.now())
-    if may_resend and rail.has_operator:  # Its answers come later, so silence since the last query is all we get.
+    if may_resend and rail.operator_fields:  # Its answers come later, so silence since the last query is all we get.
         await _send(engine, connection, payout)
         return
     answered = False

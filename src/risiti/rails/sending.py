@@ -61,8 +61,8 @@ class NeverReceived(Exception):
 
 
 class Sends(ABC):
-    has_operator: ClassVar[bool] = False
-    """Sends and queries bear a password whose refusal shows only in a later result, and locks after a few."""
+    operator_fields: ClassVar[tuple[str, ...]] = ()
+    """The credentials of an operator whose password is refused only in a later result, and locks after a few."""
 
     @abstractmethod
     def vet_payout(self, amount: Money, destination: Destination) -> None:

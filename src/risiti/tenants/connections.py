@@ -130,6 +130,7 @@ class Connections:
             )
             if form.credentials or "base_url" in changes:
                 await breakers.reset(tx, tenant.id, id)
+            if form.credentials.keys() & set(getattr(RAILS[old["provider"]], "operator_fields", ())):
                 await operators.forget(tx, tenant.id, id)
             changed = ", ".join(sorted(form.model_fields_set))
             await audit.write(tx, caller.actor, self._clock.now(), id, "changed", changed)

@@ -30,7 +30,7 @@ class Halted(Conflict):
 
 
 def _has_operator(connection: Connection) -> bool:
-    return isinstance(connection.rail, Sends) and connection.rail.has_operator
+    return isinstance(connection.rail, Sends) and bool(connection.rail.operator_fields)
 
 
 async def require_not_halted(db: Sql, connection: Connection) -> None:
@@ -67,11 +67,18 @@ async def observe(db: Database, connection: Connection, notice: Notice, now: dat
     failure = says.last_try if isinstance(says, Pending) else says
     if isinstance(failure, Failure) and failure.halts:
         await halt(db, connection, failure, now)
-    elif notice.asked or isinstance(says, Movement | Paid | Failure):
+    elif _proves_password(notice):
         await db.execute(
             "UPDATE operators SET proven_until = $3, unanswered = 0 WHERE tenant_id = $1 AND connection_id = $2",
             *(connection.tenant.id, connection.id, now + _PROOF_LASTS),
         )
+
+
+def _proves_password(notice: Notice) -> bool:
+    """A time-out or an overload may have stopped the call before its password was looked at."""
+    if isinstance(notice.says, Failure):
+        return notice.says.kind in ("decline", "config")
+    return isinstance(notice.says, Movement | Paid) or notice.says == Pending()
 
 
 async def halt(db: Database, connection: Connection, failure: Failure, now: datetime) -> None:

@@ -25,7 +25,7 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
     secret_fields = ("SecurityCredential", "Password", "ResultURL", "QueueTimeOutURL")
     style = "prompt"
     lists_back = pull.REACH
-    has_operator = True
+    operator_fields = ("initiator_name", "security_credential", "initiator_password", "certificate")
 
     def __init__(self, credentials: MpesaCredentials, context: Context) -> None:
         super().__init__(credentials, context)
