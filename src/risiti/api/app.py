@@ -8,6 +8,7 @@ from starlette.types import ASGIApp
 from risiti import __version__
 from risiti.api import problems, routes
 from risiti.api.gate import Gate
+from risiti.console import app as console
 from risiti.engine import Engine
 
 _ROUTES = [import_module(f"risiti.api.routes.{each.name}") for each in pkgutil.iter_modules(routes.__path__)]
@@ -20,6 +21,7 @@ def create_api() -> FastAPI:
         title="Risiti",
         version=__version__,
         description="Every POST takes an `Idempotency-Key` header, which makes it safe to repeat.",
+        docs_url=None,  # It would load its script from another site.
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -30,4 +32,4 @@ def create_api() -> FastAPI:
 
 
 def create_app(engine: Engine) -> ASGIApp:
-    return Gate(create_api(), engine, _UPLOADS)
+    return Gate(console.mount(create_api()), engine, _UPLOADS | console.uploads())

@@ -89,11 +89,11 @@ def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:
         if size > limit:
             raise TooLarge(f"The body may hold {limit / (1 << 20):.0f} MiB at most.")
 
-    check(int(headers.get("content-length", 0)))
     received = 0
 
     async def counting() -> Message:
         nonlocal received
+        check(int(headers.get("content-length", 0)))  # On reading, so that each door refuses in its own way.
         message = await receive()
         received += len(message.get("body", b""))
         check(received)

@@ -1,0 +1,34 @@
+"""`risiti console`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from risiti.cli.shell import Json, TenantId, operator, show, with_engine
+from risiti.engine import Engine
+from risiti.fields import parse
+from risiti.tenants import staff
+
+commands = typer.Typer()
+console_commands = typer.Typer(no_args_is_help=True, help="The web console.")
+commands.add_typer(console_commands, name="console")
+
+
+@console_commands.command()
+def link(
+    email: Annotated[str, typer.Option(help="What the person signs in with. No mail is sent.")],
+    role: Annotated[
+        str | None, typer.Option(help="owner, clerk or viewer. The first member is an owner, and later ones clerks.")
+    ] = None,
+    tenant: TenantId = None,
+    json: Json = False,
+) -> None:
+    """Print a one-time link that sets a password: for the first owner, an invitation or a recovery."""
+    form = parse(staff.Invitation, {"email": email, "role": role})
+
+    async def work(engine: Engine) -> dict[str, Any]:
+        made = await staff.invite(engine.db, await operator(engine, tenant), form, engine.clock.now())
+        member, url = made.member, made.url(engine.settings.public_url)
+        return {"email": member.email, "role": member.role, "expires_at": member.link_until, "url": url}
+
+    show(with_engine(work), json)

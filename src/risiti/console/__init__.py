@@ -1,0 +1,1 @@
+"""The web console and the pay page: parse, call, present."""

@@ -1,0 +1,92 @@
+"""A form on a page: its one-time token, and what to show again after a refusal."""
+
+import hmac
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from risiti.errors import Forbidden, Invalid, Refusal
+from risiti.money import Money
+
+_AMOUNT = re.compile(r"(?:[A-Za-z]{3}\.?|₦)?\s*((?:[0-9]{1,3}(?:[, ][0-9]{3})+|[0-9]+)(?:\.[0-9]+)?)\s*(?:/[=-])?")
+
+
+class StaleForm(Forbidden):
+    code = "stale-form"
+
+    def __init__(self) -> None:
+        super().__init__("That form was out of date, so nothing was done. Please fill it in again.")
+
+
+def new_token(secret: str) -> str:
+    """The nonce names one filling of one form. The signature ties it to one browser, which stops CSRF."""
+    return _signed(secret, secrets.token_hex(16))
+
+
+def nonce_of(token: str, secret: str) -> str:
+    nonce = token.partition(".")[0]
+    if not hmac.compare_digest(token.encode(), _signed(secret, nonce).encode()):
+        raise StaleForm
+    return nonce
+
+
+def _signed(secret: str, nonce: str) -> str:
+    return f"{nonce}.{hmac.digest(secret.encode(), nonce.encode(), 'sha256')[:16].hex()}"
+
+
+def minor_units(typed: str, currency: str, name: str = "amount") -> int:
+    if not (match := _AMOUNT.fullmatch(typed.strip())):
+        raise Invalid(name, "must be a number such as 1,500 or 1500.50.")
+    try:
+        return Money.from_major(Decimal(re.sub("[, ]", "", match[1])), currency).minor
+    except ValueError as error:
+        raise Invalid(name, f"cannot be used: {error}.") from None
+
+
+@dataclass
+class Refused:
+    """Each part of it is shown once: beside its field, else above its form, else at the top of the page."""
+
+    refusal: Refusal
+    form: str
+    typed: Mapping[str, str]
+    token: str | None
+    problems: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        named = self.refusal.problems if isinstance(self.refusal, Invalid) else [("", self.refusal.detail)]
+        self.problems = {name.removesuffix("_minor"): problem for name, problem in named}
+
+    def rest(self) -> list[str]:
+        left, self.problems = self.problems, {}
+        return [sentence(name.rpartition(".")[2].replace("_", " "), problem) for name, problem in left.items()]
+
+
+def sentence(label: str, problem: str) -> str:
+    """Our own problems continue from a field's name, and pydantic's stand alone."""
+    text = f"{label}: {problem}" if label and problem[:1].isupper() else f"{label} {problem}".strip()
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """What the macros of one form share."""
+
+    name: str
+    number: int
+    token: str
+    refused: Refused | None
+
+    def id(self, field: str) -> str:
+        return f"f{self.number}-{field}"
+
+    def value(self, field: str, default: object = None) -> object:
+        if self.refused:
+            return self.refused.typed.get(field, "")
+        return "" if default is None else default
+
+    def problem(self, field: str, label: str) -> str | None:
+        problem = self.refused.problems.pop(field, None) if self.refused else None
+        return problem and sentence(label, problem)

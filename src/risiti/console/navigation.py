@@ -1,0 +1,40 @@
+"""The menu. It shows each person the pages that their role may open."""
+
+from risiti.console import routing
+from risiti.tenants.staff import Member
+
+_MENU = {
+    "": {"Overview": "/console", "To review": "/console/reviews", "Customers": "/console/customers"},
+    "Money": {
+        "Receipts": "/console/receipts",
+        "Payment requests": "/console/payments",
+        "Orders": "/console/orders",
+        "Payouts and refunds": "/console/payouts",
+    },
+    "Checks": {
+        "Statements": "/console/statements",
+        "Reports": "/console/reports",
+        "Import and export": "/console/files",
+        "Health": "/console/health",
+    },
+    "Set-up": {
+        "Connections": "/console/setup/connections",
+        "API keys": "/console/setup/keys",
+        "Endpoints": "/console/setup/endpoints",
+        "Plans": "/console/setup/plans",
+        "Routers": "/console/setup/routers",
+        "Messages": "/console/setup/messages",
+        "Templates": "/console/setup/templates",
+        "Pay page": "/console/setup/pay-page",
+        "Staff": "/console/setup/staff",
+    },
+}
+
+
+def menu(member: Member) -> dict[str, dict[str, str]]:
+    def opens(path: str) -> bool:
+        found = routing.find("GET", path)
+        return found is not None and (found[0].role == "public" or member.may(found[0].role))
+
+    shown = {title: {label: path for label, path in links.items() if opens(path)} for title, links in _MENU.items()}
+    return {title: links for title, links in shown.items() if links}

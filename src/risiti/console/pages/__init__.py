@@ -1,0 +1,1 @@
+"""Each module here has a `router`, and is found by scanning."""

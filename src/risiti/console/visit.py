@@ -1,0 +1,153 @@
+"""One request to the console, as its handler and its template see it."""
+
+import secrets
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+from zoneinfo import ZoneInfo
+
+from cryptography.exceptions import InvalidTag
+from starlette.datastructures import URL, FormData, QueryParams, UploadFile
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from risiti import fields
+from risiti.console import forms, navigation, rendering, routing
+from risiti.db import Paging
+from risiti.engine import Engine
+from risiti.errors import Invalid, Unauthorized
+from risiti.idempotency import Keyed
+from risiti.tenants.keys import Caller
+from risiti.tenants.sessions import Session
+from risiti.tenants.staff import Role
+from risiti.tenants.tenants import Tenant
+
+_ROWS_A_PAGE = 30
+
+
+class Visit:
+    keyed: Keyed
+    """In an action: the same for every submission of one form."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.engine: Engine = request.state.engine
+        self.address: str | None = request.state.address
+        self.db, self.now = self.engine.db, self.engine.clock.now()
+        self.session: Session | None = None
+        self.form = FormData()
+        self.refused: forms.Refused | None = None
+        # The page being shown. In an action, the page that held the form.
+        self.here = URL(path=quote(request.scope["path"]), query=request.scope["query_string"].decode("latin-1"))
+        self._secure = self.engine.settings.public_url.startswith("https:")
+        self._stranger = self.cookie("visitor") or secrets.token_hex(32)
+        self._forms_shown = 0
+
+    @property
+    def caller(self) -> Caller:
+        if self.session is None:
+            raise Unauthorized("Sign in first.")
+        return self.session.caller
+
+    @property
+    def tenant(self) -> Tenant:
+        return self.caller.tenant
+
+    def may(self, role: Role) -> bool:
+        return self.session is not None and self.session.member.may(role)
+
+    @property
+    def query(self) -> QueryParams:
+        return QueryParams(self.here.query)
+
+    @property
+    def paging(self) -> Paging:
+        return Paging(_ROWS_A_PAGE, self.query.get("cursor") or None)
+
+    def link(self, **changes: str | None) -> str:
+        """This page with another query, from its first row."""
+        query = urlencode({name: it for name, it in {**self.query, "cursor": None, **changes}.items() if it})
+        return str(self.here.replace(query=query))
+
+    # Reading a form.
+
+    def text(self, name: str) -> str:
+        value = self.form.get(name)
+        return value.strip() if isinstance(value, str) else ""
+
+    def moment(self, name: str) -> datetime | None:
+        """From a date or datetime-local input, in the tenant's time zone."""
+        if not self.text(name):
+            return None
+        try:
+            return datetime.fromisoformat(self.text(name)).replace(tzinfo=ZoneInfo(self.tenant.time_zone))
+        except ValueError:
+            raise Invalid(name, "must be a date such as 2026-03-31.") from None
+
+    async def file(self, name: str = "file") -> bytes:
+        upload = self.form.get(name)
+        if not isinstance(upload, UploadFile) or not upload.size:
+            raise Invalid(name, "is missing or empty.")
+        return await upload.read()
+
+    def parse(self, form: type[fields.F], **given: Any) -> fields.F:
+        """Blank fields are left out. `amount_minor` is read from `amount`, as people type it, and `currency`."""
+        values: dict[str, Any] = {name: self.text(name) for name in form.model_fields if self.text(name)}
+        for name in form.model_fields.keys() - given.keys():
+            if name.endswith("_minor") and self.text(typed := name.removesuffix("_minor")):
+                currency = given.get("currency") or self.text("currency").upper()
+                values[name] = forms.minor_units(self.text(typed), currency, typed)
+        return fields.parse(form, values | given)
+
+    # Answering.
+
+    def render(self, template: str, /, **values: Any) -> Response:
+        shared: dict[str, Any] = {"visit": self, "said": self._said()}
+        if self.session:
+            shared |= {"menu": navigation.menu(self.session.member), "time_zone": self.tenant.time_zone}
+        response = rendering.render(template, shared | values, self.refused.refusal.status if self.refused else 200)
+        if self.cookie("said"):
+            self.set_cookie(response, "said", None)
+        if self._forms_shown and not self.session:
+            self.set_cookie(response, "visitor", self._stranger)
+        return response
+
+    def done(self, message: str | None = None, to: str | None = None) -> Response:
+        """Goes to `to`, or back to the form's page, and says `message` there once."""
+        response = RedirectResponse(to or str(self.here), 303)
+        if message:
+            self.set_cookie(response, "said", self.engine.vault.seal(message[:400].encode(), "said").hex())
+        return response
+
+    def _said(self) -> str | None:
+        with suppress(ValueError, InvalidTag):
+            return self.engine.vault.unseal(bytes.fromhex(self.cookie("said")), "said").decode()
+        return None
+
+    def open_form(self, name: str) -> forms.Shown:
+        self._forms_shown += 1
+        refused = self.refused if self.refused and self.refused.form == name else None
+        token = (refused and refused.token) or forms.new_token(self.secret)
+        return forms.Shown(name, self._forms_shown, token, refused)
+
+    @property
+    def secret(self) -> str:
+        """Signs forms. It names the tenant, so that a tab left open on a test business cannot act in a live one."""
+        return self.cookie("session") + self.tenant.id if self.session else self._stranger
+
+    def cookie(self, name: str) -> str:
+        return self.request.cookies.get(self._cookie_name(name), "")
+
+    def set_cookie(self, response: Response, name: str, value: str | None) -> None:
+        max_age = None if value else 0
+        response.set_cookie(self._cookie_name(name), value or "", max_age, secure=self._secure, httponly=True)
+
+    def _cookie_name(self, name: str) -> str:
+        return f"{'__Host-' if self._secure else ''}risiti_{name}"
+
+
+def own_page(target: str) -> URL | None:
+    """`target`, if it is one of our pages, so that no form or link can lead elsewhere."""
+    path, _, query = target.partition("?")
+    return URL(path=path, query=query) if target.isprintable() and routing.find("GET", path) else None
