@@ -177,6 +177,7 @@ def _line(row: Row, dates: Dates) -> Line:
         reverses=(safaricom.key(mpesa_code(row, "linked")),) if kind == "reversal" else (),
         network=safaricom.NETWORK,
         why=why,
+        may_be="reversal" if why == _NOT_LINKED else None,
         balance_minor=minor(row, "balance", _KES),
         account_reference=_account_reference(row, told.account_reference) if kind == "in" else None,
         payer_name=told.name if kind == "in" else None,

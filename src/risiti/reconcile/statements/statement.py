@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic_core import to_json
 
+from risiti.books.sameness import waiting_as
 from risiti.clock import iso
 from risiti.money import Money
 from risiti.rails import safaricom
@@ -39,6 +40,8 @@ class Line:
     """False for a row that failed."""
     why: str | None = None
     """For a row that is not booked."""
+    may_be: Leg | None = None
+    """The leg that an unclear row would be on, if not that of its direction."""
     balance_minor: int | None = None
     fee_minor: int = 0
     surcharge_minor: int = 0
@@ -90,7 +93,8 @@ class Statement:
             way = "came in" if line.signed_minor > 0 else "went out"
             name = f"{line.number} {line.details}".strip()
             summary = f'{line.amount} {way} on {line.when.start.date()} as "{name}", and is not booked. {line.why}'
-            return Concern(line.keys[0], summary, line.amount)
+            # Under this subject, the review closes when another route books the money.
+            return Concern(waiting_as(line.may_be or line.direction, line.keys[0]), summary, line.amount)
         return Movement(
             leg=line.kind,
             keys=line.keys,
