@@ -1,0 +1,91 @@
+from risiti.api.params import Filter, TheCaller, TheEngine, TheKey, ThePage, router_for
+from risiti.db import Page
+from risiti.subscriptions import cutoffs, plans, subscriptions
+from risiti.subscriptions.cutoffs import Confirmation, Cutoffs, Pause
+from risiti.subscriptions.model import Plan, Status, SubscriptionView
+from risiti.subscriptions.plans import NewPlan, PlanChange
+from risiti.subscriptions.subscriptions import Extension, NewSubscription, SubscriptionChange
+
+router = router_for("Subscriptions")
+
+
+@router.post("/plans", status_code=201)
+async def create_plan(engine: TheEngine, caller: TheCaller, form: NewPlan) -> Plan:
+    return await plans.create(engine.db, caller.actor, form, engine.clock.now())
+
+
+@router.get("/plans")
+async def list_plans(engine: TheEngine, caller: TheCaller, paging: ThePage) -> Page[Plan]:
+    return await plans.find(engine.db, caller.tenant.id, paging)
+
+
+@router.get("/plans/{id}")
+async def get_plan(engine: TheEngine, caller: TheCaller, id: str) -> Plan:
+    return await plans.get(engine.db, caller.tenant.id, id)
+
+
+@router.patch("/plans/{id}")
+async def change_plan(engine: TheEngine, caller: TheCaller, id: str, form: PlanChange) -> Plan:
+    return await plans.change(engine.db, caller.actor, id, form, engine.clock.now())
+
+
+@router.post("/subscriptions", status_code=201)
+async def create_subscription(engine: TheEngine, caller: TheCaller, form: NewSubscription) -> SubscriptionView:
+    """Credit that the customer already has buys periods at once."""
+    return await subscriptions.create(engine, caller.actor, form)
+
+
+@router.get("/subscriptions")
+async def list_subscriptions(
+    engine: TheEngine,
+    caller: TheCaller,
+    paging: ThePage,
+    status: Status | None = None,
+    customer: Filter = None,
+    plan: Filter = None,
+    login: Filter = None,
+    restoring: bool | None = None,
+) -> Page[SubscriptionView]:
+    return await subscriptions.find(
+        engine.db, caller.tenant.id, paging, status=status, customer=customer, plan=plan, login=login,
+        restoring=restoring,
+    )  # fmt: skip
+
+
+@router.get("/subscriptions/cutoffs")
+async def get_cutoffs(engine: TheEngine, caller: TheCaller) -> Cutoffs:
+    """Whether an expiry shuts a login out, and how many people would go."""
+    return await cutoffs.get(engine.db, caller.tenant.id, engine.clock.now())
+
+
+@router.post("/subscriptions/cutoffs/confirm")
+async def confirm_cutoffs(engine: TheEngine, caller: TheCaller, form: Confirmation | None = None) -> Cutoffs:
+    """Cuts off those who are `waiting`, and from now on whoever expires."""
+    return await cutoffs.confirm(engine.db, caller.actor, form or Confirmation(), engine.clock.now())
+
+
+@router.post("/subscriptions/cutoffs/pause")
+async def pause_cutoffs(engine: TheEngine, caller: TheCaller, form: Pause | None = None) -> Cutoffs:
+    async with engine.db.transaction() as tx:
+        await cutoffs.pause(tx, caller.actor, (form or Pause()).reason, engine.clock.now())
+    return await get_cutoffs(engine, caller)
+
+
+@router.get("/subscriptions/{id}")
+async def get_subscription(engine: TheEngine, caller: TheCaller, id: str) -> SubscriptionView:
+    return await subscriptions.get(engine.db, caller.tenant.id, id)
+
+
+@router.patch("/subscriptions/{id}")
+async def change_subscription(
+    engine: TheEngine, caller: TheCaller, id: str, form: SubscriptionChange
+) -> SubscriptionView:
+    return await subscriptions.change(engine, caller.actor, id, form)
+
+
+@router.post("/subscriptions/{id}/extend")
+async def extend_subscription(
+    engine: TheEngine, caller: TheCaller, keyed: TheKey, id: str, form: Extension
+) -> SubscriptionView:
+    """Gives time for no money. The audit trail keeps who gave it, and why."""
+    return await subscriptions.extend(engine, caller.actor, id, form, keyed)

@@ -1,0 +1,60 @@
+"""Time goes back with the money that bought it, latest first, and its price returns to the credit."""
+
+from datetime import datetime, timedelta
+
+from risiti.books import accounts
+from risiti.books.model import Review
+from risiti.money import Money
+from risiti.subscriptions.account import Account
+from risiti.subscriptions.model import SERVICE, Period, Subscription
+
+_SECOND = timedelta(seconds=1)
+_UNITS = (timedelta(days=1), timedelta(hours=1), timedelta(minutes=1))
+
+
+def cover_shortfall(account: Account) -> None:
+    for period in reversed(account.standing()):
+        if period.ends_at > account.folio.now and account.shortfall_minor(period.currency):
+            _take_back(account, period, "its money was taken back")
+
+
+def return_unstarted(account: Account, subscription: Subscription) -> None:
+    for period in reversed(account.standing()):
+        if period.subscription_id == subscription.id and period.starts_at > account.folio.now:
+            _take_back(account, period, "the plan changed")
+
+
+def _used(period: Period, now: datetime) -> timedelta:
+    """In whole days, or in the largest unit that is shorter than the period. A prompt reversal so leaves no debt."""
+    unit = next((each for each in _UNITS if each < period.ends_at - period.starts_at), _UNITS[-1])
+    return max(now - period.starts_at, timedelta()) // unit * unit
+
+
+def _take_back(account: Account, period: Period, why: str) -> None:
+    folio, subscription = account.folio, account.subscriptions[period.subscription_id]
+    length, used = period.ends_at - period.starts_at, _used(period, folio.now)
+    kept_minor = period.amount_minor * (used // _SECOND) // (length // _SECOND)
+    returned = Money(period.amount_minor - kept_minor, period.currency)
+    folio.change(period, returned_minor=returned.minor)
+    account.credit[returned.currency] += returned.minor
+    folio.post(SERVICE, accounts.customer(account.customer_id), returned, "period returned", None, subscription.id)
+
+    note, end = f"{returned} returned, as {why}", subscription.paid_until or period.ends_at
+    if end == period.ends_at and not used:
+        account.end_at(subscription, period.until_before, period.anchor_before, note)
+    else:  # Time that a person gave since then stays.
+        account.move_end(subscription, end - (length - used), note)
+    if subscription.late_since and period.starts_at <= subscription.late_since:
+        folio.change(subscription, late_since=None)
+    account.announce("shortened", subscription)
+
+
+def close_debts(account: Account, reviews: list[Review]) -> None:
+    """A review of a negative balance stays open for as long as time that was used is not paid for."""
+    for review in reviews:
+        if review.status == "open" and review.currency:
+            if not (owed_minor := account.shortfall_minor(review.currency)):
+                account.folio.resolve(review, "made whole")
+            elif owed_minor < (review.amount_minor or 0):
+                summary = f"Money was taken back after its time was used. {Money(owed_minor, review.currency)} is owed."
+                account.folio.change(review, amount_minor=owed_minor, summary=summary)

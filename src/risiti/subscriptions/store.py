@@ -1,0 +1,103 @@
+"""Locks, loads and saves accounts."""
+
+from collections import Counter
+from zoneinfo import ZoneInfo
+
+from risiti.books import accounts
+from risiti.books.folio import Folio
+from risiti.books.save import lock_credit, save
+from risiti.clock import Clock
+from risiti.db import Sql, columns, insert_all, update_all
+from risiti.outbox import listen
+from risiti.subscriptions.account import Account, Fresh
+from risiti.subscriptions.model import SETTLE_JOB, Period, Plan, Subscription
+
+# Each may change a customer's credit. A refund that fails gives back what it held.
+_CREDIT_EVENTS = ("receipt.recorded", "receipt.assigned", "receipt.reversed", "receipt.merged", "payout.failed")
+
+# One statement, so that the credit and the receipts that make it up are seen at one instant: a credit takes no lock.
+# A receipt is fresh while its job is still to end, which leaves out those from before the first subscription.
+_CREDIT = f"""
+    WITH lines AS MATERIALIZED (
+        SELECT currency, receipt_id, debit AS other, amount_minor FROM entries
+        WHERE tenant_id = $1 AND credit = 'customer:' || $2 AND credit LIKE 'customer:%'
+        UNION ALL
+        SELECT currency, receipt_id, credit, -amount_minor FROM entries
+        WHERE tenant_id = $1 AND debit = 'customer:' || $2 AND debit LIKE 'customer:%')
+    SELECT
+        (SELECT json_object_agg(currency, minor) FROM (
+            SELECT currency, sum(amount_minor) AS minor FROM lines GROUP BY 1) AS sums) AS credit,
+        (SELECT json_object_agg(currency, minor) FROM (
+            SELECT currency, -sum(amount_minor) AS minor FROM lines
+            WHERE other = '{accounts.RESERVED}' GROUP BY 1) AS sums) AS reserved,
+        (SELECT json_agg(fresh ORDER BY id) FROM (
+            SELECT id, number, amount_minor, currency,
+                   (SELECT coalesce(sum(amount_minor), 0) FROM lines WHERE receipt_id = receipts.id) AS credited_minor
+            FROM receipts
+            WHERE tenant_id = $1 AND customer_id = $2 AND leg = 'in'
+              AND merged_into IS NULL AND reversed_minor < amount_minor
+              AND NOT EXISTS (SELECT FROM settlements
+                  WHERE tenant_id = $1 AND receipt_id = receipts.id AND customer_id = $2 OFFSET 0)
+              AND EXISTS (SELECT FROM events, LATERAL (
+                      SELECT FROM jobs WHERE tenant_id = $1 AND subject_id = events.id
+                        AND kind = '{SETTLE_JOB}' AND finished_at IS NULL OFFSET 0) AS unfinished
+                  WHERE tenant_id = $1 AND subject_id = receipts.id
+                    AND type IN ('receipt.recorded', 'receipt.assigned') OFFSET 0)) AS fresh) AS fresh"""
+
+
+async def follow_credit(tx: Sql, tenant_id: str) -> None:
+    """From its first subscription on, a tenant's receipts make jobs."""
+    await listen(tx, tenant_id, SETTLE_JOB, "", _CREDIT_EVENTS)
+
+
+async def lock_account(tx: Sql, folio: Folio, clock: Clock, customer_id: str) -> Account:
+    tenant_id = folio.tenant_id
+    await lock_credit(tx, tenant_id, customer_id)
+    folio.now = clock.now()  # The lock may have been long in coming.
+    (sums,) = await tx.fetch(f"{_CREDIT}, time_zone FROM tenants WHERE id = $1", tenant_id, customer_id)
+    account = Account(
+        folio,
+        ZoneInfo(sums["time_zone"]),
+        customer_id,
+        Counter(sums["credit"]),
+        Counter(sums["reserved"]),
+        [Fresh(**each) for each in sums["fresh"] or ()],
+    )
+    for row in await tx.fetch(
+        f"""SELECT {columns(Subscription)}, restoring_since,
+                   (SELECT to_json(plans) FROM plans WHERE tenant_id = $1 AND id = plan_id) AS plan
+            FROM subscriptions WHERE tenant_id = $1 AND customer_id = $2 ORDER BY id""",
+        *(tenant_id, customer_id),
+    ):
+        values = dict(row)
+        account.plans[row["plan_id"]] = Plan.model_validate(values.pop("plan"))
+        account.restoring[row["id"]] = values.pop("restoring_since")
+        account.take(Subscription(**values))
+    if account.subscriptions:
+        since = min(each.late_since or folio.now for each in account.subscriptions.values())
+        for row in await tx.fetch(
+            f"""SELECT {columns(Period)} FROM periods WHERE tenant_id = $1 AND subscription_id = ANY ($2)
+                AND ends_at > $3 AND returned_minor IS NULL ORDER BY created_at, ends_at""",
+            *(tenant_id, list(account.subscriptions), since),
+        ):
+            account.periods.append(period := Period(**row))
+            folio.take(period)
+    return account
+
+
+async def save_accounts(tx: Sql, folio: Folio, changed: list[Account]) -> None:
+    """Saves the whole folio with them."""
+    for account in changed:
+        account.publish()
+    writes = folio.writes
+    for kind, table in ((Subscription, "subscriptions"), (Period, "periods")):
+        rows = [row for id in writes.versions_read if type(row := folio.rows[id]) is kind]
+        await update_all(tx, table, rows, [writes.versions_read[row.id] for row in rows])
+        await insert_all(tx, table, [row for row in writes.new.values() if type(row) is kind])
+    if told := [(receipt.id, account.customer_id) for account in changed for receipt in account.fresh]:
+        await tx.execute(
+            """INSERT INTO settlements (tenant_id, receipt_id, customer_id)
+               SELECT $1, * FROM unnest($2::text[], $3::text[])""",
+            *(folio.tenant_id, *zip(*told, strict=True)),
+        )
+    await save(tx, folio)
