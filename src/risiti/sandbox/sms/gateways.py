@@ -43,5 +43,5 @@ def _routes(gateway: Gateway) -> list[web.RouteDef]:
         web.post(f"/{gateway.name}{gateway.path}", gateway.receive),
         web.get(f"/{gateway.name}/_/channel", channel),
         web.get(f"/{gateway.name}/_/sent", sent),
-        web.put(f"/{gateway.name}/_/plan", set_plan),
+        web.post(f"/{gateway.name}/_/plan", set_plan),
     ]
