@@ -64,7 +64,8 @@ async def raise_(tx: Sql, tenant: Tenant, alert: Alert, now: datetime) -> str:
         return "The same alert was raised a short while ago."
     id, text, held = new_id("alr"), alert.text[:_TEXT_LENGTH], await is_busy(tx, tenant.id, now)
     await tx.execute(
-        "INSERT INTO alerts (tenant_id, id, kind, about_id, text, status, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        """INSERT INTO alerts (tenant_id, id, kind, about_id, text, status, created_at)
+           VALUES ($1, $2, $3, $4, $5, $6, $7)""",
         *(tenant.id, id, alert.kind, alert.about_id, text, "held" if held else "raised", now),
     )
     if held:
@@ -91,10 +92,10 @@ async def about_event(engine: Engine, job: Job) -> None:
     now = engine.clock.now()
     async with engine.db.transaction() as tx:
         event = await events.get(tx, job.tenant_id, job.subject_id or "")
-        failure = event.data.get("failure") or {}
-        why = event.data.get("reason") or failure.get("detail") or failure.get("message") or ""
-        text = f"{listening.ALERTING[event.type].format(name=event.data.get('name'))} {why}".strip()
-        alert = Alert(event.type, event.data.get("id", job.tenant_id), text)
+        data, failure = event.data, event.data.get("failure") or {}
+        why = data.get("reason") or data.get("last_error") or failure.get("detail") or failure.get("message") or ""
+        text = f"{listening.ALERTING[event.type].format_map(data)} {why}".strip()
+        alert = Alert(event.type, data.get("id", job.tenant_id), text)
         await outbox.finish(tx, job, now, await raise_(tx, await tenants.get(tx, job.tenant_id), alert, now))
 
 

@@ -16,6 +16,7 @@ ALERTING = {
     "connection.misconfigured": "{name} is set up wrongly.",
     "connection.sends_halted": "Payouts and refunds on {name} are halted.",
     "router.unreachable": "Router {name} does not answer, so people who paid may still be offline.",
+    "radius_database.unreachable": "The RADIUS database on {host} does not answer, so no login can be restored.",
     "cutoffs.paused": "Cut-offs are paused until you confirm them.",
 }
 
