@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import Annotated, Any, Literal
 
@@ -41,7 +41,8 @@ class _ForHost(ssl.SSLContext):
     host: str
 
     def wrap_bio(self, *args: Any, **options: Any) -> ssl.SSLObject:
-        return super().wrap_bio(*args, **options | {"server_hostname": self.host})
+        options["server_hostname"] = self.host
+        return super().wrap_bio(*args, **options)
 
 
 def _tls(server: Server) -> ssl.SSLContext | Literal[False]:
@@ -71,7 +72,7 @@ class _Connection:
     def __init__(self, server: Server, driver: Any) -> None:
         self._server, self._driver = server, driver
 
-    def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
+    def __getattr__(self, method: str) -> Any:
         async def run(*args: Any) -> Any:
             with _blaming(self._server):
                 return await getattr(self._driver, method)(*args)

@@ -57,7 +57,7 @@ async def create(engine: Engine, caller: Caller, form: NewRadiusDatabase) -> Rad
 async def change(engine: Engine, caller: Caller, id: str, form: RadiusDatabaseChange) -> RadiusDatabaseView:
     row, changes = await row_of(engine.db, caller.tenant.id, id), changes_in(form)
     old = _server(engine, row)
-    new, enabled = old.model_copy(update=changes), changes.get("enabled", row["enabled"])
+    new, enabled = old.model_copy(update=changes), bool(changes.get("enabled", row["enabled"]))
     if (new.host, new.port, new.tls) != (old.host, old.port, old.tls) and not form.password:
         raise Invalid("password", "is needed again, since the stored one is sent only where and how it was before.")
     # Disabling must work while the database is down.
