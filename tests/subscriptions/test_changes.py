@@ -61,7 +61,7 @@ async def test_an_extension_is_audited_and_its_key_never_expires(world, merchant
     assert (await merchant.request("POST", path, form, key=None)).status == 400
 
     await asyncio.gather(*(merchant.post(path, form, key="outage") for _ in range(3)))
-    await world.db.execute("DELETE FROM ")
+    await world.db.execute("DELETE FROM risiti_idempotency_keys")
     assert (await merchant.request("POST", path, form | {"period": "P3D"}, key="outage")).status == 422
     again = await merchant.post(path, form, key="outage")
 

@@ -40,6 +40,16 @@ async def test_a_renewal_in_grace_adds_to_the_end_and_the_new_end_gets_its_own_r
     assert ends == [end_of(subscription), end_of(subscription) + 30 * DAY]
 
 
+async def test_the_sample_events_have_the_fields_of_real_ones(world, merchant, isp):
+    await isp.subscriber(days_left=-1)
+    await isp.pay(1000)
+    endpoint = await merchant.post("/v1/endpoints", {"url": world.shop.url})
+
+    for type in ("subscription.extended", "subscription.expired"):
+        sent = await merchant.post(f"/v1/endpoints/{endpoint['id']}/test", {"type": type})
+        assert [each.keys() for each in await isp.told(type)] == [sent["event"]["data"].keys()]
+
+
 async def test_a_timer_that_is_replayed_early_still_ends_the_subscription(world, merchant, isp):
     subscription = await isp.subscriber(days_left=1)
     (timer,) = await merchant.all("jobs", kind="subscription.wake")

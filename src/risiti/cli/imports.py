@@ -31,7 +31,7 @@ def import_customers(
     tenant: TenantId = None,
     json: Json = False,
 ) -> None:
-    """Add customers and their opening balances. A dry run exits with 1 if a line is wrong."""
+    """Add customers with their opening balances and subscriptions. A dry run exits with 1 if a line is wrong."""
     options = parse(Options, {"dry_run": dry_run, "update": update, "currency": currency})
     check_size(file.stat().st_size)
     data = file.read_bytes()
@@ -57,6 +57,10 @@ def _describe(result: Imported) -> None:
     }
     counts = result.model_dump(include={"created", "updated", "unchanged", "kept"})
     show({"columns read": list(result.columns.values()), **counts, **totals}, False)
+    if result.subscribed:
+        show(result.model_dump(include={"subscribed", "cut_off", "renewed", "texted"}), False)
+    if result.cut_off:
+        console.print("Nobody is cut off until you confirm: POST /v1/subscriptions/cutoffs/confirm.")
     if result.kept:
         console.print("The kept customers' details differ from the file's. --update replaces them.")
     for error in result.errors:

@@ -1,10 +1,12 @@
-"""Importing customers with their opening balances. Nothing is saved unless every line is right."""
+"""Importing customers with their opening balances and subscriptions. Nothing is saved unless every line is right."""
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
@@ -14,12 +16,16 @@ from risiti.books.door import BATCH_SIZE, Books
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
 from risiti.books.model import Customer
-from risiti.db import Sql, lock_id
+from risiti.db import Row, Sql, lock_id
 from risiti.errors import Invalid
 from risiti.fields import CurrencyCode, Form, View
 from risiti.imports import lines
 from risiti.imports.lines import MAX_ERRORS, Line, LineError
+from risiti.imports.subscriptions import Forecast, Subscribing, taken_logins
 from risiti.money import Money
+from risiti.subscriptions import cutoffs, plans, store
+from risiti.subscriptions.model import Plan
+from risiti.subscriptions.waking import wake_all
 from risiti.tables import BadFile
 from risiti.tenants.keys import Caller
 
@@ -44,6 +50,9 @@ class PreviewLine(View):
     email: str | None
     opening_minor: int | None
     currency: str | None
+    plan: str | None
+    paid_until: datetime | None
+    login: str | None
 
 
 class Imported(View):
@@ -55,6 +64,10 @@ class Imported(View):
     kept: int = Field(0, description="Customers whose details differ from the file's, and stay without `update`.")
     credit_minor: dict[str, int] = Field({}, description="Opening credit that this import gives, by currency.")
     owed_minor: dict[str, int] = Field({}, description="Opening debts that this import records, by currency.")
+    subscribed: int = Field(0, description="New subscriptions. A customer who has one keeps it as it is.")
+    cut_off: int = Field(0, description="Of those, expired logins, which go once the tenant confirms cut-offs.")
+    renewed: int = Field(0, description="Of those, how many have the credit to buy a period at once.")
+    texted: int = Field(0, description="Of those, how many get a reminder at once.")
     preview: list[PreviewLine] = Field([], description=f"The first {_PREVIEW_LINES} lines, as they were read.")
     errors: list[LineError] = Field([], description=f"The first {MAX_ERRORS}.")
 
@@ -63,6 +76,11 @@ class Imported(View):
         if opening := step.opening:
             sums = self.credit_minor if opening.minor > 0 else self.owed_minor
             sums[opening.currency] = sums.get(opening.currency, 0) + abs(opening.minor)
+        if forecast := step.forecast:
+            self.subscribed += 1
+            self.cut_off += forecast.cut_off
+            self.renewed += forecast.renewed
+            self.texted += forecast.texted
         if len(self.preview) < _PREVIEW_LINES:
             line = step.line
             self.preview.append(
@@ -73,6 +91,9 @@ class Imported(View):
                     **_details(line),
                     opening_minor=line.opening and line.opening.minor,
                     currency=line.opening and line.opening.currency,
+                    plan=line.plan,
+                    paid_until=line.paid_until,
+                    login=line.login,
                 )
             )
 
@@ -87,6 +108,17 @@ class _Step:
     opening: Money | None
     """Still to be posted."""
     error: LineError | None = None
+    plan: Plan | None = None
+    """Still to be subscribed to."""
+    forecast: Forecast | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Import:
+    books: Books
+    caller: Caller
+    options: Options
+    subscribing: Subscribing
 
 
 async def run(books: Books, caller: Caller, data: bytes, options: Options) -> Imported:
@@ -95,11 +127,12 @@ async def run(books: Books, caller: Caller, data: bytes, options: Options) -> Im
     currency = options.currency or _CURRENCIES.get(tenant.country)
     if currency is None:
         raise Invalid("currency", f"is needed for a tenant in {tenant.country}.")
-    reading = await asyncio.to_thread(lines.read, data, tenant.country, currency)
+    reading = await asyncio.to_thread(lines.read, data, tenant.country, currency, ZoneInfo(tenant.time_zone))
+    this = _Import(books, caller, options, Subscribing(caller, await plans.every_on_offer(books.db, tenant.id)))
 
     preview, errors = Imported(dry_run=True, columns=reading.columns), reading.errors
     for batch in _batches(reading.lines):
-        for step in await _plan(books.db, tenant.id, batch, options):
+        for step in await _steps(this, batch, books.db):
             if step.error:
                 errors.append(step.error)
             else:
@@ -109,9 +142,16 @@ async def run(books: Books, caller: Caller, data: bytes, options: Options) -> Im
         return preview
     _refuse(preview.errors, "Nothing was imported.")
 
+    if preview.subscribed:
+        async with books.db.transaction() as tx:
+            await store.follow_credit(tx, tenant.id)
+            if preview.cut_off:
+                reason = f"An import brought {preview.cut_off} expired logins."
+                await cutoffs.pause(tx, caller.actor, reason, books.clock.now())
+
     done = Imported(dry_run=False, columns=reading.columns)
     for batch in _batches(reading.lines):
-        for step in await books.db.atomically(partial(_save, books, caller, batch, options)):
+        for step in await books.db.atomically(partial(_save, this, batch)):
             done.count(step)
     return done
 
@@ -135,9 +175,14 @@ def _given(line: Line) -> dict[str, str]:
     return {name: value for name, value in _details(line).items() if value}
 
 
-async def _plan(db: Sql, tenant_id: str, batch: Sequence[Line], options: Options) -> list[_Step]:
+async def _steps(this: _Import, batch: Sequence[Line], db: Sql) -> list[_Step]:
+    tenant_id, now = this.caller.tenant.id, this.books.clock.now()
     rows = await db.fetch(
-        f"""SELECT customers.*, opening.* FROM unnest($2::text[]) AS wanted(key),
+        f"""SELECT customers.*, opening.*,
+                EXISTS (SELECT FROM subscriptions
+                        WHERE tenant_id = $1 AND customer_id = customers.id OFFSET 0) AS subscribed,
+                (SELECT json_object_agg(currency, balance_minor) FROM credit_of($1, customers.id)) AS credit
+            FROM unnest($2::text[]) AS wanted(key),
             LATERAL (SELECT id, account_key, name, phone, email FROM customers
                      WHERE tenant_id = $1 AND account_key = wanted.key OFFSET 0) AS customers
             LEFT JOIN LATERAL (
@@ -146,14 +191,20 @@ async def _plan(db: Sql, tenant_id: str, batch: Sequence[Line], options: Options
                   AND (debit = '{OPENING}' OR credit = '{OPENING}') OFFSET 0) AS opening ON true""",
         *(tenant_id, [line.account_key for line in batch]),
     )
-    known = {row["account_key"]: row for row in rows}
+    known, taken = {row["account_key"]: row for row in rows}, await taken_logins(db, tenant_id, batch)
 
-    def step(line: Line) -> _Step:
+    def with_subscription(line: Line, row: Row | None) -> _Step:
+        found, plan = step(line, row), this.subscribing.plan_for(line, row, line.login in taken)
+        if isinstance(plan, Plan):
+            return replace(found, plan=plan, forecast=this.subscribing.forecast(now, line, plan, row, found.opening))
+        return replace(found, error=found.error or plan)
+
+    def step(line: Line, row: Row | None) -> _Step:
         opening = line.opening if line.opening and line.opening.minor else None
-        if (row := known.get(line.account_key)) is None:
+        if row is None:
             return _Step(line, "created", None, opening)
         same = all(row[name] == value for name, value in _given(line).items())
-        outcome: Outcome = "unchanged" if same else "updated" if options.update else "kept"
+        outcome: Outcome = "unchanged" if same else "updated" if this.options.update else "kept"
         if row["minor"] is None:
             return _Step(line, outcome, row["id"], opening)
         posted, error = Money(row["minor"], row["currency"]), None
@@ -162,11 +213,11 @@ async def _plan(db: Sql, tenant_id: str, batch: Sequence[Line], options: Options
             error = LineError(line.number, f"Line {line.number}: {detail} Leave the balance blank.")
         return _Step(line, outcome, row["id"], None, error)
 
-    return [step(line) for line in batch]
+    return [with_subscription(line, known.get(line.account_key)) for line in batch]
 
 
-async def _save(books: Books, caller: Caller, batch: Sequence[Line], options: Options, tx: Sql) -> list[_Step]:
-    tenant_id, keys = caller.tenant.id, [line.account_key for line in batch]
+async def _save(this: _Import, batch: Sequence[Line], tx: Sql) -> list[_Step]:
+    tenant_id, keys = this.caller.tenant.id, [line.account_key for line in batch]
     # The locks that creating a customer takes, and then those that guard their details and credit.
     locks = sorted(lock_id(tenant_id, "account", key) for key in keys)
     await tx.execute("SELECT pg_advisory_xact_lock(id) FROM unnest($1::bigint[]) AS locks(id)", locks)
@@ -177,10 +228,21 @@ async def _save(books: Books, caller: Caller, batch: Sequence[Line], options: Op
            ORDER BY id FOR NO KEY UPDATE""",
         *(tenant_id, keys),
     )
-    steps = await _plan(tx, tenant_id, batch, options)
+    steps = await _steps(this, batch, tx)
     _refuse([step.error for step in steps if step.error], "Another import ran meanwhile, and this one stopped there.")
     wanted = Wanted(ids={step.customer_id for step in steps if step.customer_id})
-    await books.amend_in(tx, caller.actor, wanted, lambda folio: [_take(folio, step) for step in steps])
+    actor, now = this.caller.actor, this.books.clock.now()
+    saved = await this.books.amend_in(tx, actor, wanted, lambda folio: [_take(folio, step) for step in steps])
+    # An opening balance is no receipt, so nothing else would tell a subscription that was there before.
+    if credited := [step.customer_id for step in steps if step.customer_id and step.opening]:
+        await wake_all(tx, tenant_id, now, "customer_id = ANY ($2)", credited)
+    folio = Folio(actor, now)
+    opened = [
+        this.subscribing.open(folio, customer.id, step.line, step.plan)
+        for step, customer in zip(steps, saved, strict=True)
+        if step.plan
+    ]
+    await store.save_accounts(tx, folio, opened)
     return steps
 
 

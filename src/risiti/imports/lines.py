@@ -1,6 +1,8 @@
 """A customer file's rows as checked values. It blocks, and it asks the database nothing."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from risiti import phones
 from risiti.books.customers import NewCustomer
@@ -8,7 +10,8 @@ from risiti.books.model import reference_key
 from risiti.errors import Invalid, TooLarge
 from risiti.fields import parse
 from risiti.money import Money, exponent
-from risiti.tables import BadFile, Layout, Row, Table
+from risiti.subscriptions.model import LOGIN
+from risiti.tables import BadFile, Dates, Layout, Row, Table
 
 MAX_LINES = 200_000  # They are all held in memory, so that none is saved unless all are right.
 MAX_ERRORS = 100
@@ -23,6 +26,9 @@ _LAYOUT = Layout(
         "email": ["Email", "Email Address"],
         "opening_balance": ["Opening Balance", "Balance", "Credit"],
         "currency": ["Currency"],
+        "plan": ["Plan", "Plan Name", "Package", "Package Name", "Service Plan", "Tariff"],
+        "paid_until": ["Paid Until", "End Date", "Expiry", "Expiry Date", "Expires", "Expiration", "Expiration Date"],
+        "login": ["Login", "Router Login", "PPPoE Username", "PPPoE Login", "Username"],
     },
 )
 
@@ -37,6 +43,9 @@ class Line:
     email: str | None
     opening: Money | None
     """Credit if positive, a debt if negative."""
+    plan: str | None = None
+    paid_until: datetime | None = None
+    login: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,15 +61,23 @@ class Reading:
     errors: list[LineError] = field(default_factory=list)
 
 
-def read(data: bytes, country: str, currency: str) -> Reading:
+def read(data: bytes, country: str, currency: str, zone: tzinfo) -> Reading:
     table = Table(data, _LAYOUT)
-    reading = Reading({column: table.heading(column) for column in table.places})
+    # Without plans, a "Username" or an "Expiry" is about something else.
+    dates = Dates(table, "paid_until", zone) if "plan" in table.places else None
+    columns = [column for column in table.places if dates or column not in ("paid_until", "login")]
+    reading = Reading({column: table.heading(column) for column in columns})
     first_on: dict[str, int] = {}
+    login_on: dict[str, int] = {}
     for row in table:
         try:
             line = _line(row, country, currency)
             if (first := first_on.setdefault(line.account_key, row.line)) != row.line:
                 raise row.refusal("account_number", f"is on line {first} too. Case, spaces and dashes do not count")
+            if dates:
+                line = _with_subscription(line, row, dates)
+            if line.login and (first := login_on.setdefault(line.login, row.line)) != row.line:
+                raise row.refusal("login", f"is on line {first} too")
             reading.lines.append(line)
         except BadFile as error:
             reading.errors.append(LineError(row.line, error.detail))
@@ -89,6 +106,19 @@ def _line(row: Row, country: str, currency: str) -> Line:
         said = {"email": "is not one email address", "phone": problem.rstrip(".")}.get(column, "is too long")
         raise row.refusal(column, said) from None
     return Line(row.line, form.account_number, account_key, form.name, phone, form.email, _opening(row, currency))
+
+
+def _with_subscription(line: Line, row: Row, dates: Dates) -> Line:
+    plan, login, paid_until = row.text("plan"), row.reference("login"), None
+    if login and not re.fullmatch(LOGIN, login):
+        raise row.refusal("login", "may hold up to 64 letters, digits and @ . _ : / -")
+    if row.text("paid_until"):
+        when = dates.of(row)
+        # A date alone is the last day that was paid for.
+        paid_until = (when.end if when.precision == timedelta(days=1) else when.start).astimezone(UTC)
+    if not plan and (login or paid_until):
+        raise row.refusal("plan", "needs a value, as the line has a login or an end date")
+    return replace(line, plan=plan or None, paid_until=paid_until, login=login or None)
 
 
 def _opening(row: Row, usual_currency: str) -> Money | None:

@@ -1,12 +1,13 @@
 """Made-up events, for trying an endpoint. They are signed like real ones, sent once, and stored nowhere."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import Field
 from pydantic_core import to_json
 
 from risiti.books.views import OrderView, PaymentView, PayoutView, ReceiptView, ReviewView
+from risiti.clock import iso
 from risiti.db import one
 from risiti.engine import Engine
 from risiti.errors import Forbidden, Invalid
@@ -51,9 +52,20 @@ _PAYOUT = {
 _DECLINE = {"class": "decline", "code": "2001", "message": "The M-Pesa PIN was wrong.", "detail": None}
 _REFUSAL = {"class": "decline", "code": "sample", "message": "The payout was refused.", "detail": None}
 _REVIEW = {"id": "rev_sample", "kind": "unmatched", "status": "open", "summary": "A sample.", "receipt": "rct_sample"}
+_SUBSCRIPTION = {
+    "id": "sub_sample",
+    "customer": "cus_sample",
+    "plan": "pln_sample",
+    "login": "sample",
+    "suspended": False,
+    "enabled": True,
+    "cut_off_at": None,
+    "restoring_since": None,
+    "version": 1,
+}
 
 # Each type's resource, and what sets it apart. Fields that nothing here fills in are null.
-SAMPLES: dict[str, tuple[type[View], dict[str, Any]]] = {
+SAMPLES: dict[str, tuple[type[View] | None, dict[str, Any]]] = {
     "order.paid": (OrderView, _ORDER | {"status": "paid", "paid_minor": _MINOR}),
     "order.cancelled": (OrderView, _ORDER | {"status": "cancelled", "paid_at": None}),
     "order.reversed": (OrderView, _ORDER | {"status": "reversed"}),
@@ -73,6 +85,8 @@ SAMPLES: dict[str, tuple[type[View], dict[str, Any]]] = {
     "payout.failed": (PayoutView, _PAYOUT | {"status": "failed", "completed_at": None, "failure": _REFUSAL}),
     "payout.reversed": (PayoutView, _PAYOUT | {"status": "reversed", "receipt": "rct_sample"}),
     "review.opened": (ReviewView, _REVIEW | {"resolved_at": None}),
+    "subscription.extended": (None, _SUBSCRIPTION | {"status": "active"}),
+    "subscription.expired": (None, _SUBSCRIPTION | {"status": "expired", "due_minor": _MINOR, "currency": "KES"}),
 }
 
 
@@ -108,6 +122,9 @@ async def send(engine: Engine, tenant: Tenant, endpoint_id: str, form: NewSample
 def _data(type_: str, now: datetime) -> dict[str, Any]:
     """Passes through the real view, so that a sample cannot drift from the real shape."""
     view, particular = SAMPLES[type_]
+    if view is None:  # A subscription's view is a neighbour's, so a test compares the two.
+        end = iso(now + timedelta(days=30) if particular["status"] == "active" else now)
+        return particular | {"paid_until": end, "grace_until": end, "created_at": iso(now)}
     times = {name: now if name.endswith("_at") else None for name in view.model_fields}
     common = {"amount_minor": _MINOR, "currency": "KES", "metadata": {}, "version": 1}
     return view.model_validate(times | common | particular, by_name=True).model_dump(mode="json", by_alias=True)

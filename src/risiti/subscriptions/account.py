@@ -85,7 +85,7 @@ class Account:
 
     def end_at(self, subscription: Subscription, end: datetime | None, anchor_day: int | None, why: str) -> None:
         before = subscription.paid_until
-        self.folio.note(subscription, before and iso(before), iso(end) if end else "unpaid", why)
+        self.folio.note(subscription, iso(before) if before else "unpaid", iso(end) if end else "unpaid", why)
         # Reminders whose time has passed are not sent for the new date.
         self.folio.change(subscription, paid_until=end, anchor_day=anchor_day, reminded_at=self.folio.now)
         self._apply_grace(subscription)

@@ -11,7 +11,8 @@ from risiti.fields import View
 
 Status = Literal["active", "grace", "expired", "suspended", "cancelled"]
 # What FreeRADIUS looks up as it is typed. It escapes other characters, and would find no such user.
-Login = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9@._:/-]{1,64}$")]
+LOGIN = r"^[A-Za-z0-9@._:/-]{1,64}$"
+Login = Annotated[str, StringConstraints(pattern=LOGIN)]
 
 SERVICE = "service"  # The account that the price of each period goes to.
 

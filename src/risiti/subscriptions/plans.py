@@ -80,5 +80,10 @@ async def on_offer(db: Sql, tenant_id: str, id: str) -> Plan:
     return plan
 
 
+async def every_on_offer(db: Sql, tenant_id: str) -> list[Plan]:
+    rows = await db.fetch("SELECT * FROM plans WHERE tenant_id = $1 AND enabled", tenant_id)
+    return [Plan.model_validate(dict(row)) for row in rows]
+
+
 async def find(db: Sql, tenant_id: str, paging: Paging) -> Page[Plan]:
     return await page(db, Plan.model_validate, "plans", tenant_id, paging)

@@ -66,7 +66,7 @@ async def lock_account(tx: Sql, folio: Folio, clock: Clock, customer_id: str) ->
     for row in await tx.fetch(
         f"""SELECT {columns(Subscription)}, restoring_since,
                    (SELECT to_json(plans) FROM plans WHERE tenant_id = $1 AND id = plan_id) AS plan
-            FROM subscriptions WHERE tenant_id = $1 AND customer_id = $2 ORDER BY id""",
+            FROM subscriptions WHERE tenant_id = $1 AND customer_id = $2""",
         *(tenant_id, customer_id),
     ):
         values = dict(row)
