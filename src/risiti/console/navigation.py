@@ -26,6 +26,7 @@ _MENU = {
         "Messages": "/console/setup/messages",
         "Templates": "/console/setup/templates",
         "Pay page": "/console/setup/pay-page",
+        "Payout limits": "/console/setup/limits",
         "Staff": "/console/setup/staff",
     },
 }

@@ -1,0 +1,78 @@
+"""The payer's pages, and the tenant's settings for them."""
+
+from starlette.datastructures import URL
+from starlette.responses import Response
+
+from risiti.collect import paypage
+from risiti.collect.paypage import PayPageChange, Request
+from risiti.console import forms, rendering
+from risiti.console.model_form import ModelForm
+from risiti.console.routing import Router
+from risiti.console.visit import Visit
+from risiti.db import Paging
+from risiti.fields import parse
+from risiti.rails.collecting import Collects
+from risiti.rails.registry import RAILS
+
+router = Router()
+
+_SETTINGS = "/console/setup/pay-page"
+
+
+@router.page("/pay/{token}", "public")
+async def form(visit: Visit, token: str) -> Response:
+    counter = await paypage.counter(visit.db, token)
+    ways = await paypage.ways(visit.engine, counter)
+    way = next((each for each in ways if each.id == visit.query.get("by")), ways[0] if ways else None)
+    response = visit.render("pay/form.html", counter=counter, ways=ways, way=way)
+    if way and way.style == "checkout":  # Its answer is a redirect to the provider, or in a test to a simulator.
+        hosts = "https:" if counter.tenant.live else "https: http:"
+        response.headers["Content-Security-Policy"] = rendering.policy(f"'self' {hosts}")
+    return response
+
+
+@router.action("/pay/{token}", "public")
+async def pay(visit: Visit, token: str) -> Response:
+    counter = await paypage.counter(visit.db, token)
+    typed = visit.text("amount")
+    request = visit.parse(Request, amount_minor=forms.minor_units(typed, counter.currency) if typed else None)
+    payment = await paypage.pay(visit.engine, counter, visit.keyed, request, visit.address)
+    return visit.done(to=(payment.is_open and payment.checkout_url) or URL(str(payment.return_url)).path)
+
+
+@router.page("/pay/{token}/{secret}", "public")
+async def result(visit: Visit, token: str, secret: str) -> Response:
+    counter = await paypage.counter(visit.db, token)
+    return visit.render("pay/result.html", counter=counter, outcome=await paypage.outcome(visit.db, counter, secret))
+
+
+async def _settings(visit: Visit) -> ModelForm[PayPageChange]:
+    connections = (await visit.engine.connections.find(visit.tenant, Paging(500))).data
+    ways = {each.id: each.name for each in reversed(connections) if issubclass(RAILS[each.provider], Collects)}
+    says = {
+        "enabled": ("Take payments on the pay page", "While this is off, orders' links do not work either."),
+        "connections": ("Ways to pay", ""),
+        "by_account": ("Anyone may pay to an account number", "Without this, only orders' links work."),
+        "currency": ("Currency", "For payments to an account. An order has its own."),
+    }
+    return ModelForm(PayPageChange, says, {"connections": ways})
+
+
+@router.page(_SETTINGS, "owner")
+async def settings(visit: Visit) -> Response:
+    stored = (await paypage.get(visit.engine, visit.tenant)).model_dump()
+    return visit.render("setup/pay_page.html", form=await _settings(visit), stored=stored)
+
+
+@router.action(_SETTINGS, "owner")
+async def change_settings(visit: Visit) -> Response:
+    values = (await _settings(visit)).values(visit, editing=True)
+    await paypage.change(visit.engine, visit.caller, parse(PayPageChange, values))
+    return visit.done("Saved.")
+
+
+@router.action("/console/orders/{id}/link", "clerk")
+async def order_link(visit: Visit, id: str) -> Response:
+    link = await paypage.link(visit.engine, visit.tenant, id)
+    advice = "Send it to the payer. It shows the order's reference and what is owed, and nothing else."
+    return visit.render("setup/secret.html", title="A link to pay this order", secret=link.url, advice=advice)

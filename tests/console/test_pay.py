@@ -1,0 +1,215 @@
+import asyncio
+
+import pytest
+from yarl import URL
+
+from risiti.collect import paypage
+from risiti.tenants import throttle
+from tests.support.console import Visitor, signed_in
+
+PRIVATE = {"name": "Baobab Bakery", "phone": "0700000999", "email": "stored@example.com"}
+TYPED = {"account": "ac 1", "amount": "1,500", "phone": "0700 000 001"}
+
+
+async def turn_on(merchant, *lines, **more):
+    settings = {"enabled": True, "connections": [line.id for line in lines], **more}
+    return URL((await merchant.patch("/v1/pay-page", settings))["url"]).path
+
+
+async def link_of(merchant, order):
+    return URL((await merchant.post(f"/v1/orders/{order['id']}/link"))["url"]).path
+
+
+@pytest.fixture
+async def customer(merchant):
+    return await merchant.customer("AC-1", **PRIVATE)
+
+
+@pytest.fixture
+async def page(merchant, mpesa, paystack, customer):
+    return await turn_on(merchant, mpesa, paystack)
+
+
+@pytest.fixture
+async def payer(world):
+    return await Visitor.arrive(world)
+
+
+async def test_it_is_off_until_turned_on_with_connections_that_can_collect(world, merchant, mpesa, payer):
+    order, bank, monnify = (
+        await merchant.order("O-1"),
+        await merchant.connect("bank"),
+        await merchant.connect("monnify"),
+    )
+    strangers = await (await world.merchant()).connect()
+    assert await merchant.get("/v1/pay-page") == {
+        "enabled": False, "connections": [], "currency": "KES", "by_account": True, "url": None,
+    }  # fmt: skip
+    assert (await merchant.request("POST", f"/v1/orders/{order['id']}/link")).status == 409
+    for connections, status in (([], 422), ([bank.id], 422), ([monnify.id], 422), ([strangers.id], 404)):
+        reply = await merchant.request("PATCH", "/v1/pay-page", {"enabled": True, "connections": connections})
+        assert reply.status == status
+    assert (await payer.get("/pay/" + "0" * 32)).status == 404
+
+    await merchant.customer("AC-1")
+    path = await turn_on(merchant, mpesa)
+    link = await link_of(merchant, order)
+    forms = [(await payer.get(each)).form(each) for each in (path, link)]
+    await merchant.patch("/v1/pay-page", {"enabled": False})
+    for form in forms:
+        closed = await payer.send(form, TYPED)
+        assert (closed.status, closed.forms, "is not taking payments" in closed.text) == (409, [], True)
+    assert mpesa.charges == []
+
+
+async def test_a_payer_is_prompted_and_sees_the_result_and_nothing_of_the_customer(
+    world, merchant, mpesa, customer, page, payer
+):
+    waiting = await payer.submit(page, page, TYPED)
+    assert "Check your phone" in waiting.text
+    (charge,) = mpesa.charges
+    assert (charge.payer, charge.amount_minor) == ("254700000001", 150_000)
+
+    mpesa.simulator.approve(charge)
+    await world.settle()
+    paid = await payer.get(waiting.path)
+    assert "Payment received" in paid.text
+    assert mpesa.money[0].number in paid.text
+    assert await merchant.credit(customer) == 150_000
+    for secret in ("Baobab", "700000999", "stored@", customer["id"], "700000001"):
+        assert secret not in waiting.html + paid.html
+    assert (await payer.get(f"{page}/{'0' * 32}")).status == 404
+
+
+async def test_a_decline_is_in_plain_words_and_can_be_tried_again(world, mpesa, page, payer):
+    waiting = await payer.submit(page, page, TYPED)
+    mpesa.simulator.decline(mpesa.charges[0], "1")
+    await world.settle()
+
+    declined = await payer.get(waiting.path)
+    assert "Your M-Pesa balance is too low." in declined.text
+    await payer.submit(declined.links[-1], page, phone=TYPED["phone"])
+    assert [charge.amount_minor for charge in mpesa.charges] == [150_000] * 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        ({"phone": ""}, "must be a Kenyan mobile number"),  # And not the stored one instead.
+        ({"phone": "12345"}, "must be a Kenyan mobile number"),
+        ({"account": "AC-2"}, "Account number is not one that we know."),
+        ({"account": ""}, "Account number is not one that we know."),
+        ({"amount": ""}, "Amount in KES is needed."),
+        ({"amount": "-5"}, "must be a number"),
+        ({"amount": "10.50"}, "M-Pesa takes whole shillings"),
+    ],
+)
+async def test_a_mistake_is_named_and_prompts_nobody(mpesa, page, payer, typed, said):
+    refused = await payer.submit(page, page, TYPED | typed)
+    assert (refused.status, mpesa.charges) == (422, [])
+    assert said in refused.text
+
+
+async def test_only_the_chosen_connections_are_used(merchant, page, payer):
+    other = await merchant.connect("mpesa")
+    assert (await payer.submit(page, page, TYPED, connection=other.id)).status == 409
+    assert other.charges == []
+
+
+async def test_a_double_click_or_a_resubmitted_form_prompts_once(world, mpesa, page, payer):
+    form = (await payer.get(page)).form(page)
+    pages = await asyncio.gather(*(payer.send(form, TYPED) for _ in range(5)))
+    await world.db.execute("DELETE FROM risiti_idempotency_keys")  # As when they expire: the payment bears the key.
+    pages.append(await payer.send(form, TYPED))
+
+    assert {(each.status, each.path) for each in pages} == {(200, pages[0].path)}
+    assert (await payer.send(form, TYPED, amount="2000")).status == 409
+    assert len(mpesa.charges) == 1
+
+
+async def test_a_phone_cannot_be_flooded_from_any_number_of_browsers_and_processes(world, merchant, mpesa, page):
+    process = await world.process()
+
+    async def attempt(number):
+        await merchant.customer(f"B-{number}")
+        visitor, spelling = await Visitor.arrive(world), ("0700000001", "+254 700 000 001")[number % 2]
+        form = (await visitor.get(page)).form(page)
+        values = form.values | TYPED | {"account": f"B-{number}", "phone": spelling}
+        server = process.url if number % 3 else world.url
+        async with visitor.http.post(server + page, data=values, allow_redirects=False) as reply:
+            return reply.status
+
+    assert sorted(await asyncio.gather(*map(attempt, range(8)))) == [303] * 3 + [429] * 5
+    assert len(mpesa.charges) == 3
+
+
+@pytest.mark.settings(worker=False)
+async def test_patience_does_not_get_round_the_daily_limit_of_a_phone(world, mpesa, page, payer):
+    for _ in range(paypage.BY_PHONE_DAILY.most + 1):
+        last = await payer.submit(page, page, TYPED)
+        world.clock.advance(paypage.BY_PHONE.per)
+    assert (last.status, len(mpesa.charges)) == (429, 12)
+
+
+async def test_an_account_is_limited_whatever_the_phone(mpesa, page, payer):
+    pages = [
+        await payer.submit(page, page, TYPED, phone=f"070000010{n}", account="AC-1"[: 2 + n % 2] + "1")
+        for n in range(7)
+    ]
+    assert [each.status for each in pages] == [200] * 6 + [429]
+    assert len(mpesa.charges) == 6
+
+
+@pytest.mark.settings(trusted_proxies="127.0.0.1/32")
+async def test_an_address_cannot_try_account_numbers_in_bulk(page, payer, monkeypatch):
+    monkeypatch.setattr(paypage, "BY_ADDRESS", throttle.Rule("address", 2, paypage.BY_ADDRESS.per))
+    senders = ["192.0.2.1"] * 3 + ["192.0.2.2"]
+    tries = [await payer.submit(page, page, TYPED, account="X", headers={"X-Forwarded-For": each}) for each in senders]
+    assert [each.status for each in tries] == [422, 422, 429, 422]
+
+
+async def test_an_orders_link_fixes_the_amount_and_closes_once_paid(world, merchant, mpesa, customer, payer):
+    path = await turn_on(merchant, mpesa, by_account=False)
+    order = await merchant.order("O-1", 70_000, customer="AC-1")
+    link = await link_of(merchant, order)
+    assert link == await link_of(merchant, order) != await link_of(merchant, await merchant.order("O-2"))
+    assert (await payer.get(path)).forms == []
+
+    waiting = await payer.submit(link, link, TYPED)
+    second = await payer.submit(link, link, phone="0700000002")
+    assert "is waiting on a phone" in second.text
+    (charge,) = mpesa.charges
+    assert charge.amount_minor == 70_000
+    assert "AC-1" not in waiting.text + second.text
+
+    mpesa.simulator.approve(charge)
+    await merchant.becomes("orders", order, "paid")
+    assert "This order is paid" in (await payer.get(link)).text
+
+
+async def test_a_checkout_leads_to_the_provider_and_gives_way_to_a_prompt(merchant, mpesa, paystack, page, payer):
+    link = await link_of(merchant, await merchant.order("O-1", customer="AC-1"))
+    by_card = f"{link}?by={paystack.id}"
+    assert "Email is needed." in (await payer.submit(by_card, link)).text  # And not the stored one instead.
+
+    sent = await payer.submit(by_card, link, email="payer@example.com")
+    assert sent.headers["Location"] == paystack.simulator.checkout_url(paystack.charges[0])
+    await payer.submit(link, link, phone="0700000001")
+    assert [each["status"] for each in await merchant.all("payments")] == ["cancelled", "processing"]
+
+
+@pytest.mark.settings(breaker_failures=1)
+async def test_an_outage_is_told_without_the_merchants_words(mpesa, page, payer):
+    mpesa.simulator.plan.request = "outage"
+    failed, paused = [await payer.submit(page, page, TYPED) for _ in range(2)]
+    assert (failed.status, paused.status) == (200, 503)
+    assert all("The payment service is not available." in each.text for each in (failed, paused))
+
+
+async def test_the_owner_turns_it_on_in_the_console(merchant, mpesa):
+    owner, path = await signed_in(merchant), "/console/setup/pay-page"
+    assert "Ways to pay needs at least one" in (await owner.submit(path, path, enabled="true")).text
+
+    saved = await owner.submit(path, path, {f"connections:{mpesa.id}": "true"}, enabled="true")
+    settings = await merchant.get("/v1/pay-page")
+    assert (settings["enabled"], settings["connections"], settings["url"] in saved.links) == (True, [mpesa.id], True)
