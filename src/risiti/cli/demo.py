@@ -1,10 +1,13 @@
 """`risiti demo`."""
 
+import sys
 import tempfile
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 from risiti.cli.shell import Json, Port, run, stop_signal
 from risiti.settings import Settings
@@ -18,18 +21,26 @@ def demo(
     port: Port = 0,
     json: Json = False,
 ) -> None:
-    """Watch one payment be reported four times and booked once, on scratch data."""
+    """Watch one payment be reported four times and booked once, then explore a month of scratch data."""
     from risiti.api.server import bind
-    from risiti.cli import story
+    from risiti.cli import month, story
     from risiti.cli.stage import open_stage
 
     async def main(data_dir: Path) -> bool:
         stop = stop_signal()
-        async with open_stage("Demo", data_dir, bind("127.0.0.1", port)) as stage:
+        behind = timedelta() if once else month.LENGTH
+        async with open_stage("Demo Internet", data_dir, bind("127.0.0.1", port), behind) as stage:
             outcome = await story.play(stage)
-            story.tell(stage, outcome, serving=not once, as_json=json)
-            if not once:
-                await stop.wait()
+            if once:
+                story.tell(stage, outcome, serving=False, as_json=json)
+                return outcome.verified
+            with Console(stderr=True).status("Trading for a month on the simulators"):
+                await month.fill(stage)
+            link, pay_page = await stage.console_link(), (await stage.call("GET", "/v1/pay-page"))["url"]
+            story.tell(stage, outcome, serving=True, as_json=json)
+            links = f"The pay page (try account AC-1001):\n{pay_page}\n\nThe console (the link works once):\n{link}"
+            print(links, file=sys.stderr if json else sys.stdout, flush=True)
+            await stop.wait()
             return outcome.verified
 
     with tempfile.TemporaryDirectory(prefix="risiti-demo-") as scratch:

@@ -24,16 +24,18 @@ def dev(port: Port = 8000, json: Json = False) -> None:
             for provider, simulator in stage.sandbox.simulators.items():
                 simulator.plan.payer = "waits"  # For a click.
                 connections[provider] = await stage.connect(provider)
-            url, sandbox = stage.url, stage.sandbox.url
+            url, sandbox, link = stage.url, stage.sandbox.url, await stage.console_link()
             if json:
                 about = {"url": url, "api_key": stage.api_key, "tenant": stage.caller.tenant.id, "data_dir": data_dir}
-                show(about | {"sandbox": sandbox, "phone": f"{sandbox}/phone", "connections": connections}, json)
+                pages = {"console": link, "sandbox": sandbox, "phone": f"{sandbox}/phone"}
+                show(about | pages | {"connections": connections}, json)
             else:
                 console.print("Risiti is serving a test tenant. Paste this into another terminal:\n", style="bold")
                 names = {"RISITI_URL": url, "RISITI_API_KEY": stage.api_key, "SANDBOX": sandbox}
                 for name, value in (names | {key.upper(): each["id"] for key, each in connections.items()}).items():
                     console.print(f"export {name}={value}", style="cyan")
                 console.print(f"\nThe API's docs:    {url}/docs\nThe payer's phone: {sandbox}/phone")
+                console.print(f"The console:       {link} (works once)")
                 console.print("Ctrl-C stops it and deletes its data.")
             await stop.wait()
 

@@ -1,10 +1,12 @@
 """The whole engine and its simulators in one process, with a test tenant. It never touches real data."""
 
+import asyncio
 import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,14 @@ import aiohttp
 from risiti.api import server
 from risiti.api.app import create_app
 from risiti.cli.shell import operator_of
+from risiti.clock import Clock
+from risiti.db import Paging
 from risiti.engine import Engine, open_engine
 from risiti.jobs import working
+from risiti.outbox import Worker, jobs, leases
 from risiti.sandbox.server import Sandbox, open_sandbox
 from risiti.settings import Settings
-from risiti.tenants import keys, tenants
+from risiti.tenants import keys, staff, tenants
 from risiti.tenants.keys import Caller
 
 
@@ -29,6 +34,7 @@ class Stage:
     engine: Engine
     sandbox: Sandbox
     http: aiohttp.ClientSession
+    worker: Worker
 
     async def call(self, method: str, path: str, body: Any = None) -> Any:
         """Through the real API, as a merchant would."""
@@ -47,19 +53,44 @@ class Stage:
         simulator.set_webhook_url(credentials, connection["webhook_url"])
         return connection | {"account": simulator.account_of(credentials)}
 
+    async def console_link(self) -> str:
+        """Makes an owner. The link works once."""
+        owner = staff.Invitation(email="owner@example.com")
+        return (await staff.invite(self.engine.db, self.caller, owner, self.engine.clock.now())).url(self.url)
+
+    async def settle(self) -> None:
+        """Waits until no callback is under way and no job is due."""
+        db, quiet_looks = self.engine.db, 0
+        while quiet_looks < 2:  # The last job may have caused a callback, or another job.
+            await self.sandbox.settled()
+            due = any(at <= self.engine.clock.now() for at in (await leases.lanes(db)).values())
+            if due or (await jobs.find(db, self.caller.tenant.id, Paging(1), "running", None, None)).data:
+                quiet_looks = 0
+                self.worker.wake()
+                await asyncio.sleep(0.01)
+            else:
+                quiet_looks += 1
+
 
 @asynccontextmanager
-async def open_stage(name: str, data_dir: Path, listener: socket.socket) -> AsyncIterator[Stage]:
-    url = server.local_url(listener)
-    settings = Settings.scratch(data_dir=data_dir, public_url=url, allow_networks="127.0.0.0/8,::1/128")
+async def open_stage(
+    name: str, data_dir: Path, listener: socket.socket, behind: timedelta = timedelta()
+) -> AsyncIterator[Stage]:
+    """`behind` starts its clock in the past."""
+    url, clock = server.local_url(listener), Clock()
+    clock.advance(-behind)
+    # There is no other worker to take a lease over, and a jump of the clock must not end one.
+    settings = Settings.scratch(
+        data_dir=data_dir, public_url=url, allow_networks="127.0.0.0/8,::1/128", lease_seconds=3600
+    )
     async with (
-        open_sandbox() as sandbox,
-        open_engine(settings) as engine,
-        working(engine),
+        open_sandbox(clock=clock) as sandbox,
+        open_engine(settings, clock) as engine,
+        working(engine) as worker,
         server.serving(create_app(engine), listener),
         aiohttp.ClientSession() as http,
     ):
         async with engine.db.transaction() as tx:
             caller = operator_of(await tenants.create(tx, tenants.NewTenant(name=name), engine.clock.now()))
             key = await keys.create(tx, caller, keys.NewKey(payouts=True), engine.clock.now())
-        yield Stage(url, key.api_key, caller, engine, sandbox, http)
+        yield Stage(url, key.api_key, caller, engine, sandbox, http, worker)
