@@ -11,12 +11,13 @@ from risiti.money import Money
 from risiti.notify import messages, templates
 from risiti.notify.messages import Kind, NewMessage
 from risiti.notify.templates import Value
-from risiti.outbox import Job, events
+from risiti.outbox import Job, Later, events
 from risiti.outbox.events import EventView
 from risiti.tenants import tenants
 
 # A statement can bring months of money at once, and a receipt for last month's payment only alarms.
 _STILL_NEWS = timedelta(days=3)
+_BATCH_LASTS = timedelta(minutes=10)  # Long enough for the rest of a statement to be booked.
 
 Values = dict[str, Value]
 
@@ -49,6 +50,8 @@ async def _receipt(tx: Sql, tenant_id: str, event: EventView, now: datetime) -> 
         if not settled.get("periods"):
             return "The money is too old to text about."
         # Time bought is news, but only the last end date of a batch of old payments is.
+        if now < event.timestamp + _BATCH_LASTS:
+            raise Later(event.timestamp + _BATCH_LASTS)
         subscription = await one(tx, "subscription", "subscriptions", tenant_id, settled["subscription"])
         if subscription["paid_until"] != datetime.fromisoformat(settled["paid_until"]):
             return "A later payment has moved the end date."
