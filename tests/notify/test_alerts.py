@@ -138,14 +138,13 @@ async def test_a_review_is_told_daily_once_it_is_a_day_old(world, merchant, mpes
 
 
 async def test_money_that_the_provider_does_not_list_is_told(world, merchant, paystack, sms):
-    payment = await paystack.pay()
-    paystack.simulator.approve(paystack.charges[0])
-    await merchant.becomes("payments", payment, "completed")
-    await world.advance(hours=1)
+    path, since = f"/v1/connections/{paystack.id}/reconcile", {"since": world.clock.now().isoformat()}
+    assert (await merchant.post(path, since))["agrees"]
+    await world.advance(minutes=30)
     assert await kinds(merchant) == []
 
     await paystack.hook(bodies.charge_success("never-listed", 5000, id=99, paid_at=world.clock.now().isoformat()))
-    await world.advance(hours=1)
-    assert not (await merchant.post(f"/v1/connections/{paystack.id}/reconcile", {}))["agrees"]
+    await world.advance(hours=2)
+    assert (await merchant.post(path, since))["missing"]["count"] == 1
     await world.advance(minutes=6)
     assert await kinds(merchant) == ["reconciliation.gap"]

@@ -68,7 +68,7 @@ async def test_a_reply_without_the_mark_of_success_is_never_taken_as_sent(sandbo
     ("name", "body", "result"),
     [
         ("termii", {"message": "Insufficient balance"}, "credit"),
-        ("termii", {"message": "Successfully Sent"}, "unknown"),
+        ("termii", {"message": "Queued"}, "unknown"),
         ("termii", {"message_id": 3017544054459083819856413, "message": "Successfully Sent"}, "sent"),
         ("advanta", {"responses": [{"response-code": "200", "messageid": 8290842}]}, "sent"),
         ("advanta", {"respose-code": 4090}, "outage"),
@@ -78,6 +78,7 @@ async def test_a_reply_without_the_mark_of_success_is_never_taken_as_sent(sandbo
         ("infobip", {"messages": [{"messageId": "a", "status": {"groupId": 2}}]}, "recipient"),
         ("talksasa", {"status": "success", "data": []}, "sent"),
         ("twilio", {"sid": "SM1", "status": "failed", "error_code": 21610}, "recipient"),
+        ("twilio", {"code": 21212, "message": "The 'From' number is not a valid phone number."}, "config"),
     ],
 )
 async def test_other_shapes_inside_a_200(sandbox, name, body, result):

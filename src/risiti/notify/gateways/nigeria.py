@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from risiti.notify.gateways.gateway import Host, Outcome, Secret
-from risiti.notify.gateways.sms import Sender, Sms, accepted, authorization, dig
+from risiti.notify.gateways.sms import Sender, Sms, accepted, authorization, by_wording, dig
 
 
 class Termii(Sms):
@@ -24,12 +24,9 @@ class Termii(Sms):
         id = dig(body, "message_id_str") or dig(body, "message_id")
         if id and dig(body, "code") in ("ok", None):
             return accepted(id)
-        return self.refusal(dig(body, "code"), body["message"]) if self._refuses(body) else None
-
-    @staticmethod
-    def _refuses(body: Any) -> bool:
-        """It marks no failure as such, so "Successfully Sent" without an id must not pass for one."""
-        return isinstance(body, dict) and "message" in body and "success" not in str(body["message"]).lower()
+        # It marks no failure as such, so only words that we know for a refusal make it safe to send again.
+        reason = dig(body, "message")
+        return self.refusal(dig(body, "code"), reason) if by_wording(reason) else None
 
 
 class BulkSmsNigeria(Sms):

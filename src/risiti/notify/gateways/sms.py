@@ -19,8 +19,8 @@ Codes = Mapping[FailureClass, str]
 _REPLY_BYTES = 1 << 16
 # For refusals that bear no code that we know. The first match wins.
 _WORDS: dict[FailureClass, re.Pattern[str]] = {
-    "credit": re.compile(r"balance|credit|insufficient|top.?up|\bunits\b", re.I),
-    "config": re.compile(r"sender|credential|token|api.?key|auth|account|route", re.I),
+    "credit": re.compile(r"balance|credit|funds|top.?up|\bunits\b", re.I),
+    "config": re.compile(r"sender|\bfrom\b|credential|token|api.?key|auth|account|route", re.I),
     "recipient": re.compile(r"black.?list|number|mobile\b|phone|recipient|destination|dnd|opt.?out", re.I),
 }
 
@@ -44,10 +44,9 @@ class Sms(Gateway):
         """None if the body says neither yes nor no."""
 
     def refusal(self, code: object, reason: object) -> Outcome:
-        listed = (kind for kind, codes in self.codes.items() if str(code) in codes.split())
-        worded = (kind for kind, words in _WORDS.items() if words.search(str(reason)))
+        listed = [kind for kind, codes in self.codes.items() if str(code) in codes.split()]
         detail = " ".join(str(part) for part in (code, reason) if part)
-        return Outcome(next(listed, None) or next(worded, None) or "config", detail)
+        return Outcome(listed[0] if listed else by_wording(reason) or "config", detail)
 
     async def _send(self, letter: Letter, reach: Reach) -> Outcome:
         host, path = self.url
@@ -77,6 +76,10 @@ class Sms(Gateway):
         if reply.ok or reply.status >= 500:  # A proxy's 502 or 504 can follow a send.
             return Outcome("unknown", f"{status}, with no sign of whether it was sent")
         return Outcome("credit", status) if reply.status == 402 else self.refusal(status, reason)
+
+
+def by_wording(reason: object) -> FailureClass | None:
+    return next((kind for kind, words in _WORDS.items() if words.search(str(reason))), None)
 
 
 def dig(value: Any, *path: str) -> Any:
