@@ -147,4 +147,12 @@ async def test_money_that_the_provider_does_not_list_is_told(world, merchant, pa
     await world.advance(hours=2)
     assert (await merchant.post(path, since))["missing"]["count"] == 1
     await world.advance(minutes=6)
-    assert await kinds(merchant) == ["reconciliation.gap"]
+    assert "reconciliation.differs" in await kinds(merchant)
+
+
+async def test_time_that_no_pull_can_cover_any_more_is_told(world, merchant, mpesa, sms):
+    await world.advance(days=3)
+    await world.advance(minutes=6)
+
+    (alert,) = await merchant.all("alerts", kind="reconciliation.gap")
+    assert "have a gap that starts at" in alert["text"]

@@ -18,7 +18,7 @@ async def watch(engine: Engine, job: Job) -> None:
     now = engine.clock.now()
     async with engine.db.transaction() as tx:
         tenant = await tenants.get(tx, job.tenant_id)
-        for look in (_held_alerts, _dead_jobs, _gaps, _ageing_reviews):
+        for look in (_held_alerts, _dead_jobs, _gaps, _differences, _ageing_reviews):
             if alert := await look(tx, tenant.id, now):
                 await alerts.raise_(tx, tenant, alert, now)
     raise Later(now + _EVERY)
@@ -48,13 +48,24 @@ async def _dead_jobs(tx: Sql, tenant_id: str, now: datetime) -> Alert | None:
 
 
 async def _gaps(tx: Sql, tenant_id: str, now: datetime) -> Alert | None:
+    """These reviews cannot wait a day: what no pull has covered, the provider soon forgets."""
+    gaps = await tx.fetch(
+        """SELECT summary FROM reviews
+           WHERE tenant_id = $1 AND status = 'open' AND kind = 'reconciliation_gap' AND created_at > $2 ORDER BY id""",
+        *(tenant_id, await _since(tx, tenant_id, "reconciliation.gap", now)),
+    )
+    count = f"{len(gaps)} gaps. The first: " if len(gaps) > 1 else ""
+    return Alert("reconciliation.gap", tenant_id, count + gaps[0]["summary"]) if gaps else None
+
+
+async def _differences(tx: Sql, tenant_id: str, now: datetime) -> Alert | None:
     names = await tx.fetch(
         """SELECT name FROM connections WHERE tenant_id = $1 AND id IN (
                SELECT connection_id FROM reports WHERE tenant_id = $1 AND NOT agrees AND created_at > $2)""",
-        *(tenant_id, await _since(tx, tenant_id, "reconciliation.gap", now)),
+        *(tenant_id, await _since(tx, tenant_id, "reconciliation.differs", now)),
     )
     text = f"The books disagree with {_listed({row['name'] for row in names})}. See /v1/reports?agrees=false."
-    return Alert("reconciliation.gap", tenant_id, text, _DAY) if names else None
+    return Alert("reconciliation.differs", tenant_id, text, _DAY) if names else None
 
 
 async def _ageing_reviews(tx: Sql, tenant_id: str, now: datetime) -> Alert | None:
