@@ -1,0 +1,124 @@
+"""What the benchmarks share: a scratch cluster, real processes, and interleaved runs."""
+
+import asyncio
+import itertools
+import os
+import re
+import statistics
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import asyncpg
+
+from risiti.cli.shell import operator_of
+from risiti.db import embedded
+from risiti.engine import Engine, open_engine
+from risiti.settings import Settings
+from risiti.tenants import keys, tenants
+from risiti.tenants.keys import Caller
+
+_names = itertools.count()
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    cluster_url: str
+    rounds: int
+    scale: float
+    """1 for a real run. Less only shows that the benchmarks work."""
+
+    def size(self, full: int) -> int:
+        return max(round(full * self.scale), 1)
+
+    async def administer(self, statement: str) -> None:
+        connection = await asyncpg.connect(self.cluster_url)
+        await connection.execute(statement)
+        await connection.close()
+
+    @asynccontextmanager
+    async def installation(self) -> AsyncIterator[Engine]:
+        """On a fresh database, with fsync and synchronous commit on."""
+        name = f"bench_{next(_names)}"
+        await self.administer(f"CREATE DATABASE {name}")
+        url = self.cluster_url.replace("/postgres?", f"/{name}?")
+        settings = Settings.scratch(database_url=url, data_dir=self.folder, allow_networks="127.0.0.0/8")
+        async with open_engine(settings) as engine:
+            yield engine
+        await self.administer(f"DROP DATABASE {name} WITH (FORCE)")
+
+    async def medians(self, contenders: Mapping[str, Callable[[], Awaitable[float]]]) -> dict[str, float]:
+        """Takes turns, starting each round with another, so that a slow minute is nobody's alone."""
+        names, runs = list(contenders), {name: [] for name in contenders}
+        for turn in range(self.rounds):
+            for name in names[turn % len(names) :] + names[: turn % len(names)]:
+                await self.administer("CHECKPOINT")
+                runs[name].append(await contenders[name]())
+        for name, figures in runs.items():
+            print(f"  {name:<44}{statistics.median(figures):>10,.1f}  ({min(figures):,.1f} to {max(figures):,.1f})")
+        return {name: statistics.median(figures) for name, figures in runs.items()}
+
+
+@contextmanager
+def open_bench(rounds: int, scale: float) -> Iterator[Bench]:
+    with tempfile.TemporaryDirectory(prefix="risiti-bench-") as folder, embedded.running(Path(folder)) as url:
+        yield Bench(Path(folder), url, rounds, scale)
+
+
+def url_of(engine: Engine) -> str:
+    return engine.settings.database_url.get_secret_value()
+
+
+async def new_tenant(engine: Engine) -> tuple[Caller, str]:
+    async with engine.db.transaction() as tx:
+        caller = operator_of(await tenants.create(tx, tenants.NewTenant(name="Benchmark"), engine.clock.now()))
+        return caller, (await keys.create(tx, caller, keys.NewKey(), engine.clock.now())).api_key
+
+
+@dataclass(frozen=True)
+class Running:
+    pid: int
+    url: str
+
+    @property
+    def megabytes(self) -> float:
+        return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+@asynccontextmanager
+async def running(engine: Engine, module: str, *args: str) -> AsyncIterator[Running]:
+    """A process of its own on the engine's database. It is ready when it prints a line."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("RISITI_")}
+    env |= {"RISITI_DATABASE_URL": url_of(engine), "RISITI_DATA_DIR": str(engine.settings.data_dir)}
+    env |= {"RISITI_ALLOW_NETWORKS": "127.0.0.0/8", "RISITI_LOG_LEVEL": "warning"}
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-m", module, *args, env=env, stdout=asyncio.subprocess.PIPE
+    )
+    try:
+        yield Running(process.pid, (await process.stdout.readline()).decode().split()[-1])
+    finally:
+        process.terminate()
+        await process.wait()
+
+
+async def output(*command: object) -> str:
+    process = await asyncio.create_subprocess_exec(*map(str, command), stdout=asyncio.subprocess.PIPE)
+    said = (await process.communicate())[0].decode()
+    if process.returncode:
+        raise RuntimeError(f"{command[0]} failed: {said}")
+    return said
+
+
+def p99(samples: list[float]) -> float:
+    return statistics.quantiles(samples, n=100, method="inclusive")[98]
+
+
+def judge(what: str, figure: float, *, at_least: float | None = None, at_most: float | None = None) -> bool:
+    is_met = figure >= at_least if at_least is not None else figure <= at_most
+    goal = f"at least {at_least:g}" if at_least is not None else f"at most {at_most:g}"
+    print(f"  {'ok' if is_met else 'MISSED':<7}{what}: {figure:.2f} ({goal})", flush=True)
+    return is_met
