@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lock postgresql
+.PHONY: demo test lint bench lock postgresql
 
 demo: .venv/installed postgresql
 	$(BIN)/risiti demo $(ARGS)
@@ -16,6 +16,11 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed postgresql
+	scripts/install-packages wrk redis-server
+	$(BIN)/pip install --quiet --no-build-isolation --editable '.[bench]'
+	$(BIN)/python -m benchmarks $(ARGS)
 
 postgresql: .venv/installed
 	@$(BIN)/python -c 'from risiti.db import programs; programs.find()' 2>/dev/null || { \

@@ -36,6 +36,8 @@ class Wanted:
     ids: set[str] = field(default_factory=set)
     whole_orders: set[str] = field(default_factory=set)
     """Orders whose receipts are wanted too."""
+    bare: bool = False
+    """Only the payments in `ids`, for a change that touches nothing around them."""
 
     def around(self, amount_minor: int, lacks_code: bool, start: datetime, end: datetime) -> None:
         earliest, latest = self.spans.get((amount_minor, lacks_code), (start, end))
@@ -44,6 +46,9 @@ class Wanted:
 
 async def load(tx: Sql, folio: Folio, wanted: Wanted) -> None:
     loader = _Loader(tx, folio)
+    if wanted.bare:
+        await loader.lock_payments(wanted.ids, [])
+        return
     await loader.lock_absent_rows(wanted)
     named = await loader.name_rows(wanted)
     receipts = await loader.lock_receipts(wanted, named)
@@ -74,9 +79,9 @@ class _Loader:
         if not any(args):
             return []
         rows = await self._tx.fetch(
-            f"""SELECT {columns(kind)} FROM {kind.__name__.lower()}s
-                WHERE tenant_id = $1 AND id = ANY (ARRAY ({ids_query}))
-                ORDER BY id {"FOR NO KEY UPDATE" if lock else ""}""",
+            f"""SELECT taken.* FROM (SELECT DISTINCT id FROM ({ids_query}) AS named(id) ORDER BY id) AS sorted,
+                LATERAL (SELECT {columns(kind)} FROM {kind.__name__.lower()}s WHERE tenant_id = $1 AND id = sorted.id
+                         OFFSET 0 {"FOR NO KEY UPDATE" if lock else ""}) AS taken""",
             self._folio.tenant_id,
             *args,
         )

@@ -158,7 +158,7 @@ async def about_to_send(books: Books, actor: Actor, id: str) -> bool:
             folio.move(payment, "processing", outcome_unknown=True)
         return is_ours
 
-    return await books.amend(actor, Wanted(ids={id}), mark)
+    return await books.amend(actor, Wanted(ids={id}, bare=True), mark)
 
 
 async def sent(books: Books, actor: Actor, id: str, started: Started) -> Payment:
@@ -168,7 +168,7 @@ async def sent(books: Books, actor: Actor, id: str, started: Started) -> Payment
         folio.change(payment, provider_reference=reference, checkout_url=started.checkout_url, outcome_unknown=False)
         return payment
 
-    return await books.amend(actor, Wanted(ids={id}), mark)
+    return await books.amend(actor, Wanted(ids={id}, bare=True), mark)
 
 
 async def end(

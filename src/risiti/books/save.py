@@ -1,14 +1,13 @@
-"""Writes a folio back, one statement per table."""
+"""Writes a folio back, with all its new rows in one statement."""
 
-from risiti import outbox
 from risiti.books import accounts
 from risiti.books.folio import Folio, Writes
 from risiti.books.model import Customer, Order, Payment, Payout, Receipt, Review
-from risiti.db import Sql, columns, insert_all, update_all
+from risiti.db import Insert, Sql, columns, insert_together, update_all
 from risiti.money import Money
+from risiti.outbox.events import published
 
-# Each may refer to those before it.
-_TABLES = {
+_TABLES: dict[type, str] = {
     Customer: "customers",
     Order: "orders",
     Payment: "payments",
@@ -22,27 +21,34 @@ _UNLESS_KEPT = """WHERE new.news OR new.digest IS NULL OR NOT EXISTS (
 
 async def save(tx: Sql, folio: Folio) -> None:
     writes, folio.writes = folio.writes, Writes()
-    for kind, table in _TABLES.items():
-        # Updates come first: closing one payment makes room for its order's next.
-        changed = [row for id in writes.versions_read if type(row := folio.rows[id]) is kind]
-        await update_all(tx, table, changed, [writes.versions_read[row.id] for row in changed])
-        await insert_all(tx, table, [row for row in writes.new.values() if type(row) is kind])
-    await _save_keys(tx, folio, writes)
-    await insert_all(tx, "entries", writes.entries)
-    await insert_all(tx, "notices", writes.notices, _UNLESS_KEPT)
-    await insert_all(tx, "audit", writes.changes)
-    await outbox.publish(tx, writes.events)
-    await outbox.enqueue(tx, writes.jobs)
+    new = {kind: [row for row in writes.new.values() if type(row) is kind] for kind in _TABLES}
+    await _update(tx, folio, writes, Customer, Order, Payment)  # Closing one payment makes room for its order's next.
+    await insert_together(
+        tx,
+        *(Insert(table, new[kind]) for kind, table in _TABLES.items()),
+        Insert("receipt_keys", writes.new_keys),
+        Insert("entries", writes.entries),
+        Insert("notices", writes.notices, _UNLESS_KEPT),
+        Insert("audit", writes.changes),
+        *await published(tx, writes.events, writes.jobs),
+    )
+    await _update(tx, folio, writes, Receipt, Payout, Review)  # These can refer to a new receipt.
+    await _save_rare_changes(tx, folio, writes)
     await _look_for_overdrafts(tx, folio, writes)
 
 
-async def _save_keys(tx: Sql, folio: Folio, writes: Writes) -> None:
+async def _update(tx: Sql, folio: Folio, writes: Writes, *kinds: type) -> None:
+    for kind in kinds:
+        changed = [row for id in writes.versions_read if type(row := folio.rows[id]) is kind]
+        await update_all(tx, _TABLES[kind], changed, [writes.versions_read[row.id] for row in changed])
+
+
+async def _save_rare_changes(tx: Sql, folio: Folio, writes: Writes) -> None:
     for moved in writes.moved_keys:
         await tx.execute(
             "UPDATE receipt_keys SET receipt_id = $4 WHERE (tenant_id, key, leg) = ($1, $2, $3)",
             *(moved.tenant_id, moved.key, moved.leg, moved.receipt_id),
         )
-    await insert_all(tx, "receipt_keys", writes.new_keys)
     for payer_key, customer_id in writes.payers.items():
         await tx.execute(
             """INSERT INTO payers (tenant_id, payer_key, customer_id) VALUES ($1, $2, $3)

@@ -2,11 +2,12 @@
 
 from risiti.db.pages import Page, Paging, one, page
 from risiti.db.pool import Database, DatabaseDown, Overtaken, Row, Sql, lock_id
-from risiti.db.rows import columns, insert_all, update_all
+from risiti.db.rows import Insert, columns, insert_all, insert_together, update_all
 
 __all__ = [
     "Database",
     "DatabaseDown",
+    "Insert",
     "Overtaken",
     "Page",
     "Paging",
@@ -14,6 +15,7 @@ __all__ = [
     "Sql",
     "columns",
     "insert_all",
+    "insert_together",
     "lock_id",
     "one",
     "page",

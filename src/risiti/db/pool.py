@@ -15,9 +15,12 @@ Row = Mapping[str, Any]
 T = TypeVar("T")
 
 _ACQUIRE_SECONDS = 8  # Providers give up on a webhook soon after this.
+_STATEMENTS_KEPT = 500
+_POOLED_POLL_SECONDS = 0.2
 _TRIES = 4  # A race that was lost once is settled by the next try; more would hide a bug.
 _DOWN = (
     OSError,
+    asyncpg.TargetServerAttributeNotMatched,  # No host of several is the primary yet.
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
@@ -25,7 +28,6 @@ _DOWN = (
     asyncpg.IdleInTransactionSessionTimeoutError,
 )
 _SESSION = {
-    "application_name": "risiti",
     "jit": "off",
     # A frozen process must not keep its locks.
     "idle_in_transaction_session_timeout": "30s",
@@ -36,14 +38,24 @@ class Overtaken(Exception):
     """What a transaction read before taking its locks has changed. It must start again."""
 
 
-_LOST_RACE = (Overtaken, asyncpg.DeadlockDetectedError, asyncpg.SerializationError, asyncpg.UniqueViolationError)
-
-
 class DatabaseDown(Unavailable):
     code = "database-unavailable"
 
     def __init__(self) -> None:
         super().__init__("The database cannot be reached. Send the same request again.", retry_after=2)
+
+
+class SchemaChanged(DatabaseDown):
+    """A newer node's migration outdated a prepared statement. The next try prepares it afresh."""
+
+
+_LOST_RACE = (
+    Overtaken,
+    SchemaChanged,
+    asyncpg.DeadlockDetectedError,
+    asyncpg.SerializationError,
+    asyncpg.UniqueViolationError,
+)
 
 
 class Sql(Protocol):
@@ -61,14 +73,22 @@ def lock_id(*parts: object) -> int:
 
 
 class Database:
-    def __init__(self, url: str, pool: Any) -> None:
+    def __init__(self, url: str, pool: Any, pooled: bool) -> None:
         self._url = url
         self._pool = pool
+        self.pooled = pooled
+        """Behind a pooler such as PgBouncer, where nothing may outlive a transaction."""
+        self.waiting = 0
+        """For a connection, just now."""
+        self._settings = (
+            "".join(f"; SET LOCAL {name} = '{value}'" for name, value in _SESSION.items()) if pooled else ""
+        )
 
     @classmethod
     @asynccontextmanager
     async def open(cls, url: str, size: int = 10) -> AsyncIterator[Self]:
         try:
+            pooled = await _is_pooled(url)
             pool = await asyncpg.create_pool(
                 url,
                 min_size=1,
@@ -76,37 +96,48 @@ class Database:
                 timeout=_ACQUIRE_SECONDS,
                 init=_speak_json,
                 reset=_leave_as_is,
-                server_settings=_SESSION,
+                statement_cache_size=0 if pooled else _STATEMENTS_KEPT,
+                server_settings={"application_name": "risiti", **({} if pooled else _SESSION)},
             )
         except ValueError:  # Its text could quote the password.
             raise SetupError("RISITI_DATABASE_URL must look like postgresql://user:password@host/database.") from None
-        except (OSError, asyncpg.PostgresError) as error:
-            raise SetupError(f"Cannot connect to PostgreSQL: {error or 'it does not answer'}") from None
+        except (*_DOWN, asyncpg.PostgresError) as error:
+            raise SetupError(f"Cannot connect to PostgreSQL: {str(error) or 'it does not answer'}") from None
         try:
-            yield cls(url, pool)
+            yield cls(url, pool, pooled)
         finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(pool.close(), _ACQUIRE_SECONDS)
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[Any]:
+        self.waiting += 1
         try:
-            async with self._pool.acquire(timeout=_ACQUIRE_SECONDS) as connection:
-                try:
-                    yield connection
-                except (asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
-                    if _is_lost(connection):
-                        raise DatabaseDown from error
-                    raise
+            connection = await self._pool.acquire(timeout=_ACQUIRE_SECONDS)
+        except (*_DOWN, asyncpg.InterfaceError) as error:
+            raise DatabaseDown from error
+        finally:
+            self.waiting -= 1
+        try:
+            yield connection
         except _DOWN as error:
             raise DatabaseDown from error
+        except (asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+            if _is_lost(connection):
+                raise DatabaseDown from error
+            raise
+        except asyncpg.InvalidCachedStatementError as error:
+            raise SchemaChanged from error
+        finally:
+            with suppress(*_DOWN, asyncpg.InterfaceError):
+                await self._pool.release(connection)
 
     @asynccontextmanager
     async def transaction(self, mode: str = "") -> AsyncIterator[Sql]:
         """Commits on leaving. Make no network call, and ask the pool for nothing, while inside."""
         async with self._connection() as connection:
             try:
-                await connection.execute(f"BEGIN {mode}")
+                await connection.execute(f"BEGIN {mode}{self._settings}")
                 yield connection
             except BaseException:
                 if not _is_lost(connection):
@@ -131,6 +162,9 @@ class Database:
 
     async def listen(self, channel: str, wake: Callable[[], None]) -> None:
         """Calls `wake` at each NOTIFY until cancelled, and outlives restarts of the database."""
+        while self.pooled:  # No LISTEN works there, so poll.
+            await asyncio.sleep(_POOLED_POLL_SECONDS)
+            wake()
         while True:
             with suppress(*_DOWN, asyncpg.PostgresError, asyncpg.InterfaceError):
                 connection = await asyncpg.connect(self._url, timeout=_ACQUIRE_SECONDS)
@@ -159,6 +193,15 @@ class Database:
     async def fetchval(self, query: str, /, *args: Any) -> Any:
         async with self._connection() as connection:
             return await connection.fetchval(query, *args)
+
+
+async def _is_pooled(url: str) -> bool:
+    """A pooler greets its clients with a process id of its own making."""
+    connection = await asyncpg.connect(url, timeout=_ACQUIRE_SECONDS, statement_cache_size=0)
+    try:
+        return bool(await connection.fetchval("SELECT pg_backend_pid()") != connection.get_server_pid())
+    finally:
+        await connection.close()
 
 
 def _is_lost(connection: Any) -> bool:

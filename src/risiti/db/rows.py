@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache
 from operator import attrgetter
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from risiti.db.pool import Sql
 
@@ -43,8 +43,8 @@ def _columns(kind: type) -> str:
 
 
 @cache
-def _unnest(kind: type) -> str:
-    return ", ".join(f"${number}::{name}[]" for number, name in enumerate(_types(kind).values(), 1))
+def _unnest(kind: type, first: int = 1) -> str:
+    return ", ".join(f"${number}::{name}[]" for number, name in enumerate(_types(kind).values(), first))
 
 
 def _arrays(rows: Sequence[Any]) -> list[tuple[Any, ...]]:
@@ -52,15 +52,29 @@ def _arrays(rows: Sequence[Any]) -> list[tuple[Any, ...]]:
     return list(zip(*map(attrgetter(*_types(kind)), rows), strict=True))
 
 
+class Insert(NamedTuple):
+    table: str
+    rows: Sequence[Any]
+    tail: str = ""
+    """A WHERE on the rows, which it knows as `new`, or an ON CONFLICT."""
+
+
 async def insert_all(tx: Sql, table: str, rows: Sequence[Any], tail: str = "") -> None:
-    """`tail` is a WHERE on the rows, which it knows as `new`, or an ON CONFLICT."""
-    if rows:
-        kind: type = type(rows[0])
-        await tx.execute(
-            f"""INSERT INTO {table} ({columns(kind)})
-                SELECT * FROM unnest({_unnest(kind)}) AS new({columns(kind)}) {tail}""",
-            *_arrays(rows),
-        )
+    await insert_together(tx, Insert(table, rows, tail))
+
+
+async def insert_together(tx: Sql, *inserts: Insert) -> None:
+    """In one round trip. Foreign keys are checked at its end, so the rows may refer to each other."""
+    parts: list[str] = []
+    arrays: list[tuple[Any, ...]] = []
+    for table, rows, tail in inserts:
+        if rows:
+            kind: type = type(rows[0])
+            source = f"unnest({_unnest(kind, len(arrays) + 1)}) AS new({columns(kind)})"
+            parts.append(f"new_{table} AS (INSERT INTO {table} ({columns(kind)}) SELECT * FROM {source} {tail})")
+            arrays += _arrays(rows)
+    if parts:
+        await tx.execute(f"WITH {', '.join(parts)} SELECT", *arrays)
 
 
 async def update_all(tx: Sql, table: str, rows: Sequence[Any], versions_read: Sequence[int]) -> None:

@@ -23,6 +23,7 @@ _SETTINGS = {
     "fsync": "on",
     "synchronous_commit": "on",
     "max_connections": "200",
+    "autovacuum_naptime": "10s",  # Plans made for an empty table last until it is first analysed.
     # Both can quote customers' details.
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import Field
 
-from risiti.db import Page, Paging, Sql, insert_all, one, page
+from risiti.db import Insert, Page, Paging, Sql, insert_together, one, page
 from risiti.fields import View
 from risiti.ids import new_id
-from risiti.outbox.jobs import NewJob, enqueue
+from risiti.outbox.jobs import NewJob, queued
 
 
 @dataclass(slots=True)
@@ -31,20 +31,19 @@ class EventView(View):
 
 
 async def publish(tx: Sql, events: Sequence[Event]) -> None:
-    """The events are one tenant's. Each job's subject is its event."""
-    if not events:
-        return
-    await insert_all(tx, "events", events)
-    listeners = await tx.fetch("SELECT kind, lane, types FROM listeners WHERE tenant_id = $1", events[0].tenant_id)
-    await enqueue(
-        tx,
-        [
-            job_for(event.tenant_id, event.id, listener["kind"], listener["lane"], event.created_at)
-            for listener in listeners
-            for event in events
-            if listener["types"] is None or event.type in listener["types"]
-        ],
-    )
+    await insert_together(tx, *await published(tx, events))
+
+
+async def published(tx: Sql, events: Sequence[Event], other_jobs: Sequence[NewJob] = ()) -> tuple[Insert, Insert]:
+    """The rows for one tenant's events and their jobs. Each such job's subject is its event."""
+    query = "SELECT kind, lane, types FROM listeners WHERE tenant_id = $1"
+    jobs = [
+        job_for(event.tenant_id, event.id, listener["kind"], listener["lane"], event.created_at)
+        for listener in (await tx.fetch(query, events[0].tenant_id) if events else ())
+        for event in events
+        if listener["types"] is None or event.type in listener["types"]
+    ]
+    return Insert("events", events), queued([*jobs, *other_jobs])
 
 
 def job_for(tenant_id: str, event_id: str, kind: str, lane: str, now: datetime) -> NewJob:

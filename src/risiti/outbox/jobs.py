@@ -9,7 +9,7 @@ from pydantic import Field
 
 from risiti import audit
 from risiti.audit import Actor
-from risiti.db import Database, Page, Paging, Sql, insert_all, one, page
+from risiti.db import Database, Insert, Page, Paging, Sql, insert_together, one, page
 from risiti.errors import Conflict
 from risiti.fields import View
 from risiti.ids import new_id
@@ -51,8 +51,12 @@ class JobView(View):
     finished_at: datetime | None
 
 
+def queued(jobs: Sequence[NewJob]) -> Insert:
+    return Insert("jobs", jobs, "ON CONFLICT (tenant_id, kind, once) WHERE once IS NOT NULL DO NOTHING")
+
+
 async def enqueue(tx: Sql, jobs: Sequence[NewJob]) -> None:
-    await insert_all(tx, "jobs", jobs, "ON CONFLICT (tenant_id, kind, once) WHERE once IS NOT NULL DO NOTHING")
+    await insert_together(tx, queued(jobs))
 
 
 async def finish(tx: Sql, job: Job, now: datetime, note: str | None = None) -> None:

@@ -20,8 +20,8 @@ _UNSEEN = f"""
     WHERE tenant_id = $1 AND connection_id = $3 AND merged_into IS NULL AND leg = ANY ($6)
       AND occurred_at BETWEEN $4 AND $5 AND occurred_until <= $5
       AND NOT {_SEEN.format("receipts.id")}
-      AND NOT EXISTS (SELECT FROM reviews
-          WHERE (tenant_id, receipt_id, kind, status) = ($1, receipts.id, 'lookalike', 'open') OFFSET 0)"""
+      AND id NOT IN (SELECT receipt_id FROM reviews
+          WHERE tenant_id = $1 AND kind = 'lookalike' AND status = 'open' AND receipt_id IS NOT NULL)"""
 
 
 class Sightings:
