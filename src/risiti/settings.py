@@ -35,6 +35,9 @@ class Settings(BaseSettings):
     database_pool: int = Field(10, ge=2)
     public_url: BaseUrl = "http://127.0.0.1:8000"
     secret_key: SecretStr | None = Field(None, min_length=16)
+    spare_secret_key: SecretStr | None = Field(None, min_length=16)
+    metrics_token: SecretStr | None = Field(None, min_length=16)
+    keep_jobs_days: int = Field(30, ge=1, le=36500)
     allow_networks: Networks = ()
     trusted_proxies: Networks = ()
     safaricom_networks: Networks = _SAFARICOM

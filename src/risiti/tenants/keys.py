@@ -9,10 +9,11 @@ from pydantic import Field
 
 from risiti import audit
 from risiti.audit import Actor
-from risiti.db import Page, Paging, Sql, columns, one, page
-from risiti.errors import Conflict, Forbidden, Unauthorized
+from risiti.db import Database, Page, Paging, Sql, columns, one, page
+from risiti.errors import Conflict, Forbidden, Refusal, Unauthorized
 from risiti.fields import Form, Name, View
 from risiti.ids import new_id
+from risiti.tenants import throttle
 from risiti.tenants.tenants import Tenant
 
 
@@ -28,6 +29,11 @@ class Caller:
     def require_payouts(self) -> None:
         if not self.payouts:
             raise Forbidden("This API key was made without the payouts permission.")
+
+
+class RateLimited(Refusal):
+    status = 429
+    code = "rate-limited"
 
 
 class NewKey(Form):
@@ -57,7 +63,8 @@ def _digest(api_key: str) -> bytes:
     return hashlib.sha256(api_key.encode(errors="replace")).digest()
 
 
-async def authenticate(db: Sql, api_key: str, address: str | None, now: datetime) -> Caller:
+async def authenticate(db: Database, api_key: str, address: str | None, now: datetime) -> Caller:
+    """Admits one request: its key is good, and its tenant is neither suspended nor over its rate."""
     row = await db.fetchrow(
         f"""SELECT key_id, payouts, {columns(Tenant)} FROM tenants JOIN (
                 SELECT tenant_id, id AS key_id, payouts FROM api_keys
@@ -67,8 +74,15 @@ async def authenticate(db: Sql, api_key: str, address: str | None, now: datetime
     )
     if row is None:
         raise Unauthorized("Send a valid API key as `Authorization: Bearer <api_key>`.")
-    key_id, payouts, *tenant = row.values()
-    return Caller(Tenant(*tenant), Actor(row["id"], key_id, address), payouts)
+    key_id, payouts, *fields = row.values()
+    tenant = Tenant(*fields)
+    tenant.require_active()
+    if most := tenant.requests_per_minute:
+        try:
+            await throttle.take(db, now, throttle.Rule("API requests", most, timedelta(minutes=1)).of(tenant.id))
+        except throttle.Throttled as over:
+            raise RateLimited(f"The limit is {most} requests a minute.", retry_after=over.retry_after) from None
+    return Caller(tenant, Actor(tenant.id, key_id, address), payouts)
 
 
 async def create(tx: Sql, caller: Caller, form: NewKey, now: datetime) -> IssuedKey:

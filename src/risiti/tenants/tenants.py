@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import Annotated, Literal
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from risiti import audit, phones
 from risiti.audit import Actor
 from risiti.db import Sql, columns
-from risiti.errors import NotFound
+from risiti.errors import Forbidden, NotFound
 from risiti.fields import Form, Name
 from risiti.ids import new_id
 from risiti.settings import Network, Settings
@@ -39,6 +39,10 @@ class NewTenant(Form):
     country: Annotated[str, AfterValidator(_country)] = "KE"
 
 
+class RateLimit(Form):
+    requests_per_minute: int | None = Field(None, ge=1, le=1_000_000)
+
+
 @dataclass(frozen=True, slots=True)
 class Tenant:
     id: str
@@ -47,10 +51,22 @@ class Tenant:
     time_zone: str
     country: str
     allow_networks: Sequence[Network]
+    suspended: bool = False
+    requests_per_minute: int | None = None
+    held_since: datetime | None = None
 
     @property
     def live(self) -> bool:
         return self.mode == "live"
+
+    @property
+    def may_send(self) -> bool:
+        """Whether money may leave: not while it is suspended, or held after a restore."""
+        return not (self.suspended or self.held_since)
+
+    def require_active(self) -> None:
+        if self.suspended:
+            raise Forbidden("This business is suspended. Ask whoever runs this server.", code="tenant-suspended")
 
     def may_reach(self, settings: Settings) -> tuple[Network, ...]:
         """The non-public ranges that the address guard lets through."""
@@ -81,4 +97,19 @@ async def allow(tx: Sql, actor: Actor, networks: Sequence[Network], now: datetim
     """For the operator alone: a tenant must not widen its own reach."""
     await tx.execute("UPDATE tenants SET allow_networks = $2 WHERE id = $1", actor.tenant_id, networks)
     await audit.write(tx, actor, now, actor.tenant_id, "networks_allowed", ", ".join(map(str, networks)))
+    return await get(tx, actor.tenant_id)
+
+
+async def set_suspended(tx: Sql, actor: Actor, suspended: bool, reason: str | None, now: datetime) -> Tenant:
+    if await tx.fetchval(
+        "UPDATE tenants SET suspended = $2 WHERE id = $1 AND suspended <> $2 RETURNING true", actor.tenant_id, suspended
+    ):
+        await audit.write(tx, actor, now, actor.tenant_id, "suspended" if suspended else "resumed", reason)
+    return await get(tx, actor.tenant_id)
+
+
+async def limit_rate(tx: Sql, actor: Actor, form: RateLimit, now: datetime) -> Tenant:
+    most = form.requests_per_minute
+    await tx.execute("UPDATE tenants SET requests_per_minute = $2 WHERE id = $1", actor.tenant_id, most)
+    await audit.write(tx, actor, now, actor.tenant_id, "rate_limited", f"{most} a minute" if most else "no limit")
     return await get(tx, actor.tenant_id)
