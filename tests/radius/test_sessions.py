@@ -132,8 +132,11 @@ async def test_nor_does_a_retransmission(world, isp, monkeypatch):
     assert (router.sessions, len(router.datagrams)) == ([session], 1)
 
 
-async def test_an_unreachable_router_is_retried_shown_and_told_of_once(world, isp, merchant, impatient):
-    router, subscription = await isp.router(), await isp.subscriber("amina")
+async def test_an_unreachable_router_is_retried_shown_and_alerted_once(world, isp, merchant, impatient):
+    router, subscription = await isp.router(name="Tower"), await isp.subscriber("amina")
+    gateway = world.sandbox.sms["africastalking"]
+    await merchant.post("/v1/channels", gateway.channel())
+    await merchant.patch("/v1/alert-contacts", {"phones": ["0722000001"]})
     await world.advance(days=2)
     await world.advance(minutes=2)
     await router.connect("amina")  # Into a walled garden.
@@ -147,6 +150,7 @@ async def test_an_unreachable_router_is_retried_shown_and_told_of_once(world, is
     assert shown["unreachable_since"] and "No answer" in shown["last_error"]
     assert len(await isp.notes()) >= 2
     assert await isp.restoring_since(subscription)
+    assert sum("Tower" in alert.text for alert in gateway.sent) == 1
     router.silent = False
     await isp.until_done()
     assert (router.sessions, await isp.restoring_since(subscription)) == ([], None)

@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -17,9 +17,11 @@ from risiti.api.app import create_app
 from risiti.cli.shell import operator_of
 from risiti.clock import Clock
 from risiti.db import Paging
-from risiti.engine import Engine, open_engine
+from risiti.engine import Engine, database_url, open_engine
 from risiti.jobs import working
 from risiti.outbox import Worker, jobs, leases
+from risiti.sandbox.radius_tables import open_radius_tables
+from risiti.sandbox.router import Router, open_router
 from risiti.sandbox.server import Sandbox, open_sandbox
 from risiti.settings import Settings
 from risiti.tenants import keys, staff, tenants
@@ -35,6 +37,7 @@ class Stage:
     sandbox: Sandbox
     http: aiohttp.ClientSession
     worker: Worker
+    props: AsyncExitStack
 
     async def call(self, method: str, path: str, body: Any = None) -> Any:
         """Through the real API, as a merchant would."""
@@ -52,6 +55,15 @@ class Stage:
         connection = await self.call("POST", "/v1/connections", form)
         simulator.set_webhook_url(credentials, connection["webhook_url"])
         return connection | {"account": simulator.account_of(credentials)}
+
+    async def network(self) -> Router:
+        """A RADIUS database and a router that takes CoA, until the stage closes."""
+        cluster = self.props.enter_context(database_url(self.engine.settings))
+        tables = await self.props.enter_async_context(open_radius_tables(cluster, self.engine.clock))
+        router = await self.props.enter_async_context(open_router(tables))
+        await self.call("POST", "/v1/radius_databases", tables.form)
+        await self.call("POST", "/v1/routers", router.form | {"name": "Tower 1", "method": "coa"})
+        return router
 
     async def console_link(self) -> str:
         """Makes an owner. The link works once."""
@@ -86,6 +98,7 @@ async def open_stage(
     async with (
         open_sandbox(clock=clock) as sandbox,
         open_engine(settings, clock) as engine,
+        AsyncExitStack() as props,
         working(engine) as worker,
         server.serving(create_app(engine), listener),
         aiohttp.ClientSession() as http,
@@ -93,4 +106,4 @@ async def open_stage(
         async with engine.db.transaction() as tx:
             caller = operator_of(await tenants.create(tx, tenants.NewTenant(name=name), engine.clock.now()))
             key = await keys.create(tx, caller, keys.NewKey(payouts=True), engine.clock.now())
-        yield Stage(url, key.api_key, caller, engine, sandbox, http, worker)
+        yield Stage(url, key.api_key, caller, engine, sandbox, http, worker, props)

@@ -2,17 +2,20 @@
 
 import asyncio
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from datetime import timedelta
 from typing import Any
 
 from risiti.books.timeline import Step, timeline
 from risiti.books.verify import verify
 from risiti.cli.shell import console, show
 from risiti.cli.stage import Stage
+from risiti.clock import iso
 from risiti.money import Money
 from risiti.sandbox.plan import Plan
 
 _AMOUNT = Money(100_000, "KES")
+_ACCOUNT, _LOGIN, _PHONE = "AC-1000", "corner-shop", "0700000001"
 _PATIENCE_SECONDS = 60
 _STYLES = {"notice": "cyan", "entry": "green", "job": "magenta"}
 
@@ -24,65 +27,91 @@ class Outcome:
     notices: int
     receipts: int
     fulfilments: int
+    extensions: list[str]
+    texts: list[str]
+    coas: list[str]
     verified: bool
 
 
 async def play(stage: Stage) -> Outcome:
     mpesa, shop = stage.sandbox.simulators["mpesa"], stage.sandbox.shop
     connection = await stage.connect("mpesa")
-    await stage.call("POST", "/v1/endpoints", {"url": shop.url, "types": ["order.paid"]})
+    await stage.call("POST", "/v1/endpoints", {"url": shop.url, "types": ["payment.completed"]})
+    subscription = await _subscriber_online(stage)
     mpesa.plan = Plan(payer_seconds=0.3)
-    request = {
-        "connection": connection["id"],
-        "amount_minor": _AMOUNT.minor,
-        "currency": "KES",
-        "phone": "0700000001",
-    }
-    payment = await stage.call("POST", "/v1/payments", request | {"order": "ORDER-1"})
+    request = {"connection": connection["id"], "amount_minor": _AMOUNT.minor, "currency": "KES", "phone": _PHONE}
+    payment = await stage.call("POST", "/v1/payments", request | {"customer": _ACCOUNT})
     await mpesa.settled()
     await mpesa.send(mpesa.callbacks[0])
     await stage.call("POST", f"/v1/connections/{connection['id']}/reconcile")
+    await asyncio.wait_for(stage.settle(), _PATIENCE_SECONDS)
 
-    async with asyncio.timeout(_PATIENCE_SECONDS):
-        while True:
-            steps = await timeline(stage.engine.db, stage.caller.tenant.id, payment["id"])
-            steps = [step for step in steps if step.data.get("kind") != "payment.poll"]
-            if all(step.data["status"] == "done" for step in steps if step.kind == "job"):
-                break
-            await asyncio.sleep(0.05)
+    async def listed(resource: str) -> Any:
+        return (await stage.call("GET", f"/v1/{resource}"))["data"]
+
+    steps = await timeline(stage.engine.db, stage.caller.tenant.id, payment["id"])
+    steps = [step for step in steps if step.data.get("kind") != "payment.poll"]
     return Outcome(
         request=request,
         timeline=steps,
         notices=sum(step.kind == "notice" for step in steps),
-        receipts=len((await stage.call("GET", "/v1/receipts"))["data"]),
-        fulfilments=len(shop.events("order.paid")),
+        receipts=len(await listed("receipts")),
+        fulfilments=len(shop.events("payment.completed")),
+        extensions=[
+            f"from {subscription['paid_until'][:10]} to {event['data']['paid_until'][:10]}"
+            for event in await listed("events?type=subscription.extended")
+        ],
+        texts=[message["text"] for message in await listed("messages?status=sent")],
+        coas=[job["history"][-1]["note"] for job in await listed("jobs?kind=radius.session&status=done")],
         verified=not any(result.broken for result in await verify(stage.engine.db)),
     )
 
 
-def tell(stage: Stage, outcome: Outcome, *, serving: bool, as_json: bool) -> None:
+async def _subscriber_online(stage: Stage) -> Any:
+    """Someone with a session open, and three days left."""
+    await stage.call("POST", "/v1/subscriptions/cutoffs/confirm", {})
+    await stage.call("POST", "/v1/channels", stage.sandbox.sms["africastalking"].channel())
+    await stage.call("POST", "/v1/customers", {"account_number": _ACCOUNT, "name": "Corner Shop", "phone": _PHONE})
+    price = {"name": "Home 10", "amount_minor": _AMOUNT.minor, "currency": "KES", "period": "P1M"}
+    plan = await stage.call("POST", "/v1/plans", price | {"download_kbps": 10_000, "upload_kbps": 5000})
+    paid_until = iso(stage.engine.clock.now() + timedelta(days=3))
+    form = {"customer": _ACCOUNT, "plan": plan["id"], "login": _LOGIN, "paid_until": paid_until}
+    subscription = await stage.call("POST", "/v1/subscriptions", form)
+    await (await stage.network()).connect(_LOGIN)
+    await asyncio.wait_for(stage.settle(), _PATIENCE_SECONDS)
+    return subscription
+
+
+def tell(stage: Stage, outcome: Outcome, *, serving: bool, as_json: bool, **more: str) -> None:
+    """`more` joins the JSON."""
     if as_json:
-        counts = {name: getattr(outcome, name) for name in ("notices", "receipts", "fulfilments", "verified")}
-        show({"url": stage.url, "api_key": stage.api_key, **counts, "timeline": outcome.timeline}, as_json)
+        facts = {name: value for name, value in asdict(outcome).items() if name != "request"}
+        show({"url": stage.url, "api_key": stage.api_key, **more, **facts}, as_json)
         return
     console.print(
-        f"\n{_AMOUNT} by STK Push. The simulated M-Pesa reports it by three webhooks, and then by a pull.\n",
+        f"\nA subscriber pays {_AMOUNT} by STK Push. "
+        "The simulated M-Pesa reports it by three webhooks, and then by a pull.\n",
         style="bold",
     )
     for step in outcome.timeline:
         seconds = (step.at - outcome.timeline[0].at).total_seconds()
         console.print(f"  {seconds:6.3f}s  {step.kind:<7} {_describe(step)}", style=_STYLES.get(step.kind))
+    console.print()
+    for what, lines in (("Extended", outcome.extensions), ("SMS", outcome.texts), ("Router", outcome.coas)):
+        for line in lines:
+            console.print(f"  {what:<8} {line}")
     console.print(
-        f"\n{outcome.notices} notices, {outcome.receipts} receipt, {outcome.fulfilments} fulfilment. "
+        f"\n{outcome.notices} notices, {outcome.receipts} receipt, {outcome.fulfilments} fulfilment: "
+        f"{len(outcome.extensions)} extension, {len(outcome.texts)} SMS, {len(outcome.coas)} CoA. "
         f"The invariants {'hold' if outcome.verified else 'are BROKEN'}.",
         style="bold",
     )
     if serving:
-        body = json.dumps(outcome.request | {"order": "ORDER-2"})
+        body = json.dumps(outcome.request | {"order": "ORDER-1"})
         console.print(f"\nServing on {stage.url} (API docs at /docs) until Ctrl-C. Pay again, then repeat the line:\n")
         console.print(
             f"curl {stage.url}/v1/payments -H 'Authorization: Bearer {stage.api_key}' "
-            f"-H 'Idempotency-Key: order-2' -H 'Content-Type: application/json' -d '{body}'\n"
+            f"-H 'Idempotency-Key: order-1' -H 'Content-Type: application/json' -d '{body}'\n"
         )
 
 
@@ -100,4 +129,5 @@ def _describe(step: Step) -> str:
         case "event":
             return str(data["type"])
         case "job":
-            return f"{data['kind']} of {data['event']}: {data['history'][-1]['note']}"
+            note = data["history"][-1]["note"] if data["history"] else None
+            return f"{data['kind']}: {note or data['status']}"
