@@ -30,7 +30,7 @@ class Load:
     """Confirmations that are each sent once, as Daraja sends them, through a proxy that skips a closed node."""
 
     def __init__(self, line, nodes):
-        self.line, self.nodes, self.answers, self.numbers = line, nodes, {}, itertools.count()
+        self.line, self.nodes, self.answers, self.numbers = line, nodes, {}, itertools.count(1_000_000)
 
     @property
     def acknowledged(self):
@@ -41,7 +41,7 @@ class Load:
         await eventually(lambda: len(self.acknowledged) >= goal, 60)
 
     async def _send(self, number):
-        code = f"UAA{number:07}"
+        code = f"UAA{number}"
         for node in self.nodes[:: 1 if number % 2 else -1]:
             try:
                 reply = await self.line.hook(bodies.confirmation(code, 10, "AB102", self.line.account), server=node.url)

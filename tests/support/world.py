@@ -7,7 +7,7 @@ import aiohttp
 
 from risiti.api import server
 from risiti.api.app import create_app
-from risiti.books.verify import verify
+from risiti.checks import verify
 from risiti.cli.shell import operator_of
 from risiti.clock import Clock
 from risiti.engine import open_engine

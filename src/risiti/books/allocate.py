@@ -26,6 +26,9 @@ def place(folio: Folio, receipt: Receipt, owner: Owner) -> None:
 
 def reconsider(folio: Folio, receipt: Receipt, owner: Owner, *, reference_is_news: bool) -> None:
     """A later notice names an owner for money that is already booked."""
+    if owner.proven and owner.payment and receipt.payment_id not in (None, owner.payment.id):
+        summary = f"Receipt {receipt.label} settles one payment, but the provider also gives it for {owner.payment.id}."
+        folio.ask_about(receipt, "owner_differs", summary, once=True)
     if not owner.known or receipt.payment_id:
         return
     had_owner = bool(receipt.customer_id or receipt.order_id or receipt.assigned_by)

@@ -42,8 +42,6 @@ class Arrival:
     """With `customer_id`, the owner that a clerk gave for it."""
     same_as: str | None = None
     """A clerk's word that it is this receipt's money."""
-    distinct: bool = False
-    """A clerk's word that it is not the money that it looks like."""
     rerun: bool = False
 
     @property

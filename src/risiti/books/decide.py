@@ -119,6 +119,8 @@ def _money(
     known = sameness.by_key(folio, money)
     if known and doubt:
         return "duplicate", known[0]
+    if known and money.network_code and sameness.disproves_clerk(folio, known[0], money):
+        receipting.take_code_from(folio, known.pop(0))
     if not doubt:
         known = (
             sameness.also_by_push(folio, known, money, owner.pushed)
@@ -130,7 +132,7 @@ def _money(
         outcome, receipt = receipting.hear_again(folio, known, money, owner)
         if outcome == "duplicate":
             reversals.link(folio, receipt, money)
-            _follow_through(folio, money, receipt, payout)
+            _follow_through(folio, receipt, payout or _refund_behind(folio, arrival, money, receipt))
         return outcome, receipt
 
     is_ours = owner.pushed or payout or reversals.original_of(folio, money)
@@ -148,7 +150,7 @@ def _money(
             payment_id=payment_id,
         )
         return "parked", None
-    if not arrival.distinct and not payout and (twin := _twin(folio, arrival, money)):
+    if not payout and (twin := _twin(folio, arrival, money)):
         called = f"receipt {twin.label}" if isinstance(twin, Receipt) else f"payout {twin.id}"
         sameness.park(folio, money, twin, f"{_name(money)} may be the money of {called}, so it waits.", payment_id)
         return "parked", None
@@ -159,7 +161,7 @@ def _money(
     reversals.link(folio, receipt, money)
     if money.leg == "in":
         allocate.place(folio, receipt, owner)
-    _follow_through(folio, money, receipt, payout)
+    _follow_through(folio, receipt, payout or _refund_behind(folio, arrival, money, receipt))
     return "booked", receipt
 
 
@@ -169,9 +171,14 @@ def _twin(folio: Folio, arrival: Arrival, money: Movement) -> Receipt | Payout |
     return sameness.lookalike(folio, money) or outgoing.lookalike(folio, arrival, money)
 
 
-def _follow_through(folio: Folio, money: Movement, receipt: Receipt, payout: Payout | None) -> None:
+def _refund_behind(folio: Folio, arrival: Arrival, money: Movement, receipt: Receipt) -> Payout | None:
+    is_anothers = money.stands_alone or arrival.notice.provider_reference
+    return None if is_anothers else outgoing.refund_behind(folio, receipt)
+
+
+def _follow_through(folio: Folio, receipt: Receipt, payout: Payout | None) -> None:
     """Ends the payout that this money was, and takes back what has been reversed. Safe to repeat."""
-    if payout := payout or (None if money.stands_alone else outgoing.refund_behind(folio, receipt)):
+    if payout:
         outgoing.complete(folio, payout, receipt)
     original = folio.find(Receipt, receipt.reverses_id) or receipt
     if original.reversed_minor:

@@ -48,6 +48,7 @@ class Writes:
     versions_read: dict[str, int] = field(default_factory=dict)
     """Of the stored rows that changed."""
     new_keys: list[ReceiptKey] = field(default_factory=list)
+    dropped_keys: list[ReceiptKey] = field(default_factory=list)
     moved_keys: list[ReceiptKey] = field(default_factory=list)
     payers: dict[str, str] = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
@@ -180,6 +181,14 @@ class Folio:
         self.keys_of[receipt.id].append(claimed)
         self.writes.new_keys.append(claimed)
         self.revision += 1
+
+    def give_up_key(self, receipt: Receipt, key: str) -> None:
+        claimed = self.keys.pop((receipt.leg, key))
+        self.keys_of[receipt.id].remove(claimed)
+        if claimed in self.writes.new_keys:
+            self.writes.new_keys.remove(claimed)
+        else:
+            self.writes.dropped_keys.append(claimed)
 
     def hand_over_keys(self, void: Receipt, kept: Receipt) -> None:
         for claimed in self.keys_of.pop(void.id, []):

@@ -233,7 +233,7 @@ class _Loader:
         self._folio.terms = {row["id"]: Terms(**row) for row in rows}
 
 
-_IN_FLIGHT = "status = 'processing'"
+_IN_FLIGHT = "(status = 'processing' OR failure ->> 'code' = 'not_paid')"
 _DECISIVE = "status IN ('pending', 'processing', 'completed')"
 _NEAR = "tenant_id = $1 AND amount_minor = span.amount AND occurred_until BETWEEN span.earliest AND span.latest"
 

@@ -13,6 +13,8 @@ from risiti.books.model import Payout, Receipt
 from risiti.money import Money
 from risiti.rails.notice import Failure, Movement, Paid, Pending
 
+NOT_PAID = Failure("decline", "not_paid", "A clerk found that the payout was not paid.")
+
 
 def reserve(folio: Folio, payout: Payout) -> None:
     original = folio.find(Receipt, payout.refund_of)
@@ -146,14 +148,15 @@ def unheard_original(folio: Folio, money: Movement, payout: Payout) -> Movement 
 
 
 def lookalike(folio: Folio, arrival: Arrival, money: Movement) -> Payout | None:
-    """A statement's row names no payout, but may be one whose result we never got."""
+    """A statement's row names no payout, but may be one whose result we never got, whatever a clerk then thought."""
     if money.leg != "out" or arrival.notice.provider_reference:
         return None
     _, end = sameness.span(money, folio.now)
     for payout in folio.filed(Payout, money.amount):
         phone = (payout.destination or {}).get("phone")
         if (
-            payout.status == "processing"
+            (payout.status == "processing" or (payout.failure or {}).get("code") == NOT_PAID.code)
+            and not sameness.is_denied(folio, money, payout)
             and payout.connection_id == arrival.connection_id
             and payout.first_sent_at
             and payout.first_sent_at - sameness.SKEW <= end

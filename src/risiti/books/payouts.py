@@ -24,6 +24,7 @@ T = TypeVar("T")
 Kind = Literal["payout", "refund"]
 
 SEND_JOB = "payout.send"
+_ALREADY_RETURNED = Failure("decline", "already_returned", "The money had already gone back another way.")
 CANCELLED = Failure("decline", "cancelled", "The payout was cancelled before it was sent.")
 
 
@@ -137,6 +138,10 @@ async def about_to_send(books: Books, actor: Actor, seen: Payout) -> bool:
 
     def mark(folio: Folio, payout: Payout) -> bool:
         if not payout.is_open or payout.sends != seen.sends:
+            return False
+        original = folio.find(Receipt, payout.refund_of)
+        if original and not payout.sends and payout.amount_minor > original.amount_minor - original.reversed_minor:
+            outgoing.fail(folio, payout, _ALREADY_RETURNED)
             return False
         if payout.status == "pending":
             folio.move(payout, "processing")

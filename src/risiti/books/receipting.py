@@ -80,6 +80,14 @@ def hear_again(folio: Folio, known: list[Receipt], money: Movement, owner: Owner
     return "duplicate", receipt
 
 
+def take_code_from(folio: Folio, receipt: Receipt) -> None:
+    """Undoes a wrong join. The receipt waits for its own code again."""
+    folio.note(receipt, None, "code disproved", receipt.network_code)
+    folio.give_up_key(receipt, f"{receipt.network}:{receipt.network_code}")
+    folio.change(receipt, network_code=None, number=None)
+    folio.file(receipt, (receipt.amount, True))
+
+
 def add_fee_row(folio: Folio, receipt: Receipt, fee: Movement) -> Outcome:
     if receipt.fee_minor == 0:
         _set_fee(folio, receipt, fee.amount.minor)

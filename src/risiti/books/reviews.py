@@ -92,7 +92,7 @@ async def _clerks_notice(db: Sql, actor: Actor, review: Row, form: Resolution) -
     if review["kind"] == "payout_unknown":
         payout = await one(db, "payout", "payouts", actor.tenant_id, review["payout_id"])
         return staff.word_on_payout(actor, payout, form.action == "paid", form.mpesa_code, form.note)
-    arrival = replace(await parked(db, review), actor=actor, distinct=form.action == "not_the_same")
+    arrival = replace(await parked(db, review), actor=actor)
     if form.action == "same_money":
         return replace(arrival, same_as=review["receipt_id"], attempt_id=review["payout_id"] or arrival.attempt_id)
     return arrival

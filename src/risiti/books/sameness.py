@@ -84,6 +84,26 @@ def fee_parent(folio: Folio, keys: Sequence[str], shortcode: str | None) -> Rece
     return next((each for each in parents if each and not _differ(each.shortcode, shortcode)), None)
 
 
+def is_denied(folio: Folio, money: Movement, twin: Receipt | Payout) -> bool:
+    """Whether a clerk has said that this is not that money. It may still be another's."""
+    return any(
+        review.resolution == "not_the_same" and twin.id in (review.receipt_id, review.payout_id)
+        for review in folio.filed(Review, waiting_as(money.leg, money.keys[0]))
+    )
+
+
+def disproves_clerk(folio: Folio, receipt: Receipt, money: Movement) -> bool:
+    """A clerk joined a code with one push, and this notice gives that code to another."""
+    is_clerks = any(review.resolution == "same_money" for review in folio.filed(Review, ("like", receipt.id)))
+    held = {_issuer(claimed.key): claimed.key for claimed in folio.keys_of[receipt.id]}
+    clashes = any(held.get(_issuer(key), key) != key for key in money.keys)
+    return is_clerks and clashes and money.network_code == receipt.network_code and not receipt.reversed_minor
+
+
+def _issuer(key: str) -> str:
+    return key.rpartition(":")[0]
+
+
 def waiting_as(leg: str, key: str) -> str:
     """The subject of a parked notice's review. It names the leg, since a fee shares its payment's key."""
     return key if leg == "in" else f"{leg} {key}"
@@ -115,13 +135,15 @@ def reconsider_lookalikes(folio: Folio, twin: Receipt | Payout) -> None:
 
 def may_be(folio: Folio, receipt: Receipt, money: Movement) -> bool:
     """Whether nothing tells the two apart."""
-    if receipt.merged_into or (receipt.leg, receipt.amount) != (money.leg, money.amount):
+    if receipt.merged_into or is_denied(folio, money, receipt):
+        return False
+    if (receipt.leg, receipt.amount) != (money.leg, money.amount):
         return False
     if _differ(receipt.network, money.network):
         return False
     # Two ids from one issuer are two movements.
-    issuers = {claimed.key.rpartition(":")[0] for claimed in folio.keys_of[receipt.id]}
-    return not any(key.rpartition(":")[0] in issuers for key in money.keys)
+    issuers = {_issuer(claimed.key) for claimed in folio.keys_of[receipt.id]}
+    return not any(_issuer(key) in issuers for key in money.keys)
 
 
 def _codes_agree(code: str | None, receipt: Receipt) -> bool:

@@ -15,6 +15,7 @@ _TABLES: dict[type, str] = {
     Payout: "payouts",
     Review: "reviews",
 }
+_KEY = "(tenant_id, key, leg) = ($1, $2, $3)"
 _UNLESS_KEPT = """WHERE new.news OR new.digest IS NULL OR NOT EXISTS (
     SELECT FROM notices WHERE tenant_id = new.tenant_id AND digest = new.digest OFFSET 0)"""
 
@@ -23,6 +24,8 @@ async def save(tx: Sql, folio: Folio) -> None:
     writes, folio.writes = folio.writes, Writes()
     new = {kind: [row for row in writes.new.values() if type(row) is kind] for kind in _TABLES}
     await _update(tx, folio, writes, Customer, Order, Payment)  # Closing one payment makes room for its order's next.
+    for dropped in writes.dropped_keys:
+        await tx.execute(f"DELETE FROM receipt_keys WHERE {_KEY}", dropped.tenant_id, dropped.key, dropped.leg)
     await insert_together(
         tx,
         *(Insert(table, new[kind]) for kind, table in _TABLES.items()),
@@ -46,7 +49,7 @@ async def _update(tx: Sql, folio: Folio, writes: Writes, *kinds: type) -> None:
 async def _save_rare_changes(tx: Sql, folio: Folio, writes: Writes) -> None:
     for moved in writes.moved_keys:
         await tx.execute(
-            "UPDATE receipt_keys SET receipt_id = $4 WHERE (tenant_id, key, leg) = ($1, $2, $3)",
+            f"UPDATE receipt_keys SET receipt_id = $4 WHERE {_KEY}",
             *(moved.tenant_id, moved.key, moved.leg, moved.receipt_id),
         )
     for payer_key, customer_id in writes.payers.items():

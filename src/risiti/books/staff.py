@@ -11,6 +11,7 @@ from risiti.audit import Actor
 from risiti.books import customers, journal
 from risiti.books.arrival import ALWAYS, Arrival
 from risiti.books.door import Books
+from risiti.books.outgoing import NOT_PAID
 from risiti.books.views import ReceiptView
 from risiti.db import Row, Sql, lock_id, one
 from risiti.errors import Conflict, Invalid, NotFound
@@ -18,12 +19,11 @@ from risiti.fields import AmountMinor, CurrencyCode, Form, Id, Moment, Note, Ref
 from risiti.idempotency import Keyed
 from risiti.money import Money
 from risiti.rails import safaricom
-from risiti.rails.notice import Failure, Movement, Notice, Paid
+from risiti.rails.notice import Movement, Notice, Paid
 
 MpesaCode = Annotated[str, AfterValidator(safaricom.receipt_code)]
 
 _ON_MPESA = ("mpesa", "kopokopo", "tuma", "bank")
-_NOT_PAID = Failure("decline", "not_paid", "A clerk found that the payout was not paid.")
 
 
 class ManualReceipt(Form):
@@ -124,7 +124,12 @@ async def _landed_at(db: Sql, tenant_id: str, form: ManualReceipt) -> str | None
 def word_on_payout(actor: Actor, payout: Row, paid: bool, code: str | None, note: str | None) -> Arrival:
     on_mpesa = code or (payout["destination"] and "bank_code" not in payout["destination"])
     keys = (safaricom.key(code) if code else f"staff:{payout['id']}",)
-    says = Paid(keys=keys, number=code, network=safaricom.NETWORK if on_mpesa else None) if paid else _NOT_PAID
+    network, sent_at = safaricom.NETWORK if on_mpesa else None, payout["first_sent_at"]
+    # It left after we sent it, not when the clerk looked: a statement's row must be seen to fit.
+    left = Paid(
+        keys=keys, number=code, network=network, occurred_at=sent_at, occurred_until=sent_at + timedelta(days=1)
+    )
+    says = left if paid else NOT_PAID
     return Arrival(
         notice=Notice("payout_decision", to_json({"paid": paid, "mpesa_code": code, "note": note}), says),
         actor=actor,

@@ -46,7 +46,7 @@ async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggesti
     typed_phone = None
     with suppress(Invalid):
         typed_phone = phones.e164(typed, tenant.country)
-    masked = re.fullmatch(r"(?:254|0)(\d*)[\s*]*\*[\s*]*(\d+)", shown_phone)
+    masked = re.fullmatch(r"(?:254|0)(\d*)[\s*]*\*[\s*]*(\d{3,})", shown_phone)
     # Each clue is (weight, reason, condition on a customer, its value).
     clues = [
         (4, "the payer's phone", "phone = $2", shown_phone),
@@ -59,7 +59,12 @@ async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggesti
         (4, "their phone was typed as the account", "phone = $2", typed_phone),
         (3, "the account looks the same", "account_key = ANY ($2)", typed and _misread(typed)),
         (2, "the account is one slip away", "account_key = ANY ($2)", typed and _one_slip_from(reference_key(typed))),
-        (2, "the payer's masked phone fits", "phone LIKE $2", masked and f"+254{masked[1]}%{masked[2]}"),
+        (
+            2,
+            "the payer's masked phone fits",
+            "right(phone, 3) = right($2, 3) AND phone LIKE $2",
+            masked and f"+254{masked[1]}%{masked[2]}",
+        ),
     ]
     found: dict[str, tuple[Suggestion, dict[str, int]]] = {}
     for weight, reason, condition, value in clues:

@@ -1,5 +1,6 @@
 """Recomputes the invariants from the stored data, trusting none of the code that wrote it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from risiti.db import Database
@@ -118,11 +119,11 @@ class Result:
     """As `<tenant>/<row>`."""
 
 
-async def verify(db: Database) -> list[Result]:
+async def verify(db: Database, invariants: Mapping[str, str] = INVARIANTS) -> list[Result]:
     results = []
     # One snapshot, so that it can run while money moves.
     async with db.transaction("ISOLATION LEVEL REPEATABLE READ READ ONLY") as tx:
-        for invariant, query in INVARIANTS.items():
+        for invariant, query in invariants.items():
             (found,) = await tx.fetch(
                 f"""SELECT count(*), (array_agg(tenant_id || '/' || id))[:{_EXAMPLES}] AS examples
                     FROM ({query}) AS broken(tenant_id, id)"""

@@ -2,7 +2,7 @@
 
 import typer
 
-from risiti.books.verify import verify as verify_books
+from risiti.checks import verify as verify_books
 from risiti.cli.shell import Json, console, run, show, with_engine
 from risiti.db import Database
 from risiti.db.migrate import migrate as apply_migrations

@@ -66,6 +66,7 @@ class Paid:
     network: str | None = None
     shortcode: str | None = None
     occurred_at: datetime | None = None
+    occurred_until: datetime | None = None
     fee_minor: int = 0
 
 

@@ -40,7 +40,8 @@ CREATE UNIQUE INDEX payouts_by_reference ON payouts (tenant_id, reference, kind)
 CREATE UNIQUE INDEX payouts_by_receipt ON payouts (tenant_id, receipt_id) WHERE receipt_id IS NOT NULL;
 CREATE INDEX payouts_by_provider_id ON payouts (tenant_id, provider_id) WHERE provider_id IS NOT NULL;
 CREATE INDEX payouts_by_original ON payouts (tenant_id, refund_of) WHERE refund_of IS NOT NULL;
-CREATE INDEX payouts_in_flight ON payouts (tenant_id, amount_minor) WHERE status = 'processing';
+CREATE INDEX payouts_in_flight ON payouts (tenant_id, amount_minor)
+    WHERE status = 'processing' OR failure ->> 'code' = 'not_paid';  -- a clerk can be wrong
 CREATE INDEX payouts_by_day ON payouts (tenant_id, created_at) WHERE status <> 'failed';
 CREATE TRIGGER move_right_only BEFORE UPDATE ON payouts FOR EACH ROW WHEN (OLD.status <> NEW.status)
     EXECUTE FUNCTION move_right_only('pending', 'processing', 'failed', 'completed', 'reversed');
