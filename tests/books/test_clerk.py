@@ -61,7 +61,7 @@ async def test_a_clerks_receipt_that_proves_to_be_a_queried_push_is_merged(world
     form = FORM | {"mpesa_code": mpesa.money[0].number}
     assert (await merchant.request("POST", "/v1/receipts", form)).status == 409
     await world.advance(minutes=30)
-    await merchant.post("/v1/receipts", form)
+    await merchant.post("/v1/receipts", form | {"occurred_at": world.clock.now().isoformat()})
     assert await merchant.credit(customer) == 200_000
 
     await merchant.post(f"/v1/connections/{mpesa.id}/reconcile")

@@ -41,7 +41,8 @@ def reconsider(folio: Folio, receipt: Receipt, owner: Owner, *, reference_is_new
     elif owner.clerk or (receipt.assigned_by and not _is_their_payment(receipt, owner)):
         if owner.clerk or owner.proven or reference_is_news:
             summary = f"A clerk and the provider name different owners for receipt {receipt.label}."
-            folio.ask_about(receipt, "owner_differs", summary, once=True)
+            links = {"receipt_id": receipt.id, "payment_id": owner.payment and owner.payment.id}
+            folio.ask("owner_differs", receipt.id, summary, receipt.amount, once=True, **links)
     elif owner.proven:
         reassign(folio, receipt, owner)
 
@@ -174,7 +175,7 @@ def _keep_surplus(folio: Folio, receipt: Receipt, owner: Owner, source: str, min
     terms = folio.terms.get(receipt.connection_id or "")
     if owner.customer_id:
         folio.post(source, accounts.customer(owner.customer_id), left, "credit", receipt)
-    elif terms and terms.shared and not owner.known and not owner.pushed:
+    elif terms and terms.shared and not (owner.known or owner.pushed or owner.disputed):
         folio.post(source, accounts.OTHERS, left, "another system's", receipt)
     else:
         folio.post(source, accounts.SUSPENSE, left, "unmatched", receipt)

@@ -41,7 +41,7 @@ def concerns(arrivals: Sequence[Arrival], now: datetime) -> Wanted:
             wanted.locks.update(sameness.waiting_as(leg, key) for key in says.keys for leg in ("out", "reversal"))
         if isinstance(says, Movement):
             wanted.keys.update(says.reverses)
-            wanted.locks.update(sameness.waiting_as(says.leg, key) for key in says.keys)
+            wanted.locks.update(sameness.waiting_as(says.key_leg, key) for key in says.keys)
             if says.payer_key:
                 wanted.payer_keys.add(says.payer_key)
             if (
@@ -143,7 +143,7 @@ def _money(
         summary = f"{_name(money)} is not booked until it is confirmed. {doubt.summary}"
         folio.ask(
             doubt.kind,
-            sameness.waiting_as(money.leg, money.keys[0]),
+            sameness.waiting_as(money.key_leg, money.keys[0]),
             summary,
             money.amount,
             once=True,

@@ -6,7 +6,7 @@ later statement than the lock that guards them, as the locking statement can see
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, TypeVar
 
 from risiti.books.folio import Folio
@@ -14,8 +14,6 @@ from risiti.books.model import Customer, Order, Payment, Payout, Receipt, Receip
 from risiti.db import Overtaken, Sql, columns, lock_id
 
 R = TypeVar("R", bound=Versioned)
-
-_LONGEST_SPAN = timedelta(days=1)
 
 
 @dataclass(slots=True)
@@ -124,7 +122,7 @@ class _Loader:
 
     async def lock_receipts(self, wanted: Wanted, named: set[str]) -> list[Receipt]:
         """Each comes with its family: what it reverses, and all that reverse the same."""
-        spans = [(*what, start, end + _LONGEST_SPAN) for what, (start, end) in wanted.spans.items()]
+        spans = [(*what, start, end) for what, (start, end) in wanted.spans.items()]
         return await self._take(
             Receipt,
             f"""WITH seed AS MATERIALIZED (SELECT ARRAY (
@@ -235,7 +233,9 @@ class _Loader:
 
 _IN_FLIGHT = "(status = 'processing' OR failure ->> 'code' = 'not_paid')"
 _DECISIVE = "status IN ('pending', 'processing', 'completed')"
-_NEAR = "tenant_id = $1 AND amount_minor = span.amount AND occurred_until BETWEEN span.earliest AND span.latest"
+# No receipt's span is longer than a day, which bounds the index scan.
+_NEAR = """tenant_id = $1 AND amount_minor = span.amount AND occurred_at <= span.latest
+    AND occurred_until BETWEEN span.earliest AND span.latest + interval '1 day'"""
 
 
 def _each(table: str, column: str, values: str, select: str = "id", where: str = "true", type: str = "text") -> str:

@@ -6,10 +6,10 @@ that money is booked like any other that went out.
 
 from dataclasses import asdict, replace
 
-from risiti.books import accounts, reversals, sameness
+from risiti.books import accounts, reversals, sameness, states
 from risiti.books.arrival import Arrival, Outcome
 from risiti.books.folio import Folio
-from risiti.books.model import Payout, Receipt
+from risiti.books.model import Order, Payout, Receipt
 from risiti.money import Money
 from risiti.rails.notice import Failure, Movement, Paid, Pending
 
@@ -18,10 +18,25 @@ NOT_PAID = Failure("decline", "not_paid", "A clerk found that the payout was not
 
 def reserve(folio: Folio, payout: Payout) -> None:
     original = folio.find(Receipt, payout.refund_of)
+    if original:
+        _lift_from_open_order(folio, original, payout.amount_minor)
     taken = reversals.sources(folio, original, payout.amount_minor) if original else []
     rest = accounts.FEES if original else accounts.PAYOUTS, payout.amount_minor - sum(minor for _, minor in taken)
     for account, minor in [*taken, rest]:
         folio.post(account, accounts.RESERVED, Money(minor, payout.currency), "reserved", original, payout.id)
+
+
+def _lift_from_open_order(folio: Folio, original: Receipt, minor: int) -> None:
+    """A part payment on its way back must not help later money to pay the order."""
+    order = folio.find(Order, original.order_id)
+    if (
+        order
+        and order.is_open
+        and (part := dict(reversals.sources(folio, original, minor)).get(accounts.order(order.id)))
+    ):
+        into = accounts.customer(original.customer_id) if original.customer_id else accounts.SUSPENSE
+        folio.post(accounts.order(order.id), into, Money(part, original.currency), "to be refunded", original)
+        states.unpay_order(folio, order, part)
 
 
 def _release(folio: Folio, payout: Payout) -> None:

@@ -19,6 +19,7 @@ class Owner:
     proven: bool = False
     """By the attempt's own URL or id, which outranks anything that a payer typed."""
     clerk: str | None = None
+    disputed: bool = False
     unknown_because: str = "it names no customer"
 
     @property
@@ -26,7 +27,10 @@ class Owner:
         return bool(self.customer_id or self.order or self.payment)
 
 
-def chosen(folio: Folio, customer_id: str | None, order_id: str | None) -> Owner:
+def chosen(folio: Folio, customer_id: str | None, order_id: str | None, claimant: Payment | None = None) -> Owner:
+    """A clerk's choice. `claimant` is the payment that the provider gives the money for, if the two disagreed."""
+    if claimant and (order_id == claimant.order_id if order_id else customer_id == claimant.customer_id):
+        return Owner(claimant.customer_id, folio.find(Order, claimant.order_id), claimant, clerk=folio.actor.name)
     order = folio.get(Order, order_id) if order_id else None
     return Owner(customer_id or (order.customer_id if order else None), order, clerk=folio.actor.name)
 
@@ -42,7 +46,7 @@ def owner_of(folio: Folio, arrival: Arrival, money: Movement, proven: Payment | 
     if len(named) == 1:
         return _by_push_code(named[0], money)
     if named:
-        return Owner(unknown_because=f'"{money.account_reference}" fits more than one customer or order')
+        return Owner(disputed=True, unknown_because=f'"{money.account_reference}" fits more than one customer or order')
     if customer_id := folio.payers.get(money.payer_key or ""):
         return Owner(customer_id)
     if money.account_reference:

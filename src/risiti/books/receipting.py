@@ -27,7 +27,7 @@ def book(folio: Folio, arrival: Arrival, money: Movement) -> Receipt:
         "rct",
         connection_id=arrival.connection_id,
         leg=money.leg,
-        direction="in" if money.leg == "in" or money.reverses_leg == "out" else "out",
+        direction=money.direction,
         amount_minor=money.amount.minor,
         surcharge_minor=money.surcharge_minor,
         currency=money.amount.currency,
@@ -102,9 +102,9 @@ def add_fee_row(folio: Folio, receipt: Receipt, fee: Movement) -> Outcome:
 
 def _claim_keys(folio: Folio, receipt: Receipt, money: Movement) -> None:
     for key in money.keys:
-        if (money.leg, key) not in folio.keys:
-            folio.claim(receipt, money.leg, key)
-            folio.settle_reviews(sameness.waiting_as(money.leg, key), "confirmed")  # What was parked waits no more.
+        if (money.key_leg, key) not in folio.keys:
+            folio.claim(receipt, money.key_leg, key)
+            folio.settle_reviews(sameness.waiting_as(money.key_leg, key), "confirmed")  # What was parked waits no more.
     if money.network_code and receipt.lacks_code:
         folio.change(receipt, network_code=money.network_code, number=money.number)
 

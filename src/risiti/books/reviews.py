@@ -11,10 +11,10 @@ from risiti.books.arrival import ALWAYS, Arrival
 from risiti.books.door import Books
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
-from risiti.books.model import Order, Payout, Receipt, Review, ReviewKind
+from risiti.books.model import Order, Payment, Payout, Receipt, Review, ReviewKind
 from risiti.books.views import ReceiptView, ReviewView
 from risiti.db import Page, Paging, Row, Sql, one, page
-from risiti.errors import Conflict, Invalid
+from risiti.errors import Conflict, Forbidden, Invalid
 from risiti.fields import Form, Id, Note, Reference
 from risiti.rails.notice import Notice
 
@@ -49,11 +49,13 @@ def actions(kind: ReviewKind) -> tuple[Action, ...]:
     return _ACTIONS.get(kind, ("dismiss",))
 
 
-async def resolve(books: Books, actor: Actor, id: str, form: Resolution) -> ReviewView:
+async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payouts: bool = False) -> ReviewView:
     """Repeating a decision changes nothing. Another decision on a resolved review is refused."""
     row = await one(books.db, "review", "reviews", actor.tenant_id, id)
     if form.action not in actions(row["kind"]):
         raise Invalid("action", f"must be {' or '.join(actions(row['kind']))} for a review of this kind.")
+    if row["payout_id"] and not payouts:  # To call a payout unpaid is to invite sending it again.
+        raise Forbidden("Only someone who may send money can decide about a payout.")
     wanted, arrival, resolution = Wanted(), None, str(form.action)
     target: tuple[str | None, str | None] = None, None
     if form.action == "assign":
@@ -63,7 +65,7 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution) -> Revi
         arrival = await _clerks_notice(books.db, actor, row, form)
         wanted = decide.concerns([arrival], books.clock.now())
     wanted.locks.add(row["subject"])
-    wanted.ids.update(filter(None, (row["receipt_id"], row["payout_id"], *target)))
+    wanted.ids.update(filter(None, (row["receipt_id"], row["payment_id"], row["payout_id"], *target)))
 
     def decision(folio: Folio) -> Review:
         review = folio.get(Review, id)
@@ -80,7 +82,8 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution) -> Revi
             if form.action in ("same_money", "paid") and (twin_id is None or verdict.receipt_id != twin_id):
                 raise Conflict("That has proved to be other money. Look at the review again.")
         elif receipt and form.action == "assign":
-            _assign(folio, receipt, *target, form, whole=review.kind == "owner_differs")
+            claimant = None if receipt.payment_id else folio.find(Payment, review.payment_id)
+            _assign(folio, receipt, owners.chosen(folio, *target, claimant), form, whole=review.kind == "owner_differs")
         elif receipt and review.kind in ("unmatched", "payment_held"):
             allocate.set_aside(folio, receipt)
         return review
@@ -104,7 +107,7 @@ async def reassign(books: Books, actor: Actor, receipt_id: str, form: Assignment
 
     def decision(folio: Folio) -> Receipt:
         receipt = folio.get(Receipt, receipt_id)
-        _assign(folio, receipt, *target, form, whole=True)
+        _assign(folio, receipt, owners.chosen(folio, *target), form, whole=True)
         return receipt
 
     wanted = Wanted(ids={receipt_id, *filter(None, target)})
@@ -114,13 +117,12 @@ async def reassign(books: Books, actor: Actor, receipt_id: str, form: Assignment
 def _assign(
     folio: Folio,
     receipt: Receipt,
-    customer_id: str | None,
-    order_id: str | None,
+    owner: owners.Owner,
     form: Assignment,
     *,
     whole: bool,
 ) -> None:
-    holdings, owner = folio.holdings(receipt), owners.chosen(folio, customer_id, order_id)
+    holdings = folio.holdings(receipt)
     if not holdings:
         raise Conflict(f"Receipt {receipt.label} holds no money to assign.")
     if any(refund.is_open for refund in folio.filed(Payout, receipt.id)):
@@ -129,7 +131,7 @@ def _assign(
         if not receipt.payer_key or not owner.customer_id:
             raise Invalid("remember_payer", "needs a customer, and a payer whose number is not masked.")
         folio.writes.payers[receipt.payer_key] = owner.customer_id
-    in_place = (receipt.customer_id, receipt.order_id) == (owner.customer_id, order_id)
+    in_place = (receipt.customer_id, receipt.order_id) == (owner.customer_id, owner.order and owner.order.id)
     if in_place and not holdings.keys() & set(accounts.UNOWNED):
         return
     if owner.order:

@@ -22,7 +22,7 @@ def by_key(folio: Folio, money: Movement) -> list[Receipt]:
     found: list[Receipt] = []
     code = money.network_code
     for key in money.keys:
-        receipt = folio.receipt_under(money.leg, key)
+        receipt = folio.receipt_under(money.key_leg, key)
         if receipt and receipt not in found and _codes_agree(code, receipt):
             found.append(receipt)
             code = code or receipt.network_code
@@ -80,7 +80,7 @@ def lookalike(folio: Folio, money: Movement) -> Receipt | None:
 
 def fee_parent(folio: Folio, keys: Sequence[str], shortcode: str | None) -> Receipt | None:
     """The receipt that a fee was charged on. It has the same code."""
-    parents = [folio.receipt_under(leg, key) for key in keys for leg in ("in", "out", "reversal")]
+    parents = [folio.receipt_under(leg, key) for key in keys for leg in ("in", "out", "reversal", "return")]
     return next((each for each in parents if each and not _differ(each.shortcode, shortcode)), None)
 
 
@@ -88,7 +88,7 @@ def is_denied(folio: Folio, money: Movement, twin: Receipt | Payout) -> bool:
     """Whether a clerk has said that this is not that money. It may still be another's."""
     return any(
         review.resolution == "not_the_same" and twin.id in (review.receipt_id, review.payout_id)
-        for review in folio.filed(Review, waiting_as(money.leg, money.keys[0]))
+        for review in folio.filed(Review, waiting_as(money.key_leg, money.keys[0]))
     )
 
 
@@ -115,7 +115,7 @@ def park(folio: Folio, money: Movement, twin: Receipt | Payout, summary: str, pa
     }
     review = folio.ask(
         "lookalike",
-        waiting_as(money.leg, money.keys[0]),
+        waiting_as(money.key_leg, money.keys[0]),
         summary,
         money.amount,
         once=False,
@@ -139,7 +139,7 @@ def may_be(folio: Folio, receipt: Receipt, money: Movement) -> bool:
         return False
     if (receipt.leg, receipt.amount) != (money.leg, money.amount):
         return False
-    if _differ(receipt.network, money.network):
+    if _differ(receipt.network, money.network) or receipt.direction != money.direction:
         return False
     # Two ids from one issuer are two movements.
     issuers = {_issuer(claimed.key) for claimed in folio.keys_of[receipt.id]}

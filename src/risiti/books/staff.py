@@ -23,6 +23,8 @@ from risiti.rails.notice import Movement, Notice, Paid
 
 MpesaCode = Annotated[str, AfterValidator(safaricom.receipt_code)]
 
+_AWAITS_CODE = """SELECT true FROM receipts WHERE tenant_id = $1 AND amount_minor = $2 AND occurred_until > $3
+    AND network IS NOT NULL AND network_code IS NULL AND leg = 'in' AND merged_into IS NULL LIMIT 1"""
 _ON_MPESA = ("mpesa", "kopokopo", "tuma", "bank")
 
 
@@ -87,6 +89,11 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
             keyed.check(from_json(first["body"])["request_hash"])
             return await journal.receipt(tx, tenant_id, first["receipt_id"]), first["outcome"] == "booked"
         (verdict,) = await books.record_in(tx, [arrival])
+        could_be_another = code and not form.occurred_at and verdict.outcome == "booked"
+        if could_be_another and await tx.fetchval(_AWAITS_CODE, tenant_id, form.amount_minor, now - timedelta(days=2)):
+            raise Conflict(
+                "A recent receipt of that amount is waiting for its code. Look the code up, or give occurred_at."
+            )
         # A clerk can be told at once, so raising rolls back what would have become a review.
         if verdict.outcome == "earlier":
             raise Conflict("That is from before the connection's books_from, so it belongs to the earlier system.")

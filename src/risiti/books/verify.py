@@ -39,7 +39,7 @@ INVARIANTS = {
         SELECT tenant_id, min(receipt_id) FROM receipt_keys GROUP BY tenant_id, leg, key HAVING count(*) > 1
         UNION ALL
         SELECT tenant_id, min(id) FROM receipts WHERE network_code IS NOT NULL AND merged_into IS NULL
-        GROUP BY tenant_id, leg, network, network_code HAVING count(*) > 1""",
+        GROUP BY tenant_id, leg, direction, network, network_code HAVING count(*) > 1""",
     "Each receipt was booked by a stored notice, of itself or of its return": """
         SELECT tenant_id, id FROM receipts WHERE NOT (leg = 'out' AND reversed_minor > 0) AND NOT EXISTS (
             SELECT FROM notices

@@ -45,7 +45,7 @@ async def run(engine: Engine, job: Job) -> str:
             await _chase(engine, connection, payout, age)
         elif age > _UNSENT_FOR:
             await payouts.refuse(engine.books, Actor.engine(job.tenant_id), payout.id, _NEVER_SENT, after_sends=0)
-        elif connection.enabled:
+        elif _may_send(connection):
             await _send(engine, connection, payout)
     except operators.Halted:
         raise Later(now + _WHILE_HELD) from None
@@ -54,6 +54,10 @@ async def run(engine: Engine, job: Job) -> str:
     if age > _PENDING_FOR:
         return "left to a person"
     raise Later(engine.clock.now() + min(max(age / 3, _SHORTEST_GAP), _LONGEST_GAP))
+
+
+def _may_send(connection: Connection) -> bool:
+    return connection.enabled and connection.tenant.may_send
 
 
 async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
@@ -89,7 +93,7 @@ async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
 
 async def _chase(engine: Engine, connection: Connection, payout: Payout, age: timedelta) -> None:
     rail, transfer = sender(connection), await _transfer(engine, payout)
-    may_resend = connection.enabled and rail.deduplicates(transfer) and _is_resend_due(payout, engine.clock.now())
+    may_resend = _may_send(connection) and rail.deduplicates(transfer) and _is_resend_due(payout, engine.clock.now())
     if may_resend and rail.operator_fields:  # Its answers come later, so silence since the last query is all we get.
         await _send(engine, connection, payout)
         return
@@ -147,6 +151,8 @@ async def submit_otp(engine: Engine, caller: Caller, id: str, otp: str) -> Payou
     payout = await payouts.get(engine.db, caller.tenant.id, id)
     if not payout.needs_otp:
         raise Conflict(f"Payout {id} is not waiting for a one-time password.")
+    if not caller.tenant.may_send:
+        raise Conflict("Sending is on hold after a restore. Ask whoever runs this server.", code="sends-held")
     connection = await engine.connections.get(caller.tenant, payout.connection_id)
     try:
         notices = await sender(connection).submit_otp(await _transfer(engine, payout), otp)

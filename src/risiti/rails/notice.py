@@ -48,6 +48,15 @@ class Movement:
             raise ValueError("the amount or the fee is out of range")
 
     @property
+    def direction(self) -> Literal["in", "out"]:
+        return "in" if self.key_leg in ("in", "return") else "out"
+
+    @property
+    def key_leg(self) -> str:
+        """Undoing a transfer between a tenant's own accounts is one code, going out of one and into the other."""
+        return "return" if self.reverses_leg == "out" else self.leg
+
+    @property
     def network_code(self) -> str | None:
         prefix = f"{self.network}:"
         return next((key.removeprefix(prefix) for key in self.keys if key.startswith(prefix)), None)

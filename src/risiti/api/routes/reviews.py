@@ -38,7 +38,7 @@ async def suggest_customers(engine: TheEngine, caller: TheCaller, id: str) -> Pa
 
 @router.post("/reviews/{id}/resolve")
 async def resolve_review(engine: TheEngine, caller: TheCaller, id: str, form: Resolution) -> ReviewView:
-    return await reviews.resolve(engine.books, caller.actor, id, form)
+    return await reviews.resolve(engine.books, caller.actor, id, form, payouts=caller.payouts)
 
 
 @router.post("/receipts", status_code=201, responses={200: {"model": ReceiptView}})

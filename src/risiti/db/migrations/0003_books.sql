@@ -147,9 +147,9 @@ CREATE INDEX receipts_by_number ON receipts (tenant_id, number) WHERE number IS 
 CREATE INDEX receipts_by_payment ON receipts (tenant_id, payment_id) WHERE payment_id IS NOT NULL;
 CREATE INDEX receipts_by_order ON receipts (tenant_id, order_id) WHERE order_id IS NOT NULL;
 CREATE INDEX receipts_by_customer ON receipts (tenant_id, customer_id, id) WHERE customer_id IS NOT NULL;
-CREATE INDEX receipts_with_code ON receipts (tenant_id, amount_minor, occurred_until)
+CREATE INDEX receipts_with_code ON receipts (tenant_id, amount_minor, occurred_until, occurred_at)
     WHERE network_code IS NOT NULL;
-CREATE INDEX receipts_without_code ON receipts (tenant_id, amount_minor, occurred_until)
+CREATE INDEX receipts_without_code ON receipts (tenant_id, amount_minor, occurred_until, occurred_at)
     WHERE network IS NOT NULL AND network_code IS NULL;
 
 -- This primary key is why money is booked once.
