@@ -1,6 +1,7 @@
 """A pydantic form as an HTML form, and back. `templates/model_form.html` draws it."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -19,7 +20,8 @@ Kind = Literal[
 Schema = Mapping[str, Any]
 
 _LONGEST_LINE = 2000
-_ACRONYMS = {"Api": "API", "Url": "URL", "Id": "ID", "Mpesa": "M-Pesa", "B2c": "B2C", "C2b": "C2B", "Sms": "SMS"}
+_WHOLE = re.compile(r"[0-9]{1,18}|[0-9]{1,3}(,[0-9]{3}){1,5}")
+_ACRONYMS = {"Api": "API", "Url": "URL", "Id": "ID", "Mpesa": "M-Pesa", "B2c": "B2C", "C2b": "C2B", "Sid": "SID"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,10 @@ class Input:
         match self.kind:
             case "money":
                 return forms.minor_units(text, visit.text("currency").upper(), self.name)
+            case "number":
+                if not _WHOLE.fullmatch(text):
+                    raise Invalid(self.name, "must be a whole number.")
+                return int(text.replace(",", ""))
             case "moment":
                 return visit.moment(self.name)
             case "lines":
@@ -155,6 +161,8 @@ def _kind(name: str, schema: Schema, has_options: bool) -> Kind:
         return "choices" if has_options else "lines"
     if has_options or "enum" in schema:
         return "select"
+    if name in ("password", "secret"):
+        return "password"
     if name.endswith("_minor"):
         return "money"
     if schema.get("maxLength", 0) > _LONGEST_LINE and "format" not in schema:

@@ -100,7 +100,7 @@ async def switch(visit: Visit, id: str) -> Response:
 
 @router.action(_PATH + "/{id}/check", "owner")
 async def check(visit: Visit, id: str) -> Response:
-    return visit.render("setup/findings.html", checkup=await checkup.check(visit.engine, visit.caller, id))
+    return visit.render("setup/findings.html", findings=(await checkup.check(visit.engine, visit.caller, id)).findings)
 
 
 @router.action(_PATH + "/{id}/register", "owner")

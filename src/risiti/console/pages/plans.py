@@ -1,0 +1,104 @@
+"""Plans, and the switch that lets their end cut people off."""
+
+from typing import Any
+
+from starlette.responses import Response
+
+from risiti.console.model_form import ModelForm
+from risiti.console.routing import Router
+from risiti.console.visit import Visit
+from risiti.fields import parse
+from risiti.subscriptions import cutoffs, plans
+from risiti.subscriptions.cutoffs import Confirmation, Pause
+from risiti.subscriptions.model import Plan
+from risiti.subscriptions.plans import NewPlan, PlanChange
+
+router = Router()
+
+_PATH = "/console/setup/plans"
+_PERIODS = ("P1M", "P3M", "P6M", "P1Y", "P30D", "P14D", "P7D", "P3D", "P1D", "PT12H", "PT3H", "PT1H")
+_SPANS = ("P7D", "P3D", "P1D", "PT3H", "PT1H")
+_UNITS = {"PY": "year", "PM": "month", "PW": "week", "PD": "day", "PTH": "hour", "PTM": "minute"}
+_SAYS: dict[str, str | tuple[str, str]] = {
+    "name": "Name",
+    "amount_minor": "Price",
+    "currency": ("Currency", "Such as KES."),
+    "period": "It lasts",
+    "grace": ("Grace", "How long service goes on after the end."),
+    "reminders": ("Reminders", "How long before the end to send each."),
+    "download_kbps": ("Download speed in kbit/s", "10 Mbit/s is 10,000."),
+    "upload_kbps": "Upload speed in kbit/s",
+}
+
+
+def _in_words(duration: str) -> str:
+    count = duration.strip("PTYMWDH")
+    return f"{count} {_UNITS[duration.replace(count, '')]}{'' if count == '1' else 's'}"
+
+
+def _form(plan: Plan | None = None) -> ModelForm[NewPlan]:
+    """The API allows any duration, so a plan's own are always among the choices."""
+    own = [plan.grace, *plan.reminders] if plan else []
+    spans = {each: _in_words(each) for each in (*_SPANS, *own) if each}
+    options = {"period": {each: _in_words(each) for each in _PERIODS}, "grace": spans, "reminders": spans}
+    return ModelForm(NewPlan, _SAYS, options, without=("currency", "period") if plan else ())
+
+
+def _form_page(visit: Visit, plan: Plan | None, **more: Any) -> Response:
+    stored = plan and plan.model_dump()
+    return visit.render("setup/form.html", back=(_PATH, "Plans"), form=_form(plan), stored=stored, **more)
+
+
+@router.page(_PATH, "owner")
+async def listing(visit: Visit) -> Response:
+    return visit.render(
+        "setup/plans.html",
+        page=await plans.find(visit.db, visit.tenant.id, visit.paging),
+        cutoffs=await cutoffs.get(visit.db, visit.tenant.id, visit.now),
+        in_words=_in_words,
+    )
+
+
+@router.page(f"{_PATH}/new", "owner")
+async def new(visit: Visit) -> Response:
+    return _form_page(visit, None, title="New plan")
+
+
+@router.action(f"{_PATH}/new", "owner")
+async def create(visit: Visit) -> Response:
+    await plans.create(visit.db, visit.caller.actor, _form().parse(visit), visit.now)
+    return visit.done("The plan is saved.", _PATH)
+
+
+@router.page(_PATH + "/{id}", "owner")
+async def show(visit: Visit, id: str) -> Response:
+    plan = await plans.get(visit.db, visit.tenant.id, id)
+    lead = f"In {plan.currency}, for {_in_words(plan.period)}. A new price is for periods bought from now on."
+    return _form_page(visit, plan, title=plan.name, lead=lead, unseen={"currency": plan.currency})
+
+
+@router.action(_PATH + "/{id}", "owner")
+async def change(visit: Visit, id: str) -> Response:
+    values = _form(await plans.get(visit.db, visit.tenant.id, id)).values(visit, editing=True)
+    await plans.change(visit.db, visit.caller.actor, id, parse(PlanChange, values), visit.now)
+    return visit.done("The plan is saved.", _PATH)
+
+
+@router.action(_PATH + "/{id}/switch", "owner")
+async def switch(visit: Visit, id: str) -> Response:
+    await plans.change(visit.db, visit.caller.actor, id, PlanChange(enabled=bool(visit.text("enabled"))), visit.now)
+    return visit.done("Saved.")
+
+
+@router.action("/console/setup/cutoffs/confirm", "owner")
+async def confirm_cutoffs(visit: Visit) -> Response:
+    """The form bears the number that the owner saw, so that no more people go than they agreed to."""
+    await cutoffs.confirm(visit.db, visit.caller.actor, visit.parse(Confirmation), visit.now)
+    return visit.done("Cut-offs are on.")
+
+
+@router.action("/console/setup/cutoffs/pause", "owner")
+async def pause_cutoffs(visit: Visit) -> Response:
+    async with visit.db.transaction() as tx:
+        await cutoffs.pause(tx, visit.caller.actor, Pause().reason, visit.now)
+    return visit.done("Cut-offs are paused.")
