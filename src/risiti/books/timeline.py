@@ -36,10 +36,19 @@ _RELATED = """
         UNION SELECT id FROM reviews WHERE tenant_id = $1 AND payout_id = $2
         UNION SELECT id FROM reviews WHERE tenant_id = $1 AND receipt_id = ANY (ARRAY (SELECT id FROM receipt)))"""
 
+# What a receipt did to a subscription is written in the commit, and so at the moment, of its `receipt.settled`.
 _STEPS = """
-    WITH event AS (SELECT * FROM events WHERE tenant_id = $1 AND subject_id = ANY ($2))
+    WITH own AS (SELECT * FROM events WHERE tenant_id = $1 AND subject_id = ANY ($2)),
+    settled AS (
+        SELECT DISTINCT data ->> 'subscription' AS id, created_at AS at FROM own WHERE type = 'receipt.settled'),
+    event AS (
+        TABLE own
+        UNION ALL SELECT news.* FROM settled, LATERAL (
+            SELECT * FROM events WHERE tenant_id = $1 AND subject_id = settled.id AND created_at = settled.at OFFSET 0
+        ) AS news)
     SELECT created_at AS at, 0 AS rank, 'notice' AS kind, id, json_build_object(
-        'kind', kind, 'route', route, 'outcome', outcome, 'address', address, 'actor', actor) AS data
+        'kind', kind, 'route', route, 'outcome', outcome, 'address', address, 'actor', actor,
+        'connection', connection_id) AS data
     FROM notices WHERE tenant_id = $1 AND id = ANY (ARRAY (
         SELECT id FROM notices WHERE tenant_id = $1 AND receipt_id = ANY ($2)
         UNION SELECT id FROM notices WHERE tenant_id = $1 AND subject_id = ANY ($2)))
@@ -48,17 +57,23 @@ _STEPS = """
         'debit', debit, 'credit', credit, 'amount_minor', amount_minor, 'currency', currency, 'memo', memo)
     FROM entries WHERE tenant_id = $1 AND id = ANY (ARRAY (
         SELECT id FROM entries WHERE tenant_id = $1 AND receipt_id = ANY ($2)
-        UNION SELECT id FROM entries WHERE tenant_id = $1 AND cause_id = ANY ($2)))
+        UNION SELECT id FROM entries WHERE tenant_id = $1 AND cause_id = ANY ($2)
+        UNION SELECT bought.id FROM settled, LATERAL (
+            SELECT id FROM entries WHERE tenant_id = $1 AND cause_id = settled.id AND created_at = settled.at OFFSET 0
+        ) AS bought))
     UNION ALL
     SELECT created_at, 0, 'change', id, json_build_object(
         'subject', subject_id, 'before', before, 'after', after, 'note', note, 'actor', actor, 'address', address)
     FROM audit WHERE tenant_id = $1 AND subject_id = ANY ($2)
     UNION ALL
-    SELECT created_at, 0, 'event', id, json_build_object('type', type) FROM event
+    SELECT created_at, 0, 'event', id, json_build_object(
+        'type', type, 'data', CASE WHEN type IN ('receipt.settled', 'review.opened') THEN data END)
+    FROM event
     UNION ALL
     SELECT coalesce(job.finished_at, (job.history -> -1 ->> 'at')::timestamptz, job.created_at), 1, 'job', job.id,
            json_build_object('kind', job.kind, 'lane', job.lane, 'status', job.status, 'history', job.history,
-                             'event', event.type)
+                             'event', event.type, 'run_at', job.run_at,
+                             'message', CASE WHEN job.kind = 'message.send' THEN job.payload -> 'message' END)
     FROM jobs AS job LEFT JOIN event ON event.id = job.subject_id
     WHERE job.tenant_id = $1 AND job.subject_id = ANY ($2 || ARRAY (SELECT id FROM event))"""
 

@@ -13,7 +13,7 @@ from jinja2.runtime import Context
 from starlette.responses import HTMLResponse
 
 from risiti.clock import iso
-from risiti.console import words
+from risiti.console import story, words
 from risiti.money import Money
 
 STATIC = {each.name: each.read_bytes() for each in (files("risiti.console") / "static").iterdir()}
@@ -53,7 +53,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(static=_static_url, words=words, Money=Money)
+_templates.globals.update(static=_static_url, words=words, story=story, Money=Money)
 _templates.filters.update(local=_local, iso=iso, thousands="{:,}".format)
 
 

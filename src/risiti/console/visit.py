@@ -1,9 +1,10 @@
 """One request to the console, as its handler and its template see it."""
 
 import secrets
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import quote, urlencode
 from zoneinfo import ZoneInfo
 
@@ -18,6 +19,7 @@ from risiti.db import Paging
 from risiti.engine import Engine
 from risiti.errors import Invalid, Unauthorized
 from risiti.idempotency import Keyed
+from risiti.insight import lists
 from risiti.tenants.keys import Caller
 from risiti.tenants.sessions import Session
 from risiti.tenants.staff import Role
@@ -70,6 +72,18 @@ class Visit:
         query = urlencode({name: it for name, it in {**self.query, "cursor": None, **changes}.items() if it})
         return str(self.here.replace(query=query))
 
+    def choice(self, name: str, literal: Any) -> Any:
+        """A value of the query, if it is one that the `Literal` allows."""
+        return self.query[name] if self.query.get(name) in get_args(literal) else None
+
+    async def names(self, *ids: str | None, rows: Iterable[object] = ()) -> dict[str, str]:
+        """What to call these ids, and the customers and connections of these rows."""
+        linked = [getattr(row, link, None) for row in rows for link in ("customer", "connection")]
+        return await lists.names(self.db, self.tenant.id, [*ids, *linked])
+
+    async def usual_currency(self) -> str:
+        return await lists.usual_currency(self.db, self.tenant)
+
     # Reading a form.
 
     def text(self, name: str) -> str:
@@ -85,6 +99,9 @@ class Visit:
         except ValueError:
             raise Invalid(name, "must be a date such as 2026-03-31.") from None
 
+    def amount(self, currency: str, name: str = "amount") -> int:
+        return forms.minor_units(self.text(name), currency, name)
+
     async def file(self, name: str = "file") -> bytes:
         upload = self.form.get(name)
         if not isinstance(upload, UploadFile) or not upload.size:
@@ -97,7 +114,7 @@ class Visit:
         for name in form.model_fields.keys() - given.keys():
             if name.endswith("_minor") and self.text(typed := name.removesuffix("_minor")):
                 currency = given.get("currency") or self.text("currency").upper()
-                values[name] = forms.minor_units(self.text(typed), currency, typed)
+                values[name] = self.amount(currency, typed)
         return fields.parse(form, values | given)
 
     # Answering.

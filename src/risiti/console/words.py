@@ -19,7 +19,97 @@ STATUSES = {
     "running": ("In progress", "info"),
     "done": ("Done", "good"),
     "dead": ("Gave up", "bad"),
+    "grace": ("In grace", "warn"),
+    "suspended": ("Suspended", "warn"),
+    "sent": ("Sent", "good"),
+    "uncertain": ("May have been sent", "warn"),
 }
+
+ROUTES = {
+    "webhook": "Reported by {source}",
+    "query": "We asked {source}, and it answered",
+    "listing": "Found in {source}'s list of transactions",
+    "file": "Found in an uploaded statement",
+    "staff": "Entered by {source}",
+}
+
+# What became of a notice, as its badge, that badge's tone, and a sentence.
+OUTCOMES = {
+    "booked": ("Booked", "good", ""),
+    "duplicate": ("Duplicate", "neutral", "The same money, so it was not counted again."),
+    "differs": ("Amount differs", "warn", "The same money with another amount. Nothing more was counted."),
+    "parked": ("Held for review", "warn", "Not counted until a person decides."),
+    "earlier": ("Before your books", "neutral", "It belongs to the system that you used before."),
+    "applied": ("No money moved", "neutral", ""),
+    "noted": ("No change", "neutral", ""),
+    "unreadable": ("Could not be read", "bad", "It is kept, and waits in review."),
+}
+
+ACCOUNTS = {
+    "suspense": "Unmatched money",
+    "others": "Another system's money",
+    "payouts": "Paid out",
+    "reserved": "Set aside to send",
+    "returns": "Reversals",
+    "service": "Subscription income",
+    "opening": "Opening balances",
+}
+
+JOBS = {
+    "webhook.deliver": "Webhook to your system",
+    "message.send": "Message to the customer",
+    "message.receipt": "Writing the customer's receipt",
+    "message.reminder": "Writing a reminder",
+    "radius.login": "Updating the internet login",
+    "radius.session": "Telling the router",
+    "radius.sweep": "Checking all internet logins",
+    "subscription.settle": "Applying it to the subscription",
+    "subscription.wake": "Checking a subscription's end date",
+    "payment.poll": "Asking the provider for the result",
+    "payout.send": "Sending the money",
+    "notice.verify": "Confirming a report with the provider",
+    "connection.pull": "Hourly check against the provider",
+    "lookup.follow": "Asking the provider about a code",
+    "bill.send": "Sending an invoice",
+}
+
+REVIEWS = {
+    "unmatched": "Whose money is this?",
+    "payment_held": "This money could not settle its request",
+    "lookalike": "Is this the same money twice?",
+    "amount_differs": "Two reports give different amounts",
+    "owner_differs": "Two owners are named",
+    "negative_balance": "A customer owes money",
+    "unreadable": "A report could not be read",
+    "unverified_sender": "Did this really come from the provider?",
+    "foreign_account": "This was paid to another account",
+    "test_money": "This is test money",
+    "contradiction": "A report contradicts itself",
+    "concern": "Something needs a look",
+    "stray_reversal": "A reversal of money that we never saw",
+    "payout_unknown": "Was this payout paid?",
+    "missing_at_provider": "The provider does not list this money",
+    "statement_differs": "A statement disagrees with the books",
+    "reconciliation_gap": "Some time could not be checked",
+}
+
+DECISIONS = {
+    "confirm": "It is real: book it",
+    "same_money": "It is the same money",
+    "not_the_same": "It is other money: book it",
+    "paid": "It was paid",
+    "not_paid": "It was not paid",
+    "dismiss": "Dismiss",
+}
+
+HELD = {
+    "too_little": "Less came than was owed.",
+    "wrong_currency": "The money came in another currency.",
+    "order_closed": "The order was already paid or cancelled.",
+    "reversed": "The money has been reversed.",
+}
+
+LEGS = {"in": "Received", "out": "Sent", "fee": "Fee", "reversal": "Reversal"}
 
 
 def plain(name: str) -> str:

@@ -1,0 +1,53 @@
+"""The shapes of the overview's chart. Lengths are percentages, so that its text keeps its size on any screen."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from risiti.insight.tallies import Totals
+from risiti.money import Money, exponent
+
+COLOURS = 7
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    day: date
+    connection: str | None
+    colour: int
+    amount_minor: int
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    colours: dict[str | None, int]
+    bars: list[Bar]
+    ticks: list[str]
+    """From the top down."""
+
+
+def draw(totals: Totals, currency: str) -> Chart:
+    colours = {each: at % COLOURS for at, each in enumerate(sorted(totals.collected, key=lambda id: id or "~"))}
+    top, slot = _round_up(max(map(totals.on, totals.days)), currency), 100 / len(totals.days)
+    bars = []
+    for at, day in enumerate(totals.days):
+        y = 100.0
+        for connection, colour in colours.items():
+            if minor := totals.collected[connection][day]:
+                height = 100 * minor / top
+                y -= height
+                bars.append(Bar(day, connection, colour, minor, (at + 0.15) * slot, y, 0.7 * slot, height))
+    return Chart(colours, bars, [_short(Money(minor, currency)) for minor in (top, top // 2, 0)])
+
+
+def _round_up(minor: int, currency: str) -> int:
+    power: int = 10 ** max(len(str(minor)) - 1, exponent(currency))
+    return next(step * power for step in (2, 4, 6, 8, 10) if step * power >= minor)
+
+
+def _short(amount: Money) -> str:
+    size, unit = next(each for each in ((10**6, "M"), (1000, "k"), (1, "")) if amount.major >= each[0] or not each[1])
+    return f"{(amount.major / size).normalize():,f}{unit}"

@@ -1,0 +1,154 @@
+"""A timeline in plain words."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from risiti.books.timeline import Step, timeline
+from risiti.console import words
+from risiti.db import Sql
+from risiti.insight import lists
+from risiti.money import Money
+from risiti.notify import messages
+from risiti.rails.registry import RAILS
+
+_ID = re.compile(r"\b[a-z]{2,4}_[0-9a-f]{25}\b")
+_SUBJECTS = {"pay": "Payment request", "ord": "Order", "pot": "Payout", "rct": "Receipt", "rev": "Review"}
+_BECOMES = {
+    "pending": "created",
+    "processing": "sent to the provider",
+    "completed": "paid",
+    "held": "put on hold",
+    "abandoned": "got no answer",
+    "merged": "proved to be a duplicate, and was voided",
+    "note": "has a note",
+}
+_TONES = {"completed": "good", "paid": "good", "failed": "bad", "held": "warn", "reversed": "warn"}
+# Their results are lines of their own, so they are worth showing only when they go wrong.
+_BACKSTAGE = {"payment.poll", "payout.send", "subscription.settle", "message.receipt"}
+
+
+@dataclass(slots=True)
+class Line:
+    step: Step
+    title: str
+    detail: str = ""
+    tone: str = "neutral"
+    badge: str | None = None
+    source: str | None = None
+    until: datetime | str | None = None
+    quote: str | None = None
+    ledger: list[tuple[str, str, Money]] = field(default_factory=list)
+
+
+async def tell(db: Sql, tenant_id: str, id: str) -> list[Line]:
+    steps = await timeline(db, tenant_id, id)
+    names = await lists.names(db, tenant_id, _ID.findall(repr([step.data for step in steps])))
+    lines: list[Line] = []
+    for step in _causes_first(steps):
+        if step.kind == "entry":
+            if not lines or not lines[-1].ledger or lines[-1].step.at != step.at:
+                lines.append(Line(step, "Written in the ledger"))
+            debit, credit = (_account(step.data[side], names) for side in ("debit", "credit"))
+            lines[-1].ledger.append((debit, credit, Money(step.data["amount_minor"], step.data["currency"])))
+        elif line := _TELLERS[step.kind](step, names):
+            lines.append(line)
+            if step.kind == "job" and step.data["message"]:
+                message = await messages.get(db, tenant_id, step.data["message"])
+                line.quote, line.detail = message.text, f"To {message.phone or message.email}"
+                if step.data["status"] == "done":  # The job is also done when nobody could be reached.
+                    line.badge, line.tone = words.status(message.status)
+    return lines
+
+
+def _causes_first(steps: list[Step]) -> Iterator[Step]:
+    """Within a commit, a notice's ledger lines are kept together, straight after it."""
+    held: list[Step] = []
+    for step in steps:
+        if held and (step.kind == "notice" or step.at != held[0].at):
+            yield from held
+            held = []
+        if step.kind in ("notice", "entry"):
+            yield step
+        else:
+            held.append(step)
+    yield from held
+
+
+def _account(account: str, names: Mapping[str, str]) -> str:
+    kind, _, id = account.partition(":")
+    name = names.get(id, id)
+    own = {"provider": name, "customer": f"{name}'s credit", "order": f"Order {name}"}
+    return own.get(kind) or words.ACCOUNTS.get(kind, words.plain(kind))
+
+
+def who(actor: str, names: Mapping[str, str]) -> str:
+    if actor.startswith("key_") and actor in names:
+        return f"your system ({names[actor]})"
+    return RAILS[actor].title if actor in RAILS else {"engine": "Risiti", "operator": "the operator"}.get(actor, actor)
+
+
+def named(text: str | None, names: Mapping[str, str]) -> str:
+    return _ID.sub(lambda id: names.get(id[0], id[0]), text or "")
+
+
+def decision(resolution: str, names: Mapping[str, str]) -> str:
+    text = "Dismissed" if resolution == "dismiss" else words.DECISIONS.get(resolution) or named(resolution, names)
+    return text[:1].upper() + text[1:]
+
+
+def _notice(step: Step, names: Mapping[str, str]) -> Line:
+    data = step.data
+    badge, tone, detail = words.OUTCOMES[data["outcome"]]
+    source = who(data["actor"], names) if data["route"] == "staff" else names.get(data["connection"], "the provider")
+    origin = " from ".join(filter(None, (data["kind"], data["address"])))
+    return Line(step, words.ROUTES[data["route"]].format(source=source), detail, tone, badge, origin)
+
+
+def _change(step: Step, names: Mapping[str, str]) -> Line | None:
+    subject, before, after, note = (step.data[name] for name in ("subject", "before", "after", "note"))
+    what = _SUBJECTS.get(subject.partition("_")[0], "It")
+    if what == "Order":
+        what = f"Order {names.get(subject, '')}"
+        becomes = "is open again" if before and after == "pending" else _BECOMES.get(after, after)
+        if after == "processing":
+            return None
+    elif what == "Receipt" and after not in _BECOMES:
+        becomes = f"given to {names[after]}" if after in names else "given another owner"
+    else:
+        becomes = _BECOMES.get(after, after)
+    detail = decision(note or "", names)
+    if after == "failed" and note:
+        detail = f"Code {note}."
+    elif after == "held":
+        detail = words.HELD.get(note, detail)
+    by = " from ".join(filter(None, (who(step.data["actor"], names), step.data["address"])))
+    return Line(step, f"{what} {becomes}", detail, _TONES.get(after, "neutral"), source=f"by {by}")
+
+
+def _event(step: Step, names: Mapping[str, str]) -> Line | None:
+    data: dict[str, Any] = step.data["data"] or {}
+    if step.data["type"] == "review.opened":
+        return Line(step, "Sent for review", named(data["summary"], names), "warn")
+    if data.get("periods"):
+        return Line(step, "Subscription renewed", tone="good", until=data["paid_until"])
+    if data.get("due_minor"):
+        due = Money(data["due_minor"], data["currency"])
+        return Line(step, "Not enough to renew the subscription", f"Kept as credit. {due} more is needed.", "warn")
+    return None
+
+
+def _job(step: Step, names: Mapping[str, str]) -> Line | None:
+    data = step.data
+    failing = data["status"] == "waiting" and data["history"] and not data["history"][-1]["ok"]
+    if data["kind"] in _BACKSTAGE and data["status"] != "dead" and not failing:
+        return None
+    badge, tone = ("Will try again", "warn") if failing else words.status(data["status"])
+    to = names.get(data["lane"])
+    detail = f"{data['event']} to {to}" if data["kind"] == "webhook.deliver" else to or ""
+    return Line(step, words.JOBS.get(data["kind"], words.plain(data["kind"])), detail, tone, badge)
+
+
+_TELLERS = {"notice": _notice, "change": _change, "event": _event, "job": _job}

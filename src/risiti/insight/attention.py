@@ -1,0 +1,34 @@
+"""What needs a person now, and what a new tenant has still to do."""
+
+from dataclasses import dataclass
+
+from risiti.db import Sql
+
+MOST_COUNTED = 100  # Counting further would take as long as the backlog is.
+
+_BACKLOGS = {
+    "reviews": "reviews WHERE tenant_id = $1 AND status = 'open'",
+    "dead_jobs": "jobs WHERE tenant_id = $1 AND status = 'dead'",
+    "otps": "payouts WHERE tenant_id = $1 AND needs_otp",
+    "restoring": "subscriptions WHERE tenant_id = $1 AND restoring_since IS NOT NULL",
+    "paused_cutoffs": "cutoffs WHERE tenant_id = $1 AND state = 'paused'",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Attention:
+    reviews: int
+    dead_jobs: int
+    otps: int
+    restoring: int
+    paused_cutoffs: int
+    has_customers: bool
+    has_receipts: bool
+
+
+async def attention(db: Sql, tenant_id: str) -> Attention:
+    counts = [f"(SELECT count(*) FROM (SELECT FROM {each} LIMIT {MOST_COUNTED}) AS few)" for each in _BACKLOGS.values()]
+    # The newest row, since EXISTS may read through other tenants' rows in the hope of meeting one early.
+    exists = [f"(SELECT max(id) IS NOT NULL FROM {each} WHERE tenant_id = $1)" for each in ("customers", "receipts")]
+    (row,) = await db.fetch(f"SELECT {', '.join(counts + exists)}", tenant_id)
+    return Attention(*row.values())

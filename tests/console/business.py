@@ -1,0 +1,96 @@
+"""An ISP that has one of everything that the console can show, made through the real paths."""
+
+from datetime import timedelta
+
+from risiti.console import routing
+from tests.radius.isp import Isp
+from tests.support.console import invite
+from tests.support.helpers import eventually
+from tests.support.money_out import pay_out
+
+CODE = "UCE1AAA001"
+
+
+async def furnish(merchant, cluster, text=str):
+    """Gives an id for each word that a path has before a parameter. `text` dresses each piece of users' text."""
+    world, isp = merchant.world, await Isp.open(merchant, cluster)
+    mpesa, router = isp.mpesa, await isp.router(name=text("Main tower"))
+    paystack = await merchant.connect("paystack", name=text("Paystack"))
+    await merchant.patch(f"/v1/plans/{isp.plan['id']}", {"name": text("Home 10")})
+    channel = await merchant.post("/v1/channels", world.sandbox.sms["africastalking"].channel() | {"name": text("SMS")})
+    subscription = await isp.subscriber("AB102", name=text("Sample Customer"), phone="0700000001")
+    types = ["payment.completed", "order.paid"]
+    endpoint = await merchant.post("/v1/endpoints", {"url": world.shop.url, "types": types})
+
+    world.shop.status = 410  # Which ends the job at once.
+    payment = await mpesa.pay(customer=subscription["customer"], reference=text("Web sale"))
+    await mpesa.call_back(payment, CODE)
+    await mpesa.call_back(payment, CODE)
+    await mpesa.confirm(CODE, 1000, payment["code"], FirstName=text("SAMPLE"))
+    await world.settle()
+    await mpesa.confirm("UCE1AAA002", 450, text("AB1O2"), FirstName=text("PAYER"))
+    await mpesa.hook(text("Not a notice").encode())
+    await mpesa.call_back(await mpesa.pay(), result=1032)
+    order = await merchant.order(text("INV-7"), customer=subscription["customer"])
+    await mpesa.pay(order=order["reference"], customer=subscription["customer"])
+
+    paystack.simulator.plan.payout = "otp"
+    destination = {"bank_code": "058", "account": "0123456789", "name": text("A supplier")}
+    payout = await pay_out(paystack, destination=destination, reason=text("Cable"))
+
+    async def asks_for_password():
+        return (await merchant.fresh("payouts", payout))["needs_otp"]
+
+    await eventually(asks_for_password)
+    lookup = await merchant.post("/v1/lookups", {"connection": mpesa.id, "code": "UCE1AAA009"})
+    since = (world.clock.now() - timedelta(hours=1)).isoformat()
+    report = await merchant.post(f"/v1/connections/{mpesa.id}/reconcile", {"since": since})
+    columns = {"date": "Date", "id": "Ref", "details": "Details", "amount": "Amount"}
+    mapping = await merchant.post("/v1/mappings", {"name": text("Bank"), "currency": "KES", "columns": columns})
+    key = await merchant.post("/v1/keys", {"name": text("Shop")})
+    await invite(merchant)
+    await world.settle()
+    (receipt,) = await merchant.all("receipts", number=CODE)
+    rows = {
+        "channels": channel,
+        "connections": {"id": mpesa.id},
+        "customers": {"id": subscription["customer"]},
+        "endpoints": endpoint,
+        "jobs": (await merchant.all("jobs", status="dead"))[0],
+        "keys": key,
+        "lookups": lookup,
+        "mappings": mapping,
+        "messages": channel,
+        "notices": (await merchant.all("notices"))[0],
+        "orders": order,
+        "payments": payment,
+        "payouts": payout,
+        "plans": isp.plan,
+        "radius": isp.database,
+        "receipts": receipt,
+        "reports": report,
+        "reviews": (await merchant.open_reviews())[0],
+        "routers": router.view,
+        "subscriptions": subscription,
+    }
+    member = (await invite(merchant, "clerk")).member
+    return {word: row["id"] for word, row in rows.items()} | {"staff": member.id, "new": "mpesa"}
+
+
+async def draft(owner):
+    """What a payout's confirmation page has in its path."""
+    page = await owner.get("/console/payouts/new")
+    form = page.form("/payouts/new")
+    connection = [has["value"] for tag, has in page.tags if tag == "option"][-1]
+    page = await owner.send(form, {"destination.phone": "0700000004"}, amount="1,200", connection=connection)
+    assert page.path.startswith("/console/payouts/confirm/"), page.text
+    return page.path.rpartition("/")[2]
+
+
+def filled(route, ids):
+    words = route.path.split("/")
+    return "/".join(ids[words[at - 1]] if word.startswith("{") else word for at, word in enumerate(words))
+
+
+def guarded(method=None):
+    return [each for each in routing.routes() if each.role != "public" and method in (None, each.method)]

@@ -1,0 +1,174 @@
+"""Each rule is tried on every route, so a new page is covered as soon as it is declared."""
+
+import re
+from dataclasses import replace
+from html import escape
+
+import pytest
+
+from risiti.console import routing
+from risiti.tenants.staff import ROLES
+from tests.console.business import draft, filled, furnish, guarded
+from tests.support.console import Form, Visitor, signed_in
+
+MARKUP = '"><xmp x>'
+# In an order that leaves each something to act on.
+LAST = ("/cancel", "/revoke", "/switch", "/sign-out")
+
+
+@pytest.fixture
+async def ids(world, merchant, cluster):
+    ids = await furnish(merchant, cluster, lambda text: text + MARKUP)
+    world.worker.stop()  # So that only a request can change anything.
+    return ids
+
+
+@pytest.fixture
+async def owner(merchant, ids):
+    owner = await signed_in(merchant)
+    ids["confirm"] = await draft(owner)
+    return owner
+
+
+async def snapshot(merchant):
+    db = merchant.world.db
+    tables = await db.fetch(
+        "SELECT table_name FROM information_schema.columns WHERE column_name = 'tenant_id' AND table_schema = 'public'"
+    )
+    rows = " UNION ALL ".join(
+        f"SELECT '{name} ' || it::text FROM {name} AS it WHERE tenant_id = $1" for (name,) in tables
+    )
+    return {row for (row,) in await db.fetch(rows, merchant.tenant.id)}
+
+
+async def pages_of(visitor, ids):
+    return [await visitor.get(filled(route, ids)) for route in guarded("GET")]
+
+
+async def forms_of(owner, ids):
+    """A form for every action: its own where a page shows one, with something typed into it."""
+    shown = {form.action: form for page in await pages_of(owner, ids) for form in page.forms}
+    typed = {"amount": "100", "customer": "AB102", "reason": "A reason", "name": "A name", "otp": "123456"}
+    typed |= {"account_number": "ZZ9", "reference": "REF-9", "email": "new@example.com"}
+    forms = []
+    for route in sorted(guarded("POST"), key=lambda each: [each.path.endswith(end) for end in reversed(LAST)]):
+        form = shown.get(path := filled(route, ids)) or Form(path, False, {"_token": await token_of(owner)})
+        form.values = {name: value or typed.get(name, "") for name, value in form.values.items()}
+        forms.append((route, form))
+    return forms
+
+
+async def token_of(visitor):
+    return (await visitor.get("/console/health")).form("/sign-out").values["_token"]
+
+
+def test_no_route_asks_less_than_its_kind_needs():
+    public = {each.path for each in routing.routes() if each.role == "public"}
+    assert {path for path in public if not path.startswith("/pay/")} == {
+        "/console/sign-in",
+        "/console/static/{name}",
+        "/console/welcome/{link}",
+    }
+    for route in guarded():
+        if re.search(r"/setup/|/refund$|/payouts/(new|confirm|.*/otp|.*/cancel)", route.path):
+            assert route.role == "owner", route.path
+        elif route.method == "POST" and route.path not in ("/console/sign-out", "/console/switch"):
+            assert route.role != "viewer", route.path
+
+
+async def test_every_route_turns_away_strangers_and_lesser_roles(world, merchant, owner, ids):
+    stranger, forms = await Visitor.arrive(world), await forms_of(owner, ids)
+    members = {role: await signed_in(merchant, role) for role in ("viewer", "clerk")}
+    before = await snapshot(merchant)
+
+    for page in await pages_of(stranger, ids):
+        assert page.path.startswith("/console/sign-in?next=")
+    for _, form in forms:
+        assert (await stranger.send(form)).path == "/console/sign-in"
+    for role, member in (members | {"owner": owner}).items():
+        allowed, token = ROLES[: ROLES.index(role) + 1], await token_of(member)
+        for route, page in zip(guarded("GET"), await pages_of(member, ids), strict=True):
+            assert page.status == (200 if route.role in allowed else 403) or "/export" in route.path, (role, route.path)
+            offered = [routing.find("POST", each.action) for each in page.forms]
+            offered += [
+                routing.find("GET", each.partition("?")[0]) for each in page.links if each.startswith("/console")
+            ]
+            assert all(each and each[0].role in (*allowed, "public") for each in offered), (role, route.path)
+        for route, form in forms:
+            if route.role not in allowed:
+                page = await member.send(form, _token=token)
+                assert (page.status, "Your role" in page.text) == (403, True), (role, route.path)
+    assert await snapshot(merchant) == before
+
+
+async def test_no_route_shows_or_changes_another_tenants_things(world, merchant, owner, ids):
+    other = await world.merchant()
+    await other.connect("mpesa")
+    rival, forms, before = await signed_in(other), await forms_of(owner, ids), await snapshot(merchant)
+
+    def is_theirs(route):
+        return re.search(r"\{(id|draft)\}", route.path)
+
+    for route, page in zip(guarded("GET"), await pages_of(rival, ids), strict=True):
+        assert (page.status == 404) == bool(is_theirs(route)), route.path
+        assert "xmp" not in page.html, route.path
+    for typed in ("AB102", "0700000001", "UCE1AAA001", "Sample", *ids.values()):
+        assert "xmp" not in (await rival.get("/console/search", q=typed)).html, typed
+    for route, form in forms:
+        page = await rival.send(form, _token=await token_of(rival), _page=None)
+        assert page.status == 404 if is_theirs(route) else page.status < 500, (route.path, page.text)
+    assert await snapshot(merchant) == before
+
+
+async def test_no_action_runs_without_this_browsers_token(world, merchant, owner, ids):
+    forms, colleagues = await forms_of(owner, ids), await token_of(await signed_in(merchant))
+    before = await snapshot(merchant)
+    forgeries = {"_token": None}, {"_token": colleagues}, {"headers": {"Sec-Fetch-Site": "cross-site"}}
+
+    for route, form in forms:
+        for forgery in forgeries:
+            page = await owner.send(form, _page=None, **forgery)
+            assert (page.status, "out of date" in page.text) == (403, True), (route.path, forgery)
+    for route in routing.routes():
+        if (route.method, route.role) == ("POST", "public"):
+            assert (await owner.send(Form(re.sub(r"\{\w+\}", "x", route.path), False))).status == 403
+    assert await snapshot(merchant) == before
+
+
+async def test_no_action_does_more_when_it_is_sent_again(world, merchant, owner, ids):
+    changed = set()
+    for route, form in (await forms_of(owner, ids))[:-1]:
+        before, first = await snapshot(merchant), await owner.send(form, follow=False)
+        await world.sandbox.settled()
+        after, second = await snapshot(merchant), await owner.send(form, follow=False)
+        assert first.status < 500, (route.path, first.text)
+        assert (second.status, await snapshot(merchant) - after) == (first.status, set()), route.path
+        if first.status < 400:
+            assert (second.body, second.headers.get("Location")) == (first.body, first.headers.get("Location"))
+        if after != before:
+            changed.add(route.path.removeprefix("/console"))
+    assert changed >= {"/receipts/new", "/payouts/confirm/{draft}", "/subscriptions/{id}/extend", "/setup/keys"}
+
+
+async def test_markup_shows_as_text_on_every_page_and_after_every_action(owner, ids):
+    pages = await pages_of(owner, ids)
+    pages += [await owner.get("/console/search", q=typed) for typed in ("Sample", "PAYER", "0700000001", MARKUP)]
+    pages += [
+        await owner.get(page.path.partition("?")[0], **dict.fromkeys(("customer", "cursor", "status"), MARKUP))
+        for page in pages
+    ]
+    for _, form in await forms_of(owner, ids):
+        marked = {name: value if name.startswith("_") else MARKUP for name, value in form.values.items()}
+        pages.append(await owner.send(replace(form, values=marked)))
+
+    for page in pages:
+        assert page.status < 500, page.path
+        assert "xmp" not in dict(page.tags), page.path
+        assert not [
+            tag for tag, has in page.tags if tag == "style" or "style" in has or (tag == "script" and "src" not in has)
+        ]
+        assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+    for path in ("/console/receipts", "/console/reviews"):
+        page = next(each for each in pages if each.path == path)
+        assert f"PAYER{MARKUP}" in page.text and f"AB1O2{MARKUP}" in page.text
+        assert escape("<xmp x>") in page.html
