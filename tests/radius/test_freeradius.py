@@ -1,9 +1,14 @@
 """Against Debian's FreeRADIUS, with its stock schema and queries."""
 
+import re
+
+import asyncpg
 import pytest
 
+from risiti.sandbox.radius_tables import on_loopback
 from tests.radius.isp import SPEED, Isp
 from tests.support.freeradius import SECRET, running_freeradius, stock
+from tests.support.helpers import ROOT
 
 DAY = 86400
 
@@ -73,3 +78,18 @@ async def test_users_text_stays_text(world, isp, freeradius):
     for password in ("`%{User-Name}`", '"quoted"', "a\\nb", "a\nb", "line\n", ""):
         assert (await isp.merchant.request("POST", path, {"password": password})).status == 422
     assert (await isp.tables.attributes(login)).keys() == {"Cleartext-Password", "Expiration", "Mikrotik-Rate-Limit"}
+
+
+async def test_the_rights_that_the_guide_grants_are_enough(world, isp, cluster):
+    (grants,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/isp-guide.md").read_text(), re.DOTALL)
+    user, admin = f"{isp.tables.name}_guide", await asyncpg.connect(cluster, database=isp.tables.name)
+    await admin.execute(grants.replace("risiti", user))
+    await admin.close()
+    port = await world.stack.enter_async_context(on_loopback(cluster, user, "its own"))
+    form = {"port": port, "user": user, "password": "its own"}
+    await isp.merchant.patch(f"/v1/radius_databases/{isp.database['id']}", form)
+
+    subscription = await isp.subscriber("amina")
+    await isp.merchant.post(f"/v1/subscriptions/{subscription['id']}/password", {"password": "hers"})
+
+    assert (await isp.tables.attributes("amina")).keys() == {"Cleartext-Password", "Expiration", "Mikrotik-Rate-Limit"}

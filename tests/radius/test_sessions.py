@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from risiti.radius import sender
+from risiti.sandbox.router import open_router
 from tests.radius.isp import PLAN, SPEED
 from tests.support.helpers import eventually
 
@@ -181,9 +182,10 @@ async def test_a_silent_router_delays_no_other(isp, monkeypatch):
     assert dead.sessions == []
 
 
-async def test_a_session_on_an_unknown_router_is_named(world, isp, merchant):
+async def test_a_session_on_an_unknown_router_is_named_and_ends_once_that_is_added(world, isp, merchant):
     subscription = await isp.subscriber("amina")
-    await isp.tables.start_session("192.0.2.99", "81000001", "amina", "100.64.0.9")
+    router = await world.stack.enter_async_context(open_router(isp.tables, "192.0.2.99"))
+    await router.connect("amina")
 
     await isp.change(subscription, suspended=True)
     await world.settle()
@@ -191,3 +193,6 @@ async def test_a_session_on_an_unknown_router_is_named(world, isp, merchant):
     assert "amina is shut out. No router has NAS address 192.0.2.99." in await isp.notes("radius.login")
     check = await merchant.post(f"/v1/radius_databases/{isp.database['id']}/check")
     assert [("192.0.2.99" in each["message"]) for each in check["findings"] if not each["ok"]] == [True]
+    await merchant.post("/v1/routers", router.form)
+    await world.settle()
+    assert router.sessions == []

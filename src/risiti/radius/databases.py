@@ -106,8 +106,13 @@ async def _save(
 async def _follow(tx: Sql, tenant_id: str, id: str, now: datetime) -> None:
     for kind, types in _LISTENS.items():
         await outbox.listen(tx, tenant_id, kind, "", types)
-    sweep = outbox.NewJob(tenant_id=tenant_id, kind=SWEEP_JOB, subject_id=id, run_at=now, created_at=now)
-    await outbox.enqueue(tx, [sweep])
+    await outbox.enqueue(tx, [sweep_job(tenant_id, id, now)])
+
+
+def sweep_job(tenant_id: str, cause_id: str, now: datetime, **payload: bool) -> outbox.NewJob:
+    return outbox.NewJob(
+        tenant_id=tenant_id, kind=SWEEP_JOB, subject_id=cause_id, payload=payload, run_at=now, created_at=now
+    )
 
 
 async def _let_go(tx: Sql, tenant_id: str) -> None:

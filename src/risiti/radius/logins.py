@@ -25,9 +25,10 @@ async def sweep(engine: Engine, job: Job) -> str:
     """Every login, in a lane of its own, so that someone who pays meanwhile does not queue behind them."""
     async with engine.db.transaction() as tx:
         rows = await tx.fetch(
-            """SELECT subscription_id FROM wanted_access WHERE tenant_id = $1 AND login IS NOT NULL
-               UNION SELECT subscription_id FROM radius_logins WHERE tenant_id = $1""",
-            job.tenant_id,
+            """SELECT subscription_id FROM wanted_access WHERE tenant_id = $1 AND login IS NOT NULL AND NOT $2
+               UNION SELECT subscription_id FROM radius_logins
+               WHERE tenant_id = $1 AND (shut_at IS NOT NULL OR NOT $2)""",
+            *(job.tenant_id, "only_shut" in job.payload),
         )
         now, note = engine.clock.now(), f"Subscriptions to write: {len(rows)}."
         await outbox.enqueue(tx, [_again(job.tenant_id, row["subscription_id"], now, now) for row in rows])
@@ -124,14 +125,14 @@ async def _follow_up(
     tx: Sql, job: Job, old: Written | None, new: Written, wanted: Wanted, sessions: Sequence[Session], now: datetime
 ) -> str:
     was_shut_at, reason = old.shut_at if old else None, _change(old, wanted)
-    known = await routers.by_nas_address(tx, job.tenant_id)
+    known, first_look = await routers.by_nas_address(tx, job.tenant_id), job.payload.get("first_look", job.id)
     jobs = [
         NewJob(
             tenant_id=job.tenant_id,
             kind=SESSION_JOB,
             lane=router["id"],
             subject_id=job.subject_id,
-            once=f"{new.login} {session.row_id} {iso(new.shut_at)}" if new.shut_at else None,
+            once=f"{first_look} {session.row_id}" if new.shut_at else None,
             payload={"login": new.login, "row_id": session.row_id, "reason": reason},
             run_at=now,
             created_at=now,
@@ -145,7 +146,8 @@ async def _follow_up(
         if wanted.late_since:
             jobs.append(_restored(new, wanted.late_since, now))
     if new.shut_at and not was_shut_at:
-        jobs.append(_again(job.tenant_id, new.subscription_id, now + _SECOND_LOOK, now))
+        second_look = _again(job.tenant_id, new.subscription_id, now + _SECOND_LOOK, now)
+        jobs.append(replace(second_look, payload={"first_look": job.id}))
     await written.save(tx, new)
     await written.show_restoring(tx, job.tenant_id, new.subscription_id, now)
     await outbox.enqueue(tx, jobs)

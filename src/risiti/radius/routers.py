@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal
 import asyncpg
 from pydantic import Field, IPvAnyAddress
 
-from risiti import audit
+from risiti import audit, outbox
 from risiti.db import Page, Paging, Row, Sql, one, page
 from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid
 from risiti.fields import Form, Name
 from risiti.ids import new_id
 from risiti.net import guard
-from risiti.radius import sender
+from risiti.radius import databases, sender
 from risiti.radius.forms import Host, Port, Secret, changes_in
 from risiti.radius.health import Watched, watching
 from risiti.radius.packets import Reply, Request
@@ -90,8 +90,10 @@ async def _save(
     with suppress(asyncpg.UniqueViolationError):
         async with engine.db.transaction() as tx:
             await tx.execute(statement, caller.tenant.id, id, *given, *more)
-            what = "created" if changed is None else "changed"
-            await audit.write(tx, caller.actor, engine.clock.now(), id, what, changed)
+            now = engine.clock.now()
+            await audit.write(tx, caller.actor, now, id, "created" if changed is None else "changed", changed)
+            if values.get("enabled") or "nas_address" in values:  # Its sessions have escaped the cut-offs so far.
+                await outbox.enqueue(tx, [databases.sweep_job(caller.tenant.id, id, now, only_shut=True)])
             return await get(tx, caller.tenant.id, id)
     raise Conflict("Another router has that NAS address, so their sessions could not be told apart.")
 
