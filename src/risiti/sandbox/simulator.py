@@ -97,8 +97,12 @@ class Simulator(ABC):
         self.payouts: list[Payout] = []
         self.money: list[Moved] = []
         self.callbacks: list[Callback] = []
+        self.courier: Callable[[Callback], None] = self._follow_plan
+        """Takes each callback to its URL."""
         self.webhook_urls: dict[str, str] = {}
         self.hanging = 0
+        self._by_number: dict[tuple[str, str], Moved] = {}
+        self._indexed = 0
         self._tasks: set[asyncio.Task[Any]] = set()
 
     # What each provider fills in
@@ -178,6 +182,13 @@ class Simulator(ABC):
         self.money.append(Moved(at=self.clock.now(), **fields))
         return self.money[-1]
 
+    def find(self, account: str, number: str) -> Moved | None:
+        """The first movement under that number."""
+        for moved in self.money[self._indexed :]:
+            self._by_number.setdefault((moved.account, moved.number), moved)
+        self._indexed = len(self.money)
+        return self._by_number.get((account, number))
+
     async def reply(self, request: web.Request, response: web.StreamResponse) -> web.StreamResponse:
         """For a call that moves money, once it has had its effect: the plan may lose the reply."""
         lose = self.plan.request in ("hang", "cut")
@@ -191,11 +202,12 @@ class Simulator(ABC):
         return response
 
     def call_back(self, url: str | None, body: bytes | Any, headers: Mapping[str, str] | None = None) -> None:
-        """As the plan has it: late, repeated, out of order, or never."""
-        if not url:
-            return
-        sent = {"Content-Type": "application/json", **(headers or {})}
-        callback = Callback(url, body if isinstance(body, bytes) else json.dumps(body).encode(), sent)
+        if url:
+            sent = {"Content-Type": "application/json", **(headers or {})}
+            self.courier(Callback(url, body if isinstance(body, bytes) else json.dumps(body).encode(), sent))
+
+    def _follow_plan(self, callback: Callback) -> None:
+        """Late, repeated, out of order, or never."""
         self.callbacks.append(callback)
         if self.random.random() >= self.plan.drop:
             for _ in range(self.plan.copies):

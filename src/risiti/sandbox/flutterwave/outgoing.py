@@ -100,9 +100,8 @@ class Outgoing:
         return self.simulator.money[-1]
 
     def _payment(self, key: str, id: str) -> Moved:
-        for moved in self.simulator.money:
-            if (moved.account, moved.number, moved.direction, moved.reverses) == (key, id, "in", None):
-                return moved
+        if (moved := self.simulator.find(key, id)) and moved.direction == "in":
+            return moved
         raise error(400, "No transaction was found for this id")
 
     def _refundable_minor(self, original: Moved) -> int:

@@ -1,6 +1,7 @@
 """Calls made as an operator: B2C, B2B, reversal and status. Each is acknowledged first and judged afterwards."""
 
 from collections import Counter
+from itertools import takewhile
 from typing import Any
 
 from aiohttp import web
@@ -83,7 +84,7 @@ class Initiator:
     async def _reversal(self, request: web.Request) -> web.StreamResponse:
         body = await self._body_of(request, "Initiator", "TransactionReversal")
         require(body, TransactionID=r"\w+", Amount=_SHILLINGS, ReceiverParty=SHORTCODE, RecieverIdentifierType="11")
-        original, refusal = self._find(_account(body), body["TransactionID"]), None
+        original, refusal = self._simulator.find(_account(body), body["TransactionID"]), None
         if not original or original.direction != "in" or original.amount_minor != int(body["Amount"]) * 100:
             refusal = "R000002"
         elif self._is_reversed(original):
@@ -96,7 +97,7 @@ class Initiator:
         if refusal := self._refusal_of_operator(body):
             self._answer(body, id, refusal)
         elif code := body.get("TransactionID"):
-            moved = self._find(_account(body), code)
+            moved = self._simulator.find(_account(body), code)
             origin = next((payout_id for payout_id, each in self._moved.items() if each is moved), request_id())
             self._answer(body, id, "0" if moved else "2032", results.of_status(moved, origin) if moved else None)
         elif payout := self._payout(_account(body), body["OriginalConversationID"]):
@@ -152,14 +153,14 @@ class Initiator:
             payer=payout.destination,
         )
 
-    def _find(self, account: str, number: str) -> Moved | None:
-        return next((each for each in self._simulator.money if (each.account, each.number) == (account, number)), None)
-
     def _payout(self, account: str, id: str) -> Payout | None:
-        return next((each for each in self._simulator.payouts if (each.account, each.id) == (account, id)), None)
+        return next(
+            (each for each in reversed(self._simulator.payouts) if (each.account, each.id) == (account, id)), None
+        )
 
     def _is_reversed(self, moved: Moved) -> bool:
-        return any(each.reverses == moved.number for each in self._simulator.money)
+        later = takewhile(lambda each: each is not moved, reversed(self._simulator.money))
+        return any(each.reverses == moved.number for each in later)
 
     def _answer(
         self, request: Any, id: str, code: str, values: dict[str, Any] | None = None, number: str = "UAA0000000"

@@ -21,6 +21,8 @@ class Pull:
         self.finds_nothing = False
         """Answers "no records" whatever was paid, as Daraja has done for a head office's tills."""
         self.page_size = 100
+        self._listed: tuple[object, list[Moved]] = None, []
+        """The last question and all its rows, so that a long listing is not searched for again with each page."""
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -47,21 +49,26 @@ class Pull:
         body = await self._gateway.body_of(request)
         require(body, ShortCode=SHORTCODE, StartDate=_TIME, EndDate=_TIME, OffSetValue=r"\d+")
         shortcode, offset = str(body["ShortCode"]), int(body["OffSetValue"])
-        start, end = (datetime.fromisoformat(body[name]).replace(tzinfo=NAIROBI) for name in ("StartDate", "EndDate"))
-        start = max(start, self._simulator.clock.now() - _REACH)
-        paid_in = [
-            moved
-            for moved in self._simulator.money
-            if (moved.account, moved.direction, moved.reverses) == (shortcode, "in", None)
-            and start <= moved.at.replace(microsecond=0) <= end
-        ]
-        page = paid_in[offset : offset + self.page_size]
+        asked = (shortcode, body["StartDate"], body["EndDate"], len(self._simulator.money))
+        if offset == 0 or asked != self._listed[0]:
+            self._listed = asked, self._paid_in(*asked[:3])
+        page = self._listed[1][offset : offset + self.page_size]
         answer: dict[str, Any] = {"ResponseRefID": request_id()}
         if not page or self.finds_nothing or (self.needs_registration and shortcode not in self.registered):
             answer |= {"ResponseCode": "1001", "ResponseMessage": "No records found or Organization Name not available"}
         else:
             answer |= {"ResponseCode": "1000", "ResponseMessage": "Success", "Response": [list(map(_row, page))]}
         return web.json_response(answer)
+
+    def _paid_in(self, shortcode: str, since: str, until: str) -> list[Moved]:
+        start, end = (datetime.fromisoformat(each).replace(tzinfo=NAIROBI) for each in (since, until))
+        start = max(start, self._simulator.clock.now() - _REACH)
+        return [
+            moved
+            for moved in self._simulator.money
+            if (moved.account, moved.direction, moved.reverses) == (shortcode, "in", None)
+            and start <= moved.at.replace(microsecond=0) <= end
+        ]
 
 
 def _row(moved: Moved) -> dict[str, Any]:

@@ -134,8 +134,7 @@ class Outgoing:
     async def _refund(self, request: web.Request) -> web.StreamResponse:
         """Nothing tells a repeat from a new refund. Only the original's total caps them."""
         key, body = key_of(request), await request.json()
-        paid = (each for each in self.simulator.money if each.account == key and each.direction == "in")
-        if (original := next((each for each in paid if each.number == body["transaction"]), None)) is None:
+        if (original := self.simulator.find(key, body["transaction"])) is None or original.direction != "in":
             raise error(404, "Transaction not found", "transaction_not_found")
         if body.get("currency", original.currency) != original.currency:
             raise error(400, "Transaction currency must match refund currency")
