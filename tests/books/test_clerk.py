@@ -91,3 +91,15 @@ async def test_the_customer_who_meant_it_is_suggested(merchant, mpesa, customer,
     suggested = (await merchant.get(f"/v1/reviews/{review['id']}/suggestions"))["data"]
 
     assert [each["customer"] for each in suggested] == [customer["id"]]
+
+
+async def test_a_mistaken_entry_is_voided_and_frees_its_code_but_a_providers_receipt_is_not(merchant, mpesa, customer):
+    mistake = await merchant.post("/v1/receipts", FORM | {"mpesa_code": "UAA1000001"})
+
+    for _ in range(2):
+        await merchant.post(f"/v1/receipts/{mistake['id']}/void", {"note": "Wrong amount"})
+    await mpesa.confirm("UAA1000001", 100, "AB102")
+
+    (real,) = await merchant.all("receipts")
+    assert (await merchant.request("POST", f"/v1/receipts/{real['id']}/void", {"note": "No"})).status == 409
+    assert await merchant.credit(customer) == 10_000

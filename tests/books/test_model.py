@@ -67,7 +67,7 @@ class Day:
         )
         moved = Moved(line, money, leg == "in" or money.reverses_leg == "out")
         self.truth.append(moved)
-        self.named[sameness.waiting_as(leg, money.keys[0])] = moved
+        self.named[sameness.waiting_as(money.key_leg, money.keys[0])] = moved
         self.tell(line, "file", money)
         if leg != "reversal" and self.chance(0.3):
             self.fees_minor += 700
@@ -197,7 +197,7 @@ class Day:
                 waiting = self.named[review["subject"]]
                 if waiting in (booked.get(review["receipt_id"]), self.named.get(review["payout_id"])):
                     errands.append(partial(resolve, {"action": "same_money"}))
-                elif waiting not in booked.values():  # The clerk has looked through all receipts, just now.
+                else:
                     await resolve({"action": "not_the_same"})
                     booked = await self.booked()
         return errands

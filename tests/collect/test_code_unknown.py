@@ -123,7 +123,7 @@ async def test_two_receipts_that_a_callback_proves_one_are_merged(world, merchan
         await till.call_back(payment, CODE)
 
     assert (await standing(merchant), await merchant.credit(customer)) == ({(CODE, payment["id"])}, 100_000)
-    assert (await merchant.event_types()).count("receipt.merged") == 1
+    assert (await merchant.event_types()).count("receipt.voided") == 1
     assert await merchant.open_reviews() == []
 
 

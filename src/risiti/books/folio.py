@@ -182,9 +182,9 @@ class Folio:
         self.writes.new_keys.append(claimed)
         self.revision += 1
 
-    def give_up_key(self, receipt: Receipt, key: str) -> None:
-        claimed = self.keys.pop((receipt.leg, key))
-        self.keys_of[receipt.id].remove(claimed)
+    def give_up_key(self, claimed: ReceiptKey) -> None:
+        del self.keys[claimed.leg, claimed.key]
+        self.keys_of[claimed.receipt_id].remove(claimed)
         if claimed in self.writes.new_keys:
             self.writes.new_keys.remove(claimed)
         else:

@@ -5,6 +5,7 @@ from risiti.books.arrival import Arrival, Outcome
 from risiti.books.folio import Folio
 from risiti.books.model import Receipt
 from risiti.books.owners import Owner
+from risiti.errors import Conflict
 from risiti.money import Money
 from risiti.rails.notice import Movement
 
@@ -83,7 +84,7 @@ def hear_again(folio: Folio, known: list[Receipt], money: Movement, owner: Owner
 def take_code_from(folio: Folio, receipt: Receipt) -> None:
     """Undoes a wrong join. The receipt waits for its own code again."""
     folio.note(receipt, None, "code disproved", receipt.network_code)
-    folio.give_up_key(receipt, f"{receipt.network}:{receipt.network_code}")
+    folio.give_up_key(folio.keys[receipt.leg, f"{receipt.network}:{receipt.network_code}"])
     folio.change(receipt, network_code=None, number=None)
     folio.file(receipt, (receipt.amount, True))
 
@@ -142,6 +143,17 @@ def _paid_an_order(folio: Folio, receipt: Receipt) -> bool:
     return accounts.order(receipt.order_id or "") in folio.holdings(receipt)
 
 
+def strike_out(folio: Folio, receipt: Receipt, why: str) -> None:
+    """For money that never moved. Its keys are free again, in case it does."""
+    if not _can_be_voided(folio, receipt):
+        raise Conflict(f"Money has gone back against receipt {receipt.label}, so it cannot be voided.")
+    _undo_entries(folio, receipt, "voided")
+    for claimed in list(folio.keys_of[receipt.id]):
+        folio.give_up_key(claimed)
+    folio.note(receipt, None, "note", why)
+    _void(folio, receipt, receipt)
+
+
 def _can_be_voided(folio: Folio, receipt: Receipt) -> bool:
     """Not once money has gone back against it, or is about to."""
     if receipt.leg != "in":
@@ -149,17 +161,21 @@ def _can_be_voided(folio: Folio, receipt: Receipt) -> bool:
     return sum(folio.holdings(receipt).values()) == receipt.worth_minor
 
 
-def _merge(folio: Folio, void: Receipt, kept: Receipt) -> None:
-    """Two receipts proved to be one. A compensating entry takes the second out of the books."""
+def _undo_entries(folio: Folio, void: Receipt, memo: str) -> None:
     source = accounts.provider(void.connection_id)
     if void.leg == "in":
-        allocate.take_back(folio, void, source, "merged")
+        allocate.take_back(folio, void, source, memo)
     elif void.direction == "out":
-        folio.post(source, _SPENT_ON[void.leg], void.amount, "merged", void)
+        folio.post(source, _SPENT_ON[void.leg], void.amount, memo, void)
     else:
-        folio.post(accounts.PAYOUTS, source, void.amount, "merged", void)
-    folio.post(accounts.FEES, source, Money(void.surcharge_minor, void.currency), "merged", void)
-    folio.post(source, accounts.FEES, Money(void.fee_minor, void.currency), "merged", void)
+        folio.post(accounts.PAYOUTS, source, void.amount, memo, void)
+    folio.post(accounts.FEES, source, Money(void.surcharge_minor, void.currency), memo, void)
+    folio.post(source, accounts.FEES, Money(void.fee_minor, void.currency), memo, void)
+
+
+def _merge(folio: Folio, void: Receipt, kept: Receipt) -> None:
+    """Two receipts proved to be one. A compensating entry takes the second out of the books."""
+    _undo_entries(folio, void, "merged")
     if kept.fee_minor == 0:
         _set_fee(folio, kept, void.fee_minor)
     _void(folio, void, kept)
@@ -172,8 +188,8 @@ def _merge(folio: Folio, void: Receipt, kept: Receipt) -> None:
 
 def _void(folio: Folio, void: Receipt, kept: Receipt) -> None:
     folio.change(void, merged_into=kept.id)
-    folio.note(void, None, "merged", kept.id)
+    folio.note(void, None, "voided", None if kept is void else f"the same money as {kept.id}")
     folio.hand_over_keys(void, kept)
-    folio.settle_reviews(void.id, "merged")
-    folio.announce("receipt.merged", void)
+    folio.settle_reviews(void.id, "voided")
+    folio.announce("receipt.voided", void)
     sameness.reconsider_lookalikes(folio, void)

@@ -8,9 +8,12 @@ from pydantic import AfterValidator, Field
 from pydantic_core import from_json, to_json
 
 from risiti.audit import Actor
-from risiti.books import customers, journal
+from risiti.books import customers, journal, receipting
 from risiti.books.arrival import ALWAYS, Arrival
 from risiti.books.door import Books
+from risiti.books.folio import Folio
+from risiti.books.load import Wanted
+from risiti.books.model import Receipt
 from risiti.books.outgoing import NOT_PAID
 from risiti.books.views import ReceiptView
 from risiti.db import Row, Sql, lock_id, one
@@ -37,6 +40,10 @@ class ManualReceipt(Form):
     connection: Id | None = Field(None, description="Where an M-Pesa payment landed, if there is more than one place.")
     occurred_at: Moment | None = None
     note: Note | None = None
+
+
+class Voiding(Form):
+    note: Note
 
 
 async def owner_ids(db: Sql, tenant_id: str, customer: str | None, order: str | None) -> tuple[str | None, str | None]:
@@ -107,6 +114,28 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
         return receipt, verdict.outcome == "booked"
 
     return await books.db.atomically(work)
+
+
+async def void_receipt(books: Books, actor: Actor, id: str, form: Voiding) -> ReceiptView:
+    """Undoes a clerk's mistake. What a provider has vouched for is never voided."""
+
+    def strike_out(folio: Folio, vouched_for: bool) -> Receipt:
+        receipt = folio.get(Receipt, id)
+        if vouched_for or receipt.leg != "in":
+            raise Conflict(
+                f"Receipt {receipt.label} does not rest on a clerk's word alone. Assign or refund it instead."
+            )
+        if not receipt.merged_into:
+            receipting.strike_out(folio, receipt, form.note)
+        return receipt
+
+    async def work(tx: Sql) -> Receipt:
+        await one(tx, "receipt", "receipts", actor.tenant_id, id, "FOR NO KEY UPDATE")
+        query = "SELECT true FROM notices WHERE tenant_id = $1 AND receipt_id = $2 AND route <> 'staff' LIMIT 1"
+        vouched_for = bool(await tx.fetchval(query, actor.tenant_id, id))
+        return await books.amend_in(tx, actor, Wanted(ids={id}), lambda folio: strike_out(folio, vouched_for))
+
+    return ReceiptView.model_validate(await books.db.atomically(work))
 
 
 async def _landed_at(db: Sql, tenant_id: str, form: ManualReceipt) -> str | None:

@@ -92,7 +92,7 @@ class ReceiptView(View):
     payout: str | None = Field(validation_alias="payout_id")
     reversed_minor: int = Field(description="How much of it has gone back.")
     reverses: str | None = Field(validation_alias="reverses_id", description="The receipt that this one undoes.")
-    merged_into: str | None
+    merged_into: str | None = Field(description="Void: the receipt that holds its money, or itself if none moved.")
     version: int
     created_at: datetime
 

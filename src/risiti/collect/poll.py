@@ -115,7 +115,8 @@ async def _ask(engine: Engine, connection: Connection, payment: Payment) -> str 
     await engine.breakers.observe(connection, "call", None)
     for notice, verdict in zip(notices, verdicts, strict=True):
         await intake.observe_result(engine, connection, notice, verdict)
-    if outcomes := {verdict.outcome for verdict in verdicts} - {"noted"}:
+    # A duplicate may be money that a clerk gave to someone else, and then this payment must still come to an end.
+    if outcomes := {verdict.outcome for verdict in verdicts} - {"noted", "duplicate", "differs"}:
         return ", ".join(sorted(outcomes))
     # A "no" changes nothing in a cancelled payment, but it does mean that nobody can pay it any more.
     return "declined" if not payment.is_open and any(isinstance(each.says, Failure) for each in notices) else None

@@ -13,7 +13,7 @@ from risiti.subscriptions.account import Account, Fresh
 from risiti.subscriptions.model import SETTLE_JOB, Period, Plan, Subscription
 
 # Each may change a customer's credit. A refund that fails gives back what it held.
-_CREDIT_EVENTS = ("receipt.recorded", "receipt.assigned", "receipt.reversed", "receipt.merged", "payout.failed")
+_CREDIT_EVENTS = ("receipt.recorded", "receipt.assigned", "receipt.reversed", "receipt.voided", "payout.failed")
 
 # One statement, so that the credit and the receipts that make it up are seen at one instant: a credit takes no lock.
 # A receipt is fresh while its job is still to end, which leaves out those from before the first subscription.

@@ -51,6 +51,12 @@ async def create_receipt(
     return receipt
 
 
+@router.post("/receipts/{id}/void")
+async def void_receipt(engine: TheEngine, caller: TheCaller, id: str, form: staff.Voiding) -> ReceiptView:
+    """Undoes a manual receipt that was entered by mistake."""
+    return await staff.void_receipt(engine.books, caller.actor, id, form)
+
+
 @router.post("/receipts/{id}/assign")
 async def assign_receipt(engine: TheEngine, caller: TheCaller, id: str, form: Assignment) -> ReceiptView:
     """Moves all of a receipt's money to another customer or order."""

@@ -134,7 +134,7 @@ CREATE TABLE receipts (
     order_reference   text,
     payment_id        text,
     assigned_by       text,  -- the clerk who chose the owner
-    merged_into       text,  -- void: it proved to be the same money as that receipt
+    merged_into       text,  -- void: the receipt that holds its money, or itself if none moved
     version           integer NOT NULL,
     created_at        timestamptz NOT NULL,
     PRIMARY KEY (tenant_id, id),

@@ -42,7 +42,7 @@ def without_credential(body: bytes, credentials: MpesaCredentials) -> bytes:
     """A time-out is said to echo our request. Its shape is unpublished, so the field's name is not relied on."""
     if credentials.security_credential:
         body = body.replace(credentials.security_credential.get_secret_value().encode(), b"[redacted]")
-    return _CIPHERTEXT.sub(b"[redacted]", body)
+    return _CIPHERTEXT.sub(lambda run: run[0] if run[0].isdigit() else b"[redacted]", body)
 
 
 async def request(
