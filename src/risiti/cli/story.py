@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from risiti.books.timeline import Step, timeline
-from risiti.books.verify import verify
+from risiti.checks import verify
 from risiti.cli.shell import console, show
 from risiti.cli.stage import Stage
 from risiti.clock import iso
