@@ -9,6 +9,7 @@ from tests.support.helpers import eventually
 from tests.support.money_out import pay_out
 
 CODE = "UCE1AAA001"
+_NAMED = {"provider": "mpesa", "gateway": "africastalking", "name": "receipt"}
 
 
 async def furnish(merchant, cluster, text=str):
@@ -60,13 +61,12 @@ async def furnish(merchant, cluster, text=str):
         "keys": key,
         "lookups": lookup,
         "mappings": mapping,
-        "messages": channel,
         "notices": (await merchant.all("notices"))[0],
         "orders": order,
         "payments": payment,
         "payouts": payout,
         "plans": isp.plan,
-        "radius": isp.database,
+        "radius-databases": isp.database,
         "receipts": receipt,
         "reports": report,
         "reviews": (await merchant.open_reviews())[0],
@@ -74,7 +74,7 @@ async def furnish(merchant, cluster, text=str):
         "subscriptions": subscription,
     }
     member = (await invite(merchant, "clerk")).member
-    return {word: row["id"] for word, row in rows.items()} | {"staff": member.id, "new": "mpesa"}
+    return {word: row["id"] for word, row in rows.items()} | {"staff": member.id}
 
 
 async def draft(owner):
@@ -88,7 +88,7 @@ async def draft(owner):
 
 
 def filled(route, ids):
-    words = route.path.split("/")
+    words = route.path.format(id="{}", draft="{}", **_NAMED).split("/")
     return "/".join(ids[words[at - 1]] if word.startswith("{") else word for at, word in enumerate(words))
 
 

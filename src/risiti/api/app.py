@@ -8,6 +8,7 @@ from starlette.types import ASGIApp
 from risiti import __version__
 from risiti.api import problems, routes
 from risiti.api.gate import Gate
+from risiti.api.shedding import Shedding
 from risiti.console import app as console
 from risiti.engine import Engine
 
@@ -32,4 +33,4 @@ def create_api() -> FastAPI:
 
 
 def create_app(engine: Engine) -> ASGIApp:
-    return Gate(console.mount(create_api()), engine, _UPLOADS | console.uploads())
+    return Shedding(Gate(console.mount(create_api()), engine, _UPLOADS | console.uploads()), engine)

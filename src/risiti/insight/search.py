@@ -35,7 +35,7 @@ class Match(View):
     phone: str | None
 
 
-@dataclass(slots=True)
+@dataclass
 class Found:
     code: str | None = None
     """What was typed, if it has the shape of an M-Pesa code."""
@@ -50,8 +50,7 @@ class Found:
     payouts: list[PayoutView] = field(default_factory=list)
 
     def __len__(self) -> int:
-        kinds = self.receipts, self.masked, self.waiting, self.customers, self.orders, self.payments, self.payouts
-        return sum(map(len, kinds))
+        return sum(len(rows) for rows in vars(self).values() if isinstance(rows, list))
 
 
 def _term(typed: str) -> str:

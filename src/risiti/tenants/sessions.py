@@ -111,6 +111,9 @@ async def _holder_of(db: Sql, link: str, now: datetime, lock: str = "") -> Row:
 
 
 async def _start(tx: Sql, accounts: list[Row], address: str | None, now: datetime) -> str:
+    businesses = [await tenants.get(tx, row["tenant_id"]) for row in accounts]
+    if all(each.suspended for each in businesses):
+        businesses[0].require_active()
     token = secrets.token_hex(32)
     for row in accounts:
         key = row["tenant_id"], row["id"]
@@ -127,7 +130,9 @@ async def _start(tx: Sql, accounts: list[Row], address: str | None, now: datetim
 async def resume(db: Sql, token: str, address: str | None, now: datetime) -> Session | None:
     rows = await db.fetch(
         """SELECT staff.* FROM sessions JOIN staff ON (staff.tenant_id, id) = (sessions.tenant_id, staff_id)
-           WHERE digest = $1 AND expires_at > $2 AND enabled ORDER BY chosen_at DESC, id""",
+           WHERE digest = $1 AND expires_at > $2 AND enabled
+             AND staff.tenant_id IN (SELECT id FROM tenants WHERE NOT suspended)
+           ORDER BY chosen_at DESC, id""",
         *(digest(token), now),
     )
     if not rows:

@@ -33,7 +33,7 @@ async def one_review(visit: Visit, id: str) -> Response:
 
 
 async def _card(visit: Visit, review: ReviewView) -> dict[str, object]:
-    actions = reviews.actions(review.kind) if review.status == "open" and visit.may("clerk") else ()
+    actions = reviews.actions(review.kind) if review.status == "open" and visit.may("owner" if review.payout else "clerk") else ()
     receipt = await journal.receipt(visit.db, visit.tenant.id, review.receipt) if review.receipt else None
     likely = (
         await suggestions.for_receipt(visit.db, visit.tenant, receipt.id) if receipt and "assign" in actions else []
@@ -45,7 +45,7 @@ async def _card(visit: Visit, review: ReviewView) -> dict[str, object]:
 async def resolve(visit: Visit, id: str) -> Response:
     await reviews.get(visit.db, visit.tenant.id, id)
     form = visit.parse(reviews.Resolution)
-    review = await reviews.resolve(visit.engine.books, visit.caller.actor, id, form)
+    review = await reviews.resolve(visit.engine.books, visit.caller.actor, id, form, payouts=visit.caller.payouts)
     if form.action != "assign" or not (review.amount_minor and review.currency):
         return visit.done("That review is closed.")
     owner = (review.resolution or "").rpartition(" ")[2]
