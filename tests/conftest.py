@@ -15,7 +15,18 @@ from risiti.net.http import Client, NotSent
 from tests.support.helpers import missing
 from tests.support.world import open_world
 
-_numbers = itertools.count()
+_numbers, _spare = itertools.count(), []
+_SCHEMA = """SELECT md5(string_agg(xmin::text, ',' ORDER BY xmin::text)) FROM (
+    SELECT xmin FROM pg_attribute UNION ALL SELECT xmin FROM pg_trigger UNION ALL SELECT xmin FROM pg_constraint
+    UNION ALL SELECT xmin FROM pg_namespace UNION ALL SELECT xmin FROM migrations) AS catalogue"""
+_EMPTY = """DO $$ DECLARE name text; BEGIN
+    PERFORM pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend';
+    SET LOCAL session_replication_role = replica;
+    FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'migrations' LOOP
+        EXECUTE format('DELETE FROM %I', name);
+    END LOOP;
+END $$"""
 
 
 def pytest_configure(config):
@@ -59,7 +70,7 @@ def postgresql():
 
 @pytest.fixture(scope="session")
 def cluster(postgresql):
-    """A real server, with a migrated database that each test copies."""
+    """A real server, with a migrated database to copy."""
 
     async def prepare(url):
         await _administer(url, "CREATE DATABASE migrated")
@@ -73,10 +84,21 @@ def cluster(postgresql):
 
 @pytest.fixture
 async def database_url(cluster):
+    """An empty, migrated database. Making one is slow, so it serves the next test too unless its schema changed."""
+    name = _spare.pop() if _spare else await _copy_of_migrated(cluster)
+    connection = await asyncpg.connect(_url_of(cluster, name))
+    schema = await connection.fetchval(_SCHEMA)
+    yield _url_of(cluster, name)
+    if not connection.is_closed() and await connection.fetchval(_SCHEMA) == schema:
+        await connection.execute(_EMPTY)
+        _spare.append(name)
+    await connection.close()
+
+
+async def _copy_of_migrated(cluster):
     name = f"test_{next(_numbers)}"
     await _administer(cluster, f"CREATE DATABASE {name} TEMPLATE migrated")
-    yield _url_of(cluster, name)
-    await _administer(cluster, f"DROP DATABASE {name} WITH (FORCE)")
+    return name
 
 
 @pytest.fixture

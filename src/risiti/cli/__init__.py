@@ -12,6 +12,8 @@ from risiti.errors import Refusal, SetupError
 # Plain tracebacks: the pretty kind prints local variables, and those hold secrets.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for found in pkgutil.iter_modules(__path__):
+    if found.name in ("stage", "story", "month"):
+        continue
     if commands := getattr(import_module(f"risiti.cli.{found.name}"), "commands", None):
         app.add_typer(commands)
 
