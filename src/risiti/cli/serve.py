@@ -10,9 +10,10 @@ from typing import Annotated
 import typer
 
 from risiti.cli.shell import Port, run, stop_signal
-from risiti.engine import open_engine
+from risiti.engine import Engine, open_engine
 from risiti.jobs import working
 from risiti.logs import log
+from risiti.operations import holds, metrics, pruning
 from risiti.settings import Settings
 
 commands = typer.Typer()
@@ -36,16 +37,19 @@ def serve(
 
     async def serve_here(stop: asyncio.Event) -> None:
         from risiti.api.app import create_app
+        from risiti.api.observe import Observed
 
         async with AsyncExitStack() as stack:
             engine = await stack.enter_async_context(open_engine(settings))
+            await _prepare(engine)
             if workers > 1:
                 children = await stack.enter_async_context(asyncio.TaskGroup())
                 for _ in range(workers - 1):
                     children.create_task(_keep_child(listener, worker, stop))
             if worker:
                 await stack.enter_async_context(working(engine))
-            await stack.enter_async_context(server.serving(create_app(engine), listener))
+            counts = await stack.enter_async_context(metrics.counting(engine.db))
+            await stack.enter_async_context(server.serving(Observed(create_app(engine), counts), listener))
             if inherited is None:
                 print(f"Serving on {url}", flush=True)
             await stop.wait()
@@ -57,6 +61,11 @@ def serve(
         await serve_here(stop)
 
     run(main(), settings)
+
+
+async def _prepare(engine: Engine) -> None:
+    await holds.place(engine)  # A restore may have been killed before it did.
+    await pruning.set_timer(engine.db, engine.clock.now())
 
 
 def _stop_with_parent(stop: asyncio.Event) -> None:
@@ -97,8 +106,10 @@ def worker() -> None:
 
     async def main() -> None:
         stop = stop_signal()
-        async with open_engine(settings) as engine, working(engine):
-            print("Working", flush=True)
-            await stop.wait()
+        async with open_engine(settings) as engine:
+            await _prepare(engine)
+            async with working(engine):
+                print("Working", flush=True)
+                await stop.wait()
 
     run(main(), settings)

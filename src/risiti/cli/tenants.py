@@ -1,6 +1,7 @@
 """`risiti tenant` and `risiti key`."""
 
 from ipaddress import ip_network
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,9 +11,10 @@ from risiti.db import Paging
 from risiti.engine import Engine
 from risiti.errors import Invalid
 from risiti.fields import parse
+from risiti.operations import export, health
 from risiti.tenants import keys, limits, tenants
 from risiti.tenants.keys import NewKey, Rotation
-from risiti.tenants.tenants import NewTenant
+from risiti.tenants.tenants import NewTenant, RateLimit, Suspension
 
 commands = typer.Typer()
 tenant_commands = typer.Typer(no_args_is_help=True, help="The businesses that this installation serves.")
@@ -49,8 +51,56 @@ def create_tenant(
 
 @tenant_commands.command("list")
 def list_tenants(json: Json = False) -> None:
-    """List the tenants."""
-    show(with_engine(lambda engine: tenants.every(engine.db)), json)
+    """List the tenants, and what needs attention at each."""
+    show(with_engine(lambda engine: health.of_tenants(engine.db, engine.clock.now())), json)
+
+
+def _set_suspended(tenant: str | None, form: Suspension, json: bool) -> None:
+    async def work(engine: Engine) -> tenants.Tenant:
+        caller = await operator(engine, tenant)
+        async with engine.db.transaction() as tx:
+            return await tenants.set_suspended(tx, caller.actor, form, engine.clock.now())
+
+    show(with_engine(work), json)
+
+
+@tenant_commands.command()
+def suspend(tenant: TenantId = None, reason: str | None = None, json: Json = False) -> None:
+    """Stop a tenant's API, console and payouts. Its notices are still booked."""
+    _set_suspended(tenant, parse(Suspension, {"suspended": True, "reason": reason}), json)
+
+
+@tenant_commands.command()
+def resume(tenant: TenantId = None, json: Json = False) -> None:
+    """End a suspension."""
+    _set_suspended(tenant, Suspension(suspended=False), json)
+
+
+@tenant_commands.command("rate-limit")
+def rate_limit(
+    requests_per_minute: Annotated[int | None, typer.Argument(help="Left out, the limit is lifted.")] = None,
+    tenant: TenantId = None,
+    json: Json = False,
+) -> None:
+    """Limit a tenant's API calls. Providers' notices are never limited."""
+    form = parse(RateLimit, {"requests_per_minute": requests_per_minute})
+
+    async def work(engine: Engine) -> tenants.Tenant:
+        caller = await operator(engine, tenant)
+        async with engine.db.transaction() as tx:
+            return await tenants.limit_rate(tx, caller.actor, form, engine.clock.now())
+
+    show(with_engine(work), json)
+
+
+@tenant_commands.command("export")
+def export_tenant(file: Path, tenant: TenantId = None, json: Json = False) -> None:
+    """Write all of a tenant's data, and none of its secrets, to a zip of JSON lines."""
+
+    async def work(engine: Engine) -> dict[str, int]:
+        return await export.export(engine, (await operator(engine, tenant)).actor, file)
+
+    show(with_engine(work), json)
 
 
 @tenant_commands.command("allow")

@@ -12,7 +12,7 @@ from risiti import audit, phones
 from risiti.audit import Actor
 from risiti.db import Sql, columns
 from risiti.errors import Forbidden, NotFound
-from risiti.fields import Form, Name
+from risiti.fields import Form, Name, Note
 from risiti.ids import new_id
 from risiti.settings import Network, Settings
 
@@ -37,6 +37,11 @@ class NewTenant(Form):
     mode: Literal["test", "live"] = "test"
     time_zone: TimeZone = "Africa/Nairobi"
     country: Annotated[str, AfterValidator(_country)] = "KE"
+
+
+class Suspension(Form):
+    suspended: bool
+    reason: Note | None = None
 
 
 class RateLimit(Form):
@@ -100,11 +105,12 @@ async def allow(tx: Sql, actor: Actor, networks: Sequence[Network], now: datetim
     return await get(tx, actor.tenant_id)
 
 
-async def set_suspended(tx: Sql, actor: Actor, suspended: bool, reason: str | None, now: datetime) -> Tenant:
+async def set_suspended(tx: Sql, actor: Actor, form: Suspension, now: datetime) -> Tenant:
+    suspended = form.suspended
     if await tx.fetchval(
         "UPDATE tenants SET suspended = $2 WHERE id = $1 AND suspended <> $2 RETURNING true", actor.tenant_id, suspended
     ):
-        await audit.write(tx, actor, now, actor.tenant_id, "suspended" if suspended else "resumed", reason)
+        await audit.write(tx, actor, now, actor.tenant_id, "suspended" if suspended else "resumed", form.reason)
     return await get(tx, actor.tenant_id)
 
 

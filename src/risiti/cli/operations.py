@@ -1,0 +1,107 @@
+"""`risiti backup`, `restore`, `reopen`, `hold`, `secret-key` and `prune`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from risiti.cli.shell import Json, TenantId, console, operator, run, show, with_engine
+from risiti.engine import Engine
+from risiti.operations import backups, holds, pruning, rotation
+from risiti.operations.backups import Manifest
+from risiti.settings import Settings
+from risiti.tenants.vault import key_file
+
+commands = typer.Typer()
+hold_commands = typer.Typer(no_args_is_help=True, help="The hold on sends and cut-offs that follows a restore.")
+key_commands = typer.Typer(no_args_is_help=True, help="The key that encrypts credentials.")
+commands.add_typer(hold_commands, name="hold")
+commands.add_typer(key_commands, name="secret-key")
+
+
+def _summary(file: Path, manifest: Manifest) -> dict[str, Any]:
+    return {"file": str(file), "taken_at": manifest.taken_at, "tenants": manifest.tenants}
+
+
+def _key_is_in(settings: Settings) -> str:
+    return "RISITI_SECRET_KEY" if settings.secret_key else str(key_file(settings))
+
+
+@commands.command()
+def backup(
+    file: Path,
+    move: Annotated[bool, typer.Option("--move", help="With all stopped: close this database for good.")] = False,
+    json: Json = False,
+) -> None:
+    """Write the whole database to a file, without the secret key."""
+    settings = Settings.load()
+    manifest = run(backups.back_up(settings, file, move=move), settings)
+    note = f"The file does not hold the secret key, and cannot be restored without it. Keep {_key_is_in(settings)} too."
+    show(_summary(file, manifest) | {"note": note}, json)
+
+
+@commands.command()
+def restore(
+    file: Path,
+    move: Annotated[bool, typer.Option("--move", help="Finish a move, which needs no hold.")] = False,
+    json: Json = False,
+) -> None:
+    """Load a backup into an empty database, and hold sends and cut-offs."""
+    settings = Settings.load()
+    manifest = run(backups.restore(settings, file, move=move), settings)
+    held = "Sends and cut-offs are held. Start `risiti serve`, then see `risiti hold list`."
+    show(_summary(file, manifest) | {"note": "Start `risiti serve`." if move else held}, json)
+
+
+@commands.command()
+def reopen() -> None:
+    """Give up a move, and use the old database again. Only if the new one never ran."""
+    settings = Settings.load()
+    run(backups.reopen(settings), settings)
+
+
+@hold_commands.command("list")
+def list_holds(json: Json = False) -> None:
+    """Show what each held tenant has left to settle."""
+    every = with_engine(lambda engine: holds.every(engine.db))
+    if json:
+        show(every, json)
+        return
+    for hold in every:
+        show(hold.model_dump(exclude={"waiting_payouts"}) | {"waiting_payouts": len(hold.waiting_payouts)}, json)
+        show(hold.waiting_payouts, json)
+        console.print()
+
+
+@hold_commands.command()
+def release(
+    tenant: TenantId = None,
+    send_waiting: Annotated[
+        bool, typer.Option("--send-waiting", help="Send the payouts accepted since the restore: none is a repeat.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Even if it has not been reconciled.")] = False,
+    json: Json = False,
+) -> None:
+    """Let one tenant's sends and cut-offs go on."""
+
+    async def work(engine: Engine) -> dict[str, Any]:
+        actor = (await operator(engine, tenant)).actor
+        switch = await holds.release(engine, actor, force=force, send_waiting=send_waiting)
+        return {"released": actor.tenant_id, "cutoffs": switch.state, "waiting_for_cut_off": switch.waiting}
+
+    show(with_engine(work), json)
+
+
+@key_commands.command()
+def rotate(json: Json = False) -> None:
+    """Encrypt every secret under a new key. No webhook URL changes."""
+    settings = Settings.load()
+    counts = run(rotation.rotate(settings), settings)
+    note = f"Copy {_key_is_in(settings)} to where you keep it. Earlier backups need the earlier key."
+    show({"resealed": sum(counts.values()), "note": note}, json)
+
+
+@commands.command()
+def prune(json: Json = False) -> None:
+    """Delete old finished jobs and whatever has expired. Workers do this hourly."""
+    show(with_engine(pruning.prune), json)

@@ -1,0 +1,154 @@
+"""After a restore the books are behind the world, so nothing that cannot be undone happens until they catch up."""
+
+from datetime import datetime
+from functools import partial
+
+from pydantic import BaseModel
+
+from risiti import audit
+from risiti.audit import Actor
+from risiti.books.door import BATCH_SIZE
+from risiti.books.folio import Folio
+from risiti.books.load import Wanted
+from risiti.books.model import Payout
+from risiti.books.payouts import SEND_JOB
+from risiti.db import Sql
+from risiti.engine import Engine
+from risiti.errors import Conflict
+from risiti.subscriptions import cutoffs
+
+_PAUSED_BECAUSE = "The books were restored from a backup, and may lack recent payments."
+_FEW_CUT_OFFS = 20  # More than this waiting is for the tenant to confirm.
+
+
+class Waiting(BaseModel):
+    id: str
+    reference: str | None
+    idempotency_key: str
+    amount_minor: int
+    currency: str
+    same_amount_left_as: list[str]
+    """Receipts of money that went out after the backup, and that no payout explains."""
+
+
+class Hold(BaseModel):
+    tenant: str
+    backup_taken_at: datetime
+    restored_at: datetime
+    unreconciled: list[str]
+    """Connections."""
+    unknown_payouts: list[str]
+    waiting_payouts: list[Waiting]
+    """Accepted since the restore. Each could be the retry of a request that was paid, and that the backup never saw."""
+
+
+async def place(engine: Engine) -> None:
+    """Does nothing unless a backup has just been loaded. Call it before any job runs."""
+    async with engine.db.transaction() as tx:
+        taken_at = await tx.fetchval(
+            "SELECT restored_from FROM installation WHERE restored_from IS NOT NULL FOR NO KEY UPDATE"
+        )
+        if taken_at is None:
+            return
+        now = engine.clock.now()
+        for tenant in await tx.fetch(
+            "UPDATE tenants SET held_since = $1, lost_since = least(lost_since, $2) RETURNING id", now, taken_at
+        ):
+            actor = Actor(tenant["id"], "restore")
+            await audit.write(tx, actor, now, actor.tenant_id, "held", f"restored from {taken_at.isoformat()}")
+            await cutoffs.pause(tx, actor, _PAUSED_BECAUSE, now)
+            ids = await tx.fetchval(
+                "SELECT ARRAY (SELECT id FROM payouts WHERE tenant_id = $1 AND status IN ('pending', 'processing'))",
+                actor.tenant_id,
+            )
+            for start in range(0, len(ids), BATCH_SIZE):
+                batch = ids[start : start + BATCH_SIZE]
+                await engine.books.amend_in(tx, actor, Wanted(ids=set(batch)), partial(_doubt, batch))
+        await tx.execute("UPDATE installation SET restored_from = NULL")
+
+
+def _doubt(ids: list[str], folio: Folio) -> None:
+    """Each may have been sent, resent, or cancelled and replaced. So it is asked about, and never sent again."""
+    for id in ids:
+        payout = folio.get(Payout, id)
+        if payout.status == "pending":
+            folio.move(payout, "processing")
+        folio.note(payout, None, "outcome unknown", "restored from a backup")
+        folio.change(
+            payout,
+            outcome_unknown=True,
+            sends=max(payout.sends, 2),  # A refusal by webhook could be the answer to a resend.
+            first_sent_at=payout.first_sent_at or payout.created_at,
+            last_sent_at=None,  # With no time to count from, no resend falls due.
+        )
+
+
+async def every(db: Sql) -> list[Hold]:
+    held = await db.fetch("SELECT id FROM tenants WHERE held_since IS NOT NULL ORDER BY id")
+    return [await _read(db, row["id"]) for row in held]
+
+
+async def release(engine: Engine, actor: Actor, *, force: bool, send_waiting: bool) -> cutoffs.Cutoffs:
+    """Gives the switch on cut-offs, which stays paused if many people would be cut off."""
+    tenant_id, now = actor.tenant_id, engine.clock.now()
+    async with engine.db.transaction() as tx:
+        hold = await _read(tx, tenant_id)
+        if not force and (hold.unreconciled or hold.unknown_payouts):
+            raise Conflict(
+                f"Connections not reconciled since the restore: {len(hold.unreconciled)}. Payouts whose outcome is "
+                f"unknown: {len(hold.unknown_payouts)}. See `risiti hold list`, and settle them or use --force."
+            )
+        if hold.waiting_payouts and not send_waiting:
+            raise Conflict(
+                f"Payouts accepted since the restore: {len(hold.waiting_payouts)}. Each may repeat one that was paid "
+                "after the backup. See `risiti hold list`, cancel the repeats, then use --send-waiting."
+            )
+        await tx.execute("UPDATE tenants SET held_since = NULL, lost_since = NULL WHERE id = $1", tenant_id)
+        await tx.execute(
+            "UPDATE jobs SET run_at = $3 WHERE tenant_id = $1 AND kind = $2 AND status = 'waiting' AND run_at > $3",
+            *(tenant_id, SEND_JOB, now),
+        )
+        await audit.write(tx, actor, now, tenant_id, "released", "forced" if force else None)
+    switch = await cutoffs.get(engine.db, tenant_id, now)
+    if switch.reason == _PAUSED_BECAUSE and switch.waiting <= _FEW_CUT_OFFS:
+        return await cutoffs.confirm(engine.db, actor, cutoffs.Confirmation(at_most=_FEW_CUT_OFFS), now)
+    return switch
+
+
+async def _read(db: Sql, tenant_id: str) -> Hold:
+    tenant = await db.fetchrow("SELECT * FROM tenants WHERE id = $1 AND held_since IS NOT NULL", tenant_id)
+    if tenant is None:
+        raise Conflict(f"Tenant {tenant_id} is not held.")
+    restored_at, taken_at = tenant["held_since"], tenant["lost_since"]
+    # By the hourly pulls, by a pull that reaches back to the backup, or by a statement that reaches past it.
+    unreconciled = await db.fetch(
+        """SELECT id FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2
+             AND id NOT IN (SELECT connection_id FROM pull_cursors WHERE tenant_id = $1 AND pulled_until >= $2)
+             AND id NOT IN (
+                 SELECT connection_id FROM reports WHERE tenant_id = $1 AND created_at >= $2 AND CASE source
+                     WHEN 'file' THEN (body ->> 'until')::timestamptz >= $3
+                     ELSE (body ->> 'since')::timestamptz <= $3 AND (body ->> 'until')::timestamptz >= $2 END)
+           ORDER BY id""",
+        *(tenant_id, restored_at, taken_at),
+    )
+    unknown = await db.fetch(
+        "SELECT id FROM payouts WHERE tenant_id = $1 AND status = 'processing' AND outcome_unknown ORDER BY id",
+        tenant_id,
+    )
+    waiting = await db.fetch(
+        """SELECT id, reference, idempotency_key, amount_minor, currency, ARRAY (
+                  SELECT coalesce(number, id) FROM receipts
+                  WHERE tenant_id = $1 AND created_at >= $2 AND direction = 'out' AND payout_id IS NULL
+                    AND (amount_minor, currency) = (payouts.amount_minor, payouts.currency)
+                    AND occurred_at >= $3::timestamptz - interval '1 day') AS same_amount_left_as
+           FROM payouts WHERE tenant_id = $1 AND status = 'pending' ORDER BY id""",
+        *(tenant_id, restored_at, taken_at),
+    )
+    return Hold(
+        tenant=tenant_id,
+        backup_taken_at=taken_at,
+        restored_at=restored_at,
+        unreconciled=[row["id"] for row in unreconciled],
+        unknown_payouts=[row["id"] for row in unknown],
+        waiting_payouts=[Waiting(**row) for row in waiting],
+    )

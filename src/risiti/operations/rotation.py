@@ -1,0 +1,66 @@
+"""A new secret key. What is sealed is sealed anew and stays the same inside, so no webhook URL changes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+
+from risiti.db import Row
+from risiti.engine import Engine, database_url, open_engine
+from risiti.errors import SetupError
+from risiti.operations import catalogue, postgres
+from risiti.settings import Settings
+from risiti.tenants import vault
+
+_BATCH = 200  # A stored reply can be large.
+
+
+async def rotate(settings: Settings) -> dict[str, int]:
+    """How many values of each column were sealed anew. It is safe to interrupt, and to repeat."""
+    if settings.secret_key and not settings.spare_secret_key:
+        raise SetupError("Set RISITI_SECRET_KEY to the new key and RISITI_SPARE_SECRET_KEY to the old, on every node.")
+    with database_url(settings) as url:
+        if not settings.secret_key:
+            async with postgres.connected(url) as db:
+                await postgres.require_alone(db, "as they would not learn the new key")
+                if await db.fetchval("SELECT to_regclass('installation') IS NULL"):
+                    raise SetupError("This database is empty. Check RISITI_DATA_DIR and RISITI_DATABASE_URL.")
+                await vault.Vault.open(db, settings)
+            vault.add_key(vault.key_file(settings))
+        async with open_engine(settings) as engine:
+            counts = {
+                f"{table}.{column}": await _reseal(engine, table, column, owner)
+                for (table, column), owner in (await catalogue.sealed_columns(engine.db)).items()
+            }
+            await engine.db.execute(
+                "UPDATE installation SET key_check = $1, other_checks = '{}'", engine.vault.new_check()
+            )
+            return counts
+
+
+async def _reseal(engine: Engine, table: str, column: str, owner: str) -> int:
+    names = await catalogue.primary_key(engine.db, table)
+    key, values = ", ".join(names), ", ".join(f"${number}" for number in range(1, len(names) + 1))
+    count, last = 0, list[Any]()
+    while True:
+        async with engine.db.transaction() as tx:
+            rows: Sequence[Row] = await tx.fetch(
+                f"""SELECT {key}, {column} AS value, {owner} AS owner FROM {table}
+                    WHERE {column} IS NOT NULL {f"AND ({key}) > ({values})" if last else ""}
+                    ORDER BY {key} LIMIT {_BATCH} FOR NO KEY UPDATE""",
+                *last,
+            )
+            for row in rows:
+                last = [row[name] for name in names]
+                if engine.vault.is_current(row["value"], row["owner"]):
+                    continue
+                try:
+                    sealed = engine.vault.seal(engine.vault.unseal(row["value"], row["owner"]), row["owner"])
+                except InvalidTag:
+                    raise SetupError(f"No key opens {table}.{column} of {row['owner']}. Keep both keys.") from None
+                await tx.execute(
+                    f"UPDATE {table} SET {column} = ${len(last) + 1} WHERE ({key}) = ({values})", *last, sealed
+                )
+                count += 1
+        if not rows:
+            return count
