@@ -122,7 +122,8 @@ async def test_the_embedded_database_moves_to_an_external_one_and_is_restored_fr
     server = await Process.start("serve", "--port", 0, **old)
     try:
         async with open_engine(Settings.scratch(**old)) as engine:
-            tenant = await tenants.create(engine.db, tenants.NewTenant(name="Duka"), engine.clock.now())
+            await tenants.create(engine.db, tenants.NewTenant(name="Duka"), engine.clock.now())
+            (tenant,) = await tenants.every(engine.db)
         status, _, errors = await risiti("backup", "--move", move, **old)
         assert (status, "Stop every" in errors) == (2, True)
     finally:

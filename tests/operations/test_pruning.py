@@ -2,11 +2,12 @@ from datetime import timedelta
 
 import pytest
 
+from risiti.imports import uploads
 from risiti.operations import catalogue, pruning
 from risiti.outbox import NewJob, enqueue
 from tests.support.console import signed_in
 
-PRUNED = {"jobs", "risiti_idempotency_keys", "sessions", "throttles"}
+PRUNED = {"jobs", "risiti_idempotency_keys", "sessions", "throttles", "uploads"}
 
 
 async def _counts(db):
@@ -20,6 +21,7 @@ async def test_only_what_has_served_its_purpose_goes(world, merchant, mpesa, mon
     payment = await merchant.post("/v1/payments", mpesa.form(), key="the-same")
     await mpesa.call_back(payment, "UAA1000001")
     await signed_in(merchant)
+    await uploads.keep(world.engine, merchant.tenant.id, b"a file")
     await db.execute("INSERT INTO throttles VALUES ('', 1, $1)", now + timedelta(minutes=1))
     for lane, status, once, days in [
         *[("named", "done", f"guard {number}", 0) for number in range(4)],
@@ -40,7 +42,7 @@ async def test_only_what_has_served_its_purpose_goes(world, merchant, mpesa, mon
 
     after = await _counts(db)
     assert {table for table in before if before[table] != after[table]} == PRUNED
-    assert [after[table] for table in PRUNED - {"jobs"}] == [0, 0, 0]
+    assert [after[table] for table in PRUNED - {"jobs"}] == [0, 0, 0, 0]
     lanes = await db.fetch("SELECT lane, count(*) FROM jobs WHERE kind = 'test' GROUP BY lane")
     assert dict(map(tuple, lanes)) == {"named": 4, "dead": 1, "waiting": 1, "finished lately": 1}
     assert (await merchant.post("/v1/payments", mpesa.form(), key="the-same"))["id"] == payment["id"]

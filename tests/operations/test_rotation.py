@@ -5,6 +5,7 @@ from yarl import URL
 
 from risiti.engine import open_engine
 from risiti.errors import SetupError
+from risiti.imports import uploads
 from risiti.operations import backups, catalogue, rotation
 from risiti.settings import Settings
 from risiti.tenants.vault import Vault, key_checks
@@ -19,24 +20,23 @@ async def test_no_column_of_bytes_is_overlooked(world):
 
     of_bytes = {(table, name) for table in tables for name, kind in tables[table].items() if "bytea" in kind}
 
-    assert {each for each in of_bytes if each[1] not in NOT_SEALED} - {("uploads", "content")} == sealed.keys()
+    assert {each for each in of_bytes if each[1] not in NOT_SEALED} == sealed.keys()
     assert all(owner in tables[table] for (table, _), owner in sealed.items() if owner.isidentifier())
 
 
 @pytest.mark.settings(secret_key=OLD, spare_secret_key=NEW)
-async def test_nodes_change_key_one_at_a_time(world, merchant, mpesa, settings, another_node, monkeypatch):
-    monkeypatch.setattr(rotation, "_BATCH", 2)
+async def test_nodes_change_key_one_at_a_time(world, merchant, mpesa, settings, another_node):
     endpoint = await merchant.post("/v1/endpoints", {"url": world.shop.url})
     rotated = await merchant.post(f"/v1/endpoints/{endpoint['id']}/rotate", key="once")
     await merchant.post("/v1/routers", {"address": "127.0.0.1", "secret": "a shared secret"})
-    server = {"host": "127.0.0.1", "port": 5432, "database": "radius", "user": "radius", "password": "a password"}
-    await world.db.execute(
+    await world.db.execute(  # The API would want a server to try.
         """INSERT INTO radius_databases (tenant_id, id, host, port, database, username, sealed, tls, identity,
                                          enabled, created_at)
-           VALUES ($1, 'rdb_1', $2, $3, $4, $5, $6, false, '', false, now())""",
-        *(merchant.tenant.id, *list(server.values())[:4], world.engine.vault.seal(b"a password", "rdb_1")),
+           VALUES ($1, 'rdb_1', '127.0.0.1', 1, 'radius', 'radius', $2, 'off', '', false, now())""",
+        *(merchant.tenant.id, world.engine.vault.seal(b"a password", "rdb_1")),
     )
-    await merchant.post("/v1/channels", world.sandbox.gateways["africastalking"].channel())
+    await merchant.post("/v1/channels", next(iter(world.sandbox.sms.values())).channel())
+    await uploads.keep(world.engine, merchant.tenant.id, b"a file")
     await mpesa.pay()
 
     swapped = {"secret_key": NEW, "spare_secret_key": OLD}
@@ -51,7 +51,7 @@ async def test_nodes_change_key_one_at_a_time(world, merchant, mpesa, settings, 
                 await Vault.open(world.db, settings(secret_key=only, spare_secret_key=None))
         counts = await rotation.rotate(settings(**swapped))
 
-    assert all(counts.values()), counts
+    assert all(counts.values()), f"put a value in each sealed column above: {counts}"
     assert not any((await rotation.rotate(settings(**swapped))).values())
     with pytest.raises(SetupError, match="not the secret key"):
         await Vault.open(world.db, settings(secret_key=OLD, spare_secret_key=None))

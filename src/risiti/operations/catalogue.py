@@ -26,6 +26,7 @@ async def tables(db: Sql) -> dict[str, dict[str, str]]:
 
 
 async def sealed_columns(db: Sql) -> dict[tuple[str, str], str]:
+    """Those named `sealed` come first, as a value can move from there to `previous` during a rotation."""
     by_name = {(table, "sealed"): "id" for table, columns in (await tables(db)).items() if "sealed" in columns}
     return by_name | _OTHERWISE_SEALED
 

@@ -10,7 +10,12 @@ from risiti.tenants import tenants
 PRUNE_JOB = "installation.prune"
 _EVERY = timedelta(hours=1)
 _BATCH = 1000  # Milliseconds of work, so that no lock is held for long.
-_EXPIRING = {"risiti_idempotency_keys": "expires_at", "sessions": "expires_at", "throttles": "until"}
+_EXPIRY = {
+    "risiti_idempotency_keys": "expires_at",
+    "sessions": "expires_at",
+    "throttles": "until",
+    "uploads": "created_at + interval '1 day'",  # Previews that were never confirmed.
+}
 
 
 async def set_timer(db: Sql, now: datetime) -> None:
@@ -27,15 +32,15 @@ async def hourly(engine: Engine, job: Job) -> None:
 async def prune(engine: Engine) -> dict[str, int]:
     db, now = engine.db, engine.clock.now()
     before = now - timedelta(days=engine.settings.keep_jobs_days)
-    counts = {table: await _expired(db, table, column, now) for table, column in _EXPIRING.items()}
+    counts = {table: await _expired(db, table, expiry, now) for table, expiry in _EXPIRY.items()}
     return counts | {"jobs": sum([await _done_jobs(db, tenant.id, before) for tenant in await tenants.every(db)])}
 
 
-async def _expired(db: Sql, table: str, column: str, now: datetime) -> int:
+async def _expired(db: Sql, table: str, expiry: str, now: datetime) -> int:
     count = 0
     while deleted := await db.fetchval(
         f"""WITH gone AS (DELETE FROM {table} WHERE ctid = ANY (ARRAY (
-                SELECT ctid FROM {table} WHERE {column} <= $1 LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)) RETURNING true)
+                SELECT ctid FROM {table} WHERE {expiry} <= $1 LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)) RETURNING true)
             SELECT count(*) FROM gone""",
         now,
     ):

@@ -1,18 +1,14 @@
 """A new secret key. What is sealed is sealed anew and stays the same inside, so no webhook URL changes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from cryptography.exceptions import InvalidTag
 
-from risiti.db import Row
 from risiti.engine import Engine, database_url, open_engine
 from risiti.errors import SetupError
 from risiti.operations import catalogue, postgres
 from risiti.settings import Settings
 from risiti.tenants import vault
-
-_BATCH = 200  # A stored reply can be large.
 
 
 async def rotate(settings: Settings) -> dict[str, int]:
@@ -39,28 +35,27 @@ async def rotate(settings: Settings) -> dict[str, int]:
 
 
 async def _reseal(engine: Engine, table: str, column: str, owner: str) -> int:
-    names = await catalogue.primary_key(engine.db, table)
+    """Row by row, since a value can be a whole file. No lock is held, so nodes carry on."""
+    db, names = engine.db, await catalogue.primary_key(engine.db, table)
     key, values = ", ".join(names), ", ".join(f"${number}" for number in range(1, len(names) + 1))
     count, last = 0, list[Any]()
-    while True:
-        async with engine.db.transaction() as tx:
-            rows: Sequence[Row] = await tx.fetch(
-                f"""SELECT {key}, {column} AS value, {owner} AS owner FROM {table}
-                    WHERE {column} IS NOT NULL {f"AND ({key}) > ({values})" if last else ""}
-                    ORDER BY {key} LIMIT {_BATCH} FOR NO KEY UPDATE""",
-                *last,
-            )
-            for row in rows:
-                last = [row[name] for name in names]
-                if engine.vault.is_current(row["value"], row["owner"]):
-                    continue
-                try:
-                    sealed = engine.vault.seal(engine.vault.unseal(row["value"], row["owner"]), row["owner"])
-                except InvalidTag:
-                    raise SetupError(f"No key opens {table}.{column} of {row['owner']}. Keep both keys.") from None
-                await tx.execute(
-                    f"UPDATE {table} SET {column} = ${len(last) + 1} WHERE ({key}) = ({values})", *last, sealed
-                )
-                count += 1
-        if not rows:
-            return count
+    while row := await db.fetchrow(
+        f"""SELECT {column}, {owner}, {key} FROM {table}
+            WHERE {column} IS NOT NULL {f"AND ({key}) > ({values})" if last else ""} ORDER BY {key} LIMIT 1""",
+        *last,
+    ):
+        old, owner_id, *last = row.values()
+        if engine.vault.is_current(old, owner_id):
+            continue
+        try:
+            new = engine.vault.seal(engine.vault.unseal(old, owner_id), owner_id)
+        except InvalidTag:
+            raise SetupError(f"No key opens {table}.{column} of {owner_id}. Keep both keys.") from None
+        # If a node has changed it meanwhile, that node sealed it with the new key.
+        if await db.fetchval(
+            f"""UPDATE {table} SET {column} = ${len(last) + 1}
+                WHERE ({key}) = ({values}) AND {column} = ${len(last) + 2} RETURNING true""",
+            *(*last, new, old),
+        ):
+            count += 1
+    return count
