@@ -58,7 +58,7 @@ async def test_a_payout_that_the_backup_has_as_pending_is_never_sent(
 
     await restore()
     async with another_node(database_url=empty_database) as restored:
-        await _release(restored, force=True)
+        await _release(restored, force=True, send_waiting=True)
         await wait_out(restored.world, rounds=4)
         await wait_out(restored.world, rounds=2, seconds=1000)
 

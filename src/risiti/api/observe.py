@@ -26,7 +26,8 @@ class Observed:
         self._prefix = f"req_{secrets.token_hex(6)}"
         self._numbers = itertools.count()
         # Matched here, since a replay or a refusal never reaches the router. Fixed paths come first.
-        paths = {str(each.path) for each in (*iter_route_contexts(create_api().routes), *routing.routes())}
+        paths = {str(each.path) for each in iter_route_contexts(create_api().routes)}
+        paths |= {each.path for each in routing.routes()}
         self._templates = sorted(paths, key=lambda path: (path.count("{"), path))
         self._paths = re.compile("|".join(f"({_pattern(path)})/?" for path in self._templates))
 

@@ -1,13 +1,16 @@
 """`risiti tenant` and `risiti key`."""
 
+from collections.abc import Awaitable, Callable
+from datetime import datetime
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
+from risiti.audit import Actor
 from risiti.cli.shell import Json, TenantId, operator, operator_of, show, with_engine
-from risiti.db import Paging
+from risiti.db import Paging, Sql
 from risiti.engine import Engine
 from risiti.errors import Invalid
 from risiti.fields import parse
@@ -15,6 +18,8 @@ from risiti.operations import export, health
 from risiti.tenants import keys, limits, tenants
 from risiti.tenants.keys import NewKey, Rotation
 from risiti.tenants.tenants import NewTenant, RateLimit, Suspension
+
+T = TypeVar("T")
 
 commands = typer.Typer()
 tenant_commands = typer.Typer(no_args_is_help=True, help="The businesses that this installation serves.")
@@ -55,11 +60,13 @@ def list_tenants(json: Json = False) -> None:
     show(with_engine(lambda engine: health.of_tenants(engine.db, engine.clock.now())), json)
 
 
-def _set_suspended(tenant: str | None, form: Suspension, json: bool) -> None:
+def _change(
+    tenant: str | None, change: Callable[[Sql, Actor, T, datetime], Awaitable[tenants.Tenant]], to: T, json: bool
+) -> None:
     async def work(engine: Engine) -> tenants.Tenant:
         caller = await operator(engine, tenant)
         async with engine.db.transaction() as tx:
-            return await tenants.set_suspended(tx, caller.actor, form, engine.clock.now())
+            return await change(tx, caller.actor, to, engine.clock.now())
 
     show(with_engine(work), json)
 
@@ -67,13 +74,13 @@ def _set_suspended(tenant: str | None, form: Suspension, json: bool) -> None:
 @tenant_commands.command()
 def suspend(tenant: TenantId = None, reason: str | None = None, json: Json = False) -> None:
     """Stop a tenant's API, console and payouts. Its notices are still booked."""
-    _set_suspended(tenant, parse(Suspension, {"suspended": True, "reason": reason}), json)
+    _change(tenant, tenants.set_suspended, parse(Suspension, {"suspended": True, "reason": reason}), json)
 
 
 @tenant_commands.command()
 def resume(tenant: TenantId = None, json: Json = False) -> None:
     """End a suspension."""
-    _set_suspended(tenant, Suspension(suspended=False), json)
+    _change(tenant, tenants.set_suspended, Suspension(suspended=False), json)
 
 
 @tenant_commands.command("rate-limit")
@@ -84,13 +91,7 @@ def rate_limit(
 ) -> None:
     """Limit a tenant's API calls. Providers' notices are never limited."""
     form = parse(RateLimit, {"requests_per_minute": requests_per_minute})
-
-    async def work(engine: Engine) -> tenants.Tenant:
-        caller = await operator(engine, tenant)
-        async with engine.db.transaction() as tx:
-            return await tenants.limit_rate(tx, caller.actor, form, engine.clock.now())
-
-    show(with_engine(work), json)
+    _change(tenant, tenants.limit_rate, form, json)
 
 
 @tenant_commands.command("export")
@@ -114,13 +115,7 @@ def allow(
         ranges = [ip_network(each) for each in networks or []]
     except ValueError as error:
         raise Invalid("networks", str(error)) from None
-
-    async def work(engine: Engine) -> tenants.Tenant:
-        caller = await operator(engine, tenant)
-        async with engine.db.transaction() as tx:
-            return await tenants.allow(tx, caller.actor, ranges, engine.clock.now())
-
-    show(with_engine(work), json)
+    _change(tenant, tenants.allow, ranges, json)
 
 
 @tenant_commands.command("limit")

@@ -11,7 +11,6 @@ from math import inf
 
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
-from prometheus_client.utils import floatToGoString
 
 from risiti.db import Database, DatabaseDown, Sql
 from risiti.logs import log
@@ -70,7 +69,8 @@ class RequestCounts:
     async def save(self, db: Sql) -> None:
         """It asks even with nothing to save, so that `require_alone` sees a server that is idle."""
         # Sorted, so that two processes lock the rows in one order.
-        rows = sorted((*key, *sums) for key, sums in self._unsaved.items() if sums[0])
+        saving = sorted((key, tuple(sums)) for key, sums in self._unsaved.items() if sums[0])
+        rows = [(*key, *sums) for key, sums in saving]
         await db.execute(
             """INSERT INTO request_counts AS old (route, method, status, within_seconds, requests, seconds)
                SELECT * FROM unnest($1::text[], $2::text[], $3::int[], $4::float8[], $5::bigint[], $6::float8[])
@@ -78,8 +78,8 @@ class RequestCounts:
                DO UPDATE SET requests = old.requests + excluded.requests, seconds = old.seconds + excluded.seconds""",
             *([row[column] for row in rows] for column in range(6)),
         )
-        for route, method, status, bound, requests, seconds in rows:  # type: ignore[misc]
-            sums = self._unsaved[route, method, status, bound]
+        for key, (requests, seconds) in saving:  # More may have been counted meanwhile.
+            sums = self._unsaved[key]
             sums[:] = sums[0] - requests, sums[1] - seconds
 
 
@@ -139,5 +139,6 @@ async def _requests(db: Sql) -> list[Metric]:
         total.add_metric(labels, count)
     duration = HistogramMetricFamily("risiti_request_seconds", "How long they took.", labels=["route"])
     for route, buckets in within.items():
-        duration.add_metric([route], [(floatToGoString(at), count) for at, count in buckets.items()], seconds[route])
+        named = [("+Inf" if bound == inf else str(bound), count) for bound, count in buckets.items()]
+        duration.add_metric([route], named, seconds[route])
     return [total, duration]

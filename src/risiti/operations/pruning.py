@@ -64,6 +64,6 @@ async def _done_jobs(db: Sql, tenant_id: str, before: datetime) -> int:
                 SELECT ((SELECT count(*) FROM gone), max(id), min(created_at)) FROM batch""",
             *(tenant_id, last, before),
         )
-        count += deleted
+        count += int(deleted)
         if oldest is None or oldest >= before:
             return count
