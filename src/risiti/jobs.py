@@ -3,18 +3,23 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
-from pathlib import Path
 
+from risiti.bills import handlers as bills
+from risiti.collect import handlers as collect
 from risiti.engine import Engine
+from risiti.insight import handlers as insight
+from risiti.notify import handlers as notify
+from risiti.operations import handlers as operations
 from risiti.outbox import Handler, Worker
+from risiti.payouts import handlers as payouts
+from risiti.radius import handlers as radius
+from risiti.reconcile import handlers as reconcile
+from risiti.subscriptions import handlers as subscriptions
 
 
 def handlers(engine: Engine) -> dict[str, Handler]:
-    found = [
-        import_module(f"risiti.{path.parent.name}.handlers") for path in Path(__file__).parent.glob("*/handlers.py")
-    ]
-    return {kind: handler for module in found for kind, handler in module.handlers(engine).items()}
+    packages = (collect, payouts, reconcile, bills, subscriptions, radius, notify, insight, operations)
+    return {kind: handler for package in packages for kind, handler in package.handlers(engine).items()}
 
 
 @asynccontextmanager

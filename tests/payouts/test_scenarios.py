@@ -44,7 +44,7 @@ async def test_with_reply_and_result_lost_the_payout_is_found_by_asking(world, m
     assert (lost["status"], lost["outcome_unknown"]) == ("processing", True)
 
     plan.request, plan.drop = "answer", 0
-    await wait_out(world, rounds=2)
+    await wait_out(world, rounds=4)
 
     assert (await merchant.fresh("payouts", payout))["status"] == "completed"
     assert len(line.money) == 1

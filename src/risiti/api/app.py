@@ -1,19 +1,63 @@
-import pkgutil
 from functools import cache
-from importlib import import_module
 
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from risiti import __version__
-from risiti.api import problems, routes
+from risiti.api import problems
 from risiti.api.gate import Gate
+from risiti.api.routes import (
+    bills,
+    connections,
+    customers,
+    docs,
+    events,
+    imports,
+    journal,
+    keys,
+    messages,
+    metrics,
+    orders,
+    payments,
+    payouts,
+    paypage,
+    public,
+    radius,
+    reconcile,
+    reviews,
+    samples,
+    statements,
+    subscriptions,
+)
 from risiti.api.shedding import Shedding
 from risiti.console import app as console
 from risiti.engine import Engine
 
-_ROUTES = [import_module(f"risiti.api.routes.{each.name}") for each in pkgutil.iter_modules(routes.__path__)]
-_UPLOADS = {path: limit for module in _ROUTES for path, limit in getattr(module, "UPLOADS", {}).items()}
+# In the order of the API's reference.
+_ROUTES = (
+    payments,
+    orders,
+    customers,
+    journal,
+    reviews,
+    payouts,
+    events,
+    samples,
+    connections,
+    reconcile,
+    statements,
+    imports,
+    bills,
+    subscriptions,
+    radius,
+    messages,
+    paypage,
+    keys,
+    public,
+    metrics,
+    docs,
+)
+_UPLOADS = statements.UPLOADS | imports.UPLOADS
 
 
 @cache

@@ -22,13 +22,15 @@ class _Server(uvicorn.Server):
 
 def bind(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server(
+        listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
         raise SetupError(
             f"Cannot listen on {host} port {port}: {error.strerror}. Choose another with --port."
         ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # A reply is two writes; the second must not wait.
+    return listener
 
 
 def local_url(listener: socket.socket) -> str:

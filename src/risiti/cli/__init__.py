@@ -7,15 +7,41 @@ from importlib import import_module
 import typer
 
 from risiti import __version__
+from risiti.cli import (
+    books,
+    connections,
+    console,
+    demo,
+    dev,
+    drill,
+    imports,
+    operations,
+    reconcile,
+    sandbox,
+    serve,
+    statements,
+    tenants,
+)
 from risiti.errors import Refusal, SetupError
 
 # Plain tracebacks: the pretty kind prints local variables, and those hold secrets.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for found in pkgutil.iter_modules(__path__):
-    if found.name in ("stage", "story", "month"):
-        continue
-    if commands := getattr(import_module(f"risiti.cli.{found.name}"), "commands", None):
-        app.add_typer(commands)
+for module in (
+    demo,
+    dev,
+    serve,
+    tenants,
+    connections,
+    console,
+    books,
+    reconcile,
+    statements,
+    imports,
+    operations,
+    sandbox,
+    drill,
+):
+    app.add_typer(module.commands)
 
 
 @app.callback(invoke_without_command=True)

@@ -73,7 +73,7 @@ def lock_id(*parts: object) -> int:
 
 
 class Database:
-    def __init__(self, url: str, pool: Any, pooled: bool) -> None:
+    def __init__(self, url: str, pool: Any, pooled: bool = False) -> None:
         self._url = url
         self._pool = pool
         self.pooled = pooled
@@ -114,7 +114,7 @@ class Database:
         self.waiting += 1
         try:
             connection = await self._pool.acquire(timeout=_ACQUIRE_SECONDS)
-        except (*_DOWN, asyncpg.InterfaceError) as error:
+        except (*_DOWN, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
             raise DatabaseDown from error
         finally:
             self.waiting -= 1
@@ -129,7 +129,7 @@ class Database:
         except asyncpg.InvalidCachedStatementError as error:
             raise SchemaChanged from error
         finally:
-            with suppress(*_DOWN, asyncpg.InterfaceError):
+            with suppress(*_DOWN, asyncpg.InterfaceError, asyncpg.InternalClientError):
                 await self._pool.release(connection)
 
     @asynccontextmanager

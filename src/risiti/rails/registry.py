@@ -1,11 +1,20 @@
-import pkgutil
-from importlib import import_module
 from typing import Any
 
-from risiti import rails
+from risiti.rails.bank import Bank
+from risiti.rails.flutterwave import Flutterwave
+from risiti.rails.kopokopo import KopoKopo
+from risiti.rails.monnify import Monnify
+from risiti.rails.mpesa import Mpesa
+from risiti.rails.paystack import Paystack
 from risiti.rails.rail import Rail
+from risiti.rails.tuma import Tuma
 
-_PACKAGES = [import_module(f"risiti.rails.{each.name}") for each in pkgutil.iter_modules(rails.__path__) if each.ispkg]
 RAILS: dict[str, type[Rail[Any]]] = {
-    package.__name__.rpartition(".")[2]: getattr(package, package.__all__[0]) for package in _PACKAGES
+    "mpesa": Mpesa,
+    "paystack": Paystack,
+    "flutterwave": Flutterwave,
+    "monnify": Monnify,
+    "kopokopo": KopoKopo,
+    "tuma": Tuma,
+    "bank": Bank,
 }

@@ -1,12 +1,9 @@
 """All simulators on one loopback port, each under its provider's name."""
 
-import pkgutil
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from importlib import import_module
-from pathlib import Path
 
 import aiohttp
 from aiohttp import web
@@ -14,15 +11,19 @@ from aiohttp.typedefs import Middleware
 
 from risiti.clock import Clock
 from risiti.sandbox import pages
+from risiti.sandbox.bank import Bank
 from risiti.sandbox.controls import controls
+from risiti.sandbox.flutterwave import Flutterwave
+from risiti.sandbox.kopokopo import KopoKopo
+from risiti.sandbox.monnify import Monnify
+from risiti.sandbox.mpesa import Mpesa
+from risiti.sandbox.paystack import Paystack
 from risiti.sandbox.shop import Shop
 from risiti.sandbox.simulator import Handler, Simulator
 from risiti.sandbox.sms import SmsGateways
+from risiti.sandbox.tuma import Tuma
 
-_FOUND = pkgutil.iter_modules([str(Path(__file__).parent)])
-_PACKAGES = [import_module(f"risiti.sandbox.{each.name}") for each in _FOUND if each.ispkg]
-_EXPORTS = [getattr(package, name) for package in _PACKAGES for name in getattr(package, "__all__", ())]
-SIMULATORS = [each for each in _EXPORTS if isinstance(each, type) and issubclass(each, Simulator)]
+SIMULATORS: tuple[type[Simulator], ...] = (Mpesa, Paystack, Flutterwave, Monnify, KopoKopo, Tuma, Bank)
 
 
 @dataclass(frozen=True, slots=True)
