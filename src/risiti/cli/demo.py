@@ -1,6 +1,5 @@
 """`risiti demo`."""
 
-import sys
 import tempfile
 from datetime import timedelta
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from risiti.cli.shell import Json, Port, run, stop_signal
+from risiti.cli.shell import Json, Port, console, run, stop_signal
 from risiti.settings import Settings
 
 commands = typer.Typer()
@@ -29,7 +28,7 @@ def demo(
     async def main(data_dir: Path) -> bool:
         stop = stop_signal()
         behind = timedelta() if once else month.LENGTH
-        async with open_stage("Demo Internet", data_dir, bind("127.0.0.1", port), behind) as stage:
+        async with open_stage("Demo ISP", data_dir, bind("127.0.0.1", port), behind) as stage:
             outcome = await story.play(stage)
             if once:
                 story.tell(stage, outcome, serving=False, as_json=json)
@@ -37,12 +36,13 @@ def demo(
             with Console(stderr=True).status("Trading for a month on the simulators"):
                 await month.fill(stage)
             link, pay_page = await stage.console_link(), (await stage.call("GET", "/v1/pay-page"))["url"]
-            story.tell(stage, outcome, serving=True, as_json=json)
-            links = f"The pay page (try account AC-1001):\n{pay_page}\n\nThe console (the link works once):\n{link}"
-            print(links, file=sys.stderr if json else sys.stdout, flush=True)
+            story.tell(stage, outcome, serving=True, as_json=json, console=link, pay_page=pay_page)
+            if not json:
+                console.print(f"The pay page (try account AC-1001):\n{pay_page}\n")
+                console.print(f"The console, with a month of trade (the link works once):\n{link}", style="bold")
             await stop.wait()
             return outcome.verified
 
     with tempfile.TemporaryDirectory(prefix="risiti-demo-") as scratch:
-        verified = run(main(Path(scratch)), Settings.scratch())
+        verified = run(main(Path(scratch)), Settings.scratch(log_level="error"))  # The month's mishaps are meant.
     raise typer.Exit(0 if verified else 1)

@@ -1,6 +1,5 @@
 """A month of a small internet provider's trade, for the demo. All of it goes through the API and the simulators."""
 
-import asyncio
 import random
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -14,8 +13,9 @@ LENGTH = timedelta(days=31)
 
 _PLACES = ("Baobab", "Acacia", "Jacaranda", "Savanna", "Mvuli", "Tamarind", "Papyrus", "Sunbird")
 _TRADES = ("Bakery", "Salon", "Chemist", "Hardware", "Cyber Café")
-_SHILLINGS = (1000, 1500, 1500, 2000, 2500, 2500, 3500, 5000)
+_WEEKLY_SHILLINGS = {10: 750, 20: 1200, 50: 2500}  # By speed in Mbit/s.
 _DECLINES = ("1032", "1032", "1", "1037", "2001")
+_SYSTEM_ERROR = "1025"
 _MISTYPED = {24: "WIFI", 13: "AC-1O12", 5: "HOUSE 14", 2: "INTERNET", 0: "AC-9017"}  # By days ago.
 _CALLBACK_LOST = (27, 20, 11, 6, 3)
 _OUTAGE, _REFUND, _REVIEWS_CLEARED = 9, 18, 10
@@ -37,7 +37,7 @@ async def fill(stage: Stage) -> None:
     await month.open_shop()
     zone = ZoneInfo(stage.caller.tenant.time_zone)
     today = datetime.now(zone).date()
-    for days_ago in range(LENGTH.days - 2, 0, -1):
+    for days_ago in range(LENGTH.days - 1, 0, -1):
         opens = time(month.random.randint(7, 19), month.random.randrange(60))
         await month.trade(days_ago, datetime.combine(today - timedelta(days_ago), opens, zone))
     await month.trade(0, datetime.now(UTC) - _SITTING)
@@ -62,12 +62,18 @@ class _Month:
         self.connections["mpesa"] = paybill | {"account": paybill["details"]["shortcode"]}
         for provider in ("paystack", "bank"):
             self.connections[provider] = await self.stage.connect(provider)
+        plans = []
+        for speed, shillings in _WEEKLY_SHILLINGS.items():
+            terms = {"amount_minor": 100 * shillings, "currency": "KES", "period": "P7D", "grace": "P1D"}
+            speeds = {"download_kbps": 1000 * speed, "upload_kbps": 500 * speed}
+            plans.append(await call("POST", "/v1/plans", {"name": f"Business {speed}"} | terms | speeds))
         names = [f"{place} {trade}" for place in _PLACES for trade in _TRADES]
         for number, name in enumerate(self.random.sample(names, len(names)), 1001):
-            amount_minor = 100 * self.random.choice(_SHILLINGS)
-            customer = _Customer(f"AC-{number}", f"25470000{number}", f"ac{number}@example.com", amount_minor)
+            plan = self.random.choice(plans)
+            customer = _Customer(f"AC-{number}", f"25470000{number}", f"ac{number}@example.com", plan["amount_minor"])
             details = {"account_number": customer.account, "phone": f"+{customer.phone}", "email": customer.email}
             await call("POST", "/v1/customers", details | {"name": name})
+            await call("POST", "/v1/subscriptions", {"customer": customer.account, "plan": plan["id"]})
             self.customers.append(customer)
         # Nothing answers there, so the refund's webhook is tried until it dies.
         moved_away = {"url": f"{self.stage.sandbox.url}/old-shop", "types": ["payout.completed"]}
@@ -86,7 +92,7 @@ class _Month:
 
     async def trade(self, days_ago: int, opens: datetime) -> None:
         await self.go_to(opens)
-        payers = self.random.sample(self.customers, self.random.randint(3, 8))
+        payers = [each for each in self.customers[days_ago % 7 :: 7] if self.random.random() < 0.85]
         ways = (self._paybill, self._prompt, self._checkout, self._bank)
         for payer in payers:
             (way,) = self.random.choices(ways, (5, 4, 1, 2))
@@ -99,14 +105,16 @@ class _Month:
         elif days_ago in _CALLBACK_LOST:
             await self._deposit("mpesa", other, Plan(drop=1), other.account)
         elif days_ago == _OUTAGE:
-            await asyncio.gather(*(self._start("mpesa", each, Plan(request="outage")) for each in self.customers[:4]))
-            self.simulators["mpesa"].plan = Plan()
+            for each in self.customers[:4]:  # One short of opening the breaker.
+                await self._start("mpesa", each, Plan(payer="declines", decline_code=_SYSTEM_ERROR))
         elif days_ago == _REFUND:
             await self._pay_and_refund(other)
         elif days_ago == _REVIEWS_CLEARED:
             for review in (await self.stage.call("GET", "/v1/reviews?status=open"))["data"]:
                 if review["kind"] == "unmatched":
                     await self.stage.call("POST", f"/v1/reviews/{review['id']}/resolve", {"customer": other.account})
+        elif self.random.random() < 0.5:
+            await self._installation(other)
 
     def _usual(self) -> Plan:
         return Plan(copies=2 if self.random.random() < 0.15 else 1)
@@ -125,21 +133,22 @@ class _Month:
     async def _checkout(self, payer: _Customer) -> None:
         await self._start("paystack", payer, self._usual())
 
+    async def _installation(self, payer: _Customer) -> None:
+        self.invoices += 1
+        await self._start("mpesa", payer, self._usual(), order=f"INSTALL-{self.invoices}", amount_minor=350_000)
+
     async def _deposit(self, provider: str, payer: _Customer, plan: Plan, reference: str) -> None:
         self.simulators[provider].plan = plan
         account = self.connections[provider]["account"]
         await self.simulators[provider].deposit(account, payer.amount_minor, reference, payer.phone)
 
-    async def _start(self, provider: str, payer: _Customer, plan: Plan) -> None:
+    async def _start(self, provider: str, payer: _Customer, plan: Plan, **more: Any) -> None:
         self.simulators[provider].plan = plan
-        self.invoices += 1
         form = {"connection": self.connections[provider]["id"], "amount_minor": payer.amount_minor, "currency": "KES"}
-        await self.stage.call(
-            "POST", "/v1/payments", form | {"customer": payer.account, "order": f"INV-{self.invoices:04}"}
-        )
+        await self.stage.call("POST", "/v1/payments", form | {"customer": payer.account} | more)
 
     async def _pay_and_refund(self, payer: _Customer) -> None:
-        await self._deposit("mpesa", payer, Plan(), payer.account)
+        await self._deposit("mpesa", payer, Plan(), "SCHOOL FEES")
         await self.stage.sandbox.settled()
         (receipt,) = (await self.stage.call("GET", "/v1/receipts?limit=1"))["data"]
         await self.stage.call("POST", "/v1/refunds", {"receipt": receipt["id"], "reason": "Paid by mistake"})
