@@ -3,8 +3,9 @@ import asyncio
 import pytest
 from yarl import URL
 
+from risiti.audit import Actor
 from risiti.collect import paypage
-from risiti.tenants import throttle
+from risiti.tenants import tenants, throttle
 from tests.support.console import Visitor, signed_in
 
 PRIVATE = {"name": "Baobab Bakery", "phone": "0700000999", "email": "stored@example.com"}
@@ -153,8 +154,7 @@ async def test_patience_does_not_get_round_the_daily_limit_of_a_phone(world, mpe
 
 async def test_an_account_is_limited_whatever_the_phone(mpesa, page, payer):
     pages = [
-        await payer.submit(page, page, TYPED, phone=f"070000010{n}", account="AC-1"[: 2 + n % 2] + "1")
-        for n in range(7)
+        await payer.submit(page, page, TYPED, phone=f"070000010{n}", account=("AC-1", "ac1")[n % 2]) for n in range(7)
     ]
     assert [each.status for each in pages] == [200] * 6 + [429]
     assert len(mpesa.charges) == 6
@@ -213,3 +213,15 @@ async def test_the_owner_turns_it_on_in_the_console(merchant, mpesa):
     saved = await owner.submit(path, path, {f"connections:{mpesa.id}": "true"}, enabled="true")
     settings = await merchant.get("/v1/pay-page")
     assert (settings["enabled"], settings["connections"], settings["url"] in saved.links) == (True, [mpesa.id], True)
+
+
+async def test_a_clerk_gets_an_orders_link(merchant, page):
+    order, clerk = await merchant.order("O-1"), await signed_in(merchant, "clerk")
+    shown = await clerk.submit(f"/console/orders/{order['id']}", "/link")
+    assert await link_of(merchant, order) in shown.text
+
+
+async def test_a_suspended_business_takes_no_payment(world, merchant, mpesa, page, payer):
+    form = (await payer.get(page)).form(page)
+    await tenants.set_suspended(world.db, Actor.engine(merchant.tenant.id), True, None, world.clock.now())
+    assert ("Payments are closed" in (await payer.send(form, TYPED)).text, mpesa.charges) == (True, [])

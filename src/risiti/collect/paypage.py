@@ -166,7 +166,7 @@ async def counter(db: Sql, token: str) -> Counter:
         f"SELECT {columns(Order)} FROM orders WHERE tenant_id = $1 AND id = $2", tenant.id, found["order_id"]
     )
     order = Order(**row) if row else None
-    is_open = page["enabled"] and (order.is_open if order else page["by_account"])
+    is_open = page["enabled"] and not tenant.suspended and (order.is_open if order else page["by_account"])
     return Counter(token, tenant, is_open, order.currency if order else page["currency"], page["connections"], order)
 
 
@@ -241,7 +241,7 @@ def _mobile(typed: str | None) -> str:
     try:
         return phones.e164(typed or "", "KE")
     except Invalid:
-        raise Invalid("phone", "must be a Kenyan mobile number, like 0712 345 678.") from None
+        raise Invalid("phone", "must be a Kenyan mobile number, like 0712345678.") from None
 
 
 async def _customer_id(db: Sql, tenant_id: str, account: str | None) -> str:

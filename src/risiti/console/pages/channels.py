@@ -9,7 +9,7 @@ from risiti.console.model_form import ModelForm
 from risiti.console.routing import Router
 from risiti.console.visit import Visit
 from risiti.errors import Conflict, NotFound
-from risiti.fields import parse
+from risiti.fields import Url, parse
 from risiti.notify import alerts, channels
 from risiti.notify.alerts import Contacts
 from risiti.notify.channels import ChannelChange, NewChannel, Trial
@@ -45,8 +45,10 @@ def _form(visit: Visit, gateway: str) -> ModelForm[Any]:
     says["base_url"] = "Simulator's URL", "A test business texts a simulator, never real phones."
     says["priority"] = "Turn", "The lowest is tried first, and the next if that fails."
     simulated = kind.medium == "sms" and not visit.tenant.live
+    if kind.medium == "email":
+        says["credentials.sender"] = "Sender's address"
     return ModelForm(
-        create_model("Channel", __base__=ChannelChange, credentials=(kind, ...)),
+        create_model("Channel", __base__=ChannelChange, credentials=(kind, ...), base_url=(Url, ...)),
         says,
         {"credentials.security": {"starttls": "STARTTLS", "tls": "TLS", "none": "None"}},
         without=["enabled", *(() if simulated else ("base_url",))],

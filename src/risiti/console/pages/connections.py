@@ -9,6 +9,7 @@ from risiti.console.routing import Router
 from risiti.console.visit import Visit
 from risiti.errors import NotFound
 from risiti.fields import parse
+from risiti.rails.bank.mapping import PRESETS
 from risiti.rails.rail import Rail
 from risiti.rails.registry import RAILS
 from risiti.tenants.connections import ConnectionChange, NewConnection
@@ -22,6 +23,7 @@ _SAYS: dict[str, str | tuple[str, str]] = {
     "shared": ("Other systems take payments here too", "Their money is then booked without a review."),
 }
 _SETTINGS = ModelForm(ConnectionChange, _SAYS, without=("credentials", "base_url", "enabled"))
+_BANKS = {name: name.upper() for name in PRESETS} | {"coop": "Co-operative Bank", "equity": "Equity"}
 # Optional, but what most people with a till or a bank need.
 _USUAL = ("till_number", "preset", "username", "password", "secret_key")
 
@@ -29,12 +31,15 @@ _USUAL = ("till_number", "preset", "username", "password", "secret_key")
 def _form(visit: Visit, provider: str, *, is_new: bool) -> ModelForm[Any]:
     if provider not in RAILS:
         raise NotFound("provider", provider)
-    model = create_model("Connection", __base__=ConnectionChange, credentials=(RAILS[provider].credentials_form, ...))
+    kind = RAILS[provider].credentials_form
+    model = create_model("Connection", __base__=ConnectionChange, credentials=(kind, ...))
     without = {"enabled", *(("base_url",) if visit.tenant.live else ()), *(() if is_new else _SAYS)}
-    says = {"name": _SAYS["name"], "credentials.preset": "Bank"}
-    says |= {f"credentials.{name}": "" for name in RAILS[provider].credentials_form.model_fields if name != "preset"}
+    says = {"name": _SAYS["name"], "credentials.preset": ("Bank", "For any other, give a mapping under More settings.")}
+    for name, _ in sorted(kind.model_fields.items(), key=lambda each: not each[1].is_required()):
+        says.setdefault(f"credentials.{name}", "")
     says |= _SAYS | {"base_url": ("Simulator's URL", "For testing: it is called in place of the provider.")}
-    return ModelForm(model, says, without=without, unfolded=["name", *(f"credentials.{name}" for name in _USUAL)])
+    unfolded = ["name", *(f"credentials.{name}" for name in _USUAL)]
+    return ModelForm(model, says, {"credentials.preset": _BANKS}, without, unfolded)
 
 
 @router.page(_PATH, "owner")

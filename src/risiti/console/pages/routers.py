@@ -31,7 +31,9 @@ _ROUTER = ModelForm(
     unfolded=["name", "port"],
 )
 _DATABASE = ModelForm(
-    NewRadiusDatabase, {"host": "", "port": "", "database": "", "user": "", "password": "", "tls": "TLS"}
+    NewRadiusDatabase,
+    {"host": "", "port": "", "database": "", "user": "", "password": "", "tls": ("Encryption", "")},
+    {"tls": {"verify": "On", "require": "On, with any certificate", "off": "Off, for a tunnel or this machine"}},
 )
 
 
