@@ -39,9 +39,8 @@ def _form(visit: Visit, gateway: str) -> ModelForm[Any]:
     if gateway not in GATEWAYS:
         raise NotFound("gateway", gateway)
     kind = GATEWAYS[gateway]
-    says: dict[str, str | tuple[str, str]] = {"name": "Name"} | {
-        f"credentials.{name}": "" for name in kind.model_fields
-    }
+    says: dict[str, str | tuple[str, str]] = {"name": "Name"}
+    says |= {f"credentials.{name}": "" for name in kind.model_fields}
     says["base_url"] = "Simulator's URL", "A test business texts a simulator, never real phones."
     says["priority"] = "Turn", "The lowest is tried first, and the next if that fails."
     simulated = kind.medium == "sms" and not visit.tenant.live

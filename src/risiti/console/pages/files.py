@@ -44,7 +44,7 @@ async def show(visit: Visit) -> Response:
 async def download(visit: Visit) -> Response:
     asked = parse(_Download, {"sheet": "receipts"} | {name: it for name, it in visit.query.items() if it})
     days = asked.since, asked.until and asked.until + timedelta(days=1)  # To a person, the last day is included.
-    since, until = (day and datetime.combine(day, time()) for day in days)
+    since, until = (datetime.combine(day, time()) if day else None for day in days)
     return StreamingResponse(
         export(visit.db, visit.tenant, asked.sheet, since, until),
         media_type="text/csv",
