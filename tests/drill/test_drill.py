@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -23,23 +24,35 @@ from risiti.books import receipting
 receipting._claim_keys = lambda *_: None
 """
 
-# A worker sends what it read before it was frozen. The pause makes sure that the freeze falls after the reading.
+# A worker sends what it read before it was frozen. Two files put the freeze between the reading and the sending.
 NO_FENCING = """
 import asyncio
+from pathlib import Path
 from risiti.books import payouts
+from risiti.drill.faults import Faults
 from risiti.payouts import send
 
-fenced, read = payouts.about_to_send, send._transfer
+fenced, prepare, catch = payouts.about_to_send, send._transfer, Faults._catch_worker_sending
+hold, held = Path(__file__).with_name("hold"), Path(__file__).with_name("held")
 
 async def unfenced(*args):
     await fenced(*args)
     return True
 
-async def slowly(*args):
-    await asyncio.sleep(1)
-    return await read(*args)
+async def prepare_when_let_go(engine, payout):
+    while hold.exists() and "till" in (payout.destination or ()) and not payout.sends:
+        held.touch()
+        await asyncio.sleep(0.02)
+    return await prepare(engine, payout)
 
-payouts.about_to_send, send._transfer = unfenced, slowly
+async def catch_held(faults):
+    hold.touch()
+    await catch(faults)
+    while not held.exists():
+        await asyncio.sleep(0.02)
+    asyncio.get_running_loop().call_later(0.5, hold.unlink)
+
+payouts.about_to_send, send._transfer, Faults._catch_worker_sending = unfenced, prepare_when_let_go, catch_held
 """
 
 # Whatever is in doubt is sent again, even where the provider pays a repeat.
@@ -52,6 +65,12 @@ RAILS["mpesa"].deduplicates = lambda *_: True
 send._RESEND_AFTER = timedelta(0)
 """
 
+# Not a guard, but the other figures must be able to rise too: notices are not kept, and money gets no entry.
+FORGETS = """
+from risiti.books import allocate, decide
+decide._keep = allocate.place = lambda *_, **__: None
+"""
+
 
 @asynccontextmanager
 async def drilling(*options, patch=None, **variables):
@@ -59,8 +78,7 @@ async def drilling(*options, patch=None, **variables):
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as patches:
         env = environment() | {"TMPDIR": scratch} | variables
         if patch:
-            in_workers_and_servers = f"import sys\nif {{'serve', 'worker'}} & set(sys.orig_argv):\n    exec({patch!r})"
-            Path(patches, "sitecustomize.py").write_text(in_workers_and_servers)
+            Path(patches, "sitecustomize.py").write_text(patch)
             env["PYTHONPATH"] += os.pathsep + patches
         pipe = asyncio.subprocess.PIPE
         command = (sys.executable, "-m", "risiti", "drill", *options)
@@ -76,11 +94,12 @@ async def drilling(*options, patch=None, **variables):
 
 
 def processes_using(folder):
+    """The command lines of those that have it in their environment."""
     found = []
-    for command in Path("/proc").glob("[0-9]*/cmdline"):
+    for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if str(folder).encode() in command.read_bytes():
-                found.append(command.parent.name)
+            if str(folder).encode() in (process / "environ").read_bytes():
+                found.append((process / "cmdline").read_text().split("\0"))
     return found
 
 
@@ -109,23 +128,29 @@ async def test_a_short_run_loses_nothing_and_ignores_the_environment(tmp_path):
     assert not (tmp_path / "real").exists()
 
 
-async def test_each_guard_that_is_taken_away_is_missed():
+async def test_each_guard_that_is_taken_away_is_missed(tmp_path):
     """Side by side, since most of a short run is waiting."""
-    options = ("--payments", "32", "--kills", "0", "--json")
-    patches = (NO_UNIQUENESS, NO_FENCING, RESENDS)
+    options = ("--payments", "32", "--kills", "0")
 
-    runs = await asyncio.gather(*(drill(*options, patch=patch) for patch in patches))
+    runs = await asyncio.gather(
+        *(drill(*options, "--json", patch=patch) for patch in (NO_UNIQUENESS, NO_FENCING, RESENDS)),
+        drill(*options, patch=FORGETS, PATH=str(tmp_path)),  # Where there is no Redis.
+    )
 
-    assert [status for status, _ in runs] == [1, 1, 1], runs
-    no_uniqueness, no_fencing, resends = (json.loads(out) for _, out in runs)
+    assert [status for status, _ in runs] == [1, 1, 1, 1], [out for status, out in runs if status != 1]
+    no_uniqueness, no_fencing, resends = (json.loads(out) for _, out in runs[:3])
     assert no_uniqueness["doubled"] > 0
     assert no_fencing["sent_twice"] > 0
     assert resends["sent_twice"] > 0
+    _, text = runs[3]
+    assert "redis-server is not installed" in text
+    for figure in ("Lost", "Fulfilments missed", "Acknowledged, not stored", "Invariants broken"):
+        assert re.search(rf"^{figure} +[1-9]", text, re.MULTILINE), text
 
 
 async def test_ctrl_c_leaves_nothing_behind():
     async with drilling("--payments", "2000") as (process, scratch):
-        await eventually(lambda: any(scratch.glob("*/bytecode/**/risiti/api/app*")), 120)  # A server is starting.
+        await eventually(lambda: any("worker" in command for command in processes_using(scratch)), 120)
         process.send_signal(signal.SIGINT)
         await process.communicate()
 

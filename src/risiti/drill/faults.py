@@ -16,7 +16,7 @@ from risiti.sandbox.plan import Plan
 Fault = Callable[[], Awaitable[None]]
 
 _KILLS_A_ROUND = 10
-_AIM_SECONDS = 10  # How long a fault waits for the moment at which it hurts most.
+_AIM_SECONDS = 5  # How long a fault waits for the moment at which it hurts most.
 _SPELL_SECONDS = 0.1
 _SPELLS = {
     "pays": (Plan(payer_seconds=0.2), 76),
@@ -92,7 +92,8 @@ class Faults:
         stale = self._site.worker
         stale.send_signal(signal.SIGSTOP)
         await asyncio.gather(self._site.start_worker(), asyncio.sleep(LEASE_SECONDS))
-        await asyncio.sleep(LEASE_SECONDS)
+        await until(self._no_lease_has_run_out, _AIM_SECONDS)
+        await asyncio.sleep(1)  # For the second worker to act on them.
         stale.send_signal(signal.SIGCONT)
         stale.terminate()
         await stale.wait()
@@ -126,6 +127,10 @@ class Faults:
 
         await self._traffic.pay_out_every_way()
         await until(has_them, _AIM_SECONDS, pause_seconds=0.005)
+
+    async def _no_lease_has_run_out(self) -> bool:
+        """A job whose row the frozen worker has locked cannot be taken over, so this may never come true."""
+        return not await self._site.rows("SELECT FROM jobs WHERE status = 'running' AND run_at < now()")
 
     async def _all_payouts_left(self) -> bool:
         return not await self._site.rows("SELECT FROM payouts WHERE status = 'pending'")

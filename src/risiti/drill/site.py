@@ -60,7 +60,8 @@ class Site:
         self._environment = {name: value for name, value in os.environ.items() if name[:7].upper() != "RISITI_"}
         self._environment |= {f"RISITI_{name.upper()}": str(value) for name, value in settings.items()}
         # Some images keep no bytecode, and each restart would compile everything again.
-        self._environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+        if self._environment.pop("PYTHONDONTWRITEBYTECODE", None):
+            self._environment["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
 
     async def command(self, *args: str) -> Any:
         """What a `risiti` command prints with `--json`."""
