@@ -7,7 +7,6 @@ receipts, and all of them fall in the same 90 days. Pages are fetched over HTTP,
 """
 
 import argparse
-import asyncio
 import statistics
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import aiohttp
+import uvloop
 
 from risiti import logs
 from risiti.api import server
@@ -170,7 +170,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=31)
     arguments = parser.parse_args()
     logs.configure("warning")
-    worst = asyncio.run(compare(arguments.receipts, arguments.runs))
+    worst = uvloop.run(compare(arguments.receipts, arguments.runs))
     print(f"The worst ratio is {worst:.2f}, and the limit {MAX_RATIO}.")
     sys.exit(worst > MAX_RATIO)
 

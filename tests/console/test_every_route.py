@@ -49,7 +49,7 @@ async def forms_of(owner, ids):
     """A form for every action: its own where a page shows one, with something typed into it."""
     shown = {form.action: form for page in await pages_of(owner, ids) for form in page.forms}
     typed = {"amount": "100", "customer": "AB102", "reason": "A reason", "name": "A name", "otp": "123456"}
-    typed |= {"account_number": "ZZ9", "reference": "REF-9", "email": "new@example.com"}
+    typed |= {"account_number": "ZZ9", "reference": "REF-9", "email": "new@example.com", "password": "secret"}
     forms = []
     for route in sorted(guarded("POST"), key=lambda each: [each.path.endswith(end) for end in reversed(LAST)]):
         form = shown.get(path := filled(route, ids)) or Form(path, False, {"_token": await token_of(owner)})
@@ -147,7 +147,13 @@ async def test_no_action_does_more_when_it_is_sent_again(world, merchant, owner,
             assert (second.body, second.headers.get("Location")) == (first.body, first.headers.get("Location"))
         if after != before:
             changed.add(route.path.removeprefix("/console"))
-    assert changed >= {"/receipts/new", "/payouts/confirm/{draft}", "/subscriptions/{id}/extend", "/setup/keys"}
+    assert changed >= {
+        "/subscriptions/{id}/password",
+        "/receipts/new",
+        "/payouts/confirm/{draft}",
+        "/subscriptions/{id}/extend",
+        "/setup/keys",
+    }
 
 
 async def test_markup_shows_as_text_on_every_page_and_after_every_action(owner, ids):

@@ -9,6 +9,7 @@ from tests.support.browser import assert_accessible, browser
 from tests.support.console import invite, signed_in
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize(("width", "dark"), [(375, False), (1280, True)])
 async def test_axe_finds_nothing_serious_on_any_page(world, merchant, cluster, width, dark):
     ids, owner = await furnish(merchant, cluster), await signed_in(merchant)

@@ -74,6 +74,13 @@ async def test_a_pasted_sms_leads_to_the_whole_story_and_its_retry_button(world,
     assert len(world.shop.events("payment.completed")) == 1
 
 
+async def test_a_duplicate_that_began_first_is_still_told_after_the_booking(world, merchant, mpesa, owner):
+    await mpesa.confirm(CODE, 10, "AB102")
+    world.clock.advance(timedelta(seconds=-1))  # As when it read the clock, and then lost the race for the lock.
+    await mpesa.confirm(CODE, 10, "AB102")
+    assert re.search("Booked .* ledger .* Duplicate", (await owner.get("/console/search", q=CODE)).text)
+
+
 async def test_search_finds_whatever_a_payer_can_quote(world, merchant, mpesa):
     await merchant.customer("AB-102", name="Mfano O'Sample Tatu", phone="0711000102")
     await merchant.order("INV 77")
@@ -143,6 +150,23 @@ async def test_cash_is_credited_once_however_its_form_comes_again(world, merchan
     assert await merchant.credit(customer) == 150_000
 
 
+async def test_a_voided_receipt_leaves_the_credit_and_the_totals(merchant, owner):
+    customer = await merchant.customer("AB102")
+    page = await owner.submit("/console/receipts/new?customer=AB102", "Record it", amount="900")
+    assert (await totals(merchant)).collected_minor == 90_000
+
+    page = await owner.send(page.form("/void"), note="A typing slip")
+
+    assert "A typing slip by owner@example.com" in page.text and "Receipt voided" in page.text
+    assert (await merchant.credit(customer), (await totals(merchant)).collected_minor) == (0, 0)
+
+
+@pytest.mark.parametrize(("name", "status"), [("a\x00", 400), ("a" * 2_000_000, 413)], ids=["NUL", "2 MB"])
+async def test_an_unfit_form_is_refused_with_a_page(owner, name, status):
+    page = await owner.submit("/console/customers/new", "Save", name=name, account_number="AB102")
+    assert (page.status, "That did not work" in page.text) == (status, True)
+
+
 async def test_a_payout_leaves_once_and_only_when_confirmed(world, merchant, mpesa, owner):
     path = f"/console/payouts/confirm/{await draft(owner)}"
     tabs = [await owner.get(path) for _ in range(2)]
@@ -198,7 +222,7 @@ async def test_the_overview_tells_declines_from_outages_and_counts_late_money_as
 
     text = (await owner.get("/console")).text
     assert "Collected in 30 days KES 1,400.00 2 payments" in text
-    assert re.search("by payers 1 .* 1 went through.* outages 1 .* stopped 2 .* Recovered KES 400.00 1 payment ", text)
+    assert re.search("by payers 1 .* paid: 1.* outages 1 .* stopped 2 .* Recovered KES 400.00 1 payment ", text)
 
 
 async def test_days_are_the_tenants_own_and_folding_changes_no_total(world):

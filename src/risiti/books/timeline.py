@@ -1,6 +1,7 @@
 """All that happened to one payment, payout or receipt, in order, read back from the database."""
 
 from datetime import datetime
+from itertools import pairwise
 from typing import Any, Literal
 
 from risiti.db import Sql
@@ -46,14 +47,14 @@ _STEPS = """
         UNION ALL SELECT news.* FROM settled, LATERAL (
             SELECT * FROM events WHERE tenant_id = $1 AND subject_id = settled.id AND created_at = settled.at OFFSET 0
         ) AS news)
-    SELECT created_at AS at, 0 AS rank, 'notice' AS kind, id, json_build_object(
+    SELECT created_at AS at, 'notice' AS kind, id, json_build_object(
         'kind', kind, 'route', route, 'outcome', outcome, 'address', address, 'actor', actor,
         'connection', connection_id) AS data
     FROM notices WHERE tenant_id = $1 AND id = ANY (ARRAY (
         SELECT id FROM notices WHERE tenant_id = $1 AND receipt_id = ANY ($2)
         UNION SELECT id FROM notices WHERE tenant_id = $1 AND subject_id = ANY ($2)))
     UNION ALL
-    SELECT created_at, 0, 'entry', id, json_build_object(
+    SELECT created_at, 'entry', id, json_build_object(
         'debit', debit, 'credit', credit, 'amount_minor', amount_minor, 'currency', currency, 'memo', memo)
     FROM entries WHERE tenant_id = $1 AND id = ANY (ARRAY (
         SELECT id FROM entries WHERE tenant_id = $1 AND receipt_id = ANY ($2)
@@ -62,15 +63,15 @@ _STEPS = """
             SELECT id FROM entries WHERE tenant_id = $1 AND cause_id = settled.id AND created_at = settled.at OFFSET 0
         ) AS bought))
     UNION ALL
-    SELECT created_at, 0, 'change', id, json_build_object(
+    SELECT created_at, 'change', id, json_build_object(
         'subject', subject_id, 'before', before, 'after', after, 'note', note, 'actor', actor, 'address', address)
     FROM audit WHERE tenant_id = $1 AND subject_id = ANY ($2)
     UNION ALL
-    SELECT created_at, 0, 'event', id, json_build_object(
+    SELECT created_at, 'event', id, json_build_object(
         'type', type, 'data', CASE WHEN type IN ('receipt.settled', 'review.opened') THEN data END)
     FROM event
     UNION ALL
-    SELECT coalesce(job.finished_at, (job.history -> -1 ->> 'at')::timestamptz, job.created_at), 1, 'job', job.id,
+    SELECT coalesce(job.finished_at, (job.history -> -1 ->> 'at')::timestamptz, job.created_at), 'job', job.id,
            json_build_object('kind', job.kind, 'lane', job.lane, 'status', job.status, 'history', job.history,
                              'event', event.type, 'run_at', job.run_at,
                              'message', CASE WHEN job.kind = 'message.send' THEN job.payload -> 'message' END)
@@ -82,7 +83,9 @@ async def timeline(db: Sql, tenant_id: str, id: str) -> list[Step]:
     related = [each for each in await db.fetchval(_RELATED, tenant_id, id) if each]
     if not related:
         raise NotFound("payment, payout or receipt", id)
-    rows = await db.fetch(_STEPS, tenant_id, related)
-    # Within one commit the time is the same, and ids keep the order in which things were decided.
-    ordered = sorted(rows, key=lambda row: (row["at"], row["rank"], row["id"].partition("_")[2]))
-    return [Step.model_validate(dict(row)) for row in ordered]
+    steps = [Step.model_validate(dict(row)) for row in await db.fetch(_STEPS, tenant_id, related)]
+    # A commit bears the time at which it began to wait for its locks. Ids keep the order in which things were decided.
+    steps.sort(key=lambda step: (step.kind == "job", step.id.partition("_")[2]))
+    for earlier, later in pairwise(step for step in steps if step.kind != "job"):
+        later.at = max(earlier.at, later.at)
+    return sorted(steps, key=lambda step: step.at)

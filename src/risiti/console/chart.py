@@ -44,8 +44,8 @@ def draw(totals: Totals, currency: str) -> Chart:
 
 
 def _round_up(minor: int, currency: str) -> int:
-    power: int = 10 ** max(len(str(minor)) - 1, exponent(currency))
-    return next(step * power for step in (2, 4, 6, 8, 10) if step * power >= minor)
+    power: int = 10 ** max(len(str(minor)) - 2, exponent(currency))
+    return next(step * power for step in (10, 12, 16, 20, 24, 30, 40, 50, 60, 80, 100) if step * power >= minor)
 
 
 def _short(amount: Money) -> str:

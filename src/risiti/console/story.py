@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import accumulate, groupby
+from operator import itemgetter
 from typing import Any
 
+from risiti.books import accounts
 from risiti.books.timeline import Step, timeline
 from risiti.console import words
 from risiti.db import Sql
@@ -22,8 +25,9 @@ _BECOMES = {
     "completed": "paid",
     "held": "put on hold",
     "abandoned": "got no answer",
-    "merged": "proved to be a duplicate, and was voided",
     "note": "has a note",
+    "code disproved": "proved not to have this code",
+    "about to send": "sent again",
 }
 _TONES = {"completed": "good", "paid": "good", "failed": "bad", "held": "warn", "reversed": "warn"}
 # Their results are lines of their own, so they are worth showing only when they go wrong.
@@ -50,7 +54,7 @@ async def tell(db: Sql, tenant_id: str, id: str) -> list[Line]:
     for step in _causes_first(steps):
         if step.kind == "entry":
             if not lines or not lines[-1].ledger or lines[-1].step.at != step.at:
-                lines.append(Line(step, "Written in the ledger"))
+                lines.append(Line(step, words.MEMOS.get(step.data["memo"], "Written in the ledger")))
             debit, credit = (_account(step.data[side], names) for side in ("debit", "credit"))
             lines[-1].ledger.append((debit, credit, Money(step.data["amount_minor"], step.data["currency"])))
         elif line := _TELLERS[step.kind](step, names):
@@ -65,16 +69,14 @@ async def tell(db: Sql, tenant_id: str, id: str) -> list[Line]:
 
 def _causes_first(steps: list[Step]) -> Iterator[Step]:
     """Within a commit, a notice's ledger lines are kept together, straight after it."""
-    held: list[Step] = []
-    for step in steps:
-        if held and (step.kind == "notice" or step.at != held[0].at):
-            yield from held
-            held = []
-        if step.kind in ("notice", "entry"):
-            yield step
-        else:
-            held.append(step)
-    yield from held
+    for _, commit in groupby(steps, lambda step: step.at):
+        in_order = list(commit)
+        notices = accumulate(step.kind == "notice" for step in in_order)
+        ranks = [
+            (heard, heard and step.kind not in ("notice", "entry"))
+            for heard, step in zip(notices, in_order, strict=True)
+        ]
+        yield from (step for _, step in sorted(zip(ranks, in_order, strict=True), key=itemgetter(0)))
 
 
 def _account(account: str, names: Mapping[str, str]) -> str:
@@ -109,13 +111,15 @@ def _notice(step: Step, names: Mapping[str, str]) -> Line:
 
 def _change(step: Step, names: Mapping[str, str]) -> Line | None:
     subject, before, after, note = (step.data[name] for name in ("subject", "before", "after", "note"))
+    if (after, note) == ("about to send", "send 1"):  # The line before it has said so.
+        return None
     what = _SUBJECTS.get(subject.partition("_")[0], "It")
     if what == "Order":
         what = f"Order {names.get(subject, '')}"
         becomes = "is open again" if before and after == "pending" else _BECOMES.get(after, after)
         if after == "processing":
             return None
-    elif what == "Receipt" and after not in _BECOMES:
+    elif what == "Receipt" and (_ID.fullmatch(after) or after == accounts.SUSPENSE):
         becomes = f"given to {names[after]}" if after in names else "given another owner"
     else:
         becomes = _BECOMES.get(after, after)

@@ -48,11 +48,21 @@ OUTCOMES = {
 ACCOUNTS = {
     "suspense": "Unmatched money",
     "others": "Another system's money",
-    "payouts": "Paid out",
+    "payouts": "Payouts",
     "reserved": "Set aside to send",
     "returns": "Reversals",
     "service": "Subscription income",
     "opening": "Opening balances",
+}
+
+# A group of ledger lines, by the memo of its first.
+MEMOS = {
+    "period": "Credit spent on the subscription",
+    "period returned": "Subscription time taken back",
+    "reserved": "Money set aside to send",
+    "released": "Money no longer set aside",
+    "reassigned": "Money moved to another owner",
+    "reversed": "Money taken back",
 }
 
 JOBS = {

@@ -26,6 +26,11 @@ _CODE = r"[A-Z][A-Z0-9]{9}"
 _CODE_IN_SMS = re.compile(rf"\b({_CODE})(?=[\s.]*CONFIRMED)|\b((?=[A-Z]*\d){_CODE})\b")
 _AMOUNT_IN_SMS = re.compile(r"\b(KSH|KES)\.?\s*\d")
 _LAST = "\U0010ffff"  # Ends a range of all that starts with some text.
+# Materialised, or the planner would read the table in the hope of meeting enough of them early.
+_NAMED = f"""id = ANY (ARRAY (
+    WITH named AS MATERIALIZED (
+        SELECT id FROM customers WHERE tenant_id = $1 AND to_tsvector('simple', name) @@ to_tsquery('simple', ?))
+    SELECT id FROM named LIMIT {SHOWN}))"""
 
 
 class Match(View):
@@ -128,8 +133,7 @@ async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
             ("id = ?", text),
             ("phone = ?", phone),
             (f"""account_key COLLATE "C" BETWEEN ? AND ? || '{_LAST}' ORDER BY account_key COLLATE "C" """, key),
-            # Sorted, or the planner would read the table in the hope of meeting enough of them early.
-            ("to_tsvector('simple', name) @@ to_tsquery('simple', ?) ORDER BY name", words),
+            (_NAMED, words),
         ),
         orders=await rows(OrderView, "orders", ("id = ?", text), ("reference_key = ?", key)),
         payments=await rows(

@@ -6,6 +6,7 @@ from risiti.console.visit import Visit
 from risiti.db import Paging
 from risiti.insight import lists
 from risiti.notify import messages
+from risiti.radius import passwords
 from risiti.subscriptions import plans, subscriptions
 
 router = Router()
@@ -77,3 +78,10 @@ async def extend(visit: Visit, id: str) -> Response:
 async def change_subscription(visit: Visit, id: str) -> Response:
     await subscriptions.change(visit.engine, visit.caller.actor, id, visit.parse(subscriptions.SubscriptionChange))
     return visit.done("The subscription is changed.")
+
+
+@router.action("/console/subscriptions/{id}/password", "clerk")
+async def set_login_password(visit: Visit, id: str) -> Response:
+    await subscriptions.get(visit.db, visit.tenant.id, id)
+    done = await passwords.set_password(visit.engine, visit.caller, id, visit.parse(passwords.NewPassword))
+    return visit.done(f"{done.login} has the new password.")

@@ -39,6 +39,13 @@ async def move_to_another_owner(visit: Visit, id: str) -> Response:
     return visit.done("The money has been moved.")
 
 
+@router.action("/console/receipts/{id}/void", "clerk")
+async def void(visit: Visit, id: str) -> Response:
+    await journal.receipt(visit.db, visit.tenant.id, id)
+    await staff.void_receipt(visit.engine.books, visit.caller.actor, id, visit.parse(staff.Voiding))
+    return visit.done("The receipt is void.")
+
+
 @router.page("/console/receipts/new", "clerk")
 async def cash_form(visit: Visit) -> Response:
     connections = (await visit.engine.connections.find(visit.tenant, Paging())).data
