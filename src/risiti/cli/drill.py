@@ -61,7 +61,7 @@ def drill(
 
     with tempfile.TemporaryDirectory(prefix="risiti-drill-") as scratch:
         try:
-            outcome = run(main(Path(scratch)), Settings.scratch())
+            outcome = run(main(Path(scratch)), Settings.scratch(log_level="error"))
         except asyncio.CancelledError:
             raise typer.Exit(130) from None
         except ExceptionGroup as group:

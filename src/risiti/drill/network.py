@@ -3,6 +3,8 @@
 import asyncio
 import hashlib
 from collections import Counter
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from functools import partial
 from random import Random
 from typing import Any
@@ -33,8 +35,14 @@ class Network:
         self._tasks = tasks
         self._random = random
 
-    def carry_for(self, simulator: Simulator) -> None:
-        simulator.courier = partial(self._carry, simulator.provider)
+    @asynccontextmanager
+    async def carrying_for(self, simulators: Iterable[Simulator]) -> AsyncIterator[None]:
+        for simulator in simulators:
+            simulator.courier = partial(self._carry, simulator.provider)
+        try:
+            yield
+        finally:
+            self.drops_everything = True  # Payers may still be acting when a run is interrupted.
 
     async def request(self, method: str, path: str, **options: Any) -> tuple[int, bytes]:
         """To any living server. The status is 0 if no answer came."""

@@ -61,12 +61,10 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
             for start in (site.start_server, site.start_server, site.start_worker):
                 starting.create_task(start())
         network = Network(site, http, tasks, Random(f"{seed} network"))
-        for simulator in sandbox.simulators.values():
-            network.carry_for(simulator)
         merchant = Merchant(network, tenant["api_key"])
         traffic = Traffic(merchant, sandbox, Random(f"{seed} traffic"))
         faults = Faults(site, network, traffic, Random(f"{seed} faults"))
-        async with merchant.listening():
+        async with merchant.listening(), network.carrying_for(sandbox.simulators.values()):
             await traffic.open_for_business(payments)
             # M-Pesa's payouts go one at a time until a result has proved the operator's password.
             await traffic.pay_out_every_way()
