@@ -244,5 +244,6 @@ async def test_days_are_the_tenants_own_and_folding_changes_no_total(world):
 
 
 async def test_a_suspended_business_is_signed_out(world, merchant, owner):
-    await tenants.set_suspended(world.db, Actor.engine(merchant.tenant.id), True, world.clock.now())
+    form = tenants.Suspension(suspended=True)
+    await tenants.set_suspended(world.db, Actor.engine(merchant.tenant.id), form, world.clock.now())
     assert (await owner.get("/console")).path.startswith("/console/sign-in")
