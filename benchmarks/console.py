@@ -1,12 +1,9 @@
 """Do search, lists and the overview take at most twice as long on ten times the receipts?
 
-    python benchmarks/console.py [--receipts 1000000] [--runs 31]
-
 Each size gets an installation of its own on scratch data. Customers, payments, orders and reviews grow with the
 receipts, and all of them fall in the same 90 days. Pages are fetched over HTTP, from the two sizes in turn.
 """
 
-import argparse
 import statistics
 import sys
 import tempfile
@@ -16,9 +13,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import aiohttp
-import uvloop
 
-from risiti import logs
+from benchmarks.bench import Bench, judge
 from risiti.api import server
 from risiti.api.app import create_app
 from risiti.cli.shell import operator_of
@@ -28,6 +24,7 @@ from risiti.settings import Settings
 from risiti.tenants import sessions, staff, tenants
 from risiti.tenants.connections import NewConnection
 
+RUNS = 31
 MAX_RATIO = 2
 WARM_UPS = 8  # PostgreSQL may change a prepared statement's plan at its sixth run.
 
@@ -164,16 +161,5 @@ async def compare(receipts: int, runs: int) -> float:
     return max(ratios)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--receipts", type=int, default=1_000_000, help="The larger size: 20,000 or more.")
-    parser.add_argument("--runs", type=int, default=31)
-    arguments = parser.parse_args()
-    logs.configure("warning")
-    worst = uvloop.run(compare(arguments.receipts, arguments.runs))
-    print(f"The worst ratio is {worst:.2f}, and the limit {MAX_RATIO}.")
-    sys.exit(worst > MAX_RATIO)
-
-
-if __name__ == "__main__":
-    main()
+async def run(bench: Bench) -> bool:
+    return judge("the worst ratio", await compare(max(bench.size(1_000_000), 20_000), RUNS), at_most=MAX_RATIO)

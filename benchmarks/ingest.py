@@ -65,7 +65,8 @@ async def paybill(bench: Bench, stored: int = 0) -> AsyncIterator[Paybill]:
         endpoint = await endpoints.create(engine, caller, endpoints.NewEndpoint(url=_NOWHERE))
         await engine.db.execute(
             """INSERT INTO customers (tenant_id, id, account_number, account_key, name, enabled, version, created_at)
-               SELECT $1, 'cus_' || c, 'C' || c, 'C' || c, 'Customer', true, 1, now() FROM generate_series(1, 1000) AS c""",
+               SELECT $1, 'cus_' || c, 'C' || c, 'C' || c, 'Customer', true, 1, now()
+               FROM generate_series(1, 1000) AS c""",
             caller.tenant.id,
         )
         ids = {"tenant": caller.tenant.id, "connection": connection.id, "endpoint": endpoint.id}

@@ -51,10 +51,23 @@ async def confirm(tenant: str, connection: str, endpoint: str, request: Request)
             own, receipt, event = {"tenant_id": tenant, "created_at": now}, new_id("rct"), new_id("evt")
             money = {"amount_minor": minor, "currency": "KES"}
             shown = {
-                **{"id": receipt, "connection_id": connection, "leg": "in", "direction": "in", "number": code, **money},
-                **{"network": "mpesa", "network_code": code, "shortcode": body["BusinessShortCode"], "fee_minor": 0},
-                **{"surcharge_minor": 0, "account_reference": body["BillRefNumber"], "payer_name": body["FirstName"]},
-                **{"payer_phone": body["MSISDN"], "route": "webhook", "customer_id": customer.id, "version": 1},
+                "id": receipt,
+                "connection_id": connection,
+                "leg": "in",
+                "direction": "in",
+                "number": code,
+                **money,
+                "network": "mpesa",
+                "network_code": code,
+                "shortcode": body["BusinessShortCode"],
+                "fee_minor": 0,
+                "surcharge_minor": 0,
+                "account_reference": body["BillRefNumber"],
+                "payer_name": body["FirstName"],
+                "payer_phone": body["MSISDN"],
+                "route": "webhook",
+                "customer_id": customer.id,
+                "version": 1,
             }
             session.add(Receipt(**own, **shown, occurred_at=now, occurred_until=now))
             await session.flush()

@@ -1,11 +1,8 @@
 """Does a statement ten times as long take about ten times as long, in bounded memory, while webhooks are answered?
 
-    python benchmarks/statements.py [--rows 100000]
-
 Each size gets a `risiti serve` of its own on scratch data. Memory is read from /proc, so this needs Linux.
 """
 
-import argparse
 import asyncio
 import csv
 import io
@@ -25,6 +22,8 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
+
+from benchmarks.bench import Bench
 
 MAX_RATIO = 12
 MAX_MEGABYTES = 300
@@ -148,7 +147,8 @@ async def measure(rows: int) -> Result:
     return Result(rows, seconds, peak_kilobytes * 1024 / 1e6, waits)
 
 
-async def main(rows: int) -> bool:
+async def run(bench: Bench) -> bool:
+    rows = max(bench.size(100_000), 1000)
     small, large = await measure(rows // 10), await measure(rows)
     print(
         f"{'rows':>8} {'seconds':>8} {'rows/s':>7} {'peak MB':>8} {'webhooks':>9} {'median ms':>10} {'slowest ms':>11}"
@@ -168,9 +168,3 @@ async def main(rows: int) -> bool:
     for target, is_met in targets.items():
         print(f"{'ok' if is_met else 'MISSED':<7}{target}")
     return all(targets.values())
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", type=int, default=100_000, help="of the larger statement (default: %(default)s)")
-    sys.exit(0 if asyncio.run(main(parser.parse_args().rows)) else 1)

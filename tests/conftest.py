@@ -18,7 +18,7 @@ from tests.support.world import open_world
 _numbers, _spare = itertools.count(), []
 _SCHEMA = """SELECT md5(string_agg(xmin::text, ',' ORDER BY xmin::text)) FROM (
     SELECT xmin FROM pg_attribute UNION ALL SELECT xmin FROM pg_trigger UNION ALL SELECT xmin FROM pg_constraint
-    UNION ALL SELECT xmin FROM pg_namespace UNION ALL SELECT xmin FROM migrations) AS catalogue"""
+    UNION ALL SELECT xmin FROM pg_namespace) AS catalogue"""
 _EMPTY = """DO $$ DECLARE name text; BEGIN
     PERFORM pg_terminate_backend(pid, 5000) FROM pg_stat_activity
     WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend';

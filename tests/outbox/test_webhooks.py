@@ -11,7 +11,7 @@ from risiti.notify import signing
 @pytest.fixture
 async def endpoint(world, merchant):
     await merchant.customer("AB102")
-    return await merchant.post("/v1/endpoints", {"url": world.shop.url})
+    return await merchant.post("/v1/endpoints", {"url": world.shop.url, "types": ["receipt.recorded"]})
 
 
 def test_the_signature_matches_a_value_from_openssl():

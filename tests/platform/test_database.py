@@ -103,3 +103,10 @@ async def test_a_migration_runs_once_and_may_not_change(database_url):
         assert sorted(await asyncio.gather(migrate(db, more), migrate(db, more))) == [[], ["9999_more.sql"]]
         with pytest.raises(SetupError, match=r"9999_more\.sql"):
             await migrate(db, more | {"9999_more.sql": "CREATE TABLE less ()"})
+
+
+async def test_no_index_can_stand_in_for_a_primary_key(database_url):
+    """With no statistics the planner may pick (tenant_id, x, id) to find an id, and read the tenant's every row."""
+    async with Database.open(database_url) as db:
+        query = r"SELECT indexname FROM pg_indexes WHERE schemaname = 'public' AND indexdef ~ '\(tenant_id, .+, id\)$'"
+        assert await db.fetch(query) == []

@@ -105,6 +105,7 @@ def _claim_keys(folio: Folio, receipt: Receipt, money: Movement) -> None:
     for key in money.keys:
         if (money.key_leg, key) not in folio.keys:
             folio.claim(receipt, money.key_leg, key)
+            folio.settle_reviews(key, "booked", "concern")  # Such as a dispute, now lost.
             folio.settle_reviews(sameness.waiting_as(money.key_leg, key), "confirmed")  # What was parked waits no more.
     if money.network_code and receipt.lacks_code:
         folio.change(receipt, network_code=money.network_code, number=money.number)

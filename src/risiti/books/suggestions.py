@@ -13,6 +13,9 @@ from risiti.tenants.tenants import Tenant
 
 _SHOWN = 5
 _LONGEST_TYPED = 30
+# One index probe per spelling: given hundreds at once, the planner would rather read every customer.
+_SPELT = """id = ANY (ARRAY (
+    SELECT (SELECT id FROM customers WHERE tenant_id = $1 AND account_key = key) FROM unnest($2::text[]) AS key))"""
 _LOOK_ALIKE = ("O0", "I1", "L1", "S5", "B8", "Z2")
 
 
@@ -57,8 +60,8 @@ async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggesti
             receipt["payer_key"],
         ),
         (4, "their phone was typed as the account", "phone = $2", typed_phone),
-        (3, "the account looks the same", "account_key = ANY ($2)", typed and _misread(typed)),
-        (2, "the account is one slip away", "account_key = ANY ($2)", typed and _one_slip_from(reference_key(typed))),
+        (3, "the account looks the same", _SPELT, typed and _misread(typed)),
+        (2, "the account is one slip away", _SPELT, typed and _one_slip_from(reference_key(typed))),
         (
             2,
             "the payer's masked phone fits",

@@ -1,8 +1,6 @@
 """The command line: parse, call, present."""
 
-import pkgutil
 import sys
-from importlib import import_module
 
 import typer
 

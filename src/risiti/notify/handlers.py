@@ -9,7 +9,7 @@ from risiti.outbox.handler import PATIENT
 def handlers(engine: Engine) -> dict[str, Handler]:
     tell = Handler(partial(telling.tell, engine), at_once=4)
     return {
-        endpoints.DELIVER_JOB: Handler(partial(webhooks.deliver, engine), PATIENT, at_once=32),
+        endpoints.DELIVER_JOB: Handler(partial(webhooks.deliver, engine, webhooks.Parcels(engine.db)), PATIENT),
         listening.RECEIPT_JOB: tell,
         listening.REMINDER_JOB: tell,
         listening.ALERT_JOB: Handler(partial(alerts.about_event, engine), at_once=1),

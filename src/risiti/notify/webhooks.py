@@ -1,26 +1,50 @@
 """Delivers one event to one endpoint."""
 
+import asyncio
 from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 
 from risiti.audit import Actor
+from risiti.db import Database, Row
 from risiti.engine import Engine
 from risiti.net.http import NoAnswer, NotSent
 from risiti.notify import endpoints, signing
 from risiti.outbox import GiveUp, Job, Retry
 from risiti.outbox.events import EventView
 
+_PARCELS = """
+    SELECT wanted.job, event.*, endpoint.*, (SELECT allow_networks FROM tenants WHERE id = wanted.tenant)
+    FROM unnest($1::text[], $2::text[], $3::text[], $4::text[]) AS wanted(job, tenant, endpoint, event),
+    LATERAL (SELECT id, type, data, created_at FROM events
+             WHERE tenant_id = wanted.tenant AND id = wanted.event OFFSET 0) AS event,
+    LATERAL (SELECT url, enabled, sealed, previous, previous_until FROM endpoints
+             WHERE tenant_id = wanted.tenant AND id = wanted.endpoint OFFSET 0) AS endpoint"""
 
-async def deliver(engine: Engine, job: Job) -> str:
-    (row,) = await engine.db.fetch(
-        """SELECT event.id, event.type, event.data, event.created_at, tenant.allow_networks,
-                  endpoint.url, endpoint.enabled, endpoint.sealed, endpoint.previous, endpoint.previous_until
-           FROM tenants AS tenant, endpoints AS endpoint, events AS event
-           WHERE tenant.id = $1 AND (endpoint.tenant_id, endpoint.id) = ($1, $2)
-             AND (event.tenant_id, event.id) = ($1, $3)""",
-        *(job.tenant_id, job.lane, job.subject_id),
-    )
+
+class Parcels:
+    """What each delivery needs. Jobs that were claimed together start together, and share one query."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._next: tuple[list[Job], asyncio.Task[dict[str, Row]]] | None = None
+
+    async def get(self, job: Job) -> Row:
+        if self._next is None:
+            jobs: list[Job] = []
+            self._next = jobs, asyncio.create_task(self._read(jobs))
+        jobs, reading = self._next
+        jobs.append(job)
+        return (await asyncio.shield(reading))[job.id]
+
+    async def _read(self, jobs: list[Job]) -> dict[str, Row]:
+        self._next = None
+        wanted = zip(*((job.id, job.tenant_id, job.lane, job.subject_id) for job in jobs), strict=True)
+        return {row["job"]: row for row in await self._db.fetch(_PARCELS, *wanted)}
+
+
+async def deliver(engine: Engine, parcels: Parcels, job: Job) -> str:
+    row = await parcels.get(job)
     if not row["enabled"]:
         raise GiveUp("The endpoint is disabled.")
     now, body = engine.clock.now(), EventView.model_validate(dict(row)).model_dump_json().encode()

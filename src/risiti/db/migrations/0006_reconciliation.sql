@@ -49,8 +49,9 @@ CREATE TABLE lookups (
     FOREIGN KEY (tenant_id, receipt_id) REFERENCES receipts
 );
 
-CREATE INDEX receipts_by_time ON receipts (tenant_id, occurred_at, id);
-CREATE INDEX entries_by_time ON entries (tenant_id, created_at, id);
+-- The predicates are always true. They keep a look-up by id, planned for a young table, from reading these whole.
+CREATE INDEX receipts_by_time ON receipts (tenant_id, occurred_at, id) WHERE occurred_at IS NOT NULL;
+CREATE INDEX entries_by_time ON entries (tenant_id, created_at, id) WHERE created_at IS NOT NULL;
 
 -- The cause of an opening balance is its customer.
 CREATE UNIQUE INDEX one_opening_balance ON entries (tenant_id, cause_id) WHERE debit = 'opening' OR credit = 'opening';

@@ -143,7 +143,7 @@ CREATE INDEX customers_by_phone_end ON customers (tenant_id, right(phone, 3));
 
 -- Lists.
 CREATE INDEX receipts_going_out ON receipts (tenant_id, id) WHERE direction = 'out';
-CREATE INDEX payments_by_status ON payments (tenant_id, status, id);
-CREATE INDEX orders_by_status ON orders (tenant_id, status, id);
+CREATE INDEX payments_by_status ON payments (tenant_id, status, id) WHERE status IS NOT NULL;
+CREATE INDEX orders_by_status ON orders (tenant_id, status, id) WHERE status IS NOT NULL;
 CREATE INDEX payouts_awaiting_otp ON payouts (tenant_id, id) WHERE needs_otp;
 CREATE INDEX subscriptions_being_restored ON subscriptions (tenant_id, id) WHERE restoring_since IS NOT NULL;
