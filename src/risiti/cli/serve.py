@@ -1,6 +1,7 @@
 """`risiti serve` and `risiti worker`."""
 
 import asyncio
+import gc
 import os
 import socket
 import sys
@@ -50,6 +51,7 @@ def serve(
                 await stack.enter_async_context(working(engine))
             counts = await stack.enter_async_context(metrics.counting(engine.db))
             await stack.enter_async_context(server.serving(Observed(create_app(engine), counts), listener))
+            _calm_the_collector()
             if inherited is None:
                 print(f"Serving on {url}", flush=True)
             await stop.wait()
@@ -66,6 +68,12 @@ def serve(
 async def _prepare(engine: Engine) -> None:
     await holds.place(engine)  # A restore may have been killed before it did.
     await pruning.set_timer(engine.db, engine.clock.now())
+
+
+def _calm_the_collector() -> None:
+    """What start-up made lives for ever, and a batch's rows die together: scanning either for cycles is wasted."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _stop_with_parent(stop: asyncio.Event) -> None:
@@ -109,6 +117,7 @@ def worker() -> None:
         async with open_engine(settings) as engine:
             await _prepare(engine)
             async with working(engine):
+                _calm_the_collector()
                 print("Working", flush=True)
                 await stop.wait()
 
