@@ -118,3 +118,13 @@ async def test_cookies_are_secure_behind_https(world):
     cookie = (await (await Visitor.arrive(world)).get(SIGN_IN)).headers["Set-Cookie"]
     assert cookie.startswith("__Host-")
     assert {"Secure", "HttpOnly", "SameSite=lax", "Path=/"} <= set(cookie.split("; "))
+
+
+async def test_opening_ones_own_account_buys_no_guesses_at_a_namesakes(world, merchant, monkeypatch):
+    monkeypatch.setattr(sessions, "BY_ACCOUNT", sessions.throttle.Rule("account", 2, sessions.BY_ACCOUNT.per))
+    await signed_in(merchant, email="a@example.com")
+    assert [(await sign_in(world, "a@example.com"))[1].status for _ in range(3)] == [200] * 3
+
+    link = await invite(await world.merchant(), email="a@example.com")
+    await sessions.accept(world.db, link.token, "a guess at theirs", None, world.clock.now())
+    assert [(await sign_in(world, "a@example.com", "a guess at theirs"))[1].status for _ in range(3)] == [200, 200, 429]

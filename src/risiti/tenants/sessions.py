@@ -80,7 +80,9 @@ async def sign_in(db: Database, email: str, password: str, address: str | None, 
         if not opened:
             raise Refusal("That email and password do not match.", code="wrong-password")
         token = await _start(tx, list(opened), address, now)
-    await throttle.give_back(db, *counters)
+    # Otherwise an owner could invite a stranger's address, give it each guess as its password, and guess for free.
+    if len(proven) == len(accounts):
+        await throttle.give_back(db, *counters)
     return token
 
 
