@@ -11,8 +11,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from risiti.console import forms, rendering, routing, words
-from risiti.console.routing import Route
-from risiti.console.visit import Visit, own_page
+from risiti.console.router import Route
+from risiti.console.visit import Visit
 from risiti.errors import Conflict, Forbidden, Refusal, Unauthorized
 from risiti.idempotency import Keyed, Reply
 from risiti.idempotency.keys import KeyReused
@@ -47,7 +47,7 @@ def uploads() -> dict[str, int]:
 
 
 async def _serve(scope: Scope, receive: Receive, send: Send) -> None:
-    visit = Visit(Request(scope, receive))
+    visit = Visit(Request(scope, receive), routing.find)
     try:
         response = await _answer(visit)
     except ClientDisconnect:
@@ -65,8 +65,8 @@ async def _serve(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 async def _answer(visit: Visit) -> Response:
-    method, path = visit.request.method.replace("HEAD", "GET"), visit.request.scope["path"].rstrip("/")
-    if not (found := routing.find(method, path)):
+    method = visit.request.method.replace("HEAD", "GET")
+    if not (found := routing.find(method, visit.path)):
         raise NoSuchPage("There is no such page.")
     route, parameters = found
     if route.role != "public":
@@ -79,7 +79,7 @@ async def _answer(visit: Visit) -> Response:
     if method == "GET":
         return await route.handler(visit, **parameters)
     await _read_form(visit, route)
-    origin = own_page(visit.text("_page"))
+    origin = visit.own_page(visit.text("_page"))
     visit.here = origin or URL("/console")
     try:
         return await _act_once(visit, route, parameters)
@@ -115,7 +115,7 @@ async def _act_once(visit: Visit, route: Route, parameters: dict[str, str]) -> R
         raise forms.StaleForm
     nonce, vault = forms.nonce_of(visit.text("_token"), visit.secret), visit.engine.vault
     visit.keyed = Keyed(f"console:{nonce}", await _fingerprint(visit))
-    slot = slot_of("console", visit.secret, visit.request.scope["path"], nonce)
+    slot = slot_of("console", visit.secret, visit.path, nonce)
     lease = await visit.engine.leases.acquire(slot, visit.keyed.request_hash)
     if not isinstance(lease, Lease):
         first = Reply.replay_of(vault.unseal(lease, slot))
@@ -133,7 +133,7 @@ async def _act_once(visit: Visit, route: Route, parameters: dict[str, str]) -> R
 
 async def _fingerprint(visit: Visit) -> str:
     """It takes in the token's signature, which is stored nowhere, so it cannot be used to guess a password."""
-    digest = hashlib.sha256(ascii(visit.request.scope["path"]).encode())
+    digest = hashlib.sha256(ascii(visit.path).encode())
     for name, value in visit.form.multi_items():
         if isinstance(value, UploadFile):
             digest.update(await value.read())

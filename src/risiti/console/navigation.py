@@ -1,6 +1,6 @@
 """The menu. It shows each person the pages that their role may open."""
 
-from risiti.console import routing
+from risiti.console.router import Finder
 from risiti.tenants.staff import Member
 
 _MENU = {
@@ -32,9 +32,9 @@ _MENU = {
 }
 
 
-def menu(member: Member) -> dict[str, dict[str, str]]:
+def menu(member: Member, find: Finder) -> dict[str, dict[str, str]]:
     def opens(path: str) -> bool:
-        found = routing.find("GET", path)
+        found = find("GET", path)
         return found is not None and (found[0].role == "public" or member.may(found[0].role))
 
     shown = {title: {label: path for label, path in links.items() if opens(path)} for title, links in _MENU.items()}

@@ -1,65 +1,48 @@
-"""How a page or an action is declared: its path, and the least role that may use it."""
+"""Every page and action, and which of them a request is for."""
 
-import pkgutil
-import re
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
-from typing import Literal
+from risiti.console.pages import (
+    channels,
+    connections,
+    customers,
+    endpoints,
+    files,
+    health,
+    keys,
+    limits,
+    overview,
+    pay,
+    payments,
+    payouts,
+    plans,
+    receipts,
+    reports,
+    reviews,
+    routers,
+    search,
+    sign_in,
+    staff,
+    statements,
+    static,
+    templates,
+)
+from risiti.console.router import Route
 
-from starlette.responses import Response
-from starlette.routing import compile_path
-
-from risiti.console import pages
-from risiti.tenants.staff import Role
-
-Handler = Callable[..., Awaitable[Response]]
-Access = Role | Literal["public"]
-
-
-@dataclass(frozen=True, slots=True)
-class Route:
-    method: Literal["GET", "POST"]
-    path: str
-    pattern: re.Pattern[str]
-    role: Access
-    handler: Handler
-    max_bytes: int | None
-
-
-class Router:
-    """A handler takes the `Visit`, then the path's parameters by name."""
-
-    def __init__(self) -> None:
-        self.routes: list[Route] = []
-
-    def page(self, path: str, role: Access) -> Callable[[Handler], Handler]:
-        return self._adding("GET", path, role, None)
-
-    def action(self, path: str, role: Access, max_bytes: int | None = None) -> Callable[[Handler], Handler]:
-        """Runs once for each form. `max_bytes` allows an upload, at a path with no parameters."""
-        return self._adding("POST", path, role, max_bytes)
-
-    def _adding(
-        self, method: Literal["GET", "POST"], path: str, role: Access, max_bytes: int | None
-    ) -> Callable[[Handler], Handler]:
-        def add(handler: Handler) -> Handler:
-            self.routes.append(Route(method, path, compile_path(path)[0], role, handler, max_bytes))
-            return handler
-
-        return add
+_EVERYDAY = sign_in, static, overview, search, reviews, customers, receipts, payments, payouts, pay
+_CHECKS = statements, reports, files, health
+_SET_UP = connections, keys, endpoints, plans, routers, channels, templates, limits, staff
+# Fixed paths come first, so that `/new` is never taken for an id.
+_ROUTES = sorted(
+    (route for module in (*_EVERYDAY, *_CHECKS, *_SET_UP) for route in module.router.routes),
+    key=lambda route: route.path.count("{"),
+)
 
 
-@cache
 def routes() -> list[Route]:
-    """Fixed paths come first, so that `/new` is never taken for an id."""
-    modules = [import_module(f"{pages.__name__}.{each.name}") for each in pkgutil.iter_modules(pages.__path__)]
-    return sorted((route for each in modules for route in each.router.routes), key=lambda each: each.path.count("{"))
+    return _ROUTES
 
 
 def find(method: str, path: str) -> tuple[Route, dict[str, str]] | None:
-    for route in routes():
+    for route in _ROUTES:
         if route.method == method and (match := route.pattern.fullmatch(path)):
             return route, match.groupdict()
     return None

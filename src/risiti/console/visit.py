@@ -14,7 +14,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from risiti import fields
-from risiti.console import forms, navigation, rendering, routing
+from risiti.console import forms, navigation, rendering
+from risiti.console.router import Finder
 from risiti.db import Paging
 from risiti.engine import Engine
 from risiti.errors import Invalid, Unauthorized
@@ -32,8 +33,9 @@ class Visit:
     keyed: Keyed
     """In an action: the same for every submission of one form."""
 
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    def __init__(self, request: Request, find: Finder) -> None:
+        self.request, self._find = request, find
+        self.path: str = request.scope["path"].rstrip("/")
         self.engine: Engine = request.state.engine
         self.address: str | None = request.state.address
         self.db, self.now = self.engine.db, self.engine.clock.now()
@@ -41,7 +43,7 @@ class Visit:
         self.form = FormData()
         self.refused: forms.Refused | None = None
         # The page being shown. In an action, the page that held the form.
-        self.here = URL(path=quote(request.scope["path"]), query=request.scope["query_string"].decode("latin-1"))
+        self.here = URL(path=quote(self.path), query=request.scope["query_string"].decode("latin-1"))
         self._secure = self.engine.settings.public_url.startswith("https:")
         self._stranger = self.cookie("visitor") or secrets.token_hex(32)
         self._forms_shown = 0
@@ -71,6 +73,12 @@ class Visit:
         """This page with another query, from its first row."""
         query = urlencode({name: it for name, it in {**self.query, "cursor": None, **changes}.items() if it})
         return str(self.here.replace(query=query))
+
+    def own_page(self, target: str) -> URL | None:
+        """`target`, if it is one of our pages, so that no form or link can lead elsewhere."""
+        path, _, query = target.partition("?")
+        is_fit = target.isprintable() and "%00" not in query
+        return URL(path=path, query=query) if is_fit and self._find("GET", path) else None
 
     def choice(self, name: str, literal: Any) -> Any:
         """A value of the query, if it is one that the `Literal` allows."""
@@ -122,7 +130,7 @@ class Visit:
     def render(self, template: str, /, **values: Any) -> Response:
         shared: dict[str, Any] = {"visit": self, "said": self._said()}
         if self.session:
-            shared |= {"menu": navigation.menu(self.session.member), "time_zone": self.tenant.time_zone}
+            shared |= {"menu": navigation.menu(self.session.member, self._find), "time_zone": self.tenant.time_zone}
         response = rendering.render(template, shared | values, self.refused.refusal.status if self.refused else 200)
         if self.cookie("said"):
             self.set_cookie(response, "said", None)
@@ -162,9 +170,3 @@ class Visit:
 
     def _cookie_name(self, name: str) -> str:
         return f"{'__Host-' if self._secure else ''}risiti_{name}"
-
-
-def own_page(target: str) -> URL | None:
-    """`target`, if it is one of our pages, so that no form or link can lead elsewhere."""
-    path, _, query = target.partition("?")
-    return URL(path=path, query=query) if target.isprintable() and routing.find("GET", path) else None

@@ -1,1 +1,1 @@
-"""Each module here has a `router`, and is found by scanning."""
+"""Each module here has a `router`, and is listed in `routing`."""

@@ -6,7 +6,7 @@ from pydantic import create_model
 from starlette.responses import Response
 
 from risiti.console.model_form import ModelForm
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.errors import Conflict, NotFound
 from risiti.fields import Url, parse

@@ -5,7 +5,7 @@ from starlette.responses import Response
 
 from risiti.collect import checkup
 from risiti.console.model_form import ModelForm
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.errors import NotFound
 from risiti.fields import parse

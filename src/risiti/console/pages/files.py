@@ -8,7 +8,7 @@ from starlette.responses import Response, StreamingResponse
 
 from risiti.books.export import Sheet, export
 from risiti.console.model_form import ModelForm
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.fields import parse
 from risiti.imports import customers, uploads

@@ -1,6 +1,6 @@
 from starlette.responses import Response
 
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.db import Paging
 from risiti.insight import lists

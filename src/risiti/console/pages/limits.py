@@ -1,7 +1,7 @@
 from starlette.responses import Response
 
 from risiti.console.model_form import ModelForm
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.fields import parse
 from risiti.tenants import limits

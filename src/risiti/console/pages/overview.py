@@ -1,7 +1,7 @@
 from starlette.responses import Response
 
 from risiti.console import chart
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.db import Paging
 from risiti.insight import attention, lists, tallies

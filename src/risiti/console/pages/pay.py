@@ -7,7 +7,7 @@ from risiti.collect import paypage
 from risiti.collect.paypage import PayPageChange, Request
 from risiti.console import forms, rendering
 from risiti.console.model_form import ModelForm
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.db import Paging
 from risiti.fields import parse

@@ -5,7 +5,7 @@ from risiti.books.model import OrderStatus, PaymentStatus
 from risiti.books.views import PaymentView
 from risiti.collect import poll
 from risiti.console import story
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.db import Paging
 from risiti.insight import lists

@@ -13,7 +13,7 @@ from risiti.books import journal, payouts
 from risiti.books.model import PayoutStatus
 from risiti.books.views import PayoutView
 from risiti.console import story
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.db import Paging
 from risiti.errors import NotFound

@@ -2,7 +2,7 @@ from starlette.responses import Response
 
 from risiti.books import journal, payouts, reviews, staff
 from risiti.console import story
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.db import Paging
 from risiti.insight import lists

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from risiti.books import journal, reviews, suggestions
 from risiti.books.views import ReviewView
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.insight import lists
 from risiti.money import Money

@@ -1,7 +1,7 @@
 from starlette.responses import Response
 
-from risiti.console.routing import Router
-from risiti.console.visit import Visit, own_page
+from risiti.console.router import Router
+from risiti.console.visit import Visit
 from risiti.tenants import sessions
 
 router = Router()
@@ -15,7 +15,7 @@ async def sign_in_form(visit: Visit) -> Response:
 @router.action("/console/sign-in", "public")
 async def sign_in(visit: Visit) -> Response:
     token = await sessions.sign_in(visit.db, visit.text("email"), visit.text("password"), visit.address, visit.now)
-    return await _enter(visit, token, str(own_page(visit.query.get("next", "")) or "/console"))
+    return await _enter(visit, token, str(visit.own_page(visit.query.get("next", "")) or "/console"))
 
 
 @router.page("/console/welcome/{link}", "public")

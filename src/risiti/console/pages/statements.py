@@ -2,7 +2,7 @@ from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
 from risiti.console.model_form import ModelForm
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.db import Paging
 from risiti.errors import Invalid

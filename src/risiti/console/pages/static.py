@@ -3,7 +3,7 @@ import mimetypes
 from starlette.responses import Response
 
 from risiti.console.rendering import STATIC
-from risiti.console.routing import Router
+from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.errors import NotFound
 
