@@ -1,6 +1,7 @@
 """The shapes of what users send, shared by every door."""
 
 import json
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
@@ -22,6 +23,15 @@ from risiti.money import MAX_MINOR, exponent
 _METADATA_BYTES = 8192  # It rides in every event, and a webhook should stay under 20 kB.
 _METADATA_DEPTH = 8
 _PROBLEMS_SHOWN = 20
+
+_ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
+_EMAIL = r"^[^@\x00-\x20<>,;]+@[\w.-]+\.[\w-]+$"
+_URL = r"^https?://[^\x00-\x20\x7f]+$"
+_PATTERNS_IN_WORDS = {
+    _ONE_LINE: "must be one line of plain text.",
+    _EMAIL: "must be an email address, such as name@example.com.",
+    _URL: "must be a URL that starts with https:// or http://, with no spaces.",
+}
 
 
 class Form(BaseModel):
@@ -48,17 +58,23 @@ def parse(form: type[F], values: Any, *under: str) -> F:
 
 def invalid(errors: Sequence[tuple[Sequence[str | int], str]]) -> Invalid:
     first, *others = [
-        (".".join(str(part)[:100] for part in path), message.removeprefix("Value error, "))
-        for path, message in errors[:_PROBLEMS_SHOWN]
+        (".".join(str(part)[:100] for part in path), _in_words(message)) for path, message in errors[:_PROBLEMS_SHOWN]
     ]
     return Invalid(*first, *others)
 
 
+def _in_words(message: str) -> str:
+    """Pydantic's message, for someone who does not read regular expressions."""
+    if not (mismatch := re.fullmatch(r"String should match pattern '(.*)'", message)):
+        return "is needed." if message == "Field required" else message.removeprefix("Value error, ")
+    if digits := re.fullmatch(r"\^\[0-9\]\{(\d+),(\d+)\}\$", mismatch[1]):
+        return f"must be {digits[1]} to {digits[2]} digits."
+    return _PATTERNS_IN_WORDS.get(mismatch[1], "is not in the right form. Look for a stray or missing character.")
+
+
 def line(max_length: int, min_length: int = 1) -> StringConstraints:
     """One line of text, trimmed, with no control characters."""
-    return StringConstraints(
-        strip_whitespace=True, min_length=min_length, max_length=max_length, pattern=r"^[^\x00-\x1f\x7f]*$"
-    )
+    return StringConstraints(strip_whitespace=True, min_length=min_length, max_length=max_length, pattern=_ONE_LINE)
 
 
 def _currency(code: str) -> str:
@@ -94,8 +110,8 @@ Name = Annotated[str, line(200)]
 Note = Annotated[str, line(500)]
 Reference = Annotated[str, line(100)]
 Phone = Annotated[str, line(32)]
-Email = Annotated[str, StringConstraints(max_length=254, pattern=r"^[^@\x00-\x20<>,;]+@[\w.-]+\.[\w-]+$")]
-Url = Annotated[str, StringConstraints(max_length=2000, pattern=r"^https?://[^\x00-\x20\x7f]+$")]
+Email = Annotated[str, StringConstraints(max_length=254, pattern=_EMAIL)]
+Url = Annotated[str, StringConstraints(max_length=2000, pattern=_URL)]
 AmountMinor = Annotated[int, Field(strict=True, gt=0, le=MAX_MINOR)]
 CurrencyCode = Annotated[str, AfterValidator(_currency)]
 Moment = Annotated[AwareDatetime, AfterValidator(_moment)]

@@ -72,6 +72,7 @@ async def test_a_refused_form_keeps_what_was_typed_but_no_secret(merchant, owner
         "credentials.certificate",
     ]
     assert ("details", {"open": None}) in page.tags
+    assert "Shortcode must be 5 to 8 digits." in page.text
     assert ("k3y-typed" in page.html, await merchant.all("connections")) == (False, [])
 
 
@@ -198,3 +199,21 @@ async def test_alerts_and_templates_are_changed(merchant, owner):
     assert "TEST Asante, A customer!" in (await owner.submit(path, "/receipt", text="Asante,\r\n{name}!")).text
     await owner.submit(path, "/receipt", text="")
     assert await merchant.get("/v1/message-templates/receipt") == stock
+
+
+async def test_a_mistyped_field_is_told_in_words_at_both_doors(merchant, owner):
+    path = f"{SETUP}/staff"
+    assert "Email must be an email address" in (await owner.submit(path, path, email="clerk@example")).text
+    assert "Email is needed." in (await owner.submit(path, path)).text
+    reply = await merchant.request("POST", "/v1/routers", {"address": "a b", "secret": "a\nb"})
+    assert [each["detail"] for each in reply.json["errors"]] == [
+        "is not in the right form. Look for a stray or missing character.",
+        "must be one line of plain text.",
+    ]
+
+
+async def test_the_overview_leads_to_the_switch_of_paused_cutoffs(merchant, owner):
+    for named in ("/confirm", "/pause"):
+        await owner.submit(f"{SETUP}/plans", named)
+    link = re.search(r'href="([^"]+)">Cut-offs are paused', (await owner.get("/console")).html)[1]
+    assert "Cut-offs are on." in (await owner.submit(link, "Turn cut-offs on")).text
