@@ -7,6 +7,7 @@ from risiti.audit import Actor
 from risiti.collect import paypage
 from risiti.tenants import tenants, throttle
 from tests.support.console import Visitor, signed_in
+from tests.support.merchant import send
 
 PRIVATE = {"name": "Baobab Bakery", "phone": "0700000999", "email": "stored@example.com"}
 TYPED = {"account": "ac 1", "amount": "1,500", "phone": "0700 000 001"}
@@ -150,6 +151,7 @@ async def test_patience_does_not_get_round_the_daily_limit_of_a_phone(world, mpe
         last = await payer.submit(page, page, TYPED)
         world.clock.advance(paypage.BY_PHONE.per)
     assert (last.status, len(mpesa.charges)) == (429, 12)
+    assert "Try again in 23 hours." in last.text
 
 
 async def test_an_account_is_limited_whatever_the_phone(mpesa, page, payer):
@@ -223,5 +225,24 @@ async def test_a_clerk_gets_an_orders_link(merchant, page):
 
 async def test_a_suspended_business_takes_no_payment(world, merchant, mpesa, page, payer):
     form = (await payer.get(page)).form(page)
-    await tenants.set_suspended(world.db, Actor.engine(merchant.tenant.id), True, None, world.clock.now())
+    suspension = tenants.Suspension(suspended=True)
+    await tenants.set_suspended(world.db, Actor.engine(merchant.tenant.id), suspension, world.clock.now())
     assert ("Payments are closed" in (await payer.send(form, TYPED)).text, mpesa.charges) == (True, [])
+
+
+async def test_a_link_that_gained_a_slash_still_names_a_mistake_beside_its_form(page, payer):
+    refused = await payer.submit(f"{page}/", page, TYPED, account="AC-2")
+    assert "Account number is not one that we know." in refused.form(page).text
+
+
+@pytest.mark.settings(worker=False)
+async def test_reloading_the_way_back_from_a_checkout_stops_asking_the_provider(world, merchant, paystack):
+    payment = await paystack.pay()
+    (charge,) = paystack.charges
+    for _ in range(10):
+        await send(world.http, "GET", charge.return_url)
+    paystack.simulator.plan.drop = 1
+    paystack.simulator.approve(charge)
+
+    assert (await send(world.http, "GET", charge.return_url)).body == b"Your payment has not been confirmed yet."
+    assert (await merchant.post(f"/v1/payments/{payment['id']}/refresh"))["status"] == "completed"

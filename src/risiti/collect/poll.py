@@ -14,6 +14,7 @@ from risiti.errors import BadGateway, Unavailable
 from risiti.outbox import Job, Later
 from risiti.rails.calls import ProviderError, Throttled
 from risiti.rails.notice import Failure
+from risiti.tenants import throttle
 from risiti.tenants.connection import Connection
 
 
@@ -29,6 +30,7 @@ _SCHEDULES = {
 }
 _UNSENT_FOR = timedelta(minutes=1)  # Time for the merchant to retry a request that died before sending.
 _UNREACHABLE_FOR = timedelta(hours=24)  # While the provider cannot be asked, silence proves nothing.
+_RETURNS = throttle.Rule("payer returns", 10, timedelta(hours=1))  # Reloads must not spend a connection's queries.
 
 
 async def poll(engine: Engine, job: Job) -> str:
@@ -89,7 +91,9 @@ async def payer_returns(engine: Engine, connection_id: str, secret: str, payment
     connection = await intake.named_by_url(engine, connection_id)
     connection.urls.check_return(secret, payment_id)
     payment = await payments.get(engine.db, connection.tenant.id, payment_id)
-    with suppress(BadGateway, Unavailable):  # The payer goes on to the shop regardless, and polling catches up.
+    # The payer goes on to the shop regardless, and polling catches up.
+    with suppress(BadGateway, Unavailable, throttle.Throttled):
+        await throttle.take(engine.db, engine.clock.now(), _RETURNS.of(payment.id))
         payment = await refresh(engine, connection, payment)
     return payment
 

@@ -19,6 +19,8 @@ class Throttled(Refusal):
     def __init__(self, wait: timedelta) -> None:
         minutes = math.ceil(wait.total_seconds() / 60)
         after = "a minute" if minutes == 1 else f"{minutes} minutes"
+        if minutes > 90:
+            after = f"{math.ceil(minutes / 60)} hours"
         super().__init__(f"That is too many tries. Try again in {after}.", retry_after=wait.total_seconds())
 
 
