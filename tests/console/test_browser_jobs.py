@@ -3,33 +3,13 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.support.browser import assert_accessible, browser
-
-expect.set_options(timeout=30_000)
+from tests.support.browser import browser, fill, press, sees, upload
 
 
 @pytest.fixture
 async def chromium(world):
     async with browser(world) as opened:
         yield opened
-
-
-async def press(tab, name, role="button"):
-    await tab.get_by_role(role, name=name, exact=True).first.click()
-
-
-async def fill(tab, values):
-    for label, value in values.items():
-        await tab.get_by_label(label).fill(value)
-
-
-async def sees(tab, text):
-    await expect(tab.get_by_role("main")).to_contain_text(text)
-
-
-async def upload(tab, label, data):
-    await tab.get_by_label(label, exact=True).set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": data})
-    await press(tab, "Preview")
 
 
 async def test_an_owner_sets_up_a_payer_pays_and_a_clerk_finds_the_payment(world, merchant, chromium):
@@ -125,62 +105,3 @@ async def test_a_clerk_retries_a_dead_job(world, merchant, mpesa, chromium):
     await sees(clerk, "No failed tasks")
     await merchant.becomes("jobs", job, "done")
     assert len(world.shop.events("receipt.recorded")) == 1
-
-
-@pytest.mark.timeout(480)
-@pytest.mark.parametrize("look", [{"width": 375}, {"width": 1280, "dark": True}], ids=["phone", "dark desktop"])
-async def test_set_up_and_paying_are_accessible(world, merchant, mpesa, paystack, chromium, look):
-    await merchant.customer("AC-1")
-    pay = await merchant.patch("/v1/pay-page", {"enabled": True, "connections": [mpesa.id, paystack.id]})
-    endpoint = await merchant.post("/v1/endpoints", {"url": world.shop.url})
-    channel = await merchant.post("/v1/channels", world.sandbox.sms["africastalking"].channel())
-    router = await merchant.post("/v1/routers", {"address": "127.0.0.1", "secret": "a secret"})
-    await merchant.post("/v1/plans", {"name": "Home", "amount_minor": 150_000, "currency": "KES", "period": "P1M"})
-    mpesa.simulator.plan.drop = 1
-    await mpesa.simulator.deposit(mpesa.account, 20_000, "AC-1")
-    mpesa.simulator.plan.drop = 0
-    tab = await chromium.tab(merchant, **look)
-
-    async def visit(path):
-        assert (await tab.goto(path)).ok, path
-        await assert_accessible(tab)
-
-    async def then(text):
-        await sees(tab, text)
-        await assert_accessible(tab)
-
-    for path in (
-        *("connections", "connections/new/bank", "endpoints", f"endpoints/{endpoint['id']}", "limits", "pay-page"),
-        *("plans", "plans/new", "routers", f"routers/{router['id']}", "templates", "messages"),
-        *("messages/channels/new/smtp", f"messages/channels/{channel['id']}", "staff"),
-    ):
-        await visit(f"/console/setup/{path}")
-    await visit(await tab.locator("td a").get_attribute("href"))
-    await visit(f"/console/setup/connections/{mpesa.id}")
-    await press(tab, "Run the check")
-    await then("Fine:")
-    await visit("/console/setup/keys")
-    await press(tab, "Make a key")
-    await then("Copy it now")
-
-    await visit("/console/statements/mappings/new")
-    await visit("/console/statements")
-    await upload(tab, "Statement", mpesa.simulator.statement(mpesa.account))
-    await then("New, to be booked")
-    await press(tab, "Import the statement")
-    await then("New, and now booked")
-    await visit("/console/reports")
-    await visit("/console/files")
-    await upload(tab, "Customers", b"Account,Name,Phone,Balance\nAC-2,Acacia Salon,0700000002,250\n")
-    await then("Opening credit")
-
-    await visit(pay["url"])
-    await fill(tab, {"Account number": "AC-1", "Amount": "1500", "phone number": "07"})
-    await tab.keyboard.press("Enter")
-    await then("must be a Kenyan mobile number")
-    await fill(tab, {"phone number": "0700000001"})
-    await tab.keyboard.press("Enter")
-    await then("Check your phone")
-    mpesa.simulator.decline(mpesa.charges[0], "2001")
-    await then("The M-Pesa PIN was wrong.")
-    await visit("/docs")

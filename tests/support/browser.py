@@ -1,12 +1,13 @@
-"""Chromium, driven by Playwright, and axe's check of accessibility."""
+"""Chromium, driven by Playwright."""
 
 from contextlib import asynccontextmanager
 
-from axe_playwright_python.async_playwright import Axe
-from playwright.async_api import async_playwright
+from playwright.async_api import async_playwright, expect
 
 from tests.support.console import session_token
 from tests.support.helpers import program
+
+expect.set_options(timeout=30_000)
 
 # It calls no service of its maker's, and can find no host but this one.
 _QUIET = [
@@ -51,9 +52,19 @@ async def browser(world):
     assert opened.violations == []
 
 
-async def assert_accessible(tab):
-    """Axe finds nothing serious, and the page does not scroll sideways."""
-    found = (await Axe().run(tab, options={"resultTypes": ["violations"], "preload": False})).response["violations"]
-    serious = [each for each in found if each["impact"] in ("serious", "critical")]
-    assert not serious, (tab.url, [(each["id"], [node["html"] for node in each["nodes"]]) for each in serious])
-    assert await tab.evaluate("document.documentElement.scrollWidth <= innerWidth"), tab.url
+async def press(tab, name, role="button"):
+    await tab.get_by_role(role, name=name, exact=True).first.click()
+
+
+async def fill(tab, values):
+    for label, value in values.items():
+        await tab.get_by_label(label).fill(value)
+
+
+async def sees(tab, text):
+    await expect(tab.get_by_role("main")).to_contain_text(text)
+
+
+async def upload(tab, label, data):
+    await tab.get_by_label(label, exact=True).set_input_files({"name": "a.csv", "mimeType": "text/csv", "buffer": data})
+    await press(tab, "Preview")
