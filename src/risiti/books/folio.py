@@ -1,6 +1,6 @@
 """A folio is the locked rows that one transaction works on, and all that it means to write. It does no I/O."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -71,7 +71,7 @@ class Folio:
         self.writes = Writes()
         self.revision = 0
         """Rises whenever a row is added or changed."""
-        self._balances: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._balances: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
         self._filed: defaultdict[tuple[type, object], list[Any]] = defaultdict(list)
         self._announced: list[tuple[str, Versioned]] = []
 
@@ -108,7 +108,7 @@ class Folio:
         held = self.balances(receipt).items()
         return {account: minor for account, minor in held if minor and accounts.holds_money(account)}
 
-    def balances(self, row: Receipt | Payout) -> Counter[str]:
+    def balances(self, row: Receipt | Payout) -> defaultdict[str, int]:
         """Credits less debits, by account, over the entries of one receipt or one payout."""
         return self._balances[row.id]
 

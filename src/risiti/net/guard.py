@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 from yarl import URL
@@ -26,6 +27,7 @@ class Blocked(OSError):
         )
 
 
+@lru_cache(maxsize=1024)  # Notices come from the same few addresses.
 def plain(text: str) -> Address:
     """The address itself, or the IPv4 address that an IPv6 one only wraps."""
     address = ip_address(text)

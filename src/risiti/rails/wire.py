@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, tzinfo
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from typing import Any, Self
 
 from pydantic_core import to_json
@@ -84,7 +85,7 @@ class Field:
         text = self.text() or ""
         for pattern in formats or [None]:
             with suppress(ValueError):
-                moment = datetime.strptime(text, pattern) if pattern else datetime.fromisoformat(text)  # noqa: DTZ007
+                moment = _parse_time(text, pattern)
                 if 2000 <= moment.year < 2200:
                     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
         return None
@@ -92,6 +93,11 @@ class Field:
     def raw(self) -> bytes:
         """This part of a larger reply, to keep as a notice's body."""
         return to_json(self.value)
+
+
+@lru_cache(maxsize=256)  # Slow, and a burst of notices shares a few seconds.
+def _parse_time(text: str, pattern: str | None) -> datetime:
+    return datetime.strptime(text, pattern) if pattern else datetime.fromisoformat(text)  # noqa: DTZ007
 
 
 def redact(body: bytes, names: Sequence[str]) -> bytes:
