@@ -121,6 +121,36 @@ async def test_paid_but_not_restored_is_shown_and_the_wait_is_given_back(world, 
     assert told == ["radius_database.unreachable", "radius_database.recovered"]
 
 
+async def test_a_period_that_ran_out_before_its_login_could_be_opened_is_given_back(world, isp, merchant):
+    isp.plan = await merchant.post("/v1/plans", PLAN | {"period": "PT3H"})
+    subscription = await isp.subscriber("amina", days_left=-1)
+    await isp.tables.pool.execute("ALTER TABLE radcheck RENAME TO away")
+    await isp.pay("amina")
+    await world.advance(hours=5)
+
+    await isp.tables.pool.execute("ALTER TABLE away RENAME TO radcheck")
+    await isp.until_done("radius.login")
+
+    end = datetime.fromisoformat((await merchant.fresh("subscriptions", subscription))["paid_until"])
+    assert await may_log_in(isp, "amina") and timedelta(hours=2) < end - world.clock.now() <= timedelta(hours=3)
+
+
+async def test_a_late_renewal_that_kept_nobody_waiting_is_not_made_up_for_later(world, isp, merchant):
+    path = f"/v1/radius_databases/{isp.database['id']}"
+    await merchant.patch(path, {"enabled": False})
+    subscription = await isp.subscriber("amina", days_left=-1)
+    await isp.pay("amina")
+    await world.settle()
+    await merchant.patch(path, {"enabled": True})
+    await world.advance(days=40)
+
+    given = await merchant.post(f"/v1/subscriptions/{subscription['id']}/extend", {"period": "P1D", "reason": "A day"})
+    await world.settle()
+
+    assert await may_log_in(isp, "amina")
+    assert (await merchant.fresh("subscriptions", subscription))["paid_until"] == given["paid_until"]
+
+
 async def test_what_changed_while_the_database_was_disabled_is_written_on_enabling(world, isp, merchant):
     subscription, path = await isp.subscriber("amina"), f"/v1/radius_databases/{isp.database['id']}"
     await merchant.patch(path, {"enabled": False})

@@ -143,8 +143,8 @@ async def _follow_up(
     ]
     if was_shut_at and not new.shut_at:
         new = replace(new, awaited=[each.id for each in jobs])
-        if wanted.late_since:
-            jobs.append(_restored(new, wanted.late_since, now))
+    if old and wanted.late_since and _was_kept_waiting(old, wanted):
+        jobs.append(_restored(new, wanted.late_since, now))
     if new.shut_at and not was_shut_at:
         second_look = _again(job.tenant_id, new.subscription_id, now + _SECOND_LOOK, now)
         jobs.append(replace(second_look, payload={"first_look": job.id}))
@@ -153,6 +153,12 @@ async def _follow_up(
     await outbox.enqueue(tx, jobs)
     strangers = sorted({str(session.nas_address) for session in sessions} - known.keys())
     return _describe(new.login, wanted) + (f" No router has NAS address {', '.join(strangers)}." if strangers else "")
+
+
+def _was_kept_waiting(old: Written, wanted: Wanted) -> bool:
+    """Whether the login has been shut ever since its late renewal, even if the time bought has run out meanwhile."""
+    is_theirs = old.subscription_id == wanted.subscription_id
+    return bool(is_theirs and old.shut_at and wanted.late_since and old.shut_at <= wanted.late_since)
 
 
 def _restored(login: Written, since: datetime, now: datetime) -> NewJob:
