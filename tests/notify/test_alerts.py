@@ -72,6 +72,23 @@ async def test_each_announced_trouble_is_told_once_an_hour(world, merchant, sms)
     assert len(sms.sent) == 5
 
 
+async def test_a_router_that_goes_down_again_within_the_hour_is_told_again_if_it_stays_down(world, merchant, sms):
+    async def announce(what, *routers):
+        now, type = world.clock.now(), f"router.{what}"
+        await outbox.publish(
+            world.db, [Event(merchant.tenant.id, type, id, {"id": id, "name": id}, now) for id in routers]
+        )
+        await world.advance(minutes=10)
+
+    for what in ("unreachable", "recovered", "unreachable"):
+        await announce(what, "rtr_1", "rtr_2")
+    await announce("recovered", "rtr_1")
+    assert len(sms.sent) == 2
+    await world.advance(minutes=30)
+
+    assert [alert["about"] for alert in await merchant.all("alerts")][2:] == ["rtr_2"]
+
+
 async def test_a_flood_is_held_back_then_counted(world, merchant, sms):
     await publish(world, merchant, "router.unreachable", *({"id": f"rtr_{n}", "name": n} for n in range(PER_HOUR + 3)))
     await world.advance(minutes=30)

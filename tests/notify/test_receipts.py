@@ -134,6 +134,19 @@ async def test_a_lost_reply_is_never_texted_again(world, merchant, mpesa, sms, o
     assert len(world.sandbox.sms.sent) == 1
 
 
+async def test_a_receipt_that_waits_is_withdrawn_when_its_money_proves_anothers(world, merchant, mpesa, sms, customer):
+    sms.plan.request = "outage"
+    await pay(world, mpesa)
+    await merchant.customer("AB103", phone="0711000103")
+    (receipt,) = await merchant.all("receipts")
+    await merchant.post(f"/v1/receipts/{receipt['id']}/assign", {"customer": "AB103"})
+
+    sms.plan.request = "answers"
+    await world.advance(hours=1)
+
+    assert ["AB103" in text.text for text in sms.sent] == [True]
+
+
 async def test_a_message_waits_for_credit_then_gives_up_and_can_be_replayed(world, merchant, mpesa, sms, customer):
     sms.plan.credit = 0
     await pay(world, mpesa)

@@ -66,6 +66,10 @@ async def test_a_batch_of_old_payments_gives_one_text_with_the_last_end_date(wor
         await mpesa.confirm(f"UAA100000{month}", 1000, "AB102", at=world.clock.now() - timedelta(days=30 * month))
     world.worker = await world.stack.enter_async_context(working(world.engine))
     await world.settle()
+    # As the wait for a login moves it, which is no later payment.
+    await world.db.execute(
+        "UPDATE subscriptions SET paid_until = paid_until + '1 s', grace_until = grace_until + '1 s'"
+    )
     await world.advance(minutes=11)
 
     assert [text.text.endswith("paid up to 1 May 2099 00:30.") for text in sms.sent] == [True]

@@ -14,7 +14,8 @@ from risiti.ids import new_id
 from risiti.notify import listening, messages, templates
 from risiti.notify.gateways.gateway import Outcome
 from risiti.notify.messages import NewMessage
-from risiti.outbox import Job, events
+from risiti.outbox import Job, Later, events
+from risiti.outbox.events import EventView
 from risiti.tenants import tenants
 from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
@@ -27,6 +28,12 @@ _CHANNEL_TROUBLE = {
     "config": ("channel.misconfigured", "is set up wrongly"),
     "outage": ("channel.failing", "is down"),
     "unknown": ("channel.failing", "does not say whether it sends"),
+}
+# These are announced once, and last until the other event. So one that comes back too soon is put off, not dropped.
+_LASTS_UNTIL = {
+    "router.unreachable": "router.recovered",
+    "radius_database.unreachable": "radius_database.recovered",
+    "cutoffs.paused": "cutoffs.confirmed",
 }
 
 
@@ -96,7 +103,22 @@ async def about_event(engine: Engine, job: Job) -> None:
         why = data.get("reason") or data.get("last_error") or failure.get("detail") or failure.get("message") or ""
         text = f"{listening.ALERTING[event.type].format_map(data)} {why}".strip()
         alert = Alert(event.type, data.get("id", job.tenant_id), text)
-        await outbox.finish(tx, job, now, await raise_(tx, await tenants.get(tx, job.tenant_id), alert, now))
+        if await _ended_in_the_quiet(tx, job.tenant_id, event, alert, now):
+            note = "It ended before it could be told again."
+        else:
+            note = await raise_(tx, await tenants.get(tx, job.tenant_id), alert, now)
+        await outbox.finish(tx, job, now, note)
+
+
+async def _ended_in_the_quiet(tx: Sql, tenant_id: str, event: EventView, alert: Alert, now: datetime) -> bool:
+    """Puts off a lasting trouble that came back soon after its alert, until the next is allowed."""
+    last = await last_raised(tx, tenant_id, alert.kind, alert.about_id)
+    if event.type not in _LASTS_UNTIL or not last or not last < event.timestamp < last + alert.quiet:
+        return False
+    if now < last + alert.quiet:
+        raise Later(last + alert.quiet)
+    ended = "SELECT true FROM events WHERE (tenant_id, subject_id, type) = ($1, $2, $3) AND created_at > $4 LIMIT 1"
+    return bool(await tx.fetchval(ended, tenant_id, alert.about_id, _LASTS_UNTIL[event.type], event.timestamp))
 
 
 async def about_channel(tx: Sql, tenant: Tenant, channel: Row, outcome: Outcome, now: datetime) -> None:

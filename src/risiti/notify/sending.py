@@ -29,7 +29,7 @@ async def send(engine: Engine, job: Job) -> str:
         return f"Already {message['status']}."
     if await _is_stale(db, message):
         await _save(db, job, "withdrawn", history)
-        return "Withdrawn: the subscription has changed."
+        return "Withdrawn: it is no longer true."
     tenant = await tenants.get(db, job.tenant_id)
     usable = [
         channel
@@ -74,7 +74,13 @@ def _is_spent(medium: str, history: Sequence[Try]) -> bool:
 
 
 async def _is_stale(db: Sql, message: Row) -> bool:
-    """Someone who has just paid must not be told to pay."""
+    """Someone who has just paid must not be told to pay, nor anyone be thanked for money that is not theirs now."""
+    if message["kind"] == "receipt":
+        return not await db.fetchval(
+            """SELECT customer_id = $3 AND merged_into IS NULL AND reversed_minor < amount_minor
+               FROM receipts WHERE tenant_id = $1 AND id = $2""",
+            *(message["tenant_id"], message["about_id"], message["customer_id"]),
+        )
     return message["paid_until"] is not None and not await db.fetchval(
         "SELECT paid_until = $3 AND enabled AND NOT suspended FROM subscriptions WHERE tenant_id = $1 AND id = $2",
         *(message["tenant_id"], message["about_id"], message["paid_until"]),

@@ -52,8 +52,11 @@ async def _receipt(tx: Sql, tenant_id: str, event: EventView, now: datetime) -> 
         # Time bought is news, but only the last end date of a batch of old payments is.
         if now < event.timestamp + _BATCH_LASTS:
             raise Later(event.timestamp + _BATCH_LASTS)
-        subscription = await one(tx, "subscription", "subscriptions", tenant_id, settled["subscription"])
-        if subscription["paid_until"] != datetime.fromisoformat(settled["paid_until"]):
+        if await tx.fetchval(
+            """SELECT true FROM periods WHERE tenant_id = $1 AND subscription_id = $2
+                   AND ends_at > $3 AND starts_at >= $3 AND returned_minor IS NULL LIMIT 1""",
+            *(tenant_id, settled["subscription"], datetime.fromisoformat(settled["paid_until"])),
+        ):
             return "A later payment has moved the end date."
     name, values = await _upshot(tx, receipt, settled)
     values |= {
