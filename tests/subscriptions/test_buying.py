@@ -6,8 +6,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from risiti import outbox
+from risiti.books import save
 from risiti.clock import iso
 from risiti.jobs import working
+from risiti.subscriptions import durations
 from tests.subscriptions.isp import DAY, NAIROBI, end_of
 
 
@@ -27,6 +29,8 @@ async def test_whole_periods_are_bought_and_the_rest_stays(isp):
     first, second = await isp.told("subscription.extended")
     assert first["version"] < second["version"]
     assert second == await isp.fresh(subscription)
+    # What the next settling reads: one line for all the past, and the last three periods.
+    assert await isp.world.db.fetchval("SELECT count(*) FROM credit_lines") == 4
 
 
 async def test_concurrent_payments_lose_no_period(world, isp, mpesa):
@@ -60,6 +64,15 @@ async def test_months_keep_their_anchor_day_in_the_tenants_zone(isp, year, febru
     for month, day in [(2, february), (3, 31), (4, 30)]:
         await isp.pay(1000)
         assert await isp.end(subscription) == start.replace(month=month, day=day)
+
+
+@pytest.mark.parametrize(
+    ("start", "duration", "end", "anchor_day"),
+    [((2, 28), "PT3H", (2, 28), 31), ((2, 28), "P2D", (3, 2), 2), ((3, 2), "P1M", (4, 2), 2)],
+)
+def test_an_anchor_lasts_as_long_as_the_end_stands_on_it(start, duration, end, anchor_day):
+    at, anchor = durations.after(datetime(2095, *start, 12, tzinfo=NAIROBI), duration, NAIROBI, 31)
+    assert ((at.month, at.day), anchor) == (end, anchor_day)
 
 
 async def test_a_late_renewal_with_no_login_starts_at_once(world, isp):
@@ -103,6 +116,23 @@ async def test_credit_that_is_there_buys_when_subscribing_and_earlier_receipts_m
 
     assert (subscription["status"], await isp.credit(subscription)) == ("active", 500)
     assert await isp.told("receipt.settled") == []
+
+
+async def test_a_receipt_that_is_being_booked_during_the_first_subscription_buys_too(world, merchant, isp, monkeypatch):
+    await merchant.customer("AB102")
+    form, real_published = {"customer": "AB102", "plan": (await isp.plan())["id"]}, save.published
+
+    async def overtaken(*args):
+        rows = await real_published(*args)
+        monkeypatch.undo()
+        await merchant.post("/v1/subscriptions", form)
+        return rows
+
+    monkeypatch.setattr(save, "published", overtaken)
+    await isp.pay(1000)
+    await world.advance(minutes=2)
+
+    assert [each["status"] for each in await merchant.all("subscriptions")] == ["active"]
 
 
 async def test_credit_is_saved_for_the_subscription_that_ends_first(world, merchant, isp):

@@ -74,6 +74,19 @@ async def test_a_delayed_expiry_does_not_follow_a_payment(world, isp):
     assert await isp.told("subscription.expired") == await isp.told("subscription.cut_off") == []
 
 
+@pytest.mark.settings(worker=False)
+async def test_days_without_service_while_no_timer_ran_are_not_charged(world, isp):
+    subscription = await isp.subscriber(days_left=1, login="ab102")
+    await world.db.execute("UPDATE jobs SET run_at = run_at + '9 days'")  # So that the payment's job comes first.
+    await world.advance(days=4)
+    await isp.pay(1000)
+
+    async with working(world.engine) as world.worker:
+        await world.settle()
+
+    assert (await isp.end(subscription) - end_of(subscription)).days == 33
+
+
 async def test_nobody_is_cut_off_until_the_tenant_confirms(world, merchant, isp):
     subscription = await isp.subscriber(days_left=1, login="ab102")
     await world.advance(days=2)

@@ -38,7 +38,7 @@ class Account:
     plans: dict[str, Plan] = field(default_factory=dict)
     subscriptions: dict[str, Subscription] = field(default_factory=dict)
     periods: list[Period] = field(default_factory=list)
-    """Those that can still change, oldest first."""
+    """Those that can still change, oldest first. Stored ones are here only after `store.read_periods`."""
     restoring: dict[str, datetime | None] = field(default_factory=dict)
     _access_read: dict[str, tuple[object, ...]] = field(default_factory=dict)
     _shut_out: set[str] = field(default_factory=set)

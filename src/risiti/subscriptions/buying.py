@@ -1,6 +1,6 @@
 """Credit buys whole periods, and the rest stays."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from risiti.books import accounts
 from risiti.money import Money
@@ -12,6 +12,8 @@ from risiti.subscriptions.model import SERVICE, Period, Subscription
 # A fortune paid for an hourly plan must not make a transaction without end. What is left buys more later.
 _MOST_AT_ONCE = 1000
 LAST_YEAR = 2199
+# A timer always runs a little late. Later than this, Risiti was down, and FreeRADIUS has ended the service itself.
+_TIMER_SLACK = timedelta(hours=1)
 
 
 def spend(account: Account) -> None:
@@ -80,8 +82,8 @@ def following(account: Account, subscription: Subscription, duration: str) -> tu
     now = account.folio.now
     if subscription.paid_until:
         end, anchor_day = durations.after(subscription.paid_until, duration, account.zone, subscription.anchor_day)
-        is_just_ending = subscription.status in ("active", "grace") and end > now  # A timer always runs a little late.
-        if subscription.is_served(now) or is_just_ending:
+        is_just_ending = subscription.status in ("active", "grace") and subscription.is_served(now - _TIMER_SLACK)
+        if subscription.is_served(now) or (is_just_ending and end > now):
             return subscription.paid_until, end, anchor_day
     return now, *durations.after(now, duration, account.zone)
 

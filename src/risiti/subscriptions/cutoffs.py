@@ -77,7 +77,10 @@ async def allows(tx: Sql, subscription: Subscription, now: datetime) -> bool:
         return False
     if subscription.grace_until is None:  # It never had service to lose.
         return True
-    if max(subscription.grace_until, subscription.created_at) <= switch["confirmed_at"]:
+    if (
+        max(subscription.grace_until, subscription.created_at) <= switch["confirmed_at"]
+        or switch["wave_percent"] == 100
+    ):
         return True
     # Those whose own jobs have yet to run count too, so that a wave is stopped before its first cut-off.
     wave = await tx.fetchval(
@@ -88,7 +91,10 @@ async def allows(tx: Sql, subscription: Subscription, now: datetime) -> bool:
     )
     if wave <= _SMALLEST_WAVE:
         return True
-    logins = await tx.fetchval(f"SELECT count(*) FROM subscriptions WHERE tenant_id = $1 AND {_LOGINS}", tenant_id)
+    logins = await tx.fetchval(
+        f"SELECT count(*) FROM (SELECT FROM subscriptions WHERE tenant_id = $1 AND {_LOGINS} LIMIT $2) AS enough",
+        *(tenant_id, wave * 100 // switch["wave_percent"] + 1),
+    )
     if wave * 100 <= logins * switch["wave_percent"]:
         return True
     await pause(tx, Actor.engine(tenant_id), f"{wave} of {logins} logins expired within an hour.", now)

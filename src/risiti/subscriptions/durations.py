@@ -34,11 +34,13 @@ def length(fixed: str | None) -> timedelta:
 def after(start: datetime, duration: str, zone: tzinfo, anchor_day: int | None = None) -> tuple[datetime, int]:
     """When it ends, and the anchor day from then on. A month too short for the anchor ends on its last day."""
     count, unit = _split(duration)
-    if unit in _FIXED:
-        end = start + length(duration)
-        return end, end.astimezone(zone).day
     local = start.astimezone(zone)
-    anchor_day = anchor_day or local.day
+    # An anchor that the start does not stand on, as after a change of time zone, would add or drop up to a month.
+    if anchor_day is None or min(anchor_day, monthrange(local.year, local.month)[1]) != local.day:
+        anchor_day = local.day
+    if unit in _FIXED:
+        end = (start + length(duration)).astimezone(zone)
+        return end.astimezone(UTC), anchor_day if end.date() == local.date() else end.day
     year, month = divmod(local.year * 12 + local.month - 1 + count * _MONTHS[unit], 12)
     day = min(anchor_day, monthrange(year, month + 1)[1])
     return local.replace(year=year, month=month + 1, day=day).astimezone(UTC), anchor_day

@@ -10,10 +10,11 @@ from risiti.clock import Clock
 from risiti.db import Sql, one
 from risiti.engine import Engine
 from risiti.outbox import Handler, Job
-from risiti.subscriptions import buying, returning
-from risiti.subscriptions.model import RESTORED_JOB, SETTLE_JOB, WAKE_JOB
+from risiti.subscriptions import buying, returning, store
+from risiti.subscriptions.model import RESTORED_JOB, SECOND_LOOK_JOB, SETTLE_JOB, WAKE_JOB
 from risiti.subscriptions.settle import settling
 from risiti.subscriptions.subscriptions import changing
+from risiti.subscriptions.waking import wake_all
 
 _AT_ONCE = 4  # Each holds a connection throughout, and a wave of expiries must leave some for webhooks.
 
@@ -30,6 +31,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
         SETTLE_JOB: committed_with(follow_receipt),
         WAKE_JOB: committed_with(wake),
         RESTORED_JOB: committed_with(restored),
+        SECOND_LOOK_JOB: committed_with(look_again),
     }
 
 
@@ -46,9 +48,15 @@ async def follow_receipt(tx: Sql, clock: Clock, job: Job) -> None:
             WHERE account LIKE 'customer:%' GROUP BY 1 ORDER BY 1""",
         *(job.tenant_id, receipt_id),
     ):
-        async with settling(tx, clock, Actor.engine(job.tenant_id), owner["id"]) as account:
-            if owner["lost"]:
+        async with settling(tx, clock, Actor.engine(job.tenant_id), owner["id"], receipt_id) as account:
+            if owner["lost"] and any(map(account.shortfall_minor, account.credit)):
+                await store.read_periods(tx, account)
                 returning.cover_shortfall(account)
+
+
+async def look_again(tx: Sql, clock: Clock, job: Job) -> None:
+    unsettled = "customer_id IN (SELECT customer_id FROM credit_lines WHERE tenant_id = $1 AND receipt_id IS NOT NULL)"
+    await wake_all(tx, job.tenant_id, clock.now(), unsettled)
 
 
 async def wake(tx: Sql, clock: Clock, job: Job) -> None:
@@ -62,4 +70,5 @@ async def wake(tx: Sql, clock: Clock, job: Job) -> None:
 async def restored(tx: Sql, clock: Clock, job: Job) -> None:
     since, at = (datetime.fromisoformat(job.payload[name]) for name in ("since", "at"))
     async with changing(tx, clock, Actor.engine(job.tenant_id), str(job.subject_id)) as (account, subscription):
+        await store.read_periods(tx, account)
         buying.make_up_wait(account, subscription, since, at)

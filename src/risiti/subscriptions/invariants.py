@@ -14,6 +14,12 @@ INVARIANTS = {
             FROM periods JOIN subscriptions
                 ON (subscriptions.tenant_id, subscriptions.id) = (periods.tenant_id, subscription_id)) AS lines
         GROUP BY tenant_id, id, payer, currency HAVING sum(amount_minor) <> 0""",
+    "Each customer's credit lines add up to their entries": """
+        SELECT DISTINCT tenant_id, substr(account, length('customer:') + 1) FROM (
+            SELECT tenant_id, credit AS account, currency, amount_minor FROM entries
+            UNION ALL SELECT tenant_id, debit, currency, -amount_minor FROM entries
+            UNION ALL SELECT tenant_id, 'customer:' || customer_id, currency, -credit_minor FROM credit_lines) AS lines
+        WHERE account LIKE 'customer:%' GROUP BY tenant_id, account, currency HAVING sum(amount_minor) <> 0""",
     "A subscription lasts to the end of every period that was bought and not taken back": """
         SELECT tenant_id, id FROM subscriptions WHERE EXISTS (SELECT FROM periods
             WHERE (periods.tenant_id, subscription_id) = (subscriptions.tenant_id, subscriptions.id)

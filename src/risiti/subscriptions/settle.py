@@ -14,11 +14,13 @@ from risiti.subscriptions.account import Account
 
 
 @asynccontextmanager
-async def settling(tx: Sql, clock: Clock, actor: Actor, customer_id: str) -> AsyncIterator[Account]:
+async def settling(
+    tx: Sql, clock: Clock, actor: Actor, customer_id: str, receipt_id: str | None = None
+) -> AsyncIterator[Account]:
     """Lends the locked account for a change, and then works out and saves all that follows. Safe to repeat."""
     folio = Folio(actor, clock.now())
     debts = await _lock_debts(tx, folio, customer_id)
-    account = await store.lock_account(tx, folio, clock, customer_id)
+    account = await store.lock_account(tx, folio, clock, customer_id, receipt_id)
     yield account
     returning.close_debts(account, debts)
     buying.spend(account)

@@ -1,60 +1,63 @@
 """Locks, loads and saves accounts."""
 
 from collections import Counter
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from risiti.books import accounts
 from risiti.books.folio import Folio
-from risiti.books.save import lock_credit, save
+from risiti.books.save import save
 from risiti.clock import Clock
 from risiti.db import Sql, columns, insert_all, update_all
-from risiti.outbox import listen
+from risiti.outbox import NewJob, enqueue, listen
 from risiti.subscriptions.account import Account, Fresh
-from risiti.subscriptions.model import SETTLE_JOB, Period, Plan, Subscription
+from risiti.subscriptions.model import SECOND_LOOK_JOB, SETTLE_JOB, Period, Plan, Subscription
 
 # Each may change a customer's credit. A refund that fails gives back what it held.
 _CREDIT_EVENTS = ("receipt.recorded", "receipt.assigned", "receipt.reversed", "receipt.voided", "payout.failed")
+_SECOND_LOOK = timedelta(minutes=1)  # A transaction that is idle for half as long is ended.
 
+# Folds the customer's credit lines into one for each currency.
 # One statement, so that the credit and the receipts that make it up are seen at one instant: a credit takes no lock.
 # A receipt is fresh while its job is still to end, which leaves out those from before the first subscription.
 _CREDIT = f"""
-    WITH lines AS MATERIALIZED (
-        SELECT currency, receipt_id, debit AS other, amount_minor FROM entries
-        WHERE tenant_id = $1 AND credit = 'customer:' || $2 AND credit LIKE 'customer:%'
-        UNION ALL
-        SELECT currency, receipt_id, credit, -amount_minor FROM entries
-        WHERE tenant_id = $1 AND debit = 'customer:' || $2 AND debit LIKE 'customer:%')
+    WITH lines AS (DELETE FROM credit_lines WHERE tenant_id = $1 AND customer_id = $2 RETURNING *),
+    sums AS (
+        INSERT INTO credit_lines (tenant_id, customer_id, entry_id, currency, credit_minor, reserved_minor)
+        SELECT $1, $2, max(entry_id), currency, sum(credit_minor), sum(reserved_minor) FROM lines GROUP BY currency
+        RETURNING *)
     SELECT
-        (SELECT json_object_agg(currency, minor) FROM (
-            SELECT currency, sum(amount_minor) AS minor FROM lines GROUP BY 1) AS sums) AS credit,
-        (SELECT json_object_agg(currency, minor) FROM (
-            SELECT currency, -sum(amount_minor) AS minor FROM lines
-            WHERE other = '{accounts.RESERVED}' GROUP BY 1) AS sums) AS reserved,
-        (SELECT json_agg(fresh ORDER BY id) FROM (
+        (SELECT json_object_agg(currency, credit_minor) FROM sums) AS credit,
+        (SELECT json_object_agg(currency, reserved_minor) FROM sums) AS reserved,
+        (SELECT json_agg(fresh ORDER BY fresh.id)
+         FROM (SELECT receipt_id FROM lines UNION SELECT $3::text) AS moved(id), LATERAL (
             SELECT id, number, amount_minor, currency,
-                   (SELECT coalesce(sum(amount_minor), 0) FROM lines WHERE receipt_id = receipts.id) AS credited_minor
-            FROM receipts
-            WHERE tenant_id = $1 AND customer_id = $2 AND leg = 'in'
-              AND merged_into IS NULL AND reversed_minor < amount_minor
+                   (SELECT coalesce(sum(CASE 'customer:' || $2
+                        WHEN credit THEN amount_minor WHEN debit THEN -amount_minor END), 0)
+                    FROM entries WHERE tenant_id = $1 AND receipt_id = receipts.id) AS credited_minor
+            FROM (SELECT * FROM receipts WHERE tenant_id = $1 AND id = moved.id OFFSET 0) AS receipts
+            WHERE customer_id = $2 AND leg = 'in' AND merged_into IS NULL AND reversed_minor < amount_minor
               AND NOT EXISTS (SELECT FROM settlements
                   WHERE tenant_id = $1 AND receipt_id = receipts.id AND customer_id = $2 OFFSET 0)
               AND EXISTS (SELECT FROM events, LATERAL (
                       SELECT FROM jobs WHERE tenant_id = $1 AND subject_id = events.id
                         AND kind = '{SETTLE_JOB}' AND finished_at IS NULL OFFSET 0) AS unfinished
                   WHERE tenant_id = $1 AND subject_id = receipts.id
-                    AND type IN ('receipt.recorded', 'receipt.assigned') OFFSET 0)) AS fresh) AS fresh"""
+                    AND type IN ('receipt.recorded', 'receipt.assigned') OFFSET 0) OFFSET 0) AS fresh) AS fresh"""
 
 
-async def follow_credit(tx: Sql, tenant_id: str) -> None:
-    """From its first subscription on, a tenant's receipts make jobs."""
+async def follow_credit(tx: Sql, tenant_id: str, now: datetime) -> None:
+    """From its first subscription on, a tenant's receipts make jobs. One being booked just then needs a second look."""
     await listen(tx, tenant_id, SETTLE_JOB, "", _CREDIT_EVENTS)
+    look = NewJob(tenant_id=tenant_id, kind=SECOND_LOOK_JOB, once="first", run_at=now + _SECOND_LOOK, created_at=now)
+    await enqueue(tx, [look])
 
 
-async def lock_account(tx: Sql, folio: Folio, clock: Clock, customer_id: str) -> Account:
+async def lock_account(tx: Sql, folio: Folio, clock: Clock, customer_id: str, receipt_id: str | None) -> Account:
+    """`receipt_id` may be fresh without having touched the credit, as when it all went to an order."""
     tenant_id = folio.tenant_id
-    await lock_credit(tx, tenant_id, customer_id)
+    await tx.execute("SELECT FROM customers WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE", tenant_id, customer_id)
     folio.now = clock.now()  # The lock may have been long in coming.
-    (sums,) = await tx.fetch(f"{_CREDIT}, time_zone FROM tenants WHERE id = $1", tenant_id, customer_id)
+    (sums,) = await tx.fetch(f"{_CREDIT}, time_zone FROM tenants WHERE id = $1", tenant_id, customer_id, receipt_id)
     account = Account(
         folio,
         ZoneInfo(sums["time_zone"]),
@@ -73,16 +76,20 @@ async def lock_account(tx: Sql, folio: Folio, clock: Clock, customer_id: str) ->
         account.plans[row["plan_id"]] = Plan.model_validate(values.pop("plan"))
         account.restoring[row["id"]] = values.pop("restoring_since")
         account.take(Subscription(**values))
-    if account.subscriptions:
-        since = min(each.late_since or folio.now for each in account.subscriptions.values())
-        for row in await tx.fetch(
-            f"""SELECT {columns(Period)} FROM periods WHERE tenant_id = $1 AND subscription_id = ANY ($2)
-                AND ends_at > $3 AND returned_minor IS NULL ORDER BY created_at, ends_at""",
-            *(tenant_id, list(account.subscriptions), since),
-        ):
-            account.periods.append(period := Period(**row))
-            folio.take(period)
     return account
+
+
+async def read_periods(tx: Sql, account: Account) -> None:
+    """Before any is taken back or moved. Buying more needs none of them."""
+    folio = account.folio
+    since = min((each.late_since or folio.now for each in account.subscriptions.values()), default=folio.now)
+    for row in await tx.fetch(
+        f"""SELECT {columns(Period)} FROM periods WHERE tenant_id = $1 AND subscription_id = ANY ($2)
+            AND ends_at > $3 AND returned_minor IS NULL ORDER BY created_at, ends_at""",
+        *(folio.tenant_id, list(account.subscriptions), since),
+    ):
+        account.periods.append(period := Period(**row))
+        folio.take(period)
 
 
 async def save_accounts(tx: Sql, folio: Folio, changed: list[Account]) -> None:

@@ -52,7 +52,7 @@ async def create(engine: Engine, actor: Actor, form: NewSubscription) -> Subscri
         customer = await customers.identify(tx, actor.tenant_id, form.customer)
         plan = await plans.on_offer(tx, actor.tenant_id, form.plan)
         await _check_free(tx, actor.tenant_id, form.login)
-        await store.follow_credit(tx, actor.tenant_id)
+        await store.follow_credit(tx, actor.tenant_id, engine.clock.now())
         async with settling(tx, engine.clock, actor, customer.id) as account:
             subscription = account.subscribe(plan, form.login, form.paid_until)
             if form.paid_until and account.due_minor(subscription):
@@ -88,6 +88,7 @@ async def _change_plan(tx: Sql, account: Account, subscription: Subscription, pl
     plan = await plans.on_offer(tx, subscription.tenant_id, plan_id)
     if plan.currency != account.plan_of(subscription).currency:
         raise Invalid("plan", f"is in {plan.currency}. Cancel this subscription, and create another.")
+    await store.read_periods(tx, account)
     returning.return_unstarted(account, subscription)
     account.plans[plan.id] = plan
     account.folio.change(subscription, plan_id=plan.id)

@@ -8,9 +8,9 @@ from risiti.outbox import NewJob, enqueue
 from risiti.subscriptions.model import WAKE_JOB
 
 
-async def wake_all(tx: Sql, tenant_id: str, now: datetime, where: str, value: object, **payload: Any) -> None:
-    """`where` knows `value` as $2."""
-    rows = await tx.fetch(f"SELECT id FROM subscriptions WHERE tenant_id = $1 AND {where}", tenant_id, value)
+async def wake_all(tx: Sql, tenant_id: str, now: datetime, where: str, *values: object, **payload: Any) -> None:
+    """`where` knows the tenant as $1, and `values` from $2 on."""
+    rows = await tx.fetch(f"SELECT id FROM subscriptions WHERE tenant_id = $1 AND {where}", tenant_id, *values)
     await enqueue(
         tx,
         [

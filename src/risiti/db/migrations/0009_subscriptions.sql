@@ -82,6 +82,31 @@ CREATE TABLE settlements (
     PRIMARY KEY (tenant_id, receipt_id, customer_id)
 );
 
+-- A customer's entries since they were last settled, and one line for all before. So settling costs the same in their
+-- tenth year as in their first. Lines are added and not updated, since a credit takes no lock.
+CREATE TABLE credit_lines (
+    tenant_id      text NOT NULL,
+    customer_id    text NOT NULL,
+    entry_id       text NOT NULL,  -- the last of those that it sums
+    receipt_id     text,
+    currency       text NOT NULL,
+    credit_minor   bigint NOT NULL,
+    reserved_minor bigint NOT NULL,
+    PRIMARY KEY (tenant_id, customer_id, entry_id)
+);
+
+CREATE FUNCTION add_credit_lines() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO credit_lines
+    SELECT tenant_id, substr(account, length('customer:') + 1), id, receipt_id, currency, minor,
+           CASE other WHEN 'reserved' THEN -minor ELSE 0 END
+    FROM after, LATERAL (VALUES (credit, debit, amount_minor), (debit, credit, -amount_minor)) AS side(account, other, minor)
+    WHERE account LIKE 'customer:%';
+    RETURN NULL;
+END $$;
+CREATE TRIGGER add_credit_lines AFTER INSERT ON entries REFERENCING NEW TABLE AS after
+    EXECUTE FUNCTION add_credit_lines();
+
 CREATE INDEX open_debts ON reviews (tenant_id, customer_id) WHERE kind = 'negative_balance' AND status = 'open';
 
 -- Whether an expiry shuts a login out. No row: off.
