@@ -15,6 +15,9 @@ from tests.support.console import invite, signed_in
 _SERIOUS = """async () => (await axe.run({resultTypes: ["violations"], preload: false})).violations
     .filter(each => ["serious", "critical"].includes(each.impact))
     .map(each => [each.id, each.nodes.map(node => node.html)])"""
+_FITS = "document.documentElement.scrollWidth <= innerWidth"
+# The API's reference repeats one block hundreds of times.
+_SHORTEN = "document.querySelectorAll('body :nth-of-type(n + 4)').forEach(each => each.remove())"
 _STYLED = "[...new Set([...document.querySelectorAll('body *')].map(each => each.localName + '.' + each.classList))]"
 
 
@@ -43,7 +46,7 @@ class Tour:
             await tab.emulate_media(color_scheme=scheme)
             if folder := os.environ.get("SCREENSHOTS"):
                 await tab.screenshot(path=f"{folder}/{width}-{self.stops:02}.png", full_page=True)
-            assert await tab.evaluate("document.documentElement.scrollWidth <= innerWidth"), (tab.url, width)
+            assert await tab.evaluate(_FITS), (tab.url, width)
             if with_axe:
                 assert await tab.evaluate(_SERIOUS) == [], (tab.url, width)
 
@@ -73,7 +76,7 @@ async def test_no_page_scrolls_sideways_and_axe_finds_nothing_serious(world, mer
     paths = [filled(route, ids) for route in guarded("GET") if not route.path.endswith(("/export", "/search"))]
     paths += ["/console/search?q=0700000001", "/console/search?q=UCE1AAA404", "/console/receipts/unknown"]
     paths += ["/console/reviews?status=resolved", "/console/setup/connections/new/bank"]
-    paths += ["/console/sign-in", (await invite(merchant)).url(""), "/docs"]
+    paths += ["/console/sign-in", (await invite(merchant)).url("")]
 
     async with browser(world) as chromium:
         tab = await chromium.tab()
@@ -83,6 +86,10 @@ async def test_no_page_scrolls_sideways_and_axe_finds_nothing_serious(world, mer
         tour = Tour(tab)
         for path in paths:
             await tour.visit(path)
+        await tab.goto("/docs")
+        assert await tab.evaluate(_FITS)
+        await tab.evaluate(_SHORTEN)
+        await tour.look()
 
         await tab.goto(f"/console/setup/connections/{mpesa.id}")
         await press(tab, "Run the check")
