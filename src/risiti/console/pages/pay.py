@@ -51,8 +51,8 @@ async def _settings(visit: Visit) -> ModelForm[PayPageChange]:
     ways = {each.id: each.name for each in reversed(connections) if issubclass(RAILS[each.provider], Collects)}
     says = {
         "enabled": ("Take payments on the pay page", "While this is off, orders' links do not work either."),
-        "connections": ("Ways to pay", ""),
         "by_account": ("Anyone may pay to an account number", "Without this, only orders' links work."),
+        "connections": ("Ways to pay", ""),
         "currency": ("Currency", "For payments to an account. An order has its own."),
     }
     return ModelForm(PayPageChange, says, {"connections": ways})
