@@ -132,7 +132,7 @@ def _money(
         outcome, receipt = receipting.hear_again(folio, known, money, owner)
         if outcome == "duplicate":
             reversals.link(folio, receipt, money)
-            _follow_through(folio, receipt, payout or _refund_behind(folio, arrival, money, receipt))
+            _follow_through(folio, arrival, money, receipt, payout)
         return outcome, receipt
 
     is_ours = owner.pushed or payout or reversals.original_of(folio, money)
@@ -161,7 +161,7 @@ def _money(
     reversals.link(folio, receipt, money)
     if money.leg == "in":
         allocate.place(folio, receipt, owner)
-    _follow_through(folio, receipt, payout or _refund_behind(folio, arrival, money, receipt))
+    _follow_through(folio, arrival, money, receipt, payout)
     return "booked", receipt
 
 
@@ -171,13 +171,11 @@ def _twin(folio: Folio, arrival: Arrival, money: Movement) -> Receipt | Payout |
     return sameness.lookalike(folio, money) or outgoing.lookalike(folio, arrival, money)
 
 
-def _refund_behind(folio: Folio, arrival: Arrival, money: Movement, receipt: Receipt) -> Payout | None:
-    is_anothers = money.stands_alone or arrival.notice.provider_reference
-    return None if is_anothers else outgoing.refund_behind(folio, receipt)
-
-
-def _follow_through(folio: Folio, receipt: Receipt, payout: Payout | None) -> None:
+def _follow_through(folio: Folio, arrival: Arrival, money: Movement, receipt: Receipt, payout: Payout | None) -> None:
     """Ends the payout that this money was, and takes back what has been reversed. Safe to repeat."""
+    is_anothers = money.stands_alone or arrival.notice.provider_reference
+    if payout is None and not is_anothers:
+        payout = outgoing.refund_behind(folio, receipt)
     if payout:
         outgoing.complete(folio, payout, receipt)
     original = folio.find(Receipt, receipt.reverses_id) or receipt

@@ -71,7 +71,7 @@ async def _look_for_overdrafts(tx: Sql, folio: Folio, writes: Writes) -> None:
         return
     with folio.acting_as(folio.actor):
         for (customer_id, currency), entry in sorted(debited.items(), key=lambda each: each[0]):
-            customer, balances = await lock_credit(tx, folio.tenant_id, customer_id)
+            customer, balances = await _lock_credit(tx, folio.tenant_id, customer_id)
             if (balance_minor := balances.get(currency, 0)) < 0:
                 owed = Money(-balance_minor, currency)
                 summary = f"{customer.name} had spent money that was then taken back, and now owes {owed}."
@@ -80,7 +80,7 @@ async def _look_for_overdrafts(tx: Sql, folio: Folio, writes: Writes) -> None:
     await save(tx, folio)
 
 
-async def lock_credit(tx: Sql, tenant_id: str, customer_id: str) -> tuple[Customer, dict[str, int]]:
+async def _lock_credit(tx: Sql, tenant_id: str, customer_id: str) -> tuple[Customer, dict[str, int]]:
     """A customer and their credit by currency. It cannot fall until the transaction ends."""
     (row,) = await tx.fetch(
         f"SELECT {columns(Customer)} FROM customers WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE",

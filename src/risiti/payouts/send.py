@@ -125,10 +125,8 @@ def _is_resend_due(payout: Payout, now: datetime) -> bool:
 async def refresh(engine: Engine, caller: Caller, id: str) -> Payout:
     """Asks the provider now. M-Pesa answers a moment later, by webhook."""
     payout = await payouts.get(engine.db, caller.tenant.id, id)
-    connection, transfer = (
-        await engine.connections.get(caller.tenant, payout.connection_id),
-        await _transfer(engine, payout),
-    )
+    connection = await engine.connections.get(caller.tenant, payout.connection_id)
+    transfer = await _transfer(engine, payout)
     if not payout.sends or not sender(connection).can_query_payout(transfer):
         return payout
     if wait := await engine.breakers.take_turn(connection) or await operators.admit(
