@@ -13,6 +13,7 @@ from risiti.db.migrate import migrate
 from risiti.errors import SetupError
 from risiti.net.http import Client, NotSent
 from tests.support.helpers import missing
+from tests.support.released import open_released, unpack_release
 from tests.support.world import open_world
 
 _numbers, _spare = itertools.count(), []
@@ -115,6 +116,20 @@ async def world(request, database_url, tmp_path, more_settings):
         settings |= marker.kwargs
     async with open_world(**settings) as world:
         yield world
+
+
+@pytest.fixture(scope="session")
+def released_source(tmp_path_factory):
+    return unpack_release(tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture
+async def released(cluster, released_source, tmp_path):
+    """The released version, serving from an empty database. `upgrade()` gives the `world` that opens its data."""
+    name = f"test_{next(_numbers)}"
+    await _administer(cluster, f"CREATE DATABASE {name}")
+    async with open_released(released_source, _url_of(cluster, name), tmp_path / "data") as released:
+        yield released
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from contextlib import suppress
 from tests.support.helpers import ROOT
 
 
-def environment(**settings):
+def environment(source=ROOT / "src", **settings):
     kept = {name: value for name, value in os.environ.items() if not name.startswith("RISITI_")}
-    return kept | {"PYTHONPATH": str(ROOT / "src")} | {f"RISITI_{name.upper()}": str(v) for name, v in settings.items()}
+    return kept | {"PYTHONPATH": str(source)} | {f"RISITI_{name.upper()}": str(v) for name, v in settings.items()}
 
 
 async def risiti(*args, **settings):

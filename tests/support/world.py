@@ -70,17 +70,23 @@ class World:
 
 
 @asynccontextmanager
-async def open_world(*, worker=True, **settings):
-    listener = server.bind("127.0.0.1", 0)
+async def open_simulators(clock):
+    async with open_sandbox(clock=clock, seed=1) as sandbox:
+        for simulator in sandbox.simulators.values():
+            simulator.plan.payer = "waits"
+        yield sandbox
+
+
+@asynccontextmanager
+async def open_world(*, worker=True, port=0, clock=None, sandbox=None, **settings):
+    listener = server.bind("127.0.0.1", port)
     settings = {"public_url": server.local_url(listener), "allow_networks": "127.0.0.0/8", **settings}
     async with AsyncExitStack() as stack:
-        engine = await stack.enter_async_context(open_engine(Settings.scratch(**settings), Clock()))
+        engine = await stack.enter_async_context(open_engine(Settings.scratch(**settings), clock or Clock()))
         await stack.enter_async_context(server.serving(create_app(engine), listener))
         running = await stack.enter_async_context(working(engine)) if worker else None
         http = await stack.enter_async_context(aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)))
-        sandbox = await stack.enter_async_context(open_sandbox(clock=engine.clock, seed=1))
-        for simulator in sandbox.simulators.values():
-            simulator.plan.payer = "waits"
+        sandbox = sandbox or await stack.enter_async_context(open_simulators(engine.clock))
         world = World(stack, settings, engine, sandbox, http)
         world.worker = running
         yield world
