@@ -1,15 +1,17 @@
 """The shapes of what users send, shared by every door."""
 
+import difflib
 import json
 import re
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Collection, Sequence
+from datetime import UTC, date, datetime
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     AfterValidator,
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -72,6 +74,13 @@ def _in_words(message: str) -> str:
     return _PATTERNS_IN_WORDS.get(mismatch[1], "is not in the right form. Look for a stray or missing character.")
 
 
+def not_among(typed: str, known: Collection[str], what: str) -> str:
+    """Says that a name is unknown, and gives the nearest known one, or all of them if none is near."""
+    if nearest := difflib.get_close_matches(typed[:100].lower(), known, n=1):
+        return f"is not {what}. Did you mean {nearest[0]}?"
+    return f"is not {what}. Choose from {', '.join(sorted(known))}."
+
+
 def line(max_length: int, min_length: int = 1) -> StringConstraints:
     """One line of text, trimmed, with no control characters."""
     return StringConstraints(strip_whitespace=True, min_length=min_length, max_length=max_length, pattern=_ONE_LINE)
@@ -80,6 +89,13 @@ def line(max_length: int, min_length: int = 1) -> StringConstraints:
 def _currency(code: str) -> str:
     exponent(code.upper())
     return code.upper()
+
+
+def _not_a_number(moment: Any) -> Any:
+    """Pydantic would read 20260314 as so many seconds after 1970."""
+    if not isinstance(moment, date) and not re.match(r"\d{4}-\d\d-\d\d", str(moment)):
+        raise ValueError("must be in ISO 8601, such as 2026-03-14T07:15:00Z.")
+    return moment
 
 
 def _moment(moment: datetime) -> datetime:
@@ -114,5 +130,7 @@ Email = Annotated[str, StringConstraints(max_length=254, pattern=_EMAIL)]
 Url = Annotated[str, StringConstraints(max_length=2000, pattern=_URL)]
 AmountMinor = Annotated[int, Field(strict=True, gt=0, le=MAX_MINOR)]
 CurrencyCode = Annotated[str, AfterValidator(_currency)]
-Moment = Annotated[AwareDatetime, AfterValidator(_moment)]
+Moment = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_moment)]
+LocalMoment = Annotated[datetime, BeforeValidator(_not_a_number)]
+"""A date or a time, which is in the tenant's zone if it has no offset."""
 Metadata = Annotated[dict[str, JsonValue], AfterValidator(_metadata)]

@@ -12,6 +12,8 @@ from risiti.cli.shell import operator_of
 from risiti.clock import Clock
 from risiti.engine import open_engine
 from risiti.jobs import handlers, working
+from risiti.notify import alerts
+from risiti.outbox.event_types import EVENT_TYPES
 from risiti.sandbox.server import open_sandbox
 from risiti.settings import Settings
 from risiti.tenants import keys, tenants
@@ -92,3 +94,6 @@ async def open_world(*, worker=True, port=0, clock=None, sandbox=None, **setting
         yield world
         if world.books_must_verify:
             assert await world.broken() == {}
+            # Users can subscribe to, or filter by, only what these two lists name.
+            assert {row["type"] for row in await world.db.fetch("SELECT DISTINCT type FROM events")} <= {*EVENT_TYPES}
+            assert {row["kind"] for row in await world.db.fetch("SELECT DISTINCT kind FROM alerts")} <= {*alerts.KINDS}

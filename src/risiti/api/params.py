@@ -1,14 +1,23 @@
 """What routes ask for by annotation."""
 
-from typing import Annotated, Any
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.security import HTTPBearer
 from starlette.requests import HTTPConnection
 
 from risiti.api.problems import Problem
-from risiti.db import Paging
+from risiti.api.strict import StrictRoute, refuse_unread
+from risiti.books import customers, orders
+from risiti.books.export import period
+from risiti.books.timeline import Step, timeline
+from risiti.db import Page, Paging
+from risiti.db.pages import V
 from risiti.engine import Engine
+from risiti.errors import NotFound
+from risiti.fields import LocalMoment
 from risiti.idempotency import Keyed, fingerprint, parse_key
 from risiti.tenants.keys import Caller
 
@@ -24,13 +33,6 @@ async def _engine(request: Request) -> Any:
     return request.state.engine
 
 
-async def _paging(
-    limit: Annotated[int, Query(ge=1, le=500)] = 100,
-    cursor: Annotated[str | None, Query(max_length=100)] = None,
-) -> Paging:
-    return Paging(limit, cursor)
-
-
 async def _keyed(
     request: Request,
     _: Annotated[str | None, Header(alias="Idempotency-Key", description="Required.")] = None,
@@ -40,11 +42,83 @@ async def _keyed(
 
 TheEngine = Annotated[Engine, Depends(_engine)]
 TheCaller = Annotated[Caller, Depends(_Documented(scheme_name="API key"))]
-ThePage = Annotated[Paging, Depends(_paging)]
 TheKey = Annotated[Keyed, Depends(_keyed)]
 Filter = Annotated[str | None, Query(min_length=1, max_length=200)]
+_LOCAL = "A date or a time. With no offset, it is in the tenant's time zone."
+Since = Annotated[LocalMoment | None, Query(description=f"From this moment on. {_LOCAL}")]
+Until = Annotated[LocalMoment | None, Query(description=f"Up to, but not including, this moment. {_LOCAL}")]
+
+
+def filtered_by(*names: Literal["connection", "customer", "order"]) -> Any:
+    """The query of a list: its page, its period, and those of the shared filters that its rows have."""
+
+    def offered(name: str, description: str) -> Any:
+        # A parameter that the schema leaves out is refused before this is read.
+        return Query(max_length=200, description=description, include_in_schema=name in names)
+
+    async def paging(
+        engine: TheEngine,
+        caller: TheCaller,
+        limit: Annotated[int, Query(ge=1, le=500)] = 100,
+        cursor: Annotated[str | None, Query(max_length=100, pattern=r"^[a-z]+_\w+$")] = None,
+        since: Since = None,
+        until: Until = None,
+        connection: Annotated[str | None, offered("connection", "A connection's id.")] = None,
+        customer: Annotated[str | None, offered("customer", "A customer's id or account number.")] = None,
+        order: Annotated[str | None, offered("order", "An order's reference or id.")] = None,
+    ) -> Paging:
+        db, tenant = engine.db, caller.tenant
+        # A name that fits nothing stays as it was typed, and so matches no row.
+        if customer:
+            with suppress(NotFound):
+                customer = (await customers.identify(db, tenant.id, customer)).id
+        if order:
+            order = await orders.id_of(db, tenant.id, order.strip()) or order
+        return Paging(limit, cursor, *period(since, until, tenant), connection, customer, order)
+
+    return Depends(paging)
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    """Pages a short list that is read whole. Its cursor is the number of rows already given."""
+
+    limit: int | None
+    start: int
+
+    def of(self, rows: list[V]) -> Page[V]:
+        end = self.start + (self.limit or len(rows))
+        return Page(data=rows[self.start : end], next_cursor=str(end) if end < len(rows) else None)
+
+
+async def _slice(
+    limit: Annotated[int | None, Query(ge=1, le=500)] = None,
+    cursor: Annotated[str, Query(pattern=r"^[0-9]{1,9}$")] = "0",
+) -> Slice:
+    return Slice(limit, int(cursor))
+
+
+ThePage = Annotated[Paging, filtered_by()]
+TheSlice = Annotated[Slice, Depends(_slice)]
+
+
+async def _timeline(
+    engine: TheEngine, caller: TheCaller, id: str, part: TheSlice, since: Since = None, until: Until = None
+) -> Page[Step]:
+    since, until = period(since, until, caller.tenant)
+    steps = await timeline(engine.db, caller.tenant.id, id)
+    return part.of([step for step in steps if (not since or step.at >= since) and (not until or step.at < until)])
+
+
+TheTimeline = Annotated[Page[Step], Depends(_timeline)]
 
 
 def router_for(tag: str) -> APIRouter:
     problem = {"content": {"application/problem+json": {"schema": Problem.model_json_schema()}}}
-    return APIRouter(prefix="/v1", tags=[tag], responses={"4XX": problem, "5XX": problem})
+    return APIRouter(
+        prefix="/v1",
+        tags=[tag],
+        responses={"4XX": problem, "5XX": problem},
+        route_class=StrictRoute,
+        dependencies=[Depends(refuse_unread)],
+    )

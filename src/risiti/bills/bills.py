@@ -184,6 +184,7 @@ async def get(db: Sql, tenant_id: str, id: str) -> BillView:
     return BillView.model_validate(await one(db, "bill", _SHOWN, tenant_id, id))
 
 
-async def find(db: Sql, tenant_id: str, paging: Paging, order: str | None, status: Status | None) -> Page[BillView]:
-    where = {"order_reference = ?": order, "status = ?": status}
-    return await page(db, BillView.model_validate, _SHOWN, tenant_id, paging, where)
+async def find(db: Sql, tenant_id: str, paging: Paging, status: Status | None) -> Page[BillView]:
+    of_customer = "order_id IN (SELECT id FROM orders WHERE tenant_id = $1 AND customer_id = ?)"
+    where = {"status = ?": status}
+    return await page(db, BillView.model_validate, _SHOWN, tenant_id, paging, where, customer=of_customer)

@@ -102,4 +102,4 @@ async def get(db: Sql, tenant_id: str, id: str) -> CustomerView:
 
 async def find(db: Sql, tenant_id: str, paging: Paging, account_number: str | None) -> Page[CustomerView]:
     where = {"account_key = ?": account_number and reference_key(account_number)}
-    return await page(db, CustomerView.model_validate, _WITH_BALANCES, tenant_id, paging, where)
+    return await page(db, CustomerView.model_validate, _WITH_BALANCES, tenant_id, paging, where, customer="id = ?")

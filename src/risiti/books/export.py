@@ -70,11 +70,16 @@ def export(
     db: Database, tenant: Tenant, sheet: Sheet, since: datetime | None, until: datetime | None
 ) -> AsyncIterator[bytes]:
     """From `since` up to but not including `until`. A bad period is refused here, before the first byte."""
-    period = parse(_Period, {"since": at_home(since, tenant), "until": at_home(until, tenant)})
-    since, until = period.since or _FIRST, period.until or _LAST
-    if since >= until:
+    since, until = period(since, until, tenant)
+    return _pages(db, tenant, _SOURCES[sheet], since or _FIRST, until or _LAST)
+
+
+def period(since: datetime | None, until: datetime | None, tenant: Tenant) -> tuple[datetime | None, datetime | None]:
+    """The two ends of a period that someone asked for, checked and in UTC."""
+    asked = parse(_Period, {"since": at_home(since, tenant), "until": at_home(until, tenant)})
+    if asked.since and asked.until and asked.since >= asked.until:
         raise Invalid("since", "must be before until.")
-    return _pages(db, tenant, _SOURCES[sheet], since, until)
+    return asked.since, asked.until
 
 
 def at_home(moment: datetime | None, tenant: Tenant) -> datetime | None:

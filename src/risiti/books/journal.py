@@ -5,6 +5,10 @@ from typing import Literal
 from risiti.books.views import ChangeView, EntryView, NoticeView, ReceiptView
 from risiti.db import Page, Paging, Row, Sql, one, page
 
+# Each LIKE repeats the condition of a partial index, which lets the planner use it.
+_OF_CUSTOMER = """(credit = 'customer:' || ? AND credit LIKE 'customer:%'
+                   OR debit = 'customer:' || ? AND debit LIKE 'customer:%')"""
+
 
 async def receipt(db: Sql, tenant_id: str, id: str) -> ReceiptView:
     return ReceiptView.model_validate(await one(db, "receipt", "receipts", tenant_id, id))
@@ -16,7 +20,6 @@ async def receipts(
     paging: Paging,
     *,
     number: str | None = None,
-    customer: str | None = None,
     payment: str | None = None,
     direction: Literal["in", "out"] | None = None,
 ) -> Page[ReceiptView]:
@@ -24,11 +27,10 @@ async def receipts(
     where = {
         "(merged_into IS NULL) = ?": True,
         "number = ANY (?)": number and [number.strip(), number.strip().upper()],
-        "customer_id = ?": customer,
         "payment_id = ?": payment,
         "direction = ?": direction,
     }
-    return await page(db, ReceiptView.model_validate, "receipts", tenant_id, paging, where)
+    return await page(db, ReceiptView.model_validate, "receipts", tenant_id, paging, where, time="occurred_at")
 
 
 async def entry(db: Sql, tenant_id: str, id: str) -> EntryView:
@@ -36,7 +38,8 @@ async def entry(db: Sql, tenant_id: str, id: str) -> EntryView:
 
 
 async def entries(db: Sql, tenant_id: str, paging: Paging, receipt: str | None) -> Page[EntryView]:
-    return await page(db, EntryView.model_validate, "entries", tenant_id, paging, {"receipt_id = ?": receipt})
+    where = {"receipt_id = ?": receipt}
+    return await page(db, EntryView.model_validate, "entries", tenant_id, paging, where, customer=_OF_CUSTOMER)
 
 
 def _notice_view(row: Row) -> NoticeView:

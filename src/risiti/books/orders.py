@@ -108,13 +108,15 @@ async def get(db: Sql, tenant_id: str, id: str) -> OrderView:
     return OrderView.model_validate(await one(db, "order", "orders", tenant_id, id))
 
 
+async def id_of(db: Sql, tenant_id: str, reference: str) -> str | None:
+    id: str | None = await db.fetchval(
+        "SELECT id FROM orders WHERE tenant_id = $1 AND reference = $2", tenant_id, reference
+    )
+    return id
+
+
 async def find(
-    db: Sql,
-    tenant_id: str,
-    paging: Paging,
-    reference: str | None,
-    status: OrderStatus | None,
-    customer: str | None,
+    db: Sql, tenant_id: str, paging: Paging, reference: str | None, status: OrderStatus | None
 ) -> Page[OrderView]:
-    where = {"reference = ?": reference, "status = ?": status, "customer_id = ?": customer}
-    return await page(db, OrderView.model_validate, "orders", tenant_id, paging, where)
+    where = {"reference = ?": reference, "status = ?": status}
+    return await page(db, OrderView.model_validate, "orders", tenant_id, paging, where, order="id = ?")

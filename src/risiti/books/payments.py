@@ -215,16 +215,7 @@ async def get(db: Sql, tenant_id: str, id: str) -> Payment:
 
 
 async def find(
-    db: Sql,
-    tenant_id: str,
-    paging: Paging,
-    reference: str | None,
-    status: PaymentStatus | None,
-    order: str | None,
+    db: Sql, tenant_id: str, paging: Paging, reference: str | None, status: PaymentStatus | None
 ) -> Page[PaymentView]:
-    where = {
-        "reference = ?": reference,
-        "status = ?": status,
-        "order_id = (SELECT id FROM orders WHERE tenant_id = $1 AND reference = ?)": order,
-    }
+    where = {"reference = ?": reference, "status = ?": status}
     return await page(db, PaymentView.model_validate, "payments", tenant_id, paging, where)

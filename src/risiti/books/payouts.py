@@ -225,4 +225,9 @@ async def find(
     refund_of: str | None = None,
 ) -> Page[PayoutView]:
     where = {"kind = ?": kind, "status = ?": status, "reference = ?": reference, "refund_of = ?": refund_of}
-    return await page(db, PayoutView.model_validate, "payouts", tenant_id, paging, where)
+    # A refund belongs to the customer and the order of the receipt that it returns.
+    customer = "refund_of IN (SELECT id FROM receipts WHERE tenant_id = $1 AND customer_id = ?)"
+    order = "refund_of IN (SELECT id FROM receipts WHERE tenant_id = $1 AND order_id = ?)"
+    return await page(
+        db, PayoutView.model_validate, "payouts", tenant_id, paging, where, customer=customer, order=order
+    )

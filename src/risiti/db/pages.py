@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
@@ -14,8 +15,15 @@ V = TypeVar("V", bound=BaseModel)
 
 @dataclass(frozen=True, slots=True)
 class Paging:
+    """Which page to read, and the filters that lists share."""
+
     limit: int = 100
     cursor: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    connection_id: str | None = None
+    customer_id: str | None = None
+    order_id: str | None = None
 
 
 class Page(BaseModel, Generic[V]):
@@ -30,13 +38,30 @@ async def page(
     tenant_id: str,
     paging: Paging,
     where: Mapping[str, Any] | None = None,
+    *,
+    time: str = "created_at",
+    customer: str = "customer_id = ?",
+    order: str = "order_id = ?",
 ) -> Page[V]:
-    """Each key of `where` is a condition with `?` for its value; one whose value is None is left out."""
-    asked = {"tenant_id = ?": tenant_id, "id < ?": paging.cursor, **(where or {})}
-    given = {condition: value for condition, value in asked.items() if value is not None}
-    conditions = " AND ".join(each.replace("?", f"${number}") for number, each in enumerate(given, 1))
+    """Each key of `where` is a condition with `?` for its value; one whose value is None is left out.
+
+    `time`, `customer` and `order` say how the shared filters apply to a table that lacks the usual column.
+    """
+    asked = [
+        ("tenant_id = ?", tenant_id),
+        ("id < ?", paging.cursor),
+        (f"{time} >= ?", paging.since),
+        (f"{time} < ?", paging.until),
+        ("connection_id = ?", paging.connection_id),
+        (customer, paging.customer_id),
+        (order, paging.order_id),
+        *(where or {}).items(),
+    ]
+    given = [(condition, value) for condition, value in asked if value is not None]
+    conditions = " AND ".join(each.replace("?", f"${number}") for number, (each, _) in enumerate(given, 1))
     rows = await db.fetch(
-        f"SELECT * FROM {table} WHERE {conditions} ORDER BY id DESC LIMIT {paging.limit + 1}", *given.values()
+        f"SELECT * FROM {table} WHERE {conditions} ORDER BY id DESC LIMIT {paging.limit + 1}",
+        *(value for _, value in given),
     )
     shown = rows[: paging.limit]
     return Page(

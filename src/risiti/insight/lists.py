@@ -36,21 +36,10 @@ def _part(table: str, condition: str) -> str:
     return f"(SELECT * FROM {table} WHERE {condition}) AS part"
 
 
-async def receipts(
-    db: Sql,
-    tenant_id: str,
-    paging: Paging,
-    *,
-    direction: str | None = None,
-    customer: str | None = None,
-    order: str | None = None,
-) -> Page[ReceiptView]:
+async def receipts(db: Sql, tenant_id: str, paging: Paging, *, direction: str | None = None) -> Page[ReceiptView]:
     going = {"in": "direction = 'in'", "out": "direction = 'out'"}.get(direction or "", "true")
-    table, where = (
-        _part("receipts", f"merged_into IS NULL AND {going}"),
-        {"customer_id = ?": customer, "order_id = ?": order},
-    )
-    return await page(db, ReceiptView.model_validate, table, tenant_id, paging, where)
+    table = _part("receipts", f"merged_into IS NULL AND {going}")
+    return await page(db, ReceiptView.model_validate, table, tenant_id, paging, time="occurred_at")
 
 
 async def open_reviews(db: Sql, tenant_id: str, paging: Paging, receipt: str | None = None) -> Page[ReviewView]:

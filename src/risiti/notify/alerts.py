@@ -9,7 +9,8 @@ from pydantic import Field
 from risiti import audit, outbox, phones
 from risiti.db import Page, Paging, Row, Sql, lock_id, one, page
 from risiti.engine import Engine
-from risiti.fields import Email, Form, Phone, View
+from risiti.errors import Invalid
+from risiti.fields import Email, Form, Phone, View, not_among
 from risiti.ids import new_id
 from risiti.notify import listening, messages, templates
 from risiti.notify.gateways.gateway import Outcome
@@ -29,6 +30,11 @@ _CHANNEL_TROUBLE = {
     "outage": ("channel.failing", "is down"),
     "unknown": ("channel.failing", "does not say whether it sends"),
 }
+KINDS = (
+    *listening.ALERTING,
+    *(kind for kind, _ in _CHANNEL_TROUBLE.values()),
+    *("alerts.held", "jobs.dead", "reconciliation.gap", "reconciliation.differs", "reviews.ageing"),
+)
 # These are announced once, and last until the other event. So one that comes back too soon is put off, not dropped.
 _LASTS_UNTIL = {
     "router.unreachable": "router.recovered",
@@ -169,4 +175,6 @@ async def get(db: Sql, tenant_id: str, id: str) -> AlertView:
 
 
 async def find(db: Sql, tenant_id: str, paging: Paging, kind: str | None) -> Page[AlertView]:
+    if kind and kind not in KINDS:
+        raise Invalid("kind", not_among(kind, set(KINDS), "a kind of alert"))
     return await page(db, AlertView.model_validate, "alerts", tenant_id, paging, {"kind = ?": kind})

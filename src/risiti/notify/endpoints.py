@@ -16,6 +16,7 @@ from risiti.ids import new_id
 from risiti.net import guard
 from risiti.notify import signing
 from risiti.outbox import events, jobs
+from risiti.outbox.event_types import EventType
 from risiti.outbox.jobs import JobView
 from risiti.tenants.keys import Caller
 
@@ -23,8 +24,7 @@ DELIVER_JOB = "webhook.deliver"
 _OLD_SECRET_LASTS = timedelta(hours=24)
 
 Types = Annotated[
-    list[Annotated[str, Field(pattern=r"^[a-z_]{1,30}\.[a-z_]{1,30}$")]] | None,
-    Field(min_length=1, max_length=100, description="The event types to send. Null: all."),
+    list[EventType] | None, Field(min_length=1, max_length=100, description="The event types to send. Null: all.")
 ]
 
 

@@ -84,13 +84,7 @@ async def get(db: Sql, tenant_id: str, id: str) -> MessageView:
 
 
 async def find(
-    db: Sql,
-    tenant_id: str,
-    paging: Paging,
-    status: Status | None,
-    kind: Kind | None,
-    customer: str | None,
-    about: str | None,
+    db: Sql, tenant_id: str, paging: Paging, status: Status | None, kind: Kind | None, about: str | None
 ) -> Page[MessageView]:
-    where = {"status = ?": status, "kind = ?": kind, "customer_id = ?": customer, "about_id = ?": about}
+    where = {"status = ?": status, "kind = ?": kind, "about_id = ?": about}
     return await page(db, MessageView.model_validate, "messages", tenant_id, paging, where)

@@ -11,7 +11,7 @@ from risiti.clock import iso
 from risiti.db import one
 from risiti.engine import Engine
 from risiti.errors import Forbidden, Invalid
-from risiti.fields import Form, View
+from risiti.fields import Form, View, not_among
 from risiti.ids import new_id
 from risiti.net.http import NoAnswer, NotSent
 from risiti.notify import signing
@@ -105,7 +105,7 @@ async def send(engine: Engine, tenant: Tenant, endpoint_id: str, form: NewSample
     if tenant.live:
         raise Forbidden("Only a test tenant can send test events: a live shop could act on one.")
     if form.type not in SAMPLES:
-        raise Invalid("type", f"is not one of {', '.join(SAMPLES)}.")
+        raise Invalid("type", not_among(form.type, SAMPLES, "a type that has a sample"))
     id, now = new_id("evt_test"), engine.clock.now()
     event = {"id": id, "type": form.type, "timestamp": now, "test": True, "data": _data(form.type, now)}
     body = to_json(event)

@@ -95,8 +95,6 @@ async def get(db: Sql, tenant_id: str, id: str) -> Report:
     return _view(await one(db, "report", "reports", tenant_id, id))
 
 
-async def find(
-    db: Sql, tenant_id: str, paging: Paging, connection: str | None, source: Source | None, agrees: bool | None
-) -> Page[Report]:
-    where = {"connection_id = ?": connection, "source = ?": source, "agrees = ?": agrees}
+async def find(db: Sql, tenant_id: str, paging: Paging, source: Source | None, agrees: bool | None) -> Page[Report]:
+    where = {"source = ?": source, "agrees = ?": agrees}
     return await page(db, _view, "reports", tenant_id, paging, where)

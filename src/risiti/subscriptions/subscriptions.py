@@ -152,14 +152,12 @@ async def find(
     paging: Paging,
     *,
     status: Status | None = None,
-    customer: str | None = None,
     plan: str | None = None,
     login: str | None = None,
     restoring: bool | None = None,
 ) -> Page[SubscriptionView]:
     where = {
         "status = ?": status,
-        "customer_id = ?": customer,
         "plan_id = ?": plan,
         "login = ?": login,
         "(restoring_since IS NOT NULL) = ?": restoring,

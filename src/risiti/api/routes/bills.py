@@ -1,9 +1,16 @@
+from typing import Annotated
+
 from fastapi import Response
 
-from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
+from risiti.api.params import (
+    TheCaller,
+    TheEngine,
+    filtered_by,
+    router_for,
+)
 from risiti.bills import bills, opt_in
 from risiti.bills.bills import BillView, NewBill
-from risiti.db import Page
+from risiti.db import Page, Paging
 
 router = router_for("Bills")
 
@@ -24,9 +31,12 @@ async def create_bill(engine: TheEngine, caller: TheCaller, form: NewBill, respo
 
 @router.get("/bills")
 async def list_bills(
-    engine: TheEngine, caller: TheCaller, paging: ThePage, order: Filter = None, status: bills.Status | None = None
+    engine: TheEngine,
+    caller: TheCaller,
+    paging: Annotated[Paging, filtered_by("connection", "customer", "order")],
+    status: bills.Status | None = None,
 ) -> Page[BillView]:
-    return await bills.find(engine.db, caller.tenant.id, paging, order, status)
+    return await bills.find(engine.db, caller.tenant.id, paging, status)
 
 
 @router.get("/bills/{id}")

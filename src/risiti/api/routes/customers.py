@@ -1,8 +1,16 @@
-from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
+from typing import Annotated
+
+from risiti.api.params import (
+    Filter,
+    TheCaller,
+    TheEngine,
+    filtered_by,
+    router_for,
+)
 from risiti.books import customers
 from risiti.books.customers import CustomerChange, NewCustomer
 from risiti.books.views import CustomerView
-from risiti.db import Page
+from risiti.db import Page, Paging
 
 router = router_for("Customers")
 
@@ -14,7 +22,10 @@ async def create_customer(engine: TheEngine, caller: TheCaller, form: NewCustome
 
 @router.get("/customers")
 async def list_customers(
-    engine: TheEngine, caller: TheCaller, paging: ThePage, account_number: Filter = None
+    engine: TheEngine,
+    caller: TheCaller,
+    paging: Annotated[Paging, filtered_by("customer")],
+    account_number: Filter = None,
 ) -> Page[CustomerView]:
     return await customers.find(engine.db, caller.tenant.id, paging, account_number)
 

@@ -1,8 +1,12 @@
 from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
 from risiti.db import Page
+from risiti.errors import Invalid
+from risiti.fields import not_among
+from risiti.jobs import handlers
 from risiti.notify import endpoints
 from risiti.notify.endpoints import EndpointChange, EndpointView, IssuedEndpoint, NewEndpoint
 from risiti.outbox import events, jobs
+from risiti.outbox.event_types import EventType
 from risiti.outbox.events import EventView
 from risiti.outbox.jobs import JobView
 
@@ -37,7 +41,7 @@ async def rotate_endpoint_secret(engine: TheEngine, caller: TheCaller, id: str) 
 
 @router.get("/events")
 async def list_events(
-    engine: TheEngine, caller: TheCaller, paging: ThePage, type: Filter = None, subject: Filter = None
+    engine: TheEngine, caller: TheCaller, paging: ThePage, type: EventType | None = None, subject: Filter = None
 ) -> Page[EventView]:
     return await events.find(engine.db, caller.tenant.id, paging, type, subject)
 
@@ -61,6 +65,8 @@ async def list_jobs(
     kind: Filter = None,
     subject: Filter = None,
 ) -> Page[JobView]:
+    if kind and kind not in (kinds := handlers(engine)):
+        raise Invalid("kind", not_among(kind, kinds, "a kind of job"))
     return await jobs.find(engine.db, caller.tenant.id, paging, status, kind, subject)
 
 

@@ -1,10 +1,9 @@
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 
-from risiti.api.params import TheCaller, TheEngine, router_for
+from risiti.api.params import Since, TheCaller, TheEngine, Until, router_for
 from risiti.books.export import Sheet, export
 from risiti.imports import customers
 from risiti.imports.customers import Imported, Options
@@ -14,7 +13,6 @@ router = router_for("Import and export")
 UPLOADS = {"/v1/customers/import": MAX_BYTES}
 
 _FILE = {"content": {"text/csv": {"schema": {"type": "string", "format": "binary"}}}}
-When = Annotated[datetime | None, Query(description="A date or a time. With no offset, in the tenant's time zone.")]
 
 
 @router.post("/customers/import", openapi_extra={"requestBody": {**_FILE, "required": True}})
@@ -27,7 +25,7 @@ async def import_customers(
 
 @router.get("/exports/{sheet}", response_class=StreamingResponse, responses={200: _FILE})
 async def export_sheet(
-    engine: TheEngine, caller: TheCaller, sheet: Sheet, since: When = None, until: When = None
+    engine: TheEngine, caller: TheCaller, sheet: Sheet, since: Since = None, until: Until = None
 ) -> StreamingResponse:
     """From `since` up to but not including `until`."""
     return StreamingResponse(

@@ -1,11 +1,19 @@
-from typing import Literal
+from typing import Annotated, Literal
 
-from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
+from risiti.api.params import (
+    Filter,
+    TheCaller,
+    TheEngine,
+    ThePage,
+    TheTimeline,
+    filtered_by,
+    router_for,
+)
 from risiti.books import journal
-from risiti.books.timeline import Step, timeline
+from risiti.books.timeline import Step
 from risiti.books.views import ChangeView, EntryView, NoticeView, ReceiptView
 from risiti.collect import intake
-from risiti.db import Page
+from risiti.db import Page, Paging
 
 router = router_for("Journal")
 
@@ -14,20 +22,14 @@ router = router_for("Journal")
 async def list_receipts(
     engine: TheEngine,
     caller: TheCaller,
-    paging: ThePage,
+    paging: Annotated[Paging, filtered_by("connection", "customer", "order")],
     number: Filter = None,
-    customer: Filter = None,
     payment: Filter = None,
     direction: Literal["in", "out"] | None = None,
 ) -> Page[ReceiptView]:
+    """`since` and `until` compare `occurred_at`, the time when the money moved."""
     return await journal.receipts(
-        engine.db,
-        caller.tenant.id,
-        paging,
-        number=number,
-        customer=customer,
-        payment=payment,
-        direction=direction,
+        engine.db, caller.tenant.id, paging, number=number, payment=payment, direction=direction
     )
 
 
@@ -37,13 +39,13 @@ async def get_receipt(engine: TheEngine, caller: TheCaller, id: str) -> ReceiptV
 
 
 @router.get("/receipts/{id}/timeline")
-async def get_receipt_timeline(engine: TheEngine, caller: TheCaller, id: str) -> Page[Step]:
-    return Page(data=await timeline(engine.db, caller.tenant.id, id), next_cursor=None)
+async def get_receipt_timeline(steps: TheTimeline) -> Page[Step]:
+    return steps
 
 
 @router.get("/entries")
 async def list_entries(
-    engine: TheEngine, caller: TheCaller, paging: ThePage, receipt: Filter = None
+    engine: TheEngine, caller: TheCaller, paging: Annotated[Paging, filtered_by("customer")], receipt: Filter = None
 ) -> Page[EntryView]:
     return await journal.entries(engine.db, caller.tenant.id, paging, receipt)
 
@@ -55,7 +57,11 @@ async def get_entry(engine: TheEngine, caller: TheCaller, id: str) -> EntryView:
 
 @router.get("/notices")
 async def list_notices(
-    engine: TheEngine, caller: TheCaller, paging: ThePage, receipt: Filter = None, subject: Filter = None
+    engine: TheEngine,
+    caller: TheCaller,
+    paging: Annotated[Paging, filtered_by("connection")],
+    receipt: Filter = None,
+    subject: Filter = None,
 ) -> Page[NoticeView]:
     return await journal.notices(engine.db, caller.tenant.id, paging, receipt, subject)
 

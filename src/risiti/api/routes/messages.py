@@ -1,5 +1,15 @@
-from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
-from risiti.db import Page
+from typing import Annotated
+
+from risiti.api.params import (
+    Filter,
+    TheCaller,
+    TheEngine,
+    ThePage,
+    TheSlice,
+    filtered_by,
+    router_for,
+)
+from risiti.db import Page, Paging
 from risiti.notify import alerts, channels, messages, templates
 from risiti.notify.alerts import AlertView, Contacts
 from risiti.notify.channels import ChannelChange, ChannelView, NewChannel, Trial
@@ -40,13 +50,12 @@ async def test_channel(engine: TheEngine, caller: TheCaller, id: str, form: Tria
 async def list_messages(
     engine: TheEngine,
     caller: TheCaller,
-    paging: ThePage,
+    paging: Annotated[Paging, filtered_by("customer")],
     status: messages.Status | None = None,
     kind: messages.Kind | None = None,
-    customer: Filter = None,
     about: Filter = None,
 ) -> Page[MessageView]:
-    return await messages.find(engine.db, caller.tenant.id, paging, status, kind, customer, about)
+    return await messages.find(engine.db, caller.tenant.id, paging, status, kind, about)
 
 
 @router.get("/messages/{id}")
@@ -55,8 +64,8 @@ async def get_message(engine: TheEngine, caller: TheCaller, id: str) -> MessageV
 
 
 @router.get("/message-templates")
-async def list_templates(engine: TheEngine, caller: TheCaller) -> Page[Template]:
-    return Page(data=await templates.every(engine.db, caller.tenant.id), next_cursor=None)
+async def list_templates(engine: TheEngine, caller: TheCaller, part: TheSlice) -> Page[Template]:
+    return part.of(await templates.every(engine.db, caller.tenant.id))
 
 
 @router.get("/message-templates/{name}")

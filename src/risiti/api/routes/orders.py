@@ -1,11 +1,19 @@
+from typing import Annotated
+
 from fastapi import Response
 
-from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
+from risiti.api.params import (
+    Filter,
+    TheCaller,
+    TheEngine,
+    filtered_by,
+    router_for,
+)
 from risiti.books import orders
 from risiti.books.model import OrderStatus
 from risiti.books.orders import NewOrder
 from risiti.books.views import OrderView
-from risiti.db import Page
+from risiti.db import Page, Paging
 
 router = router_for("Orders")
 
@@ -21,12 +29,11 @@ async def create_order(engine: TheEngine, caller: TheCaller, form: NewOrder, res
 async def list_orders(
     engine: TheEngine,
     caller: TheCaller,
-    paging: ThePage,
+    paging: Annotated[Paging, filtered_by("customer", "order")],
     reference: Filter = None,
     status: OrderStatus | None = None,
-    customer: Filter = None,
 ) -> Page[OrderView]:
-    return await orders.find(engine.db, caller.tenant.id, paging, reference, status, customer)
+    return await orders.find(engine.db, caller.tenant.id, paging, reference, status)
 
 
 @router.get("/orders/{id}")

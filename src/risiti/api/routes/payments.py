@@ -1,13 +1,23 @@
+from typing import Annotated
+
 from fastapi import Response
 
-from risiti.api.params import Filter, TheCaller, TheEngine, TheKey, ThePage, router_for
+from risiti.api.params import (
+    Filter,
+    TheCaller,
+    TheEngine,
+    TheKey,
+    TheTimeline,
+    filtered_by,
+    router_for,
+)
 from risiti.books import payments
 from risiti.books.model import PaymentStatus
-from risiti.books.timeline import Step, timeline
+from risiti.books.timeline import Step
 from risiti.books.views import PaymentView
 from risiti.collect import poll
 from risiti.collect.start import NewPayment, start_payment
-from risiti.db import Page
+from risiti.db import Page, Paging
 
 router = router_for("Payments")
 
@@ -32,12 +42,11 @@ async def create_payment(
 async def list_payments(
     engine: TheEngine,
     caller: TheCaller,
-    paging: ThePage,
+    paging: Annotated[Paging, filtered_by("connection", "customer", "order")],
     reference: Filter = None,
     status: PaymentStatus | None = None,
-    order: Filter = None,
 ) -> Page[PaymentView]:
-    return await payments.find(engine.db, caller.tenant.id, paging, reference, status, order)
+    return await payments.find(engine.db, caller.tenant.id, paging, reference, status)
 
 
 @router.get("/payments/{id}")
@@ -46,8 +55,8 @@ async def get_payment(engine: TheEngine, caller: TheCaller, id: str) -> PaymentV
 
 
 @router.get("/payments/{id}/timeline")
-async def get_payment_timeline(engine: TheEngine, caller: TheCaller, id: str) -> Page[Step]:
-    return Page(data=await timeline(engine.db, caller.tenant.id, id), next_cursor=None)
+async def get_payment_timeline(steps: TheTimeline) -> Page[Step]:
+    return steps
 
 
 @router.post("/payments/{id}/cancel")

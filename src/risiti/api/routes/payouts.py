@@ -2,13 +2,13 @@ from typing import Annotated
 
 from fastapi import Response
 
-from risiti.api.params import Filter, TheCaller, TheEngine, TheKey, ThePage, router_for
+from risiti.api.params import Filter, TheCaller, TheEngine, TheKey, TheSlice, TheTimeline, filtered_by, router_for
 from risiti.api.routes.payments import mark_found
 from risiti.books import payouts
 from risiti.books.model import PayoutStatus
-from risiti.books.timeline import Step, timeline
+from risiti.books.timeline import Step
 from risiti.books.views import PayoutView
-from risiti.db import Page
+from risiti.db import Page, Paging
 from risiti.fields import Form, line
 from risiti.payouts import send
 from risiti.payouts.start import NewPayout, NewRefund, start_payout, start_refund
@@ -45,7 +45,7 @@ async def create_refund(
 async def list_payouts(
     engine: TheEngine,
     caller: TheCaller,
-    paging: ThePage,
+    paging: Annotated[Paging, filtered_by("connection", "customer", "order")],
     kind: payouts.Kind | None = None,
     status: PayoutStatus | None = None,
     reference: Filter = None,
@@ -57,7 +57,7 @@ async def list_payouts(
 async def list_refunds(
     engine: TheEngine,
     caller: TheCaller,
-    paging: ThePage,
+    paging: Annotated[Paging, filtered_by("connection", "customer", "order")],
     status: PayoutStatus | None = None,
     reference: Filter = None,
     receipt: Filter = None,
@@ -72,8 +72,8 @@ async def get_payout(engine: TheEngine, caller: TheCaller, id: str) -> PayoutVie
 
 
 @router.get("/payouts/{id}/timeline")
-async def get_payout_timeline(engine: TheEngine, caller: TheCaller, id: str) -> Page[Step]:
-    return Page(data=await timeline(engine.db, caller.tenant.id, id), next_cursor=None)
+async def get_payout_timeline(steps: TheTimeline) -> Page[Step]:
+    return steps
 
 
 @router.post("/payouts/{id}/otp")
@@ -94,8 +94,8 @@ async def cancel_payout(engine: TheEngine, caller: TheCaller, id: str) -> Payout
 
 
 @router.get("/limits")
-async def list_limits(engine: TheEngine, caller: TheCaller) -> Page[limits.Limit]:
-    return Page(data=await limits.every(engine.db, caller.tenant.id), next_cursor=None)
+async def list_limits(engine: TheEngine, caller: TheCaller, part: TheSlice) -> Page[limits.Limit]:
+    return part.of(await limits.every(engine.db, caller.tenant.id))
 
 
 @router.post("/limits")

@@ -1,5 +1,13 @@
-from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
-from risiti.db import Page
+from typing import Annotated
+
+from risiti.api.params import (
+    Filter,
+    TheCaller,
+    TheEngine,
+    filtered_by,
+    router_for,
+)
+from risiti.db import Page, Paging
 from risiti.reconcile import lookups, pulls, report
 from risiti.reconcile.lookups import LookupView, NewLookup
 from risiti.reconcile.pulls import Window
@@ -18,12 +26,11 @@ async def reconcile_connection(engine: TheEngine, caller: TheCaller, id: str, fo
 async def list_reports(
     engine: TheEngine,
     caller: TheCaller,
-    paging: ThePage,
-    connection: Filter = None,
+    paging: Annotated[Paging, filtered_by("connection")],
     source: Source | None = None,
     agrees: bool | None = None,
 ) -> Page[Report]:
-    return await report.find(engine.db, caller.tenant.id, paging, connection, source, agrees)
+    return await report.find(engine.db, caller.tenant.id, paging, source, agrees)
 
 
 @router.get("/reports/{id}")
@@ -38,7 +45,9 @@ async def create_lookup(engine: TheEngine, caller: TheCaller, form: NewLookup) -
 
 
 @router.get("/lookups")
-async def list_lookups(engine: TheEngine, caller: TheCaller, paging: ThePage, code: Filter = None) -> Page[LookupView]:
+async def list_lookups(
+    engine: TheEngine, caller: TheCaller, paging: Annotated[Paging, filtered_by("connection")], code: Filter = None
+) -> Page[LookupView]:
     return await lookups.find(engine.db, caller.tenant.id, paging, code)
 
 

@@ -1,13 +1,20 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from fastapi import Response
 
-from risiti.api.params import TheCaller, TheEngine, TheKey, ThePage, router_for
+from risiti.api.params import (
+    TheCaller,
+    TheEngine,
+    TheKey,
+    TheSlice,
+    filtered_by,
+    router_for,
+)
 from risiti.books import reviews, staff, suggestions
 from risiti.books.model import ReviewKind
 from risiti.books.reviews import Assignment, Resolution
 from risiti.books.views import ReceiptView, ReviewView
-from risiti.db import Page
+from risiti.db import Page, Paging
 
 router = router_for("Reviews")
 
@@ -16,7 +23,7 @@ router = router_for("Reviews")
 async def list_reviews(
     engine: TheEngine,
     caller: TheCaller,
-    paging: ThePage,
+    paging: Annotated[Paging, filtered_by("customer")],
     status: Literal["open", "resolved"] | None = None,
     kind: ReviewKind | None = None,
 ) -> Page[ReviewView]:
@@ -29,11 +36,13 @@ async def get_review(engine: TheEngine, caller: TheCaller, id: str) -> ReviewVie
 
 
 @router.get("/reviews/{id}/suggestions")
-async def suggest_customers(engine: TheEngine, caller: TheCaller, id: str) -> Page[suggestions.Suggestion]:
+async def suggest_customers(
+    engine: TheEngine, caller: TheCaller, id: str, part: TheSlice
+) -> Page[suggestions.Suggestion]:
     """Who may have meant this money, likeliest first."""
     review = await reviews.get(engine.db, caller.tenant.id, id)
     found = await suggestions.for_receipt(engine.db, caller.tenant, review.receipt) if review.receipt else []
-    return Page(data=found, next_cursor=None)
+    return part.of(found)
 
 
 @router.post("/reviews/{id}/resolve")

@@ -1,5 +1,15 @@
-from risiti.api.params import Filter, TheCaller, TheEngine, TheKey, ThePage, router_for
-from risiti.db import Page
+from typing import Annotated
+
+from risiti.api.params import (
+    Filter,
+    TheCaller,
+    TheEngine,
+    TheKey,
+    ThePage,
+    filtered_by,
+    router_for,
+)
+from risiti.db import Page, Paging
 from risiti.subscriptions import cutoffs, plans, subscriptions
 from risiti.subscriptions.cutoffs import Confirmation, Cutoffs, Pause
 from risiti.subscriptions.model import Plan, Status, SubscriptionView
@@ -39,17 +49,15 @@ async def create_subscription(engine: TheEngine, caller: TheCaller, form: NewSub
 async def list_subscriptions(
     engine: TheEngine,
     caller: TheCaller,
-    paging: ThePage,
+    paging: Annotated[Paging, filtered_by("customer")],
     status: Status | None = None,
-    customer: Filter = None,
     plan: Filter = None,
     login: Filter = None,
     restoring: bool | None = None,
 ) -> Page[SubscriptionView]:
     return await subscriptions.find(
-        engine.db, caller.tenant.id, paging, status=status, customer=customer, plan=plan, login=login,
-        restoring=restoring,
-    )  # fmt: skip
+        engine.db, caller.tenant.id, paging, status=status, plan=plan, login=login, restoring=restoring
+    )
 
 
 @router.get("/subscriptions/cutoffs")

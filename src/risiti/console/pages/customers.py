@@ -11,7 +11,7 @@ from risiti.subscriptions import plans, subscriptions
 
 router = Router()
 
-_RECENT = Paging(10)
+_RECENT_ROWS = 10
 
 
 @router.page("/console/customers", "viewer")
@@ -34,14 +34,15 @@ async def create_customer(visit: Visit) -> Response:
 async def one_customer(visit: Visit, id: str) -> Response:
     db, tenant_id = visit.db, visit.tenant.id
     customer = await customers.get(db, tenant_id, id)
-    receipts = await lists.receipts(db, tenant_id, _RECENT, customer=id)
+    recent = Paging(_RECENT_ROWS, customer_id=id)
+    receipts = await lists.receipts(db, tenant_id, recent)
     return visit.render(
         "customer.html",
         customer=customer,
         receipts=receipts,
-        subscriptions=(await subscriptions.find(db, tenant_id, Paging(), customer=id)).data,
+        subscriptions=(await subscriptions.find(db, tenant_id, Paging(customer_id=id))).data,
         plans={each.id: each for each in (await plans.find(db, tenant_id, Paging(500))).data},
-        messages=(await messages.find(db, tenant_id, _RECENT, None, None, id, None)).data,
+        messages=(await messages.find(db, tenant_id, recent, None, None, None)).data,
         names=await visit.names(rows=receipts.data),
     )
 

@@ -15,9 +15,7 @@ router = Router()
 
 @router.page("/console/payments", "viewer")
 async def every_payment(visit: Visit) -> Response:
-    page = await payments.find(
-        visit.db, visit.tenant.id, visit.paging, None, visit.choice("status", PaymentStatus), None
-    )
+    page = await payments.find(visit.db, visit.tenant.id, visit.paging, None, visit.choice("status", PaymentStatus))
     return visit.render("payments.html", page=page, names=await visit.names(rows=page.data))
 
 
@@ -49,7 +47,7 @@ async def cancel_payment(visit: Visit, id: str) -> Response:
 
 @router.page("/console/orders", "viewer")
 async def every_order(visit: Visit) -> Response:
-    page = await orders.find(visit.db, visit.tenant.id, visit.paging, None, visit.choice("status", OrderStatus), None)
+    page = await orders.find(visit.db, visit.tenant.id, visit.paging, None, visit.choice("status", OrderStatus))
     return visit.render("orders.html", page=page, names=await visit.names(rows=page.data))
 
 
@@ -68,8 +66,8 @@ async def create_order(visit: Visit) -> Response:
 async def one_order(visit: Visit, id: str) -> Response:
     db, tenant_id = visit.db, visit.tenant.id
     order = await orders.get(db, tenant_id, id)
-    receipts = (await lists.receipts(db, tenant_id, Paging(), order=id)).data
-    requests = (await payments.find(db, tenant_id, Paging(), None, None, order.reference)).data
+    receipts = (await lists.receipts(db, tenant_id, Paging(order_id=id))).data
+    requests = (await payments.find(db, tenant_id, Paging(order_id=id), None, None)).data
     names = await visit.names(rows=[order, *receipts, *requests])
     return visit.render("order.html", order=order, receipts=receipts, payments=requests, names=names)
 

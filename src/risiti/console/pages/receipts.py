@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from starlette.responses import Response
 
 from risiti.books import journal, payouts, reviews, staff
@@ -14,7 +16,8 @@ router = Router()
 @router.page("/console/receipts", "viewer")
 async def every_receipt(visit: Visit) -> Response:
     direction, customer = visit.query.get("direction"), visit.query.get("customer") or None
-    page = await lists.receipts(visit.db, visit.tenant.id, visit.paging, direction=direction, customer=customer)
+    paging = replace(visit.paging, customer_id=customer)
+    page = await lists.receipts(visit.db, visit.tenant.id, paging, direction=direction)
     return visit.render("receipts.html", page=page, names=await visit.names(customer, rows=page.data))
 
 

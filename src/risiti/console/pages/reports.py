@@ -21,7 +21,7 @@ async def listing(visit: Visit) -> Response:
     agrees = False if shown == "differs" else None
     return visit.render(
         "files/reports.html",
-        page=await report.find(visit.db, visit.tenant.id, visit.paging, None, source, agrees),
+        page=await report.find(visit.db, visit.tenant.id, visit.paging, source, agrees),
         names={each.id: each.name for each in connections},
         pullable={each.id: each.name for each in reversed(connections) if issubclass(RAILS[each.provider], Lists)},
     )
