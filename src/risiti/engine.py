@@ -9,6 +9,7 @@ from risiti.books.batcher import Batcher
 from risiti.clock import Clock
 from risiti.db import Database, embedded
 from risiti.db.migrate import migrate
+from risiti.db.writable import WriteProbe
 from risiti.errors import SetupError
 from risiti.idempotency import PostgresStore, RedisInFront, Store
 from risiti.idempotency.leases import Leases
@@ -24,6 +25,7 @@ class Engine:
     settings: Settings
     clock: Clock
     db: Database
+    write_probe: WriteProbe
     vault: Vault
     http: Clients
     connections: Connections
@@ -58,6 +60,7 @@ async def open_engine(settings: Settings, clock: Clock | None = None) -> AsyncIt
                 settings=settings,
                 clock=clock,
                 db=db,
+                write_probe=WriteProbe(db),
                 vault=vault,
                 http=http,
                 connections=Connections(db, vault, http, clock, settings),

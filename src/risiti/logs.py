@@ -3,7 +3,9 @@
 import logging
 import re
 import sys
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -12,6 +14,9 @@ from structlog.typing import EventDict
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+_REPEAT_SECONDS = 60
+_quiet_until: dict[str, float] = {}
 
 _HIDDEN = "[hidden]"
 _SECRET_WORD = r"(?:secret|password|passkey|token|credential|authorization|cookie|api_?key|_key\b)"
@@ -29,6 +34,14 @@ _SHAPES = [
         (r"(?<![\w.])\d(?:[ -]?\d){5,11}[ -]?(\d{3})(?!\w)", r"***\1"),
     )
 ]
+
+
+def once_in_a_while(trouble: str) -> bool:
+    """Whether to log a trouble that every request would otherwise repeat: at once, and then once a minute."""
+    if time.monotonic() < _quiet_until.get(trouble, 0):
+        return False
+    _quiet_until[trouble] = time.monotonic() + _REPEAT_SECONDS
+    return True
 
 
 def _scrubbed(value: Any) -> Any:
@@ -59,6 +72,17 @@ class _FromLibraries(logging.Handler):
         say("library_said", library=record.name, said=record.getMessage(), exc_info=record.exc_info)
 
 
+class _StandardError:
+    """A line that cannot be written, as on a full disk, must not stop the work that it tells of."""
+
+    def _write(self, line: str) -> None:
+        with suppress(OSError):
+            sys.stderr.write(f"{line}\n")
+            sys.stderr.flush()
+
+    debug = info = warning = error = critical = _write
+
+
 def configure(level: str) -> None:
     structlog.configure(
         processors=[
@@ -70,6 +94,6 @@ def configure(level: str) -> None:
             structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer(),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelNamesMapping()[level.upper()]),
-        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+        logger_factory=lambda *_: _StandardError(),
     )
     logging.basicConfig(handlers=[_FromLibraries()], force=True)

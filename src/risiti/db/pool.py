@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol, Self, TypeVar
@@ -10,6 +12,7 @@ import asyncpg
 from pydantic_core import from_json, to_json
 
 from risiti.errors import SetupError, Unavailable
+from risiti.logs import log, once_in_a_while
 
 Row = Mapping[str, Any]
 T = TypeVar("T")
@@ -18,13 +21,14 @@ _ACQUIRE_SECONDS = 8  # Providers give up on a webhook soon after this.
 _STATEMENTS_KEPT = 500
 _POOLED_POLL_SECONDS = 0.2
 _TRIES = 4  # A race that was lost once is settled by the next try; more would hide a bug.
+_NO_WRITES = (asyncpg.DiskFullError, asyncpg.ReadOnlySQLTransactionError, asyncpg.PostgresIOError)
 _DOWN = (
+    *_NO_WRITES,
     OSError,
     asyncpg.TargetServerAttributeNotMatched,  # No host of several is the primary yet.
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
-    asyncpg.ReadOnlySQLTransactionError,
     asyncpg.IdleInTransactionSessionTimeoutError,
 )
 _SESSION = {
@@ -42,7 +46,7 @@ class DatabaseDown(Unavailable):
     code = "database-unavailable"
 
     def __init__(self) -> None:
-        super().__init__("The database cannot be reached. Send the same request again.", retry_after=2)
+        super().__init__("The database cannot be reached or written to. Send the same request again.", retry_after=2)
 
 
 class SchemaChanged(DatabaseDown):
@@ -80,6 +84,8 @@ class Database:
         """Behind a pooler such as PgBouncer, where nothing may outlive a transaction."""
         self.waiting = 0
         """For a connection, just now."""
+        self.write_refused_at = -math.inf
+        """By `time.monotonic`."""
         self._settings = (
             "".join(f"; SET LOCAL {name} = '{value}'" for name, value in _SESSION.items()) if pooled else ""
         )
@@ -114,23 +120,33 @@ class Database:
         self.waiting += 1
         try:
             connection = await self._pool.acquire(timeout=_ACQUIRE_SECONDS)
-        except (*_DOWN, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
-            raise DatabaseDown from error
+        except (*_DOWN, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+            raise self.down(error) from error
         finally:
             self.waiting -= 1
         try:
             yield connection
         except _DOWN as error:
-            raise DatabaseDown from error
+            raise self.down(error) from error
         except (asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
             if _is_lost(connection):
-                raise DatabaseDown from error
+                raise self.down(error) from error
             raise
         except asyncpg.InvalidCachedStatementError as error:
             raise SchemaChanged from error
         finally:
             with suppress(*_DOWN, asyncpg.InterfaceError, asyncpg.InternalClientError):
                 await self._pool.release(connection)
+
+    def down(self, cause: Exception) -> DatabaseDown:
+        """The refusal for the caller. Its cause is for the operator alone, so that goes to the log."""
+        if isinstance(cause, _NO_WRITES):
+            self.write_refused_at = time.monotonic()
+        if once_in_a_while(type(cause).__name__):
+            # Only the first line, since the detail under it can quote a row.
+            said = str(cause).partition("\n")[0] or "no answer in time"
+            log.error("database_unavailable", cause=type(cause).__name__, said=said)
+        return DatabaseDown()
 
     @asynccontextmanager
     async def transaction(self, mode: str = "") -> AsyncIterator[Sql]:

@@ -20,8 +20,8 @@ async def health() -> dict[str, str]:
 
 @router.get("/readyz")
 async def readiness(engine: TheEngine) -> dict[str, str]:
-    """The database answers."""
-    await engine.db.execute("SELECT 1")
+    """The database answers, and takes writes."""
+    await engine.write_probe.check()
     return {"status": "ok"}
 
 
