@@ -8,6 +8,7 @@ from risiti.api import server
 from risiti.api.app import create_app
 from risiti.engine import open_engine
 from risiti.jobs import working
+from risiti.operations import backups
 from risiti.settings import Settings
 from tests.support.merchant import Merchant
 from tests.support.world import World
@@ -26,6 +27,16 @@ async def empty_database(cluster):
 def settings(world):
     """The world's settings, with changes."""
     return lambda **changes: Settings.scratch(**world.settings | changes)
+
+
+@pytest.fixture
+def back_up(settings, tmp_path):
+    return lambda: backups.back_up(settings(), tmp_path / "backup.zip")
+
+
+@pytest.fixture
+def restore(settings, empty_database, tmp_path):
+    return lambda: backups.restore(settings(database_url=empty_database), tmp_path / "backup.zip")
 
 
 @pytest.fixture

@@ -5,19 +5,10 @@ import pytest
 from risiti.audit import Actor
 from risiti.errors import Conflict
 from risiti.jobs import working
-from risiti.operations import backups, holds
+from risiti.operations import holds
+from tests.operations.restoring import trust_keys
 from tests.subscriptions.isp import Isp
 from tests.support.money_out import SENDING, paid_in, pay_out, payout_form, wait_out
-
-
-@pytest.fixture
-def back_up(settings, tmp_path):
-    return lambda: backups.back_up(settings(), tmp_path / "backup.zip")
-
-
-@pytest.fixture
-def restore(settings, empty_database, tmp_path):
-    return lambda: backups.restore(settings(database_url=empty_database), tmp_path / "backup.zip")
 
 
 async def _release(merchant, force=False, send_waiting=False):
@@ -78,6 +69,7 @@ async def test_the_retry_of_a_request_that_the_backup_never_saw_waits_for_a_pers
 
     await restore()
     async with another_node(database_url=empty_database) as restored:
+        await trust_keys(restored)
         retried = await restored.post("/v1/payouts", form, key="wages-7")
         fresh = await restored.post("/v1/payouts", payout_form(paystack, 70_000))
         await wait_out(restored.world, rounds=2)

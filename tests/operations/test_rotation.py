@@ -12,7 +12,7 @@ from risiti.tenants.vault import Vault, key_checks
 
 OLD, NEW = "the old secret key", "the new secret key"
 # Every other column of bytes must be one that a rotation seals anew.
-NOT_SEALED = {"body", "digest", "link_digest", "key_check", "other_checks"}
+NOT_SEALED = {"body", "digest", "link_digest", "key_check", "other_checks", "url_digests", "secret"}
 
 
 async def test_no_column_of_bytes_is_overlooked(world):

@@ -171,6 +171,18 @@ def rotate_key(id: str, grace_seconds: int = 0, tenant: TenantId = None, json: J
     show(with_engine(work), json)
 
 
+@key_commands.command("trust")
+def trust_key(id: str, tenant: TenantId = None, json: Json = False) -> None:
+    """After a restore, give a key its permissions back. Ask the owner first whether it had been revoked."""
+
+    async def work(engine: Engine) -> keys.KeyView:
+        caller = await operator(engine, tenant)
+        async with engine.db.transaction() as tx:
+            return await keys.trust(tx, caller.actor, id, engine.clock.now())
+
+    show(with_engine(work), json)
+
+
 @key_commands.command("revoke")
 def revoke_key(id: str, tenant: TenantId = None, json: Json = False) -> None:
     """Stop a key at once."""

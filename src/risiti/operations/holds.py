@@ -16,6 +16,7 @@ from risiti.db import Sql
 from risiti.engine import Engine
 from risiti.errors import Conflict
 from risiti.subscriptions import cutoffs
+from risiti.tenants import keys, staff
 
 _PAUSED_BECAUSE = "The books were restored from a backup, and may lack recent payments."
 _FEW_CUT_OFFS = 20  # More than this waiting is for the tenant to confirm.
@@ -35,6 +36,10 @@ class Hold(BaseModel):
     tenant: str
     backup_taken_at: datetime
     restored_at: datetime
+    doubted_keys: list[str]
+    """API keys that only take payments and read, until the operator trusts them."""
+    locked_out_owners: list[str]
+    """Each needs a link to set a password."""
     unreconciled: list[str]
     """Connections."""
     unknown_payouts: list[str]
@@ -52,11 +57,20 @@ async def place(engine: Engine) -> None:
             return
         now = engine.clock.now()
         for tenant in await tx.fetch(
-            "UPDATE tenants SET held_since = $1, lost_since = least(lost_since, $2) RETURNING id", now, taken_at
+            # A second restore widens the lost time while retries from the first can still come.
+            """UPDATE tenants SET held_since = $1, lost_until = $1, lost_since = CASE
+                   WHEN held_since IS NOT NULL OR lost_until > $2::timestamptz - interval '30 days'
+                   THEN least(lost_since, $2) ELSE $2 END
+               RETURNING id""",
+            *(now, taken_at),
         ):
             actor = Actor(tenant["id"], "restore")
             await audit.write(tx, actor, now, actor.tenant_id, "held", f"restored from {taken_at.isoformat()}")
             await cutoffs.pause(tx, actor, _PAUSED_BECAUSE, now)
+            # The backup cannot know whose access was taken away since.
+            await keys.doubt_all(tx, actor.tenant_id)
+            for member in await staff.every(tx, actor.tenant_id):
+                await staff.set_password(tx, actor.tenant_id, member.id, None)
             ids = await tx.fetchval(
                 "SELECT ARRAY (SELECT id FROM payouts WHERE tenant_id = $1 AND status IN ('pending', 'processing'))",
                 actor.tenant_id,
@@ -103,7 +117,7 @@ async def release(engine: Engine, actor: Actor, *, force: bool, send_waiting: bo
                 f"Payouts accepted since the restore: {len(hold.waiting_payouts)}. Each may repeat one that was paid "
                 "after the backup. See `risiti hold list`, cancel the repeats, then use --send-waiting."
             )
-        await tx.execute("UPDATE tenants SET held_since = NULL, lost_since = NULL WHERE id = $1", tenant_id)
+        await tx.execute("UPDATE tenants SET held_since = NULL WHERE id = $1", tenant_id)
         await tx.execute(
             "UPDATE jobs SET run_at = $3 WHERE tenant_id = $1 AND kind = $2 AND status = 'waiting' AND run_at > $3",
             *(tenant_id, SEND_JOB, now),
@@ -144,10 +158,19 @@ async def _read(db: Sql, tenant_id: str) -> Hold:
            FROM payouts WHERE tenant_id = $1 AND status = 'pending' ORDER BY id""",
         *(tenant_id, restored_at, taken_at),
     )
+    doubted = await db.fetch(
+        "SELECT id FROM api_keys WHERE tenant_id = $1 AND doubted AND revoked_at IS NULL ORDER BY id", tenant_id
+    )
+    owners = await db.fetch(
+        "SELECT email FROM staff WHERE tenant_id = $1 AND role = 'owner' AND enabled AND password_hash IS NULL",
+        tenant_id,
+    )
     return Hold(
         tenant=tenant_id,
         backup_taken_at=taken_at,
         restored_at=restored_at,
+        doubted_keys=[row["id"] for row in doubted],
+        locked_out_owners=[row["email"] for row in owners],
         unreconciled=[row["id"] for row in unreconciled],
         unknown_payouts=[row["id"] for row in unknown],
         waiting_payouts=[Waiting(**row) for row in waiting],

@@ -25,8 +25,19 @@ class Caller:
     actor: Actor
     payouts: bool
     owner: bool = False
+    doubted: bool = False
+    """Its key came out of a backup, and has none of its permissions for now."""
+
+    def require_trusted(self) -> None:
+        if self.doubted:
+            raise Forbidden(
+                "This API key is from a restored backup, so it may only take payments and read. "
+                "Make a new key, or ask whoever runs this server to run `risiti key trust`.",
+                code="key-doubted",
+            )
 
     def require_payouts(self) -> None:
+        self.require_trusted()
         if not self.payouts:
             raise Forbidden("This API key was made without the payouts permission.")
 
@@ -50,6 +61,7 @@ class KeyView(View):
     name: str
     hint: str
     payouts: bool
+    doubted: bool = Field(description="It is from a restored backup, so it may only take payments and read.")
     created_at: datetime
     revoked_at: datetime | None
 
@@ -66,15 +78,15 @@ def _digest(api_key: str) -> bytes:
 async def authenticate(db: Database, api_key: str, address: str | None, now: datetime) -> Caller:
     """Admits one request: its key is good, and its tenant is neither suspended nor over its rate."""
     row = await db.fetchrow(
-        f"""SELECT key_id, payouts, {columns(Tenant)} FROM tenants JOIN (
-                SELECT tenant_id, id AS key_id, payouts FROM api_keys
+        f"""SELECT key_id, payouts, doubted, {columns(Tenant)} FROM tenants JOIN (
+                SELECT tenant_id, id AS key_id, payouts, doubted FROM api_keys
                 WHERE digest = $1 AND (revoked_at IS NULL OR revoked_at > $2)) AS key ON id = tenant_id""",
         _digest(api_key),
         now,
     )
     if row is None:
         raise Unauthorized("Send a valid API key as `Authorization: Bearer <api_key>`.")
-    key_id, payouts, *fields = row.values()
+    key_id, payouts, doubted, *fields = row.values()
     tenant = Tenant(*fields)
     tenant.require_active()
     if most := tenant.requests_per_minute:
@@ -82,10 +94,11 @@ async def authenticate(db: Database, api_key: str, address: str | None, now: dat
             await throttle.take(db, now, throttle.Rule("API requests", most, timedelta(minutes=1)).of(tenant.id))
         except throttle.Throttled as over:
             raise RateLimited(f"The limit is {most} requests a minute.", retry_after=over.retry_after) from None
-    return Caller(tenant, Actor(tenant.id, key_id, address), payouts)
+    return Caller(tenant, Actor(tenant.id, key_id, address), payouts and not doubted, doubted=doubted)
 
 
 async def create(tx: Sql, caller: Caller, form: NewKey, now: datetime) -> IssuedKey:
+    caller.require_trusted()
     if form.payouts:
         caller.require_payouts()
     id, api_key = new_id("key"), f"rsk_{caller.tenant.mode}_{secrets.token_hex(24)}"
@@ -115,6 +128,21 @@ async def revoke(tx: Sql, caller: Caller, id: str, now: datetime, at: datetime |
     ):
         await audit.write(tx, caller.actor, now, id, "revoked")
     return await get(tx, caller.tenant.id, id)
+
+
+async def doubt_all(tx: Sql, tenant_id: str) -> None:
+    """After a restore, which forgets that a key was revoked."""
+    await tx.execute("UPDATE api_keys SET doubted = true WHERE tenant_id = $1", tenant_id)
+
+
+async def trust(tx: Sql, actor: Actor, id: str, now: datetime) -> KeyView:
+    """For the operator alone, once the owner has said that the key was never revoked."""
+    if await tx.fetchval(
+        "UPDATE api_keys SET doubted = false WHERE tenant_id = $1 AND id = $2 AND doubted RETURNING true",
+        *(actor.tenant_id, id),
+    ):
+        await audit.write(tx, actor, now, id, "trusted")
+    return await get(tx, actor.tenant_id, id)
 
 
 async def get(db: Sql, tenant_id: str, id: str) -> KeyView:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Literal
 from zoneinfo import available_timezones
 
@@ -15,6 +15,8 @@ from risiti.errors import Forbidden, NotFound
 from risiti.fields import Form, Name, Note
 from risiti.ids import new_id
 from risiti.settings import Network, Settings
+
+_RETRIES_COME_FOR = timedelta(days=7)  # As long as a stored reply is kept for them.
 
 
 def _zone(name: str) -> str:
@@ -59,6 +61,9 @@ class Tenant:
     suspended: bool = False
     requests_per_minute: int | None = None
     held_since: datetime | None = None
+    lost_since: datetime | None = None
+    lost_until: datetime | None = None
+    """With `lost_since`: from a backup to its restore. What was asked for in that time left no trace in the books."""
 
     @property
     def live(self) -> bool:
@@ -68,6 +73,10 @@ class Tenant:
     def may_send(self) -> bool:
         """Whether money may leave: not while it is suspended, or held after a restore."""
         return not (self.suspended or self.held_since)
+
+    def is_newly_restored(self, now: datetime) -> bool:
+        """Whether a request that looks new is likely to be the retry of one that the backup never saw."""
+        return bool(self.held_since or (self.lost_until and now < self.lost_until + _RETRIES_COME_FOR))
 
     def require_active(self) -> None:
         if self.suspended:
