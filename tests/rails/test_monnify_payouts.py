@@ -59,7 +59,31 @@ async def test_a_vague_refusal_is_settled_by_asking(world, merchant, monnify, mo
 
 async def test_an_account_that_the_bank_does_not_know_fails_the_payout(merchant, monnify):
     payout = await merchant.post("/v1/payouts", transfer(monnify, destination=BANK | {"account": "0000000000"}))
-    assert (await merchant.becomes("payouts", payout, "failed"))["failure"]["code"] == "D03"
+    failure = (await merchant.becomes("payouts", payout, "failed"))["failure"]
+    assert (failure["class"], failure["message"]) == ("decline", "The bank does not know that account.")
+    assert monnify.simulator.payouts == []
+
+
+@pytest.mark.parametrize(("given", "sent"), [(None, "RECIPIENT"), ("recipient", "RECIPIENT"), ("Ada Obi", "Ada Obi")])
+async def test_a_transfer_bears_the_banks_spelling_of_the_name_unless_another_person_was_meant(
+    merchant, monnify, given, sent
+):
+    payout = await merchant.post("/v1/payouts", transfer(monnify, destination=BANK | {"name": given}))
+
+    await merchant.becomes("payouts", payout, "completed")
+    assert [each.request["destinationAccountName"] for each in monnify.simulator.payouts] == [sent]
+
+
+async def test_the_check_notices_a_name_enquiry_that_monnify_has_retired(merchant, monnify):
+    path = f"/v1/connections/{monnify.id}/check"
+    assert (await merchant.post(path))["ok"]
+
+    monnify.simulator.name_enquiry_version = "v3"
+
+    (finding,) = [each for each in (await merchant.post(path))["findings"] if not each["ok"]]
+    assert (finding["name"], "retired" in finding["message"]) == ("account_names", True)
+    failed = await merchant.becomes("payouts", await merchant.post("/v1/payouts", transfer(monnify)), "failed")
+    assert (failed["failure"]["class"], monnify.simulator.payouts) == ("config", [])
 
 
 async def test_what_monnify_would_refuse_is_refused_at_once(world, merchant, monnify):

@@ -77,11 +77,13 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
         return (self.api.key(id, None if id.isdecimal() and len(id) <= _ID_DIGITS else "ref"),)
 
     def vet_payout(self, amount: Money, destination: Destination) -> None:
-        self.vet(amount, None)
+        if amount.currency != "NGN":
+            reason = "Outside Nigeria it needs a branch code or personal details, which Risiti cannot send."
+            raise Invalid("currency", f"must be NGN for a payout through Flutterwave. {reason}")
         if not (destination.bank_code and destination.account):
             raise Invalid("destination", "Flutterwave sends to a bank_code and an account.")
         if amount.major % 1:
-            raise Invalid("amount_minor", f"Flutterwave transfers whole {amount.currency} only.")
+            raise Invalid("amount_minor", "Flutterwave transfers whole NGN only.")
 
     def vet_refund(self, amount: Money, original: Original) -> None:
         refunds.transaction_of(self.api, original)

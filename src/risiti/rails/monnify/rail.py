@@ -4,7 +4,7 @@ from datetime import datetime
 
 from risiti.errors import Invalid
 from risiti.money import Money
-from risiti.rails.calls import probe
+from risiti.rails.calls import ProviderError, probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.monnify import events, listing, payments, payouts, refunds, transfers
@@ -14,6 +14,7 @@ from risiti.rails.rail import Context, Finding, Rail, Webhook, require_equal, re
 from risiti.rails.sending import Destination, NeverReceived, Original, Sends, Sent, Transfer
 
 _SIGNATURE = "monnify-signature"
+_NO_ACCOUNT = Destination(bank_code="058", account="0000000000")
 
 
 class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
@@ -49,11 +50,20 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
         findings = [await probe("credentials", self.prepare(), "Monnify accepts the API key and secret key.")]
         if findings[0].ok and self.credentials.wallet_account_number:
             findings.append(await probe("payouts", self._ask_about_no_transfer(), "Monnify answers about transfers."))
+            names = "Monnify answers name enquiries, which every transfer needs."
+            findings.append(await probe("account_names", self._ask_about_no_account(), names))
         return findings
 
     async def _ask_about_no_transfer(self) -> None:
         with suppress(NeverReceived):
             await payouts.query(self.api, "risiti-connection-check", is_refund=False)
+
+    async def _ask_about_no_account(self) -> None:
+        try:
+            await transfers.name_at_bank(self.api, _NO_ACCOUNT)
+        except ProviderError as error:
+            if error.failure.kind != "decline":
+                raise
 
     @property
     def queries_per_minute(self) -> float:
@@ -100,7 +110,7 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
     async def prepare_payout(self, transfer: Transfer) -> str | None:
         if transfer.destination is None:
             return None
-        return transfer.destination.name or await transfers.account_name(self.api, transfer.destination)
+        return await transfers.name_to_send(self.api, transfer.destination)
 
     async def send(self, transfer: Transfer, prepared: str | None) -> Sent:
         return await payouts.send(self.api, transfer, prepared)

@@ -7,6 +7,7 @@ CATCH_ALL = "99"
 TRANSFER_FAILED = "D01"
 SAME_AS_A_RECENT_TRANSFER = "D07"
 NOT_SENT = "The money could not be sent."
+NO_SUCH_ACCOUNT = "The bank does not know that account."
 
 _NOT_REFUNDED = "The payment could not be refunded."
 _TOP_UP = "The Monnify wallet holds too little. Top it up."
@@ -15,7 +16,7 @@ _ALREADY_SENT = "Monnify already has this reference, so an earlier send stands."
 # Result code: class, sentence for the payer, and the remedy where the merchant has one.
 _CODES: dict[str, tuple[FailureClass, str, str | None]] = {
     TRANSFER_FAILED: ("decline", NOT_SENT, None),
-    "D03": ("decline", "The bank does not know that account.", None),
+    "D03": ("decline", NO_SUCH_ACCOUNT, None),
     "D04": ("config", ASK_THE_SELLER, _TOP_UP),
     "D05": ("unknown", NOT_CONFIRMED, _ALREADY_SENT),
     "D06": ("config", ASK_THE_SELLER, "Ask Monnify to allow this server's IP address for transfers."),
@@ -34,7 +35,7 @@ _CODES: dict[str, tuple[FailureClass, str, str | None]] = {
     "M02": ("unknown", NOT_CONFIRMED, None),
 }
 _NOT_FOUND_CODES = {"D02", "R7"}
-_NOT_FOUND_WORDS = ("could not find transaction", "no transaction matching")
+_NOT_FOUND_WORDS = ("could not find transaction", "could not find disbursement", "no transaction matching")
 
 # A payment's status or the reason for its rejection: sentence for the payer.
 DECLINES = {

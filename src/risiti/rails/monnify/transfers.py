@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from risiti.errors import Invalid
 from risiti.money import Money
-from risiti.rails.calls import Response, before_sending, reading
+from risiti.rails.calls import ProviderError, Response, reading, unknown
 from risiti.rails.monnify.api import ACCOUNT_NUMBER, NAIRA, Api, body_of, time_of
-from risiti.rails.monnify.results import NOT_SENT
+from risiti.rails.monnify.results import CATCH_ALL, NO_SUCH_ACCOUNT, NOT_SENT, code_of
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.sending import Destination, Transfer
 from risiti.rails.wire import Field
@@ -27,12 +27,31 @@ def vet(api: Api, destination: Destination) -> None:
         raise Invalid("destination.account", "must be a Nigerian account number, which has ten digits.")
 
 
-async def account_name(api: Api, destination: Destination) -> str | None:
-    """None if the bank gives none. Whether the account exists is then for the transfer itself to find."""
+async def name_at_bank(api: Api, destination: Destination) -> str:
+    """Raises a ProviderError of class `decline` if the bank has no such account."""
     asked = {"accountNumber": destination.account, "bankCode": destination.bank_code}
-    with before_sending():
-        response = await api.get("/api/v1/disbursements/account/validate", asked)
-    return response.json["responseBody"]["accountName"].text()
+    response = await api.get("/api/v2/disbursements/account/validate", asked)
+    # Monnify refuses a path that is retired, or not turned on, with 422.
+    if response.status in (400, 404) and code_of(response) == CATCH_ALL:
+        said = response.json["responseMessage"].text()
+        raise ProviderError(Failure("decline", CATCH_ALL, NO_SUCH_ACCOUNT, said))
+    if name := body_of(response)["accountName"].text():
+        return name
+    raise unknown("unreadable_reply", "The name enquiry gave no name.")
+
+
+async def name_to_send(api: Api, destination: Destination) -> str:
+    """Monnify pays only if the name fits the account, so the bank's own spelling is sent.
+
+    A name that the merchant gave and that is someone else's is sent as given, for Monnify to refuse: it may be all
+    that shows a mistyped account number.
+    """
+    at_bank, given = await name_at_bank(api, destination), destination.name
+    return given if given and not _words(given) <= _words(at_bank) else at_bank
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"\w+", name.casefold()))
 
 
 async def request(api: Api, transfer: Transfer, destination: Destination, name: str | None) -> Response:
@@ -44,7 +63,7 @@ async def request(api: Api, transfer: Transfer, destination: Destination, name: 
         "sourceAccountNumber": api.credentials.wallet_account_number,
         "destinationBankCode": destination.bank_code,
         "destinationAccountNumber": destination.account,
-        **({"destinationAccountName": name} if name else {}),
+        "destinationAccountName": name,
         "async": True,  # Or the reply waits for the bank, and a slow bank makes the outcome unknown.
     }
     return await api.post(SINGLE, form)

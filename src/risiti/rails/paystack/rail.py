@@ -75,6 +75,12 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
             raise Invalid("destination", "Paystack sends to a bank_code and an account.")
         if amount.currency not in transfers.RECIPIENT_TYPES:
             raise Invalid("currency", f"Paystack transfers {', '.join(transfers.RECIPIENT_TYPES)}.")
+        # Outside Nigeria a bank's code is all digits. One with letters, such as MTN or MPESA, names a wallet or a till.
+        if amount.currency != "NGN" and not destination.bank_code.isdecimal():
+            raise Invalid(
+                "destination.bank_code",
+                "is not a bank's. Through Paystack, Risiti cannot pay a mobile wallet or a till.",
+            )
 
     def vet_refund(self, amount: Money, original: Original) -> None:
         refunds.reference_of(self.api, original)

@@ -13,6 +13,7 @@ from risiti.sandbox.flutterwave.envelope import Row, error, key_of, major, minor
 from risiti.sandbox.simulator import Moved, Payout, Simulator
 
 _TRANSFER_FEE_PER_MILLE = 5
+_ALSO_NEEDED = {"NGN": None} | dict.fromkeys(("KES", "ZAR", "USD", "EUR", "GBP"), "meta")
 
 
 class Outgoing:
@@ -49,6 +50,8 @@ class Outgoing:
         key, body = self._sender(request), await request.json()
         if not (body.get("account_bank") and body.get("account_number") and isinstance(body.get("amount"), int)):
             raise error(400, "account_bank, account_number and a whole amount are required")
+        if (needed := _ALSO_NEEDED.get(body["currency"], "destination_branch_code")) and not body.get(needed):
+            raise error(400, f"{needed} is required")
         if any(row["reference"] == body["reference"] for row in self.transfers[key].values()):
             raise error(400, "Payout with this ref already exists")
         row = self.transfers[key][self._open_transfer(key, body).id]

@@ -27,11 +27,13 @@ _EVENTS = {"paid": "SUCCESSFUL", "failed": "FAILED", "returned": "REVERSED"}
 class Monnify(Collections):
     provider = "monnify"
     currency = "NGN"
+    name_enquiry_version = "v2"
+    """Any other is retired."""
 
     def routes(self) -> list[web.RouteDef]:
         return [
             *super().routes(),
-            web.get("/api/v1/disbursements/account/validate", self._account_name),
+            web.get("/api/{version:v[12]}/disbursements/account/validate", self._account_name),
             web.post(_SINGLE, self._transfer),
             web.post(f"{_SINGLE}/validate-otp", self._authorize),
             web.get(f"{_SINGLE}/summary", self._summary),
@@ -48,11 +50,16 @@ class Monnify(Collections):
 
     def _known_transfer(self, account: str, reference: str) -> Payout:
         if (payout := self._transfers(account).get(reference)) is None:
-            raise error(404, f"Could not find disbursement transaction with reference {reference}", "D02")
+            raise error(404, "Could not find disbursement transaction for given reference")
         return payout
 
     async def _account_name(self, request: web.Request) -> web.Response:
+        """An account number of zeros does not exist."""
         self.caller(request)
+        if request.match_info["version"] != self.name_enquiry_version:
+            raise error(422, f"This endpoint is retired. Use {self.name_enquiry_version}.")
+        if not request.query["accountNumber"].strip("0"):
+            raise error(400, "Invalid account details supplied")
         return ok({**request.query, "accountName": "RECIPIENT"})
 
     async def _transfer(self, request: web.Request) -> web.StreamResponse:
@@ -61,6 +68,8 @@ class Monnify(Collections):
         destination, earlier = f"{body['destinationBankCode']}/{number}", self._transfers(account)
         if not (body["sourceAccountNumber"] and body["narration"] and body["currency"] == "NGN"):
             raise error(400, "Invalid source account, narration or currency")
+        if not body.get("destinationAccountName"):
+            raise error(400, "destinationAccountName is required")
         if len(number) != 10 or not number.strip("0"):
             raise error(400, "Invalid account details supplied", "D03")
         if body["reference"] in earlier:

@@ -13,6 +13,7 @@ from risiti.sandbox.paystack.envelope import Row, domain, error, key_of, ok, pag
 from risiti.sandbox.simulator import OTP, Moved, Payout, Simulator
 
 _TRANSFER_FEE_MINOR = 1000
+_WALLETS = ("MTN", "VOD", "ATL", "MPESA")
 _TRANSFER_STATUSES = {"paid": "success", "failed": "failed", "returned": "reversed"}
 
 
@@ -73,6 +74,8 @@ class Outgoing:
         details = {"account_number": body["account_number"], "bank_code": body["bank_code"]}
         if not details["account_number"].strip("0"):
             raise error(400, "Cannot resolve account", "invalid_bank_code")
+        if (details["bank_code"] in _WALLETS) != (body["type"] == "mobile_money"):
+            raise error(400, "Bank is invalid", "invalid_bank_code")
         recipient = {"recipient_code": f"RCP_{secrets.token_hex(8)}", "name": body["name"], "details": details}
         self.recipients[key][recipient["recipient_code"]] = recipient
         return ok("Transfer recipient created successfully", recipient, status=201)
