@@ -5,6 +5,7 @@ that money is booked like any other that went out.
 """
 
 from dataclasses import asdict, replace
+from datetime import timedelta
 
 from risiti.books import accounts, reversals, sameness, states
 from risiti.books.arrival import Arrival, Outcome
@@ -12,7 +13,10 @@ from risiti.books.folio import Folio
 from risiti.books.model import Order, Payout, Receipt
 from risiti.money import Money
 from risiti.rails.notice import Failure, Movement, Paid, Pending
+from risiti.rails.sending import NoRecord
 
+REFUSAL_SETTLES = timedelta(seconds=10)
+"""How long a provider is given to show a payout that it made although it answered with a refusal."""
 NOT_PAID = Failure("decline", "not_paid", "A clerk found that the payout was not paid.")
 
 
@@ -62,6 +66,21 @@ def fail(folio: Folio, payout: Payout, failure: Failure) -> None:
             folio.ask_about(original, "unmatched", summary)
 
 
+def unconfirmed_refusal(payout: Payout) -> Failure | None:
+    """Any other failure on an open payout is of class `unknown`."""
+    said = payout.failure
+    if not payout.is_open or said is None or said["class"] == "unknown":
+        return None
+    return Failure(said["class"], said["code"], said["message"], said["detail"])
+
+
+def confirm_refusal(folio: Folio, payout: Payout) -> None:
+    """The provider has no record of the payout. That ends it only if its send was refused a while ago."""
+    refusal = unconfirmed_refusal(payout)
+    if refusal and payout.last_sent_at and folio.now >= payout.last_sent_at + REFUSAL_SETTLES:
+        fail(folio, payout, refusal)
+
+
 def complete(folio: Folio, payout: Payout, receipt: Receipt, *, quietly: bool = False) -> None:
     """`quietly` is for a payout that we first hear of as already returned."""
     if receipt.direction != "out" or receipt.leg == "fee" or receipt.payout_id:
@@ -103,7 +122,10 @@ def hear_without_money(folio: Folio, arrival: Arrival, payout: Payout, news: Fai
         fail(folio, payout, news)
         return "applied"
     last_try = news if isinstance(news, Failure) else news.last_try
-    if last_try:
+    if last_try and unconfirmed_refusal(payout):  # It stays on the payout, which keeps that from being resent.
+        if isinstance(news, NoRecord):
+            confirm_refusal(folio, payout)
+    elif last_try:
         unknown = payout.outcome_unknown or not last_try.halts
         folio.change(payout, outcome_unknown=unknown, failure=replace(last_try, kind="unknown").as_json())
     elif isinstance(news, Pending):

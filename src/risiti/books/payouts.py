@@ -173,6 +173,22 @@ async def not_sent(books: Books, actor: Actor, id: str, failure: Failure) -> Non
     await _step(books, actor, id, mark)
 
 
+async def note_refusal(books: Books, actor: Actor, id: str, failure: Failure) -> None:
+    """The first request was refused, in a way that a query must confirm. The reservation stands until then."""
+
+    def mark(folio: Folio, payout: Payout) -> None:
+        # Unless a webhook has overtaken the reply, and shown that the provider has the payout.
+        if payout.is_open and payout.sends == 1 and payout.outcome_unknown:
+            folio.note(payout, None, "refused", failure.code)
+            folio.change(payout, failure=failure.as_json(), last_sent_at=folio.now)
+
+    await _step(books, actor, id, mark)
+
+
+async def confirm_refusal(books: Books, actor: Actor, id: str) -> None:
+    await _step(books, actor, id, outgoing.confirm_refusal)
+
+
 async def refuse(books: Books, actor: Actor, id: str, failure: Failure, *, after_sends: int) -> Payout:
     """Fails the payout, unless more requests have left than the caller knows of."""
 
@@ -197,6 +213,8 @@ async def give_to_a_person(books: Books, actor: Actor, id: str) -> None:
         if payout.is_open:
             folio.change(payout, outcome_unknown=True)
             summary = f"We cannot learn whether {payout.amount} was paid out. Look at the provider's statement."
+            if refusal := outgoing.unconfirmed_refusal(payout):
+                summary += f" The request was refused ({refusal.detail or refusal.message}), so it probably was not."
             folio.ask("payout_unknown", payout.id, summary, payout.amount, payout_id=payout.id)
 
     await _step(books, actor, id, ask)

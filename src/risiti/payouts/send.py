@@ -1,20 +1,21 @@
 """One job sends a payout and then chases it until it ends.
 
 "About to send" is committed before each request. So a worker that finds it there, whatever became of the one that
-wrote it, asks the provider, and sends again only where the provider would refuse a repeat.
+wrote it, asks the provider, and sends again only where the provider would refuse a repeat. A refusal that the provider
+does not document as final is stored too, and fails the payout once a later query finds no trace of it.
 """
 
 from datetime import datetime, timedelta
 
 from risiti.audit import Actor
-from risiti.books import payouts
+from risiti.books import outgoing, payouts
 from risiti.books.arrival import answer
 from risiti.books.model import Payout
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict, Invalid, Unavailable
 from risiti.outbox import Job, Later
 from risiti.payouts.start import sender
-from risiti.rails.calls import ProviderError, before_sending
+from risiti.rails.calls import ProviderError, Refused, before_sending
 from risiti.rails.notice import Failure, Notice
 from risiti.rails.sending import Destination, NeverReceived, Original, Transfer
 from risiti.tenants import operators
@@ -82,6 +83,8 @@ async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
         # A refused resend says nothing about the first send.
         if is_first and error.failure.kind == "provider":
             await payouts.not_sent(books, actor, payout.id, error.failure)
+        elif is_first and isinstance(error, Refused):
+            await payouts.note_refusal(books, actor, payout.id, error.failure)
         elif is_first and not error.may_have_acted:
             await payouts.refuse(books, actor, payout.id, error.failure, after_sends=1)
         return
@@ -92,6 +95,9 @@ async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
 
 
 async def _chase(engine: Engine, connection: Connection, payout: Payout, age: timedelta) -> None:
+    is_refused = outgoing.unconfirmed_refusal(payout) is not None
+    if is_refused and payout.last_sent_at and engine.clock.now() < payout.last_sent_at + outgoing.REFUSAL_SETTLES:
+        raise Later(payout.last_sent_at + outgoing.REFUSAL_SETTLES)
     rail, transfer = sender(connection), await _transfer(engine, payout)
     may_resend = _may_send(connection) and rail.deduplicates(transfer) and _is_resend_due(payout, engine.clock.now())
     if may_resend and rail.operator_fields:  # Its answers come later, so silence since the last query is all we get.
@@ -104,7 +110,9 @@ async def _chase(engine: Engine, connection: Connection, payout: Payout, age: ti
             await _wait_for_operator(engine, connection)
             answered = await _ask(engine, connection, payout, transfer)
     except NeverReceived:
-        if may_resend:
+        if is_refused:
+            await payouts.confirm_refusal(engine.books, Actor.engine(payout.tenant_id), payout.id)
+        elif may_resend:
             await _send(engine, connection, payout)
     except (ProviderError, operators.Halted):
         pass  # A refused look-up says nothing about the payout.
@@ -116,6 +124,8 @@ async def _chase(engine: Engine, connection: Connection, payout: Payout, age: ti
 
 def _is_resend_due(payout: Payout, now: datetime) -> bool:
     """Only while nothing shows that a request ever arrived."""
+    if outgoing.unconfirmed_refusal(payout):
+        return False
     if not (payout.first_sent_at and payout.last_sent_at and payout.outcome_unknown) or payout.provider_id:
         return False
     is_time = payout.last_sent_at + _RESEND_AFTER < now < payout.first_sent_at + _RESEND_WITHIN

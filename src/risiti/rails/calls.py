@@ -33,6 +33,10 @@ class Throttled(ProviderError):
         super().__init__(Failure("provider", code, TRY_LATER, detail))
 
 
+class Refused(ProviderError):
+    """A refusal that the provider does not document as final. It may have acted, so a query must confirm it."""
+
+
 def misconfigured(code: str | None, detail: str | None) -> ProviderError:
     return ProviderError(Failure("config", code, ASK_THE_SELLER, detail))
 
@@ -60,7 +64,7 @@ class Response:
         if self.status == 429:
             return Throttled(code, detail)
         if 400 <= self.status < 500 and self.status != 408:
-            return misconfigured(code, detail)
+            return Refused(misconfigured(code, detail).failure)
         return unknown(code, detail)
 
 

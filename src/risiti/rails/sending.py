@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from risiti.errors import Invalid
 from risiti.money import Money
-from risiti.rails.notice import Notice
+from risiti.rails.notice import Notice, Pending
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +60,11 @@ class NeverReceived(Exception):
     """Raised by a query: the provider has no such payout. That alone is no proof that it never will."""
 
 
+@dataclass(frozen=True, slots=True)
+class NoRecord(Pending):
+    """`NeverReceived`, from a provider that answers a query by webhook."""
+
+
 class Sends(ABC):
     operator_fields: ClassVar[tuple[str, ...]] = ()
     """The credentials of an operator whose password is refused only in a later result, and locks after a few."""
@@ -82,7 +87,8 @@ class Sends(ABC):
     async def send(self, transfer: Transfer, prepared: str | None) -> Sent:
         """Makes the one call that moves money. The class of a ProviderError decides what happens next.
 
-        `config` or `decline`: a definite no. `provider`: surely nothing happened, so it is tried again.
+        `config` or `decline`: a definite no, except that `Refused` is first confirmed by a query.
+        `provider`: surely nothing happened, so it is tried again.
         `unknown`: it may be paid. A refusal as a duplicate is `unknown`, since the first send stands.
         """
 

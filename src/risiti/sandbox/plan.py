@@ -15,8 +15,9 @@ class Plan(BaseModel, extra="forbid", validate_assignment=True):
     """`otp` waits for the one-time password 123456, at providers that have that step."""
     payout_code: str | None = None
 
-    request: Literal["answer", "hang", "cut", "outage"] = "answer"
-    """`hang` and `cut` do what a call that moves money asks, and lose the reply. `outage` refuses every call."""
+    request: Literal["answer", "hang", "cut", "deny", "outage"] = "answer"
+    """`hang` and `cut` do what a call that moves money asks, and lose the reply. `deny` does it too, and answers 400.
+    `outage` refuses every call."""
 
     reply_seconds: float = Field(0, ge=0, le=3600)
     """Holds the reply to a call that moves money, so that its callback can overtake it."""

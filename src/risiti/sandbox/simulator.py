@@ -199,7 +199,7 @@ class Simulator(ABC):
         self.hanging -= 1
         if lose and request.transport:
             request.transport.abort()
-        return response
+        return web.json_response({"message": "Bad request"}, status=400) if self.plan.request == "deny" else response
 
     def call_back(self, url: str | None, body: bytes | Any, headers: Mapping[str, str] | None = None) -> None:
         if url:

@@ -1,6 +1,6 @@
 """What transfers and refunds share: one send, and a query for whatever its reply leaves in doubt."""
 
-from risiti.rails.calls import ProviderError, Response, Throttled, reading, unknown
+from risiti.rails.calls import ProviderError, Refused, Response, Throttled, reading, unknown
 from risiti.rails.monnify import refunds, results, transfers
 from risiti.rails.monnify.api import Api, accepted, body_of
 from risiti.rails.notice import Notice
@@ -26,6 +26,8 @@ async def send(api: Api, transfer: Transfer, account_name: str | None) -> Sent:
     except NeverReceived:
         if code == results.SAME_AS_A_RECENT_TRANSFER:  # Another payout is in the way, for two minutes.
             raise Throttled(code, str(refusal)) from None
+        if code == results.TRANSFER_FAILED:  # Its records may lag, so it is asked once more, later.
+            raise Refused(refusal.failure) from None
         raise refusal from None
 
 

@@ -1,5 +1,6 @@
 """Daraja's gateway: its token, and what its errors mean."""
 
+import re
 from base64 import b64encode
 from typing import Any
 
@@ -12,6 +13,8 @@ _LIVE = "https://api.safaricom.co.ke"
 _SANDBOX = "https://sandbox.safaricom.co.ke"
 _INVALID_TOKEN = {"400.003.01", "401.001", "401.002.01", "401.003.01", "404.001.03"}
 _THROTTLED = {"500.003.02", "500.003.03"}
+# The gateway turned the request away for a field, a path, a method or a permission, so M-Pesa never saw it.
+_NOT_FORWARDED = re.compile(r"400\.002\.0[25]|400\.003\.02|403\.002\.1001|404\.00[123]\.01|404\.001\.04|405\.001")
 
 
 class Daraja:
@@ -66,4 +69,6 @@ def error_of(response: Response) -> ProviderError:
         return misconfigured(
             code, "Daraja does not know this shortcode. For a till, give the store or head-office number."
         )
+    if _NOT_FORWARDED.fullmatch(code or ""):
+        return misconfigured(code, message)
     return response.error(code, message)
