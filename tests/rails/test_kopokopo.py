@@ -6,6 +6,9 @@ from datetime import timedelta
 import pytest
 
 from tests.support import bodies
+from tests.support.money_out import assert_books_agree
+
+CARD = "****1234"
 
 
 @pytest.fixture
@@ -48,13 +51,50 @@ async def test_the_till_is_ours_with_or_without_its_k_and_another_waits_in_revie
     assert "foreign_account" in [review["kind"] for review in await merchant.open_reviews()]
 
 
-async def test_a_settlement_is_not_income_and_a_card_payment_asks_for_a_person(merchant, kopokopo):
+async def test_a_settlement_is_not_income_and_money_under_an_unknown_topic_asks_for_a_person(merchant, kopokopo):
     await publish(kopokopo, "settlement_transfer_completed")
-    await publish(kopokopo, "card_transaction_received")
-    await publish(kopokopo, "card_transaction_received")
+    await publish(kopokopo, "wallet_transaction_received")
+    await publish(kopokopo, "wallet_transaction_received")
 
     assert await merchant.all("receipts") == []
-    assert [review["kind"] for review in await merchant.open_reviews()] == ["concern"]
+    assert [review["kind"] for review in await merchant.open_reviews()] == ["unreadable"]
+
+
+@pytest.mark.parametrize("void_first", [False, True])
+async def test_a_card_payment_is_booked_once_and_a_void_takes_it_back_once(merchant, kopokopo, void_first):
+    events = [("received", "Received"), ("received", "Received"), ("voided", "Voided"), ("reversed", "Reversed")]
+    for topic, status in events[:: -1 if void_first else 1]:
+        await publish(kopokopo, f"card_transaction_{topic}", id=topic, status=status, reference="614400000017")
+
+    receipts = sorted(await merchant.all("receipts"), key=lambda receipt: receipt["direction"])
+    assert [(each["amount_minor"], each["reversed_minor"]) for each in receipts] == [(15_000, 15_000), (15_000, 0)]
+    assert await merchant.open_reviews() == []
+
+
+async def test_a_cards_reference_is_never_taken_for_an_mpesa_code_or_a_placeholder_for_a_key(merchant, kopokopo):
+    await publish(kopokopo)
+    await publish(kopokopo, "card_transaction_received")
+    for id in ("first", "second"):
+        await publish(kopokopo, "card_transaction_received", id=id, reference="0")
+
+    assert len(await merchant.all("receipts")) == 4
+
+
+async def test_a_card_payment_that_the_released_version_left_in_review_is_booked_by_a_pull(released):
+    merchant = await released.merchant()
+    line = await merchant.connect("kopokopo")
+    kept, undone = [await line.simulator.deposit(line.account, minor, "", CARD) for minor in (25_000, 9_000)]
+    line.simulator.take_back(undone)
+    await line.simulator.settled()
+    assert (await merchant.all("receipts"), len(await merchant.open_reviews())) == ([], 3)
+
+    await released.upgrade()
+    await merchant.post(f"/v1/connections/{line.id}/reconcile", {})
+
+    await assert_books_agree(line)
+    assert [(each["kind"], each["amount_minor"]) for each in await merchant.open_reviews()] == [
+        ("unmatched", kept.amount_minor)
+    ]
 
 
 async def test_registering_subscribes_to_payments_and_reversals(world, merchant):
@@ -65,6 +105,7 @@ async def test_registering_subscribes_to_payments_and_reversals(world, merchant)
     await world.settle()
 
     topics = ["buygoods_transaction_received", "b2b_transaction_received", "buygoods_transaction_reversed"]
+    topics += ["card_transaction_received", "card_transaction_voided", "card_transaction_reversed"]
     assert line.simulator.subscriptions == {(line.account, topic): line.webhook_url for topic in topics}
     assert [receipt["number"] for receipt in await merchant.all("receipts")] == [moved.number]
 
@@ -105,10 +146,11 @@ async def test_a_pull_longer_than_kopo_kopo_allows_is_made_in_parts(world, merch
 
 
 @pytest.mark.parametrize("heard", ["both", "the payment", "neither"])
-async def test_a_pull_and_the_webhooks_book_a_reversal_once(world, merchant, kopokopo, heard):
+@pytest.mark.parametrize("payer", [None, CARD])
+async def test_a_pull_and_the_webhooks_book_a_reversal_once(world, merchant, kopokopo, heard, payer):
     simulator = kopokopo.simulator
     simulator.plan.drop = heard == "neither"
-    moved = await simulator.deposit(kopokopo.account, 25_000, "")
+    moved = await simulator.deposit(kopokopo.account, 25_000, "", payer)
     simulator.plan.drop = heard != "both"
     simulator.take_back(moved)
     await world.settle()

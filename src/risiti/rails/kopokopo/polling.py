@@ -16,7 +16,7 @@ _WINDOW = timedelta(days=7)  # A result has no pages, so a long window is asked 
 _EDGE = timedelta(seconds=1)  # Whether a window includes its ends is not documented.
 _PAGE_ROWS = 200
 _WAITS_SECONDS = (0, 0.1, 0.5, 1, 2, 4, 8, 15, 15)
-_RECEIVED = {"Received", "Complete", "Reversed"}
+_RECEIVED = {"Received", "Complete", *transactions.UNDONE}
 
 
 async def between(api: Api, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
@@ -59,10 +59,8 @@ def read(api: Api, row: Field) -> list[Notice]:
     if "settlement" in kind:
         return []
     try:
-        if "card" in kind or resource["customer_cc_number"]:
-            return [transactions.card(api, "listed_card_payment", resource.raw(), resource)]
         if resource["status"].text() not in _RECEIVED:
             raise ValueError("its status does not say that the money came")
-        return transactions.history(api, "listed_payment", resource)
+        return transactions.history(api, "listed_card_payment" if "card" in kind else "listed_payment", resource)
     except ValueError as error:
         return [Notice("unreadable", row.raw(), Unreadable(str(error)))]

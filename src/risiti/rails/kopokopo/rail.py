@@ -3,7 +3,7 @@ from datetime import datetime
 
 from risiti.money import Money
 from risiti.rails import safaricom
-from risiti.rails.calls import probe
+from risiti.rails.calls import Refused, probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.kopokopo import polling, stk, transactions
 from risiti.rails.kopokopo.api import Api, KopoKopoCredentials
@@ -13,15 +13,16 @@ from risiti.rails.rail import Context, Finding, Rail, Webhook, require_hmac
 from risiti.rails.wire import Field
 
 _SUBSCRIBED = ("buygoods_transaction_received", "b2b_transaction_received", "buygoods_transaction_reversed")
-# A settlement is not among them: it moves money that was booked when it came in.
+_FOR_CARDS = ("card_transaction_received", "card_transaction_voided", "card_transaction_reversed")
+_SETTLED = "settlement_transfer_completed"  # It moves money that was booked when it came in.
 _READERS = {
     "buygoods_transaction_received": transactions.payment,
     "b2b_transaction_received": transactions.payment,
     "buygoods_transaction_reversed": transactions.reversal,
     "b2b_transaction_reversed": transactions.reversal,
-    "card_transaction_received": transactions.card,
-    "card_transaction_voided": transactions.card,
-    "card_transaction_reversed": transactions.card,
+    "card_transaction_received": transactions.payment,
+    "card_transaction_voided": transactions.reversal,
+    "card_transaction_reversed": transactions.reversal,
 }
 
 
@@ -48,13 +49,23 @@ class KopoKopo(Rail[KopoKopoCredentials], Collects, Lists):
         topic = fields["topic"].id()
         if topic in _READERS:
             return _READERS[topic](self.api, topic, body, fields["event"]["resource"])
+        if topic != _SETTLED and fields["event"]["resource"]["amount"]:
+            raise ValueError(f"it reports money under the topic {topic}, which Risiti does not know")
         return Notice(topic, body)
 
     async def register(self) -> str:
-        for topic in _SUBSCRIBED:
+        await self._subscribe(_SUBSCRIBED)
+        done = f"Payments to till {self.credentials.till_number}, and their reversals, will be reported here."
+        try:
+            await self._subscribe(_FOR_CARDS)
+        except Refused as refusal:  # Not every till takes cards, and the rest has been done.
+            return f"{done} Kopo Kopo refused to report card payments ({refusal}), so only pulls can find those."
+        return done
+
+    async def _subscribe(self, topics: tuple[str, ...]) -> None:
+        for topic in topics:
             subscription = {"event_type": topic, "url": self.context.callback_url(self.webhook_topic)}
             await self.api.create("webhook_subscriptions", subscription | self.api.scope)
-        return f"Payments to till {self.credentials.till_number}, and their reversals, will be reported here."
 
     async def check(self) -> list[Finding]:
         findings = [await probe("credentials", self.prepare(), "Kopo Kopo accepts the client id and secret.")]

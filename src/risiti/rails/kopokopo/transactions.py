@@ -1,12 +1,17 @@
 """A till's transaction reads the same in a prompt's result, a webhook and a listing."""
 
+import re
 from dataclasses import replace
+from typing import cast
 
 from risiti.rails import safaricom
 from risiti.rails.kopokopo.api import Api
-from risiti.rails.notice import Concern, Movement, Notice
+from risiti.rails.notice import Movement, Notice
 from risiti.rails.wire import Field
 
+UNDONE = ("Reversed", "Voided")
+
+_REFERENCE = re.compile(r"(?!0+$)[\w-]{4,}")  # Not a placeholder, such as 0 or N/A.
 _DARAJA_NAMES = {
     "reference": "TransID",
     "amount": "TransAmount",
@@ -18,37 +23,47 @@ _DARAJA_NAMES = {
 
 
 def payment(api: Api, kind: str, body: bytes, resource: Field) -> Notice:
-    return Notice(kind, body, _money(resource), doubt=api.doubt(resource["till_number"].text()))
+    money = _by_card(resource) if "card" in kind or resource["customer_cc_number"] else _money(resource)
+    return Notice(kind, body, money, doubt=api.doubt(resource["till_number"].text()))
 
 
 def reversal(api: Api, kind: str, body: bytes, resource: Field) -> Notice:
-    """It repeats the payment's code, and is always for the whole sum."""
-    paid = _money(resource)
+    """It repeats the payment's reference, and is for the whole sum. A card payment's void is one too."""
+    notice = payment(api, kind, body, resource)
+    paid = cast(Movement, notice.says)
+    own = f"kopokopo-reversal:{api.context.account}:{paid.number}" if paid.network else f"{paid.keys[0]}:reversal"
     money = Movement(
         leg="reversal",
-        keys=(f"kopokopo-reversal:{api.context.account}:{paid.number}",),
+        keys=(own,),
         amount=paid.amount,
         number=paid.number,
         occurred_at=paid.occurred_at,
         reverses=paid.keys,
     )
-    return Notice(kind, body, money, doubt=api.doubt(resource["till_number"].text()))
+    return replace(notice, says=money)
 
 
 def history(api: Api, kind: str, resource: Field) -> list[Notice]:
     """One that was reversed came in first."""
     paid = payment(api, kind, resource.raw(), resource)
-    if resource["status"].text() != "Reversed":
+    if resource["status"].text() not in UNDONE:
         return [paid]
     return [paid, reversal(api, f"{kind}_reversal", paid.body, resource)]
 
 
-def card(api: Api, kind: str, body: bytes, resource: Field) -> Notice:
-    """Too little is published of card payments to tie a void or a reversal to its payment."""
-    status, amount = resource["status"].text(), resource["amount"].money(resource["currency"].id())
-    summary = f"Kopo Kopo reports a card payment of {amount} ({resource['reference'].text()}) as {status}. "
-    key = f"kopokopo-card:{api.context.account}:{resource['id'].id()}:{status}"
-    return Notice(kind, body, Concern(key, summary + "Card payments are not booked: enter it by hand.", amount))
+def _by_card(resource: Field) -> Movement:
+    """Its reference is no M-Pesa code, and is unique only at its till."""
+    reference = resource["reference"].text() or ""
+    number = reference if _REFERENCE.fullmatch(reference) else resource["id"].id()
+    till = (resource["till_number"].text() or "").upper().removeprefix("K")
+    last_digits = (resource["customer_cc_number"].text() or "")[-4:]
+    return Movement(
+        keys=(f"kopokopo-card:{till}:{number}",),
+        amount=resource["amount"].money(resource["currency"].id()),
+        number=number,
+        occurred_at=resource["origination_time"].time(safaricom.NAIROBI),
+        payer_name=f"Card ending {last_digits}" if last_digits else None,
+    )
 
 
 def daraja_style(api: Api, body: bytes, fields: Field) -> Notice:

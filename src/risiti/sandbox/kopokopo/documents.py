@@ -29,17 +29,30 @@ def time(moment: datetime) -> str:
     return moment.astimezone(_NAIROBI).isoformat(timespec="seconds")
 
 
+def is_by_card(moved: Moved) -> bool:
+    return moved.payer.startswith("*")
+
+
+def transaction(moved: Moved) -> dict[str, Any]:
+    """As a webhook's event, or a listing's row."""
+    return {"type": "Card Transaction" if is_by_card(moved) else "Buygoods Transaction", "resource": resource(moved)}
+
+
 def resource(moved: Moved) -> dict[str, Any]:
     """A reversal repeats the code of its payment."""
-    return {
+    common = {
         "id": str(uuid.uuid5(uuid.NAMESPACE_OID, moved.direction + moved.number)),
         "amount": str(moved.amount_minor / 100),
         "status": "Reversed" if moved.reverses else "Received",
-        "system": "Lipa Na M-PESA",
         "currency": moved.currency,
         "reference": moved.reverses or moved.number,
         "till_number": moved.account,
         "origination_time": time(moved.at),
+    }
+    if is_by_card(moved):
+        return common | {"customer_cc_number": moved.payer, "settled": False}
+    return common | {
+        "system": "Lipa Na M-PESA",
         "sender_phone_number": moved.payer,
         "sender_first_name": "Payer",
         "sender_middle_name": None,

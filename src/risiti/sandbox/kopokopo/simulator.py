@@ -11,7 +11,7 @@ from typing import Any
 
 from aiohttp import web
 
-from risiti.sandbox.kopokopo.documents import error, resource, result, time
+from risiti.sandbox.kopokopo.documents import error, is_by_card, result, time, transaction
 from risiti.sandbox.simulator import Charge, Moved, Simulator, is_wrong, mpesa_code
 
 _API = "/api/{version:v[12]}"
@@ -132,26 +132,33 @@ class KopoKopo(Simulator):
         return self._created(request, str(uuid.uuid4()))
 
     async def deposit(self, account: str, amount_minor: int, reference: str, payer: str | None = None) -> Moved:
-        """A till takes no account reference."""
+        """A till takes no account reference. A `payer` such as `****1234` pays by card."""
         return self._receive(account, amount_minor, payer or "+254700000001")
 
     def _receive(self, till: str, amount_minor: int, payer: str) -> Moved:
         moved = self.move(account=till, number=mpesa_code(), amount_minor=amount_minor, currency="KES", payer=payer)
-        self._publish("buygoods_transaction_received", moved)
+        if is_by_card(moved):
+            moved.number = str(self.random.randrange(10**11, 10**12))
+        self._publish(moved)
         return moved
 
     def take_back(self, moved: Moved) -> Moved:
         same = {name: getattr(moved, name) for name in ("account", "number", "amount_minor", "currency", "payer")}
         reversal = self.move(**same, direction="out", reverses=moved.number)
-        self._publish("buygoods_transaction_reversed", reversal)
+        self._publish(reversal)
         return reversal
 
-    def _publish(self, topic: str, moved: Moved) -> None:
+    def _publish(self, moved: Moved) -> None:
+        channel, id = "card" if is_by_card(moved) else "buygoods", str(uuid.uuid4())
+        topic = f"{channel}_transaction_{'reversed' if moved.reverses else 'received'}"
         url = self.subscriptions.get((moved.account, topic)) or self.webhook_urls.get(moved.account)
-        event = {"type": "Buygoods Transaction", "resource": resource(moved)}
-        self._notify(
-            moved.account, url, {"topic": topic, "id": str(uuid.uuid4()), "created_at": time(moved.at), "event": event}
-        )
+        event = transaction(moved)
+        links = {
+            "self": f"{self.url}/webhook_events/{id}",
+            "resource": f"{self.url}/financial_transaction/{event['resource']['id']}",
+        }
+        document = {"topic": topic, "id": id, "created_at": time(moved.at), "event": event, "_links": links}
+        self._notify(moved.account, url, document)
 
     # Polling
 
@@ -161,11 +168,7 @@ class KopoKopo(Simulator):
         till, since, until = body["scope_reference"], *map(datetime.fromisoformat, (body["from_time"], body["to_time"]))
         if not timedelta(0) < until - since <= _LONGEST_WINDOW:
             raise error(400, "The time range is invalid")
-        rows = [
-            {"type": "Buygoods Transaction", "resource": resource(moved)}
-            for moved in self.money
-            if moved.account == till and since <= moved.at <= until
-        ]
+        rows = [transaction(moved) for moved in self.money if moved.account == till and since <= moved.at <= until]
         self._polls[id] = [
             {"data": {"id": id, "type": "polling", "attributes": attributes}}
             for attributes in ({"status": "Pending"}, {"status": "Success", "transactions": rows})
