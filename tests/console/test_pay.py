@@ -64,6 +64,16 @@ async def test_it_is_off_until_turned_on_with_connections_that_can_collect(world
     assert mpesa.charges == []
 
 
+async def test_a_connection_without_a_passkey_is_not_offered(merchant, mpesa, page, payer):
+    assert "M-Pesa" in (await payer.get(page)).text
+
+    await merchant.patch(f"/v1/connections/{mpesa.id}", {"credentials": {"passkey": None}})
+
+    assert "M-Pesa" not in (await payer.get(page)).text
+    refused = await merchant.request("PATCH", "/v1/pay-page", {"connections": [mpesa.id], "by_account": False})
+    assert (refused.status, "needs passkey" in refused.json["detail"]) == (422, True)
+
+
 async def test_a_payer_is_prompted_and_sees_the_result_and_nothing_of_the_customer(
     world, merchant, mpesa, customer, page, payer
 ):

@@ -85,6 +85,11 @@ async def test_other_shapes_inside_a_200(sandbox, name, body, result):
     assert adapter(sandbox.sms[name]).outcome_of(Reply(200, {}, json.dumps(body).encode())).result == result
 
 
+async def test_africas_talkings_sandbox_user_has_its_own_host(sandbox):
+    hosts = [adapter(sandbox.sms["africastalking"], username=name).url[0] for name in ("sandbox", "mfanonet")]
+    assert hosts == ["api.sandbox.africastalking.com", "api.africastalking.com"]
+
+
 async def test_a_gateway_that_hangs_may_have_sent(sandbox):
     sandbox.sms["termii"].plan.request = "hangs"
 

@@ -19,7 +19,7 @@ from risiti.rails.mpesa import Mpesa
 from risiti.rails.notice import Failure, Movement, Paid, Pending, Unreadable
 from risiti.rails.rail import Context, Webhook
 from risiti.rails.safaricom import NAIROBI
-from risiti.rails.sending import Destination, Original, Transfer
+from risiti.rails.sending import Destination, NoRecord, Original, Transfer
 from tests.support import bodies
 from tests.support.helpers import sample
 
@@ -242,6 +242,8 @@ def test_a_sweep_from_our_till_is_not_income_and_another_business_may_pay(payer,
 async def test_a_send_is_the_sample(name, path, topic, payout):
     daraja, expected = Daraja(wire("initiator_call_response")), wire(name)
     expected.pop("Requester", None)  # Optional, and only for paying on a customer's behalf.
+    if name == "b2b_buygoods_request":
+        expected["AccountReference"] = "PO2001"  # The portal lists it for a till too.
 
     sent = await daraja.rail.send(payout, None)
 
@@ -386,7 +388,7 @@ def test_a_sample_result_of_money(topic, name, expected):
         ("b2b", "b2b_result_failure_single_parameter", (Failure, "config", "2001", True)),
         ("reversal", "reversal_result_failure", (Failure, "config", "R000002", False)),
         ("lookup", "status_result_not_found", (Failure, "unknown", "2032", False)),
-        ("status", "status_result_not_found", (Pending, "unknown", "2032", False)),
+        ("status", "status_result_not_found", (NoRecord, "unknown", "2032", False)),
         ("status", "b2c_result_failure", (Pending, "unknown", "2001", True)),
         ("b2c-timeout", "b2c_queue_timeout_request_echo", (Pending, "unknown", "queue_timeout", False)),
     ],

@@ -28,7 +28,7 @@ class OptedIn(View):
 
 
 def manager_of(connection: Connection) -> BillManager:
-    if not isinstance(connection.rail, Mpesa) or connection.rail.credentials.till_number:
+    if not isinstance(connection.rail, Mpesa) or connection.rail.credentials.is_till:
         raise Invalid("connection", "must be an M-Pesa paybill.")
     return connection.rail.bill_manager
 

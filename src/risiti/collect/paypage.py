@@ -115,6 +115,7 @@ async def change(engine: Engine, caller: Caller, form: PayPageChange) -> PayPage
         connection = await engine.connections.get(tenant, id)
         try:
             rail = collector(connection)
+            rail.vet_set_up()
             if new.by_account:
                 rail.vet(Money(10_000, new.currency), None)
         except Invalid as error:
@@ -265,6 +266,7 @@ async def _may_replace(engine: Engine, order: Order) -> bool:
 
 def _takes(connection: Connection, order: Order | None) -> bool:
     try:
+        collector(connection).vet_set_up()
         if order:
             collector(connection).vet(order.owed, None)
     except Invalid:

@@ -36,6 +36,9 @@ class Collects(ABC):
     style: ClassVar[Literal["prompt", "checkout"]]
     """A prompt on the payer's phone, or a hosted page, which needs their email."""
 
+    def vet_set_up(self) -> None:  # noqa: B027
+        """Raises Invalid if the connection can start no payment at all. `vet` raises then too."""
+
     @abstractmethod
     def vet(self, amount: Money, phone: str | None) -> None:
         """Raises Invalid for what the provider would refuse or round."""

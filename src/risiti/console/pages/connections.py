@@ -25,7 +25,7 @@ _SAYS: dict[str, str | tuple[str, str]] = {
 _SETTINGS = ModelForm(ConnectionChange, _SAYS, without=("credentials", "base_url", "enabled"))
 _BANKS = {name: name.upper() for name in PRESETS} | {"coop": "Co-operative Bank", "equity": "Equity"}
 # Optional, but what most people with a till or a bank need.
-_USUAL = ("till_number", "preset", "username", "password", "secret_key")
+_USUAL = ("passkey", "till_number", "store_number", "preset", "username", "password", "secret_key")
 
 
 def _form(visit: Visit, provider: str, *, is_new: bool) -> ModelForm[Any]:

@@ -18,7 +18,8 @@ class AfricasTalking(Sms):
 
     @property
     def url(self) -> tuple[str, str]:
-        return "api.africastalking.com", "/version1/messaging"
+        host = "api.sandbox.africastalking.com" if self.username == "sandbox" else "api.africastalking.com"
+        return host, "/version1/messaging"
 
     def request(self, to: str, text: str) -> dict[str, Any]:
         form = {"username": self.username, "to": f"+{to}", "message": text}

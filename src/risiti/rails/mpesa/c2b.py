@@ -46,7 +46,10 @@ def read_confirmation(body: bytes, fields: Field, credentials: MpesaCredentials)
 def foreign(shortcode: str | None, credentials: MpesaCredentials) -> Doubt | None:
     if credentials.is_ours(shortcode):
         return None
-    return Doubt("foreign_account", f"It was paid to shortcode {shortcode}, but this one is {credentials.shortcode}.")
+    summary = f"It was paid to shortcode {shortcode}, but this one is {credentials.paid_into}."
+    if credentials.till_number and not credentials.store_number:
+        summary += " If that is your till's store, set the connection's store_number."
+    return Doubt("foreign_account", summary)
 
 
 def why_unreachable(context: Context) -> str | None:
@@ -69,7 +72,7 @@ async def register(daraja: Daraja) -> str:
     response = await daraja.post(
         f"/mpesa/c2b/{credentials.c2b_version}/registerurl",
         {
-            "ShortCode": credentials.shortcode,
+            "ShortCode": credentials.paid_into,
             "ResponseType": "Completed",  # If we are down, take the money: a pull will find it.
             "ConfirmationURL": context.callback_url("confirm"),
             "ValidationURL": context.callback_url("validate"),
@@ -78,9 +81,9 @@ async def register(daraja: Daraja) -> str:
     if "already registered" in (response.json["errorMessage"].text() or "").lower():
         raise misconfigured(
             TAKEN,
-            f"Shortcode {credentials.shortcode} already has URLs, and Daraja does not say whose. "
+            f"Shortcode {credentials.paid_into} already has URLs, and Daraja does not say whose. "
             "If they are another system's, delete them on the Daraja portal and register again.",
         )
     if response.status != 200 or (response.json["ResponseCode"].text() or "0").strip("0"):
         raise error_of(response)
-    return f"Payments to {credentials.shortcode} will be reported here."
+    return f"Payments to {credentials.paid_into} will be reported here."

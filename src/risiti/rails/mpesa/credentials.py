@@ -36,9 +36,10 @@ _Certificate = Annotated[str, StringConstraints(max_length=16_384), AfterValidat
 class MpesaCredentials(Credentials):
     consumer_key: Secret
     consumer_secret: Secret
-    shortcode: Shortcode = Field(description="The paybill number, or a till's store or head-office number.")
-    passkey: Secret
+    shortcode: Shortcode = Field(description="The paybill, or the store or head office on which the app went live.")
+    passkey: Secret | None = Field(None, description="Needed only to send prompts to payers' phones.")
     till_number: Shortcode | None = Field(None, description="For Buy Goods: the number that payers type.")
+    store_number: Shortcode | None = Field(None, description="For Buy Goods: the till's store, if it is not shortcode.")
     initiator_name: Name | None = None
     security_credential: Secret | None = Field(None, description="Or give initiator_password and certificate.")
     initiator_password: Secret | None = None
@@ -60,7 +61,16 @@ class MpesaCredentials(Credentials):
         return self
 
     def account(self) -> str:
-        return self.shortcode
+        return self.paid_into
+
+    @property
+    def paid_into(self) -> str:
+        """The shortcode that holds what customers pay. For a till that is its store, and never the head office."""
+        return self.store_number or self.shortcode
+
+    @property
+    def is_till(self) -> bool:
+        return bool(self.till_number or self.store_number)
 
     def is_ours(self, shortcode: str | None) -> bool:
-        return shortcode is not None and shortcode in (self.shortcode, self.till_number)
+        return shortcode is not None and shortcode in (self.shortcode, self.store_number, self.till_number)

@@ -75,7 +75,7 @@ async def send(daraja: Daraja, transfer: Transfer) -> str | None:
         fields |= {
             "CommandID": "TransactionReversal",
             "TransactionID": str(_code_of(transfer.original)),
-            "ReceiverParty": shortcode,
+            "ReceiverParty": daraja.credentials.paid_into,
             "RecieverIdentifierType": "11",  # Daraja refuses the right spelling.
         }
     elif to.phone:
@@ -96,9 +96,9 @@ async def send(daraja: Daraja, transfer: Transfer) -> str | None:
             "RecieverIdentifierType": "4" if to.paybill else "2",
             "PartyA": shortcode,
             "PartyB": str(to.paybill or to.till),
+            # A till has no accounts, but Daraja wants the field, so it gets the end of the payout's id.
+            "AccountReference": to.account or transfer.id[-12:],
         }
-        if to.paybill:
-            fields["AccountReference"] = str(to.account)
     return await initiator.request(daraja, api, path, fields, api, transfer.id)
 
 

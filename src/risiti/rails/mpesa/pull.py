@@ -27,7 +27,7 @@ async def register(daraja: Daraja, nominated_number: str) -> str:
     response = await daraja.post(
         "/pulltransactions/v1/register",
         {
-            "ShortCode": daraja.credentials.shortcode,
+            "ShortCode": daraja.credentials.paid_into,
             "RequestType": "Pull",
             "NominatedNumber": "254" + nominated_number[-9:],
             "CallBackURL": daraja.context.callback_url("pull"),
@@ -47,7 +47,7 @@ async def listing(daraja: Daraja, since: datetime, until: datetime, turn: Turn) 
     now = daraja.context.clock.now()
     since, until = max(since, now - REACH).replace(microsecond=0), min(until, now) + _SECOND
     window = {
-        "ShortCode": daraja.credentials.shortcode,
+        "ShortCode": daraja.credentials.paid_into,
         "StartDate": since.astimezone(safaricom.NAIROBI).strftime(_TIME),
         "EndDate": until.astimezone(safaricom.NAIROBI).strftime(_TIME),
     }
@@ -82,7 +82,7 @@ def _rows(response: Response) -> list[Field]:
 
 def _read(body: bytes, row: Field, credentials: MpesaCredentials, since: datetime, until: datetime) -> Notice:
     kind, msisdn, sender = row["transactiontype"].text(), row["msisdn"].text(), row["sender"].text()
-    if _NOT_INCOME.search(kind or ""):
+    if _NOT_INCOME.search(kind or "") or credentials.is_ours(msisdn):
         return Notice("pull_row", body)
     earliest, latest = _span(row["trxDate"], since, until)
     try:

@@ -80,7 +80,7 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
             return Answer.json(resmsg="Success", rescode="200")
         if webhook.topic != "validate":
             return Answer.json(ResultCode=0, ResultDesc="Success" if webhook.topic == "confirm" else "Accepted")
-        if self.credentials.reject_unknown_accounts and not self.credentials.till_number and not heard.payee:
+        if self.credentials.reject_unknown_accounts and not self.credentials.is_till and not heard.payee:
             return Answer.json(ResultCode="C2B00012", ResultDesc="Rejected")
         return Answer.json(ResultCode="0", ResultDesc="Accepted")
 
@@ -101,13 +101,17 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
 
     async def check(self) -> list[Finding]:
         findings = [await probe("credentials", self.prepare(), "Daraja accepts the consumer key and secret.")]
-        if findings[0].ok:
+        if self.credentials.passkey is None:
+            findings.append(Finding("passkey", True, "There is no passkey, so it books payments but sends no prompts."))
+        elif findings[0].ok:
             # A query about no payment still has its shortcode and passkey checked.
             asked = stk.ask(self.daraja, "ws_CO_00000000000000000000000000")
             findings.append(await probe("passkey", asked, "Daraja raised no objection to the shortcode or passkey."))
-        if self.credentials.till_number == self.credentials.shortcode:
-            same = "shortcode and till_number are the same. For a till, shortcode is its store or head-office number."
+        if (till := self.credentials.till_number) and till in (self.credentials.shortcode, self.credentials.paid_into):
+            same = "till_number is what payers type. It differs from the till's store or head-office number."
             findings.append(Finding("till_number", False, same))
+        elif self.credentials.passkey and (lack := stk.why_not(self.credentials)):
+            findings.append(Finding("till_number", False, f"The connection {lack}"))
         reason = c2b.why_unreachable(self.context)
         return [
             *findings,
@@ -119,7 +123,12 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
         # Daraja's sandbox allows five. Production's limit is not published.
         return 6000 if self.context.base_url else 120 if self.context.live else 5
 
+    def vet_set_up(self) -> None:
+        if lack := stk.why_not(self.credentials):
+            raise Invalid("connection", lack)
+
     def vet(self, amount: Money, phone: str | None) -> None:
+        self.vet_set_up()
         safaricom.vet(amount, phone, self.credentials.max_shillings)
 
     async def prepare(self) -> None:
@@ -127,6 +136,9 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
 
     async def collect(self, attempt: Attempt) -> Started:
         return await stk.push(self.daraja, attempt)
+
+    def can_query(self, attempt: Attempt) -> bool:
+        return self.credentials.passkey is not None and super().can_query(attempt)
 
     async def query(self, attempt: Attempt) -> list[Notice]:
         return [await stk.query(self.daraja, attempt)]
@@ -137,7 +149,7 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
     async def look_up(self, code: str, lookup_id: str) -> None:
         if not initiator.is_set_up(self.credentials):
             raise Invalid("connection", initiator.NO_OPERATOR)
-        await status.ask(self.daraja, {"TransactionID": code}, "lookup", lookup_id)
+        await status.ask(self.daraja, self.credentials.paid_into, {"TransactionID": code}, "lookup", lookup_id)
 
     def vet_payout(self, amount: Money, destination: Destination) -> None:
         payouts.vet_payout(amount, destination, self.credentials)
@@ -161,5 +173,8 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
 
     async def query_payout(self, transfer: Transfer) -> list[Notice]:
         about = {"OriginalConversationID": transfer.provider_id or transfer.provider_reference}
-        await status.ask(self.daraja, about, "reversal-status" if transfer.original else "status", transfer.id)
+        if transfer.original:
+            await status.ask(self.daraja, self.credentials.paid_into, about, "reversal-status", transfer.id)
+        else:
+            await status.ask(self.daraja, self.credentials.shortcode, about, "status", transfer.id)
         return []

@@ -9,16 +9,19 @@ from risiti.rails.mpesa.daraja import Daraja
 from risiti.rails.mpesa.initiator import Party, Result
 from risiti.rails.mpesa.stk import TIME
 from risiti.rails.notice import Failure, Movement, Notice, Paid, Pending
+from risiti.rails.sending import NoRecord
 
+_NO_RECORD = ("2032", "2033")
 _FAILED = ("cancelled", "declined", "expired")
 _UNDER_WAY = ("initiated", "authorized", "pending authorized")
 
 
-async def ask(daraja: Daraja, about: dict[str, str], topic: str, attempt_id: str) -> None:
+async def ask(daraja: Daraja, shortcode: str, about: dict[str, str], topic: str, attempt_id: str) -> None:
+    """`shortcode` is the one whose account the money entered or left."""
     fields = {
         "CommandID": "TransactionStatusQuery",
         **about,
-        "PartyA": daraja.credentials.shortcode,
+        "PartyA": shortcode,
         "IdentifierType": "4",
         "Remarks": "Check",
         "Occasion": "Check",
@@ -49,7 +52,8 @@ def read_payout(body: bytes, credentials: MpesaCredentials, is_refund: bool) -> 
 
 def _fate(result: Result, credentials: MpesaCredentials, is_refund: bool) -> Movement | Paid | Failure | Pending:
     if result.code != "0":  # The question failed, which says nothing about the payout.
-        return Pending(replace(codes.meaning("status", result.code, result.description), kind="unknown"))
+        why = replace(codes.meaning("status", result.code, result.description), kind="unknown")
+        return NoRecord(why) if result.code in _NO_RECORD else Pending(why)
     state = _state(result)
     if state in _UNDER_WAY:
         return Pending()
@@ -87,7 +91,7 @@ def _money(result: Result, credentials: MpesaCredentials) -> Movement | Failure:
     if paid_in and paid_out:
         return Failure("decline", "own_transfer", "It moved between the shortcode's own accounts, and is not income.")
     if not paid_in and not paid_out:
-        return Failure("decline", "not_ours", f"M-Pesa does not show it paid to or by {credentials.shortcode}.")
+        return Failure("decline", "not_ours", f"M-Pesa does not show it paid to or by {credentials.paid_into}.")
     code, other = safaricom.receipt_code(values["ReceiptNo"].id()), payer if paid_in else payee
     return Movement(
         leg="in" if paid_in else "out",

@@ -4,7 +4,7 @@ from base64 import b64encode
 from datetime import timedelta
 
 from risiti.rails import safaricom
-from risiti.rails.calls import Response, reading, turned_away
+from risiti.rails.calls import Response, misconfigured, reading, turned_away
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja, error_of
@@ -16,8 +16,19 @@ TIME = "%Y%m%d%H%M%S"
 _PUSH_WINDOW = timedelta(hours=1)
 
 
+def why_not(credentials: MpesaCredentials) -> str | None:
+    """Why these credentials cannot send a prompt, if they cannot."""
+    if credentials.passkey is None:
+        return "needs passkey in its credentials to send an M-Pesa prompt."
+    if credentials.store_number and not credentials.till_number:
+        return "needs till_number in its credentials to send an M-Pesa prompt."
+    return None
+
+
 def _signed(daraja: Daraja) -> dict[str, str]:
     credentials = daraja.credentials
+    if credentials.passkey is None:  # It was taken away after the payment was made.
+        raise misconfigured("no_passkey", f"The connection {why_not(credentials)}")
     timestamp = daraja.context.clock.now().astimezone(safaricom.NAIROBI).strftime(TIME)
     password = credentials.shortcode + credentials.passkey.get_secret_value() + timestamp
     return {

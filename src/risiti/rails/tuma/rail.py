@@ -39,9 +39,12 @@ class Tuma(Rail[TumaCredentials], Collects):
     async def check(self) -> list[Finding]:
         return [await probe("credentials", self.prepare(), "Tuma accepts the email and API key.")]
 
-    def vet(self, amount: Money, phone: str | None) -> None:
+    def vet_set_up(self) -> None:
         if not self._may_call:
             raise Invalid("connection", f"cannot start a payment. {_NO_SANDBOX}")
+
+    def vet(self, amount: Money, phone: str | None) -> None:
+        self.vet_set_up()
         safaricom.vet(amount, phone)
 
     async def prepare(self) -> None:

@@ -75,10 +75,8 @@ class Initiator:
     async def _b2b(self, request: web.Request) -> web.StreamResponse:
         body = await self._body_of(request, "Initiator", "BusinessPayBill|BusinessBuyGoods")
         require(body, Amount=_SHILLINGS, PartyA=SHORTCODE, PartyB=SHORTCODE, SenderIdentifierType="4")
-        if body["CommandID"] == "BusinessPayBill":
-            require(body, RecieverIdentifierType="4", AccountReference=".{1,13}")
-        else:
-            require(body, RecieverIdentifierType="2")
+        receiver_type = "4" if body["CommandID"] == "BusinessPayBill" else "2"
+        require(body, RecieverIdentifierType=receiver_type, AccountReference=".{1,13}")
         return await self._accept(request, body, request_id())
 
     async def _reversal(self, request: web.Request) -> web.StreamResponse:

@@ -41,6 +41,8 @@ class Mpesa(Simulator):
         super().__init__(*args)
         self.gateway = Gateway()
         self.registrations: dict[str, _Registration] = {}
+        self.stores: dict[str, str] = {}
+        """By till, as `set_webhook_url` learns them. Any other till's money lands in the shortcode that prompts."""
         self.pull = Pull(self, self.gateway)
         self.initiator = Initiator(self, self.gateway)
         self.bills = Bills(self, self.gateway)
@@ -62,7 +64,12 @@ class Mpesa(Simulator):
         return {**secret, "initiator_name": "sandboxapi", "shortcode": str(self.random.randrange(600_000, 10_000_000))}
 
     def account_of(self, credentials: Mapping[str, Any]) -> str:
-        return str(credentials["shortcode"])
+        return str(credentials.get("store_number") or credentials["shortcode"])
+
+    def set_webhook_url(self, credentials: Mapping[str, Any], url: str) -> None:
+        super().set_webhook_url(credentials, url)
+        if credentials.get("store_number"):
+            self.stores[str(credentials.get("till_number"))] = self.account_of(credentials)
 
     # Money out, and the portal
 
@@ -101,7 +108,7 @@ class Mpesa(Simulator):
         # Nothing deduplicates: the same request again is another prompt.
         charge = self.open_charge(
             id=f"ws_CO_{stamp(self.clock.now())}{secrets.randbelow(10**9):09}{phone[-9:]}",
-            account=str(body["BusinessShortCode"]),
+            account=self.stores.get(str(body["PartyB"]), str(body["BusinessShortCode"])),
             amount_minor=int(body["Amount"]) * 100,
             currency="KES",
             payer=phone,
@@ -119,7 +126,7 @@ class Mpesa(Simulator):
     async def _query(self, request: web.Request) -> web.Response:
         body = await self._signed_body(request)
         charge = self.charges.get(body.get("CheckoutRequestID"))
-        if charge is None or charge.account != str(body["BusinessShortCode"]):
+        if charge is None or str(charge.request["BusinessShortCode"]) != str(body["BusinessShortCode"]):
             raise error(500, "500.001.1001", "The transaction does not Exist")
         if charge.status == "waiting" and self.random.random() < 0.5:  # Daraja has two ways of saying so.
             raise error(500, "500.001.1001", "The transaction is being processed")
