@@ -2,15 +2,18 @@
 
 import asyncio
 import socket
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from risiti.api.protocol import LimitedProtocol
 from risiti.errors import SetupError
 
 _STOP_SECONDS = 25  # Long enough for a call to a provider to end.
+UNREAD_SECONDS = 60
 
 
 class _Server(uvicorn.Server):
@@ -30,6 +33,8 @@ def bind(host: str, port: int) -> socket.socket:
             f"Cannot listen on {host} port {port}: {error.strerror}. Choose another with --port."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # A reply is two writes; the second must not wait.
+    if sys.platform == "linux":  # The kernel drops a client that has stopped reading its reply, or has vanished.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_SECONDS * 1000)
     return listener
 
 
@@ -44,6 +49,7 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
     """On leaving, requests under way are answered first."""
     config = uvicorn.Config(
         app,
+        http=LimitedProtocol,
         lifespan="off",
         ws="none",
         access_log=False,  # A webhook's path holds its secret.
