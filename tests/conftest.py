@@ -1,8 +1,10 @@
 import asyncio
 import itertools
 import tempfile
+import traceback
 from pathlib import Path
 
+import aiohttp
 import asyncpg
 import pytest
 from yarl import URL
@@ -59,6 +61,20 @@ def only_loopback(monkeypatch):
     monkeypatch.setattr(Client, "request", guarded)
     yield
     assert strays == []
+
+
+@pytest.fixture(autouse=True)
+def every_session_is_closed(monkeypatch):
+    """aiohttp only logs a leak, and only when the garbage collector finds it, during some later test."""
+    init, opened = aiohttp.ClientSession.__init__, []
+
+    def noted(self, *args, **options):
+        init(self, *args, **options)
+        opened.append((self, "".join(traceback.format_stack(limit=5))))
+
+    monkeypatch.setattr(aiohttp.ClientSession, "__init__", noted)
+    yield
+    assert [where for session, where in opened if not session.closed] == []
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import signal
 from contextlib import asynccontextmanager
 
 import aiohttp
@@ -24,6 +25,17 @@ NODE = ("serve", "--port", 0, "--no-worker")
 async def servers(postgresql):
     async with open_servers() as servers:
         yield servers
+
+
+async def test_the_servers_stop_even_in_a_background_job(postgresql):
+    before = signal.signal(signal.SIGQUIT, signal.SIG_IGN)
+    try:
+        async with asyncio.timeout(60), open_servers() as servers:
+            port = await servers.pgbouncer(await servers.primary())
+    finally:
+        signal.signal(signal.SIGQUIT, before)
+
+    assert await ask(port, "SELECT true") is None
 
 
 class Load:

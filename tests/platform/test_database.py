@@ -5,6 +5,8 @@ import json
 import os
 import signal
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ from risiti.errors import SetupError
 from tests.support import bodies
 from tests.support.helpers import eventually
 from tests.support.merchant import send
-from tests.support.processes import Process, risiti
+from tests.support.processes import Process, environment, risiti
 from tests.support.world import open_world
 
 pytestmark = pytest.mark.usefixtures("postgresql")
@@ -81,6 +83,15 @@ async def test_with_the_database_down_the_answer_is_503_and_the_server_recovers(
         await eventually(is_booked)
         assert await merchant.credit(customer) == 30_000
         await eventually(lambda: len({event["id"] for event in world.shop.events()}) == 2)
+
+
+def test_a_background_job_stops_a_server_that_has_only_just_started(tmp_path, postgresql):
+    (tmp_path / "postgres").mkdir()
+    supervisor = (sys.executable, "-m", "risiti.db.supervisor", tmp_path, postgresql)
+
+    for _ in range(3):  # It has no users, so it stops its server as soon as it has started it.
+        ignoring = ("sh", "-c", 'trap "" INT QUIT; exec "$@"', "sh")
+        subprocess.run([*ignoring, *supervisor], env=environment(), timeout=60, check=True)
 
 
 def test_missing_programs_give_the_line_that_installs_them(monkeypatch):

@@ -1,6 +1,6 @@
 """A rail on its own, facing a loopback server that replays given replies."""
 
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
 from ipaddress import ip_network
 
@@ -42,11 +42,12 @@ class Replay:
 @asynccontextmanager
 async def replaying(provider, **credentials):
     replay, http = Replay(), Client((ip_network("127.0.0.0/8"),), 30)
-    async with RawTestServer(replay.answer, host="127.0.0.1") as server:
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(http.close)
+        server = await stack.enter_async_context(RawTestServer(replay.answer, host="127.0.0.1"))
         context = Context("acct", f"http://127.0.0.1:{server.port}", False, None, http, None, Clock(), None)
         replay.rail = RAILS[provider](RAILS[provider].credentials_form(**credentials), context)
         yield replay
-    await http.close()
 
 
 def attempt(reference, amount_minor=100_000):

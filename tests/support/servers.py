@@ -42,7 +42,7 @@ async def ask(port, query):
 
 class Servers:
     def __init__(self, folder):
-        self.folder, self.processes = folder, {}
+        self.folder, self.processes, self._poolers = folder, {}, set()
 
     async def _spawn(self, *command):
         quiet = {"stdout": asyncio.subprocess.DEVNULL, "stderr": asyncio.subprocess.DEVNULL}
@@ -78,6 +78,7 @@ class Servers:
 
     async def pgbouncer(self, primary):
         port = free_port()
+        self._poolers.add(port)
         (self.folder / "pgbouncer.ini").write_text(
             f"[databases]\npostgres = host=127.0.0.1 port={primary} user=risiti\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
@@ -88,7 +89,8 @@ class Servers:
     async def crash(self, port):
         """Every process of that server ends at once, with no checkpoint."""
         process = self.processes.pop(port)
-        process.send_signal(signal.SIGQUIT)
+        # PostgreSQL handles SIGQUIT itself. PgBouncer does not, and in a background job it inherits "ignore".
+        process.send_signal(signal.SIGKILL if port in self._poolers else signal.SIGQUIT)
         await process.wait()
 
 

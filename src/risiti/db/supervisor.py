@@ -32,6 +32,8 @@ _SETTINGS = {
 
 
 def supervise(cluster: Cluster, programs: Path) -> int:
+    # A shell's background job ignores this signal. So would a server that is too young to have set its own handler.
+    signal.signal(_FAST_SHUTDOWN, signal.SIG_DFL)
     with cluster.lock("users") as users, cluster.lock("supervisor") as supervising:
         if not try_lock(supervising):
             return 0
