@@ -67,20 +67,23 @@ async def open_engine(settings: Settings, clock: Clock | None = None) -> AsyncIt
                 breakers=Breakers(db, clock, settings),
                 books=books,
                 batcher=Batcher(books),
-                leases=Leases(_key_store(settings, db, clock)),
+                leases=Leases(_key_store(settings, db, clock, vault)),
             )
             try:
+                await engine.connections.remember_urls()
                 yield engine
             finally:
                 await engine.batcher.drain()
                 await engine.leases.store.close()
 
 
-def _key_store(settings: Settings, db: Database, clock: Clock) -> Store:
+def _key_store(settings: Settings, db: Database, clock: Clock, vault: Vault) -> Store:
     truth = PostgresStore(db, clock)
     if settings.redis_url is None:
         return truth
     try:
-        return RedisInFront(settings.redis_url.get_secret_value(), truth)
+        # Cached replies are sealed, so each secret key has a cache of its own.
+        prefix = f"risiti:idempotency-cache:{vault.key_name}:"
+        return RedisInFront(settings.redis_url.get_secret_value(), truth, prefix)
     except ValueError:  # Its text could quote the password.
         raise SetupError("RISITI_REDIS_URL must look like redis://:password@host:6379/0.") from None

@@ -38,6 +38,15 @@ class Conflict(Refusal):
     code = "conflict"
 
 
+class SecretLost(Conflict):
+    """A job that meets this waits, and it does not count as a failure."""
+
+    code = "secret-lost"
+
+    def __init__(self, owner_id: str) -> None:
+        super().__init__(f"The secrets of {owner_id} were lost with this server's secret key. Set them again.")
+
+
 class TooLarge(Refusal):
     status = 413
     code = "too-large"

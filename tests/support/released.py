@@ -43,6 +43,10 @@ class Released:
         self.stack.push_async_callback(self._server.kill)
         self.url = self.settings["public_url"] = self._server.url
 
+    async def stop(self):
+        if self._server.process.returncode is None:
+            await self._server.stop()
+
     async def command(self, *args, **settings):
         return await risiti(*args, source=self.source, **self.settings | settings)
 
@@ -56,7 +60,7 @@ class Released:
 
     async def upgrade(self, **settings):
         """Today's code takes over the database, the address and the simulators. The merchants carry on."""
-        await self._server.stop()
+        await self.stop()
         settings = {"port": URL(self.url).port, "clock": self.clock, "sandbox": self.sandbox} | settings
         world = await self.stack.enter_async_context(open_world(**self.settings | settings))
         for merchant in self._merchants:

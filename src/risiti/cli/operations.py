@@ -7,7 +7,7 @@ import typer
 
 from risiti.cli.shell import Json, TenantId, console, operator, run, show, with_engine
 from risiti.engine import Engine
-from risiti.operations import backups, holds, pruning, rotation
+from risiti.operations import backups, holds, key_reset, pruning, rotation
 from risiti.operations.backups import Manifest
 from risiti.settings import Settings
 from risiti.tenants.vault import key_file
@@ -18,6 +18,11 @@ key_commands = typer.Typer(no_args_is_help=True, help="The key that encrypts cre
 commands.add_typer(hold_commands, name="hold")
 commands.add_typer(key_commands, name="secret-key")
 
+_HELD = (
+    "Sends and cut-offs are held. API keys only take payments and read until `risiti key trust`, and each owner needs "
+    "a `risiti console link`. Start `risiti serve`, then see `risiti hold list`."
+)
+
 
 def _summary(file: Path, manifest: Manifest) -> dict[str, Any]:
     return {"file": str(file), "taken_at": manifest.taken_at, "tenants": manifest.tenants}
@@ -25,6 +30,10 @@ def _summary(file: Path, manifest: Manifest) -> dict[str, Any]:
 
 def _key_is_in(settings: Settings) -> str:
     return "RISITI_SECRET_KEY" if settings.secret_key else str(key_file(settings))
+
+
+def _enter_again(settings: Settings) -> str:
+    return f"Keep a copy of {_key_is_in(settings)}, and have each owner enter their credentials again."
 
 
 @commands.command()
@@ -36,7 +45,7 @@ def backup(
     """Write the whole database to a file, without the secret key."""
     settings = Settings.load()
     manifest = run(backups.back_up(settings, file, move=move), settings)
-    note = f"The file does not hold the secret key, and cannot be restored without it. Keep {_key_is_in(settings)} too."
+    note = f"The file does not hold the secret key, which opens its credentials. Keep {_key_is_in(settings)} too."
     show(_summary(file, manifest) | {"note": note}, json)
 
 
@@ -44,13 +53,16 @@ def backup(
 def restore(
     file: Path,
     move: Annotated[bool, typer.Option("--move", help="Finish a move, which needs no hold.")] = False,
+    without_key: Annotated[
+        bool, typer.Option("--without-key", help="Its secret key is lost: keep the books, and drop the credentials.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Load a backup into an empty database, and hold sends and cut-offs."""
     settings = Settings.load()
-    manifest = run(backups.restore(settings, file, move=move), settings)
-    held = "Sends and cut-offs are held. Start `risiti serve`, then see `risiti hold list`."
-    show(_summary(file, manifest) | {"note": "Start `risiti serve`." if move else held}, json)
+    manifest = run(backups.restore(settings, file, move=move, without_key=without_key), settings)
+    note = "Start `risiti serve`." if move else _HELD
+    show(_summary(file, manifest) | {"note": f"{note} {_enter_again(settings)}" if without_key else note}, json)
 
 
 @commands.command()
@@ -99,6 +111,16 @@ def rotate(json: Json = False) -> None:
     counts = run(rotation.rotate(settings), settings)
     note = f"Copy {_key_is_in(settings)} to where you keep it. Earlier backups need the earlier key."
     show({"resealed": sum(counts.values()), "note": note}, json)
+
+
+@key_commands.command()
+def reset(json: Json = False) -> None:
+    """Carry on without a lost key. The books stay, and credentials are set aside until their key turns up."""
+    settings = Settings.load()
+    done = run(key_reset.reset(settings), settings)
+    undo = "If the old key turns up, set RISITI_SPARE_SECRET_KEY to it and run this again."
+    note = f"{_enter_again(settings)} {undo}" if done.to_enter_again else "No credential is missing."
+    show(done.model_dump() | {"note": note}, json)
 
 
 @commands.command()

@@ -8,7 +8,7 @@ from risiti.books import Arrival, Verdict, reviews
 from risiti.books.arrival import answer
 from risiti.db import DatabaseDown, one
 from risiti.engine import Engine
-from risiti.errors import Conflict, NotFound, Unauthorized
+from risiti.errors import Conflict, NotFound, SecretLost, Unauthorized, Unavailable
 from risiti.outbox import Job, Retry
 from risiti.rails.calls import ProviderError, unknown
 from risiti.rails.notice import Failure, Notice, Unreadable
@@ -25,6 +25,8 @@ async def named_by_url(engine: Engine, connection_id: str) -> Connection:
         return await engine.connections.recent(connection_id)
     except NotFound:
         raise Unauthorized("The URL is wrong.") from None
+    except SecretLost:  # It can be neither checked nor read, so the provider must keep it.
+        raise Unavailable("This connection is waiting for its credentials.", retry_after=300) from None
 
 
 async def receive(engine: Engine, connection: Connection, webhook: Webhook) -> Answer:

@@ -18,7 +18,7 @@ from risiti.console import forms, navigation, rendering
 from risiti.console.router import Finder
 from risiti.db import Paging
 from risiti.engine import Engine
-from risiti.errors import Invalid, Unauthorized
+from risiti.errors import Invalid, SecretLost, Unauthorized
 from risiti.idempotency import Keyed
 from risiti.insight import lists
 from risiti.tenants.keys import Caller
@@ -146,7 +146,7 @@ class Visit:
         return response
 
     def _said(self) -> str | None:
-        with suppress(ValueError, InvalidTag):
+        with suppress(ValueError, InvalidTag, SecretLost):
             return self.engine.vault.unseal(bytes.fromhex(self.cookie("said")), "said").decode()
         return None
 

@@ -6,11 +6,14 @@ from risiti.db import Sql
 
 MOST_COUNTED = 100  # Counting further would take as long as the backlog is.
 
+_HOLD_SECRETS = ("connections", "endpoints", "channels", "routers", "radius_databases")
+_LOST = "SELECT FROM {} WHERE tenant_id = $1 AND enabled AND sealed = ''"
 _BACKLOGS = {
     "reviews": "reviews WHERE tenant_id = $1 AND status = 'open'",
     "dead_jobs": "jobs WHERE tenant_id = $1 AND status = 'dead'",
     "otps": "payouts WHERE tenant_id = $1 AND needs_otp",
     "restoring": "subscriptions WHERE tenant_id = $1 AND restoring_since IS NOT NULL",
+    "lost_secrets": f"({' UNION ALL '.join(_LOST.format(each) for each in _HOLD_SECRETS)}) AS lost",
     "paused_cutoffs": "cutoffs WHERE tenant_id = $1 AND state = 'paused'",
 }
 
@@ -21,6 +24,7 @@ class Attention:
     dead_jobs: int
     otps: int
     restoring: int
+    lost_secrets: int
     paused_cutoffs: int
     has_customers: bool
     has_receipts: bool

@@ -19,6 +19,7 @@ from risiti.notify.gateways import GATEWAYS
 from risiti.notify.gateways.gateway import Gateway, Letter, Medium, Outcome, Reach
 from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
+from risiti.tenants.vault import LOST, IsLost
 
 _RESTS = timedelta(minutes=5)  # How long a channel that failed goes to the back of the line.
 _DESTINATION = ("host", "port", "security", "certificate")
@@ -55,6 +56,7 @@ class ChannelView(View):
     base_url: str | None
     priority: int
     enabled: bool
+    secret_lost: IsLost
     last_failure: Outcome | None = Field(description="Null once it sends again.")
     failed_at: datetime | None
     created_at: datetime
@@ -81,7 +83,7 @@ async def change(engine: Engine, caller: Caller, id: str, form: ChannelChange) -
     old = await one(engine.db, "channel", "channels", tenant.id, id)
     new = {**old, **changes, "name": form.name or old["name"]}
     if form.credentials or new["base_url"] != old["base_url"]:
-        merged = _unseal(engine, old) | form.credentials
+        merged = (old["settings"] if old["sealed"] == LOST else _unseal(engine, old)) | form.credentials
         credentials = {name: value for name, value in merged.items() if value is not None}
         gateway = await _vetted(engine, tenant, old["gateway"], credentials, new["base_url"])
         moved = any(gateway.shown.get(name) != old["settings"].get(name) for name in _DESTINATION)

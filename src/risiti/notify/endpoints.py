@@ -19,6 +19,7 @@ from risiti.outbox import events, jobs
 from risiti.outbox.event_types import EventType
 from risiti.outbox.jobs import JobView
 from risiti.tenants.keys import Caller
+from risiti.tenants.vault import IsLost
 
 DELIVER_JOB = "webhook.deliver"
 _OLD_SECRET_LASTS = timedelta(hours=24)
@@ -44,6 +45,7 @@ class EndpointView(View):
     url: str
     types: list[str] | None
     enabled: bool
+    secret_lost: IsLost
     created_at: datetime
 
 
@@ -92,7 +94,8 @@ async def rotate(engine: Engine, caller: Caller, id: str) -> IssuedEndpoint:
     secret, now = secrets.token_bytes(32), engine.clock.now()
     async with engine.db.transaction() as tx:
         await tx.execute(
-            "UPDATE endpoints SET previous = sealed, previous_until = $4, sealed = $3 WHERE tenant_id = $1 AND id = $2",
+            """UPDATE endpoints SET previous = nullif(sealed, ''), previous_until = $4, sealed = $3
+               WHERE tenant_id = $1 AND id = $2""",
             *(caller.tenant.id, id, engine.vault.seal(secret, id), now + _OLD_SECRET_LASTS),
         )
         await audit.write(tx, caller.actor, now, id, "rotated")

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 
 from risiti.db import Row, Sql, one
 from risiti.engine import Engine
+from risiti.errors import SecretLost
 from risiti.notify import alerts, channels
 from risiti.notify.gateways.gateway import Letter
 from risiti.notify.messages import Status, Try
 from risiti.outbox import GiveUp, Job, LeaseLost, Retry
 from risiti.tenants import tenants
+from risiti.tenants.vault import LOST
 
 # About a day in all, which leaves time to top up credit or fix a key.
 BACKOFF = (5, 30, 120, 300, 900, 1800, 3600, 3600, 7200, 14400, 28800, 28800)
@@ -37,7 +39,7 @@ async def send(engine: Engine, job: Job) -> str:
         if message[_ADDRESS[channel["medium"]]] and channel["id"] != message["avoid_channel"]
     ]
     for channel in usable:
-        if _is_spent(channel["medium"], history):
+        if _is_spent(channel["medium"], history) or channel["sealed"] == LOST:
             continue
         started = Try(at=clock.now(), channel=channel["id"], medium=channel["medium"], result="started")
         await _save(db, job, "sending", [*history, started])
@@ -57,7 +59,9 @@ async def send(engine: Engine, job: Job) -> str:
 
 async def _fall_short(db: Sql, job: Job, usable: Sequence[Row], history: Sequence[Try]) -> str:
     reason = f"Last try: {history[-1].detail or history[-1].result}" if history else ""
-    hopeful = any(not _is_spent(channel["medium"], history) for channel in usable)
+    hopeful = [channel for channel in usable if not _is_spent(channel["medium"], history)]
+    if hopeful and all(channel["sealed"] == LOST for channel in hopeful):
+        raise SecretLost(hopeful[0]["id"])
     if hopeful and job.failures < len(BACKOFF):
         raise Retry(reason)
     uncertain = any(each.result in ("unknown", "started") for each in history)

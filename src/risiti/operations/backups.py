@@ -16,7 +16,7 @@ from risiti.db import Sql
 from risiti.db.migrate import shipped
 from risiti.engine import database_url, open_engine
 from risiti.errors import SetupError
-from risiti.operations import holds, postgres
+from risiti.operations import holds, key_reset, postgres
 from risiti.operations.archives import new_archive
 from risiti.settings import Settings
 from risiti.tenants.vault import Vault, key_checks
@@ -94,13 +94,18 @@ async def _write(db: Sql, url: str, file: Path, move: bool) -> Manifest:
         await db.execute("ROLLBACK")
 
 
-async def restore(settings: Settings, file: Path, *, move: bool = False) -> Manifest:
+async def restore(settings: Settings, file: Path, *, move: bool = False, without_key: bool = False) -> Manifest:
     with _opened(file) as (archive, manifest):
         if move and not manifest.move:
             raise SetupError(f"{file} was not made with --move, so money may have moved since. Restore it without.")
         if unknown := set(manifest.migrations) - shipped().keys():
             raise SetupError(f"{file} was made by a newer Risiti, which has {max(unknown)}. Upgrade first.")
-        Vault.passing(manifest.key_checks, settings, "backup")
+        if not without_key:
+            Vault.passing(manifest.key_checks, settings, "backup")
+        elif any(
+            keys and keys.passes(manifest.key_checks) for keys in (Vault.at_hand(settings), Vault.in_file(settings))
+        ):
+            raise SetupError(f"RISITI_SECRET_KEY or the data folder has the key of {file}. Leave out --without-key.")
         with database_url(settings) as url:
             async with postgres.connected(url) as db:
                 if await _has_tables(db):
@@ -111,6 +116,8 @@ async def restore(settings: Settings, file: Path, *, move: bool = False) -> Mani
                 if (major := await postgres.major_version(db)) < manifest.postgresql:
                     raise SetupError(f"{file} is from PostgreSQL {manifest.postgresql}, and this server is {major}.")
             await asyncio.to_thread(_load, archive, manifest, postgres.folder_of(major), url, move)
+            if without_key:
+                await key_reset.reset(settings)
             async with open_engine(settings) as engine:
                 await holds.place(engine)
                 await engine.db.execute("ANALYZE")

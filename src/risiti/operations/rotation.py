@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from cryptography.exceptions import InvalidTag
-
 from risiti.engine import Engine, database_url, open_engine
 from risiti.errors import SetupError
 from risiti.operations import catalogue, postgres
@@ -45,12 +43,10 @@ async def _reseal(engine: Engine, table: str, column: str, owner: str) -> int:
         *last,
     ):
         old, owner_id, *last = row.values()
-        if engine.vault.is_current(old, owner_id):
+        if old == vault.LOST or engine.vault.is_current(old, owner_id):
             continue
-        try:
-            new = engine.vault.seal(engine.vault.unseal(old, owner_id), owner_id)
-        except InvalidTag:
-            raise SetupError(f"No key opens {table}.{column} of {owner_id}. Keep both keys.") from None
+        if (new := engine.vault.resealed(old, owner_id)) is None:
+            raise SetupError(f"No key opens {table}.{column} of {owner_id}. Keep both keys.")
         # If a node has changed it meanwhile, that node sealed it with the new key.
         if await db.fetchval(
             f"""UPDATE {table} SET {column} = ${len(last) + 1}

@@ -10,7 +10,7 @@ from datetime import timedelta
 
 from risiti.clock import Clock
 from risiti.db import Database, DatabaseDown
-from risiti.errors import Refusal
+from risiti.errors import Refusal, SecretLost
 from risiti.logs import log
 from risiti.outbox import leases
 from risiti.outbox.fairness import share_out
@@ -21,6 +21,7 @@ from risiti.outbox.leases import Ending, Lane
 _POLL_SECONDS = 1.0  # The net under NOTIFY.
 _STOP_SECONDS = 25  # Long enough for a call to a provider to end.
 _NOTE_LENGTH = 500
+_WHILE_SECRET_LOST = timedelta(minutes=5)  # Only a person can end this wait, and it may take them days.
 
 
 class Worker:
@@ -134,6 +135,8 @@ class Worker:
             return None
         except DatabaseDown:
             return Ending(job, "waiting", self._clock.now() + timedelta(seconds=1), job.failures, None)
+        except SecretLost:
+            return Ending(job, "waiting", self._clock.now() + _WHILE_SECRET_LOST, job.failures, None)
         except GiveUp as error:
             return self._failed(job, str(error), None)
         except Retry as error:

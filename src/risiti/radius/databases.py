@@ -56,13 +56,23 @@ async def create(engine: Engine, caller: Caller, form: NewRadiusDatabase) -> Rad
 
 async def change(engine: Engine, caller: Caller, id: str, form: RadiusDatabaseChange) -> RadiusDatabaseView:
     row, changes = await row_of(engine.db, caller.tenant.id, id), changes_in(form)
-    old = _server(engine, row)
+    if changes == {"enabled": False}:  # This must work while the database is down, or its password is lost.
+        return await _disable(engine, caller, id)
+    old = _server(engine, row, form.password)
     new, enabled = old.model_copy(update=changes), bool(changes.get("enabled", row["enabled"]))
     if (new.host, new.port, new.tls) != (old.host, old.port, old.tls) and not form.password:
         raise Invalid("password", "is needed again, since the stored one is sent only where and how it was before.")
-    # Disabling must work while the database is down.
     identity = await _vet(engine, caller, new) if enabled or changes.keys() - {"enabled"} else row["identity"]
     return await _save(engine, caller, id, new, identity, enabled, ", ".join(changes))
+
+
+async def _disable(engine: Engine, caller: Caller, id: str) -> RadiusDatabaseView:
+    tenant_id = caller.tenant.id
+    async with engine.db.transaction() as tx:
+        await tx.execute("UPDATE radius_databases SET enabled = false WHERE tenant_id = $1 AND id = $2", tenant_id, id)
+        await _let_go(tx, tenant_id)
+        await audit.write(tx, caller.actor, engine.clock.now(), id, "changed", "enabled")
+        return await get(tx, tenant_id, id)
 
 
 async def _vet(engine: Engine, caller: Caller, server: Server) -> str:
@@ -141,8 +151,8 @@ async def opened(engine: Engine, row: Row) -> AsyncIterator[Sql]:
         yield radius
 
 
-def _server(engine: Engine, row: Row) -> Server:
-    password = engine.vault.unseal(row["sealed"], row["id"]).decode()
+def _server(engine: Engine, row: Row, new_password: str | None = None) -> Server:
+    password = new_password or engine.vault.unseal(row["sealed"], row["id"]).decode()
     where = {name: row[name] for name in ("host", "port", "database", "tls")}
     return Server(**where, user=row["username"], password=password)
 

@@ -9,6 +9,7 @@ from risiti import outbox
 from risiti.db import Row
 from risiti.engine import Engine
 from risiti.fields import View
+from risiti.tenants.vault import IsLost
 
 _ERROR_LENGTH = 400
 
@@ -27,6 +28,7 @@ class Watched(View):
 
     id: str
     enabled: bool
+    secret_lost: IsLost
     unreachable_since: datetime | None
     last_error: str | None
     created_at: datetime

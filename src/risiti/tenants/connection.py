@@ -1,6 +1,8 @@
 """A connection in use: its rail, and the secret URLs at which it hears from its provider."""
 
+import hashlib
 import hmac
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,11 +14,16 @@ from risiti.tenants.tenants import Tenant
 class Urls:
     """Each secret is derived, so a URL is checked without a look-up, and one attempt's URL opens no other."""
 
-    def __init__(self, public_url: str, connection_id: str, root_secret: bytes) -> None:
+    def __init__(
+        self, public_url: str, connection_id: str, root_secret: bytes, digests: Collection[bytes] = ()
+    ) -> None:
+        """`digests` are those of its earlier URLs, whose root secret was lost while the provider kept calling them."""
+        self._digests = digests
         self._public_url = public_url
         self._connection_id = connection_id
         self._root_secret = root_secret
         self._own = self._secret("connection")
+        self.digest = _digest(self._own)
 
     def _secret(self, purpose: str) -> str:
         return hmac.digest(self._root_secret, purpose.encode(errors="replace"), "sha256")[:16].hex()
@@ -28,6 +35,8 @@ class Urls:
         return f"{base}/{self._secret(f'attempt {attempt_id}')}/{topic}/{attempt_id}"
 
     def check_callback(self, secret: str, attempt_id: str | None) -> None:
+        if attempt_id is None and _digest(secret) in self._digests:
+            return
         require_equal(secret, self._own if attempt_id is None else self._secret(f"attempt {attempt_id}"), "URL")
 
     def payer_return(self, payment_id: str) -> str:
@@ -36,6 +45,11 @@ class Urls:
 
     def check_return(self, secret: str, payment_id: str) -> None:
         require_equal(secret, self._secret(f"return {payment_id}"), "URL")
+
+
+def _digest(secret: str) -> bytes:
+    # A secret has 128 random bits, so its hash is safe to store in the clear.
+    return hashlib.sha256(secret.encode()).digest()
 
 
 @dataclass(frozen=True, slots=True)

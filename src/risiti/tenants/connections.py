@@ -13,7 +13,7 @@ from pydantic import Field, SecretStr
 
 from risiti import audit
 from risiti.clock import Clock
-from risiti.db import Database, Page, Paging, Row, one, page
+from risiti.db import Database, Page, Paging, Row, Sql, one, page
 from risiti.errors import Invalid, NotFound
 from risiti.fields import Form, Moment, Name, Url, View, parse
 from risiti.ids import new_id
@@ -29,7 +29,7 @@ from risiti.tenants.connection import Connection, Urls
 from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
 from risiti.tenants.tokens import Tokens
-from risiti.tenants.vault import Vault
+from risiti.tenants.vault import LOST, IsLost, Vault
 
 PULL_JOB = "connection.pull"
 _FIRST_PULL = timedelta(hours=1)
@@ -58,7 +58,8 @@ class ConnectionView(View):
     provider: str
     name: str
     details: dict[str, Any] = Field(description="The credentials that are not secret.")
-    webhook_url: str
+    webhook_url: str | None = Field(description="Null while `secret_lost`.")
+    secret_lost: IsLost
     base_url: str | None
     books_from: datetime | None
     shared: bool
@@ -93,15 +94,17 @@ class Connections:
         credentials = _vetted(tenant, form.provider, form.credentials)
         base_url = await self._vetted_url(tenant, form.base_url)
         account = hashlib.sha256(credentials.account().encode()).hexdigest()[:12]
+        url_secret = secrets.token_hex(32)
         async with self._db.transaction() as tx:
             await tx.execute(
                 """INSERT INTO connections (tenant_id, id, provider, name, account, sealed, base_url, books_from,
                                             shared, enabled, created_at)
                    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)""",
                 *(tenant.id, id, form.provider, form.name or RAILS[form.provider].title, account),
-                self._seal(id, form.credentials, secrets.token_hex(32)),
+                self._seal(id, form.credentials, url_secret),
                 *(base_url, form.books_from, form.shared, form.enabled, now),
             )
+            await self._remember_url(tx, id, url_secret)
             await tx.execute("INSERT INTO breakers (tenant_id, connection_id) VALUES ($1, $2)", tenant.id, id)
             await audit.write(tx, caller.actor, now, id, "created")
             if issubclass(RAILS[form.provider], Lists):
@@ -117,15 +120,20 @@ class Connections:
             changes["base_url"] = await self._vetted_url(tenant, form.base_url)
         async with self._db.transaction() as tx:
             old = await one(tx, "connection", "connections", tenant.id, id, "FOR NO KEY UPDATE")
-            new, kept = {**old, **changes}, self._unseal(old)
-            if new["base_url"] not in (old["base_url"], None) and not _repeats_secrets(old, kept, form):
+            new, sealed = {**old, **changes}, old["sealed"]
+            if new["base_url"] not in (old["base_url"], None) and not self._repeats_secrets(old, form):
                 raise Invalid("credentials", "must be sent again with a new base_url, which will receive them.")
-            merged = {name: value for name, value in (kept.credentials | form.credentials).items() if value is not None}
-            _vetted(tenant, old["provider"], merged)
+            if form.credentials:
+                kept = _Secrets({}, secrets.token_hex(32)) if sealed == LOST else self._unseal(old)
+                given = kept.credentials | form.credentials
+                merged = {name: value for name, value in given.items() if value is not None}
+                _vetted(tenant, old["provider"], merged)
+                sealed = self._seal(id, merged, kept.url_secret)
+                await self._remember_url(tx, id, kept.url_secret)
             await tx.execute(
                 """UPDATE connections SET name = $3, sealed = $4, base_url = $5, books_from = $6, shared = $7,
                        enabled = $8 WHERE tenant_id = $1 AND id = $2""",
-                *(tenant.id, id, new["name"] or old["name"], self._seal(id, merged, kept.url_secret)),
+                *(tenant.id, id, new["name"] or old["name"], sealed),
                 *(new["base_url"], new["books_from"], new["shared"], new["enabled"]),
             )
             if form.credentials or "base_url" in changes:
@@ -164,9 +172,27 @@ class Connections:
             self._cache[id] = connection, time.monotonic() + _CACHE_SECONDS
         return await self.by_id(id)
 
+    async def remember_urls(self) -> None:
+        """For connections from before `url_digests`. A migration could not do this, as it has no secret key."""
+        for row in await self._db.fetch("SELECT * FROM connections WHERE url_digests = '{}' AND sealed <> $1", LOST):
+            await self._remember_url(self._db, row["id"], self._unseal(row).url_secret)
+
+    async def _remember_url(self, db: Sql, id: str, url_secret: str) -> None:
+        await db.execute(
+            "UPDATE connections SET url_digests = url_digests || $2::bytea WHERE id = $1 AND $2 <> ALL (url_digests)",
+            *(id, Urls(self._settings.public_url, id, bytes.fromhex(url_secret)).digest),
+        )
+
+    def _repeats_secrets(self, row: Row, form: ConnectionChange) -> bool:
+        """Otherwise whoever holds an API key could read the secrets by pointing them at their own server."""
+        if row["sealed"] == LOST:
+            return bool(form.credentials)
+        stored = RAILS[row["provider"]].credentials_form(**self._unseal(row).credentials)
+        return all(name in form.credentials for name, value in stored if isinstance(value, SecretStr))
+
     def _connect(self, tenant: Tenant, row: Row) -> Connection:
         kept, rail = self._unseal(row), RAILS[row["provider"]]
-        urls = Urls(self._settings.public_url, row["id"], bytes.fromhex(kept.url_secret))
+        urls = Urls(self._settings.public_url, row["id"], bytes.fromhex(kept.url_secret), row["url_digests"])
         context = Context(
             account=row["account"],
             base_url=row["base_url"],
@@ -186,14 +212,14 @@ class Connections:
         )
 
     def _view(self, tenant: Tenant, row: Row) -> ConnectionView:
-        connection = self._connect(tenant, row)
+        details, webhook_url = {}, None
+        if row["sealed"] != LOST:
+            connection = self._connect(tenant, row)
+            details = {name: value for name, value in connection.rail.credentials if _is_plain(value)}
+            webhook_url = connection.urls.callback(connection.rail.webhook_topic)
+        breaker = breakers.state(row["open_until"], self._clock.now())
         return ConnectionView.model_validate(
-            {
-                **row,
-                "details": {name: value for name, value in connection.rail.credentials if _is_plain(value)},
-                "webhook_url": connection.urls.callback(connection.rail.webhook_topic),
-                "breaker": breakers.state(row["open_until"], self._clock.now()),
-            }
+            {**row, "details": details, "webhook_url": webhook_url, "breaker": breaker}
         )
 
     def _seal(self, id: str, credentials: dict[str, Any], url_secret: str) -> bytes:
@@ -220,9 +246,3 @@ def _vetted(tenant: Tenant, provider: str, values: dict[str, Any]) -> Credential
 
 def _is_plain(value: Any) -> bool:
     return isinstance(value, str | int | bool)
-
-
-def _repeats_secrets(row: Row, kept: _Secrets, form: ConnectionChange) -> bool:
-    """Otherwise whoever holds an API key could read the secrets by pointing them at their own server."""
-    stored = RAILS[row["provider"]].credentials_form(**kept.credentials)
-    return all(name in form.credentials for name, value in stored if isinstance(value, SecretStr))

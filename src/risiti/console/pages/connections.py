@@ -70,15 +70,19 @@ async def create(visit: Visit, provider: str) -> Response:
 @router.page(_PATH + "/{id}", "owner")
 async def show(visit: Visit, id: str) -> Response:
     view = await visit.engine.connections.view(visit.tenant, id)
-    rail = (await visit.engine.connections.get(visit.tenant, id)).rail
+    rail = RAILS[view.provider]
+    if view.secret_lost:
+        credentials = rail.credentials_form.model_construct()  # Its defaults alone.
+    else:
+        credentials = (await visit.engine.connections.get(visit.tenant, id)).rail.credentials
     return visit.render(
         "setup/connection.html",
         connection=view,
         provider=rail.title,
-        registers=type(rail).register is not Rail.register,
+        registers=rail.register is not Rail.register,
         settings=_SETTINGS,
         credentials=_form(visit, view.provider, is_new=False),
-        stored=view.model_dump() | {"credentials": rail.credentials.model_dump(mode="json")},  # With secrets masked.
+        stored=view.model_dump() | {"credentials": credentials.model_dump(mode="json")},  # With secrets masked.
     )
 
 
