@@ -31,14 +31,15 @@ async def lookalikes(merchant):
 
 @pytest.mark.settings(worker=False)
 async def test_not_the_same_speaks_only_of_the_receipt_that_the_review_names(merchant, till):
-    await till.confirm("UAA1000001", 1000, "")  # A walk-in.
     await paid_and_queried(till, customer="AB102")
+    await till.confirm("UAA1000001", 1000, "")  # A walk-in.
     (review,) = await lookalikes(merchant)
     await till.confirm(till.money[0].number, 1000, "")  # The push's own money.
 
     await merchant.post(f"/v1/reviews/{review['id']}/resolve", {"action": "not_the_same"})  # True.
 
-    assert len(await merchant.all("receipts")) == 2
+    push, own, _ = await merchant.all("receipts")
+    assert (own["id"], push["id"]) in [(each["receipt"], each["lookalike"]) for each in await merchant.open_reviews()]
 
 
 async def test_a_clerks_code_on_a_till_is_questioned_once_its_true_time_is_known(world, merchant, till):

@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from itertools import combinations
 
 import pytest
 
@@ -191,7 +192,11 @@ class Day:
                 errands.append(partial(self.act, f"/v1/orders/{order['id']}/cancel"))
         for review in await self.open_reviews():
             resolve = partial(self.act, f"/v1/reviews/{review['id']}/resolve")
-            if review["kind"] in ("unmatched", "payment_held", "owner_differs") and self.chance(0.2):
+            if review["lookalike_id"]:
+                if self.chance(0.4):
+                    await self.answer_question(review)
+                    booked = await self.booked()
+            elif review["kind"] in ("unmatched", "payment_held", "owner_differs") and self.chance(0.2):
                 errands.append(partial(resolve, {"action": "dismiss"} if self.chance(0.3) else self.owner()))
             elif review["kind"] == "lookalike" and self.chance(0.4):
                 waiting = self.named[review["subject"]]
@@ -201,6 +206,15 @@ class Day:
                     await resolve({"action": "not_the_same"})
                     booked = await self.booked()
         return errands
+
+    async def answer_question(self, review):
+        """Whether two booked receipts are one."""
+        booked = await self.booked()
+        if booked.get(review["receipt_id"]) is booked.get(review["lookalike_id"]):
+            form = {"action": "same_money"}
+        else:
+            form = {"action": "not_the_same"} if review["kind"] == "lookalike" else self.owner()
+        await self.act(f"/v1/reviews/{review['id']}/resolve", form)
 
     async def wave(self):
         self.random.shuffle(self.unheard)
@@ -252,13 +266,24 @@ async def test_the_books_and_what_waits_in_review_equal_the_true_money(world, me
 
     behind, waiting = await day.booked(), await day.open_reviews()
     booked = Counter(behind.values())
-    parked = {day.named[review["subject"]] for review in waiting if review["kind"] == "lookalike"}
-    assert [moved.money for moved, times in booked.items() if times > 1] == []
+    parked = {
+        day.named[each["subject"]] for each in waiting if each["kind"] == "lookalike" and not each["lookalike_id"]
+    }
+    # Money that names its owner is booked beside its twin in suspense. A person is then asked, and no owner gets both.
+    asked = {each[name] for each in waiting if each["lookalike_id"] for name in ("receipt_id", "lookalike_id")}
+    receipts = {row["id"]: row for row in await world.db.fetch("SELECT * FROM receipts")}
+    for one, other in combinations(behind, 2):
+        if behind[one] is behind[other] and not {one, other} & asked:
+            assert receipts[one]["assigned_by"] or receipts[other]["assigned_by"], behind[one].money
+            assert not any(
+                receipts[one][owner] and receipts[one][owner] == receipts[other][owner]
+                for owner in ("customer_id", "order_id")
+            ), behind[one].money
     assert [moved.money for moved in day.truth if moved not in booked and moved not in parked] == []
     in_the_ledger = await world.db.fetchval(
         "SELECT sum(amount_minor * ((debit LIKE 'provider:%')::int - (credit LIKE 'provider:%')::int)) FROM entries"
     )
-    assert in_the_ledger == sum(moved.signed_minor for moved in booked) - day.fees_minor
+    assert in_the_ledger == sum(moved.signed_minor for moved in behind.values()) - day.fees_minor
     # "Booking it raised" is an `unreadable`, and nothing on this day differs or is paid twice.
     faults = ("unreadable", "amount_differs", "concern")
     assert [review["summary"] for review in waiting if review["kind"] in faults] == []

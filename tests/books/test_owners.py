@@ -3,6 +3,8 @@
 import asyncio
 from datetime import timedelta
 
+import pytest
+
 
 async def test_case_spaces_and_dashes_do_not_matter(merchant, mpesa):
     customer = await merchant.customer("AB102")
@@ -159,3 +161,58 @@ async def test_a_virtual_account_deposit_goes_to_the_customer_with_that_number(w
     (receipt,) = await merchant.all("receipts")
     assert (await merchant.credit(customer, "NGN"), receipt["fee_minor"]) == (1_000_000, 15_000)
     assert all("AUTH_" not in notice["body"] for notice in await merchant.all("notices"))
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "paid"])
+async def test_an_order_that_has_ended_gives_its_reference_back(merchant, mpesa, ending):
+    customer, order = await merchant.customer("1001"), await merchant.order("10-01")
+    if ending == "cancelled":
+        await merchant.post(f"/v1/orders/{order['id']}/cancel")
+    else:
+        await merchant.post("/v1/receipts", {"amount_minor": 100_000, "currency": "KES", "order": "10-01"})
+
+    await mpesa.confirm("UAA1000001", 1000, "1001")
+
+    assert (await merchant.credit(customer), await merchant.open_reviews()) == (100_000, [])
+
+
+async def test_a_customer_who_pays_from_their_own_phone_is_not_held_up_by_a_strangers_order(merchant, mpesa):
+    customer = await merchant.customer("1001", phone="0700000001")
+    await merchant.order("1001")
+
+    await mpesa.confirm("UAA1000001", 1000, "1001")
+
+    assert (await merchant.credit(customer), await merchant.open_reviews()) == (100_000, [])
+
+
+@pytest.mark.parametrize(
+    ("typed", "shillings", "cancel_other", "paid_minor"),
+    [
+        ("INV-001", 1000, False, 100_000),
+        ("inv001", 400, True, 40_000),
+        ("inv001", 1000, False, 0),
+        ("INV-001", 400, False, 0),
+    ],
+)
+async def test_two_orders_spelt_alike_are_told_apart_only_by_evidence(
+    merchant, mpesa, typed, shillings, cancel_other, paid_minor
+):
+    order, other = await merchant.order("INV-001"), await merchant.order("inv 001")
+    if cancel_other:
+        await merchant.post(f"/v1/orders/{other['id']}/cancel")
+
+    await mpesa.confirm("UAA1000001", shillings, typed)
+
+    assert (await merchant.fresh("orders", order))["paid_minor"] == paid_minor
+    named = ["order INV-001 and order inv 001" in each["summary"] for each in await merchant.open_reviews()]
+    assert named == ([] if paid_minor else [True])
+
+
+async def test_two_orders_of_one_customer_under_one_reference_still_credit_that_customer(merchant, mpesa):
+    customer = await merchant.customer("AB102")
+    for reference in ("INV-001", "inv 001"):
+        await merchant.order(reference, customer="AB102")
+
+    await mpesa.confirm("UAA1000001", 1000, "inv001")
+
+    assert (await merchant.credit(customer), await merchant.open_reviews()) == (100_000, [])

@@ -76,14 +76,17 @@ async def both_notices_at_a_till(world, merchant, till, first):
         await query(merchant, payment)
     await till.confirm(CODE, 1000, "")
     await world.advance(seconds=10)
-    assert len(await merchant.all("receipts")) == 1
-    (review,) = await merchant.all("reviews", status="open", kind="lookalike")
+    (review,) = await merchant.open_reviews()
+    # The prompt names its owner, so money in suspense does not hold it up.
+    expected = ("lookalike", 1) if first == "query" else ("unmatched", 2)
+    assert (review["kind"], len(await merchant.all("receipts"))) == expected
+    assert (await merchant.fresh("payments", payment))["status"] == "completed"
     return payment, review
 
 
 @pytest.mark.parametrize("first", ["query", "confirmation"])
 @pytest.mark.parametrize("by", ["callback", "person"])
-async def test_at_a_till_the_second_notice_waits_until_it_is_proved_the_same(
+async def test_at_a_till_a_masked_confirmation_is_in_question_until_it_is_proved_the_same(
     world, merchant, till, customer, first, by
 ):
     payment, review = await both_notices_at_a_till(world, merchant, till, first)
@@ -114,7 +117,8 @@ async def test_a_late_callback_with_another_code_shows_two_payments(world, merch
 @pytest.mark.parametrize("first", ["query", "confirmation"])
 async def test_two_receipts_that_a_callback_proves_one_are_merged(world, merchant, till, customer, first):
     payment, review = await both_notices_at_a_till(world, merchant, till, first)
-    await merchant.post(f"/v1/reviews/{review['id']}/resolve", {"action": "not_the_same"})
+    if first == "query":
+        await merchant.post(f"/v1/reviews/{review['id']}/resolve", {"action": "not_the_same"})
     (unmatched,) = await merchant.open_reviews()
     await merchant.post(f"/v1/reviews/{unmatched['id']}/resolve", {"customer": "AB102"})
     assert await merchant.credit(customer) == 200_000

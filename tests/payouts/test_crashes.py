@@ -7,6 +7,8 @@ from datetime import timedelta
 
 import pytest
 
+from risiti.audit import Actor
+from risiti.books import payouts as books_payouts
 from risiti.jobs import working
 from tests.support.helpers import eventually
 from tests.support.money_out import assert_books_agree, paid_in, pay_out, wait_out
@@ -155,3 +157,25 @@ async def test_a_payout_that_stays_unknown_is_settled_by_a_person_and_the_statem
     assert (done["status"], done["late"]) == ("completed", action == "not_paid")
     assert await merchant.open_reviews() == []
     await assert_books_agree(mpesa)
+
+
+@pytest.mark.settings(worker=False)
+@pytest.mark.parametrize(("payouts", "kinds"), [(1, []), (2, ["lookalike"])])
+async def test_a_statement_row_ends_the_only_payout_that_fits_it(world, merchant, mpesa, payouts, kinds):
+    sent = [await pay_out(mpesa) for _ in range(payouts)]
+    for payout in sent:
+        row = await books_payouts.get(world.db, merchant.tenant.id, payout["id"])
+        await books_payouts.about_to_send(world.engine.books, Actor.engine(merchant.tenant.id), row)
+    mpesa.simulator.move(
+        account=mpesa.account,
+        number="UAA1000001",
+        amount_minor=300_000,
+        currency="KES",
+        direction="out",
+        payer="254700000004",
+    )
+
+    await merchant.post(f"/v1/statements?connection={mpesa.id}", data=mpesa.simulator.statement(mpesa.account))
+
+    assert [review["kind"] for review in await merchant.open_reviews()] == kinds
+    assert (await merchant.fresh("payouts", sent[0]))["status"] == ("processing" if kinds else "completed")

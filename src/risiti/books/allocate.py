@@ -32,7 +32,7 @@ def reconsider(folio: Folio, receipt: Receipt, owner: Owner, *, reference_is_new
     if not owner.known or receipt.payment_id:
         return
     had_owner = bool(receipt.customer_id or receipt.order_id or receipt.assigned_by)
-    same_order = receipt.order_id == (owner.order and owner.order.id)
+    same_order = receipt.order_id == owner.order_id
     if not had_owner:
         reassign(folio, receipt, owner)
     elif same_order and receipt.customer_id == owner.customer_id:
@@ -41,7 +41,7 @@ def reconsider(folio: Folio, receipt: Receipt, owner: Owner, *, reference_is_new
     elif owner.clerk or (receipt.assigned_by and not _is_their_payment(receipt, owner)):
         if owner.clerk or owner.proven or reference_is_news:
             summary = f"A clerk and the provider name different owners for receipt {receipt.label}."
-            links = {"receipt_id": receipt.id, "payment_id": owner.payment and owner.payment.id}
+            links = {"receipt_id": receipt.id, "payment_id": owner.payment_id}
             folio.ask("owner_differs", receipt.id, summary, receipt.amount, once=True, **links)
     elif owner.proven:
         reassign(folio, receipt, owner)

@@ -72,3 +72,6 @@ class Verdict:
     """The payment, payout or look-up of ours that it proved to be about."""
     payee: str | None = None
     """For an enquiry: whom the account reference names, if anyone."""
+    customer_id: str | None = None
+    order_reference: str | None = None
+    """With `customer_id`, the receipt's owner."""

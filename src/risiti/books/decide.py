@@ -7,11 +7,12 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from risiti.books import allocate, outgoing, owners, receipting, reversals, sameness, states
+from risiti.books import allocate, lookalikes, outgoing, owners, payers, receipting, reversals, sameness, states
 from risiti.books.arrival import Arrival, Outcome, Verdict
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
 from risiti.books.model import Payment, Payout, Receipt, StoredNotice, reference_key
+from risiti.books.owners import Owner
 from risiti.ids import new_id
 from risiti.rails.notice import Concern, Doubt, Enquiry, Failure, Hint, Movement, Paid, Pending, Unreadable
 
@@ -33,13 +34,14 @@ def concerns(arrivals: Sequence[Arrival], now: datetime) -> Wanted:
             wanted.locks.add(arrival.digest)
         if isinstance(says, Concern):
             wanted.locks.add(says.key)
-        if isinstance(says, Movement | Enquiry) and says.account_reference:
+        if isinstance(says, Enquiry) and says.account_reference:
             wanted.references.add(reference_key(says.account_reference))
         if isinstance(says, Movement | Paid):
             wanted.keys.update(says.keys)
         if isinstance(says, Paid):
             wanted.locks.update(sameness.waiting_as(leg, key) for key in says.keys for leg in ("out", "reversal"))
         if isinstance(says, Movement):
+            wanted.references.update(map(reference_key, says.readings))
             wanted.keys.update(says.reverses)
             wanted.locks.update(sameness.waiting_as(says.key_leg, key) for key in says.keys)
             if says.payer_key:
@@ -95,9 +97,11 @@ def hear(folio: Folio, arrival: Arrival) -> Verdict:
             # The reply to our request was lost, or this overtook it.
             folio.change(payment, provider_reference=notice.provider_reference)
     subject = payment or payout
-    verdict = Verdict(
-        notice_id, outcome, receipt.id if receipt else None, subject.id if subject else arrival.attempt_id, payee
-    )
+    verdict = Verdict(notice_id, outcome, subject_id=subject.id if subject else arrival.attempt_id, payee=payee)
+    if receipt:
+        verdict = replace(
+            verdict, receipt_id=receipt.id, customer_id=receipt.customer_id, order_reference=receipt.order_reference
+        )
     _keep(folio, arrival, verdict, news=folio.revision > revision)
     return verdict
 
@@ -115,6 +119,8 @@ def _money(
         and money.amount.minor - money.fee_minor == payment.amount_minor
     ):
         money = replace(money, surcharge_minor=money.fee_minor)  # Just what we asked for, and the fee on top.
+    if payment and payment.code and money.leg == "in" and not (money.payer_key or money.payer_phone):
+        money = replace(money, payer_phone=payment.phone, payer_key=payers.key_of(payment.phone))  # Whom we prompted.
     owner = owners.owner_of(folio, arrival, money, payment)
     known = sameness.by_key(folio, money)
     if known and doubt:
@@ -128,6 +134,14 @@ def _money(
             or outgoing.by_payout(folio, money, payout)
             or reversals.by_original(folio, money)
         )
+    if not (doubt or known or payout):
+        match lookalikes.only_fit(folio, arrival, money, owner) or outgoing.only_fit(folio, arrival, money):
+            case Receipt() as fit:
+                known = [fit]
+            case Payment() as fit:
+                owner = owners.of_payment(folio, fit)
+            case Payout() as fit:
+                payout = fit
     if known:
         outcome, receipt = receipting.hear_again(folio, known, money, owner)
         if outcome == "duplicate":
@@ -138,7 +152,6 @@ def _money(
     is_ours = owner.pushed or payout or reversals.original_of(folio, money)
     if not is_ours and _is_before_the_books(folio, arrival, money):
         return "earlier", None
-    payment_id = payment.id if payment else None
     if doubt:
         summary = f"{_name(money)} is not booked until it is confirmed. {doubt.summary}"
         folio.ask(
@@ -147,12 +160,12 @@ def _money(
             summary,
             money.amount,
             once=True,
-            payment_id=payment_id,
+            payment_id=payment and payment.id,
         )
         return "parked", None
-    if not payout and (twin := _twin(folio, arrival, money)):
+    if not payout and (twin := _twin(folio, arrival, money, owner)):
         called = f"receipt {twin.label}" if isinstance(twin, Receipt) else f"payout {twin.id}"
-        sameness.park(folio, money, twin, f"{_name(money)} may be the money of {called}, so it waits.", payment_id)
+        sameness.park(folio, money, twin, f"{_name(money)} may be the money of {called}, so it waits.", owner)
         return "parked", None
 
     if payout and (went_out := outgoing.unheard_original(folio, money, payout)):
@@ -161,14 +174,15 @@ def _money(
     reversals.link(folio, receipt, money)
     if money.leg == "in":
         allocate.place(folio, receipt, owner)
+        lookalikes.ask_about(folio, receipt)
     _follow_through(folio, arrival, money, receipt, payout)
     return "booked", receipt
 
 
-def _twin(folio: Folio, arrival: Arrival, money: Movement) -> Receipt | Payout | None:
+def _twin(folio: Folio, arrival: Arrival, money: Movement, owner: Owner) -> Receipt | Payout | None:
     if money.leg == "reversal":
         return reversals.lookalike(folio, money)
-    return sameness.lookalike(folio, money) or outgoing.lookalike(folio, arrival, money)
+    return lookalikes.waits_for(folio, arrival, money, owner) or outgoing.lookalike(folio, arrival, money)
 
 
 def _follow_through(folio: Folio, arrival: Arrival, money: Movement, receipt: Receipt, payout: Payout | None) -> None:
@@ -180,6 +194,7 @@ def _follow_through(folio: Folio, arrival: Arrival, money: Movement, receipt: Re
         outgoing.complete(folio, payout, receipt)
     original = folio.find(Receipt, receipt.reverses_id) or receipt
     if original.reversed_minor:
+        sameness.reconsider_lookalikes(folio, original)  # Its review may close, and a question on it must not be lost.
         reversals.take_back(folio, original)
         outgoing.reverse(folio, original)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from risiti import audit
 from risiti.audit import Actor, Change
-from risiti.books import accounts
+from risiti.books import accounts, payers
 from risiti.books.model import (
     Customer,
     Entry,
@@ -273,7 +273,8 @@ def _labels(row: Versioned) -> tuple[object, ...]:
         case Order():
             return (row.reference_key,)
         case Payment():
-            return row.code, ("order", row.order_id), (row.connection_id, row.provider_reference)
+            prompted = ("payer", payers.key_of(row.phone)) if row.code else None
+            return row.code, ("order", row.order_id), (row.connection_id, row.provider_reference), prompted
         case Receipt():
             undoes = [("reverses", each) for each in (row.reverses_id, row.reverses_key) if each]
             return row.payment_id, (row.amount, row.lacks_code) if row.network else None, *undoes
@@ -281,5 +282,7 @@ def _labels(row: Versioned) -> tuple[object, ...]:
             ours, theirs = (row.connection_id, row.provider_reference), (row.connection_id, row.provider_id)
             return ours, theirs, row.refund_of or row.amount
         case Review():
-            return row.subject, ("like", row.receipt_id or row.payout_id) if row.kind == "lookalike" else None
+            is_about_twins = row.kind == "lookalike" or row.lookalike_id
+            twins = (row.receipt_id, row.payout_id, row.lookalike_id) if is_about_twins else ()
+            return row.subject, *(("like", id) for id in twins if id)
     return ()

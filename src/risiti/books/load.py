@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from risiti.books.folio import Folio
 from risiti.books.model import Customer, Order, Payment, Payout, Receipt, ReceiptKey, Review, Terms, Versioned
 from risiti.db import Overtaken, Sql, columns, lock_id
+from risiti.rails.registry import RAILS
 
 R = TypeVar("R", bound=Versioned)
 
@@ -27,6 +28,7 @@ class Wanted:
     """As `reference_key` gives them."""
     provider_references: set[str] = field(default_factory=set)
     payer_keys: set[str] = field(default_factory=set)
+    """Their remembered customers are wanted, and the prompts to their phones that may yet be paid."""
     spans: dict[tuple[int, bool], tuple[datetime, datetime]] = field(default_factory=dict)
     """When to look for lookalikes, by amount and by whether the notice lacks its network's code."""
     sent_amounts: set[int] = field(default_factory=set)
@@ -104,15 +106,16 @@ class _Loader:
     async def name_rows(self, wanted: Wanted) -> set[str]:
         """The ids of payments and payouts, and of the payouts' receipts. What it looks at never changes once set."""
         named, tenant_id = set(wanted.ids), self._folio.tenant_id
-        if wanted.references or wanted.provider_references or wanted.sent_amounts:
+        if wanted.references or wanted.provider_references or wanted.sent_amounts or wanted.payer_keys:
             named.update(
                 await self._tx.fetchval(
                     f"""SELECT ARRAY ({_each("payments", "code", "$2")}
                         UNION ALL {_each("payments", "provider_reference", "$3")}
+                        UNION ALL {_each("payments", _PAYER_KEY, "$5", where=_UNANSWERED)}
                         UNION ALL {_each("payouts", "provider_reference", "$3")}
                         UNION ALL {_each("payouts", "provider_id", "$3")}
                         UNION ALL {_each("payouts", "amount_minor", "$4", where=_IN_FLIGHT, type="bigint")})""",
-                    *(tenant_id, wanted.references, wanted.provider_references, wanted.sent_amounts),
+                    *(tenant_id, wanted.references, wanted.provider_references, wanted.sent_amounts, wanted.payer_keys),
                 )
             )
         if payout_ids := _with("pot_", named):
@@ -121,7 +124,7 @@ class _Loader:
         return named
 
     async def lock_receipts(self, wanted: Wanted, named: set[str]) -> list[Receipt]:
-        """Each comes with its family: what it reverses, and all that reverse the same."""
+        """Each comes with its family: what it reverses or was merged into, and all that reverse any of these."""
         spans = [(*what, start, end) for what, (start, end) in wanted.spans.items()]
         return await self._take(
             Receipt,
@@ -140,7 +143,7 @@ class _Loader:
                         SELECT id FROM receipts WHERE {_NEAR} AND network_code IS NOT NULL AND span.lacks_code
                     ) AS near) AS ids),
                 original AS MATERIALIZED (SELECT ARRAY (
-                    {_each("receipts", "id", "(SELECT ids FROM seed)", "coalesce(reverses_id, id)")}) AS ids)
+                    {_each("receipts", "id", "(SELECT ids FROM seed)", "unnest(ARRAY[id, reverses_id, merged_into])")}) AS ids)
                 SELECT unnest(ids) FROM original
                 UNION ALL {_each("receipts", "reverses_id", "(SELECT ids FROM original)")}""",
             *(_with("rct_", named), wanted.keys, _with("pay_", named), wanted.whole_orders),
@@ -219,6 +222,7 @@ class _Loader:
             Review,
             f"""{_each("reviews", "subject", "$2")}
                 UNION ALL {_each("reviews", "receipt_id", "$3", where="kind = 'lookalike'")}
+                UNION ALL {_each("reviews", "lookalike_id", "$3")}
                 UNION ALL {_each("reviews", "payout_id", "$4", where="kind = 'lookalike'")}""",
             *(wanted.locks | wanted.keys | wanted.ids | ids, _with("rct_", ids), _with("pot_", ids)),
             lock=False,
@@ -226,12 +230,17 @@ class _Loader:
 
     async def read_terms(self) -> None:
         rows = await self._tx.fetch(
-            f"SELECT {columns(Terms)} FROM connections WHERE tenant_id = $1", self._folio.tenant_id
+            """SELECT id, account, provider = ANY ($2) AS passes_money_on, books_from, shared, created_at
+               FROM connections WHERE tenant_id = $1""",
+            *(self._folio.tenant_id, _PASS_MONEY_ON),
         )
         self._folio.terms = {row["id"]: Terms(**row) for row in rows}
 
 
 _IN_FLIGHT = "(status = 'processing' OR failure ->> 'code' = 'not_paid')"
+_PASS_MONEY_ON = [name for name, rail in RAILS.items() if rail.passes_money_on]
+_PAYER_KEY = "'phone:' || encode(sha256(ltrim(phone, '+')::bytea), 'hex')"
+_UNANSWERED = "code IS NOT NULL AND status IN ('processing', 'cancelled', 'abandoned')"
 _DECISIVE = "status IN ('pending', 'processing', 'completed')"
 # No receipt's span is longer than a day, which bounds the index scan.
 _NEAR = """tenant_id = $1 AND amount_minor = span.amount AND occurred_at <= span.latest

@@ -132,6 +132,7 @@ class Receipt(Versioned):
     network: str | None = None
     network_code: str | None = None
     shortcode: str | None = None
+    channel: str | None = None
     fee_minor: int = 0
     surcharge_minor: int = 0
     account_reference: str | None = None
@@ -209,6 +210,7 @@ class Review(Versioned):
     summary: str
     status: Literal["open", "resolved"] = "open"
     receipt_id: str | None = None
+    lookalike_id: str | None = None
     payment_id: str | None = None
     payout_id: str | None = None
     customer_id: str | None = None
@@ -268,6 +270,8 @@ class Terms:
     """What the books need to know of a connection."""
 
     id: str
+    account: str
+    passes_money_on: bool
     books_from: datetime | None
     shared: bool
     created_at: datetime

@@ -7,7 +7,7 @@ that money is booked like any other that went out.
 from dataclasses import asdict, replace
 from datetime import timedelta
 
-from risiti.books import accounts, reversals, sameness, states
+from risiti.books import accounts, payers, reversals, sameness, states
 from risiti.books.arrival import Arrival, Outcome
 from risiti.books.folio import Folio
 from risiti.books.model import Order, Payout, Receipt
@@ -17,6 +17,7 @@ from risiti.rails.sending import NoRecord
 
 REFUSAL_SETTLES = timedelta(seconds=10)
 """How long a provider is given to show a payout that it made although it answered with a refusal."""
+_PAID_WITHIN = timedelta(minutes=10)
 NOT_PAID = Failure("decline", "not_paid", "A clerk found that the payout was not paid.")
 
 
@@ -155,6 +156,8 @@ def _is_fresh(arrival: Arrival) -> bool:
 
 
 def _keys(folio: Folio, receipt_id: str | None) -> tuple[str, ...]:
+    if (receipt := folio.find(Receipt, receipt_id)) and receipt.merged_into:
+        receipt_id = receipt.merged_into
     # A network's code first, as it is the most widely known.
     keys = [claimed.key for claimed in folio.keys_of[receipt_id or ""] if claimed.leg != "fee"]
     return tuple(sorted(keys, key=lambda key: not key.startswith("mpesa:")))
@@ -184,20 +187,34 @@ def unheard_original(folio: Folio, money: Movement, payout: Payout) -> Movement 
     )
 
 
+def only_fit(folio: Folio, arrival: Arrival, money: Movement) -> Payout | None:
+    """The one open payout that went to the phone on this statement row, for its sum, just before its time."""
+    match _payouts_like(folio, arrival, money):
+        case [payout] if payout.is_open and payout.last_sent_at and _phones_agree(payout, money):
+            return payout if sameness.span(money, folio.now)[0] <= payout.last_sent_at + _PAID_WITHIN else None
+    return None
+
+
 def lookalike(folio: Folio, arrival: Arrival, money: Movement) -> Payout | None:
+    return next(iter(_payouts_like(folio, arrival, money)), None)
+
+
+def _payouts_like(folio: Folio, arrival: Arrival, money: Movement) -> list[Payout]:
     """A statement's row names no payout, but may be one whose result we never got, whatever a clerk then thought."""
     if money.leg != "out" or arrival.notice.provider_reference:
-        return None
+        return []
     _, end = sameness.span(money, folio.now)
-    for payout in folio.filed(Payout, money.amount):
-        phone = (payout.destination or {}).get("phone")
-        if (
-            (payout.status == "processing" or (payout.failure or {}).get("code") == NOT_PAID.code)
-            and not sameness.is_denied(folio, money, payout)
-            and payout.connection_id == arrival.connection_id
-            and payout.first_sent_at
-            and payout.first_sent_at - sameness.SKEW <= end
-            and not (phone and money.payer_phone and phone[-3:] != money.payer_phone[-3:])  # All that a mask shows.
-        ):
-            return payout
-    return None
+    return [
+        payout
+        for payout in folio.filed(Payout, money.amount)
+        if (payout.status == "processing" or (payout.failure or {}).get("code") == NOT_PAID.code)
+        and not sameness.is_denied(folio, money, payout)
+        and payout.connection_id == arrival.connection_id
+        and payout.first_sent_at
+        and payout.first_sent_at - sameness.SKEW <= end
+        and _phones_agree(payout, money) is not False
+    ]
+
+
+def _phones_agree(payout: Payout, money: Movement) -> bool | None:
+    return payers.phones_agree((payout.destination or {}).get("phone"), money.payer_phone)

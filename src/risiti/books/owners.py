@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from risiti.books import payers
 from risiti.books.arrival import Arrival
 from risiti.books.folio import Folio
 from risiti.books.model import Customer, Order, Payment, reference_key
@@ -23,6 +24,14 @@ class Owner:
     unknown_because: str = "it names no customer"
 
     @property
+    def order_id(self) -> str | None:
+        return self.order.id if self.order else None
+
+    @property
+    def payment_id(self) -> str | None:
+        return self.payment.id if self.payment else None
+
+    @property
     def known(self) -> bool:
         return bool(self.customer_id or self.order or self.payment)
 
@@ -35,23 +44,61 @@ def chosen(folio: Folio, customer_id: str | None, order_id: str | None, claimant
     return Owner(customer_id or (order.customer_id if order else None), order, clerk=folio.actor.name)
 
 
+def of_payment(folio: Folio, payment: Payment, *, proven: bool = False) -> Owner:
+    return Owner(payment.customer_id, folio.find(Order, payment.order_id), payment, payment, proven=proven)
+
+
 def owner_of(folio: Folio, arrival: Arrival, money: Movement, proven: Payment | None) -> Owner:
     if money.leg != "in":
         return Owner()
     if proven:
-        return Owner(proven.customer_id, folio.find(Order, proven.order_id), proven, proven, proven=True)
+        return of_payment(folio, proven, proven=True)
     if arrival.customer_id or arrival.order_id:
         return chosen(folio, arrival.customer_id, arrival.order_id)
-    named = _named(folio, money.account_reference)
+    named = list(dict.fromkeys(owner for reading in money.readings for owner in _meant(folio, reading, money)))
     if len(named) == 1:
         return _by_push_code(named[0], money)
+    if named and named[0].customer_id and all(each.customer_id == named[0].customer_id for each in named):
+        return Owner(named[0].customer_id)
     if named:
-        return Owner(disputed=True, unknown_because=f'"{money.account_reference}" fits more than one customer or order')
+        whom = " and ".join(_describe(folio, each) for each in named)
+        return Owner(disputed=True, unknown_because=f"its reference fits more than one owner: {whom}")
     if customer_id := folio.payers.get(money.payer_key or ""):
         return Owner(customer_id)
     if money.account_reference:
         return Owner(unknown_because=f'no customer or order has the reference "{money.account_reference}"')
     return Owner(unknown_because="it carries no account reference")
+
+
+def _meant(folio: Folio, reference: str, money: Movement) -> list[Owner]:
+    """Those whom the reference fits, less those whom the rest of the notice rules out."""
+
+    def pays_from_their_phone(owner: Owner) -> bool:
+        customer = folio.find(Customer, owner.customer_id)
+        return customer is not None and payers.may_be_from(money, customer.phone)
+
+    def takes_money(owner: Owner) -> bool:
+        return owner.order is None or (owner.order.is_open and owner.order.currency == money.amount.currency)
+
+    def is_exactly_it(owner: Owner) -> bool:
+        return owner.order is not None and (owner.order.reference, owner.order.owed) == (reference, money.amount)
+
+    named = _named(folio, reference)
+    if len(named) > 1:
+        for fits in (pays_from_their_phone, takes_money):
+            named = list(filter(fits, named)) or named
+        # Spelling and sum together choose between orders. A customer may pay any sum, so they never rule one out.
+        if all(owner.order for owner in named):
+            named = list(filter(is_exactly_it, named)) or named
+    return named
+
+
+def _describe(folio: Folio, owner: Owner) -> str:
+    if owner.pushed:
+        return f"payment {owner.pushed.id}"
+    if owner.order:
+        return f"order {owner.order.reference}"
+    return f"customer {folio.get(Customer, str(owner.customer_id)).account_number}"
 
 
 def name_behind(folio: Folio, reference: str | None) -> str | None:
@@ -72,13 +119,9 @@ def _named(folio: Folio, reference: str | None) -> list[Owner]:
         for pushed in folio.filed(Payment, key)
     ]
     named += [Owner(order.customer_id, order) for order in folio.filed(Order, key)]
-    # A customer and their own order under one reference are one owner.
-    named += [
-        Owner(customer.id)
-        for customer in folio.filed(Customer, key)
-        if not any(owner.customer_id == customer.id for owner in named)
-    ]
-    return named
+    # A customer and their own open order under one reference are one owner.
+    owing = {owner.customer_id for owner in named if owner.order and owner.order.is_open}
+    return named + [Owner(customer.id) for customer in folio.filed(Customer, key) if customer.id not in owing]
 
 
 def _by_push_code(owner: Owner, money: Movement) -> Owner:

@@ -13,6 +13,7 @@ _DETAILS = (
     "network_code",
     "number",
     "shortcode",
+    "channel",
     "account_reference",
     "payer_name",
     "payer_phone",
@@ -71,6 +72,9 @@ def hear_again(folio: Folio, known: list[Receipt], money: Movement, owner: Owner
     revision, reference = folio.revision, receipt.account_reference
     for void in voids:
         _merge(folio, void, receipt)
+        if void.assigned_by and (void.customer_id, void.order_id) != (receipt.customer_id, receipt.order_id):
+            summary = f"A clerk gave {void.label} to another owner, but it is the same money as this receipt."
+            folio.ask_about(receipt, "owner_differs", summary, once=True)
     _claim_keys(folio, receipt, money)
     _add_details(folio, receipt, money)
     if folio.revision > revision:
@@ -79,6 +83,15 @@ def hear_again(folio: Folio, known: list[Receipt], money: Movement, owner: Owner
     if receipt.leg == "in":
         allocate.reconsider(folio, receipt, owner, reference_is_news=reference != receipt.account_reference)
     return "duplicate", receipt
+
+
+def merge_on_clerks_word(folio: Folio, void: Receipt, kept: Receipt) -> None:
+    if void.merged_into or kept.merged_into or sameness.differ(void.network_code, kept.network_code):
+        raise Conflict("That has proved to be other money. Look at the review again.")
+    if void.payment_id or not _can_be_voided(folio, void):
+        raise Conflict(f"Receipt {void.label} has settled a payment or is being refunded, so it cannot be voided.")
+    _merge(folio, void, kept)
+    sameness.reconsider_lookalikes(folio, kept)
 
 
 def take_code_from(folio: Folio, receipt: Receipt) -> None:
@@ -90,15 +103,9 @@ def take_code_from(folio: Folio, receipt: Receipt) -> None:
 
 
 def add_fee_row(folio: Folio, receipt: Receipt, fee: Movement) -> Outcome:
-    if receipt.fee_minor == 0:
-        _set_fee(folio, receipt, fee.amount.minor)
-        return "booked"
-    if receipt.fee_minor == fee.amount.minor:
-        return "duplicate"
-    booked = Money(receipt.fee_minor, receipt.currency)
-    summary = f"The fee on receipt {receipt.label} is {booked}, but another notice of it says {fee.amount}."
-    folio.ask_about(receipt, "amount_differs", summary, once=True)
-    return "differs"
+    before = receipt.fee_minor
+    _learn_fee(folio, receipt, fee.amount.minor)
+    return "booked" if before == 0 else "duplicate" if before == fee.amount.minor else "differs"
 
 
 def _claim_keys(folio: Folio, receipt: Receipt, money: Movement) -> None:
@@ -122,22 +129,25 @@ def _add_details(folio: Folio, receipt: Receipt, news: Movement | Receipt) -> No
 def _charge_fee(folio: Folio, receipt: Receipt, money: Movement) -> None:
     if money.leg == "fee":
         return
-    fee_minor = money.fee_minor
+    _learn_fee(folio, receipt, money.fee_minor)
     for key in money.keys:
         # A statement runs newest first, so a fee's row can come before the row that it was charged on.
         early = folio.receipt_under("fee", key)
         if early and early.leg == "fee" and sameness.fee_parent(folio, [key], early.shortcode) is receipt:
             folio.post(accounts.provider(early.connection_id), accounts.FEES, early.amount, "merged", early)
             _void(folio, early, receipt)
-            fee_minor = early.amount_minor
-    if receipt.fee_minor == 0:
-        _set_fee(folio, receipt, fee_minor)
+            _learn_fee(folio, receipt, early.amount_minor)
 
 
-def _set_fee(folio: Folio, receipt: Receipt, fee_minor: int) -> None:
-    folio.change(receipt, fee_minor=fee_minor)
-    source = accounts.provider(receipt.connection_id)
-    folio.post(accounts.FEES, source, Money(fee_minor, receipt.currency), "fee", receipt)
+def _learn_fee(folio: Folio, receipt: Receipt, fee_minor: int) -> None:
+    """Of two fees the higher is booked, so that the order of notices, and their repeats, make no difference."""
+    lower, higher = (Money(minor, receipt.currency) for minor in sorted((receipt.fee_minor, fee_minor)))
+    if lower.minor and lower != higher:
+        summary = f"Notices give the fee on receipt {receipt.label} as {lower} and as {higher}. The higher is booked."
+        folio.ask_about(receipt, "amount_differs", summary, once=True)
+    more = Money(higher.minor - receipt.fee_minor, receipt.currency)
+    folio.post(accounts.FEES, accounts.provider(receipt.connection_id), more, "fee", receipt)
+    folio.change(receipt, fee_minor=higher.minor)
 
 
 def _paid_an_order(folio: Folio, receipt: Receipt) -> bool:
@@ -146,7 +156,7 @@ def _paid_an_order(folio: Folio, receipt: Receipt) -> bool:
 
 def strike_out(folio: Folio, receipt: Receipt, why: str) -> None:
     """For money that never moved. Its keys are free again, in case it does."""
-    if not _can_be_voided(folio, receipt):
+    if receipt.reversed_minor or not _can_be_voided(folio, receipt):
         raise Conflict(f"Money has gone back against receipt {receipt.label}, so it cannot be voided.")
     _undo_entries(folio, receipt, "voided")
     for claimed in list(folio.keys_of[receipt.id]):
@@ -156,16 +166,17 @@ def strike_out(folio: Folio, receipt: Receipt, why: str) -> None:
 
 
 def _can_be_voided(folio: Folio, receipt: Receipt) -> bool:
-    """Not once money has gone back against it, or is about to."""
+    """Not while a refund of it is under way, nor once a payout rests on it."""
     if receipt.leg != "in":
         return not (receipt.payout_id or receipt.reversed_minor or reversals.would_overdraw(folio, receipt))
-    return sum(folio.holdings(receipt).values()) == receipt.worth_minor
+    return sum(folio.holdings(receipt).values()) + folio.balances(receipt)[accounts.RETURNS] == receipt.worth_minor
 
 
 def _undo_entries(folio: Folio, void: Receipt, memo: str) -> None:
     source = accounts.provider(void.connection_id)
     if void.leg == "in":
         allocate.take_back(folio, void, source, memo)
+        folio.post(accounts.RETURNS, source, Money(folio.balances(void)[accounts.RETURNS], void.currency), memo, void)
     elif void.direction == "out":
         folio.post(source, _SPENT_ON[void.leg], void.amount, memo, void)
     else:
@@ -177,14 +188,18 @@ def _undo_entries(folio: Folio, void: Receipt, memo: str) -> None:
 def _merge(folio: Folio, void: Receipt, kept: Receipt) -> None:
     """Two receipts proved to be one. A compensating entry takes the second out of the books."""
     _undo_entries(folio, void, "merged")
-    if kept.fee_minor == 0:
-        _set_fee(folio, kept, void.fee_minor)
+    _learn_fee(folio, kept, void.fee_minor)
     _void(folio, void, kept)
     reversals.untie(folio, void)
     _add_details(folio, kept, void)
-    if void.assigned_by and (void.customer_id, void.order_id) != (kept.customer_id, kept.order_id):
-        summary = f"A clerk gave {void.label} to another owner, but it is the same money as this receipt."
-        folio.ask_about(kept, "owner_differs", summary, once=True)
+    if void.reversed_minor:
+        for reversal in folio.filed(Receipt, ("reverses", void.id)):
+            folio.change(reversal, reverses_id=kept.id)
+            folio.file(reversal, ("reverses", kept.id))
+        folio.change(kept, reversed_minor=kept.reversed_minor + void.reversed_minor)
+        folio.change(void, reversed_minor=0)
+        folio.announce("receipt.reversed", kept)
+        reversals.take_back(folio, kept)
 
 
 def _void(folio: Folio, void: Receipt, kept: Receipt) -> None:

@@ -6,12 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from risiti.audit import Actor
-from risiti.books import accounts, allocate, decide, owners, staff
+from risiti.books import accounts, allocate, decide, lookalikes, owners, receipting, staff
 from risiti.books.arrival import ALWAYS, Arrival
 from risiti.books.door import Books
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
 from risiti.books.model import Order, Payment, Payout, Receipt, Review, ReviewKind
+from risiti.books.sameness import SKEW
 from risiti.books.views import ReceiptView, ReviewView
 from risiti.db import Page, Paging, Row, Sql, one, page
 from risiti.errors import Conflict, Forbidden, Invalid
@@ -45,15 +46,16 @@ class Resolution(Assignment):
     mpesa_code: staff.MpesaCode | None = Field(None, description="With `paid`, for an M-Pesa payout.")
 
 
-def actions(kind: ReviewKind) -> tuple[Action, ...]:
-    return _ACTIONS.get(kind, ("dismiss",))
+def actions(review: ReviewView) -> tuple[Action, ...]:
+    usual = _ACTIONS.get(review.kind, ("dismiss",))
+    return (*usual, "same_money") if review.lookalike and "same_money" not in usual else usual
 
 
 async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payouts: bool = False) -> ReviewView:
     """Repeating a decision changes nothing. Another decision on a resolved review is refused."""
     row = await one(books.db, "review", "reviews", actor.tenant_id, id)
-    if form.action not in actions(row["kind"]):
-        raise Invalid("action", f"must be {' or '.join(actions(row['kind']))} for a review of this kind.")
+    if form.action not in (allowed := actions(ReviewView.model_validate(row))):
+        raise Invalid("action", f"must be {' or '.join(allowed)} for this review.")
     if row["payout_id"] and not payouts:  # To call a payout unpaid is to invite sending it again.
         raise Forbidden("Only someone who may send money can decide about a payout.")
     wanted, arrival, resolution = Wanted(), None, str(form.action)
@@ -61,11 +63,12 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
     if form.action == "assign":
         target = await _target(books.db, actor.tenant_id, form)
         resolution = f"assigned to {target[1] or target[0]}"
-    elif form.action != "dismiss":
+    elif form.action != "dismiss" and not row["lookalike_id"]:
         arrival = await _clerks_notice(books.db, actor, row, form)
         wanted = decide.concerns([arrival], books.clock.now())
     wanted.locks.add(row["subject"])
-    wanted.ids.update(filter(None, (row["receipt_id"], row["payment_id"], row["payout_id"], *target)))
+    wanted.ids.update(filter(None, (row["payment_id"], row["payout_id"], *target)))
+    await _want_with_lookalikes(books.db, wanted, actor.tenant_id, row["receipt_id"], row["lookalike_id"])
 
     def decision(folio: Folio) -> Review:
         review = folio.get(Review, id)
@@ -84,11 +87,27 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
         elif receipt and form.action == "assign":
             claimant = None if receipt.payment_id else folio.find(Payment, review.payment_id)
             _assign(folio, receipt, owners.chosen(folio, *target, claimant), form, whole=review.kind == "owner_differs")
+        elif receipt and form.action == "same_money":
+            if review.lookalike_id != row["lookalike_id"]:
+                raise Conflict("That has proved to be other money. Look at the review again.")
+            receipting.merge_on_clerks_word(folio, receipt, folio.get(Receipt, row["lookalike_id"]))
         elif receipt and review.kind in ("unmatched", "payment_held"):
             allocate.set_aside(folio, receipt)
+        # A new owner, or one question answered, can raise the next.
+        for each in filter(None, (receipt, folio.find(Receipt, row["lookalike_id"]))):
+            lookalikes.ask_about(folio, each)
         return review
 
     return ReviewView.model_validate(await books.amend(actor, wanted, decision))
+
+
+async def _want_with_lookalikes(db: Sql, wanted: Wanted, tenant_id: str, *receipt_ids: str | None) -> None:
+    for id in filter(None, receipt_ids):
+        receipt = await one(db, "receipt", "receipts", tenant_id, id)
+        wanted.ids.add(id)
+        if receipt["network"]:
+            start, end = receipt["occurred_at"] - SKEW, receipt["occurred_until"] + SKEW
+            wanted.around(receipt["amount_minor"], receipt["network_code"] is None, start, end)
 
 
 async def _clerks_notice(db: Sql, actor: Actor, review: Row, form: Resolution) -> Arrival:
@@ -108,9 +127,11 @@ async def reassign(books: Books, actor: Actor, receipt_id: str, form: Assignment
     def decision(folio: Folio) -> Receipt:
         receipt = folio.get(Receipt, receipt_id)
         _assign(folio, receipt, owners.chosen(folio, *target), form, whole=True)
+        lookalikes.ask_about(folio, receipt)
         return receipt
 
-    wanted = Wanted(ids={receipt_id, *filter(None, target)})
+    wanted = Wanted(ids=set(filter(None, target)))
+    await _want_with_lookalikes(books.db, wanted, actor.tenant_id, receipt_id)
     return ReceiptView.model_validate(await books.amend(actor, wanted, decision))
 
 
@@ -131,7 +152,7 @@ def _assign(
         if not receipt.payer_key or not owner.customer_id:
             raise Invalid("remember_payer", "needs a customer, and a payer whose number is not masked.")
         folio.writes.payers[receipt.payer_key] = owner.customer_id
-    in_place = (receipt.customer_id, receipt.order_id) == (owner.customer_id, owner.order and owner.order.id)
+    in_place = (receipt.customer_id, receipt.order_id) == (owner.customer_id, owner.order_id)
     if in_place and not holdings.keys() & set(accounts.UNOWNED):
         return
     if owner.order:
@@ -183,7 +204,13 @@ def as_read(row: Row) -> Arrival:
 async def look_again(books: Books, tenant_id: str, id: str) -> None:
     """For a lookalike whose twin is better known now."""
     review = await one(books.db, "review", "reviews", tenant_id, id)
-    if review["status"] == "open":
+    if review["lookalike_id"]:
+        wanted, receipt_id = Wanted(), review["receipt_id"]
+        await _want_with_lookalikes(books.db, wanted, tenant_id, receipt_id)
+        await books.amend(
+            Actor.engine(tenant_id), wanted, lambda folio: lookalikes.ask_about(folio, folio.get(Receipt, receipt_id))
+        )
+    elif review["status"] == "open":
         await books.record([await parked(books.db, review)])
 
 

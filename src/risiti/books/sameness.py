@@ -1,10 +1,11 @@
-"""Is this the money that a receipt already holds? Keys prove it, a push can join it, and likeness only asks."""
+"""Is this the money that a receipt already holds? A shared key proves it, and so does a push's code."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from risiti.books.folio import Folio
-from risiti.books.model import Payment, Payout, Receipt, Review, reference_key
+from risiti.books.model import Payment, Payout, Receipt, Review
+from risiti.books.owners import Owner
 from risiti.rails.notice import Movement
 
 RERUN_JOB = "notice.rerun"
@@ -57,31 +58,10 @@ def by_push(folio: Folio, money: Movement, pushed: Payment | None) -> list[Recei
     return []
 
 
-def lookalike(folio: Folio, money: Movement) -> Receipt | None:
-    if money.network is None:
-        return None
-    start, end = span(money, folio.now)
-    candidates = folio.filed(Receipt, (money.amount, True))
-    if money.lacks_code:
-        candidates = [*candidates, *folio.filed(Receipt, (money.amount, False))]
-    alike = [
-        receipt
-        for receipt in candidates
-        if receipt.occurred_at - SKEW <= end
-        and start <= receipt.occurred_until + SKEW
-        and not _differ(receipt.shortcode, money.shortcode)
-        and not _differ(
-            *(text and reference_key(text) for text in (receipt.account_reference, money.account_reference))
-        )
-        and may_be(folio, receipt, money)
-    ]
-    return min(alike, key=lambda receipt: abs(receipt.occurred_at - start), default=None)
-
-
 def fee_parent(folio: Folio, keys: Sequence[str], shortcode: str | None) -> Receipt | None:
     """The receipt that a fee was charged on. It has the same code."""
     parents = [folio.receipt_under(leg, key) for key in keys for leg in ("in", "out", "reversal", "return")]
-    return next((each for each in parents if each and not _differ(each.shortcode, shortcode)), None)
+    return next((each for each in parents if each and not differ(each.shortcode, shortcode)), None)
 
 
 def is_denied(folio: Folio, money: Movement, twin: Receipt | Payout) -> bool:
@@ -109,18 +89,15 @@ def waiting_as(leg: str, key: str) -> str:
     return key if leg == "in" else f"{leg} {key}"
 
 
-def park(folio: Folio, money: Movement, twin: Receipt | Payout, summary: str, payment_id: str | None) -> None:
-    links = {"receipt_id": None, "payout_id": None} | {
-        "receipt_id" if isinstance(twin, Receipt) else "payout_id": twin.id
+def park(folio: Folio, money: Movement, twin: Receipt | Payout, summary: str, owner: Owner) -> None:
+    links = {
+        "receipt_id": twin.id if isinstance(twin, Receipt) else None,
+        "payout_id": twin.id if isinstance(twin, Payout) else None,
+        "customer_id": owner.customer_id,
+        "payment_id": owner.payment_id,
     }
     review = folio.ask(
-        "lookalike",
-        waiting_as(money.key_leg, money.keys[0]),
-        summary,
-        money.amount,
-        once=False,
-        payment_id=payment_id,
-        **links,
+        "lookalike", waiting_as(money.key_leg, money.keys[0]), summary, money.amount, once=False, **links
     )
     folio.change(review, summary=summary, **links)
     folio.file(review, ("like", twin.id))
@@ -139,17 +116,20 @@ def may_be(folio: Folio, receipt: Receipt, money: Movement) -> bool:
         return False
     if (receipt.leg, receipt.amount) != (money.leg, money.amount):
         return False
-    if _differ(receipt.network, money.network) or receipt.direction != money.direction:
+    if differ(receipt.network, money.network) or receipt.direction != money.direction:
         return False
-    # Two ids from one issuer are two movements.
-    issuers = {_issuer(claimed.key) for claimed in folio.keys_of[receipt.id]}
-    return not any(_issuer(key) in issuers for key in money.keys)
+    return not share_an_issuer([claimed.key for claimed in folio.keys_of[receipt.id]], money.keys)
+
+
+def share_an_issuer(keys: Sequence[str], other_keys: Sequence[str]) -> bool:
+    """Two ids from one issuer are two movements."""
+    return not set(map(_issuer, keys)).isdisjoint(map(_issuer, other_keys))
 
 
 def _codes_agree(code: str | None, receipt: Receipt) -> bool:
     """Another code is always another receipt, whatever other key they share."""
-    return not _differ(code, receipt.network_code)
+    return not differ(code, receipt.network_code)
 
 
-def _differ(one: str | None, other: str | None) -> bool:
+def differ(one: str | None, other: str | None) -> bool:
     return bool(one and other and one != other)

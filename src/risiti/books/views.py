@@ -129,6 +129,9 @@ class ReviewView(View):
     amount_minor: int | None
     currency: str | None
     receipt: str | None = Field(validation_alias="receipt_id")
+    lookalike: str | None = Field(
+        validation_alias="lookalike_id", description="Another receipt, which may be the same money as `receipt`."
+    )
     payment: str | None = Field(validation_alias="payment_id")
     payout: str | None = Field(validation_alias="payout_id")
     customer: str | None = Field(validation_alias="customer_id")

@@ -30,7 +30,11 @@ class Movement:
     fee_minor: int = 0
     surcharge_minor: int = 0
     """The part of the amount that the payer added to cover the fee."""
+    channel: str | None = None
+    """How a bank says that it came, if that was not by the network: `cash`, `cheque` or `transfer`."""
     account_reference: str | None = None
+    other_readings: tuple[str, ...] = ()
+    """What else the account reference may be, when the report does not mark where it ends."""
     payer_name: str | None = None
     payer_phone: str | None = None
     payer_key: str | None = None
@@ -55,6 +59,10 @@ class Movement:
     def key_leg(self) -> str:
         """Undoing a transfer between a tenant's own accounts is one code, going out of one and into the other."""
         return "return" if self.reverses_leg == "out" else self.leg
+
+    @property
+    def readings(self) -> tuple[str, ...]:
+        return (self.account_reference, *self.other_readings) if self.account_reference else ()
 
     @property
     def network_code(self) -> str | None:

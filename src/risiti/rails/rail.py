@@ -124,6 +124,8 @@ class Rail(ABC, Generic[C]):
     """Ends the connection's `webhook_url`."""
     secret_fields: ClassVar[tuple[str, ...]] = ()
     """Blanked in a body before it is stored."""
+    passes_money_on: ClassVar[bool] = False
+    """Its payments land in an account elsewhere, which another connection may report too."""
 
     def __init__(self, credentials: C, context: Context) -> None:
         self.credentials = credentials

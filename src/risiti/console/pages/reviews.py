@@ -34,7 +34,7 @@ async def one_review(visit: Visit, id: str) -> Response:
 
 async def _card(visit: Visit, review: ReviewView) -> dict[str, object]:
     may_decide = review.status == "open" and visit.may("owner" if review.payout else "clerk")
-    actions = reviews.actions(review.kind) if may_decide else ()
+    actions = reviews.actions(review) if may_decide else ()
     receipt = await journal.receipt(visit.db, visit.tenant.id, review.receipt) if review.receipt else None
     likely = (
         await suggestions.for_receipt(visit.db, visit.tenant, receipt.id) if receipt and "assign" in actions else []

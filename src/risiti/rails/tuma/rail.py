@@ -17,6 +17,7 @@ _NO_SANDBOX = (
 class Tuma(Rail[TumaCredentials], Collects):
     title = "Tuma"
     credentials_form = TumaCredentials
+    passes_money_on = True
     style = "prompt"
 
     def __init__(self, credentials: TumaCredentials, context: Context) -> None:
