@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from risiti.db import Sql, columns, insert_all
+from risiti.rails.zones import Zone
 from risiti.tenants.connection import Connection
 
 
@@ -14,6 +15,8 @@ class Cursor:
     pulled_until: datetime
     doubted_from: datetime | None = None
     repeated_until: datetime | None = None
+    zone: Zone | None = None
+    """Of times that could be in either, as the last pull with evidence found."""
 
     def after(self, until: datetime, *, wrongly_empty: bool, has_rows: bool) -> "Cursor":
         """Time for which the answers were wrongly empty is pulled once more, as soon as one has rows again.
@@ -38,6 +41,12 @@ async def read(db: Sql, connection: Connection) -> Cursor:
         f"SELECT {columns(Cursor)} FROM pull_cursors WHERE (tenant_id, connection_id) = ($1, $2)", *key
     )
     return Cursor(**row) if row else Cursor(*key, min(books_start(connection), connection.created_at))
+
+
+async def write_zone(db: Sql, cursor: Cursor) -> None:
+    await insert_all(
+        db, "pull_cursors", [cursor], "ON CONFLICT (tenant_id, connection_id) DO UPDATE SET zone = excluded.zone"
+    )
 
 
 async def write(db: Sql, cursor: Cursor) -> None:

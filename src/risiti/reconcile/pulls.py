@@ -16,7 +16,7 @@ from risiti.fields import Form, Moment
 from risiti.outbox import Job, Later, Retry
 from risiti.rails.calls import ProviderError
 from risiti.rails.listing import Lists
-from risiti.reconcile import cursors, differences
+from risiti.reconcile import cursors, differences, zones
 from risiti.reconcile.cursors import Cursor, books_start
 from risiti.reconcile.report import Report
 from risiti.reconcile.run import open_run
@@ -105,7 +105,8 @@ async def _pull(
         report = run.report
         if say_if_cut and start > since:
             report.notes.append(f"{_how_far_back(connection)} Import a statement for the time before.")
-        async for notices in rail.listing(start, until, partial(_wait_turn, engine, connection)):
+        pages = rail.listing(start, until, partial(_wait_turn, engine, connection))
+        async for notices in zones.settled(engine.db, connection, pages):
             await run.record(notices)
         # A row can appear late. The next pull's overlap judges the receipts that are too fresh for this one.
         judged_until = min(until, now - rail.overlap / 2)

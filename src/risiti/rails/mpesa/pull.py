@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from risiti.rails import safaricom
@@ -11,6 +12,7 @@ from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja, error_of
 from risiti.rails.notice import Doubt, Movement, Notice, Unreadable
 from risiti.rails.wire import Field
+from risiti.rails.zones import InEitherZone, Zone
 
 REACH = timedelta(hours=48)
 
@@ -84,7 +86,7 @@ def _read(body: bytes, row: Field, credentials: MpesaCredentials, since: datetim
     kind, msisdn, sender = row["transactiontype"].text(), row["msisdn"].text(), row["sender"].text()
     if _NOT_INCOME.search(kind or "") or credentials.is_ours(msisdn):
         return Notice("pull_row", body)
-    earliest, latest = _span(row["trxDate"], since, until)
+    written = row["trxDate"].time(safaricom.NAIROBI)
     try:
         code = safaricom.receipt_code(row["transactionId"].id())
         money = Movement(
@@ -93,8 +95,7 @@ def _read(body: bytes, row: Field, credentials: MpesaCredentials, since: datetim
             number=code,
             network=safaricom.NETWORK,
             shortcode=credentials.shortcode,
-            occurred_at=earliest,
-            occurred_until=latest,
+            occurred_at=written,
             account_reference=row["billreference"].text(),
             payer_name=None if sender == "MPESA" else sender,
             payer_phone=safaricom.payer_phone(msisdn),
@@ -102,19 +103,14 @@ def _read(body: bytes, row: Field, credentials: MpesaCredentials, since: datetim
         )
     except ValueError as error:
         return Notice("pull_row", body, Unreadable(str(error)))
+    doubt = None
     if kind and not _INCOME.search(kind):
         doubt = Doubt("contradiction", f'Pull lists it as "{kind}", which may not be a payment by a customer.')
+    if written is None or not str(row["trxDate"].value).endswith("Z"):
         return Notice("pull_row", body, money, doubt=doubt)
-    return Notice("pull_row", body, money)
-
-
-def _span(field: Field, since: datetime, until: datetime) -> tuple[datetime | None, datetime | None]:
-    """A time that ends in Z may be Nairobi's. The window that was asked for often tells; else both stand."""
-    written = field.time(safaricom.NAIROBI)
-    if written is None:
-        return None, None
-    if not str(field.value).endswith("Z"):
-        return written, None
-    local = written.replace(tzinfo=safaricom.NAIROBI)
-    fitting = [moment for moment in (local, written) if since <= moment <= until]
-    return (fitting[0], None) if len(fitting) == 1 else (local, written)
+    # A time that ends in Z may be Nairobi's all the same. The window that was asked for sometimes tells.
+    times: dict[Zone, datetime] = {"local": written.replace(tzinfo=safaricom.NAIROBI), "utc": written}
+    money = replace(money, occurred_at=times["local"], occurred_until=times["utc"])
+    notice = InEitherZone("pull_row", body, money, doubt=doubt, times=times)
+    fitting = [zone for zone, time in times.items() if since <= time <= until]
+    return notice.read_in(fitting[0]) if len(fitting) == 1 else notice

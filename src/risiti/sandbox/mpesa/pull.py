@@ -1,7 +1,7 @@
 """Pull Transactions."""
 
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
 
 from aiohttp import web
 
@@ -10,6 +10,8 @@ from risiti.sandbox.simulator import Moved, Simulator
 
 _REACH = timedelta(hours=48)
 _TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+
+_Times = Literal["nairobi", "utc", "nairobi_as_utc"]
 
 
 class Pull:
@@ -21,6 +23,8 @@ class Pull:
         self.finds_nothing = False
         """Answers "no records" whatever was paid, as Daraja has done for a head office's tills."""
         self.page_size = 100
+        self.times: _Times = "nairobi"
+        """Daraja has been seen to give an offset. Its portal shows a Z, and does not say that it means UTC."""
         self._listed: tuple[object, list[Moved]] = None, []
         """The last question and all its rows, so that a long listing is not searched for again with each page."""
 
@@ -57,7 +61,8 @@ class Pull:
         if not page or self.finds_nothing or (self.needs_registration and shortcode not in self.registered):
             answer |= {"ResponseCode": "1001", "ResponseMessage": "No records found or Organization Name not available"}
         else:
-            answer |= {"ResponseCode": "1000", "ResponseMessage": "Success", "Response": [list(map(_row, page))]}
+            rows = [_row(moved, self.times) for moved in page]
+            answer |= {"ResponseCode": "1000", "ResponseMessage": "Success", "Response": [rows]}
         return web.json_response(answer)
 
     def _paid_in(self, shortcode: str, since: str, until: str) -> list[Moved]:
@@ -71,10 +76,11 @@ class Pull:
         ]
 
 
-def _row(moved: Moved) -> dict[str, Any]:
+def _row(moved: Moved, times: _Times) -> dict[str, Any]:
+    at = moved.at.astimezone(UTC if times == "utc" else NAIROBI)
     return {
         "transactionId": moved.number,
-        "trxDate": moved.at.astimezone(NAIROBI).isoformat(timespec="seconds"),
+        "trxDate": at.isoformat(timespec="seconds") if times == "nairobi" else f"{at:%Y-%m-%dT%H:%M:%S}Z",
         "msisdn": int(moved.payer) if moved.payer.isdecimal() else moved.payer,
         "sender": "MPESA",
         "transactiontype": "c2b-pay-bill-debit" if moved.reference else "c2b-buy-goods-debit",
