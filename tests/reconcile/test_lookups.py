@@ -3,6 +3,9 @@ from datetime import timedelta
 import pytest
 
 from risiti.clock import iso
+from risiti.rails.mpesa.sms import account_in
+
+SMS = "{} Confirmed. Ksh400.00 sent to MFANO NET for account {} on 14/3/26 at 10:15 AM New M-PESA balance is Ksh9.00."
 
 
 async def unheard(line):
@@ -43,6 +46,69 @@ async def test_a_code_is_booked_once_and_then_answers_at_once(world, merchant, m
     assert [review["kind"] for review in await merchant.open_reviews()] == ["unmatched"]
     await merchant.post(f"/v1/connections/{mpesa.id}/reconcile")
     assert (await merchant.credit(customer), await merchant.open_reviews()) == (40_000, [])
+
+
+@pytest.mark.parametrize("heard", [False, True])
+async def test_on_a_shared_paybill_money_that_is_asked_about_goes_to_review(world, merchant, heard):
+    line, customer = await merchant.connect(shared=True), await merchant.customer("AB102")
+    line.simulator.plan.drop = not heard
+    moved = await line.simulator.deposit(line.account, 40_000, "THEIRS")
+    await world.settle()
+    line.simulator.plan.drop = 0
+
+    lookup = await look_up(line, moved.number, sms=SMS.format(moved.number, "ab 102"))
+    await merchant.post(f"/v1/connections/{line.id}/reconcile")  # Its account names nobody, which changes nothing.
+
+    (review,) = await merchant.open_reviews()
+    assert (review["kind"], review["receipt"], review["id"]) == ("unmatched", lookup["receipt"], lookup["review"])
+    assert lookup["message"] == "KES 400.00 is not credited to anyone, and waits in review."
+    (suggested,) = (await merchant.get(f"/v1/reviews/{review['id']}/suggestions"))["data"]
+    assert (suggested["customer"], await merchant.credit(customer)) == (customer["id"], 0)
+
+    await merchant.post(f"/v1/reviews/{review['id']}/resolve", {"customer": "AB102"})
+    (now,) = await merchant.all("lookups")
+    assert (now["message"], now["review"]) == ("KES 400.00 was credited to A customer (AB102).", None)
+    assert await merchant.credit(customer) == 40_000
+
+
+async def test_money_that_comes_by_another_route_while_the_answer_is_lost_goes_to_review_too(world, merchant):
+    line = await merchant.connect(shared=True)
+    line.simulator.plan.drop = 1
+    lookup = await look_up(line, "UAA1000001")
+
+    await line.confirm("UAA1000001", 400, "THEIRS")
+    await world.advance(seconds=10)
+
+    (review,) = await merchant.open_reviews()
+    done = await merchant.fresh("lookups", lookup)
+    assert (done["status"], done["review"]) == ("known", review["id"])
+
+
+async def test_a_look_up_says_what_paid_an_order_and_what_went_back(world, merchant, mpesa):
+    await merchant.order("INV-7", 30_000)
+    moved = await mpesa.simulator.deposit(mpesa.account, 30_000, "INV-7")
+    await world.settle()
+    lookup = await ask(mpesa, moved.number)
+    assert lookup["message"] == "KES 300.00 was paid toward order INV-7."
+
+    await merchant.post("/v1/refunds", {"receipt": lookup["receipt"]})
+    await world.advance(seconds=10)
+
+    assert (await merchant.fresh("lookups", lookup))["message"] == "KES 300.00 has gone back to the payer."
+
+
+@pytest.mark.parametrize(
+    ("sms", "account"),
+    [
+        (SMS.format("UAA1000001", "HSE 7\nB"), "HSE 7 B"),
+        (SMS.format("UAA1000001", ""), None),
+        ("UAA1000001 Confirmed. Ksh400.00 received from AMANI. Account Number AB102 New Utility balance is", "AB102"),
+        ("I paid UAA1000001 to acc. AB-102, please check", "AB-102"),
+        ("UAA1000001 Confirmed. Ksh400.00 paid to MFANO ACCOUNTANTS. on 14/3/26 at 10:15 AM", None),
+    ],
+)
+def test_the_account_is_read_from_an_sms(sms, account):
+    assert account_in(sms) == account
 
 
 async def test_a_code_that_mpesa_does_not_know_books_nothing(merchant, mpesa):

@@ -43,6 +43,11 @@ def _misread(typed: str) -> set[str]:
     return {key, re.sub(r"\W", "", key), key.lstrip("0"), *swapped, *map(reference_key, typed.split())}
 
 
+def _near(accounts: list[str]) -> set[str]:
+    keys = set(map(reference_key, accounts))
+    return set().union(*map(_misread, accounts), *map(_one_slip_from, keys)) - keys
+
+
 async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggestion]:
     receipt = await one(db, "receipt", "receipts", tenant.id, receipt_id)
     typed, shown_phone = (receipt["account_reference"] or "")[:_LONGEST_TYPED], receipt["payer_phone"] or ""
@@ -50,8 +55,15 @@ async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggesti
     with suppress(Invalid):
         typed_phone = phones.e164(typed, tenant.country)
     masked = re.fullmatch(r"(?:254|0)(\d*)[\s*]*\*[\s*]*(\d{3,})", shown_phone)
+    quoted = await db.fetchval(
+        "SELECT array_agg(account_in_sms) FILTER (WHERE account_in_sms <> '') FROM lookups "
+        "WHERE tenant_id = $1 AND code = $2",
+        *(tenant.id, receipt["network_code"]),
+    )
     # Each clue is (weight, reason, condition on a customer, its value).
     clues = [
+        (5, "the account in the payer's message", _SPELT, quoted and set(map(reference_key, quoted))),
+        (2, "it looks like the account in their message", _SPELT, quoted and _near(quoted)),
         (4, "the payer's phone", "phone = $2", shown_phone),
         (
             4,

@@ -1,8 +1,10 @@
 """Looking up one M-Pesa code, for the customer who says "I paid".
 
 The answer comes by webhook and is booked like any notice. A job waits for it, and asks again if it is lost.
+Money that someone asked about is never left with another system's on a shared connection: a person decides.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
@@ -11,18 +13,24 @@ from pydantic import AfterValidator, Field
 
 from risiti import audit
 from risiti.audit import Actor
-from risiti.books import Arrival
+from risiti.books import Arrival, accounts
+from risiti.books.folio import Folio
+from risiti.books.load import Wanted
+from risiti.books.model import Receipt
 from risiti.db import Page, Paging, Row, Sql, columns, insert_all, one, page
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict, Invalid
 from risiti.fields import Form, Id, Moment, Reference, View
 from risiti.ids import new_id
+from risiti.money import Money
 from risiti.outbox import Job, Later, NewJob, enqueue
 from risiti.rails import safaricom
 from risiti.rails.calls import ProviderError
 from risiti.rails.listing import LooksUp
+from risiti.rails.mpesa.sms import account_in
 from risiti.rails.notice import Failure
 from risiti.rails.rail import Webhook
+from risiti.reconcile import whereabouts
 from risiti.tenants import operators
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
@@ -31,6 +39,7 @@ FOLLOW_JOB = "lookup.follow"
 _ASKS = 3
 _ASK_EVERY = timedelta(minutes=2)
 _PATIENCE = timedelta(hours=1)
+_PARKED_PATIENCE = timedelta(hours=48)  # For as long as a pull may confirm the answer.
 _SOONEST_CHECK = timedelta(seconds=1)
 
 Status = Literal["pending", "known", "booked", "parked", "earlier", "failed"]
@@ -39,6 +48,9 @@ Status = Literal["pending", "known", "booked", "parked", "earlier", "failed"]
 class NewLookup(Form):
     connection: Id
     code: Annotated[Reference, AfterValidator(safaricom.receipt_code)] = Field(description="From the payer's SMS.")
+    sms: str | None = Field(
+        None, max_length=1000, description="The payer's SMS. Its account is suggested in review, and the rest dropped."
+    )
     since: Moment | None = Field(None, description="If it is before `books_from`, money from then on is credited.")
 
 
@@ -49,7 +61,9 @@ class LookupView(View):
     since: datetime | None
     status: Status
     receipt: str | None = Field(validation_alias="receipt_id")
-    message: str | None = Field(description="Why nothing was credited.")
+    account_in_sms: str | None
+    review: str | None = Field(None, description="An open review of the receipt.")
+    message: str | None = Field(description="Where the money is now, or why nothing was booked.")
     created_at: datetime
 
 
@@ -60,6 +74,7 @@ class _Lookup:
     connection_id: str
     code: str
     since: datetime | None
+    account_in_sms: str | None
     status: Status = "pending"
     receipt_id: str | None = None
     message: str | None = None
@@ -76,12 +91,14 @@ async def create(engine: Engine, caller: Caller, form: NewLookup) -> LookupView:
         connection_id=connection.id,
         code=form.code,
         since=form.since,
+        account_in_sms=account_in(form.sms or ""),
         actor=caller.actor.name,
         created_at=now,
     )
     lookup.receipt_id = await _receipt_id(engine.db, lookup)
     if lookup.receipt_id:
         lookup.status = "known"
+        await _take_from_others(engine, caller.actor, lookup.receipt_id)
     else:
         await _ask(engine, connection, lookup)
     async with engine.db.transaction() as tx:
@@ -97,7 +114,7 @@ async def create(engine: Engine, caller: Caller, form: NewLookup) -> LookupView:
                 created_at=now,
             )
             await enqueue(tx, [job])
-    return LookupView.model_validate(lookup)
+    return await get(engine.db, lookup.tenant_id, lookup.id)
 
 
 async def follow(engine: Engine, job: Job) -> str:
@@ -105,13 +122,13 @@ async def follow(engine: Engine, job: Job) -> str:
         f"SELECT {columns(_Lookup)} FROM lookups WHERE tenant_id = $1 AND id = $2", job.tenant_id, job.subject_id
     )
     lookup, now = _Lookup(**row), engine.clock.now()
-    if lookup.status == "pending":
+    if lookup.status in ("pending", "parked"):
         await _proceed(engine, await engine.connections.by_id(lookup.connection_id), lookup)
         await engine.db.execute(
             "UPDATE lookups SET status = $3, receipt_id = $4, message = $5, asks = $6 WHERE (tenant_id, id) = ($1, $2)",
             *(lookup.tenant_id, lookup.id, lookup.status, lookup.receipt_id, lookup.message, lookup.asks),
         )
-    if lookup.status == "pending":
+    if lookup.status == "pending" or (lookup.status == "parked" and now - lookup.created_at < _PARKED_PATIENCE):
         raise Later(now + max(_SOONEST_CHECK, (now - lookup.created_at) / 10))
     return lookup.status
 
@@ -123,7 +140,11 @@ async def _proceed(engine: Engine, connection: Connection, lookup: _Lookup) -> N
            ORDER BY outcome = 'noted', outcome <> 'booked', id DESC LIMIT 1""",
         *(lookup.tenant_id, lookup.id),
     )
-    if answer:
+    lookup.receipt_id = await _receipt_id(engine.db, lookup)
+    if lookup.receipt_id:  # By the answer, or by any other route meanwhile.
+        lookup.status, lookup.message = "booked" if answer and answer["outcome"] == "booked" else "known", None
+        await _take_from_others(engine, Actor(lookup.tenant_id, lookup.actor), lookup.receipt_id)
+    elif answer:
         await _conclude(engine, connection, lookup, answer)
     elif age > _PATIENCE:
         lookup.status = "failed"
@@ -169,14 +190,13 @@ async def _conclude(engine: Engine, connection: Connection, lookup: _Lookup, ans
         )
         (verdict,) = await engine.books.record([arrival])
         outcome = verdict.outcome
-    lookup.receipt_id = await _receipt_id(engine.db, lookup)
-    if lookup.receipt_id:
-        lookup.status = "booked" if outcome == "booked" else "known"
+    if await _receipt_id(engine.db, lookup):
+        await _proceed(engine, connection, lookup)
     elif outcome == "earlier":
         lookup.status = "earlier"
         lookup.message = "It was paid before books_from. To credit it, look it up again with an earlier since."
     elif outcome in ("parked", "unreadable"):
-        lookup.status, lookup.message = "parked", "The answer waits in review."
+        lookup.status, lookup.message = "parked", "The answer was put in review, and nothing was credited."
     else:
         lookup.status = "failed"
         lookup.message = notice.says.message if isinstance(notice.says, Failure) else "The answer was of another code."
@@ -190,10 +210,35 @@ async def _receipt_id(db: Sql, lookup: _Lookup) -> str | None:
     return receipt_id
 
 
+async def _take_from_others(engine: Engine, actor: Actor, receipt_id: str) -> None:
+    def decision(folio: Folio) -> None:
+        receipt = folio.get(Receipt, receipt_id)
+        if minor := folio.holdings(receipt).get(accounts.OTHERS):
+            money = Money(minor, receipt.currency)
+            folio.post(accounts.OTHERS, accounts.SUSPENSE, money, "unmatched", receipt)
+            summary = f"{money} of receipt {receipt.label} was filed as another system's, but someone asked about it."
+            folio.ask_about(receipt, "unmatched", summary)
+
+    await engine.books.amend(actor, Wanted(ids={receipt_id}), decision)
+
+
+async def _as_of_now(db: Sql, tenant_id: str, views: Sequence[LookupView]) -> list[LookupView]:
+    """Money moves on after a look-up ends, so what is said of it is read from the ledger each time."""
+    places = await whereabouts.of_receipts(db, tenant_id, [view.receipt for view in views if view.receipt])
+    return [
+        view.model_copy(update={"message": str(place), "review": place.review_id})
+        if (place := places.get(view.receipt or ""))
+        else view
+        for view in views
+    ]
+
+
 async def get(db: Sql, tenant_id: str, id: str) -> LookupView:
-    return LookupView.model_validate(await one(db, "lookup", "lookups", tenant_id, id))
+    view = LookupView.model_validate(await one(db, "lookup", "lookups", tenant_id, id))
+    return (await _as_of_now(db, tenant_id, [view]))[0]
 
 
 async def find(db: Sql, tenant_id: str, paging: Paging, code: str | None) -> Page[LookupView]:
     where = {"code = ?": code and code.strip().upper()}
-    return await page(db, LookupView.model_validate, "lookups", tenant_id, paging, where)
+    found = await page(db, LookupView.model_validate, "lookups", tenant_id, paging, where)
+    return found.model_copy(update={"data": await _as_of_now(db, tenant_id, found.data)})
