@@ -30,6 +30,7 @@ from risiti.api.routes import (
     subscriptions,
 )
 from risiti.api.shedding import Shedding
+from risiti.api.uploads import UploadLimit
 from risiti.console import app as console
 from risiti.engine import Engine
 
@@ -77,4 +78,5 @@ def create_api() -> FastAPI:
 
 
 def create_app(engine: Engine) -> ASGIApp:
-    return Shedding(Gate(console.mount(create_api()), engine, _UPLOADS | console.uploads()), engine)
+    uploads = _UPLOADS | console.uploads()
+    return Shedding(UploadLimit(Gate(console.mount(create_api()), engine, uploads), uploads), engine)

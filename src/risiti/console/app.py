@@ -78,6 +78,8 @@ async def _answer(visit: Visit) -> Response:
     _require_role(visit, route)
     if method == "GET":
         return await route.handler(visit, **parameters)
+    if visit.session:
+        visit.request.state.caller = visit.caller  # Uploads are counted by tenant, as their bodies are read.
     await _read_form(visit, route)
     origin = visit.own_page(visit.text("_page"))
     visit.here = origin or URL("/console")

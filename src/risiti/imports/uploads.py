@@ -7,6 +7,7 @@ from risiti.errors import Conflict
 from risiti.ids import new_id
 
 KEPT_FOR = timedelta(hours=1)
+CONFIRMATION_BYTES = 1 << 20  # Its form is small, but it reads the file again, so it counts as an upload.
 _MOST_KEPT = 5  # For each tenant, so that previews cannot fill the disk.
 
 

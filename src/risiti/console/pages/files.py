@@ -62,7 +62,7 @@ async def preview(visit: Visit) -> Response:
     return visit.render("files/customers_preview.html", imported=imported, again=again)
 
 
-@router.action(f"{_PATH}/customers/confirm", "clerk")
+@router.action(f"{_PATH}/customers/confirm", "clerk", uploads.CONFIRMATION_BYTES)
 async def confirm(visit: Visit) -> Response:
     data = await uploads.read(visit.engine, visit.tenant.id, visit.text("upload"))
     done = await customers.run(visit.engine.books, visit.caller, data, _IMPORT.parse(visit))

@@ -72,7 +72,7 @@ async def preview(visit: Visit) -> Response:
     return visit.render("files/statement_preview.html", report=report, again=again)
 
 
-@router.action(f"{_PATH}/confirm", "clerk")
+@router.action(f"{_PATH}/confirm", "clerk", uploads.CONFIRMATION_BYTES)
 async def confirm(visit: Visit) -> Response:
     data = await uploads.read(visit.engine, visit.tenant.id, visit.text("upload"))
     form = (await _form(visit)).parse(visit, filename=visit.text("filename") or None)
