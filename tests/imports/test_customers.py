@@ -4,6 +4,7 @@ import json
 import pytest
 
 from risiti.imports import lines
+from tests.support.console import signed_in
 from tests.tables.saving import as_csv, as_xlsx
 
 ROWS = [
@@ -146,3 +147,43 @@ async def test_the_commands_import_and_export(world, merchant, tmp_path):
     assert json.loads(done)["created"] == 3
     _, journal, _ = await world.command("export", "journal", "--since", "2020-01-01")
     assert journal.count("opening balance") == 2
+
+
+async def test_each_column_that_is_not_read_is_named_at_each_door(world, merchant, tmp_path):
+    file = tmp_path / "customers.csv"
+    file.write_bytes(b"Account,Name,Sum due,,Expiry,\nA1,Amina,250,stray,2026-03-14,\n")
+    unread = ["Sum due", "column 4", "Expiry"]
+
+    page = await (await signed_in(merchant, "clerk")).submit("/console/files", "/customers", file=file.read_bytes())
+    _, printed, _ = await world.command("customer", "import", file)
+
+    assert (await upload(merchant, file.read_bytes())).json["unread_columns"] == unread
+    assert f"Columns not read: {', '.join(unread)}." in page.text
+    assert f"columns not read  {', '.join(unread)}" in printed
+
+
+async def test_the_first_of_several_phones_or_emails_is_kept_and_a_placeholder_is_blank(merchant):
+    rows = [
+        ["Account", "Name", "Phone", "Email", "Balance", "Plan", "Expiry", "Login"],
+        ["A", "A", "0700000001, 0733000001", "a@example.com;b@example.com"],
+        ["B", "B", "0700 000 002/0733 000 002", "c@example.com d@example.com"],
+        ["C", "C", "0700000003 +254733000003", "N/A / e@example.com"],
+        ["D", "D", "N/A", "-", "n/a", "-", "N/A", "--"],
+        ["E", "E", "0", "NULL", "NIL", "N/A", "-", "--"],
+    ]
+
+    reply = await upload(merchant, as_csv(rows))
+
+    assert [each[2:] for each in await customers(merchant)] == [
+        ("+254700000001", "a@example.com", {}),
+        ("+254700000002", "c@example.com", {}),
+        ("+254700000003", "e@example.com", {}),
+        *[(None, None, {})] * 2,
+    ]
+    assert len(reply.json["notes"]) == 5
+    assert reply.json["notes"][0] == "Line 2, Phone: kept 0700000001, and left out 0733000001."
+
+
+@pytest.mark.parametrize("row", [["N/A", "A", ""], ["A", "A", "amina mfano@example.com"], ["A", "A", "a@example,com"]])
+async def test_no_account_or_address_is_made_of_a_slip(merchant, row):
+    assert (await upload(merchant, as_csv([["Account", "Name", "Email"], row]))).status == 422

@@ -208,7 +208,7 @@ async def test_an_ambiguous_or_foreign_file_names_the_cause_and_books_nothing(me
         (edited(single(), "UD31AAA002", "UD3-2"), {}, "is not an M-Pesa code"),
         (as_csv(single()) + b"UD31AAA000,03-0", {}, 'Line 14, Completion Time: "03-0" is not a date'),
         ([["Date", "Amount"], ["2026-04-03", 5]], {}, "these headings: Receipt No., Completion Time"),
-        (b"%PDF-1.7\n%\xe2\xe3\xcf\xd3", {}, "Save it as CSV UTF-8"),
+        (b"%PDF-1.7\n%\xe2\xe3\xcf\xd3", {}, "is a PDF"),
         (b"", {}, "empty"),
     ]
     before = await stored(merchant)

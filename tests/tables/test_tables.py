@@ -7,6 +7,7 @@ import pytest
 
 from risiti.errors import TooLarge
 from risiti.tables import MAX_BYTES, BadFile, Dates, Layout, Table
+from risiti.tables.limits import MAX_LINES
 from tests.tables.saving import as_csv, as_xls, as_xlsx
 
 LAYOUT = Layout({"ref": ["Account No."], "amount": ["Amount", "Sum"]}, {"date": ["Date"]})
@@ -60,6 +61,8 @@ def test_a_table_reads_the_same_however_it_was_saved(data):
         (b'Account No.,Amount\n"A,1\nB,2\n', "Line 2 has a quotation mark"),
         (b"Account No.,Amount\n\n2.54712E+11,1\n", 'Line 3, Account No.: "2.54712E.11" was rounded'),
         (as_csv(ROWS).decode().encode("utf-16"), "Save it as CSV UTF-8"),
+        (b"%PDF-1.4\n1 0 obj", "is a PDF.*download it as Excel or CSV"),
+        (b"\r\n<HTML><table><tr><td>Account No.</td><td>Amount</td></tr>", "is a web page.*save it as XLSX"),
         (as_xlsx(ROWS)[:-100], "damaged"),
         (as_xls(ROWS)[:600], "damaged"),
         (as_xlsx([[], [], ROWS[0], ["A", "#REF!"]]), "Line 4, Amount: .* is not an amount"),
@@ -140,3 +143,27 @@ def test_a_small_workbook_with_a_cell_in_the_far_corner_is_refused(corner):
     book.save(saved)
     with pytest.raises(TooLarge, match="expands"):
         Table(saved.getvalue(), LAYOUT)
+
+
+@pytest.mark.parametrize("blank", [b"\n", b",,,\r\n", b'"",""\n', b" \t\r"])
+def test_blank_rows_at_the_end_count_toward_no_limit_and_too_many_elsewhere_are_refused(blank):
+    padding = blank * (MAX_LINES + 1)
+    assert read(as_csv(ROWS) + padding) == read(as_csv(ROWS))
+    with pytest.raises(TooLarge, match="lines"):
+        read(as_csv(ROWS[:2]) + padding + as_csv(ROWS[2:]))
+
+
+def test_a_last_value_that_ends_on_a_later_line_is_whole():
+    assert read(b'Amount,Account No.\n5,"A\n"\n\n') == [("A", 500)]
+
+
+def test_rows_of_separators_and_sparse_sheets_count_as_cells():
+    with pytest.raises(TooLarge, match="cells"):
+        read(as_csv(ROWS[:2]) + (b"," * 10_000 + b"\n") * 1001 + as_csv(ROWS[2:]))
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for sheet in (book.create_sheet(), book.create_sheet()):
+        sheet["A1"] = sheet["ALL6000"] = "x"
+    book.save(saved)
+    for data in (saved.getvalue(), as_xlsx(*[[]] * 100, ROWS)):
+        with pytest.raises(TooLarge, match="expands"):
+            read(data)

@@ -56,13 +56,16 @@ def _describe(result: Imported) -> None:
         for label, sums in (("opening credit", result.credit_minor), ("opening debts", result.owed_minor))
     }
     counts = result.model_dump(include={"created", "updated", "unchanged", "kept"})
-    show({"columns read": list(result.columns.values()), **counts, **totals}, False)
+    columns = {"columns read": list(result.columns.values()), "columns not read": result.unread_columns or None}
+    show(columns | counts | totals, False)
     if result.subscribed:
         show(result.model_dump(include={"subscribed", "cut_off", "renewed", "texted"}), False)
     if result.cut_off:
         console.print("Nobody is cut off until you confirm: POST /v1/subscriptions/cutoffs/confirm.")
     if result.kept:
         console.print("The kept customers' details differ from the file's. --update replaces them.")
+    for note in result.notes:
+        console.print(note)
     for error in result.errors:
         console.print(error.detail, style="red")
 

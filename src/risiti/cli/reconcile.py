@@ -12,7 +12,7 @@ from risiti.engine import Engine
 from risiti.fields import parse
 from risiti.money import Money
 from risiti.reconcile import pulls
-from risiti.reconcile.report import Heading, Report
+from risiti.reconcile.report import Heading, Item, Report
 
 commands = typer.Typer()
 
@@ -69,10 +69,27 @@ def show_report(report: Report, as_json: bool) -> None:
     for check in report.balances:
         off = Money(check.unexplained_minor, check.currency)
         lines[f"balance of {check.account or check.currency}"] = f"is off by {off}" if off.minor else "adds up"
+    if report.unread_columns:
+        lines["columns not read"] = ", ".join(report.unread_columns)
     show(lines, as_json)
-    rows = [{"row": _LABELS[each], **dict(item)} for each in _SPELT_OUT for item in report.tally(each).first]
-    if rows:
+    headings = ("found", *_SPELT_OUT) if report.dry_run else _SPELT_OUT
+    if rows := [_row(heading, item) for heading in headings for item in report.tally(heading).first]:
         console.print()
         show(rows, as_json)
+    for heading in headings:
+        if unlisted := report.tally(heading).count - len(report.tally(heading).first):
+            console.print(f"And {unlisted:,} more: {_LABELS[heading]}.")
     for note in report.notes:
         console.print(note)
+
+
+def _row(heading: Heading, item: Item) -> dict[str, object]:
+    return {
+        "row": _LABELS[heading],
+        "date": item.date,
+        "number": item.number,
+        "amount": item.currency and str(Money(item.amount_minor or 0, item.currency)),
+        "account": item.account_reference,
+        "owner": item.owner,
+        "note": item.note or item.receipt,
+    }

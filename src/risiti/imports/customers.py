@@ -57,7 +57,8 @@ class PreviewLine(View):
 
 class Imported(View):
     dry_run: bool
-    columns: dict[str, str] = Field(description="The heading under which each field was read. Others are ignored.")
+    columns: dict[str, str] = Field(description="The heading under which each field was read.")
+    unread_columns: list[str] = Field(description="The file's other columns. Nothing in them is imported.")
     created: int = 0
     updated: int = 0
     unchanged: int = 0
@@ -69,6 +70,7 @@ class Imported(View):
     renewed: int = Field(0, description="Of those, how many have the credit to buy a period at once.")
     texted: int = Field(0, description="Of those, how many get a reminder at once.")
     preview: list[PreviewLine] = Field([], description=f"The first {_PREVIEW_LINES} lines, as they were read.")
+    notes: list[str] = Field(description=f"The first {MAX_ERRORS} cells of which only a part was kept.")
     errors: list[LineError] = Field([], description=f"The first {MAX_ERRORS}.")
 
     def count(self, step: "_Step") -> None:
@@ -130,7 +132,8 @@ async def run(books: Books, caller: Caller, data: bytes, options: Options) -> Im
     reading = await asyncio.to_thread(lines.read, data, tenant.country, currency, ZoneInfo(tenant.time_zone))
     this = _Import(books, caller, options, Subscribing(caller, await plans.every_on_offer(books.db, tenant.id)))
 
-    preview, errors = Imported(dry_run=True, columns=reading.columns), reading.errors
+    report = partial(Imported, columns=reading.columns, unread_columns=reading.unread_columns, notes=reading.notes)
+    preview, errors = report(dry_run=True), reading.errors
     for batch in _batches(reading.lines):
         for step in await _steps(this, batch, books.db):
             if step.error:
@@ -149,7 +152,7 @@ async def run(books: Books, caller: Caller, data: bytes, options: Options) -> Im
                 reason = f"An import brought {preview.cut_off} expired logins."
                 await cutoffs.pause(tx, caller.actor, reason, books.clock.now())
 
-    done = Imported(dry_run=False, columns=reading.columns)
+    done = report(dry_run=False)
     for batch in _batches(reading.lines):
         for step in await books.db.atomically(partial(_save, this, batch)):
             done.count(step)

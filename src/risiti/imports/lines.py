@@ -10,11 +10,19 @@ from risiti.books.model import reference_key
 from risiti.errors import Invalid, TooLarge
 from risiti.fields import parse
 from risiti.money import Money, exponent
+from risiti.placeholders import is_blank, is_placeholder
 from risiti.subscriptions.model import LOGIN
 from risiti.tables import BadFile, Dates, Layout, Row, Table
 
 MAX_LINES = 200_000  # They are all held in memory, so that none is saved unless all are right.
 MAX_ERRORS = 100
+
+# What stands between two values in one cell. A space does so only between two whole numbers, or two addresses.
+_BETWEEN = {
+    "phone": re.compile(r"[,;/|&]| (?:or|and) |(?<=\d{9}) (?=\+?\d{9})", re.IGNORECASE),
+    "email": re.compile(r"[,;|]| (?:or|and|/|&) |[ /](?=[^@\s]{1,64}@)", re.IGNORECASE),
+}
+_LONGEST_CELL = 1000
 
 _LAYOUT = Layout(
     required={
@@ -57,21 +65,24 @@ class LineError:
 @dataclass(slots=True)
 class Reading:
     columns: dict[str, str]
+    unread_columns: list[str]
     lines: list[Line] = field(default_factory=list)
     errors: list[LineError] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def read(data: bytes, country: str, currency: str, zone: tzinfo) -> Reading:
     table = Table(data, _LAYOUT)
     # Without plans, a "Username" or an "Expiry" is about something else.
     dates = Dates(table, "paid_until", zone) if "plan" in table.places else None
-    columns = [column for column in table.places if dates or column not in ("paid_until", "login")]
-    reading = Reading({column: table.heading(column) for column in columns})
+    columns = {column: table.heading(column) for column in table.places}
+    left_out = [columns.pop(column) for column in ("paid_until", "login") if column in columns and not dates]
+    reading = Reading(columns, table.unread() + left_out)
     first_on: dict[str, int] = {}
     login_on: dict[str, int] = {}
     for row in table:
         try:
-            line = _line(row, country, currency)
+            line = _line(row, country, currency, reading.notes)
             if (first := first_on.setdefault(line.account_key, row.line)) != row.line:
                 raise row.refusal("account_number", f"is on line {first} too. Case, spaces and dashes do not count")
             if dates:
@@ -88,14 +99,15 @@ def read(data: bytes, country: str, currency: str, zone: tzinfo) -> Reading:
     return reading
 
 
-def _line(row: Row, country: str, currency: str) -> Line:
+def _line(row: Row, country: str, currency: str, notes: list[str]) -> Line:
     values = {
         "account_number": row.reference("account_number"),
         "name": row.text("name"),
-        "phone": row.reference("phone") or None,
-        "email": row.text("email") or None,
+        "phone": _first(row, "phone", "" if is_placeholder(row.text("phone")) else row.reference("phone"), notes),
+        "email": _first(row, "email", _given(row, "email"), notes),
     }
-    account_key = reference_key(row.reference("account_number"))
+    account = row.reference("account_number")
+    account_key = "" if is_blank(account) and not account.isalpha() else reference_key(account)  # NA follows MZ.
     if not account_key or not values["name"]:
         raise row.refusal("name" if account_key else "account_number", "needs a value. Remove any row of totals")
     try:
@@ -108,11 +120,27 @@ def _line(row: Row, country: str, currency: str) -> Line:
     return Line(row.line, form.account_number, account_key, form.name, phone, form.email, _opening(row, currency))
 
 
+def _given(row: Row, column: str) -> str:
+    return "" if is_blank(row.text(column)) else row.text(column)
+
+
+def _first(row: Row, column: str, text: str, notes: list[str]) -> str | None:
+    """A customer has one phone and one email, and a cell may hold several."""
+    if len(text) > _LONGEST_CELL:
+        raise row.refusal(column, "is too long")
+    first, *others = [part for part in map(str.strip, _BETWEEN[column].split(text)) if not is_blank(part)] or [""]
+    if column == "email" and not all("@" in other and "@" in first for other in others):
+        return text  # One address with a slip in it, such as a space or a comma, and no part of it is theirs.
+    if others and len(notes) < MAX_ERRORS:
+        notes.append(f"Line {row.line}, {row.table.heading(column)}: kept {first}, and left out {', '.join(others)}.")
+    return first or None
+
+
 def _with_subscription(line: Line, row: Row, dates: Dates) -> Line:
-    plan, login, paid_until = row.text("plan"), row.reference("login"), None
+    plan, login, paid_until = _given(row, "plan"), _given(row, "login") and row.reference("login"), None
     if login and not re.fullmatch(LOGIN, login):
         raise row.refusal("login", "may hold up to 64 letters, digits and @ . _ : / -")
-    if row.text("paid_until"):
+    if _given(row, "paid_until"):
         when = dates.of(row)
         # A date alone is the last day that was paid for.
         paid_until = (when.end if when.precision == timedelta(days=1) else when.start).astimezone(UTC)
@@ -122,9 +150,9 @@ def _with_subscription(line: Line, row: Row, dates: Dates) -> Line:
 
 
 def _opening(row: Row, usual_currency: str) -> Money | None:
-    currency = row.text("currency").upper() or usual_currency
+    currency = _given(row, "currency").upper() or usual_currency
     try:
         exponent(currency)
     except ValueError:
         raise row.refusal("currency", f"is not a currency code such as {usual_currency}") from None
-    return row.money("opening_balance", currency)
+    return row.money("opening_balance", currency) if _given(row, "opening_balance") else None

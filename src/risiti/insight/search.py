@@ -22,9 +22,8 @@ _MOST_TYPED = 1000
 _MOST_WORDS = 6
 _PHONE = re.compile(r"[+\d\s().-]{7,}")
 _CODE = r"[A-Z][A-Z0-9]{9}"
-# A payer's SMS starts with the code, and a reversal's or a bank's has it further in.
-_CODE_IN_SMS = re.compile(rf"\b({_CODE})(?=[\s.]*CONFIRMED)|\b((?=[A-Z]*\d){_CODE})\b")
-_AMOUNT_IN_SMS = re.compile(r"\b(KSH|KES)\.?\s*\d")
+_CODE_IN_TEXT = re.compile(rf"(?<![A-Z0-9]){_CODE}(?=CONFIRMED|[^A-Z0-9]|$)")
+_NUMBER_IN_TEXT = re.compile(r"\b(?=[A-Z]+\d)[A-Z0-9]{8,}\b")  # Such as a bank's own reference.
 _LAST = "\U0010ffff"  # Ends a range of all that starts with some text.
 # Materialised, or the planner would read the table in the hope of meeting enough of them early.
 _NAMED = f"""id = ANY (ARRAY (
@@ -43,7 +42,7 @@ class Match(View):
 @dataclass
 class Found:
     code: str | None = None
-    """What was typed, if it has the shape of an M-Pesa code."""
+    """The M-Pesa code in what was typed, if there seems to be one."""
     receipts: list[ReceiptView] = field(default_factory=list)
     masked: list[ReceiptView] = field(default_factory=list)
     """From hidden numbers that could be the phone that was typed."""
@@ -58,12 +57,19 @@ class Found:
         return sum(len(rows) for rows in vars(self).values() if isinstance(rows, list))
 
 
-def _term(typed: str) -> str:
-    text = " ".join(typed[:_MOST_TYPED].split())
-    capitals = text.upper()
-    if _AMOUNT_IN_SMS.search(capitals) and (code := _CODE_IN_SMS.search(capitals)):
-        return code[1] or code[2]
-    return text
+def _codes(capitals: str) -> list[str]:
+    """Each word that has the shape of an M-Pesa code. An invoice's number or a name may have it too."""
+    key = reference_key(capitals)
+    if re.fullmatch(_CODE, key) and (" " not in capitals or not key.isalpha()):
+        return [key]
+    return _CODE_IN_TEXT.findall(capitals)
+
+
+def _likeliest(codes: list[str], capitals: str) -> str | None:
+    """The one that M-Pesa confirms, else one that starts with a date, as codes do. A word among others is none."""
+    confirmed = [code for code in codes if re.search(rf"{code}[\s.]*CONFIRMED", capitals)]
+    possible = [code for code in codes if not code.isalpha() or " " not in capitals]
+    return next(iter(confirmed or sorted(possible, key=lambda code: safaricom.day_of(code) is None)), None)
 
 
 def _phone(text: str, country: str) -> str | None:
@@ -89,11 +95,12 @@ async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
         distinct = {row["id"]: row for row in found if not row.get("merged_into")}
         return [view.model_validate(dict(row)) for row in distinct.values()][:SHOWN]
 
-    text = _term(typed)
+    text = " ".join(typed[:_MOST_TYPED].split())
     if not text:
         return Found()
-    key, phone, spellings = reference_key(text), _phone(text, tenant.country), [text, text.upper()]
-    code = key if re.fullmatch(_CODE, key) and (" " not in text or not key.isalpha()) else None
+    key, phone, capitals = reference_key(text), _phone(text, tenant.country), text.upper()
+    codes, spellings = _codes(capitals), [text, capitals]
+    code, keys = _likeliest(codes, capitals), [safaricom.key(each) for each in codes]
     hashed = phone and safaricom.payer_key(phone)
     words = " & ".join(f"{word}:*" for word in re.findall(r"[^\W_]+", text)[:_MOST_WORDS])
     by_phone = "phone_clue(payer_key, payer_phone) = ? ORDER BY id DESC"
@@ -105,11 +112,8 @@ async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
             ReceiptView,
             "receipts",
             ("id = ?", text),
-            ("number = ANY (?)", spellings),
-            (
-                "id = ANY (ARRAY (SELECT receipt_id FROM receipt_keys WHERE tenant_id = $1 AND key = ?))",
-                code and safaricom.key(code),
-            ),
+            ("number = ANY (?)", spellings + _NUMBER_IN_TEXT.findall(capitals)),
+            ("id = ANY (ARRAY (SELECT receipt_id FROM receipt_keys WHERE tenant_id = $1 AND key = ANY (?)))", keys),
             (by_phone, hashed and hashed.removeprefix("phone:")[:16]),
             (by_phone, phone and phone[-9:]),
             (
@@ -125,7 +129,7 @@ async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
         ),
         masked=[each for each in masked if phone and _fits(each.payer_phone or "", phone)],
         waiting=await rows(
-            ReviewView, "reviews", ("subject = ? AND status = 'open'", code and waiting_as("in", safaricom.key(code)))
+            ReviewView, "reviews", ("subject = ANY (?) AND status = 'open'", [waiting_as("in", each) for each in keys])
         ),
         customers=await rows(
             Match,

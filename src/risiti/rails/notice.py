@@ -134,6 +134,8 @@ class Concern:
     key: str
     summary: str
     amount: Money | None = None
+    direction: Literal["in", "out"] = "out"
+    occurred_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from datetime import timedelta, timezone
+from datetime import date, timedelta, timezone
 
 from risiti.errors import Invalid
 from risiti.money import Money
@@ -15,7 +15,10 @@ MAX_SHILLINGS = 250_000
 
 _MOBILE = re.compile(r"(?:\+?254|0)?([17]\d{8})")
 _CODE = re.compile(r"[A-Z0-9]{6,40}")
-_PLACEHOLDER = re.compile(r"...0000000")
+# Safaricom's own, zeros, and a word such as STKPUSH. A code can be all letters, but is then ten long.
+_PLACEHOLDER = re.compile(r"...0000000|0+|(?!.{10}$)[A-Z]+")
+_DATED_CODE = re.compile(r"[H-Z][A-L][1-9A-V][A-Z0-9]{7}")
+_YEAR_OF_S = 2024
 _TILL_MISMATCH = "For a till, set shortcode to the store or head-office number and till_number to the till."
 
 # Result code: class, sentence for the payer, and the remedy where the merchant has one.
@@ -62,6 +65,16 @@ def receipt_code(text: str) -> str:
     if not _CODE.fullmatch(code) or _PLACEHOLDER.fullmatch(code):
         raise ValueError("the M-Pesa code is malformed, or a placeholder")
     return code
+
+
+def day_of(code: str) -> date | None:
+    """A code's first three characters give its year, month and day. Safaricom does not promise that."""
+    if not _DATED_CODE.fullmatch(code):
+        return None
+    try:
+        return date(_YEAR_OF_S + ord(code[0]) - ord("S"), int(code[1], 36) - 9, int(code[2], 36))
+    except ValueError:
+        return None
 
 
 def key(code: str) -> str:

@@ -1,5 +1,6 @@
 """What one run, a pull or a file, found. `run.py` fills it in."""
 
+import datetime as dt
 from datetime import datetime
 from typing import Literal
 
@@ -14,6 +15,7 @@ Direction = Literal["in", "out"]
 Heading = Literal["matched", "found", "differs", "parked", "earlier", "unreadable", "not_income", "missing", "fees"]
 
 ROWS_SHOWN = 25
+ROWS_PREVIEWED = 10_000  # A reply of about 3 MB, and more than anyone will check.
 
 
 class Item(View):
@@ -22,13 +24,21 @@ class Item(View):
     currency: str | None = None
     receipt: str | None = None
     note: str | None = None
+    date: dt.date | None = Field(None, description="In the tenant's time zone.")
+    account_reference: str | None = Field(None, description="As the payer typed it.")
+    customer: str | None = None
+    order: str | None = None
+    owner: str | None = Field(None, description="The customer's account and name, and the order. Null: nobody's yet.")
 
 
 class Tally(View):
     count: int = 0
     in_minor: dict[str, int] = Field({}, description="Money in, by currency.")
     out_minor: dict[str, int] = Field({}, description="Money out, by currency.")
-    first: list[Item] = Field([], description=f"Up to {ROWS_SHOWN} of the rows. Empty for `matched` and `fees`.")
+    first: list[Item] = Field(
+        [],
+        description=f"Up to {ROWS_SHOWN} rows, or {ROWS_PREVIEWED:,} new ones in a dry run. No matches or fees.",
+    )
 
     def add(self, amount: Money | None, direction: Direction, count: int = 1) -> None:
         self.count += count
@@ -72,6 +82,7 @@ class Report(View):
     fees: Tally = Field(default_factory=Tally, description="All that the rows show, booked now or before.")
     balances: list[BalanceCheck] = Field([])
     notes: list[str] = Field([])
+    unread_columns: list[str] = Field([], description="A file's columns that played no part.")
     created_at: datetime
 
     def tally(self, heading: Heading) -> Tally:

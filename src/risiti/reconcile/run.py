@@ -3,6 +3,8 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
 
 from risiti.audit import Actor
 from risiti.books import Arrival, Verdict
@@ -14,7 +16,17 @@ from risiti.ids import new_id
 from risiti.money import Money
 from risiti.rails.notice import Concern, Leg, Movement, Notice, Unreadable
 from risiti.reconcile import differences
-from risiti.reconcile.report import ROWS_SHOWN, BalanceCheck, Direction, Heading, Item, Report, Source, store
+from risiti.reconcile.report import (
+    ROWS_PREVIEWED,
+    ROWS_SHOWN,
+    BalanceCheck,
+    Direction,
+    Heading,
+    Item,
+    Report,
+    Source,
+    store,
+)
 from risiti.reconcile.sightings import Sightings
 from risiti.tenants.connection import Connection
 
@@ -69,10 +81,12 @@ class Run:
         await self.sightings.add(listed)
         return verdicts
 
-    def pass_over(self, amount: Money | None, direction: Direction, number: str | None, note: str) -> None:
+    def pass_over(
+        self, amount: Money | None, direction: Direction, number: str | None, note: str, at: datetime | None = None
+    ) -> None:
         """Counts a row that is not for the books, such as a sweep or a settlement."""
         self.report.rows += 1
-        self._note("not_income", amount, direction, number, None, note)
+        self._note("not_income", amount, direction, at, number=number, note=note)
 
     async def look_for_missing(self, since: datetime, until: datetime, legs: Sequence[Leg] = ("in",)) -> None:
         """Call it only if the rows are all that moved between the two times, on those legs."""
@@ -89,11 +103,23 @@ class Run:
             any(tally.count for tally in (report.differs, report.parked, report.unreadable, report.missing))
             or any(check.unexplained_minor for check in balances)
         )
+        await self._name_owners()
         if not report.dry_run:
             await differences.close_found(self._engine, self._actor, self.sightings)
             await differences.ask_about_balances(self._engine, self._actor, self._connection, report)
             await store(self._engine.db, self._actor.tenant_id, report)
         return report
+
+    async def _name_owners(self) -> None:
+        items = [item for heading in _HEADINGS.values() for item in self.report.tally(heading).first]
+        rows = await self._engine.db.fetch(
+            "SELECT id, account_number || ' ' || name AS label FROM customers WHERE tenant_id = $1 AND id = ANY ($2)",
+            *(self._actor.tenant_id, list({item.customer for item in items if item.customer})),
+        )
+        labels = {row["id"]: row["label"] for row in rows}
+        for item in items:
+            parts = labels.get(item.customer), item.order and f"order {item.order}"
+            item.owner = ", ".join(filter(None, parts)) or None
 
     async def _rehearse(self, arrivals: Sequence[Arrival]) -> list[Verdict]:
         """Batch by batch, since one transaction for a whole file would hold its locks against webhooks."""
@@ -115,34 +141,35 @@ class Run:
         says, heading = notice.says, _HEADINGS.get(verdict.outcome, "not_income")
         receipt_id = None if self.report.dry_run and heading == "found" else verdict.receipt_id
         if isinstance(says, Concern):
-            self._note("parked", says.amount, "out", None, None, says.summary)
+            self._note("parked", says.amount, says.direction, says.occurred_at, note=says.summary)
             return
         if not isinstance(says, Movement):
-            self._note(heading, None, "in", None, receipt_id, says.reason if isinstance(says, Unreadable) else None)
+            reason = says.reason if isinstance(says, Unreadable) else None
+            self._note(heading, None, "in", None, receipt=receipt_id, note=reason)
             return
         fee = says.amount if says.leg == "fee" else Money(says.fee_minor, says.amount.currency)
         if fee.minor and heading in ("found", "matched", "differs"):
             self.report.fees.add(fee, "out")
         if says.leg != "fee" or heading not in ("found", "matched"):
-            inward = says.leg == "in" or (says.leg == "reversal" and says.reverses_leg == "out")
-            self._note(heading, says.amount, "in" if inward else "out", says.number, receipt_id, None)
+            self._note(
+                *(heading, says.amount, says.direction, says.occurred_at),
+                number=says.number,
+                receipt=receipt_id,
+                account_reference=says.account_reference,
+                customer=verdict.customer_id,
+                order=verdict.order_reference,
+            )
 
     def _note(
-        self,
-        heading: Heading,
-        amount: Money | None,
-        direction: Direction,
-        number: str | None,
-        receipt_id: str | None,
-        note: str | None,
+        self, heading: Heading, amount: Money | None, direction: Direction, at: datetime | None, **facts: Any
     ) -> None:
         tally = self.report.tally(heading)
         tally.add(amount, direction)
-        if heading != "matched" and len(tally.first) < ROWS_SHOWN:
+        shown = ROWS_PREVIEWED if self.report.dry_run and heading in ("found", "parked") else ROWS_SHOWN
+        if heading != "matched" and len(tally.first) < shown:
             minor, currency = (amount.minor, amount.currency) if amount else (None, None)
-            tally.first.append(
-                Item(number=number, amount_minor=minor, currency=currency, receipt=receipt_id, note=note)
-            )
+            date = at and at.astimezone(ZoneInfo(self._connection.tenant.time_zone)).date()
+            tally.first.append(Item(amount_minor=minor, currency=currency, date=date, **facts))
 
 
 @asynccontextmanager

@@ -8,14 +8,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
+from risiti.errors import TooLarge
 from risiti.money import Money, exponent
 from risiti.tables import cells, workbook
-from risiti.tables.limits import MAX_COLUMNS, BadFile, check_size
+from risiti.tables.limits import MAX_CELLS, MAX_COLUMNS, MAX_LINES, BadFile, check_size
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 100  # Far more than any export puts above its headings.
+_TITLE_LINES = 1000  # With blank ones.
+_WIDEST_HEADER = 1000
 _LONGEST_LINE = 2**20
 _SHOWN = 60
+_DASHES = "-\N{EN DASH}\N{EM DASH}"
+_BLANK_BYTES = f'{_SEPARATORS}" \r\n'.encode()
+_LINE_END = re.compile(rb"[\r\n]|\Z")
+_PDF = re.compile(rb"\s*%PDF-")
+_WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<(?:[!?]|html|head|meta|style|body|div|table)|MIME-Version:)", re.I)
 _LABEL_END = re.compile(r"(?<=[A-Za-z]:) ?")
 
 
@@ -53,7 +61,7 @@ class Table:
 
     def __init__(self, data: bytes, layout: Layout) -> None:
         check_size(len(data))
-        self._header = header = _find_header(workbook.sheets(data) if workbook.is_workbook(data) else [data], layout)
+        self._header = header = _find_header([_trimmed(sheet) for sheet in _sheets(data)], layout)
         self._marks: dict[tuple[str, str], str | None] = {}
         self.places = {column: places[0] for column, places in header.places.items()}
         """The columns that the file has."""
@@ -64,7 +72,7 @@ class Table:
     def __iter__(self) -> Iterator["Row"]:
         header = self._header
         width = len(header.headings)
-        for line, values in _records(header.sheet, header.separator, header.line):
+        for line, values in _records(_lines(header.sheet), header.separator, header.line):
             if values == header.headings:
                 continue
             if "".join(values[width:]).strip():
@@ -89,6 +97,16 @@ class Table:
 
     def heading(self, column: str) -> str:
         return cells.tidy(self._header.headings[self.places[column]]) if column in self.places else column
+
+    def unread(self) -> list[str]:
+        """The headings that the layout does not name. A column with values and no heading is given by its number."""
+        others = {
+            at: cells.tidy(text) for at, text in enumerate(self._header.headings) if at not in self.places.values()
+        }
+        empty = {at for at, heading in others.items() if not heading}
+        for row in self if empty else ():
+            empty -= {at for at, value in enumerate(row.values) if at in empty and value.strip()}
+        return [heading[:_SHOWN] or f"column {at + 1}" for at, heading in others.items() if at not in empty]
 
     def decimal_mark(self, column: str, currency: str) -> str | None:
         """The mark that the rest of the column uses."""
@@ -115,6 +133,9 @@ class Row:
         place = self.places.get(column)
         return "" if place is None or place >= len(self.values) else cells.tidy(self.values[place])
 
+    def holds_only(self, column: str) -> bool:
+        return bool(self.text(column)) and sum(1 for value in self.values if value.strip()) == 1
+
     def reference(self, column: str) -> str:
         try:
             return cells.reference(self.text(column))
@@ -124,7 +145,7 @@ class Row:
     def money(self, column: str, currency: str) -> Money | None:
         """Signed. None for a blank or a dash."""
         text = self.text(column)
-        if text in ("", "-"):
+        if not text.strip(_DASHES):
             return None
         try:
             major = cells.number(text, currency, lambda: self.table.decimal_mark(column, currency))
@@ -141,6 +162,31 @@ class Row:
         return BadFile(f"Line {self.line}, {self.table.heading(column)}: {value} {problem}.", line=self.line)
 
 
+def _sheets(data: bytes) -> list[bytes]:
+    """Each as CSV. A file's name says little: what some banks call `.xls` is a web page."""
+    start = data[:1024]
+    if _PDF.match(start):
+        raise BadFile(
+            "The file is a PDF. Go back to the portal or the online bank that gave it, and download it as Excel or CSV."
+        )
+    if _WEB_PAGE.match(start):
+        raise BadFile("The file is a web page or XML, despite its name. Open it in a spreadsheet, and save it as XLSX.")
+    return workbook.sheets(data) if workbook.is_workbook(data) else [data]
+
+
+def _trimmed(sheet: bytes) -> bytes:
+    """Without the blank rows at its end, of which a spreadsheet can save a million. The rest is held to the limits."""
+    last_value = len(sheet.rstrip(_BLANK_BYTES))
+    end = _LINE_END.search(sheet, last_value)
+    if end and sheet.count(b'"', end.start()) % 2 == 0:  # Or the last value is quoted, and ends on a later line.
+        sheet = sheet[: end.start()]
+    if max(sheet.count(b"\n"), sheet.count(b"\r")) > MAX_LINES:
+        raise TooLarge(f"The file has over {MAX_LINES:,} lines. Delete the blank ones, or split it.")
+    if max(map(sheet.count, _SEPARATORS.encode())) > MAX_CELLS:
+        raise TooLarge(f"The file has over {MAX_CELLS:,} cells. Delete the blank rows and columns, or split it.")
+    return sheet
+
+
 def _find_header(sheets: Sequence[bytes], layout: Layout) -> _Header:
     def lacks(header: _Header) -> list[str]:
         return [names[0] for column, names in layout.required.items() if column not in header.places]
@@ -151,7 +197,7 @@ def _find_header(sheets: Sequence[bytes], layout: Layout) -> _Header:
     ]
     headers = sorted(filter(None, nearest), key=lambda each: len(lacks(each)))
     if not headers:
-        raise BadFile("The file is empty.")
+        raise BadFile(f"The file is empty, or starts with {_TITLE_LINES:,} blank lines.")
     if missing := lacks(headers[0]):
         where = f"Line {headers[0].line} lacks" if headers[0].places else "No row near the top of the file has"
         raise BadFile(f"{where} these headings: {', '.join(missing)}.", code="no-headings")
@@ -164,17 +210,19 @@ def _candidates(sheet: bytes, layout: Layout) -> Iterator[_Header]:
     """Each row near the top, split at each separator, as if it were the header."""
     for separator in _SEPARATORS:
         above: list[tuple[int, list[str]]] = []
-        for line, values in islice(_records(sheet, separator, strict=False), _TITLE_ROWS):
-            yield _Header(sheet, separator, line, values, above, places := layout.places(values))
+        top = _records(islice(_lines(sheet), _TITLE_LINES), separator, strict=False)
+        for line, values in islice(top, _TITLE_ROWS):
+            yield _Header(sheet, separator, line, values, above, places := layout.places(values[:_WIDEST_HEADER]))
             if places.keys() >= layout.required.keys():
                 break
             above = [*above, (line, values)]
 
 
-def _records(sheet: bytes, separator: str, first_line: int = 1, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    lines: Iterator[str], separator: str, first_line: int = 1, strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with the line that it starts on."""
-    lines = islice(_lines(sheet), first_line - 1, None)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(islice(lines, first_line - 1, None), delimiter=separator, skipinitialspace=True, strict=strict)
     line = first_line
     try:
         # While the separator is a guess, an error means only that the guess is wrong.

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from risiti.tables.cells import tidy
-from risiti.tables.limits import MAX_BYTES, MAX_CELLS
+from risiti.tables.limits import MAX_BYTES, MAX_CELLS, MAX_SHEETS
 from risiti.tables.workbook import EXPANDS, SHEET_END, UNREADABLE
 
 _MEMORY_BYTES = 2**30
@@ -27,12 +27,10 @@ def _text(cell: object) -> str:
 
 
 def _write(sheet: CalamineSheet, room: int) -> int:
-    if (sheet.total_height + 1) * (sheet.total_width + 1) > MAX_CELLS:
-        raise MemoryError
     writer = csv.writer(sys.stdout)
     # An error such as #REF! must stay visible: read as a blank, it would hide an amount.
     for row in sheet.iter_rows(preserve_errors=True) if sheet.height else ():
-        room -= writer.writerow(map(_text, row))
+        room -= writer.writerow(map(_text, row) if row.count("") < len(row) else ())
         if room < 0:
             raise MemoryError
     sys.stdout.write(SHEET_END.decode())
@@ -44,12 +42,18 @@ def main() -> None:
     with suppress(ValueError):  # macOS has no such limit.
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
     sys.stdout = io.TextIOWrapper(sys.stdout.buffer, "utf-8", newline="")
-    room = _MAX_TEXT
+    room, cells = _MAX_TEXT, 0
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
+        if len(book.sheets_metadata) > MAX_SHEETS:
+            raise MemoryError
         for each in book.sheets_metadata:
             if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible:
-                room = _write(book.get_sheet_by_name(each.name, load_merged_cells=False), room)
+                sheet = book.get_sheet_by_name(each.name, load_merged_cells=False)
+                cells += (sheet.total_height + 1) * (sheet.total_width + 1)
+                if cells > MAX_CELLS:
+                    raise MemoryError
+                room = _write(sheet, room)
     except BaseException as error:  # The parser's panics are no Exception.
         sys.exit(EXPANDS if isinstance(error, MemoryError) or "limit exceeded" in str(error) else UNREADABLE)
 

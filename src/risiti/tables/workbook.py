@@ -15,7 +15,7 @@ _ZIP = b"PK\x03\x04"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _TIMEOUT_SECONDS = 120
 _DAMAGED = "The file is damaged, locked with a password, or no workbook. Download it again, or save it as CSV UTF-8."
-_EXPANDS = "The workbook expands to far more than its size. Delete stray cells, or save it as CSV UTF-8."
+_EXPANDS = "The workbook expands to far more than its size. Delete stray cells and sheets, or save it as CSV UTF-8."
 
 SHEET_END = b"\x00"
 UNREADABLE, EXPANDS = 3, 4  # Exit statuses.

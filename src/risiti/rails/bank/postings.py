@@ -6,9 +6,9 @@ from risiti.money import Money
 from risiti.rails import safaricom
 from risiti.rails.bank.credentials import BankCredentials
 from risiti.rails.bank.document import Document
-from risiti.rails.bank.keys import PHONE, as_mpesa_code, bank_key, find_mpesa_code
+from risiti.rails.bank.keys import PHONE, as_mpesa_code, bank_key, find_mpesa_code, is_bank_id, unnumbered_key
 from risiti.rails.bank.mapping import Posting
-from risiti.rails.bank.values import first, holds, time_span
+from risiti.rails.bank.values import every, first, holds, readings, time_span
 from risiti.rails.notice import Concern, Doubt, Movement
 from risiti.rails.wire import Field
 
@@ -17,12 +17,14 @@ _PHONE = re.compile(rf"(?<![^\s~]){PHONE}\b")
 _REVERSAL = re.compile(r"\b(REVERS|RVSL)", re.IGNORECASE)
 
 
-def read(posting: Posting, document: Document, account: str) -> Movement | Concern | None:
+def read(posting: Posting, document: Document, account: str, body: bytes) -> Movement | Concern | None:
     if holds(posting.failed_when, document):
         return None
-    bank_id, amount = Field(first(posting.id, document), "the bank's id").id(), _amount(posting, document)
-    start, end = time_span(first(posting.time, document), posting.time_formats)
-    key = bank_key(account, bank_id, start.astimezone(safaricom.NAIROBI).date() if start else None)
+    bank_id, amount = next(filter(is_bank_id, every(posting.id, document)), None), _amount(posting, document)
+    spans = (time_span(text, posting.time_formats) for text in every(posting.time, document))
+    start, end = next((span for span in spans if span[0]), (None, None))
+    day = start.astimezone(safaricom.NAIROBI).date() if start else None
+    own_key = bank_key(account, bank_id, day) if bank_id else None
     narration = first(posting.narration, document) or ""
 
     if amount.minor < 0 or holds(posting.debit_when, document):
@@ -30,29 +32,34 @@ def read(posting: Posting, document: Document, account: str) -> Movement | Conce
             return None
         # No bank says which credit a debit undoes, so a person must.
         taken = Money(abs(amount.minor), amount.currency)
-        summary = f'The bank took {taken} ({bank_id}) in what looks like a reversal: "{narration}". Nothing was undone.'
-        return Concern(f"debit:{key}", summary, taken)
+        named = f"{taken} ({bank_id or 'no id'})"
+        summary = f'The bank took {named} in what looks like a reversal: "{narration}". Nothing was undone.'
+        return Concern(f"debit:{own_key or unnumbered_key(account, body)}", summary, taken)
 
-    code = as_mpesa_code(first(posting.mpesa_code, document) or "") or find_mpesa_code(narration)
+    code = next(filter(None, map(as_mpesa_code, every(posting.mpesa_code, document))), None)
+    code = code or find_mpesa_code(narration)
+    keys = tuple(filter(None, (code and safaricom.key(code), own_key)))
+    references = readings(posting.reference, document)
     may_be_mpesa = amount.currency == "KES" and not holds(posting.not_mpesa_when, document)
     phone = first(posting.payer_phone, document)
     if among_words := _PHONE.search(phone or ""):
         phone = among_words[0]
     return Movement(
-        keys=(safaricom.key(code), key) if code else (key,),
+        keys=keys or (unnumbered_key(account, body),),
         amount=amount,
         number=code or bank_id,
         network=safaricom.NETWORK if code or may_be_mpesa else None,
         occurred_at=start,
         occurred_until=end,
-        account_reference=first(posting.reference, document),
+        account_reference=next(iter(references), None),
+        other_readings=references[1:],
         payer_name=first(posting.payer_name, document),
         payer_phone=safaricom.payer_phone(phone),
         payer_key=safaricom.payer_key(phone),
     )
 
 
-def doubt(posting: Posting, document: Document, credentials: BankCredentials) -> Doubt | None:
+def doubt(posting: Posting, document: Document, money: Movement, credentials: BankCredentials) -> Doubt | None:
     """A bank may sign for all its customers with one key, so an authentic notice can still be another's."""
     credited = first(posting.account, document)
     if credited and not credentials.is_ours(credited):
@@ -62,6 +69,8 @@ def doubt(posting: Posting, document: Document, credentials: BankCredentials) ->
         return Doubt("foreign_account", "It does not say which account was paid.")
     if posting.credit_when and not holds(posting.credit_when, document):
         return Doubt("contradiction", f"By {' and '.join(posting.credit_when)}, it is not clearly a successful credit.")
+    if money.number is None:
+        return Doubt("contradiction", "It has no id or M-Pesa code to tell it from money in the books.")
     return None
 
 

@@ -47,12 +47,16 @@ class Bank(Rail[BankCredentials]):
         if feed.posting is None:
             asked_about = first(feed.question.reference, document) if feed.question else None
             return Notice(feed.name, webhook.body, Enquiry(asked_about))
-        says = postings.read(feed.posting, document, self.context.account)
-        doubt = postings.doubt(feed.posting, document, self.credentials) if isinstance(says, Movement) else None
+        # Without its secrets, since a key may be made from the body.
+        says = postings.read(feed.posting, document, self.context.account, self._without_secrets(webhook.body))
+        doubt = postings.doubt(feed.posting, document, says, self.credentials) if isinstance(says, Movement) else None
         return Notice(feed.name, webhook.body, says, doubt=doubt)
 
     def redacted(self, notice: Notice) -> Notice:
-        return replace(notice, body=self._without_password(redact(notice.body, self.credentials.bank.secret_fields)))
+        return replace(notice, body=self._without_secrets(notice.body))
+
+    def _without_secrets(self, body: bytes) -> bytes:
+        return self._without_password(redact(body, self.credentials.bank.secret_fields))
 
     def _without_password(self, body: bytes) -> bytes:
         """Wherever it is a whole value, since a body that fits no feed may hold it under any name."""

@@ -12,6 +12,7 @@ from risiti.rails import safaricom, wire
 from risiti.rails.bank.document import Document
 
 PATH = r"[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*"
+_MOST_WORDS = 8  # In an account reference. M-Pesa lets a payer type 20 characters.
 
 
 def _listed(value: Any) -> Any:
@@ -50,7 +51,7 @@ class Pick(Part):
     after: Text | None = None
     before: Text | None = None
     up_to: Path | None = None
-    """Ends where the value at this path appears as the next words. If it does not, nothing is picked."""
+    """Ends where the value at this path last appears as the next words. If it does not, nothing is picked."""
     when: Condition | None = None
     unless: Condition | None = None
 
@@ -65,19 +66,22 @@ class Pick(Part):
             raise ValueError("needs either a path or a constant")
         return self
 
-    def of(self, document: Document) -> str | None:
+    def readings(self, document: Document) -> tuple[str, ...]:
+        """The value, if there is one. A space may lie within it, so ending at one gives a reading for each word."""
         if (self.when and not holds(self.when, document)) or holds(self.unless, document):
-            return None
+            return ()
         text = self.constant or " ".join(filter(None, (text_at(path, document) for path in self.path)))
         if self.after:
             text = text.partition(self.after)[2]
-        if self.before:
+        if self.before and self.before != " ":
             text = text.partition(self.before)[0]
         if self.up_to:
             mark = text_at(self.up_to, document)
-            found = mark and re.search(re.escape(f" {mark}"), text, re.IGNORECASE)
-            text = text[: found.start()] if found else ""
-        return wire.Field(text).text()
+            found = mark and re.match(f"(.*) {re.escape(mark)}", text, re.IGNORECASE)
+            text = found[1] if found else ""
+        if not (value := wire.Field(text).text()):
+            return ()
+        return leading_words(value) if self.before == " " else (value,)
 
 
 Picks = Annotated[tuple[Pick, ...], Field(max_length=5), BeforeValidator(_listed)]
@@ -88,8 +92,23 @@ def text_at(path: str, document: Document) -> str | None:
     return wire.Field(document(path)).text()
 
 
+def leading_words(text: str) -> tuple[str, ...]:
+    """What a reference may be when nothing marks its end: for `12 B KEVIN`, `12`, `12 B` or all of it."""
+    words = text.split()[:_MOST_WORDS]
+    return tuple(" ".join(words[: count + 1]) for count in range(len(words)))
+
+
+def readings(picks: Sequence[Pick], document: Document) -> tuple[str, ...]:
+    return next(filter(None, (pick.readings(document) for pick in picks)), ())
+
+
+def every(picks: Sequence[Pick], document: Document) -> list[str]:
+    """What each pick gives, for a value that must also have a shape."""
+    return [found[0] for pick in picks if (found := pick.readings(document))]
+
+
 def first(picks: Sequence[Pick], document: Document) -> str | None:
-    return next(filter(None, (pick.of(document) for pick in picks)), None)
+    return next(iter(readings(picks, document)), None)
 
 
 def holds(condition: Condition | None, document: Document) -> bool:
@@ -110,5 +129,7 @@ def time_span(text: str | None, formats: Sequence[str]) -> tuple[datetime | None
         if "%S" in format:
             return start, None
         unit = "minutes" if "%M" in format else "hours" if "%H" in format or "%I" in format else "days"
+        if unit == "days":  # The day is the bank's own. What follows it may be no offset: Co-op can put a time there.
+            start = start.replace(tzinfo=safaricom.NAIROBI)
         return start, start + timedelta(**{unit: 1})
     return None, None

@@ -7,17 +7,18 @@ from typing import Any, Protocol, runtime_checkable
 from zoneinfo import ZoneInfo
 
 from risiti.money import exponent
+from risiti.placeholders import is_blank, is_placeholder
 from risiti.rails import safaricom
-from risiti.rails.bank import Bank, bank_key
+from risiti.rails.bank import Bank, bank_key, is_bank_id
 from risiti.rails.rail import Rail
-from risiti.reconcile.statements import narration
+from risiti.reconcile.statements import narration, row_keys
 from risiti.reconcile.statements.balances import running_check
 from risiti.reconcile.statements.mappings import Rules
 from risiti.reconcile.statements.statement import (
     TEXT_LENGTH,
     Line,
     Statement,
-    is_furniture,
+    entries,
     is_summary,
     minor,
     mpesa_code,
@@ -29,6 +30,9 @@ from risiti.tenants.connection import Connection
 
 # Left unread, these would credit a failed payment, or dollars as shillings.
 _ALWAYS_READ = {"status": ["Status", "Transaction Status", "Payment Status"], "currency": ["Currency"]}
+# Some banks give every amount without a sign, and its direction beside it.
+_DIRECTION = {"direction": ["Dr/Cr", "Cr/Dr", "D/C", "Debit/Credit", "Credit/Debit", "Transaction Type", "Type"]}
+_DEBIT = ("d", "dr", "debit", "withdrawal")
 _REVERSAL = re.compile(r"\brevers(?:al|ed)", re.IGNORECASE)
 _NAMELESS = "It has no id or M-Pesa code to tell it from money in the books. If it is new, record it by hand."
 
@@ -43,15 +47,17 @@ class NamesRows(Protocol):
 
 def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
     named = {column: [heading] for column, heading in rules.columns.model_dump(exclude_none=True).items()}
-    table = Table(data, Layout(named, {column: each for column, each in _ALWAYS_READ.items() if column not in named}))
+    unasked = _ALWAYS_READ | (_DIRECTION if "amount" in named and isinstance(connection.rail, Bank) else {})
+    table = Table(data, Layout(named, {column: each for column, each in unasked.items() if column not in named}))
     zone = ZoneInfo(rules.time_zone or connection.tenant.time_zone)
     dates = Dates(table, "date", zone, order=rules.date_order, witness=_coded_on, fix="Set the mapping's date_order")
     reader = _Reader(rules, connection.rail, dates)
     notes: list[str] = []
-    lines = without_repeats([reader.line(row) for row in table if not is_furniture(row, dates)], notes)
-    if any(line.why == _NAMELESS for line in lines) and not any(line.kind == "in" for line in lines):
+    lines = without_repeats([reader.line(row, wrapped) for row, wrapped in entries(table, dates)], notes)
+    is_nameless = any(line.why == _NAMELESS for line in lines) and not any(line.kind == "in" for line in lines)
+    if is_nameless and not any(row.text("id") or row.text("mpesa_code") for row in table):
         raise BadFile("No payment in the file has an id or an M-Pesa code. Map the column that holds one.")
-    statement = Statement(lines=lines, notes=notes)
+    statement = Statement(lines=row_keys.give(lines, connection.id), notes=notes, unread_columns=table.unread())
     if lines:
         statement.since = min(line.when.start for line in lines)
         statement.until = max(line.when.start for line in lines)
@@ -63,7 +69,7 @@ def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
 
 def _coded_on(row: Row, day: date) -> bool:
     code = row.text("mpesa_code").upper() or narration.of_bank(row.text("details")[:TEXT_LENGTH]).code
-    return narration.day_of(code or "") == day
+    return safaricom.day_of(code or "") == day
 
 
 class _Reader:
@@ -73,12 +79,14 @@ class _Reader:
         self._paid = set(map(keyword, rules.paid_statuses))
         self._credits: dict[tuple[str, ...], Line] = {}
 
-    def line(self, row: Row) -> Line:
+    def line(self, row: Row, wrapped: str) -> Line:
         currency, details, status = self._currency(row), row.text("details"), row.text("status")
         signed = signed_minor(row, currency)
+        if signed and keyword(row.text("direction")) in _DEBIT:
+            signed = -abs(signed)
         line = Line(
             kind="aside",
-            number=row.reference("id")[:TEXT_LENGTH],
+            number=self._id(row),
             when=self._dates.of(row),
             signed_minor=signed or 0,
             currency=currency,
@@ -92,17 +100,24 @@ class _Reader:
         if word := next((word for word in self._rules.not_income if word.casefold() in details.casefold()), None):
             return replace(line, why=f'The mapping says that "{word}" is not income.')
         if _REVERSAL.search(details) and signed:
-            return _unclear(line, "It seems to be a reversal, and does not say of what.")
+            return replace(line, kind="unclear", why="It seems to be a reversal, and does not say of what.")
         if not signed or signed < 0:
             return replace(line, why="Money out is not booked from an export." if signed else "No money came in.")
-        return self._credit(row, line)
+        return self._credit(row, wrapped, line)
 
-    def _credit(self, row: Row, line: Line) -> Line:
-        told = narration.of_bank(line.details if self._rules.mpesa_in_details else "")
-        code = mpesa_code(row, "mpesa_code") if row.text("mpesa_code") else told.code
+    def _id(self, row: Row) -> str:
+        id = row.reference("id")[:TEXT_LENGTH]
+        is_real = is_bank_id(id) if isinstance(self._rail, Bank) else not is_placeholder(id)
+        return id if is_real else ""
+
+    def _credit(self, row: Row, wrapped: str, line: Line) -> Line:
+        told = narration.read(narration.of_bank, line.details if self._rules.mpesa_in_details else "", wrapped)
+        code = told.code if is_placeholder(row.text("mpesa_code")) else mpesa_code(row, "mpesa_code")
+        listed, ours = (row.reference(column)[:TEXT_LENGTH] for column in ("account_reference", "payment_reference"))
+        line = replace(line, references=told.references if is_blank(listed) else (listed,))
         keys = tuple(dict.fromkeys([*([safaricom.key(code)] if code else []), *self._own_keys(row, line)]))
         if not keys:
-            return _unclear(line, _NAMELESS)
+            return replace(line, kind="unclear", why=_NAMELESS)
         # A bank's credit with no code may still be a payment that M-Pesa told us of, so it can look like one.
         by_mpesa = code or (isinstance(self._rail, Bank) and line.currency == "KES")
         fee_minor = abs(minor(row, "fee", line.currency) or 0)
@@ -117,8 +132,7 @@ class _Reader:
             surcharge_minor=min(line.signed_minor - asked_minor, fee_minor)
             if 0 < asked_minor < line.signed_minor
             else 0,
-            provider_reference=row.reference("payment_reference")[:TEXT_LENGTH] or line.number or None,
-            account_reference=row.reference("account_reference")[:TEXT_LENGTH] or told.account_reference,
+            provider_reference=(line.number or None) if is_placeholder(ours) else ours,
             payer_name=row.text("payer_name")[:TEXT_LENGTH] or None,
             msisdn=_phone(row) or told.msisdn,
         )
@@ -146,11 +160,7 @@ class _Reader:
         return currency
 
 
-def _unclear(line: Line, why: str) -> Line:
-    key = f"row:{line.number}:{line.when.start.date()}:{line.signed_minor}:{line.balance_minor}"
-    return replace(line, kind="unclear", keys=(key,), why=why)
-
-
 def _phone(row: Row) -> str | None:
     """Spreadsheets round phone numbers, and no payment is refused over that."""
-    return None if "E+" in row.text("payer_phone").upper() else row.reference("payer_phone")[:32] or None
+    text = row.text("payer_phone")
+    return None if is_placeholder(text) or "E+" in text.upper() else row.reference("payer_phone")[:32]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
 
+from risiti.placeholders import is_placeholder
 from risiti.rails import safaricom
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.notice import Leg
@@ -16,7 +17,7 @@ from risiti.reconcile.statements.statement import (
     TEXT_LENGTH,
     Line,
     Statement,
-    is_furniture,
+    entries,
     minor,
     mpesa_code,
     signed_minor,
@@ -77,10 +78,10 @@ def read(data: bytes, filename: str | None, credentials: MpesaCredentials) -> St
     single = "linked" in table.places or "account" in table.places
     period = _period(table, filename or "")
     dates = _dates(table, period, single)
-    lines = without_repeats([_line(row, dates) for row in table if not is_furniture(row, dates)], notes)
+    lines = without_repeats([_line(row, wrapped, dates) for row, wrapped in entries(table, dates)], notes)
     moved = [line for line in lines if line.moved]
     account = table.title("Account").text("Account") or None
-    statement = Statement(lines=lines, shortcode=credentials.shortcode, notes=notes)
+    statement = Statement(lines=lines, shortcode=credentials.shortcode, notes=notes, unread_columns=table.unread())
     statement.balances = _single_check(table, account, moved) if single else _combined_check(moved)
     if lines:
         statement.since = period.first.start if period.first else min(line.when.start for line in lines)
@@ -132,7 +133,7 @@ def _covered_until(table: Table, period: _Period) -> datetime | None:
 
 def _dates(table: Table, period: _Period, single: bool) -> Dates:
     def witness(row: Row, day: date) -> bool:
-        coded = narration.day_of(row.text("id").upper())
+        coded = safaricom.day_of(row.text("id").upper())
         if coded and {coded.day, coded.month} == {day.day, day.month}:
             return coded == day
         return period.holds(day)
@@ -143,7 +144,7 @@ def _dates(table: Table, period: _Period, single: bool) -> Dates:
     return Dates(table, "date", safaricom.NAIROBI, order="day_first" if untouched else None, witness=witness, fix=fix)
 
 
-def _line(row: Row, dates: Dates) -> Line:
+def _line(row: Row, wrapped: str, dates: Dates) -> Line:
     when, details, status = dates.of(row), row.text("details"), row.text("status")
     signed = signed_minor(row, _KES)
     if row.text("currency").upper() not in ("", _KES):
@@ -163,8 +164,8 @@ def _line(row: Row, dates: Dates) -> Line:
         column = "status" if not status else "details" if not details else "paid_in"
         raise row.refusal(column, "leaves the row incomplete. Use the original file")
     code = mpesa_code(row, "id")
-    kind, why = _classify(narration.kind_of(details), signed, bool(row.text("linked")))
-    told = narration.of_portal(details[: 2 * TEXT_LENGTH]) if kind in ("in", "out") else narration.Told(None, None)
+    kind, why = _classify(narration.kind_of(details), signed, not is_placeholder(row.text("linked")))
+    told = narration.read(narration.of_portal, details[: 2 * TEXT_LENGTH] if kind == "in" else "", wrapped)
     return Line(
         kind=kind,
         number=code,
@@ -179,9 +180,9 @@ def _line(row: Row, dates: Dates) -> Line:
         why=why,
         may_be="reversal" if why == _NOT_LINKED else None,
         balance_minor=minor(row, "balance", _KES),
-        account_reference=_account_reference(row, told.account_reference) if kind == "in" else None,
-        payer_name=told.name if kind == "in" else None,
-        msisdn=told.msisdn if kind == "in" else None,
+        references=_references(row, told.references) if kind == "in" else (),
+        payer_name=told.name,
+        msisdn=told.msisdn,
     )
 
 
@@ -201,10 +202,10 @@ def _classify(kind: str, signed: int, linked: bool) -> tuple[Leg | Literal["asid
     return "in" if signed > 0 else "out", None
 
 
-def _account_reference(row: Row, told: str | None) -> str | None:
+def _references(row: Row, told: tuple[str, ...]) -> tuple[str, ...]:
     """`Details` is out of a spreadsheet's reach, while `A/C No.` loses its leading zeros or turns into a date."""
-    listed = row.reference("account") if not told or row.text("account").startswith(told) else ""
-    return (listed or told or "")[:TEXT_LENGTH] or None
+    listed = row.reference("account") if not told or row.text("account").startswith(told[0]) else ""
+    return tuple(each[:TEXT_LENGTH] for each in ((listed,) if listed else told))
 
 
 def _single_check(table: Table, account: str | None, moved: Sequence[Line]) -> list[BalanceCheck]:
