@@ -10,6 +10,7 @@ _EXPONENTS: dict[str, int] = {each.code: each.exponent for each in Currency if e
 
 # Far above any real payment, and exact in a JavaScript number.
 MAX_MINOR = 10**15
+CURRENCIES = tuple(_EXPONENTS)
 
 
 def exponent(currency: str) -> int:

@@ -32,7 +32,7 @@ def test_an_amount_is_read_as_people_type_it(typed):
     assert minor_units(typed, "KES") == 150_000
 
 
-@pytest.mark.parametrize("typed", ["", "1,50", "1.500,00", "1.005", "-5", "1e3", "9" * 5000])
+@pytest.mark.parametrize("typed", ["", "1,50", "1.500,00", "1.005", "-5", "1e3", "9" * 5000, "5.000", "Ksh -5", "(5)"])
 def test_a_doubtful_amount_is_refused(typed):
     with pytest.raises(Invalid):
         minor_units(typed, "KES")
@@ -170,7 +170,7 @@ async def test_an_unfit_form_is_refused_with_a_page(owner, name, status):
 async def test_a_payout_leaves_once_and_only_when_confirmed(world, merchant, mpesa, owner):
     path = f"/console/payouts/confirm/{await draft(owner)}"
     tabs = [await owner.get(path) for _ in range(2)]
-    assert "KES 1,200.00 To 0700000004" in tabs[0].text
+    assert "KES 1,200.00 To +254700000004" in tabs[0].text
     assert await merchant.all("payouts") == []
 
     await asyncio.gather(*(owner.send(tab.form("Send KES 1,200.00")) for tab in tabs * 2))

@@ -48,7 +48,7 @@ async def test_it_is_off_until_turned_on_with_connections_that_can_collect(world
         "enabled": False, "connections": [], "currency": "KES", "by_account": True, "url": None,
     }  # fmt: skip
     assert (await merchant.request("POST", f"/v1/orders/{order['id']}/link")).status == 409
-    for connections, status in (([], 422), ([bank.id], 422), ([monnify.id], 422), ([strangers.id], 404)):
+    for connections, status in (([], 422), ([bank.id], 422), ([mpesa.id, monnify.id], 422), ([strangers.id], 404)):
         reply = await merchant.request("PATCH", "/v1/pay-page", {"enabled": True, "connections": connections})
         assert reply.status == status
     assert (await payer.get("/pay/" + "0" * 32)).status == 404

@@ -87,7 +87,9 @@ def test_amounts_as_people_write_them():
     assert amounts("1.500", "2.50") == [150, 250]
 
 
-@pytest.mark.parametrize("text", ["NaN", "n/a", "ca 5", "USD 5", "1,50,0", "1.2345", "1E+99", "1.500", "9" * 50])
+@pytest.mark.parametrize(
+    "text", ["NaN", "n/a", "ca 5", "USD 5", "USh 5", "₦5", "1,50,0", "1.2345", "1E+99", "1.500", "9" * 50]
+)
 def test_an_amount_is_never_guessed_or_rounded(text):
     with pytest.raises(BadFile, match="Line 2, Amount"):
         amounts(text)

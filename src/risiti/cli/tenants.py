@@ -35,15 +35,15 @@ def create_tenant(
     name: str,
     live: Annotated[bool, typer.Option("--live", help="Real money. Without it, the tenant is for tests.")] = False,
     payouts: Payouts = False,
-    time_zone: str = "Africa/Nairobi",
-    country: Annotated[str, typer.Option(help="For phone numbers typed without a country code.")] = "KE",
+    time_zone: Annotated[str | None, typer.Option(help="Such as Africa/Lagos. Unset: the country's.")] = None,
+    country: Annotated[
+        str | None, typer.Option(help="For its currency and local phone numbers. Unset: the time zone's, or else KE.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Create a tenant and its first API key, which is shown only now."""
-    form = parse(
-        NewTenant,
-        {"name": name, "mode": "live" if live else "test", "time_zone": time_zone, "country": country},
-    )
+    given = {"name": name, "mode": "live" if live else "test", "time_zone": time_zone, "country": country}
+    form = parse(NewTenant, {field: value for field, value in given.items() if value is not None})
 
     async def work(engine: Engine) -> dict[str, Any]:
         async with engine.db.transaction() as tx:

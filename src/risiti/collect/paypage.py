@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from risiti import audit, phones
+from risiti import audit, countries, phones
 from risiti.audit import Actor
 from risiti.books import customers, payments
 from risiti.books.model import Order, Payment
@@ -19,7 +19,7 @@ from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid, NotFound, Unavailable
 from risiti.fields import AmountMinor, CurrencyCode, Email, Form, Id, Phone, Reference, View, parse
 from risiti.idempotency import Keyed
-from risiti.money import Money
+from risiti.money import CURRENCIES, Money
 from risiti.rails.calls import ASK_THE_SELLER, TRY_LATER
 from risiti.tenants import tenants, throttle
 from risiti.tenants.connection import Connection
@@ -33,13 +33,18 @@ BY_ACCOUNT = throttle.Rule("pay account", 6, timedelta(minutes=10))
 BY_PHONE = throttle.Rule("pay phone", 3, timedelta(minutes=5))
 BY_PHONE_DAILY = throttle.Rule("pay phone daily", 12, timedelta(days=1))
 
+_TRIAL_MINOR = 10_000  # An amount that every rail takes, for asking one whether it takes a currency.
 _PROMPT_LASTS = timedelta(minutes=2)  # On the phone, with time for its result to reach us.
 
 
 class PayPageChange(Form):
     enabled: bool = Field(False, description="While it is off, neither the page nor an order's link takes payments.")
     connections: list[Id] = Field([], max_length=10, description="The ways to pay, in the order shown.")
-    currency: CurrencyCode = Field("KES", description="Of a payment to an account. An order has its own.")
+    currency: CurrencyCode | None = Field(
+        None,
+        description="Of a payment to an account. An order has its own. "
+        "At first it is that of the tenant's country, or else the only one that the connections take.",
+    )
     by_account: bool = Field(
         True, description="Anyone may pay to a customer's account number. Without it, only orders' links work."
     )
@@ -48,7 +53,7 @@ class PayPageChange(Form):
 class PayPageView(View):
     enabled: bool
     connections: list[str]
-    currency: str
+    currency: str | None = Field(description="While it is null, the page takes no payments to an account.")
     by_account: bool
     url: str | None = Field(description="Null until the page has been set up.")
 
@@ -83,6 +88,7 @@ class Counter:
     tenant: Tenant
     is_open: bool
     currency: str
+    """Empty on a page that is closed for want of one."""
     connections: list[str]
     order: Order | None
 
@@ -101,14 +107,20 @@ class Outcome:
 
 async def get(engine: Engine, tenant: Tenant) -> PayPageView:
     row = await _settings(engine.db, tenant.id)
-    if row is None:
-        return PayPageView(url=None, **PayPageChange().model_dump())
-    return PayPageView.model_validate({**row, "url": _url(engine, row["token"])})
+    stored = {**row, "url": _url(engine, row["token"])} if row else {**PayPageChange().model_dump(), "url": None}
+    page = PayPageView.model_validate(stored)
+    page.currency = page.currency or await _default_currency(engine, tenant, page.connections)
+    return page
 
 
 async def change(engine: Engine, caller: Caller, form: PayPageChange) -> PayPageView:
     tenant, changes = caller.tenant, form.model_dump(exclude_unset=True)
-    new = (await get(engine, tenant)).model_copy(update=changes)
+    old, row = await get(engine, tenant), await _settings(engine.db, tenant.id)
+    new = old.model_copy(update=changes)
+    # Once a page has connections its currency is fixed, so that changing them never changes what payers are charged.
+    currency = form.currency or (old.currency if old.connections else row and row["currency"]) or None
+    if new.connections and not currency:
+        currency = await _default_currency(engine, tenant, new.connections)
     if new.enabled and not new.connections:
         raise Invalid("connections", "needs at least one before the page is turned on.")
     for id in new.connections:
@@ -116,10 +128,12 @@ async def change(engine: Engine, caller: Caller, form: PayPageChange) -> PayPage
         try:
             rail = collector(connection)
             rail.vet_set_up()
-            if new.by_account:
-                rail.vet(Money(10_000, new.currency), None)
+            if new.by_account and currency:
+                rail.vet(Money(_TRIAL_MINOR, currency), None)
         except Invalid as error:
             raise Invalid("connections", error.problems[0][1]) from None
+    if new.enabled and new.by_account and not currency:
+        raise Invalid("currency", "is needed, and must be one that all the chosen connections take.")
     async with engine.db.transaction() as tx:
         await tx.execute(
             """INSERT INTO pay_pages (tenant_id, token, enabled, by_account, connections, currency)
@@ -131,7 +145,7 @@ async def change(engine: Engine, caller: Caller, form: PayPageChange) -> PayPage
                 new.enabled,
                 new.by_account,
                 [*dict.fromkeys(new.connections)],
-                new.currency,
+                currency,
             ),
         )
         await audit.write(tx, caller.actor, engine.clock.now(), tenant.id, "pay_page_changed", ", ".join(changes))
@@ -154,27 +168,32 @@ async def link(engine: Engine, tenant: Tenant, order_id: str) -> LinkView:
 # The payer's side. Every refusal is fit to show them.
 
 
-async def counter(db: Sql, token: str) -> Counter:
+async def counter(engine: Engine, token: str) -> Counter:
+    db = engine.db
     found = await db.fetchrow(
         """SELECT tenant_id, NULL AS order_id FROM pay_pages WHERE token = $1
            UNION ALL SELECT tenant_id, order_id FROM pay_links WHERE token = $1""",
         token,
     )
-    if found is None or (page := await _settings(db, found["tenant_id"])) is None:
+    if found is None:
         raise NotFound("pay page", "at this address")
     tenant = await tenants.get(db, found["tenant_id"])
+    page = await get(engine, tenant)
     row = await db.fetchrow(
         f"SELECT {columns(Order)} FROM orders WHERE tenant_id = $1 AND id = $2", tenant.id, found["order_id"]
     )
     order = Order(**row) if row else None
-    is_open = page["enabled"] and not tenant.suspended and (order.is_open if order else page["by_account"])
-    return Counter(token, tenant, is_open, order.currency if order else page["currency"], page["connections"], order)
+    currency = order.currency if order else page.currency
+    is_open = page.enabled and not tenant.suspended and (order.is_open if order else page.by_account and bool(currency))
+    return Counter(token, tenant, is_open, currency or "", page.connections, order)
 
 
 async def ways(engine: Engine, counter: Counter) -> list[Way]:
     """Those that can take this payment now."""
     chosen = [await engine.connections.get(counter.tenant, id) for id in counter.connections if counter.is_open]
-    return [Way(each.id, each.name, collector(each).style) for each in chosen if _takes(each, counter.order)]
+    owed = counter.order.owed if counter.order else None
+    usable = [each for each in chosen if each.enabled and _takes(each, owed)]
+    return [Way(each.id, each.name, collector(each).style) for each in usable]
 
 
 async def pay(engine: Engine, counter: Counter, keyed: Keyed, request: Request, address: str | None) -> Payment:
@@ -264,14 +283,23 @@ async def _may_replace(engine: Engine, order: Order) -> bool:
     return open_one is not None
 
 
-def _takes(connection: Connection, order: Order | None) -> bool:
+def _takes(connection: Connection, amount: Money | None) -> bool:
     try:
         collector(connection).vet_set_up()
-        if order:
-            collector(connection).vet(order.owed, None)
+        if amount:
+            collector(connection).vet(amount, None)
     except Invalid:
         return False
-    return connection.enabled
+    return True
+
+
+async def _default_currency(engine: Engine, tenant: Tenant, connection_ids: list[str]) -> str | None:
+    """That of the tenant's country if the connections take it, or else the only one that they do take."""
+    connections = [await engine.connections.get(tenant, id) for id in connection_ids]
+    taken = [code for code in CURRENCIES if all(_takes(each, Money(_TRIAL_MINOR, code)) for each in connections)]
+    if (own := countries.currency_of(tenant.country)) in taken:
+        return own
+    return taken[0] if len(taken) == 1 else None
 
 
 async def _settings(db: Sql, tenant_id: str) -> Row | None:

@@ -27,7 +27,9 @@ class NewPayment(Form):
     connection: Id
     amount_minor: AmountMinor
     currency: CurrencyCode
-    phone: Phone | None = Field(None, description="For a prompt. Defaults to the customer's.")
+    phone: Phone | None = Field(
+        None, description="Read in the currency's country. A prompt defaults to the customer's."
+    )
     email: Email | None = Field(None, description="For a hosted checkout. Defaults to the customer's.")
     reference: Reference | None = Field(None, description="Your name for this attempt. A known one gives its payment.")
     customer: Id | None = Field(None, description="An id, or an account number.")
@@ -85,7 +87,9 @@ async def _draft(engine: Engine, connection: Connection, form: NewPayment, keyed
     if customer and not customer.enabled:
         raise Conflict(f"Customer {customer.id} is disabled.", code="customer-disabled")
     prompts = rail.style == "prompt"
-    phone = form.phone and phones.e164(form.phone, "KE" if prompts else connection.tenant.country)
+    rail.vet(amount, None)  # First, since the phone is read in the currency's country.
+    read_phone = phones.of_wallet if prompts else phones.of_payer
+    phone = form.phone and read_phone(form.phone, form.currency, connection.tenant.country)
     email = form.email
     if customer:
         phone, email = (phone or customer.phone, email) if prompts else (phone, email or customer.email)

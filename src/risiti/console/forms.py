@@ -7,10 +7,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from risiti import countries
 from risiti.errors import Forbidden, Invalid, Refusal
-from risiti.money import Money
+from risiti.money import Money, exponent
 
-_AMOUNT = re.compile(r"(?:[A-Za-z]{3}\.?|₦)?\s*((?:[0-9]{1,3}(?:[, ][0-9]{3})+|[0-9]+)(?:\.[0-9]+)?)\s*(?:/[=-])?")
+# A lone letter after the number is no currency: 5K means thousands, even where K is the kwacha.
+_AMOUNT = re.compile(
+    r"(?P<before>[^\d,()+-]*)(?P<whole>[0-9]{1,3}(?:[, ][0-9]{3})+|[0-9]+)(?P<decimals>\.[0-9]+)?"
+    r"(?!\s*[A-Za-z]\.?$)(?P<after>[^\d,]*)"
+)
 
 
 class StaleForm(Forbidden):
@@ -39,8 +44,15 @@ def _signed(secret: str, nonce: str) -> str:
 def minor_units(typed: str, currency: str, name: str = "amount") -> int:
     if not (match := _AMOUNT.fullmatch(typed.strip())):
         raise Invalid(name, "must be a number such as 1,500 or 1500.50.")
+    whole, decimals = re.sub("[, ]", "", match["whole"]), match["decimals"] or ""
     try:
-        return Money.from_major(Decimal(re.sub("[, ]", "", match[1])), currency).minor
+        # Counted as typed, zeros too: where a point marks thousands, 5.000 is not five.
+        if len(decimals[1:]) > max(exponent(currency), 2):
+            raise ValueError(f"it has more decimal places than {currency} has")
+        for sign in filter(None, (match["before"].strip(), match["after"].strip())):
+            if not countries.is_sign_of(sign, currency):
+                raise ValueError(f"it must be in {currency}, and has {sign[:12]} beside it")
+        return Money.from_major(Decimal(whole + decimals), currency).minor
     except ValueError as error:
         raise Invalid(name, f"cannot be used: {error}.") from None
 

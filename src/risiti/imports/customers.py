@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
+from risiti import countries
 from risiti.books import accounts
 from risiti.books.accounts import OPENING
 from risiti.books.door import BATCH_SIZE, Books
@@ -30,7 +31,6 @@ from risiti.tables import BadFile
 from risiti.tenants.keys import Caller
 
 _PREVIEW_LINES = 20
-_CURRENCIES = {"GH": "GHS", "KE": "KES", "NG": "NGN", "RW": "RWF", "TZ": "TZS", "UG": "UGX", "ZA": "ZAR", "ZM": "ZMW"}
 
 Outcome = Literal["created", "updated", "unchanged", "kept"]
 
@@ -126,7 +126,7 @@ class _Import:
 async def run(books: Books, caller: Caller, data: bytes, options: Options) -> Imported:
     """It saves a batch at a time, so an import that is cut short is finished by sending the file again."""
     tenant = caller.tenant
-    currency = options.currency or _CURRENCIES.get(tenant.country)
+    currency = options.currency or countries.currency_of(tenant.country)
     if currency is None:
         raise Invalid("currency", f"is needed for a tenant in {tenant.country}.")
     reading = await asyncio.to_thread(lines.read, data, tenant.country, currency, ZoneInfo(tenant.time_zone))

@@ -1,10 +1,12 @@
 """Lists that keep to a partial index. The planner uses one only for a condition that has no parameter."""
 
+import statistics
 from collections.abc import Iterable
 from datetime import datetime
 
 from pydantic import Field
 
+from risiti import countries
 from risiti.books.views import PayoutView, ReceiptView, ReviewView
 from risiti.db import Page, Paging, Sql, page
 from risiti.fields import View
@@ -21,7 +23,6 @@ _NAMES = {
     "plans": "name",
     "routers": "name",
 }
-_CURRENCIES = {"KE": "KES", "NG": "NGN", "GH": "GHS", "UG": "UGX", "TZ": "TZS", "RW": "RWF", "ZA": "ZAR"}
 
 
 class Restoring(View):
@@ -61,9 +62,11 @@ async def being_restored(db: Sql, tenant_id: str, paging: Paging) -> Page[Restor
 
 
 async def usual_currency(db: Sql, tenant: Tenant) -> str:
-    """That of the latest receipt, which a form offers first."""
-    latest = await db.fetchval("SELECT currency FROM receipts WHERE tenant_id = $1 ORDER BY id DESC LIMIT 1", tenant.id)
-    return latest or _CURRENCIES.get(tenant.country, "")
+    """What a form offers first: that of the tenant's country, unless all its recent money came in others."""
+    own = countries.currency_of(tenant.country)
+    latest = await db.fetch("SELECT currency FROM receipts WHERE tenant_id = $1 ORDER BY id DESC LIMIT 100", tenant.id)
+    recent = [row["currency"] for row in latest]
+    return statistics.mode(recent) if recent and own not in recent else own or ""
 
 
 async def names(db: Sql, tenant_id: str, ids: Iterable[str | None]) -> dict[str, str]:

@@ -147,7 +147,8 @@ async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
             ("reference = ANY (?)", spellings),
             ("provider_reference = ?", text),
             ("code = ?", key),
-            ("phone = ? ORDER BY id DESC", phone),
+            # A payment's phone was read in the country of its currency.
+            ("phone = ANY (?) ORDER BY id DESC", _PHONE.fullmatch(text) and phones.in_any_country(text)),
         ),
         payouts=await rows(
             PayoutView,

@@ -69,12 +69,25 @@ async def start_payout(engine: Engine, caller: Caller, form: NewPayout, keyed: K
     if found := await payouts.earlier(engine.db, caller.tenant.id, "payout", keyed, form.reference):
         return found
     connection = await engine.connections.get(caller.tenant, form.connection)
-    amount, destination = Money(form.amount_minor, form.currency), form.destination.model_dump(exclude_none=True)
-    if phone := form.destination.phone:
-        country = "KE" if form.currency == "KES" else caller.tenant.country
-        destination["phone"] = phones.e164(phone, country, "destination.phone")
-    sender(connection).vet_payout(amount, Destination(**destination))
+    amount, destination = Money(form.amount_minor, form.currency), destination_of(connection, form)
     return await _accept(engine, caller, connection, form, keyed, amount, destination=destination)
+
+
+def destination_of(connection: Connection, form: NewPayout) -> dict[str, str]:
+    """Where the money would go, with the phone in full. Raises Invalid if this connection cannot send it there."""
+    rail, amount = sender(connection), Money(form.amount_minor, form.currency)
+    destination = form.destination.model_dump(exclude_none=True)
+    try:
+        if phone := form.destination.phone:
+            destination["phone"] = phones.of_wallet(
+                phone, form.currency, connection.tenant.country, "destination.phone"
+            )
+    except Invalid:
+        # The rail may have a better reason: it does not send this currency, or does not pay phones at all.
+        rail.vet_payout(amount, Destination(**destination))
+        raise
+    rail.vet_payout(amount, Destination(**destination))
+    return destination
 
 
 async def start_refund(engine: Engine, caller: Caller, form: NewRefund, keyed: Keyed) -> tuple[Payout, Found]:

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 
+from risiti import countries
+
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f\u200b\ufeff]")
 _NOT_WORD = re.compile(r"[\W_]+")
 _KEPT_AS_TEXT = re.compile(r"""'(.+)|="(.*)\"""")
@@ -12,7 +14,7 @@ _WHOLE = re.compile(r"(\d+)[.,]0")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d", re.IGNORECASE)
 _EXPONENT = re.compile(r"\d(?:[.,]\d+)?E[+-]?\d\d?")
 _SIGNED = re.compile(
-    r"(?P<before>[-+(]?) ?(?P<unit>[A-Z]{1,4}\.?|[$€£₦₵])? ?(?P<inner>[-(]?)"
+    r"(?P<before>[-+(]?) ?(?P<unit>[A-Z]{1,4}\.?|[A-Z]{0,2}[$€£₦₵])? ?(?P<inner>[-(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?(?:E[+-]?\d+)?)"
     r" ?(?P<suffix>/[=-]|(?!CR|DR)[A-Z]{3,4})? ?(?P<after>[-)]|CR|DR|)"
 )
@@ -21,7 +23,6 @@ _WRITTEN_WITH = {
     ",": re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d+)?"),
 }
 _PLAIN = re.compile(r"-?\d{1,15}(?:\.\d\d?)?")
-_SYMBOLS = {"KES": ("KSH", "KSHS", "SH", "SHS"), "NGN": ("₦", "N"), "GHS": ("₵",), "USD": ("$",), "ZAR": ("R",)}
 _LONGEST_NUMBER = 40
 
 
@@ -54,8 +55,7 @@ def readings(text: str, currency: str) -> dict[str, Decimal]:
     )
     if not signed:
         return {}
-    units = {unit.rstrip(".") for unit in signed.group("unit", "suffix") if unit}
-    if not units <= {currency, "/=", "/-", *_SYMBOLS.get(currency, ())}:
+    if not all(countries.is_sign_of(unit, currency) for unit in signed.group("unit", "suffix") if unit):
         return {}
     digits = signed["digits"]
     sign = -1 if {"-", "(", "DR"} & set(signed.group("before", "inner", "after")) else 1

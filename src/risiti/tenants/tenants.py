@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from risiti import audit, phones
+from risiti import audit, countries, phones
 from risiti.audit import Actor
 from risiti.db import Sql, columns
-from risiti.errors import Forbidden, NotFound
+from risiti.errors import Forbidden, Invalid, NotFound
 from risiti.fields import Form, Name, Note
 from risiti.ids import new_id
 from risiti.settings import Network, Settings
@@ -39,6 +39,18 @@ class NewTenant(Form):
     mode: Literal["test", "live"] = "test"
     time_zone: TimeZone = "Africa/Nairobi"
     country: Annotated[str, AfterValidator(_country)] = "KE"
+
+    @model_validator(mode="after")
+    def _one_follows_the_other(self) -> Self:
+        """The defaults hold only when neither is given, or for the country of a zone such as UTC."""
+        if "country" not in self.model_fields_set:
+            self.country = countries.of_zone(self.time_zone) or self.country
+        elif "time_zone" not in self.model_fields_set:
+            zones = countries.zones_of(self.country)
+            if len(zones) != 1:
+                raise Invalid("time_zone", f"is needed, since {self.country} does not have just one.")
+            self.time_zone = zones[0]
+        return self
 
 
 class Suspension(Form):

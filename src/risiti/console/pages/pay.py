@@ -10,6 +10,7 @@ from risiti.console.model_form import ModelForm
 from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.db import Paging
+from risiti.errors import Conflict
 from risiti.fields import parse
 from risiti.rails.collecting import Collects
 from risiti.rails.registry import RAILS
@@ -21,7 +22,7 @@ _SETTINGS = "/console/setup/pay-page"
 
 @router.page("/pay/{token}", "public")
 async def form(visit: Visit, token: str) -> Response:
-    counter = await paypage.counter(visit.db, token)
+    counter = await paypage.counter(visit.engine, token)
     ways = await paypage.ways(visit.engine, counter)
     way = next((each for each in ways if each.id == visit.query.get("by")), ways[0] if ways else None)
     response = visit.render("pay/form.html", counter=counter, ways=ways, way=way)
@@ -33,8 +34,10 @@ async def form(visit: Visit, token: str) -> Response:
 
 @router.action("/pay/{token}", "public")
 async def pay(visit: Visit, token: str) -> Response:
-    counter = await paypage.counter(visit.db, token)
-    typed = visit.text("amount")
+    counter = await paypage.counter(visit.engine, token)
+    if counter.is_open and visit.text("currency") not in ("", counter.currency):
+        raise Conflict(f"This page now takes {counter.currency}. Please check the amount, and send it again.")
+    typed = visit.text("amount") if counter.currency else ""
     request = visit.parse(Request, amount_minor=forms.minor_units(typed, counter.currency) if typed else None)
     payment = await paypage.pay(visit.engine, counter, visit.keyed, request, visit.address)
     return visit.done(to=(payment.is_open and payment.checkout_url) or URL(str(payment.return_url)).path)
@@ -42,7 +45,7 @@ async def pay(visit: Visit, token: str) -> Response:
 
 @router.page("/pay/{token}/{secret}", "public")
 async def result(visit: Visit, token: str, secret: str) -> Response:
-    counter = await paypage.counter(visit.db, token)
+    counter = await paypage.counter(visit.engine, token)
     return visit.render("pay/result.html", counter=counter, outcome=await paypage.outcome(visit.db, counter, secret))
 
 

@@ -21,7 +21,7 @@ from risiti.fields import parse
 from risiti.idempotency import Keyed
 from risiti.insight import lists
 from risiti.payouts import send
-from risiti.payouts.start import NewPayout, NewRefund, Where, start_payout, start_refund
+from risiti.payouts.start import NewPayout, NewRefund, Where, destination_of, start_payout, start_refund
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 
@@ -60,7 +60,10 @@ async def payout_form(visit: Visit) -> Response:
 @router.action("/console/payouts/new", "owner")
 async def draft_payout(visit: Visit) -> Response:
     typed = {name: visit.text(f"destination.{name}") or None for name in Where.model_fields}
-    return _to_confirmation(visit, visit.parse(NewPayout, destination=parse(Where, typed, "destination")))
+    form = visit.parse(NewPayout, destination=parse(Where, typed, "destination"))
+    # The owner confirms the very number that will be paid, with its country code.
+    form.destination = Where(**destination_of(await visit.engine.connections.get(visit.tenant, form.connection), form))
+    return _to_confirmation(visit, form)
 
 
 @router.page("/console/receipts/{id}/refund", "owner")

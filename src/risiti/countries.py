@@ -1,0 +1,64 @@
+"""What each country pays in, how it writes its money, and its time zone. The facts are Unicode's, through Babel."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from functools import cache
+
+from babel import UnknownLocaleError
+from babel.core import get_global
+from babel.numbers import get_currency_symbol, get_territory_currencies
+
+_SHILLING = ("SH", "SHS", "/=", "/-")
+# What people write besides the official signs.
+_INFORMAL_SIGNS = {
+    "KES": ("KSHS", *_SHILLING),
+    "UGX": ("USHS", "UGSH", *_SHILLING),
+    "TZS": ("TSHS", *_SHILLING),
+    "NGN": ("N",),
+    "GHS": ("₵", "GHC", "GH¢"),
+    "RWF": ("FRW",),
+    "XOF": ("CFA",),
+    "XAF": ("CFA",),
+}
+
+
+def currency_of(country: str) -> str | None:
+    """None where two currencies are legal tender, as in Zimbabwe."""
+    currencies = get_territory_currencies(country)
+    return currencies[0] if len(currencies) == 1 else None
+
+
+@cache
+def using(currency: str) -> tuple[str, ...]:
+    return tuple(each for each in get_global("territory_currencies") if currency in get_territory_currencies(each))
+
+
+def is_sign_of(typed: str, currency: str) -> bool:
+    """Whether what is written beside an amount, such as `Ksh.`, `₦` or `usd`, means this currency."""
+    return _plain(typed) in _signs(currency)
+
+
+@cache
+def _signs(currency: str) -> frozenset[str]:
+    signs = [currency, *_INFORMAL_SIGNS.get(currency, ())]
+    # American English, world English, and the main language of the country that the code begins with.
+    for locale in ("en", "en_001", f"und_{currency[:2]}"):
+        with suppress(UnknownLocaleError, ValueError):
+            signs.append(get_currency_symbol(currency, locale))
+    return frozenset(map(_plain, signs))
+
+
+def _plain(sign: str) -> str:
+    return re.sub(r"[\s.]", "", unicodedata.normalize("NFKC", sign)).upper()
+
+
+def zones_of(country: str) -> list[str]:
+    return sorted(get_global("territory_zones").get(country, ()))
+
+
+def of_zone(time_zone: str) -> str | None:
+    """None for a zone such as UTC, which lies in no country."""
+    countries, alias = get_global("zone_territories"), get_global("zone_aliases").get(time_zone, time_zone)
+    country: str | None = countries.get(time_zone) or countries.get(alias)
+    return None if country == "ZZ" else country
