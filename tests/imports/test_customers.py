@@ -187,3 +187,13 @@ async def test_the_first_of_several_phones_or_emails_is_kept_and_a_placeholder_i
 @pytest.mark.parametrize("row", [["N/A", "A", ""], ["A", "A", "amina mfano@example.com"], ["A", "A", "a@example,com"]])
 async def test_no_account_or_address_is_made_of_a_slip(merchant, row):
     assert (await upload(merchant, as_csv([["Account", "Name", "Email"], row]))).status == 422
+
+
+async def test_a_name_prints_in_an_ascii_locale(world, merchant, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    file = tmp_path / "customers.csv"
+    file.write_bytes(as_csv(ROWS))
+
+    status, printed, _ = await world.command("customer", "import", file, "--dry-run")
+
+    assert (status, "Duka la Né" in printed) == (0, True)

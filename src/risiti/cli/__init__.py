@@ -1,5 +1,6 @@
 """The command line: parse, call, present."""
 
+import io
 import sys
 
 import typer
@@ -51,6 +52,8 @@ def risiti(version: bool = typer.Option(False, "--version", help="Print the vers
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A customer's name must print in any locale.
     try:
         app(prog_name="risiti")
     except (Refusal, SetupError) as error:
