@@ -99,6 +99,7 @@ async def test_the_api_and_the_console_show_what_is_lost_and_take_it_again(
         "channels": (await merchant.post("/v1/channels", next(iter(world.sandbox.sms.values())).channel()))["id"],
         "radius_databases": "rdb_1",
     }
+    pay_page = await merchant.patch("/v1/pay-page", {"enabled": True, "connections": [mpesa.id], "by_account": True})
     there = await copy()
     await key_reset.reset(settings(**there))
 
@@ -112,6 +113,8 @@ async def test_the_api_and_the_console_show_what_is_lost_and_take_it_again(
             assert (page.status, "Its secret was lost" in page.text, "Saved. Leave" in page.text) == (200, True, False)
         for path in ("health", "setup/connections", "setup/pay-page", "payouts/new", "receipts/new", "statements"):
             assert (await owner.get(f"/console/{path}")).status == 200
+        for_payers = await owner.get(pay_page["url"].removeprefix(world.url))
+        assert (for_payers.status, "secret" in for_payers.text) == (200, False)
         for path in (f"connections/{mpesa.id}", f"routers/{ids['routers']}", "radius_databases/rdb_1"):
             assert (await after.request("POST", f"/v1/{path}/check")).status == 409
         assert (await after.patch(f"/v1/connections/{mpesa.id}", {"name": "Paybill"}))["secret_lost"] is True

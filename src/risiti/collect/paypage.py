@@ -16,7 +16,7 @@ from risiti.books.model import Order, Payment
 from risiti.collect.start import NewPayment, collector, start_payment
 from risiti.db import Row, Sql, columns, one
 from risiti.engine import Engine
-from risiti.errors import Conflict, Invalid, NotFound, Unavailable
+from risiti.errors import Conflict, Invalid, NotFound, SecretLost, Unavailable
 from risiti.fields import AmountMinor, CurrencyCode, Email, Form, Id, Phone, Reference, View, parse
 from risiti.idempotency import Keyed
 from risiti.money import CURRENCIES, Money
@@ -190,7 +190,10 @@ async def counter(engine: Engine, token: str) -> Counter:
 
 async def ways(engine: Engine, counter: Counter) -> list[Way]:
     """Those that can take this payment now."""
-    chosen = [await engine.connections.get(counter.tenant, id) for id in counter.connections if counter.is_open]
+    chosen = []
+    for id in counter.connections if counter.is_open else ():
+        with suppress(SecretLost):
+            chosen.append(await engine.connections.get(counter.tenant, id))
     owed = counter.order.owed if counter.order else None
     usable = [each for each in chosen if each.enabled and _takes(each, owed)]
     return [Way(each.id, each.name, collector(each).style) for each in usable]

@@ -16,7 +16,7 @@ from risiti.console import story
 from risiti.console.router import Router
 from risiti.console.visit import Visit
 from risiti.db import Paging
-from risiti.errors import NotFound
+from risiti.errors import NotFound, SecretLost
 from risiti.fields import parse
 from risiti.idempotency import Keyed
 from risiti.insight import lists
@@ -91,7 +91,7 @@ def _unsealed(visit: Visit, draft: str) -> Draft:
     try:
         sealed = base64.urlsafe_b64decode(draft + "==")
         return Draft.model_validate_json(visit.engine.vault.unseal(sealed, f"draft {visit.secret}"))
-    except (ValueError, InvalidTag):
+    except (ValueError, InvalidTag, SecretLost):
         raise NotFound("such payout", "to confirm") from None
 
 
