@@ -3,12 +3,35 @@
 import random
 import time
 
-_last_microsecond = 0
+_MINUTE = 60_000_000  # In microseconds, like every time here.
 _dice = random.Random()  # Ids need to be unique, not secret.
 
 
+class SteadyClock:
+    """Follows a leap of the system's clock only once it has stood for a minute, since an id is never put right."""
+
+    def __init__(self) -> None:
+        self._booted_at = (time.time_ns() - time.monotonic_ns()) // 1000
+        self._leap_seen_at: int | None = None
+        self._last = 0
+
+    def microsecond(self) -> int:
+        """Never the same one twice in a row."""
+        uptime = time.monotonic_ns() // 1000
+        booted_at = time.time_ns() // 1000 - uptime
+        if abs(booted_at - self._booted_at) < _MINUTE:
+            self._booted_at, self._leap_seen_at = booted_at, None
+        elif self._leap_seen_at is None:
+            self._leap_seen_at = uptime
+        elif uptime - self._leap_seen_at >= _MINUTE:
+            self._booted_at, self._leap_seen_at, self._last = booted_at, None, 0
+        self._last = max(self._booted_at + uptime, self._last + 1)
+        return self._last
+
+
+_clock = SteadyClock()
+
+
 def new_id(prefix: str) -> str:
-    global _last_microsecond
-    _last_microsecond = max(time.time_ns() // 1000, _last_microsecond + 1)
     # Hex, because ids appear in callback URLs, where Daraja bans words such as "exe" and "sql".
-    return f"{prefix}_{_last_microsecond:013x}{_dice.getrandbits(48):012x}"
+    return f"{prefix}_{_clock.microsecond():013x}{_dice.getrandbits(48):012x}"

@@ -84,7 +84,16 @@ async def test_an_export_has_every_row_of_one_tenant_and_no_secret(world, mercha
     with zipfile.ZipFile(file) as archive:
         rows = {name[:-6]: list(map(json.loads, archive.read(name).splitlines())) for name in archive.namelist()}
     tables = await catalogue.tables(world.db)
-    shared = {"installation", "migrations", "provider_tokens", "request_counts", "risiti_idempotency_keys", "throttles"}
+    shared = {
+        "clock",
+        "lost_secrets",
+        "installation",
+        "migrations",
+        "provider_tokens",
+        "request_counts",
+        "risiti_idempotency_keys",
+        "throttles",
+    }
     assert tables.keys() - rows.keys() == shared
     for table in rows.keys() - {"tenants", "audit"}:
         count = await world.db.fetchval(f"SELECT count(*) FROM {table} WHERE tenant_id = $1", merchant.tenant.id)

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 import pytest
 
 from risiti import outbox
-from risiti.books import save
 from risiti.clock import iso
 from risiti.jobs import working
 from risiti.subscriptions import durations
@@ -116,23 +115,6 @@ async def test_credit_that_is_there_buys_when_subscribing_and_earlier_receipts_m
 
     assert (subscription["status"], await isp.credit(subscription)) == ("active", 500)
     assert await isp.told("receipt.settled") == []
-
-
-async def test_a_receipt_that_is_being_booked_during_the_first_subscription_buys_too(world, merchant, isp, monkeypatch):
-    await merchant.customer("AB102")
-    form, real_published = {"customer": "AB102", "plan": (await isp.plan())["id"]}, save.published
-
-    async def overtaken(*args):
-        rows = await real_published(*args)
-        monkeypatch.undo()
-        await merchant.post("/v1/subscriptions", form)
-        return rows
-
-    monkeypatch.setattr(save, "published", overtaken)
-    await isp.pay(1000)
-    await world.advance(minutes=2)
-
-    assert [each["status"] for each in await merchant.all("subscriptions")] == ["active"]
 
 
 async def test_credit_is_saved_for_the_subscription_that_ends_first(world, merchant, isp):

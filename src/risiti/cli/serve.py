@@ -12,7 +12,7 @@ import typer
 
 from risiti.cli.shell import Port, run, stop_signal
 from risiti.engine import Engine, open_engine
-from risiti.jobs import working
+from risiti.jobs import watching_the_clock, working
 from risiti.logs import log
 from risiti.operations import holds, metrics, pruning
 from risiti.settings import Settings
@@ -47,8 +47,7 @@ def serve(
                 children = await stack.enter_async_context(asyncio.TaskGroup())
                 for _ in range(workers - 1):
                     children.create_task(_keep_child(listener, worker, stop))
-            if worker:
-                await stack.enter_async_context(working(engine))
+            await stack.enter_async_context(working(engine) if worker else watching_the_clock(engine))
             counts = await stack.enter_async_context(metrics.counting(engine.db))
             await stack.enter_async_context(server.serving(Observed(create_app(engine), counts), listener))
             _calm_the_collector()

@@ -74,7 +74,6 @@ JOBS = {
     "radius.session": "Telling the router",
     "radius.sweep": "Checking all internet logins",
     "subscription.settle": "Applying it to the subscription",
-    "subscription.second_look": "Checking the subscription again",
     "subscription.wake": "Checking a subscription's end date",
     "payment.poll": "Asking the provider for the result",
     "payout.send": "Sending the money",

@@ -147,7 +147,7 @@ async def run(books: Books, caller: Caller, data: bytes, options: Options) -> Im
 
     if preview.subscribed:
         async with books.db.transaction() as tx:
-            await store.follow_credit(tx, tenant.id, books.clock.now())
+            await store.follow_credit(tx, tenant.id)
             if preview.cut_off:
                 reason = f"An import brought {preview.cut_off} expired logins."
                 await cutoffs.pause(tx, caller.actor, reason, books.clock.now())

@@ -30,7 +30,7 @@ async def tune(tx: Sql, tenant_id: str, now: datetime) -> None:
     )
     for kind, wanted, types in (
         (RECEIPT_JOB, sends, ["receipt.recorded", "receipt.assigned", "receipt.settled"]),
-        (REMINDER_JOB, sends, ["subscription.reminder", "subscription.expired"]),
+        (REMINDER_JOB, sends, ["subscription.reminder", "subscription.expired", "subscription.corrected"]),
         (ALERT_JOB, alerts, list(ALERTING)),
     ):
         if wanted:

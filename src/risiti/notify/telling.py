@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from risiti import outbox
+from risiti.clock import iso
 from risiti.db import Row, Sql, one
 from risiti.engine import Engine
 from risiti.money import Money
@@ -13,6 +14,7 @@ from risiti.notify.messages import Kind, NewMessage
 from risiti.notify.templates import Value
 from risiti.outbox import Job, Later, events
 from risiti.outbox.events import EventView
+from risiti.outbox.leaps import SLACK
 from risiti.tenants import tenants
 
 # A statement can bring months of money at once, and a receipt for last month's payment only alarms.
@@ -27,6 +29,8 @@ async def tell(engine: Engine, job: Job) -> None:
     async with engine.db.transaction() as tx:
         event = await events.get(tx, job.tenant_id, job.subject_id or "")
         write = _receipt if event.type.startswith("receipt.") else _reminder
+        if event.type == "subscription.corrected":
+            write = _correction
         await outbox.finish(tx, job, now, await write(tx, job.tenant_id, event, now))
 
 
@@ -45,12 +49,14 @@ async def _receipt(tx: Sql, tenant_id: str, event: EventView, now: datetime) -> 
         *(tenant_id, event.id),
     ):
         return "The receipt goes out once the subscription has taken its part."
-    once = f"{receipt['id']}:{customer_id}"
+    once, is_misdated = f"{receipt['id']}:{customer_id}", event.timestamp > now + SLACK
+    if is_misdated and settled.get("periods"):
+        settled = settled | {"paid_until": await _corrected_end(tx, tenant_id, settled["subscription"], now)}
     if now - receipt["occurred_until"] > _STILL_NEWS and not receipt["assigned_by"]:
         if not settled.get("periods"):
             return "The money is too old to text about."
         # Time bought is news, but only the last end date of a batch of old payments is.
-        if now < event.timestamp + _BATCH_LASTS:
+        if now < event.timestamp + _BATCH_LASTS and not is_misdated:
             raise Later(event.timestamp + _BATCH_LASTS)
         if await tx.fetchval(
             """SELECT true FROM periods WHERE tenant_id = $1 AND subscription_id = $2
@@ -65,6 +71,14 @@ async def _receipt(tx: Sql, tenant_id: str, event: EventView, now: datetime) -> 
         "paid_at": receipt["occurred_at"],
     }
     return await _queue(tx, tenant_id, customer_id, "receipt", name, values, once, receipt["id"], now)
+
+
+async def _corrected_end(tx: Sql, tenant_id: str, subscription_id: str, now: datetime) -> str:
+    """For time that was bought while the clock was ahead."""
+    subscription = await one(tx, "subscription", "subscriptions", tenant_id, subscription_id)
+    if subscription["reminded_at"] > now + SLACK:  # Its own job has yet to correct it.
+        raise Later(now + timedelta(seconds=5))
+    return iso(subscription["paid_until"] or now)
 
 
 async def _upshot(tx: Sql, receipt: Row, settled: Mapping[str, Any]) -> tuple[str, Values]:
@@ -98,6 +112,8 @@ async def _reminder(tx: Sql, tenant_id: str, event: EventView, now: datetime) ->
     if data["paid_until"] is None or not data["due_minor"]:
         return "Nothing is to be renewed."
     paid_until = datetime.fromisoformat(data["paid_until"])
+    if event.timestamp > now + SLACK and paid_until > now:
+        return "The clock was ahead when this was found."
     kind: Kind = "reminder" if event.type == "subscription.reminder" else "expiry"
     values: Values = {
         "plan": await _plan_name(tx, tenant_id, data["id"]),
@@ -105,6 +121,26 @@ async def _reminder(tx: Sql, tenant_id: str, event: EventView, now: datetime) ->
         "due": Money(data["due_minor"], data["currency"]),
     }
     return await _queue(tx, tenant_id, data["customer"], kind, kind, values, event.id, data["id"], now, paid_until)
+
+
+async def _correction(tx: Sql, tenant_id: str, event: EventView, now: datetime) -> str:
+    """For someone who was told, while the clock was ahead, that their time had ended or when it would."""
+    data = event.data
+    if data["status"] != "active":
+        return "It is not paid up."
+    misled_by = await tx.fetchval(
+        """SELECT max(id) FROM messages WHERE tenant_id = $1 AND customer_id = $2 AND created_at > $3
+               AND status NOT IN ('withdrawn', 'failed')
+               AND ((kind = 'expiry' AND about_id = $4) OR (kind = 'receipt' AND $5))""",
+        *(tenant_id, data["customer"], now + SLACK, data["id"], data["end_moved"]),
+    )
+    if not misled_by:
+        return "They were told nothing wrong."
+    paid_until, once = datetime.fromisoformat(data["paid_until"]), f"{misled_by}:{data['id']}"
+    values: Values = {"plan": await _plan_name(tx, tenant_id, data["id"]), "paid_until": paid_until}
+    return await _queue(
+        tx, tenant_id, data["customer"], "reminder", "correction", values, once, data["id"], now, paid_until
+    )
 
 
 async def _plan_name(tx: Sql, tenant_id: str, subscription_id: str) -> str:

@@ -73,6 +73,11 @@ _STOCK = {
         "{business}: your {plan} ended on {paid_until}. Pay {due} to account {account} to renew.",
         _RENEWAL,
     ),
+    "correction": _Stock(
+        "Your {plan} is paid up to {paid_until}",
+        "{business}: our last message was wrong. Your {plan} is paid up to {paid_until}.",
+        (*_ALWAYS, "plan", "paid_until"),
+    ),
 }
 
 Text = Annotated[

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from risiti.db import Sql
 from risiti.engine import Engine
-from risiti.outbox import Job, Later, NewJob, enqueue
+from risiti.outbox import Job, Later, NewJob, enqueue, leaps
 from risiti.tenants import tenants
 
 PRUNE_JOB = "installation.prune"
@@ -24,7 +24,8 @@ async def set_timer(db: Sql, now: datetime) -> None:
 
 
 async def hourly(engine: Engine, job: Job) -> None:
-    if not job.failures:  # `Later` forgives a failure, so that the timer never dies.
+    # `Later` forgives a failure, so that the timer never dies.
+    if not job.failures and not await leaps.is_in_doubt(engine.db, engine.clock.now()):
         await prune(engine)
     raise Later(engine.clock.now() + _EVERY)
 

@@ -13,7 +13,7 @@ _BY_SUBJECT = {
     "receipt": "recorded assigned reversed voided settled",
     "review": "opened",
     "subscription": "created changed extended shortened reminder overdue expired suspended resumed cancelled "
-    "cut_off access_changed",
+    "cut_off access_changed corrected",
     "cutoffs": "confirmed paused",
     "connection": "breaker_opened misconfigured sends_halted",
     "router": "unreachable recovered",

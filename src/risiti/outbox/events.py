@@ -1,5 +1,10 @@
-"""Events are facts. Publishing one makes a job for each listener, in the same transaction."""
+"""Events are facts. Publishing one makes a job for each listener, in the same transaction.
 
+A publisher shares its tenant's listeners lock from reading them until it commits, and `listen` takes that lock alone.
+So an event either commits before a new listener does, or sees it. In the order of locks, this one comes after rows.
+"""
+
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,10 +12,15 @@ from typing import Any
 
 from pydantic import Field
 
-from risiti.db import Insert, Page, Paging, Sql, insert_together, one, page
+from risiti.db import Insert, Page, Paging, Row, Sql, insert_together, lock_id, one, page
+from risiti.errors import Unavailable
 from risiti.fields import View
 from risiti.ids import new_id
 from risiti.outbox.jobs import NewJob, queued
+
+# About ten seconds in all. Only a long transaction that has published, such as an import's, makes a try fail.
+_LOCK_TRIES = 20
+_LOCK_PAUSE_SECONDS = 0.25
 
 
 @dataclass(slots=True)
@@ -36,14 +46,18 @@ async def publish(tx: Sql, events: Sequence[Event]) -> None:
 
 async def published(tx: Sql, events: Sequence[Event], other_jobs: Sequence[NewJob] = ()) -> tuple[Insert, Insert]:
     """The rows for one tenant's events and their jobs. Each such job's subject is its event."""
-    query = "SELECT kind, lane, types FROM listeners WHERE tenant_id = $1"
     jobs = [
         job_for(event.tenant_id, event.id, listener["kind"], listener["lane"], event.created_at)
-        for listener in (await tx.fetch(query, events[0].tenant_id) if events else ())
+        for listener in (await _hold_listeners(tx, events[0].tenant_id) if events else ())
         for event in events
         if listener["types"] is None or event.type in listener["types"]
     ]
     return Insert("events", events), queued([*jobs, *other_jobs])
+
+
+async def _hold_listeners(tx: Sql, tenant_id: str) -> Sequence[Row]:
+    query = "SELECT kind, lane, types FROM hold_listeners($1, $2)"
+    return await tx.fetch(query, tenant_id, lock_id("listeners", tenant_id))
 
 
 def job_for(tenant_id: str, event_id: str, kind: str, lane: str, now: datetime) -> NewJob:
@@ -51,11 +65,26 @@ def job_for(tenant_id: str, event_id: str, kind: str, lane: str, now: datetime) 
 
 
 async def listen(tx: Sql, tenant_id: str, kind: str, lane: str, types: Sequence[str] | None) -> None:
+    """Every event that commits after `tx` reaches this listener. A change makes publishers wait, so commit soon."""
+    if await tx.fetchval(
+        "SELECT types IS NOT DISTINCT FROM $4 FROM listeners WHERE (tenant_id, kind, lane) = ($1, $2, $3)",
+        *(tenant_id, kind, lane, types),
+    ):
+        return
+    await _wait_for_publishers(tx, tenant_id)
     await tx.execute(
         """INSERT INTO listeners (tenant_id, kind, lane, types) VALUES ($1, $2, $3, $4)
            ON CONFLICT (tenant_id, kind, lane) DO UPDATE SET types = excluded.types""",
         *(tenant_id, kind, lane, types),
     )
+
+
+async def _wait_for_publishers(tx: Sql, tenant_id: str) -> None:
+    for _ in range(_LOCK_TRIES):
+        if await tx.fetchval("SELECT try_lock_listeners($1)", lock_id("listeners", tenant_id)):
+            return
+        await asyncio.sleep(_LOCK_PAUSE_SECONDS)
+    raise Unavailable("A long change to the books is under way. Send the same request again.", retry_after=5)
 
 
 async def stop_listening(tx: Sql, tenant_id: str, kind: str, lane: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import Field
@@ -16,6 +16,7 @@ from risiti.ids import new_id
 from risiti.outbox.handler import Job, LeaseLost
 
 CHANNEL = "risiti_jobs"
+_LONGEST_BACKOFF = timedelta(days=2)  # More than any handler's.
 Status = Literal["waiting", "running", "done", "dead"]
 
 
@@ -96,3 +97,21 @@ async def replay(db: Database, actor: Actor, id: str, now: datetime) -> JobView:
             await tx.execute(f"NOTIFY {CHANNEL}")
             await audit.write(tx, actor, now, id, "replayed")
         return await get(tx, actor.tenant_id, id)
+
+
+async def rewind(tx: Sql, now: datetime, future: datetime, reopened_kinds: Sequence[str]) -> None:
+    """After the clock was ahead: makes due every job whose time it may have set. Any job bears being run early."""
+    # A job that is backing off is spared unless its last failure lies in the future, or it would lose an attempt.
+    await tx.execute(
+        """UPDATE jobs SET run_at = $1 WHERE status = 'waiting' AND run_at > $2 AND (created_at > $2 OR (
+               attempt > 0 AND (failures = 0 OR (history -> -1 ->> 'at')::timestamptz > $2 OR run_at > $3)))""",
+        *(now, future, now + _LONGEST_BACKOFF),
+    )
+    # A living worker renews its leases before these end.
+    await tx.execute("UPDATE jobs SET run_at = $1 WHERE status = 'running' AND run_at > $1", future)
+    await tx.execute(
+        """UPDATE jobs SET status = 'waiting', run_at = $1, failures = 0, finished_at = NULL
+           WHERE finished_at > $2 AND kind = ANY ($3)""",
+        *(now, future, reopened_kinds),
+    )
+    await tx.execute(f"NOTIFY {CHANNEL}")

@@ -16,6 +16,7 @@ from risiti.outbox import leases
 from risiti.outbox.fairness import share_out
 from risiti.outbox.handler import GiveUp, Handler, Job, Later, LeaseLost, Retry
 from risiti.outbox.jobs import CHANNEL
+from risiti.outbox.leaps import ClockWatch
 from risiti.outbox.leases import Ending, Lane
 
 _POLL_SECONDS = 1.0  # The net under NOTIFY.
@@ -32,12 +33,14 @@ class Worker:
         handlers: Mapping[str, Handler],
         lease_seconds: float,
         slots: int = 512,
+        watch: ClockWatch | None = None,
     ) -> None:
         self._db = db
         self._clock = clock
         self._handlers = handlers
         self._lease = timedelta(seconds=lease_seconds)
         self._slots = slots
+        self._watch = watch
         self._running: dict[asyncio.Task[None], Job] = {}
         self._endings: list[Ending] = []
         self._wake = asyncio.Event()
@@ -72,6 +75,8 @@ class Worker:
         pause = _POLL_SECONDS
         try:
             await self._save_endings()
+            if self._watch:
+                await self._watch.look()
             if time.monotonic() >= self._tend_at:
                 await self._tend_leases()
             if not self._stopping:

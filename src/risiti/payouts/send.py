@@ -13,7 +13,7 @@ from risiti.books.arrival import answer
 from risiti.books.model import Payout
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict, Invalid, Unavailable
-from risiti.outbox import Job, Later
+from risiti.outbox import Job, Later, leaps
 from risiti.payouts.start import sender
 from risiti.rails.calls import ProviderError, Refused, before_sending
 from risiti.rails.notice import Failure, Notice
@@ -45,6 +45,8 @@ async def run(engine: Engine, job: Job) -> str:
         if payout.sends:
             await _chase(engine, connection, payout, age)
         elif age > _UNSENT_FOR:
+            if await leaps.is_in_doubt(engine.db, now):  # A payout that has failed cannot be opened again.
+                raise Later(now + _WHILE_HELD)
             await payouts.refuse(engine.books, Actor.engine(job.tenant_id), payout.id, _NEVER_SENT, after_sends=0)
         elif _may_send(connection):
             await _send(engine, connection, payout)

@@ -70,6 +70,20 @@ async def pause(tx: Sql, actor: Actor, reason: str, now: datetime) -> None:
         await _announce(tx, actor, now, "paused")
 
 
+async def resume_after_false_wave(tx: Sql, tenant_id: str, now: datetime, future: datetime) -> None:
+    """A clock that was ahead made everyone seem to expire. A wave that is real pauses the switch again."""
+    actor = Actor.engine(tenant_id)
+    if await tx.fetchval(
+        """UPDATE cutoffs SET state = 'on', reason = NULL, version = version + 1
+           WHERE tenant_id = $1 AND state = 'paused' AND EXISTS (SELECT FROM audit
+               WHERE (tenant_id, subject_id, after, actor, note) = ($1, $1, 'cutoffs_paused', $2, cutoffs.reason)
+                 AND created_at > $3) RETURNING true""",
+        *(tenant_id, actor.name, future),
+    ):
+        await _announce(tx, actor, now, "confirmed")
+        await wake_all(tx, tenant_id, now, _WAITING, now)
+
+
 async def allows(tx: Sql, subscription: Subscription, now: datetime) -> bool:
     """Whether this expired login may be cut off now. One that is part of a wave pauses the switch instead."""
     tenant_id, switch = subscription.tenant_id, await _lock(tx, subscription.tenant_id)

@@ -10,11 +10,10 @@ from risiti.clock import Clock
 from risiti.db import Sql, one
 from risiti.engine import Engine
 from risiti.outbox import Handler, Job
-from risiti.subscriptions import buying, returning, store
-from risiti.subscriptions.model import RESTORED_JOB, SECOND_LOOK_JOB, SETTLE_JOB, WAKE_JOB
+from risiti.subscriptions import buying, returning, rewinding, store
+from risiti.subscriptions.model import RESTORED_JOB, SETTLE_JOB, WAKE_JOB
 from risiti.subscriptions.settle import settling
 from risiti.subscriptions.subscriptions import changing
-from risiti.subscriptions.waking import wake_all
 
 _AT_ONCE = 4  # Each holds a connection throughout, and a wave of expiries must leave some for webhooks.
 
@@ -31,7 +30,6 @@ def handlers(engine: Engine) -> dict[str, Handler]:
         SETTLE_JOB: committed_with(follow_receipt),
         WAKE_JOB: committed_with(wake),
         RESTORED_JOB: committed_with(restored),
-        SECOND_LOOK_JOB: committed_with(look_again),
     }
 
 
@@ -54,15 +52,13 @@ async def follow_receipt(tx: Sql, clock: Clock, job: Job) -> None:
                 returning.cover_shortfall(account)
 
 
-async def look_again(tx: Sql, clock: Clock, job: Job) -> None:
-    unsettled = "customer_id IN (SELECT customer_id FROM credit_lines WHERE tenant_id = $1 AND receipt_id IS NOT NULL)"
-    await wake_all(tx, job.tenant_id, clock.now(), unsettled)
-
-
 async def wake(tx: Sql, clock: Clock, job: Job) -> None:
     async with changing(tx, clock, Actor.engine(job.tenant_id), str(job.subject_id)) as (account, subscription):
         if "at" in job.payload and datetime.fromisoformat(job.payload["at"]) == subscription.wake_at:
             account.folio.change(subscription, wake_at=None)  # So that one replayed too early is set again.
+        if began_at := job.payload.get("leap_began_at"):
+            is_certain = job.payload["leap_is_certain"]
+            await rewinding.correct(tx, account, subscription, datetime.fromisoformat(began_at), is_certain)
         if job.payload.get("replanned"):
             account.announce("access_changed", subscription)
 
@@ -71,4 +67,4 @@ async def restored(tx: Sql, clock: Clock, job: Job) -> None:
     since, at = (datetime.fromisoformat(job.payload[name]) for name in ("since", "at"))
     async with changing(tx, clock, Actor.engine(job.tenant_id), str(job.subject_id)) as (account, subscription):
         await store.read_periods(tx, account)
-        buying.make_up_wait(account, subscription, since, at)
+        buying.make_up_wait(account, subscription, since, min(at, account.folio.now))

@@ -18,7 +18,6 @@ SERVICE = "service"  # The account that the price of each period goes to.
 
 SETTLE_JOB = "subscription.settle"
 WAKE_JOB = "subscription.wake"
-SECOND_LOOK_JOB = "subscription.second_look"
 RESTORED_JOB = "subscription.restored"
 
 

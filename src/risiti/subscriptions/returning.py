@@ -24,6 +24,15 @@ def return_unstarted(account: Account, subscription: Subscription) -> None:
             _take_back(account, period, "the plan changed")
 
 
+def return_misdated(account: Account, subscription: Subscription, future: datetime) -> None:
+    """A period starts at its purchase or at the end before it. Any other start was read from a clock that was ahead."""
+    periods = [each for each in account.standing() if each.subscription_id == subscription.id]
+    misdated = [each.starts_at for each in periods if future < each.starts_at != each.until_before]
+    for period in reversed(periods):
+        if misdated and period.starts_at >= min(misdated):
+            _take_back(account, period, "the clock was wrong")
+
+
 def _used(period: Period, now: datetime) -> timedelta:
     """In whole days, or in the largest unit that is shorter than the period. A prompt reversal so leaves no debt."""
     unit = next((each for each in _UNITS if each < period.ends_at - period.starts_at), _UNITS[-1])

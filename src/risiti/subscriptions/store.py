@@ -1,20 +1,19 @@
 """Locks, loads and saves accounts."""
 
 from collections import Counter
-from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from risiti.books.folio import Folio
 from risiti.books.save import save
 from risiti.clock import Clock
 from risiti.db import Sql, columns, insert_all, update_all
-from risiti.outbox import NewJob, enqueue, listen
+from risiti.outbox import listen
+from risiti.outbox.leaps import SLACK
 from risiti.subscriptions.account import Account, Fresh
-from risiti.subscriptions.model import SECOND_LOOK_JOB, SETTLE_JOB, Period, Plan, Subscription
+from risiti.subscriptions.model import SETTLE_JOB, Period, Plan, Subscription
 
 # Each may change a customer's credit. A refund that fails gives back what it held.
 _CREDIT_EVENTS = ("receipt.recorded", "receipt.assigned", "receipt.reversed", "receipt.voided", "payout.failed")
-_SECOND_LOOK = timedelta(minutes=1)  # A transaction that is idle for half as long is ended.
 
 # Folds the customer's credit lines into one for each currency.
 # One statement, so that the credit and the receipts that make it up are seen at one instant: a credit takes no lock.
@@ -45,11 +44,9 @@ _CREDIT = f"""
                     AND type IN ('receipt.recorded', 'receipt.assigned') OFFSET 0) OFFSET 0) AS fresh) AS fresh"""
 
 
-async def follow_credit(tx: Sql, tenant_id: str, now: datetime) -> None:
-    """From its first subscription on, a tenant's receipts make jobs. One being booked just then needs a second look."""
+async def follow_credit(tx: Sql, tenant_id: str) -> None:
+    """From its first subscription on, a tenant's receipts make jobs. Call it before reading anyone's credit."""
     await listen(tx, tenant_id, SETTLE_JOB, "", _CREDIT_EVENTS)
-    look = NewJob(tenant_id=tenant_id, kind=SECOND_LOOK_JOB, once="first", run_at=now + _SECOND_LOOK, created_at=now)
-    await enqueue(tx, [look])
 
 
 async def lock_account(tx: Sql, folio: Folio, clock: Clock, customer_id: str, receipt_id: str | None) -> Account:
@@ -57,7 +54,12 @@ async def lock_account(tx: Sql, folio: Folio, clock: Clock, customer_id: str, re
     tenant_id = folio.tenant_id
     await tx.execute("SELECT FROM customers WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE", tenant_id, customer_id)
     folio.now = clock.now()  # The lock may have been long in coming.
-    (sums,) = await tx.fetch(f"{_CREDIT}, time_zone FROM tenants WHERE id = $1", tenant_id, customer_id, receipt_id)
+    (sums,) = await tx.fetch(
+        f"{_CREDIT}, time_zone, (SELECT earliest FROM clock) FROM tenants WHERE id = $1",
+        *(tenant_id, customer_id, receipt_id),
+    )
+    if sums["earliest"] and folio.now < sums["earliest"] - SLACK:  # The clock has fallen behind: sell no past time.
+        folio.now = sums["earliest"]
     account = Account(
         folio,
         ZoneInfo(sums["time_zone"]),

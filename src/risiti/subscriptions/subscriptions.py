@@ -52,7 +52,7 @@ async def create(engine: Engine, actor: Actor, form: NewSubscription) -> Subscri
         customer = await customers.identify(tx, actor.tenant_id, form.customer)
         plan = await plans.on_offer(tx, actor.tenant_id, form.plan)
         await _check_free(tx, actor.tenant_id, form.login)
-        await store.follow_credit(tx, actor.tenant_id, engine.clock.now())
+        await store.follow_credit(tx, actor.tenant_id)
         async with settling(tx, engine.clock, actor, customer.id) as account:
             subscription = account.subscribe(plan, form.login, form.paid_until)
             if form.paid_until and account.due_minor(subscription):

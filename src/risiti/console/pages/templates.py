@@ -16,6 +16,7 @@ _TITLES = {
     "receipt_part_paid": "Receipt for part of an order",
     "reminder": "Reminder before a subscription ends",
     "expiry": "Notice that a subscription has ended",
+    "correction": "Correction of an end date that was told wrongly",
 }
 
 
