@@ -138,6 +138,18 @@ async def test_since_and_until_split_every_list_in_two(world, merchant, mpesa):
     assert split >= {"/v1/orders", "/v1/audit", "/v1/payments/{id}/timeline"}
 
 
+async def test_receipts_in_a_period_are_paged_by_when_the_money_moved(merchant):
+    await merchant.customer("AB102")
+    for minor, day in enumerate(["03", "01", "02", "02", "09"], 1):
+        form = {"amount_minor": minor, "currency": "KES", "customer": "AB102"}
+        await merchant.post("/v1/receipts", form | {"occurred_at": f"2020-03-{day}T10:00:00Z"})
+
+    first = await merchant.get("/v1/receipts", until="2020-03-09", limit=2)
+    rest = await merchant.get("/v1/receipts", until="2020-03-09", cursor=first["next_cursor"])
+
+    assert [each["amount_minor"] for each in first["data"] + rest["data"]] == [1, 4, 3, 2]
+
+
 async def test_a_time_without_an_offset_is_the_tenants_and_since_includes_it(merchant):
     order = await merchant.order("A-1")
     made = datetime.fromisoformat(order["created_at"]).astimezone(ZoneInfo("Africa/Nairobi")).replace(tzinfo=None)

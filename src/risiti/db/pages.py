@@ -47,9 +47,15 @@ async def page(
 
     `time`, `customer` and `order` say how the shared filters apply to a table that lacks the usual column.
     """
+    # Within a period, rows come in order of that time. In order of id, every newer row would be read first.
+    if paging.since or paging.until:
+        newest_first = f"{time} DESC, id DESC"
+        after_cursor = f"({time}, id) < (SELECT {time}, id FROM {table} WHERE tenant_id = $1 AND id = ?)"
+    else:
+        newest_first, after_cursor = "id DESC", "id < ?"
     asked = [
         ("tenant_id = ?", tenant_id),
-        ("id < ?", paging.cursor),
+        (after_cursor, paging.cursor),
         (f"{time} >= ?", paging.since),
         (f"{time} < ?", paging.until),
         ("connection_id = ?", paging.connection_id),
@@ -60,7 +66,7 @@ async def page(
     given = [(condition, value) for condition, value in asked if value is not None]
     conditions = " AND ".join(each.replace("?", f"${number}") for number, (each, _) in enumerate(given, 1))
     rows = await db.fetch(
-        f"SELECT * FROM {table} WHERE {conditions} ORDER BY id DESC LIMIT {paging.limit + 1}",
+        f"SELECT * FROM {table} WHERE {conditions} ORDER BY {newest_first} LIMIT {paging.limit + 1}",
         *(value for _, value in given),
     )
     shown = rows[: paging.limit]
