@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from risiti.api.app import create_api
+from tests.support.console import signed_in
 from tests.support.money_out import paid_in
 
 DOCUMENT = create_api().openapi()
@@ -189,3 +190,12 @@ async def test_a_misspelt_type_or_kind_is_refused_with_the_nearest(world, mercha
     ]:
         assert (await refused(merchant, *request))[field].endswith(f"Did you mean {nearest}?")
     assert [each["types"] for each in await merchant.all("endpoints")] == [None]
+
+
+async def test_the_console_names_the_line_of_a_misspelt_type(world, merchant):
+    owner, path = await signed_in(merchant), "/console/setup/endpoints"
+
+    page = await owner.submit(path, path, url=world.shop.url, types="payment.failed\norder.payed")
+
+    assert "Events: Line 2 is not an event type. Did you mean order.paid?" in page.text
+    assert await merchant.all("endpoints") == []

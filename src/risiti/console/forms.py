@@ -69,11 +69,19 @@ class Refused:
 
     def __post_init__(self) -> None:
         named = self.refusal.problems if isinstance(self.refusal, Invalid) else [("", self.refusal.detail)]
-        self.problems = {name.removesuffix("_minor"): problem for name, problem in named}
+        self.problems = dict(_at_input(name, problem) for name, problem in named)
 
     def rest(self) -> list[str]:
         left, self.problems = self.problems, {}
         return [sentence(name.rpartition(".")[2].replace("_", " "), problem) for name, problem in left.items()]
+
+
+def _at_input(name: str, problem: str) -> tuple[str, str]:
+    """A refusal names the API's field, such as `amount_minor` or `types.0`. A form has `amount` and `types`."""
+    parent, _, last = name.rpartition(".")
+    if parent and last.isdecimal():
+        return parent, sentence(f"Line {int(last) + 1}", problem)
+    return name.removesuffix("_minor"), problem
 
 
 def sentence(label: str, problem: str) -> str:
