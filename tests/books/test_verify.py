@@ -51,6 +51,7 @@ DAMAGE = {
     "No account has given back": _entry("'others'", "'sales'"),
     "Each receipt has a key": "DELETE FROM receipt_keys",
     "No two receipts share": "UPDATE receipts SET network_code = 'SAME'",
+    "No money is booked": "UPDATE reviews SET kind = 'booked_twice'",
     "Each receipt was booked": "DELETE FROM notices",
     "Money in suspense": "UPDATE reviews SET status = 'resolved'",
     "An order's paid_minor": "UPDATE orders SET paid_minor = 7 WHERE status = 'processing'",

@@ -16,7 +16,7 @@ from tests.support.replay import attempt, replaying, transfer
 
 REFERENCE, PAYOUT = "pay-7f3a9c1e5b2d4f60", "po-2c8e4a6b1d3f5079"
 CHARGE = Movement(
-    keys=("flutterwave:acct:1900000002", "flutterwave-ref:acct:ExampleLtd/FLW900000002"),
+    keys=("flutterwave:1900000002", "flutterwave-ref:ExampleLtd/FLW900000002"),
     amount=Money(250_000, "NGN"),
     number="1900000002",
     occurred_at=datetime(2026, 3, 10, 9, 15, 2, tzinfo=UTC),
@@ -145,7 +145,7 @@ async def test_the_list_goes_on_past_a_row_that_cannot_be_read(flutterwave):
 
     assert isinstance(bad.says, Unreadable)
     money = good.says
-    assert (money.keys[0], money.amount.minor, money.fee_minor) == ("flutterwave:acct:1900000003", 100_000, 6400)
+    assert (money.keys[0], money.amount.minor, money.fee_minor) == ("flutterwave:1900000003", 100_000, 6400)
     assert (money.payer_name, good.provider_reference) == ("Ada Example", "pay-0a1b2c3d4e5f6071")
 
 
@@ -193,18 +193,18 @@ async def test_a_refund_is_money_only_once_it_names_its_channel(flutterwave):
     assert await now() == Pending()
     assert (await now(meta='{"disburse_status": "failed"}')).code == "failed"
     paid = await now(status="completed-mpgs")
-    assert (paid.keys, paid.amount.minor) == (("flutterwave-refund:acct:70001",), 100_000)
+    assert (paid.keys, paid.amount.minor) == (("flutterwave-refund:70001",), 100_000)
     assert paid.reverses == CHARGE.keys[:1]
 
 
-@pytest.mark.parametrize(("status", "says"), [("initiated", Concern), ("lost", Movement), ("reversed", Concern)])
-async def test_a_chargeback(flutterwave, status, says):
+@pytest.mark.parametrize(("status", "state"), [("initiated", "open"), ("lost", "lost"), ("reversed", "won")])
+async def test_a_chargeback(flutterwave, status, state):
     chargeback = fetched("webhook_chargeback_initiated", status=status, transaction_id=1900000002)
     flutterwave.replies["/v3/chargebacks"] = chargeback
 
     (notice,) = await flutterwave.rail.verify("chargeback:5001")
 
-    assert (type(notice.says), notice.says.amount) == (says, Money(150_000, "NGN"))
+    assert (notice.says.state, notice.says.loss.amount) == (state, Money(150_000, "NGN"))
     assert await flutterwave.rail.verify("chargeback:5002") == []
 
 

@@ -93,7 +93,7 @@ async def test_the_listing(rail, replies):
 
 
 async def test_transfers(rail, replies):
-    paid, returned = read(rail, "disbursement_successful"), read(rail, "disbursement_reversed").says
+    paid, returned = read(rail, "disbursement_successful"), read(rail, "disbursement_reversed").says.returned
     assert (gist(paid.says), paid.provider_reference) == (("out", PAYOUT, 2_000_000, 1000, "03-10 09:14:30"), PAYOUT)
     assert gist(returned) == ("reversal", PAYOUT, 2_000_000, 0, "03-10 09:14:30")
     assert (returned.reverses, returned.reverses_leg) == (paid.says.keys, "out")
@@ -101,7 +101,7 @@ async def test_transfers(rail, replies):
     replies += [(200, "disbursement_create_response"), (200, "disbursement_summary")]
     for (notice,) in (await rail.send(TRANSFER, None)).notices, await rail.query_payout(TRANSFER):
         assert gist(notice.says) == ("out", PAYOUT, 2_000_000, 1000, "03-10 09:14:24")
-        assert notice.says.keys == paid.says.keys
+        assert notice.says.keys[-1] == paid.says.keys[-1]
 
 
 async def test_refunds(rail, replies):

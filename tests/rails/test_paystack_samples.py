@@ -7,14 +7,14 @@ import pytest
 
 from risiti.money import Money
 from risiti.rails.calls import ProviderError
-from risiti.rails.notice import Concern, Movement, Pending, Unreadable
+from risiti.rails.notice import Movement, Pending, Unreadable
 from risiti.rails.sending import Original
 from tests.support import helpers
 from tests.support.replay import attempt, replaying, transfer
 
 REFERENCE, PAYOUT = "pay-7f3a9c1e5b2d4f60", "po-2c8e4a6b1d3f5079"
 CHARGE = Movement(
-    keys=(f"paystack:acct:{REFERENCE}", "paystack-id:acct:6100200301"),
+    keys=("paystack-id:6100200301", f"paystack@acct:{REFERENCE}"),
     amount=Money(500_000, "NGN"),
     number=REFERENCE,
     occurred_at=datetime(2026, 3, 10, 9, 15, 2, tzinfo=UTC),
@@ -23,7 +23,7 @@ CHARGE = Movement(
 )
 PAID_OUT = Movement(
     leg="out",
-    keys=("paystack-transfer:acct:TRF_example000000001",),
+    keys=("paystack-transfer:TRF_example000000001",),
     amount=Money(100_000, "NGN"),
     number="TRF_example000000001",
     occurred_at=CHARGE.occurred_at,
@@ -93,7 +93,7 @@ def test_a_transfer_that_failed_and_one_that_came_back(replay):
     failed, returned = replay.read(sample("webhook_transfer_failed")), replay.read(sample("webhook_transfer_reversed"))
 
     assert (failed.says.code, failed.provider_reference) == ("failed", "po-2c8e4a6b1d3f5080")
-    money = returned.says
+    money = returned.says.returned
     assert (money.leg, money.reverses_leg, money.reverses) == ("reversal", "out", PAID_OUT.keys)
     assert (money.amount, money.occurred_at.hour, returned.provider_reference) == (PAID_OUT.amount, 11, PAYOUT)
 
@@ -108,18 +108,18 @@ async def test_a_refund_has_one_key_by_every_route(replay):
 
     assert (sent.provider_id, sent.notices[0].says) == ("17000001", Pending())
     assert replay.read(sample("webhook_refund_pending_older")).says is None
-    expected = (("paystack-refund:acct:17000001",), Money(200_000, "NGN"), "rf-0001")
+    expected = (("paystack-refund:17000001",), Money(200_000, "NGN"), "rf-0001")
     assert [(each.says.keys, each.says.amount, each.provider_reference) for each in notices] == [expected] * 4
-    assert [each.says.reverses for each in notices] == [CHARGE.keys[:1], *[CHARGE.keys[1:]] * 3]
+    assert [each.says.reverses for each in notices] == [CHARGE.keys[1:], *[CHARGE.keys[:1]] * 3]
 
 
-def test_a_dispute_is_a_concern_until_it_is_lost(replay):
+def test_a_dispute_is_open_lost_or_won(replay):
     opened, lost = (replay.read(sample(f"webhook_dispute_{name}")).says for name in ("create", "resolve"))
     declined = replay.read(sample("webhook_dispute_resolve").replace(b"auto-accepted", b"declined"))
 
-    assert (type(opened), opened.amount, declined.says) == (Concern, Money(500_000, "NGN"), None)
-    assert (lost.leg, lost.keys, lost.amount) == ("reversal", (opened.key,), opened.amount)
-    assert lost.reverses == ("paystack:acct:pay-0a1b2c3d4e5f6071", "paystack-id:acct:6100200304")
+    assert (opened.state, lost.state, declined.says.state) == ("open", "lost", "won")
+    assert (lost.loss.leg, lost.loss.keys, lost.loss.amount) == ("reversal", (opened.key,), Money(500_000, "NGN"))
+    assert lost.loss.reverses == ("paystack-id:6100200304", "paystack@acct:pay-0a1b2c3d4e5f6071")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from risiti.books import accounts, states
 from risiti.books.folio import Folio
-from risiti.books.model import HeldBecause, Order, Payment, Receipt
+from risiti.books.model import HeldBecause, Order, Payment, Receipt, Review
 from risiti.books.owners import Owner
 from risiti.errors import Invalid
 from risiti.money import Money
@@ -53,6 +53,22 @@ def reassign(folio: Folio, receipt: Receipt, owner: Owner) -> None:
     before = receipt.order_id or receipt.customer_id
     _deliver(folio, receipt, owner, accounts.SUSPENSE, minor)
     folio.note(receipt, before, receipt.order_id or receipt.customer_id or receipt.payment_id or accounts.SUSPENSE)
+    folio.announce("receipt.assigned", receipt)
+
+
+def add_to(folio: Folio, receipt: Receipt, owner: Owner, source: str, minor: int) -> None:
+    """More of a receipt's money has come, for the owner that it has already. It may settle a payment that was held."""
+    is_held = owner.payment and owner.payment.status == "held" and not receipt.assigned_by
+    if minor and is_held and (owner.order is None or owner.order.is_open):
+        folio.post(source, accounts.SUSPENSE, Money(minor, receipt.currency), "payment", receipt)
+        folio.settle_reviews(receipt.id, "more came", "payment_held")
+        reassign(folio, receipt, owner)
+        return
+    minor = _pay_order(folio, receipt, owner.order, source, minor)
+    _keep_surplus(folio, receipt, owner, source, minor)
+    for review in folio.filed(Review, receipt.id):
+        if minor and (review.kind, review.status) == ("unmatched", "open"):
+            folio.change(review, amount_minor=receipt.amount_minor)
     folio.announce("receipt.assigned", receipt)
 
 

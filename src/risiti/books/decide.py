@@ -7,14 +7,28 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from risiti.books import allocate, lookalikes, outgoing, owners, payers, receipting, reversals, sameness, states
+from risiti.books import (
+    allocate,
+    copies,
+    disputes,
+    lookalikes,
+    outgoing,
+    owners,
+    payers,
+    receipting,
+    reversals,
+    sameness,
+    states,
+    top_ups,
+)
 from risiti.books.arrival import Arrival, Outcome, Verdict
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
 from risiti.books.model import Payment, Payout, Receipt, StoredNotice, reference_key
 from risiti.books.owners import Owner
 from risiti.ids import new_id
-from risiti.rails.notice import Concern, Doubt, Enquiry, Failure, Hint, Movement, Paid, Pending, Unreadable
+from risiti.rails.keys import local_references
+from risiti.rails.notice import Concern, Dispute, Doubt, Enquiry, Failure, Hint, Movement, Paid, Pending, Unreadable
 
 A = TypeVar("A", Payment, Payout)
 
@@ -36,6 +50,11 @@ def concerns(arrivals: Sequence[Arrival], now: datetime) -> Wanted:
             wanted.locks.add(says.key)
         if isinstance(says, Enquiry) and says.account_reference:
             wanted.references.add(reference_key(says.account_reference))
+        if isinstance(says, Dispute):
+            wanted.keys.update(disputes.keys_of(says))
+            wanted.locks.update(disputes.review_subjects(says))
+        if isinstance(says, Failure) and says.returned:
+            says = says.returned  # It may prove to be that.
         if isinstance(says, Movement | Paid):
             wanted.keys.update(says.keys)
         if isinstance(says, Paid):
@@ -44,6 +63,9 @@ def concerns(arrivals: Sequence[Arrival], now: datetime) -> Wanted:
             wanted.references.update(map(reference_key, says.readings))
             wanted.keys.update(says.reverses)
             wanted.locks.update(sameness.waiting_as(says.key_leg, key) for key in says.keys)
+            if says.number and (references := local_references(says.keys)):
+                wanted.locks.update(references)
+                wanted.numbers.add(says.number)
             if says.payer_key:
                 wanted.payer_keys.add(says.payer_key)
             if (
@@ -61,18 +83,25 @@ def concerns(arrivals: Sequence[Arrival], now: datetime) -> Wanted:
 def hear(folio: Folio, arrival: Arrival) -> Verdict:
     notice_id, revision = new_id("ntc"), folio.revision
     payment, payout = _proven(folio, Payment, arrival), _proven(folio, Payout, arrival)
-    if payout:
-        arrival = outgoing.spelt_out(folio, arrival, payout)
-    notice = arrival.notice
-    doubt = notice.doubt or _contradiction(payment, notice.provider_reference)
+    arrival = outgoing.spelt_out(folio, arrival, payout)
     outcome: Outcome = "noted"
     receipt = payee = None
     with folio.acting_as(replace(arrival.actor, notice_id=notice_id)):
+        if isinstance(arrival.notice.says, Dispute):
+            arrival = disputes.follow(folio, arrival, arrival.notice.says)
+        notice = arrival.notice
+        doubt = notice.doubt or _contradiction(payment, notice.provider_reference)
         if arrival.rerun and not isinstance(notice.says, Unreadable):
             folio.settle_reviews(arrival.digest, "read")
         match notice.says:
             case Movement() as money:
                 outcome, receipt = _money(folio, arrival, money, payment, payout, doubt)
+                if receipt and (returned := outgoing.known_return(payout, receipt, money)):
+                    outcome, receipt = _money(folio, arrival, returned, None, payout, None)
+                if notice.names_original and receipt and outcome == "booked" and not receipt.reverses_id:
+                    folio.enqueue(
+                        VERIFY_JOB, str(arrival.connection_id), notice_id, handle=notice.names_original.handle
+                    )
             case Failure() as failure if payment and payment.is_open and not doubt:
                 states.end_payment(folio, payment, "failed", failure)
                 outcome = "applied"
@@ -142,7 +171,13 @@ def _money(
                 owner = owners.of_payment(folio, fit)
             case Payout() as fit:
                 payout = fit
+    if len(known) == 1 and top_ups.is_growth(known[0], money):
+        top_ups.book(folio, known[0], money)
+        _follow_through(folio, arrival, money, known[0], payout)
+        return "booked", known[0]
     if known:
+        if arrival.route == "webhook":
+            money = top_ups.as_of_now(known[0], money)
         outcome, receipt = receipting.hear_again(folio, known, money, owner)
         if outcome == "duplicate":
             reversals.link(folio, receipt, money)
@@ -168,8 +203,6 @@ def _money(
         sameness.park(folio, money, twin, f"{_name(money)} may be the money of {called}, so it waits.", owner)
         return "parked", None
 
-    if payout and (went_out := outgoing.unheard_original(folio, money, payout)):
-        outgoing.complete(folio, payout, receipting.book(folio, arrival, went_out), quietly=True)
     receipt = receipting.book(folio, arrival, money)
     reversals.link(folio, receipt, money)
     if money.leg == "in":
@@ -180,6 +213,8 @@ def _money(
 
 
 def _twin(folio: Folio, arrival: Arrival, money: Movement, owner: Owner) -> Receipt | Payout | None:
+    if copy := copies.on_another_connection(folio, money):
+        return copy
     if money.leg == "reversal":
         return reversals.lookalike(folio, money)
     return lookalikes.waits_for(folio, arrival, money, owner) or outgoing.lookalike(folio, arrival, money)

@@ -277,7 +277,8 @@ def _labels(row: Versioned) -> tuple[object, ...]:
             return row.code, ("order", row.order_id), (row.connection_id, row.provider_reference), prompted
         case Receipt():
             undoes = [("reverses", each) for each in (row.reverses_id, row.reverses_key) if each]
-            return row.payment_id, (row.amount, row.lacks_code) if row.network else None, *undoes
+            likeness = (row.amount, row.lacks_code) if row.network else ("number", row.number)
+            return row.payment_id, likeness, *undoes
         case Payout():
             ours, theirs = (row.connection_id, row.provider_reference), (row.connection_id, row.provider_id)
             return ours, theirs, row.refund_of or row.amount

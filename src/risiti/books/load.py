@@ -24,6 +24,8 @@ class Wanted:
     locks: set[str] = field(default_factory=set)
     """Names for things that may have no row yet. Reviews that have one as their subject are loaded."""
     keys: set[str] = field(default_factory=set)
+    numbers: set[str] = field(default_factory=set)
+    """Receipts that bear one are wanted, whichever connection booked them."""
     references: set[str] = field(default_factory=set)
     """As `reference_key` gives them."""
     provider_references: set[str] = field(default_factory=set)
@@ -134,6 +136,7 @@ class _Loader:
                     UNION ALL {_each("receipts", "reverses_key", "$3")}
                     UNION ALL {_each("receipts", "payment_id", "$4")}
                     UNION ALL {_each("receipts", "order_id", "$5")}
+                    UNION ALL {_each("receipts", "number", "$10")}
                     UNION ALL SELECT near.id
                     FROM unnest($6::bigint[], $7::boolean[], $8::timestamptz[], $9::timestamptz[])
                         AS span(amount, lacks_code, earliest, latest),
@@ -143,11 +146,12 @@ class _Loader:
                         SELECT id FROM receipts WHERE {_NEAR} AND network_code IS NOT NULL AND span.lacks_code
                     ) AS near) AS ids),
                 original AS MATERIALIZED (SELECT ARRAY (
-                    {_each("receipts", "id", "(SELECT ids FROM seed)", "unnest(ARRAY[id, reverses_id, merged_into])")}) AS ids)
+                    {_each("receipts", "id", "(SELECT ids FROM seed)", _FAMILY)}) AS ids)
                 SELECT unnest(ids) FROM original
                 UNION ALL {_each("receipts", "reverses_id", "(SELECT ids FROM original)")}""",
             *(_with("rct_", named), wanted.keys, _with("pay_", named), wanted.whole_orders),
             *([span[column] for span in spans] for column in range(4)),
+            wanted.numbers,
         )
 
     async def lock_orders(self, wanted: Wanted, receipts: list[Receipt], payment_ids: set[str]) -> list[Order]:
@@ -241,6 +245,7 @@ _IN_FLIGHT = "(status = 'processing' OR failure ->> 'code' = 'not_paid')"
 _PASS_MONEY_ON = [name for name, rail in RAILS.items() if rail.passes_money_on]
 _PAYER_KEY = "'phone:' || encode(sha256(ltrim(phone, '+')::bytea), 'hex')"
 _UNANSWERED = "code IS NOT NULL AND status IN ('processing', 'cancelled', 'abandoned')"
+_FAMILY = "unnest(ARRAY[id, reverses_id, merged_into])"
 _DECISIVE = "status IN ('pending', 'processing', 'completed')"
 # No receipt's span is longer than a day, which bounds the index scan.
 _NEAR = """tenant_id = $1 AND amount_minor = span.amount AND occurred_at <= span.latest

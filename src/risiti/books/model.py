@@ -17,6 +17,7 @@ ReviewKind = Literal[
     "unmatched",
     "payment_held",
     "lookalike",
+    "booked_twice",
     "amount_differs",
     "owner_differs",
     "negative_balance",

@@ -12,7 +12,7 @@ from risiti.books.arrival import Arrival, Outcome
 from risiti.books.folio import Folio
 from risiti.books.model import Order, Payout, Receipt
 from risiti.money import Money
-from risiti.rails.notice import Failure, Movement, Paid, Pending
+from risiti.rails.notice import REVERSED, Failure, Movement, Paid, Pending
 from risiti.rails.sending import NoRecord
 
 REFUSAL_SETTLES = timedelta(seconds=10)
@@ -82,9 +82,8 @@ def confirm_refusal(folio: Folio, payout: Payout) -> None:
         fail(folio, payout, refusal)
 
 
-def complete(folio: Folio, payout: Payout, receipt: Receipt, *, quietly: bool = False) -> None:
-    """`quietly` is for a payout that we first hear of as already returned."""
-    if receipt.direction != "out" or receipt.leg == "fee" or receipt.payout_id:
+def complete(folio: Folio, payout: Payout, receipt: Receipt) -> None:
+    if receipt.direction != "out" or receipt.leg == "fee" or receipt.payout_id or _was_reversed(payout):
         return
     if payout.receipt_id:
         folio.ask_about(receipt, "concern", f"Payout {payout.id} seems to have been paid twice.", once=True)
@@ -104,8 +103,7 @@ def complete(folio: Folio, payout: Payout, receipt: Receipt, *, quietly: bool = 
             **cleared,
         )
         _release(folio, payout)
-        if not quietly:
-            folio.announce("payout.completed", payout)
+        folio.announce("payout.completed", payout)
 
 
 def reverse(folio: Folio, receipt: Receipt) -> None:
@@ -136,23 +134,42 @@ def hear_without_money(folio: Folio, arrival: Arrival, payout: Payout, news: Fai
     return "noted"
 
 
-def spelt_out(folio: Folio, arrival: Arrival, payout: Payout) -> Arrival:
-    """Some notices mean money only in the light of their payout."""
+def spelt_out(folio: Folio, arrival: Arrival, payout: Payout | None) -> Arrival:
+    """Some notices mean money only in the light of their payout, or of what is booked."""
     says = arrival.notice.says
-    if isinstance(says, Paid):
+    if isinstance(says, Paid) and payout:
         undone = _keys(folio, payout.refund_of)
         says = Movement(leg="reversal" if undone else "out", amount=payout.amount, reverses=undone, **asdict(says))
-    elif isinstance(says, Failure) and payout.status == "completed" and _is_fresh(arrival) and not payout.refund_of:
-        # Asked just now, the provider says that what it paid has failed: the money has come back.
-        undone, own = _keys(folio, payout.receipt_id), (f"returned:{payout.id}",)
-        says = Movement(leg="reversal", keys=own, amount=payout.amount, reverses=undone, reverses_leg="out")
+    elif isinstance(says, Failure) and says.returned and reversals.original_of(folio, says.returned):
+        says = says.returned
+    elif isinstance(says, Failure) and payout and _has_come_back(arrival, says, payout):
+        says = _return_of(payout, _keys(folio, payout.receipt_id))
     else:
         return arrival
     return replace(arrival, notice=replace(arrival.notice, says=says))
 
 
-def _is_fresh(arrival: Arrival) -> bool:
-    return arrival.route in ("query", "listing") and arrival.topic is None
+def _has_come_back(arrival: Arrival, failure: Failure, payout: Payout) -> bool:
+    """The provider says that what it paid has failed. A plain failure counts only if it was asked for just now."""
+    is_fresh = arrival.route in ("query", "listing") and arrival.topic is None
+    return payout.status == "completed" and not payout.refund_of and (is_fresh or failure.returned is not None)
+
+
+def known_return(payout: Payout | None, receipt: Receipt, money: Movement) -> Movement | None:
+    """A success that is heard after its reversal shows that the money did go out, and so that it came back."""
+    if payout and _was_reversed(payout) and receipt.leg == "out" and not receipt.reversed_minor:
+        return _return_of(payout, money.keys)
+    return None
+
+
+def _return_of(payout: Payout, undone: tuple[str, ...]) -> Movement:
+    own = (f"returned:{payout.id}",)
+    return Movement(leg="reversal", keys=own, amount=payout.amount, reverses=undone, reverses_leg="out")
+
+
+def _was_reversed(payout: Payout) -> bool:
+    """No success can follow a reversal, so unlike another failure it is never overturned."""
+    return payout.status == "failed" and (payout.failure or {}).get("code") == REVERSED
 
 
 def _keys(folio: Folio, receipt_id: str | None) -> tuple[str, ...]:
@@ -176,15 +193,6 @@ def refund_behind(folio: Folio, reversal: Receipt) -> Payout | None:
     ]
     sent = [each for each in waiting if each.first_sent_at and each.first_sent_at <= reversal.created_at]
     return sent[0] if len(sent) == 1 else None
-
-
-def unheard_original(folio: Folio, money: Movement, payout: Payout) -> Movement | None:
-    """A payout that came back must first have gone out."""
-    if money.reverses_leg != "out" or payout.receipt_id or reversals.original_of(folio, money):
-        return None
-    return replace(
-        money, leg="out", keys=money.reverses, amount=payout.amount, fee_minor=0, reverses=(), reverses_leg="in"
-    )
 
 
 def only_fit(folio: Folio, arrival: Arrival, money: Movement) -> Payout | None:

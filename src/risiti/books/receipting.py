@@ -3,7 +3,7 @@
 from risiti.books import accounts, allocate, reversals, sameness
 from risiti.books.arrival import Arrival, Outcome
 from risiti.books.folio import Folio
-from risiti.books.model import Receipt
+from risiti.books.model import Receipt, Review
 from risiti.books.owners import Owner
 from risiti.errors import Conflict
 from risiti.money import Money
@@ -45,7 +45,8 @@ def book(folio: Folio, arrival: Arrival, money: Movement) -> Receipt:
     if receipt.direction == "out":
         folio.post(_SPENT_ON[money.leg], source, money.amount, "payout" if money.leg == "out" else money.leg, receipt)
     elif money.leg == "reversal":
-        folio.post(source, accounts.PAYOUTS, money.amount, "payout returned", receipt)
+        memo = "payout returned" if money.reverses_leg == "out" else "won back"
+        folio.post(source, _SPENT_ON[money.reverses_leg], money.amount, memo, receipt)
     folio.post(source, accounts.FEES, Money(money.surcharge_minor, receipt.currency), "fee paid by payer", receipt)
     _claim_keys(folio, receipt, money)
     _charge_fee(folio, receipt, money)
@@ -62,9 +63,7 @@ def hear_again(folio: Folio, known: list[Receipt], money: Movement, owner: Owner
                 _claim_keys(folio, receipt, money)
             return "differs", receipt
     # Keep the one that has had an effect, so that as little as possible is undone.
-    receipt, *voids = sorted(
-        known, key=lambda each: (not _paid_an_order(folio, each), not (each.payment_id or each.payout_id), each.id)
-    )
+    receipt, *voids = sorted(known, key=lambda each: _least_to_undo(folio, each))
     if not all(_can_be_voided(folio, void) for void in voids):
         summary = f"Receipts {' and '.join(each.id for each in known)} are the same money, and are booked twice."
         folio.ask_about(receipt, "concern", summary, once=True)
@@ -92,6 +91,21 @@ def merge_on_clerks_word(folio: Folio, void: Receipt, kept: Receipt) -> None:
         raise Conflict(f"Receipt {void.label} has settled a payment or is being refunded, so it cannot be voided.")
     _merge(folio, void, kept)
     sameness.reconsider_lookalikes(folio, kept)
+
+
+def merge_copies(folio: Folio, copy: Receipt, first: Receipt) -> None:
+    """For money that was booked twice. Either receipt may go, so the one that has had the most effect is kept."""
+    went_back = [each for receipt in (first, copy) for each in folio.filed(Receipt, ("reverses", receipt.id))]
+    questions = (review for each in went_back for review in folio.filed(Review, each.id))
+    if any((review.kind, review.status) == ("booked_twice", "open") for review in questions):
+        raise Conflict(f"Money that went back for {copy.label} was booked twice too. Resolve that review first.")
+    kept, void = sorted((first, copy), key=lambda each: _least_to_undo(folio, each))
+    merge_on_clerks_word(folio, void, kept)
+
+
+def _least_to_undo(folio: Folio, receipt: Receipt) -> tuple[bool, bool, str]:
+    """Sorts the receipt that should be kept first."""
+    return not _paid_an_order(folio, receipt), not (receipt.payment_id or receipt.payout_id), receipt.id
 
 
 def take_code_from(folio: Folio, receipt: Receipt) -> None:
@@ -168,7 +182,7 @@ def strike_out(folio: Folio, receipt: Receipt, why: str) -> None:
 def _can_be_voided(folio: Folio, receipt: Receipt) -> bool:
     """Not while a refund of it is under way, nor once a payout rests on it."""
     if receipt.leg != "in":
-        return not (receipt.payout_id or receipt.reversed_minor or reversals.would_overdraw(folio, receipt))
+        return not (receipt.payout_id or receipt.reversed_minor)
     return sum(folio.holdings(receipt).values()) + folio.balances(receipt)[accounts.RETURNS] == receipt.worth_minor
 
 
@@ -207,5 +221,10 @@ def _void(folio: Folio, void: Receipt, kept: Receipt) -> None:
     folio.note(void, None, "voided", None if kept is void else f"the same money as {kept.id}")
     folio.hand_over_keys(void, kept)
     folio.settle_reviews(void.id, "voided")
+    for review in folio.filed(Review, ("like", void.id)):
+        if (review.kind, review.status, review.receipt_id) == ("booked_twice", "open", kept.id):
+            folio.resolve(review, "voided")
+        elif (review.kind, review.status) == ("booked_twice", "open"):  # A third copy is now a copy of the kept one.
+            folio.change(review, lookalike_id=kept.id)
     folio.announce("receipt.voided", void)
     sameness.reconsider_lookalikes(folio, void)

@@ -1,12 +1,14 @@
 """Money that goes back: a reversal, a refund or a lost dispute, by any route, before or after its original.
 
 A reversal has a receipt of its own, which moves money from `returns` to the provider. `take_back` then refills
-`returns` from wherever the original's money rests.
+`returns` from wherever the original's money rests. A loss that is won back is a reversal of that reversal, and
+`_give_back` is the opposite of `take_back`.
 """
 
-from risiti.books import accounts, sameness, states
+from risiti.books import accounts, allocate, sameness, states
 from risiti.books.folio import Folio
-from risiti.books.model import Order, Receipt
+from risiti.books.model import Order, Payment, Receipt
+from risiti.books.owners import Owner
 from risiti.money import Money
 from risiti.rails.notice import Movement
 
@@ -55,22 +57,29 @@ def _tie(folio: Folio, reversal: Receipt, original: Receipt) -> None:
         return
     folio.change(reversal, reverses_id=original.id)
     folio.file(reversal, ("reverses", original.id))
-    folio.change(original, reversed_minor=original.reversed_minor + reversal.amount_minor)
+    folio.change(original, reversed_minor=original.reversed_minor + reversal.amount_minor - reversal.reversed_minor)
     folio.announce("receipt.reversed", original)
     folio.settle_reviews(reversal.id, "matched", "stray_reversal")
     sameness.reconsider_lookalikes(folio, reversal)
+    if original.leg == "reversal":
+        folio.settle_reviews(original.id, "won", "stray_reversal")
+        if disputed := folio.find(Receipt, original.reverses_id):
+            _lessen(folio, disputed, reversal.amount_minor)
+
+
+def _lessen(folio: Folio, original: Receipt, minor: int) -> None:
+    """Less of the original has gone back than was booked."""
+    folio.change(original, reversed_minor=original.reversed_minor - minor)
+    if original.reversed_minor <= original.amount_minor:
+        folio.settle_reviews(original.id, "corrected", "stray_reversal")
+    if original.leg == "in":
+        _give_back(folio, original)
 
 
 def untie(folio: Folio, void: Receipt) -> None:
     """A reversal proved to be the same as another."""
     if original := folio.find(Receipt, void.reverses_id):
-        folio.change(original, reversed_minor=original.reversed_minor - void.amount_minor)
-
-
-def would_overdraw(folio: Folio, void: Receipt) -> bool:
-    """Whether voiding this reversal would leave more taken from the owner than is still reversed."""
-    original = folio.find(Receipt, void.reverses_id)
-    return bool(original and folio.balances(original)[accounts.RETURNS] > original.reversed_minor - void.amount_minor)
+        _lessen(folio, original, void.amount_minor)
 
 
 def sources(folio: Folio, original: Receipt, minor: int) -> list[tuple[str, int]]:
@@ -106,6 +115,38 @@ def take_back(folio: Folio, original: Receipt) -> None:
         folio.ask_about(original, "stray_reversal", summary, once=True)
     else:
         folio.settle_reviews(original.id, "merged", "stray_reversal")
+
+
+def _give_back(folio: Folio, original: Receipt) -> None:
+    """Returns to the owner what was taken from them and is reversed no longer. What was taken last returns first."""
+    taken_minor = folio.balances(original)[accounts.RETURNS]
+    minor = taken_minor - original.reversed_minor
+    if minor <= 0:
+        return
+    order, payment = folio.find(Order, original.order_id), folio.find(Payment, original.payment_id)
+
+    def refill(account: str, room_minor: int) -> int:
+        part = max(min(minor, room_minor), 0)
+        folio.post(accounts.RETURNS, account, Money(part, original.currency), "reversal undone", original)
+        return part
+
+    minor -= refill(accounts.FEES, taken_minor - original.worth_minor)
+    is_held = payment is not None and payment.status == "held"
+    if order and order.status == "paid" and order.currency == original.currency and not is_held:
+        part = refill(accounts.order(order.id), order.owed.minor)
+        folio.change(order, paid_minor=order.paid_minor + part)
+        minor -= part
+    elif payment and not (is_held or order or original.customer_id):
+        minor -= refill(accounts.SALES, payment.amount_minor - folio.balances(original)[accounts.SALES])
+
+    owner = Owner(original.customer_id, order, payment)
+    if order and order.status == "reversed":  # The merchant has been told so, and an order is paid only once.
+        why = f"it came back after order {order.reference} was reversed"
+        owner = Owner(original.customer_id, disputed=True, unknown_because=why)
+        if original.customer_id:
+            summary = f"{Money(minor, original.currency)} of receipt {original.label} is now credit, because {why}."
+            folio.ask_about(original, "concern", summary)
+    allocate.add_to(folio, original, owner, accounts.RETURNS, minor)
 
 
 def _due_minor(folio: Folio, original: Receipt) -> int:

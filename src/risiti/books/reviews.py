@@ -27,6 +27,7 @@ _ACTIONS: dict[ReviewKind, tuple[Action, ...]] = {
     "payment_held": ("assign", "dismiss"),
     "owner_differs": ("assign", "dismiss"),
     "lookalike": ("same_money", "not_the_same"),
+    "booked_twice": ("same_money", "not_the_same"),
     "payout_unknown": ("paid", "not_paid"),
     "unverified_sender": _PARKED,
     "foreign_account": _PARKED,
@@ -90,7 +91,8 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
         elif receipt and form.action == "same_money":
             if review.lookalike_id != row["lookalike_id"]:
                 raise Conflict("That has proved to be other money. Look at the review again.")
-            receipting.merge_on_clerks_word(folio, receipt, folio.get(Receipt, row["lookalike_id"]))
+            merge = receipting.merge_copies if review.kind == "booked_twice" else receipting.merge_on_clerks_word
+            merge(folio, receipt, folio.get(Receipt, row["lookalike_id"]))
         elif receipt and review.kind in ("unmatched", "payment_held"):
             allocate.set_aside(folio, receipt)
         # A new owner, or one question answered, can raise the next.

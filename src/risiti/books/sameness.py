@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from risiti.books.folio import Folio
 from risiti.books.model import Payment, Payout, Receipt, Review
 from risiti.books.owners import Owner
+from risiti.rails.keys import is_provider_wide
 from risiti.rails.notice import Movement
 
 RERUN_JOB = "notice.rerun"
@@ -24,7 +25,7 @@ def by_key(folio: Folio, money: Movement) -> list[Receipt]:
     code = money.network_code
     for key in money.keys:
         receipt = folio.receipt_under(money.key_leg, key)
-        if receipt and receipt not in found and _codes_agree(code, receipt):
+        if receipt and receipt not in found and _codes_agree(code, receipt) and _ids_agree(folio, money, receipt):
             found.append(receipt)
             code = code or receipt.network_code
     return found
@@ -129,6 +130,12 @@ def share_an_issuer(keys: Sequence[str], other_keys: Sequence[str]) -> bool:
 def _codes_agree(code: str | None, receipt: Receipt) -> bool:
     """Another code is always another receipt, whatever other key they share."""
     return not differ(code, receipt.network_code)
+
+
+def _ids_agree(folio: Folio, money: Movement, receipt: Receipt) -> bool:
+    """The same holds for a provider's own id, which is the first key: a reference beside it may have been reused."""
+    own, held = money.keys[0], [claimed.key for claimed in folio.keys_of[receipt.id]]
+    return own in held or not is_provider_wide(own) or not share_an_issuer([own], held)
 
 
 def differ(one: str | None, other: str | None) -> bool:

@@ -40,6 +40,20 @@ INVARIANTS = {
         UNION ALL
         SELECT tenant_id, min(id) FROM receipts WHERE network_code IS NOT NULL AND merged_into IS NULL
         GROUP BY tenant_id, leg, direction, network, network_code HAVING count(*) > 1""",
+    "No money is booked on two connections to one gateway": """
+        SELECT later.tenant_id, later.id FROM receipts AS later
+        JOIN receipts AS earlier USING (tenant_id, number, leg, direction, amount_minor, currency)
+        JOIN connections AS ours ON ours.id = later.connection_id
+        JOIN connections AS theirs ON theirs.id = earlier.connection_id AND theirs.provider = ours.provider
+        WHERE ours.provider IN ('paystack', 'monnify', 'flutterwave') AND ours.id <> theirs.id
+            AND earlier.id < later.id AND coalesce(earlier.merged_into, later.merged_into) IS NULL
+            AND NOT EXISTS (  -- Two ids from one issuer are two movements.
+                SELECT split_part(key, ':', 1) FROM receipt_keys AS keys
+                WHERE keys.tenant_id = later.tenant_id AND receipt_id IN (earlier.id, later.id)
+                GROUP BY 1 HAVING count(DISTINCT receipt_id) = 2)
+            AND NOT EXISTS (SELECT FROM reviews WHERE reviews.tenant_id = later.tenant_id
+                AND receipt_id IN (earlier.id, later.id) AND resolution = 'not_the_same')
+        UNION SELECT tenant_id, receipt_id FROM reviews WHERE kind = 'booked_twice' AND status = 'open'""",
     "Each receipt was booked by a stored notice, of itself or of its return": """
         SELECT tenant_id, id FROM receipts WHERE NOT (leg = 'out' AND reversed_minor > 0) AND NOT EXISTS (
             SELECT FROM notices
@@ -82,9 +96,9 @@ INVARIANTS = {
                 AND (paid.amount_minor, paid.currency) = (payouts.amount_minor, payouts.currency)
                 AND paid.direction = 'out' AND paid.merged_into IS NULL
                 AND (paid.reversed_minor >= paid.amount_minor) = (payouts.status = 'reversed'))""",
-    "A receipt's reversed_minor is the sum of its reversals": """
+    "A receipt's reversed_minor is the sum of its reversals, less what was won back": """
         SELECT tenant_id, id FROM receipts LEFT JOIN (
-            SELECT tenant_id, reverses_id AS id, sum(amount_minor) AS undone FROM receipts
+            SELECT tenant_id, reverses_id AS id, sum(amount_minor - reversed_minor) AS undone FROM receipts
             WHERE reverses_id IS NOT NULL AND merged_into IS NULL GROUP BY 1, 2) AS reversals USING (tenant_id, id)
         WHERE coalesce(undone, 0) <> reversed_minor""",
     "Reversed money is no longer with its owner": f"""

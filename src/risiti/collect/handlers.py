@@ -9,6 +9,7 @@ from risiti.outbox import Handler
 def handlers(engine: Engine) -> dict[str, Handler]:
     return {
         payments.POLL_JOB: Handler(partial(poll.poll, engine)),
+        poll.RECHECK_JOB: Handler(partial(poll.recheck, engine)),
         decide.VERIFY_JOB: Handler(partial(intake.verify_hint, engine)),
         sameness.RERUN_JOB: Handler(partial(intake.look_again, engine)),
     }

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from risiti.audit import Actor
-from risiti.books import payments
+from risiti.books import Verdict, payments
 from risiti.books.model import Payment
 from risiti.collect import intake
 from risiti.collect.start import CHECKOUT_LOST, attempt_of, collector
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Unavailable
-from risiti.outbox import Job, Later
+from risiti.outbox import Job, Later, NewJob, enqueue
 from risiti.rails.calls import ProviderError, Throttled
-from risiti.rails.notice import Failure
+from risiti.rails.notice import Failure, Notice, Pending
 from risiti.tenants import throttle
 from risiti.tenants.connection import Connection
+
+RECHECK_JOB = "payment.recheck"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +32,54 @@ _SCHEDULES = {
 }
 _UNSENT_FOR = timedelta(minutes=1)  # Time for the merchant to retry a request that died before sending.
 _UNREACHABLE_FOR = timedelta(hours=24)  # While the provider cannot be asked, silence proves nothing.
+_IN_FLIGHT_GAP = timedelta(minutes=30)
+_PAYABLE_FOR = timedelta(days=30)  # No gateway says when a hosted page, or the account on it, stops taking money.
+_RECHECK_GAP = timedelta(days=1)
 _RETURNS = throttle.Rule("payer returns", 10, timedelta(hours=1))  # Reloads must not spend a connection's queries.
 
 
 async def poll(engine: Engine, job: Job) -> str:
+    """Asks until the payment ends. A checkout that can still take money is then left to `recheck`."""
+    result = await _poll(engine, job)
+    payment, now = await payments.get(engine.db, job.tenant_id, str(job.subject_id)), engine.clock.now()
+    if _may_yet_be_paid(payment):
+        timer = NewJob(
+            tenant_id=job.tenant_id,
+            kind=RECHECK_JOB,
+            lane=job.lane,
+            subject_id=payment.id,
+            once=payment.id,
+            run_at=_next_recheck(payment, now),
+            created_at=now,
+        )
+        await enqueue(engine.db, [timer])
+    return result
+
+
+async def recheck(engine: Engine, job: Job) -> str:
+    """Gateways list by the time of creation, so a pull can miss an old checkout that is paid today."""
+    payment, now = await payments.get(engine.db, job.tenant_id, str(job.subject_id)), engine.clock.now()
+    connection = await engine.connections.by_id(payment.connection_id)
+    if _may_yet_be_paid(payment) and connection.enabled:
+        await engine.breakers.wait_turn(connection)
+        with suppress(ProviderError):
+            await _ask(engine, connection, payment)
+    if _may_yet_be_paid(payment) and now - payment.created_at < _PAYABLE_FOR:
+        raise Later(_next_recheck(payment, now))
+    return payment.status
+
+
+def _may_yet_be_paid(payment: Payment) -> bool:
+    is_short = payment.status == "held" and payment.held_because == "too_little"
+    return payment.checkout_url is not None and (is_short or payment.status in ("abandoned", "cancelled"))
+
+
+def _next_recheck(payment: Payment, now: datetime) -> datetime:
+    """Each gap doubles the checkout's age, so a month costs about 35 queries."""
+    return now + min(max(now - payment.created_at, _SCHEDULES["checkout"].longest_gap), _RECHECK_GAP)
+
+
+async def _poll(engine: Engine, job: Job) -> str:
     payment = await payments.get(engine.db, job.tenant_id, str(job.subject_id))
     if payment.has_money or payment.status in ("failed", "abandoned"):
         return payment.status
@@ -56,12 +102,16 @@ async def poll(engine: Engine, job: Job) -> str:
     if rail.can_query(attempt_of(connection, payment)):
         await engine.breakers.wait_turn(connection)
         try:
-            if answer := await _ask(engine, connection, payment):
-                return answer
-            unknown = False
+            notices, verdicts = await _ask(engine, connection, payment)
         except ProviderError:
             if age < _UNREACHABLE_FOR:
                 raise later from None
+        else:
+            if result := _result(payment, notices, verdicts):
+                return result
+            unknown = any(isinstance(each.says, Pending) and each.says.in_flight for each in notices)
+            if unknown and schedule.abandon_after <= age < _PAYABLE_FOR:
+                raise Later(now + min(age / 3, _IN_FLIGHT_GAP))
     if age < schedule.abandon_after:
         raise later
     return (await payments.end(engine.books, actor, payment.id, "abandoned", unknown=unknown)).status
@@ -107,8 +157,8 @@ async def _sent_at(engine: Engine, payment: Payment) -> datetime:
     return sent_at or payment.created_at
 
 
-async def _ask(engine: Engine, connection: Connection, payment: Payment) -> str | None:
-    """Books the provider's answer. Says what came of it, unless it is worth asking again."""
+async def _ask(engine: Engine, connection: Connection, payment: Payment) -> tuple[list[Notice], list[Verdict]]:
+    """Books the provider's answer."""
     try:
         notices = await collector(connection).query(attempt_of(connection, payment))
     except ProviderError as error:
@@ -119,6 +169,11 @@ async def _ask(engine: Engine, connection: Connection, payment: Payment) -> str 
     await engine.breakers.observe(connection, "call", None)
     for notice, verdict in zip(notices, verdicts, strict=True):
         await intake.observe_result(engine, connection, notice, verdict)
+    return notices, verdicts
+
+
+def _result(payment: Payment, notices: list[Notice], verdicts: list[Verdict]) -> str | None:
+    """What came of an answer, unless it is worth asking again."""
     # A duplicate may be money that a clerk gave to someone else, and then this payment must still come to an end.
     if outcomes := {verdict.outcome for verdict in verdicts} - {"noted", "duplicate", "differs"}:
         return ", ".join(sorted(outcomes))

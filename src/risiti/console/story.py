@@ -31,7 +31,7 @@ _BECOMES = {
 }
 _TONES = {"completed": "good", "paid": "good", "failed": "bad", "held": "warn", "reversed": "warn"}
 # Their results are lines of their own, so they are worth showing only when they go wrong.
-_BACKSTAGE = {"payment.poll", "payout.send", "subscription.settle", "message.receipt"}
+_BACKSTAGE = {"payment.poll", "payment.recheck", "payout.send", "subscription.settle", "message.receipt"}
 
 
 @dataclass(slots=True)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import ClassVar
 
 from risiti.rails.notice import Notice
@@ -32,3 +32,12 @@ class LooksUp(ABC):
     @abstractmethod
     async def look_up(self, code: str, lookup_id: str) -> None:
         """Asks about one code. The answer comes to `lookup_id`'s own URL, as a notice marked `asked`."""
+
+
+def lag(since: datetime, until: datetime, *, hourly: timedelta, nightly: timedelta) -> timedelta:
+    """How far before a window to list, at a provider that lists by the time of creation.
+
+    Most money moves soon after its row is made, and a little moves days later. So the long look back is paid for only
+    by a window that includes midnight.
+    """
+    return hourly if since.astimezone(UTC).date() == until.astimezone(UTC).date() else nightly

@@ -1,13 +1,16 @@
 """A notice is one report about money, in words that no provider owns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from risiti.money import Money
 
 Leg = Literal["in", "out", "fee", "reversal"]
 FailureClass = Literal["decline", "config", "provider", "unknown"]
+DisputeState = Literal["open", "lost", "won"]
+
+REVERSED = "reversed"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,7 +44,10 @@ class Movement:
     """The same for each payment by this payer, and for nobody else's."""
     reverses: tuple[str, ...] = ()
     """For a reversal, which is also any refund or lost dispute: keys of the movement that it undoes."""
-    reverses_leg: Literal["in", "out"] = "in"
+    reverses_leg: Literal["in", "out", "reversal"] = "in"
+    """`out` for a payout that came back, and `reversal` for a loss that was won back."""
+    is_running_total: bool = False
+    """The amount is all that has been paid under these keys so far, and a later notice may give more."""
     stands_alone: bool = False
     """No other notice reports this reversal under another key, so one that looks the same is a second loss."""
 
@@ -58,7 +64,11 @@ class Movement:
     @property
     def key_leg(self) -> str:
         """Undoing a transfer between a tenant's own accounts is one code, going out of one and into the other."""
-        return "return" if self.reverses_leg == "out" else self.leg
+        return "return" if self.reverses_leg != "in" else self.leg
+
+    def sent_back(self, *keys: str) -> "Movement":
+        """The return of this payout, under keys of its own. The fee stays with the provider."""
+        return replace(self, leg="reversal", keys=keys, fee_minor=0, reverses=self.keys, reverses_leg="out")
 
     @property
     def readings(self) -> tuple[str, ...]:
@@ -99,6 +109,15 @@ class Failure:
     """For the merchant: the provider's own words, or the remedy."""
     halts: bool = False
     """The operator's password was refused. More tries would lock the operator out."""
+    returned: Movement | None = None
+    """What the same report means if the transfer is booked as paid: this money came back."""
+
+    @classmethod
+    def reversal(cls, returned: Movement, detail: str | None) -> Self:
+        """A transfer that is reversed before any success was never paid."""
+        return cls(
+            "decline", REVERSED, "The bank did not take the transfer, so it was not paid.", detail, returned=returned
+        )
 
     def as_json(self) -> dict[str, str | None]:
         return {"class": self.kind, "code": self.code, "message": self.message, "detail": self.detail}
@@ -111,6 +130,8 @@ class Pending:
     last_try: Failure | None = None
     """For a payout, one of class `unknown` marks its outcome as unknown."""
     needs_otp: bool = False
+    in_flight: bool = False
+    """The payer has paid and the provider has yet to confirm it, so the payment must not be abandoned."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +160,23 @@ class Concern:
 
 
 @dataclass(frozen=True, slots=True)
+class Dispute:
+    """Where a dispute or a chargeback stands."""
+
+    state: DisputeState
+    loss: Movement
+    """The reversal that it is, or would be, if lost."""
+    summary: str
+    """What to tell a person while it is open."""
+    decided_at: datetime | None = None
+    """Needed from a provider whose reports can come out of order."""
+
+    @property
+    def key(self) -> str:
+        return self.loss.keys[0]
+
+
+@dataclass(frozen=True, slots=True)
 class Unreadable:
     reason: str
     money: Movement | None = None
@@ -158,10 +196,12 @@ class Notice:
     kind: str
     """The provider's name for it, such as `c2b_confirmation`."""
     body: bytes
-    says: Movement | Paid | Failure | Pending | Enquiry | Hint | Concern | Unreadable | None = None
+    says: Movement | Paid | Failure | Pending | Enquiry | Hint | Concern | Dispute | Unreadable | None = None
     """None when it is no news about money."""
     provider_reference: str | None = None
     """Of the payment or payout that it concerns, if that may be ours. For a payout, our reference or their id."""
     doubt: Doubt | None = None
     asked: bool = False
     """It came by webhook, but as the answer to a look-up of ours."""
+    names_original: Hint | None = None
+    """For a reversal: what to ask the provider if the books do not know what it reverses."""

@@ -32,9 +32,9 @@ class Credentials(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
-    @abstractmethod
-    def account(self) -> str:
-        """Tells this account at the provider from any other. It is only ever stored hashed."""
+    def account(self) -> str | None:
+        """The number or address that names this account for good. None if there is only a key, which can change."""
+        return None
 
     def is_live(self) -> bool | None:
         """None when the credentials do not show their mode."""
@@ -64,6 +64,7 @@ class Context:
     """What the engine lends to a rail."""
 
     account: str
+    """Names the account in keys. Two connections share it only if their credentials name the same account."""
     base_url: str | None
     live: bool
     callback_url: CallbackUrl

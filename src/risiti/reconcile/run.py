@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -14,7 +15,7 @@ from risiti.db import DatabaseDown, Sql
 from risiti.engine import Engine
 from risiti.ids import new_id
 from risiti.money import Money
-from risiti.rails.notice import Concern, Leg, Movement, Notice, Unreadable
+from risiti.rails.notice import Concern, Dispute, Failure, Leg, Movement, Notice, Unreadable
 from risiti.reconcile import differences
 from risiti.reconcile.report import (
     ROWS_PREVIEWED,
@@ -140,6 +141,13 @@ class Run:
         self.report.rows += 1
         says, heading = notice.says, _HEADINGS.get(verdict.outcome, "not_income")
         receipt_id = None if self.report.dry_run and heading == "found" else verdict.receipt_id
+        if isinstance(says, Failure) and says.returned and verdict.receipt_id:
+            says = says.returned  # The row stands for two movements: the transfer, which was booked, and its return.
+            self.report.matched.add(says.amount, "out")
+        if isinstance(says, Dispute) and says.state == "open":
+            says = Concern(says.key, says.summary, says.loss.amount)
+        elif isinstance(says, Dispute):
+            says = says.loss if says.state == "lost" else replace(says.loss, reverses_leg="reversal")
         if isinstance(says, Concern):
             self._note("parked", says.amount, says.direction, says.occurred_at, note=says.summary)
             return

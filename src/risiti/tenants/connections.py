@@ -93,7 +93,7 @@ class Connections:
         tenant, id, now = caller.tenant, new_id("con"), self._clock.now()
         credentials = _vetted(tenant, form.provider, form.credentials)
         base_url = await self._vetted_url(tenant, form.base_url)
-        account = hashlib.sha256(credentials.account().encode()).hexdigest()[:12]
+        account = hashlib.sha256((credentials.account() or id).encode()).hexdigest()[:12]
         url_secret = secrets.token_hex(32)
         async with self._db.transaction() as tx:
             await tx.execute(

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 from risiti.rails.calls import ProviderError, Response, call, misconfigured, reading
+from risiti.rails.keys import local_key
 from risiti.rails.listing import Turn
 from risiti.rails.rail import Context, Credentials, Secret
 from risiti.rails.wire import Field
@@ -18,9 +19,6 @@ class FlutterwaveCredentials(Credentials):
     secret_key: Secret
     secret_hash: Secret
     """Chosen by the merchant in the dashboard. Every webhook bears it as it is."""
-
-    def account(self) -> str:
-        return self.secret_key.get_secret_value()
 
     def is_live(self) -> bool | None:
         return {"FLWSECK": True, "FLWSECK_TEST": False}.get(self.secret_key.get_secret_value().partition("-")[0])
@@ -65,8 +63,9 @@ class Api:
                     return row
         return None
 
-    def key(self, id: str, kind: str | None = None) -> str:
-        return f"flutterwave{f'-{kind}' if kind else ''}:{self.context.account}:{id}"
+    def reference_key(self, issuer: str, reference: str) -> str:
+        """For a name that means something in this account alone. Flutterwave's own ids are never shared."""
+        return local_key(issuer, self.context.account, reference)
 
 
 def days(since: datetime, until: datetime) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """Each try at paying is a transaction of its own, under the `tx_ref` of its checkout or its virtual account."""
 
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from datetime import UTC
 
 from risiti.money import Money
@@ -10,19 +12,27 @@ from risiti.rails.flutterwave.api import Api, data_of, days, serial
 from risiti.rails.notice import Movement, Notice, Pending
 from risiti.rails.wire import Field
 
+# The payer has done their part. A bare `pending` can be a try that they walked away from.
+_IN_FLIGHT = ("success-pending-validation", "pending-capture")
+
 
 def read(api: Api, kind: str, charge: Field) -> Notice:
     reference, status = charge["tx_ref"].text(), charge["status"].id().lower()
     if status != "successful":
         # No failure is final: the hosted page stays open for another try.
         declined = declines.failure(declines.CHARGES, charge["processor_response"].text())
-        return Notice(kind, charge.raw(), Pending(declined if status == "failed" else None), reference)
+        return Notice(
+            kind,
+            charge.raw(),
+            Pending(declined if status == "failed" else None, in_flight=status in _IN_FLIGHT),
+            reference,
+        )
     id, flw_ref, customer = serial(charge["id"]), _known(charge["flw_ref"]), charge["customer"]
     amount, added_minor = _paid(charge)
     fee_minor = _fee_minor(charge, amount)
     deposited_to = reference if charge["payment_type"].text() == "bank_transfer" else None
     money = Movement(
-        keys=(api.key(id), *([api.key(flw_ref, "ref")] if flw_ref else [])),
+        keys=(f"flutterwave:{id}", *([f"flutterwave-ref:{flw_ref}"] if flw_ref else [])),
         amount=amount,
         number=id,
         occurred_at=charge["created_at"].time(UTC),
@@ -31,7 +41,7 @@ def read(api: Api, kind: str, charge: Field) -> Notice:
         account_reference=deposited_to,
         payer_name=_known(charge["meta"]["originatorname"] or customer["name"] or charge["customer_name"]),
         payer_phone=_known(customer["phone_number"]),
-        payer_key=deposited_to and api.key(deposited_to, "account"),
+        payer_key=deposited_to and api.reference_key("flutterwave-account", deposited_to),
     )
     return Notice(kind, charge.raw(), money, reference)
 
@@ -81,24 +91,35 @@ async def undone_by(api: Api, row: Field, amount: Field) -> tuple[str, Money]:
     id = serial(row["transaction_id"] or row["tx_id"] or row["TransactionId"])
     if (charge := await by_id(api, id)) is None:
         raise ValueError(f"Flutterwave does not know transaction {id}, which it concerns")
-    return api.key(id), amount.money(charge["currency"].id())
+    return f"flutterwave:{id}", amount.money(charge["currency"].id())
 
 
 async def query(api: Api, attempt: Attempt) -> list[Notice]:
-    """Verify shows one try of its own choosing, so the list is asked for any other that was paid."""
+    """Verify shows one try of its own choosing, so the list is asked for any other that was paid or is in flight."""
     reference = str(attempt.provider_reference)
     if (charge := await by_reference(api, reference)) is None:
         return [Notice("verify", b"", Pending(), reference)]  # Nobody has tried to pay yet.
     with reading():
         shown = read(api, "verify", charge)
         paid = {charge["id"].text(): shown} if isinstance(shown.says, Movement) else {}
-        wanted = {"tx_ref": reference, "status": "successful", "currency": attempt.amount.currency}
         try:
-            async for rows in api.pages("/transactions", **wanted, **days(attempt.created_at, api.context.clock.now())):
-                for row in rows:
-                    if (row["tx_ref"].text(), row["status"].text()) == (reference, "successful"):
-                        paid.setdefault(row["id"].text(), read(api, "transaction", row))
+            async for row in _tries(api, attempt, "successful"):
+                paid.setdefault(row["id"].text(), read(api, "transaction", row))
         except ProviderError:
             if not paid:  # Money in hand is booked now, and the next pull finds any more.
                 raise
-    return list(paid.values()) or [shown]
+        if paid or shown.says == Pending(in_flight=True):
+            return list(paid.values()) or [shown]
+        # The list's filter is not documented to take this status, so a refusal of it is no failure.
+        with suppress(ProviderError):
+            return [read(api, "transaction", row) async for row in _tries(api, attempt, _IN_FLIGHT[0])] or [shown]
+    return [shown]
+
+
+async def _tries(api: Api, attempt: Attempt, status: str) -> AsyncIterator[Field]:
+    reference, window = str(attempt.provider_reference), days(attempt.created_at, api.context.clock.now())
+    wanted = {"tx_ref": reference, "status": status, "currency": attempt.amount.currency}
+    async for rows in api.pages("/transactions", **wanted, **window):
+        for row in rows:
+            if (row["tx_ref"].text(), row["status"].text()) == (reference, status):
+                yield row

@@ -74,7 +74,7 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
         """A transaction's id or its `flw_ref`, which for a bank transfer is thirty digits."""
         if id == "N/A" or id.startswith("pay-"):
             raise ValueError("is not a Flutterwave transaction id or flw_ref")
-        return (self.api.key(id, None if id.isdecimal() and len(id) <= _ID_DIGITS else "ref"),)
+        return (f"flutterwave:{id}" if id.isdecimal() and len(id) <= _ID_DIGITS else f"flutterwave-ref:{id}",)
 
     def vet_payout(self, amount: Money, destination: Destination) -> None:
         if amount.currency != "NGN":
@@ -86,7 +86,7 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
             raise Invalid("amount_minor", "Flutterwave transfers whole NGN only.")
 
     def vet_refund(self, amount: Money, original: Original) -> None:
-        refunds.transaction_of(self.api, original)
+        refunds.transaction_of(original)
         if (smallest := _SMALLEST_REFUNDS.get(amount.currency)) and amount.minor < smallest.minor:
             raise Invalid("amount_minor", f"Flutterwave refunds no less than {smallest}.")
 

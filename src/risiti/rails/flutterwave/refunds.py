@@ -8,11 +8,13 @@ from risiti.errors import Invalid
 from risiti.rails.calls import reading
 from risiti.rails.flutterwave import charges
 from risiti.rails.flutterwave.api import Api, data_of, days, serial
-from risiti.rails.notice import Concern, Failure, Movement, Notice, Pending
+from risiti.rails.keys import id_from
+from risiti.rails.notice import Dispute, DisputeState, Failure, Movement, Notice, Pending
 from risiti.rails.sending import NeverReceived, Original, Sent, Transfer
 from risiti.rails.wire import Field
 
 _ID_PREFIX = "refund-"  # Refunds and transfers are numbered apart, so a bare number could name one of each.
+_CHARGEBACKS: dict[str, DisputeState] = {"accepted": "lost", "lost": "lost", "won": "won", "reversed": "won"}
 
 
 async def read(api: Api, refund: Field) -> Notice:
@@ -24,7 +26,7 @@ async def read(api: Api, refund: Field) -> Notice:
         charge_key, amount = await charges.undone_by(api, refund, refund["amount_refunded"] or refund["AmountRefunded"])
         says = Movement(
             leg="reversal",
-            keys=(api.key(id, "refund"),),
+            keys=(f"flutterwave-refund:{id}",),
             amount=amount,
             number=id,
             occurred_at=(refund["updated_at"] or refund["created_at"]).time(UTC),
@@ -47,42 +49,31 @@ def _meta(refund: Field) -> Field:
 
 
 async def read_chargeback(api: Api, chargeback: Field) -> Notice:
-    id, status = serial(chargeback["id"]), chargeback["status"].id().lower()
-    if status == "won":
-        return Notice("chargeback", chargeback.raw())
+    id, state = serial(chargeback["id"]), _CHARGEBACKS.get(chargeback["status"].id().lower(), "open")
     charge_key, amount = await charges.undone_by(api, chargeback, chargeback["amount"])
-    key, name = api.key(id, "chargeback"), f"chargeback {id} on transaction {charge_key.rpartition(':')[2]}"
-    says: Movement | Concern
-    if status in ("accepted", "lost"):
-        withheld_at = chargeback["created_at"].time(UTC)
-        says = Movement(
-            leg="reversal",
-            keys=(key,),
-            amount=amount,
-            number=id,
-            occurred_at=withheld_at,
-            reverses=(charge_key,),
-            stands_alone=True,
-        )
-    elif status == "reversed":
-        summary = f"Flutterwave gave back the money of {name}. If that was booked as lost, it needs correcting."
-        says = Concern(f"{key}:reversed", summary, amount)
-    else:
-        due = chargeback["due_date"].text() or "its due date"
-        says = Concern(key, f"Flutterwave has withheld money for {name}. Answer it by {due}, or it is lost.", amount)
-    return Notice("chargeback", chargeback.raw(), says)
+    loss = Movement(
+        leg="reversal",
+        keys=(f"flutterwave-chargeback:{id}",),
+        amount=amount,
+        number=id,
+        occurred_at=chargeback["created_at"].time(UTC),  # When Flutterwave withheld the money.
+        reverses=(charge_key,),
+        stands_alone=True,
+    )
+    name, due = f"chargeback {id} on transaction {charge_key.rpartition(':')[2]}", chargeback["due_date"].text()
+    summary = f"Flutterwave has withheld money for {name}. Answer it by {due or 'its due date'}, or it is lost."
+    return Notice("chargeback", chargeback.raw(), Dispute(state, loss, summary))
 
 
-def transaction_of(api: Api, original: Original) -> str:
-    for key in original.keys:
-        if key.startswith(api.key("")) and (id := key.rpartition(":")[2]).isdecimal():
-            return id
+def transaction_of(original: Original) -> str:
+    if id := id_from("flutterwave", original.keys):
+        return id
     raise Invalid("receipt", "has no Flutterwave transaction id to refund.")
 
 
 async def send(api: Api, transfer: Transfer, original: Original) -> Sent:
     request = {"amount": str(transfer.amount.major), "comments": transfer.provider_reference}
-    refund = data_of(await api.send("POST", f"/transactions/{transaction_of(api, original)}/refund", json=request))
+    refund = data_of(await api.send("POST", f"/transactions/{transaction_of(original)}/refund", json=request))
     with reading():
         # What became of it is left to the query, which needs a second call that must not cost us this id.
         return Sent(_ID_PREFIX + serial(refund["id"]))
@@ -93,7 +84,7 @@ async def query(api: Api, transfer: Transfer, original: Original) -> Notice:
         refund = await api.find(f"/refunds/{transfer.provider_id.removeprefix(_ID_PREFIX)}")
     else:
         window = days(transfer.created_at, api.context.clock.now())
-        pages = api.pages("/refunds", id=transaction_of(api, original), **window)
+        pages = api.pages("/refunds", id=transaction_of(original), **window)
         ours = [row async for rows in pages for row in rows if _comment(row) == transfer.provider_reference]
         refund = ours[-1] if ours else None
     if refund is None:

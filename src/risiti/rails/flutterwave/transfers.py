@@ -1,6 +1,7 @@
 """Bank transfers. Flutterwave refuses a second one under the same reference."""
 
 import re
+from dataclasses import replace
 from datetime import UTC
 
 from risiti.money import Money
@@ -15,24 +16,30 @@ from risiti.rails.wire import Field
 _RETRY = re.compile(r"(.*?)(?:_RETRY_(\d+))?")
 
 
-def read(api: Api, transfer: Field) -> Notice:
+def read(transfer: Field) -> Notice:
     (reference, _), status = _named(transfer), transfer["status"].id().upper()
     if _is_funding(transfer, reference):
         return Notice("wallet_funding", transfer.raw())
-    if status != "SUCCESSFUL":
-        # FAILED is also all that Flutterwave says of a transfer that was paid and came back.
-        failure = declines.failure(declines.TRANSFERS, transfer["complete_message"].text())
-        return Notice("transfer", transfer.raw(), failure if status == "FAILED" else Pending(), reference)
+    if status == "SUCCESSFUL":
+        return Notice("transfer", transfer.raw(), _paid(transfer), reference)
+    if status != "FAILED":
+        return Notice("transfer", transfer.raw(), Pending(), reference)
+    # FAILED is also all that Flutterwave says of a transfer that was paid and came back. It gives no time for that.
+    returned = replace(_paid(transfer).sent_back(f"flutterwave-return:{serial(transfer['id'])}"), occurred_at=None)
+    failure = declines.failure(declines.TRANSFERS, transfer["complete_message"].text())
+    return Notice("transfer", transfer.raw(), replace(failure, returned=returned), reference)
+
+
+def _paid(transfer: Field) -> Movement:
     id, currency = serial(transfer["id"]), transfer["currency"].id()
-    money = Movement(
+    return Movement(
         leg="out",
-        keys=(api.key(id, "transfer"),),
+        keys=(f"flutterwave-transfer:{id}",),
         amount=transfer["amount"].money(currency),
         number=id,
         occurred_at=transfer["created_at"].time(UTC),
         fee_minor=Money.rounded(transfer["fee"].decimal(), currency).minor if transfer["fee"] else 0,
     )
-    return Notice("transfer", transfer.raw(), money, reference)
 
 
 def _named(transfer: Field) -> tuple[str, int]:
@@ -55,7 +62,7 @@ async def latest(api: Api, transfer: Field) -> Notice:
         if (retry := await _by_reference(api, f"{reference}_RETRY_{retries}")) is None:
             break
         transfer = retry
-    return read(api, transfer)
+    return read(transfer)
 
 
 async def _by_reference(api: Api, reference: str) -> Field | None:
@@ -79,7 +86,7 @@ async def send(api: Api, transfer: Transfer, destination: Destination) -> Sent:
     # A refusal can carry the transfer that it made all the same.
     made = response.json["data"] if response.json["data"]["id"] else data_of(response)
     with reading():
-        return Sent(serial(made["id"]), [read(api, made)])
+        return Sent(serial(made["id"]), [read(made)])
 
 
 async def query(api: Api, transfer: Transfer) -> Notice:

@@ -47,7 +47,7 @@ def read(api: Api, body: bytes) -> Notice:
     if fields["transfer"]:
         return hint("legacy_transfer", "transfer", fields["transfer"])
     if fields["type"] and data:
-        return Notice(f"v4 {fields['type'].id()}", body, Concern(api.key("webhooks", "v4"), _V4))
+        return Notice(f"v4 {fields['type'].id()}", body, Concern(api.reference_key("flutterwave-v4", "webhooks"), _V4))
     raise ValueError("it is in none of Flutterwave's known formats")
 
 
@@ -67,4 +67,4 @@ async def verify(api: Api, handle: str) -> list[Notice]:
 
 def _if_ended(notice: Notice) -> list[Notice]:
     """These webhooks tell of an end. If the record shows none, it is behind, and is asked again."""
-    return [] if notice.says == Pending() else [notice]
+    return [] if isinstance(notice.says, Pending) and not notice.says.last_try else [notice]

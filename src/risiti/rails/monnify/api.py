@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from risiti.fields import Id
 from risiti.money import Money
 from risiti.rails.calls import Bearer, Response, call, misconfigured
+from risiti.rails.keys import local_key
 from risiti.rails.monnify.results import error_of
 from risiti.rails.rail import Context, Credentials, Secret, Token
 from risiti.rails.wire import Field
@@ -30,10 +31,6 @@ class MonnifyCredentials(Credentials):
     secret_key: Secret
     contract_code: Id
     wallet_account_number: _AccountNumber | None = pydantic.Field(None, description="Bank transfers are paid from it.")
-
-    def account(self) -> str:
-        """Not the contract: one key hears of, and lists, the money of all its contracts."""
-        return self.api_key.get_secret_value()
 
     def is_live(self) -> bool | None:
         return {"MK_PROD_": True, "MK_TEST_": False}.get(self.api_key.get_secret_value()[:8])
@@ -69,8 +66,13 @@ class Api:
         session = body_of(response)
         return Token(session["accessToken"].long_text(), float(session["expiresIn"].decimal()))
 
-    def key(self, reference: str, issuer: str = "monnify") -> str:
-        return f"{issuer}:{self.context.account}:{reference}"
+    def reference_key(self, issuer: str, reference: str) -> str:
+        """For a reference that the merchant chose, which another merchant may choose too."""
+        return local_key(issuer, self.context.account, reference)
+
+
+def payment_key(transaction_reference: str) -> str:
+    return f"monnify:{transaction_reference}"
 
 
 def accepted(response: Response) -> bool:

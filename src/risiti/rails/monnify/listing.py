@@ -6,21 +6,20 @@ from functools import partial
 from itertools import count
 
 from risiti.rails.calls import ProviderError, unknown
-from risiti.rails.listing import Turn
+from risiti.rails.listing import Turn, lag
 from risiti.rails.monnify import payments, refunds, transfers
 from risiti.rails.monnify.api import Api, body_of, time_of
 from risiti.rails.monnify.results import not_found
-from risiti.rails.notice import Movement, Notice, Unreadable
+from risiti.rails.notice import Failure, Movement, Notice, Unreadable
 from risiti.rails.wire import Field
 
 _PAGE_ROWS = 100
-# Rows bear the time at which they began. A page can be paid for 40 minutes, and a bank can return money days later.
-_PAYMENT_LASTS = timedelta(hours=1)
-_PAYOUT_LASTS = timedelta(days=3)
 
 
 async def payments_between(api: Api, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
-    window = {"from": int((since - _PAYMENT_LASTS).timestamp()) * 1000, "to": (int(until.timestamp()) + 1) * 1000}
+    # A page lasts 40 minutes, but Monnify still takes a transfer that comes after that.
+    start = since - lag(since, until, hourly=timedelta(hours=1), nightly=timedelta(days=7))
+    window = {"from": int(start.timestamp()) * 1000, "to": (int(until.timestamp()) + 1) * 1000}
     async for rows in _pages(api, turn, "/api/v1/transactions/search", "page", {"size": _PAGE_ROWS, **window}):
         notices = []
         for row in rows:
@@ -34,22 +33,23 @@ async def _confirm(api: Api, row: Field, turn: Turn) -> list[Notice]:
     if reference := row["transactionReference"].text():
         await turn()
         if payment := await payments.find(api, transactionReference=reference):
-            return _money_in(payment, partial(payments.history, api, "listed_payment", asked=row["amount"]))
+            return _ended(payment, partial(payments.history, api, "listed_payment", asked=row["amount"]))
     return [Notice("unreadable", row.raw(), Unreadable("Monnify lists it as paid, but a query does not find it"))]
 
 
-async def payouts_since(api: Api, since: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
+async def payouts_between(api: Api, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
     sources = [(refunds.REFUNDS, "page", "size", partial(refunds.history, api, "listed_refund"))]
     if api.credentials.wallet_account_number:
         read_transfer = partial(transfers.history, api, "listed_transfer")
         sources.append((f"{transfers.SINGLE}/transactions", "pageNo", "pageSize", read_transfer))
-    start = since - _PAYOUT_LASTS
+    # Rows bear the time at which they began, and a bank can return money days later.
+    start = since - lag(since, until, hourly=timedelta(days=3), nightly=timedelta(days=30))
     for path, page, size, read in sources:
         try:
             async for rows in _pages(api, turn, path, page, {size: _PAGE_ROWS}):
                 times = [time_of(row["createdOn"]) or since for row in rows]
                 recent = [row for row, began in zip(rows, times, strict=True) if began >= start]
-                yield [notice for row in recent for notice in _money_in(row, read)]
+                yield [notice for row in recent for notice in _ended(row, read)]
                 # The order is not documented, so stop early only on seeing that the newest came first.
                 if times[-1] < min(start, times[0]) and times == sorted(times, reverse=True):
                     break
@@ -73,8 +73,8 @@ async def _pages(api: Api, turn: Turn, path: str, page: str, params: dict[str, i
             return
 
 
-def _money_in(row: Field, read: Callable[[Field], list[Notice]]) -> list[Notice]:
+def _ended(row: Field, read: Callable[[Field], list[Notice]]) -> list[Notice]:
     try:
-        return [notice for notice in read(row) if isinstance(notice.says, Movement)]
+        return [notice for notice in read(row) if isinstance(notice.says, Movement | Failure)]
     except ValueError as error:
         return [Notice("unreadable", row.raw(), Unreadable(str(error)))]

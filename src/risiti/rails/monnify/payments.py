@@ -5,7 +5,7 @@ from dataclasses import replace
 from risiti.money import Money
 from risiti.rails.calls import reading
 from risiti.rails.collecting import Attempt, Started
-from risiti.rails.monnify.api import Api, body_of, time_of
+from risiti.rails.monnify.api import Api, body_of, payment_key, time_of
 from risiti.rails.monnify.results import DECLINES, not_found
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.wire import Field
@@ -54,7 +54,7 @@ def history(api: Api, kind: str, payment: Field, asked: Field = _UNKNOWN) -> lis
         return [notice]
     reversal = Movement(
         leg="reversal",
-        keys=(api.key(str(money.number), "monnify-reversal"),),
+        keys=(f"monnify-reversal:{money.number}",),
         amount=money.amount,
         number=money.number,
         occurred_at=money.occurred_at,  # It has no time of its own.
@@ -76,15 +76,16 @@ def read(api: Api, kind: str, body: bytes, payment: Field, asked: Field = _UNKNO
     deposited_to = product["reference"].text() if product["type"].text() == "RESERVED_ACCOUNT" else None
     senders = (payment["paymentSourceInformation"] or payment["accountPayments"]).each()
     money = Movement(
-        keys=(api.key(number),),
+        keys=(payment_key(number),),
         amount=amount,
+        is_running_total=True,  # A payer who sent too little can send the rest under the same reference.
         number=number,
         occurred_at=time_of(payment["paidOn"]),
         fee_minor=fee_minor,
         surcharge_minor=min(added_minor, fee_minor),
         account_reference=deposited_to,
         payer_name=(senders and senders[0]["accountName"].text()) or payment["customer"]["name"].text(),
-        payer_key=deposited_to and api.key(deposited_to, "monnify-account"),
+        payer_key=deposited_to and api.reference_key("monnify-account", deposited_to),
     )
     return Notice(kind, body, money, reference)
 

@@ -8,7 +8,7 @@ from risiti.rails.calls import ProviderError, probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.monnify import events, listing, payments, payouts, refunds, transfers
-from risiti.rails.monnify.api import NAIRA, Api, MonnifyCredentials
+from risiti.rails.monnify.api import NAIRA, Api, MonnifyCredentials, payment_key
 from risiti.rails.notice import Notice
 from risiti.rails.rail import Context, Finding, Rail, Webhook, require_equal, require_hmac
 from risiti.rails.sending import Destination, NeverReceived, Original, Sends, Sent, Transfer
@@ -88,14 +88,14 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
     async def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
         async for page in listing.payments_between(self.api, since, until, turn):
             yield page
-        async for page in listing.payouts_since(self.api, since, turn):
+        async for page in listing.payouts_between(self.api, since, until, turn):
             yield page
 
     def statement_keys(self, id: str) -> tuple[str, ...]:
         """An export also has the merchant's reference, under which the same money would be booked again."""
         if not id.startswith("MNFY"):
             raise ValueError("is not a Monnify transaction reference, which starts with MNFY")
-        return (self.api.key(id),)
+        return (payment_key(id),)
 
     # Sending
 
@@ -105,7 +105,7 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
 
     def vet_refund(self, amount: Money, original: Original) -> None:
         self.vet(amount, None)
-        refunds.vet(self.api, amount, original)
+        refunds.vet(amount, original)
 
     async def prepare_payout(self, transfer: Transfer) -> str | None:
         if transfer.destination is None:

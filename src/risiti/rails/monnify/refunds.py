@@ -5,7 +5,8 @@ from urllib.parse import quote
 from risiti.errors import Invalid
 from risiti.money import Money
 from risiti.rails.calls import Response
-from risiti.rails.monnify.api import NAIRA, Api, time_of
+from risiti.rails.keys import id_from
+from risiti.rails.monnify.api import NAIRA, Api, payment_key, time_of
 from risiti.rails.monnify.results import NOT_SENT
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.sending import Original, Transfer
@@ -15,9 +16,9 @@ REFUNDS = "/api/v1/refunds"
 _SMALLEST = Money(10_000, NAIRA)
 
 
-def vet(api: Api, amount: Money, original: Original) -> None:
-    if api.key(str(original.number)) not in original.keys:
-        raise Invalid("receipt", "is not a payment that this Monnify account reported.")
+def vet(amount: Money, original: Original) -> None:
+    if original.number is None or id_from("monnify", original.keys) != original.number:
+        raise Invalid("receipt", "is not a payment that Monnify reported.")
     if amount.minor < _SMALLEST.minor:
         raise Invalid("amount_minor", f"Monnify refunds no less than {_SMALLEST}.")
 
@@ -48,12 +49,13 @@ def read(api: Api, kind: str, body: bytes, refund: Field) -> Notice:
     # Monnify has been seen to say COMPLETED of a refund that its own comment calls unfinished.
     if status != "COMPLETED" or ("in progress" in (comment or "").lower() and not refund["completedOn"]):
         return Notice(kind, body, Pending(), reference)
+    payment = refund["transactionReference"].id()
     money = Movement(
         leg="reversal",
-        keys=(api.key(reference, "monnify-refund"),),
+        keys=(f"monnify-refund:{payment}/{reference}",),  # The refund's own reference is the merchant's choice.
         amount=refund["refundAmount"].money(NAIRA),
         number=reference,
         occurred_at=time_of(refund["completedOn"] or refund["createdOn"]),
-        reverses=(api.key(refund["transactionReference"].id()),),
+        reverses=(payment_key(payment),),
     )
     return Notice(kind, body, money, reference)

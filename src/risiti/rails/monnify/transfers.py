@@ -1,7 +1,6 @@
 """Bank transfers from the wallet, which Monnify calls disbursements."""
 
 import re
-from dataclasses import replace
 
 from risiti.errors import Invalid
 from risiti.money import Money
@@ -80,33 +79,34 @@ async def authorize(api: Api, reference: str, otp: str) -> list[Notice]:
 
 
 def history(api: Api, kind: str, transfer: Field) -> list[Notice]:
-    """One that was reversed went out first."""
-    latest = read(api, kind, transfer.raw(), transfer)
-    if transfer["status"].text() != "REVERSED":
-        return [latest]
-    return [replace(latest, says=_paid(api, transfer)), replace(latest, kind=f"{kind}_reversal")]
+    return [read(api, kind, transfer.raw(), transfer)]
 
 
 def read(api: Api, kind: str, body: bytes, transfer: Field) -> Notice:
     reference, status = transfer["reference"].id(), transfer["status"].id()
     says: Movement | Failure | Pending = Pending(needs_otp=status in _WAITING_FOR_OTP)
+    said = (transfer["transactionDescription"] or transfer["comment"]).text()
     if status in _PAID:
         says = _paid(api, transfer)
     elif status in _FAILED:
-        says = Failure("decline", status, NOT_SENT, (transfer["transactionDescription"] or transfer["comment"]).text())
+        says = Failure("decline", status, NOT_SENT, said)
     elif status == "REVERSED":
-        paid, keys = _paid(api, transfer), (api.key(reference, "monnify-return"),)
-        says = replace(paid, leg="reversal", keys=keys, fee_minor=0, reverses=paid.keys, reverses_leg="out")
+        says = Failure.reversal(_paid(api, transfer).sent_back(*_keys(api, "monnify-return", transfer)), said)
     return Notice(kind, body, says, reference)
 
 
+def _keys(api: Api, issuer: str, transfer: Field) -> tuple[str, ...]:
+    """The reply to a send has only the merchant's reference. Every other report has Monnify's own too."""
+    own, local = transfer["transactionReference"].text(), api.reference_key(issuer, transfer["reference"].id())
+    return (f"{issuer}:{own}", local) if own else (local,)
+
+
 def _paid(api: Api, transfer: Field) -> Movement:
-    """Under the merchant's reference, since the reply to a send has no other."""
     reference, currency = transfer["reference"].id(), transfer["currency"].text() or NAIRA
     fee = transfer["fee"] or transfer["totalFee"]
     return Movement(
         leg="out",
-        keys=(api.key(reference, "monnify-transfer"),),
+        keys=_keys(api, "monnify-transfer", transfer),
         amount=transfer["amount"].money(currency),
         number=reference,
         occurred_at=time_of(transfer["completedOn"] or transfer["createdOn"] or transfer["dateCreated"]),

@@ -5,6 +5,7 @@ from typing import Any
 
 from risiti.money import Money
 from risiti.rails.calls import ProviderError, Response, call, misconfigured, reading
+from risiti.rails.keys import local_key
 from risiti.rails.listing import Turn
 from risiti.rails.notice import Doubt
 from risiti.rails.rail import Context, Credentials, Secret
@@ -15,9 +16,6 @@ _PAGE_ROWS = 100
 
 class PaystackCredentials(Credentials):
     secret_key: Secret
-
-    def account(self) -> str:
-        return self.secret_key.get_secret_value()
 
     def is_live(self) -> bool | None:
         return {"sk_live_": True, "sk_test_": False}.get(self.secret_key.get_secret_value()[:8])
@@ -60,8 +58,9 @@ class Api:
                 else:
                     return
 
-    def key(self, id: str, kind: str | None = None) -> str:
-        return f"paystack{f'-{kind}' if kind else ''}:{self.context.account}:{id}"
+    def reference_key(self, reference: str) -> str:
+        """Two accounts can each have a transaction under one reference. Paystack's own ids are never shared."""
+        return local_key("paystack", self.context.account, reference)
 
     def doubt(self, resource: Field) -> Doubt | None:
         if self.context.live and resource["domain"].text() == "test":

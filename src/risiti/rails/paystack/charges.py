@@ -11,6 +11,7 @@ from risiti.rails.wire import Field
 
 # The last two were paid first. What went back out is reported apart.
 _COLLECTED = {"success", "reversed", "reversal-pending"}
+_IN_FLIGHT = {"pending", "processing", "queued"}
 # Paystack gives a decline as free text only.
 _DECLINES = {
     "insufficient": "There is not enough money in that account.",
@@ -25,7 +26,8 @@ def read(api: Api, kind: str, body: bytes, charge: Field) -> Notice:
     reference, status = charge["reference"].id(), charge["status"].id()
     if status not in _COLLECTED:
         # No status is final: the hosted page stays open, and "abandoned" only means not paid yet.
-        return Notice(kind, body, Pending(_decline(charge) if status == "failed" else None), reference)
+        pending = Pending(_decline(charge) if status == "failed" else None, in_flight=status in _IN_FLIGHT)
+        return Notice(kind, body, pending, reference)
     currency = charge["currency"].id()
     amount = from_wire(charge["amount"], currency)
     fee_minor = fee_minor_of(charge["fees"], currency)
@@ -53,7 +55,7 @@ def read(api: Api, kind: str, body: bytes, charge: Field) -> Notice:
 
 def keys_of(api: Api, reference: str | None, id: Field) -> tuple[str, ...]:
     """A refund's event names the charge by its reference alone, and its row in a list may give only the id."""
-    return tuple(api.key(name, kind) for name, kind in ((reference, None), (id.text(), "id")) if name)
+    return tuple(filter(None, (id.text() and f"paystack-id:{id.text()}", reference and api.reference_key(reference))))
 
 
 def paid_at(charge: Field) -> datetime | None:

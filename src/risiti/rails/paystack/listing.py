@@ -3,25 +3,32 @@
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
+from risiti.rails.listing import lag
 from risiti.rails.notice import Notice, Pending, Unreadable
 from risiti.rails.paystack import charges, refunds, transfers
 from risiti.rails.paystack.api import Api
 from risiti.rails.wire import Field
 
-_LAGS = {
-    "transaction": timedelta(days=7),  # A checkout's link does not expire unless the account says so.
-    "refund": timedelta(days=30),  # One is expected to take ten working days.
-    "dispute": timedelta(days=120),
-    "transfer": timedelta(days=7),  # A bank can send one back days later.
+_READERS = {
+    "transaction": charges.read,
+    "refund": refunds.read,
+    "dispute": refunds.read_dispute,  # After refunds, so that one that was won back finds its loss booked.
+    "transfer": transfers.read,
 }
 
 
 async def listing(api: Api, since: datetime, until: datetime) -> AsyncIterator[list[Notice]]:
-    for kind, lag in _LAGS.items():
+    # A checkout's link does not expire unless the account says so, and a bank can send a transfer back days later.
+    usual = lag(since, until, hourly=timedelta(days=7), nightly=timedelta(days=30))
+    lags = {
+        "refund": timedelta(days=30),  # One is expected to take ten working days.
+        "dispute": lag(since, until, hourly=timedelta(days=120), nightly=timedelta(days=365)),
+    }
+    for kind in _READERS:
         # No status is asked for: a payment that was refunded since is no longer a "success".
-        window = {"from": _stamp(since - lag), "to": _stamp(until + timedelta(seconds=1))}
+        window = {"from": _stamp(since - lags.get(kind, usual)), "to": _stamp(until + timedelta(seconds=1))}
         async for rows in api.pages(f"/{kind}", **window):
-            notices = [notice for row in rows if not _paid_before(kind, row, since) for notice in _read(api, kind, row)]
+            notices = [_read(api, kind, row) for row in rows if not _paid_before(kind, row, since)]
             yield [notice for notice in notices if not isinstance(notice.says, Pending | None)]
 
 
@@ -35,11 +42,8 @@ def _paid_before(kind: str, row: Field, since: datetime) -> bool:
     return paid_at is not None and paid_at < since.replace(microsecond=0)
 
 
-def _read(api: Api, kind: str, row: Field) -> list[Notice]:
+def _read(api: Api, kind: str, row: Field) -> Notice:
     try:
-        if kind == "transfer":
-            return transfers.read(api, kind, row.raw(), row)
-        read = {"transaction": charges.read, "refund": refunds.read, "dispute": refunds.read_dispute}[kind]
-        return [read(api, kind, row.raw(), row)]
+        return _READERS[kind](api, kind, row.raw(), row)
     except ValueError as error:
-        return [Notice("unreadable", row.raw(), Unreadable(str(error)))]
+        return Notice("unreadable", row.raw(), Unreadable(str(error)))

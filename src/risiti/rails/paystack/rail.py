@@ -40,7 +40,7 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
         if event.startswith("refund."):
             return refunds.read(self.api, event, webhook.body, data)
         if event.startswith("transfer."):
-            return transfers.read(self.api, event, webhook.body, data)[-1]
+            return transfers.read(self.api, event, webhook.body, data)
         return Notice(event, webhook.body)
 
     async def verify(self, handle: str) -> list[Notice]:
@@ -68,7 +68,7 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
         return listing(Api(self.credentials, self.context, turn), since, until)
 
     def statement_keys(self, id: str) -> tuple[str, ...]:
-        return (self.api.key(id),)
+        return (self.api.reference_key(id),)
 
     def vet_payout(self, amount: Money, destination: Destination) -> None:
         if not (destination.bank_code and destination.account):
@@ -83,7 +83,7 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
             )
 
     def vet_refund(self, amount: Money, original: Original) -> None:
-        refunds.reference_of(self.api, original)
+        refunds.reference_of(original)
 
     async def prepare_payout(self, transfer: Transfer) -> str | None:
         if transfer.destination is None:

@@ -6,13 +6,14 @@ from urllib.parse import quote
 
 from risiti.errors import Invalid
 from risiti.rails.calls import reading
-from risiti.rails.notice import Concern, Failure, Hint, Movement, Notice, Pending
+from risiti.rails.keys import id_from
+from risiti.rails.notice import Concern, Dispute, DisputeState, Failure, Hint, Movement, Notice, Pending
 from risiti.rails.paystack import charges
 from risiti.rails.paystack.api import Api, data_of, from_wire, is_not_found, to_wire
 from risiti.rails.sending import NeverReceived, Original, Sent, Transfer
 from risiti.rails.wire import Field
 
-_LOST = ("merchant-accepted", "auto-accepted")
+_RESOLUTIONS: dict[str, DisputeState] = {"merchant-accepted": "lost", "auto-accepted": "lost", "declined": "won"}
 
 
 def read(api: Api, kind: str, body: bytes, refund: Field) -> Notice:
@@ -22,14 +23,14 @@ def read(api: Api, kind: str, body: bytes, refund: Field) -> Notice:
         ended = status in ("processed", "failed", "needs-attention")
         return Notice(kind, body, Hint(refund["transaction_reference"].id()) if ended else None)
     id = refund["id"].id()
-    key, amount = api.key(id, "refund"), from_wire(refund["amount"], refund["currency"].id())
+    key, amount = f"paystack-refund:{id}", from_wire(refund["amount"], refund["currency"].id())
     says: Movement | Failure | Concern | Pending = Pending()
     if status == "processed":
         # A lost dispute can be paid as a refund. Its key makes the two one.
         dispute = (refund["dispute"]["id"] or refund["dispute"]).text()
         says = Movement(
             leg="reversal",
-            keys=(key, *([api.key(dispute, "dispute")] if dispute else [])),
+            keys=(key, *([f"paystack-dispute:{dispute}"] if dispute else [])),
             amount=amount,
             number=id,
             occurred_at=(refund["refunded_at"] or refund["createdAt"] or refund["created_at"]).time(UTC),
@@ -39,28 +40,35 @@ def read(api: Api, kind: str, body: bytes, refund: Field) -> Notice:
         says = Failure("decline", status, "Paystack could not pay the refund.")
     elif status == "needs-attention":
         says = Concern(key, f"Refund {id} is stuck until Paystack is given the payer's bank details.", amount)
-    return Notice(kind, body, says, refund["merchant_note"].text() or id, api.doubt(refund))
+    # An event has only the charge's reference, which finds nothing that another connection booked. A query has its id.
+    reference = None if refund["transaction"] else refund["transaction_reference"].text()
+    ours = refund["merchant_note"].text() or id
+    return Notice(kind, body, says, ours, api.doubt(refund), names_original=Hint(reference) if reference else None)
 
 
 def read_dispute(api: Api, kind: str, body: bytes, dispute: Field) -> Notice:
     id, charge = dispute["id"].id(), dispute["transaction"]
-    key, currency = api.key(id, "dispute"), (dispute["currency"] or charge["currency"]).id()
-    amount = from_wire(dispute["refund_amount"] or charge["amount"], currency)
-    says: Movement | Concern | None = None
-    if dispute["status"].id() != "resolved":
-        due = dispute["dueAt"].text() or "its due date"
-        summary = f"Payment {charge['reference'].text()} is disputed. Answer at Paystack by {due}, or it is lost."
-        says = Concern(key, summary, amount)
-    elif dispute["resolution"].text() in _LOST:
-        says = Movement(
-            leg="reversal",
-            keys=(key,),
-            amount=amount,
-            number=id,
-            occurred_at=(dispute["resolvedAt"] or dispute["updatedAt"] or dispute["updated_at"]).time(UTC),
-            reverses=_charge_keys(api, dispute),
-        )
-    return Notice(kind, body, says, doubt=api.doubt(dispute))
+    decided_at = (dispute["resolvedAt"] or dispute["updatedAt"] or dispute["updated_at"]).time(UTC)
+    # A dispute that was declined may give nothing, or zero, as the sum to refund.
+    disputed = (
+        dispute["refund_amount"]
+        if dispute["refund_amount"] and dispute["refund_amount"].decimal()
+        else charge["amount"]
+    )
+    loss = Movement(
+        leg="reversal",
+        keys=(f"paystack-dispute:{id}",),
+        amount=from_wire(disputed, (dispute["currency"] or charge["currency"]).id()),
+        number=id,
+        occurred_at=decided_at,
+        reverses=_charge_keys(api, dispute),
+    )
+    due = dispute["dueAt"].text() or "its due date"
+    summary = f"Payment {charge['reference'].text()} is disputed. Answer at Paystack by {due}, or it is lost."
+    state = _RESOLUTIONS.get(dispute["resolution"].text() or "") if dispute["status"].id() == "resolved" else "open"
+    if state is None:
+        raise ValueError("the dispute has a resolution that Risiti does not know")
+    return Notice(kind, body, Dispute(state, loss, summary, decided_at), doubt=api.doubt(dispute))
 
 
 def _charge_keys(api: Api, row: Field) -> tuple[str, ...]:
@@ -69,16 +77,15 @@ def _charge_keys(api: Api, row: Field) -> tuple[str, ...]:
     return charges.keys_of(api, (row["transaction_reference"] or charge["reference"]).text(), charge["id"] or charge)
 
 
-def reference_of(api: Api, original: Original) -> str:
-    for key in original.keys:
-        if key.startswith(api.key("")):
-            return key.removeprefix(api.key(""))
+def reference_of(original: Original) -> str:
+    if reference := id_from("paystack", original.keys):
+        return reference
     raise Invalid("receipt", "has no Paystack reference to refund.")
 
 
 async def send(api: Api, transfer: Transfer, original: Original) -> Sent:
     request = {
-        "transaction": reference_of(api, original),
+        "transaction": reference_of(original),
         "amount": to_wire(transfer.amount),
         "currency": transfer.amount.currency,
         "merchant_note": transfer.provider_reference,
@@ -95,7 +102,7 @@ async def query(api: Api, transfer: Transfer, original: Original) -> Notice:
             if not is_not_found(response):
                 return _ours(api, transfer, data_of(response))
         else:
-            for refund in await _of_charge(api, reference_of(api, original)):
+            for refund in await _of_charge(api, reference_of(original)):
                 if refund["merchant_note"].text() == transfer.provider_reference:
                     return _ours(api, transfer, refund)
     raise NeverReceived

@@ -20,37 +20,29 @@ _FAILURES = {
 _WRONG_ACCOUNT = "The bank account could not be found. Please check its number and its bank."
 
 
-def read(api: Api, kind: str, body: bytes, transfer: Field) -> list[Notice]:
-    """All that its status shows, in order: one that came back had gone out."""
+def read(api: Api, kind: str, body: bytes, transfer: Field) -> Notice:
     reference, status = transfer["reference"].text(), transfer["status"].id()
     if failure := _FAILURES.get(status):
         said = transfer["gateway_response"].text() or failure.detail
-        return [Notice(kind, body, replace(failure, detail=said), reference)]
+        return Notice(kind, body, replace(failure, detail=said), reference)
     if status not in ("success", "reversed"):
-        return [Notice(kind, body, Pending(needs_otp=status == "otp"), reference)]
+        return Notice(kind, body, Pending(needs_otp=status == "otp"), reference)
     code, currency = transfer["transfer_code"].id(), transfer["currency"].id()
     changed_at = (transfer["updatedAt"] or transfer["updated_at"]).time(UTC)
     paid = Movement(
         leg="out",
-        keys=(api.key(code, "transfer"),),
+        keys=(f"paystack-transfer:{code}",),
         amount=from_wire(transfer["amount"], currency),
         number=code,
         occurred_at=transfer["transferred_at"].time(UTC) or changed_at,
         fee_minor=fee_minor_of(transfer["fee_charged"], currency),
     )
-    notices = [Notice(kind, body, paid, reference, api.doubt(transfer))]
-    if status == "reversed":
-        returned = Movement(
-            leg="reversal",
-            keys=(api.key(code, "return"),),
-            amount=paid.amount,
-            number=code,
-            occurred_at=changed_at,
-            reverses=paid.keys,
-            reverses_leg="out",
-        )
-        notices.append(Notice("transfer.reversed", body, returned, reference, api.doubt(transfer)))
-    return notices
+    if status == "success":
+        return Notice(kind, body, paid, reference, api.doubt(transfer))
+    returned = replace(paid.sent_back(f"paystack-return:{code}"), occurred_at=changed_at)
+    return Notice(
+        kind, body, Failure.reversal(returned, transfer["gateway_response"].text()), reference, api.doubt(transfer)
+    )
 
 
 async def name_recipient(api: Api, transfer: Transfer, destination: Destination) -> str:
@@ -87,7 +79,7 @@ async def send(api: Api, transfer: Transfer, recipient: str) -> Sent:
     with reading():
         code = made["transfer_code"].id()
         # A reply that says "success", as in test mode, lacks the fee. The webhook or the query adds it.
-        return Sent(code, read(api, "transfer", response.body, made))
+        return Sent(code, [read(api, "transfer", response.body, made)])
 
 
 async def _fetch(api: Api, transfer: Transfer) -> Field:
@@ -100,11 +92,11 @@ async def _fetch(api: Api, transfer: Transfer) -> Field:
 async def query(api: Api, transfer: Transfer) -> list[Notice]:
     found = await _fetch(api, transfer)
     with reading():
-        return read(api, "transfer", found.raw(), found)
+        return [read(api, "transfer", found.raw(), found)]
 
 
 async def submit_otp(api: Api, transfer: Transfer, otp: str) -> list[Notice]:
     with reading():
         code = transfer.provider_id or (await _fetch(api, transfer))["transfer_code"].id()
         finalized = await api.data("POST", "/transfer/finalize_transfer", json={"transfer_code": code, "otp": otp})
-        return read(api, "transfer", finalized.raw(), finalized)
+        return [read(api, "transfer", finalized.raw(), finalized)]

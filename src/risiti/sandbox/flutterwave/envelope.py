@@ -8,6 +8,7 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.sandbox.naming import account_behind
 from risiti.sandbox.simulator import is_wrong
 
 Row = dict[str, Any]
@@ -30,7 +31,7 @@ def error(status: int, message: str, data: Any = None) -> web.HTTPException:
 def key_of(request: web.Request) -> str:
     if is_wrong(key := request.headers.get("Authorization", "").removeprefix("Bearer ")):
         raise error(401, "Invalid authorization key")
-    return key
+    return account_behind(key)
 
 
 def page_of(request: web.Request, rows: Iterable[Row], **filters: str | None) -> web.Response:

@@ -4,12 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import timedelta
-from itertools import count
 from typing import Any
 
 from aiohttp import web
 
 from risiti.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time
+from risiti.sandbox.naming import serials
 from risiti.sandbox.simulator import Moved, Payout, Simulator
 
 _TRANSFER_FEE_PER_MILLE = 5
@@ -26,7 +26,8 @@ class Outgoing:
         self.chargebacks: defaultdict[str, dict[str, Row]] = defaultdict(dict)
         self.allow_listed = True
         """Whether the caller's address may use the transfer calls."""
-        self._ids = count(30_000_001)
+        self._lost: set[int] = set()
+        self._ids = serials(simulator.clock)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -183,15 +184,17 @@ class Outgoing:
         return row
 
     def move_chargeback(self, original: Moved, row: Row, status: str) -> None:
-        row["status"] = status
-        if status in ("accepted", "lost"):
+        """No webhook is sent for `won` or `reversed`, which give back the money of one that was lost."""
+        row["status"], was_lost = status, row["id"] in self._lost
+        if status in (("won", "reversed") if was_lost else ("accepted", "lost")):
+            self._lost ^= {row["id"]}
             self.simulator.move(
                 account=original.account,
                 number=str(row["id"]),
-                direction="out",
+                direction="in" if was_lost else "out",
                 amount_minor=minor(row["amount"], original.currency),
                 currency=original.currency,
-                reverses=original.number,
+                reverses=str(row["id"]) if was_lost else original.number,
             )
         if status in ("initiated", "accepted", "declined", "lost"):
             data = {name: value for name, value in row.items() if name != "transaction_id"}

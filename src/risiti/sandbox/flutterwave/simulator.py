@@ -3,7 +3,6 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import count
 from typing import Any, Literal
 from urllib.parse import urlencode
 
@@ -12,6 +11,7 @@ from yarl import URL
 
 from risiti.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time
 from risiti.sandbox.flutterwave.outgoing import Outgoing
+from risiti.sandbox.naming import account_behind, serials
 from risiti.sandbox.simulator import Charge, Moved, Payout, Simulator
 
 _FEE_PER_MILLE = 14
@@ -29,7 +29,7 @@ class Flutterwave(Simulator):
         self.charge_format: Literal["v3", "legacy", "form"] = "v3"
         self.outgoing = Outgoing(self, self.notify)
         self._secret_hashes: dict[str, str] = {}
-        self._ids = count(1_900_000_001)
+        self._ids = serials(self.clock)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -44,7 +44,7 @@ class Flutterwave(Simulator):
         return {"secret_key": f"FLWSECK_TEST-{secrets.token_hex(16)}-X", "secret_hash": secrets.token_hex(16)}
 
     def account_of(self, credentials: Mapping[str, Any]) -> str:
-        return str(credentials["secret_key"])
+        return account_behind(credentials["secret_key"])
 
     def set_webhook_url(self, credentials: Mapping[str, Any], url: str) -> None:
         super().set_webhook_url(credentials, url)
@@ -92,6 +92,14 @@ class Flutterwave(Simulator):
 
     def paid(self, charge: Charge) -> None:
         self._collect(charge.account, self._try(charge, "successful"), "")
+
+    def hold_for_validation(self, charge: Charge) -> Row:
+        """The payer has paid, and Flutterwave has yet to say that the money is good."""
+        return self._try(charge, "success-pending-validation")
+
+    def validate(self, charge: Charge, transaction: Row) -> None:
+        charge.status = "paid"
+        self._collect(charge.account, transaction, "")
 
     def declined(self, charge: Charge) -> None:
         transaction = self._try(charge, "failed")

@@ -92,6 +92,16 @@ class Collections(Merchants):
         charge.status = "paid"
         self._collect(self._of(charge), charge.payer, more_minor)
 
+    def top_up(self, charge: Charge, more_minor: int) -> None:
+        """Another transfer to the same page. Monnify reports only the total, and takes its fee on the new part too."""
+        transaction = self._of(charge)
+        if (moved := transaction.moved) is None:
+            raise ValueError("nothing has been paid that could be topped up")
+        moved.amount_minor += more_minor
+        moved.fee_minor += more_minor * _FEE_PER_MILLE // 1000
+        transaction.status = _paid_status(moved.amount_minor - transaction.due_minor)
+        self._announce(transaction, moved)
+
     def declined(self, charge: Charge) -> None:
         """Monnify sends no event for this."""
         self._of(charge).status = "FAILED"
@@ -121,7 +131,7 @@ class Collections(Merchants):
         fee_minor = transaction.asked_minor * _FEE_PER_MILLE // 1000
         passed_on = self.plan.payer_bears_fee and transaction.reserved_account is None
         transaction.due_minor = transaction.asked_minor + (fee_minor if passed_on else 0)
-        transaction.status = "OVERPAID" if more_minor > 0 else "PARTIALLY_PAID" if more_minor else "PAID"
+        transaction.status = _paid_status(more_minor)
         transaction.moved = moved = self.move(
             account=transaction.account,
             number=transaction.number,
@@ -131,18 +141,25 @@ class Collections(Merchants):
             reference=transaction.reserved_account or "",
             payer=payer,
         )
+        self._announce(transaction, moved)
+        return moved
+
+    def _announce(self, transaction: Transaction, moved: Moved) -> None:
         data = _status(transaction)
         if self.webhook_style == "legacy":
             covered = (data[name] for name in ("paymentReference", "amountPaid", "paidOn", "transactionReference"))
             digest = hashlib.sha512("|".join((self.secret_keys.get(moved.account, ""), *covered)).encode())
             self.call_back(self.webhook_urls.get(moved.account), {**data, "transactionHash": digest.hexdigest()})
-            return moved
+            return
         # Unlike a query, an event has numbers for amounts, and the year first.
         data.update(amountPaid=moved.amount_minor / 100, totalPayable=transaction.due_minor / 100)
         data.update(paidOn=f"{moved.at.astimezone(LAGOS):%Y-%m-%d %H:%M:%S}.0")
-        data.update(paymentSourceInformation=[{"accountName": payer, "amountPaid": data["amountPaid"]}])
+        data.update(paymentSourceInformation=[{"accountName": moved.payer, "amountPaid": data["amountPaid"]}])
         self.notify(moved.account, "SUCCESSFUL_TRANSACTION", data)
-        return moved
+
+
+def _paid_status(over_minor: int) -> str:
+    return "OVERPAID" if over_minor > 0 else "PARTIALLY_PAID" if over_minor else "PAID"
 
 
 def _references(transaction: Transaction) -> dict[str, str]:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from aiohttp import web
 
 from risiti.sandbox.monnify.envelope import error, ok
+from risiti.sandbox.naming import account_behind
 from risiti.sandbox.simulator import Simulator, is_wrong
 
 _TOKEN_SECONDS = 3599
@@ -33,7 +34,7 @@ class Merchants(Simulator):
         }
 
     def account_of(self, credentials: Mapping[str, Any]) -> str:
-        return str(credentials["api_key"])
+        return account_behind(credentials["api_key"])
 
     def set_webhook_url(self, credentials: Mapping[str, Any], url: str) -> None:
         super().set_webhook_url(credentials, url)
@@ -45,7 +46,7 @@ class Merchants(Simulator):
         if is_wrong(api_key) or is_wrong(secret_key):
             raise error(401, "Invalid client credentials")
         token = secrets.token_urlsafe(300)
-        self.tokens[token] = api_key, self.clock.now() + timedelta(seconds=_TOKEN_SECONDS)
+        self.tokens[token] = account_behind(api_key), self.clock.now() + timedelta(seconds=_TOKEN_SECONDS)
         return ok({"accessToken": token, "expiresIn": _TOKEN_SECONDS})
 
     def caller(self, request: web.Request) -> str:

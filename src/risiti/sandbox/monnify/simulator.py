@@ -161,14 +161,19 @@ class Monnify(Collections):
         elif payout.status == "returned":
             self.move(**money, reverses=payout.id)
         times = {"createdOn": day_first(payout.created_at), "completedOn": day_first(self.clock.now())}
-        self.notify(payout.account, f"{_EVENTS[payout.status]}_DISBURSEMENT", _transfer_view(payout) | times)
+        self.notify(payout.account, f"{_EVENTS[_shown_as(payout)]}_DISBURSEMENT", _transfer_view(payout) | times)
+
+
+def _shown_as(payout: Payout) -> str:
+    """A failure code of `reversed` is that status, although the transfer was never paid."""
+    return "returned" if payout.failure_code == "reversed" else payout.status
 
 
 def _acceptance(payout: Payout) -> dict[str, Any]:
     return {
         "amount": payout.amount_minor / 100,
         "reference": payout.id,
-        "status": _STATUSES[payout.status],
+        "status": _STATUSES[_shown_as(payout)],
         "dateCreated": iso(payout.created_at),
         "totalFee": _TRANSFER_FEE_MINOR / 100,
     }
@@ -178,7 +183,10 @@ def _transfer_view(payout: Payout) -> dict[str, Any]:
     """A look-up names its fields otherwise than the reply to a send."""
     view = _acceptance(payout)
     view.update(fee=view.pop("totalFee"), createdOn=view.pop("dateCreated"), currency="NGN")
-    return view | {"transactionReference": f"MFDS{payout.id.upper()}", "transactionDescription": payout.failure_code}
+    return view | {
+        "transactionReference": f"MFDS{payout.created_at:%Y%m%d%H%M%S%f}",
+        "transactionDescription": payout.failure_code,
+    }
 
 
 def _refund_of(moved: Moved, reference: str, amount_minor: int) -> dict[str, Any]:

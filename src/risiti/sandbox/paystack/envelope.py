@@ -7,6 +7,7 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.sandbox.naming import account_behind
 from risiti.sandbox.simulator import is_wrong
 
 Row = dict[str, Any]
@@ -31,7 +32,7 @@ def key_of(request: web.Request) -> str:
     key = request.headers.get("Authorization", "").removeprefix("Bearer ")
     if is_wrong(key):
         raise error(401, "Invalid key")
-    return key
+    return account_behind(key)
 
 
 def page_of(request: web.Request, rows: Iterable[Row]) -> web.Response:

@@ -5,10 +5,10 @@ import secrets
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import timedelta
-from itertools import count
 
 from aiohttp import web
 
+from risiti.sandbox.naming import serials
 from risiti.sandbox.paystack.envelope import Row, domain, error, key_of, ok, page_of, scale, time
 from risiti.sandbox.simulator import OTP, Moved, Payout, Simulator
 
@@ -33,7 +33,7 @@ class Outgoing:
         self.disputes: defaultdict[str, list[Row]] = defaultdict(list)
         self.older_refund_events = False
         """These bear neither the refund's id nor its note."""
-        self._ids = count(17_000_001)
+        self._ids = serials(simulator.clock)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -114,11 +114,15 @@ class Outgoing:
         raise error(400, "Transfer is not currently awaiting OTP")
 
     def _transfer_ended(self, payout: Payout) -> None:
-        """A failure code of `abandoned`, `blocked` or `rejected` is that status, for which no event is sent."""
+        """A failure code of `abandoned`, `blocked` or `rejected` is that status, for which no event is sent.
+
+        One of `reversed` is that status too: the bank was not receiving, and the transfer was never paid.
+        """
         self._record(payout, _TRANSFER_FEE_MINOR)
         silent = payout.failure_code in ("abandoned", "blocked", "rejected")
         row = self.transfers[payout.account][payout.request["reference"]]
-        row.update(status=payout.failure_code if silent else _TRANSFER_STATUSES[payout.status], updatedAt=self._now())
+        status = payout.failure_code if silent or payout.failure_code == "reversed" else None
+        row.update(status=status or _TRANSFER_STATUSES[payout.status], updatedAt=self._now())
         if payout.status == "paid":
             row.update(transferred_at=self._now(), fee_charged=_TRANSFER_FEE_MINOR)
         if not silent:
@@ -209,7 +213,10 @@ class Outgoing:
         return row
 
     def resolve_dispute(self, original: Moved, row: Row, resolution: str) -> None:
-        """One that is lost is paid as a refund, so it is reported twice."""
+        """One that is lost is paid as a refund, so it is reported twice. Declined after that, it is won back."""
+        if resolution == "declined" and row["resolution"] not in (None, "declined"):
+            sum_of = {"amount_minor": row["refund_amount"] // scale(original.currency), "currency": original.currency}
+            self.simulator.move(account=original.account, number=str(row["id"]), reverses=str(row["id"]), **sum_of)
         row.update(status="resolved", resolution=resolution, resolvedAt=self._now())
         self.notify(original.account, "charge.dispute.resolve", row)
         if resolution != "declined":

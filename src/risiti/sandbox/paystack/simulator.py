@@ -10,6 +10,7 @@ from typing import Any
 from aiohttp import web
 from yarl import URL
 
+from risiti.sandbox.naming import account_behind, serials
 from risiti.sandbox.paystack.envelope import domain, error, key_of, ok, page_of, scale, time
 from risiti.sandbox.paystack.outgoing import Outgoing
 from risiti.sandbox.simulator import Charge, Moved, Payout, Simulator
@@ -26,6 +27,8 @@ class Paystack(Simulator):
         super().__init__(*args)
         self.transactions: dict[tuple[str, str], dict[str, Any]] = {}
         """As the API shows them, by key and reference."""
+        self._signing_keys: dict[str, str] = {}
+        self._ids = serials(self.clock)
         self.outgoing = Outgoing(self, self.transactions, self.notify)
 
     def routes(self) -> list[web.RouteDef]:
@@ -40,7 +43,11 @@ class Paystack(Simulator):
         return {"secret_key": f"sk_test_{secrets.token_hex(20)}"}
 
     def account_of(self, credentials: Mapping[str, Any]) -> str:
-        return str(credentials["secret_key"])
+        return account_behind(credentials["secret_key"])
+
+    def set_webhook_url(self, credentials: Mapping[str, Any], url: str) -> None:
+        super().set_webhook_url(credentials, url)
+        self._signing_keys[self.account_of(credentials)] = str(credentials["secret_key"])
 
     async def _initialize(self, request: web.Request) -> web.StreamResponse:
         key, body = key_of(request), await request.json()
@@ -108,12 +115,12 @@ class Paystack(Simulator):
         self.call_back(
             self.webhook_urls.get(key),
             body,
-            {"x-paystack-signature": hmac.digest(key.encode(), body, "sha512").hex()},
+            {"x-paystack-signature": hmac.digest(self._signing_keys.get(key, key).encode(), body, "sha512").hex()},
         )
 
     def _open(self, key: str, reference: str, amount: int, currency: str, email: str) -> dict[str, Any]:
         self.transactions[key, reference] = {
-            "id": 6_000_000_000 + len(self.transactions),
+            "id": next(self._ids),
             "domain": domain(key),
             "status": "abandoned",  # Which only means: not paid yet.
             "reference": reference,

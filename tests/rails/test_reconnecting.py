@@ -1,0 +1,97 @@
+"""One gateway account under two secrets is one account, and two accounts are two whatever references they share."""
+
+import hmac
+
+import pytest
+
+from tests.reconcile.statements import upload
+from tests.support import bodies
+from tests.support.gateways import GATEWAYS, LONG_AGO, booked, connect_again, pull, resolve, review_kinds
+from tests.support.money_out import pay_out
+
+
+@pytest.mark.parametrize("provider", GATEWAYS)
+async def test_a_regenerated_secret_books_nothing_again(world, merchant, provider):
+    customer, old = await merchant.customer("9900000001"), await merchant.connect(provider)
+    await old.simulator.deposit(old.account, 500_000, "9900000001")
+    old.simulator.take_back(await old.simulator.deposit(old.account, 70_000, "9900000001"))
+    await merchant.becomes("payouts", await pay_out(old), "completed")
+    old.simulator.end_payout(old.simulator.payouts[-1], "returned")
+    await world.settle()
+    before = await booked(merchant)
+
+    report = await pull(await connect_again(old))
+
+    assert (len(before), await booked(merchant), report["found"]["count"]) == (5, before, 0)
+    assert (await merchant.credit(customer, "NGN"), await merchant.open_reviews()) == (500_000, [])
+
+
+async def test_a_webhook_repeated_under_the_new_secret_is_a_duplicate(merchant, paystack):
+    event = bodies.charge_success("order-1001", 500_000, id=7001)
+
+    for line in (paystack, await connect_again(paystack)):
+        assert (await line.hook(event)).status == 200
+
+    assert await booked(merchant) == [("in", 500_000)]
+
+
+@pytest.mark.parametrize("provider", GATEWAYS)
+async def test_a_refund_that_reaches_the_new_connection_finds_the_old_ones_payment(world, merchant, provider):
+    customer, old = await merchant.customer("9900000001"), await merchant.connect(provider)
+    paid = await old.simulator.deposit(old.account, 500_000, "9900000001")
+    await world.settle()
+    await connect_again(old)
+
+    old.simulator.take_back(paid)
+    await world.settle()
+
+    assert (await merchant.credit(customer, "NGN"), await merchant.open_reviews()) == (0, [])
+
+
+async def test_two_paystack_accounts_can_share_a_reference(merchant, paystack):
+    other = await merchant.connect("paystack")
+    for id, line in enumerate((paystack, other), 7001):
+        await line.hook(bodies.charge_success("order-1001", 500_000, id=id))
+    refund = {"id": 1, "status": "processed", "transaction_reference": "order-1001", "amount": 200, "currency": "NGN"}
+
+    await other.hook({"event": "refund.processed", "data": refund})
+
+    paid = [each for each in await merchant.all("receipts") if each["direction"] == "in"]
+    assert [(each["connection"], each["reversed_minor"]) for each in paid] == [(paystack.id, 0), (other.id, 200)]
+
+
+@pytest.mark.parametrize(
+    ("event", "data"),
+    [
+        ("SUCCESSFUL_DISBURSEMENT", {"reference": "1", "status": "SUCCESS", "amount": 50}),
+        ("SUCCESSFUL_REFUND", {"refundReference": "1", "refundStatus": "COMPLETED", "refundAmount": 50}),
+    ],
+)
+async def test_two_monnify_accounts_can_share_a_reference(merchant, event, data):
+    for own in ("A", "B"):
+        line = await merchant.connect("monnify")
+        body = bodies.encoded({"eventType": event, "eventData": data | {"transactionReference": own}})
+        signature = hmac.digest(line.credentials["secret_key"].encode(), body, "sha512").hex()
+        await line.hook(body, headers={"monnify-signature": signature})
+
+    assert await booked(merchant) == [("out", 5000)] * 2
+
+
+@pytest.mark.parametrize(("action", "receipts"), [("same_money", 1), ("not_the_same", 2)])
+async def test_a_statement_row_that_has_only_a_reference_is_put_to_a_person(merchant, paystack, action, receipts):
+    await paystack.hook(bodies.charge_success("order-1001", 500_000, id=7001))
+    other = await merchant.connect("paystack", books_from=LONG_AGO)
+    columns = {"id": "Reference", "date": "Paid", "amount": "Amount"}
+    await merchant.post("/v1/mappings", {"name": "Export", "currency": "NGN", "columns": columns})
+    rows = [["Reference", "Paid", "Amount"], ["order-1001", "2026-04-03 10:00", "5000.00"]]
+
+    await upload(other, rows, mapping="Export")
+    (review,) = await merchant.all("reviews", kind="lookalike")
+    assert await booked(merchant) == [("in", 500_000)]
+    await resolve(merchant, review, action)
+    await upload(other, rows, mapping="Export")
+
+    assert (await booked(merchant), await review_kinds(merchant)) == (
+        [("in", 500_000)] * receipts,
+        ["unmatched"] * receipts,
+    )
