@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import UTC
 
 from risiti.money import Money
+from risiti.placeholders import is_placeholder
 from risiti.rails.calls import ProviderError, reading
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.flutterwave import declines
@@ -47,7 +48,7 @@ def read(api: Api, kind: str, charge: Field) -> Notice:
 
 
 def _known(field: Field) -> str | None:
-    return None if field.text() == "N/A" else field.text()
+    return None if is_placeholder(field.text() or "") else field.text()
 
 
 def _paid(charge: Field) -> tuple[Money, int]:
