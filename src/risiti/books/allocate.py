@@ -191,7 +191,7 @@ def _keep_surplus(folio: Folio, receipt: Receipt, owner: Owner, source: str, min
     terms = folio.terms.get(receipt.connection_id or "")
     if owner.customer_id:
         folio.post(source, accounts.customer(owner.customer_id), left, "credit", receipt)
-    elif terms and terms.shared and not (owner.known or owner.pushed or owner.disputed):
+    elif terms and terms.shared and not (owner.known or owner.pushed or owner.disputed or owner.asked_about):
         folio.post(source, accounts.OTHERS, left, "another system's", receipt)
     else:
         folio.post(source, accounts.SUSPENSE, left, "unmatched", receipt)

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from risiti.books import (
     allocate,
     copies,
+    cutover,
     disputes,
     lookalikes,
     outgoing,
@@ -185,8 +186,13 @@ def _money(
         return outcome, receipt
 
     is_ours = owner.pushed or payout or reversals.original_of(folio, money)
-    if not is_ours and _is_before_the_books(folio, arrival, money):
+    side = "after" if is_ours else cutover.side_of(folio, arrival, money)
+    if side == "before":
+        if arrival.since is None:  # Against the connection's own start, so this answers any question about that.
+            folio.settle_reviews(sameness.waiting_as(money.key_leg, money.keys[0]), "earlier", "maybe_earlier")
         return "earlier", None
+    if side == "either":
+        doubt = cutover.doubt_about(doubt)
     if doubt:
         summary = f"{_name(money)} is not booked until it is confirmed. {doubt.summary}"
         folio.ask(
@@ -247,14 +253,6 @@ def _contradiction(payment: Payment | None, provider_reference: str | None) -> D
     if payment and provider_reference and payment.provider_reference not in (None, provider_reference):
         return Doubt("contradiction", f"It came to the URL of payment {payment.id}, but names another request.")
     return None
-
-
-def _is_before_the_books(folio: Folio, arrival: Arrival, money: Movement) -> bool:
-    terms = folio.terms.get(arrival.connection_id or "")
-    start = arrival.since or (terms and terms.books_from)
-    if terms and not start and arrival.route not in ("webhook", "staff"):
-        start = terms.created_at
-    return bool(start and sameness.span(money, folio.now)[1] <= start)
 
 
 def _name(money: Movement) -> str:

@@ -26,6 +26,7 @@ ReviewKind = Literal[
     "foreign_account",
     "test_money",
     "contradiction",
+    "maybe_earlier",
     "concern",
     "stray_reversal",
     "payout_unknown",

@@ -21,6 +21,8 @@ class Owner:
     """By the attempt's own URL or id, which outranks anything that a payer typed."""
     clerk: str | None = None
     disputed: bool = False
+    asked_about: bool = False
+    """Someone looked it up, so it is not taken for another system's."""
     unknown_because: str = "it names no customer"
 
     @property
@@ -67,6 +69,8 @@ def owner_of(folio: Folio, arrival: Arrival, money: Movement, proven: Payment | 
         return Owner(customer_id)
     if money.account_reference:
         return Owner(unknown_because=f'no customer or order has the reference "{money.account_reference}"')
+    if (arrival.attempt_id or "").startswith("lkp_"):
+        return Owner(asked_about=True, unknown_because="it was looked up, and the answer gives no account reference")
     return Owner(unknown_because="it carries no account reference")
 
 

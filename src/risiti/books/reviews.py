@@ -32,6 +32,7 @@ _ACTIONS: dict[ReviewKind, tuple[Action, ...]] = {
     "unverified_sender": _PARKED,
     "foreign_account": _PARKED,
     "contradiction": _PARKED,
+    "maybe_earlier": _PARKED,
 }
 
 

@@ -187,7 +187,7 @@ class Unreadable:
 class Doubt:
     """Why a person, or another route, must confirm a notice before it counts."""
 
-    kind: Literal["unverified_sender", "foreign_account", "test_money", "contradiction"]
+    kind: Literal["unverified_sender", "foreign_account", "test_money", "contradiction", "maybe_earlier"]
     summary: str
 
 
