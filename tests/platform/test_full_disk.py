@@ -9,6 +9,7 @@ import asyncpg
 import pytest
 
 from risiti import logs
+from risiti.db import DatabaseDown
 from tests.support import bodies
 from tests.support.helpers import eventually
 from tests.support.merchant import send
@@ -98,3 +99,21 @@ def test_a_log_that_cannot_be_written_stops_nothing(small_disk):
         ran = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=log, env=environment())
 
     assert (ran.stdout, (small_disk / "log").read_text()) == (b"went on\n", "")
+
+
+async def test_a_server_that_has_no_room_for_its_write_ahead_log_comes_back_with_the_room(small_disk, capsys):
+    async with open_world(data_dir=small_disk / "data") as world:
+        merchant = await world.merchant()
+        line, customer = await merchant.connect("mpesa"), await merchant.customer("AB102")
+        await line.confirm("UAA1000001", 100, "AB102")
+
+        fill(small_disk)
+        with pytest.raises(DatabaseDown):
+            await world.db.execute("SELECT pg_logical_emit_message(true, 'filler', repeat('x', 64 << 20))")
+        await readiness_becomes(world, 503)
+        assert "No space left on device" in capsys.readouterr().err
+
+        (small_disk / "filler").unlink()
+        await readiness_becomes(world, 200)
+        await line.confirm("UAA1000002", 100, "AB102")
+        assert await merchant.credit(customer) == 20_000
