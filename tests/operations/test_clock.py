@@ -175,6 +175,22 @@ async def test_pulls_go_on_from_where_they_were(world, merchant, provider):
     assert [review["kind"] for review in await merchant.open_reviews() if "gap" in review["kind"]] == []
 
 
+@pytest.mark.parametrize("provider", ["mpesa", "paystack"])
+async def test_a_payment_abandoned_meanwhile_is_still_found_paid(world, merchant, provider):
+    line = await merchant.connect(provider)
+    line.simulator.plan.drop = 1
+    payment = await line.pay(order="A-1")
+    await world.db.execute("DELETE FROM jobs WHERE kind = 'connection.pull'")
+
+    async with clock_ahead(world):
+        await wait_out(world, rounds=2, seconds=4)
+    line.simulator.approve(line.charges[-1])
+    await wait_out(world, rounds=6, seconds=60)
+
+    assert (await merchant.fresh("payments", payment))["status"] == "completed"
+    await assert_books_agree(line)
+
+
 @pytest.mark.settings(worker=False)
 async def test_a_payout_that_was_waiting_its_turn_is_sent_once_and_not_given_up(world, merchant, paystack):
     async with working(world.engine):

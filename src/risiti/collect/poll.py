@@ -12,6 +12,7 @@ from risiti.collect.start import CHECKOUT_LOST, attempt_of, collector
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Unavailable
 from risiti.outbox import Job, Later, NewJob, enqueue
+from risiti.outbox.leaps import SLACK
 from risiti.rails.calls import ProviderError, Throttled
 from risiti.rails.notice import Failure, Notice, Pending
 from risiti.tenants import throttle
@@ -81,7 +82,7 @@ def _next_recheck(payment: Payment, now: datetime) -> datetime:
 
 async def _poll(engine: Engine, job: Job) -> str:
     payment = await payments.get(engine.db, job.tenant_id, str(job.subject_id))
-    if payment.has_money or payment.status in ("failed", "abandoned"):
+    if payment.has_money or payment.status == "failed" or await _is_rightly_abandoned(engine, payment):
         return payment.status
     connection = await engine.connections.by_id(payment.connection_id)
     rail, actor, now = collector(connection), Actor.engine(job.tenant_id), engine.clock.now()
@@ -146,6 +147,14 @@ async def payer_returns(engine: Engine, connection_id: str, secret: str, payment
         await throttle.take(engine.db, engine.clock.now(), _RETURNS.of(payment.id))
         payment = await refresh(engine, connection, payment)
     return payment
+
+
+async def _is_rightly_abandoned(engine: Engine, payment: Payment) -> bool:
+    """One that was abandoned by a clock that ran ahead is still asked about for the rest of its time."""
+    return payment.status == "abandoned" and not await engine.db.fetchval(
+        "SELECT true FROM audit WHERE tenant_id = $1 AND subject_id = $2 AND after = 'abandoned' AND created_at > $3",
+        *(payment.tenant_id, payment.id, engine.clock.now() + SLACK),
+    )
 
 
 async def _sent_at(engine: Engine, payment: Payment) -> datetime:

@@ -11,6 +11,7 @@ from risiti.books.folio import Folio
 from risiti.books.load import Wanted
 from risiti.books.payments import POLL_JOB
 from risiti.books.payouts import SEND_JOB
+from risiti.collect.poll import RECHECK_JOB
 from risiti.db import Sql
 from risiti.engine import Engine
 from risiti.outbox import jobs
@@ -52,7 +53,7 @@ _DATES = {
     "subscriptions": ("created_at", "restoring_since"),
 }
 # These may have stopped because of the date, and each is safe to run again.
-_REOPENED_JOBS = (POLL_JOB, SEND_JOB, SETTLE_JOB)
+_REOPENED_JOBS = (POLL_JOB, RECHECK_JOB, SEND_JOB, SETTLE_JOB)
 _STILL_LISTED = timedelta(hours=36)  # Well within the two days that M-Pesa lists, which is the least of any provider.
 
 
