@@ -225,3 +225,12 @@ async def test_only_a_plain_refusal_is_a_definite_no(flutterwave, payout, status
         await flutterwave.rail.send(payout, None)
 
     assert raised.value.failure.kind == kind
+
+
+@pytest.mark.parametrize("placeholder", ["N/A", "n/a", "0", "-"])
+async def test_a_placeholder_for_flw_ref_is_no_key(flutterwave, placeholder):
+    flutterwave.replies["/v3/transactions/1900000002/verify"] = fetched("verify_successful", flw_ref=placeholder)
+
+    notices = await flutterwave.rail.verify("charge:1900000002")
+
+    assert [notice.says.keys for notice in notices] == [("flutterwave:1900000002",)]

@@ -1,5 +1,7 @@
 """Rows as banks and the portal really write them: placeholders, unmarked accounts, and tables cut out of a PDF."""
 
+from datetime import datetime
+
 import pytest
 
 from risiti.reconcile.statements import narration
@@ -169,3 +171,14 @@ async def test_a_dry_run_shows_every_new_row_and_the_unread_columns_at_each_door
     assert "UD31AAA100 3 Apr 2026 12 b 12B Kevin Mfano" in page.text
     assert "Columns not read: Balance, Branch." in page.text
     assert await receipts(merchant) == []
+
+
+async def test_a_receipt_keeps_the_reading_that_named_its_owner_and_so_is_not_credited_again(merchant):
+    line, mpesa, customer = await bank(merchant), await paybill(merchant), await merchant.customer("HSE7")
+    await send(line, ["2026-04-03", "MPS 254700000005 000888#HSE 7 KEVIN MFANO", "CB1", 500])
+
+    at = datetime.fromisoformat("2026-04-03T09:00+03:00")
+    await mpesa.confirm("UD31AAA001", 500, "HSE7", at=at, MSISDN="254700000005")
+
+    assert await merchant.credit(customer) == 50_000
+    assert [each["account_reference"] for each in await merchant.all("receipts")] == ["HSE 7"]

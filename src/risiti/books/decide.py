@@ -151,6 +151,7 @@ def _money(
         money = replace(money, surcharge_minor=money.fee_minor)  # Just what we asked for, and the fee on top.
     if payment and payment.code and money.leg == "in" and not (money.payer_key or money.payer_phone):
         money = replace(money, payer_phone=payment.phone, payer_key=payers.key_of(payment.phone))  # Whom we prompted.
+    money = owners.as_meant(folio, money)
     owner = owners.owner_of(folio, arrival, money, payment)
     known = sameness.by_key(folio, money)
     if known and doubt:

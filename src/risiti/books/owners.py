@@ -1,6 +1,6 @@
 """Whose money is it? Its payment's; else whoever the account reference names; else nobody's, for now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from risiti.books import payers
 from risiti.books.arrival import Arrival
@@ -48,6 +48,14 @@ def chosen(folio: Folio, customer_id: str | None, order_id: str | None, claimant
 
 def of_payment(folio: Folio, payment: Payment, *, proven: bool = False) -> Owner:
     return Owner(payment.customer_id, folio.find(Order, payment.order_id), payment, payment, proven=proven)
+
+
+def as_meant(folio: Folio, money: Movement) -> Movement:
+    """Puts first a reading that names somebody, since the receipt keeps only one to compare with later notices."""
+    if not money.other_readings:
+        return money
+    first, *others = sorted(money.readings, key=lambda reading: not _named(folio, reading))
+    return replace(money, account_reference=first, other_readings=tuple(others))
 
 
 def owner_of(folio: Folio, arrival: Arrival, money: Movement, proven: Payment | None) -> Owner:
