@@ -1,5 +1,7 @@
 """Prefixed ids that sort by creation, so that lists need no second key and indexes grow at one end."""
 
+import hashlib
+import json
 import random
 import time
 
@@ -35,3 +37,11 @@ _clock = SteadyClock()
 def new_id(prefix: str) -> str:
     # Hex, because ids appear in callback URLs, where Daraja bans words such as "exe" and "sql".
     return f"{prefix}_{_clock.microsecond():013x}{_dice.getrandbits(48):012x}"
+
+
+def derived_token(*parts: str) -> str:
+    """28 hex digits that depend on the parts alone, so they are the same after a restore and under any secret key.
+
+    Providers and merchants remember what this gave, so it must never change.
+    """
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:28]

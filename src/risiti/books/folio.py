@@ -125,8 +125,26 @@ class Folio:
         yield
         for type_, row in self._announced:
             data = _VIEWS[type(row)].model_validate(row).model_dump(by_alias=True)
-            self.writes.events.append(Event(self.tenant_id, type_, row.id, data, self.now))
+            event = Event(self.tenant_id, type_, row.id, data, self.now)
+            if fact := self._fact(type_, row):
+                event.name_after(fact)
+            self.writes.events.append(event)
         self._announced.clear()
+
+    def _fact(self, type_: str, row: Versioned) -> tuple[str, ...]:
+        """Names what happens once, by what the merchant or the provider would give again after a restore."""
+        match row:
+            case Order():
+                return (row.reference,)
+            case Payment():
+                return (row.idempotency_key,)
+            case Payout() if type_ != "payout.needs_otp":
+                return row.kind, row.idempotency_key
+            case Receipt() if type_ == "receipt.recorded" and self.keys_of[row.id]:
+                return self.keys_of[row.id][0].leg, self.keys_of[row.id][0].key
+            case Receipt() if type_ == "receipt.reversed":
+                return str(row.connection_id), row.direction, row.label, str(row.reversed_minor)
+        return ()
 
     def add(self, kind: type[R], prefix: str, /, **fields: Any) -> R:
         row = kind(tenant_id=self.tenant_id, id=new_id(prefix), created_at=self.now, **fields)

@@ -47,14 +47,14 @@ _STEPS = """
         UNION ALL SELECT news.* FROM settled, LATERAL (
             SELECT * FROM events WHERE tenant_id = $1 AND subject_id = settled.id AND created_at = settled.at OFFSET 0
         ) AS news)
-    SELECT created_at AS at, 'notice' AS kind, id, json_build_object(
+    SELECT created_at AS at, 'notice' AS kind, id, id AS position, json_build_object(
         'kind', kind, 'route', route, 'outcome', outcome, 'address', address, 'actor', actor,
         'connection', connection_id) AS data
     FROM notices WHERE tenant_id = $1 AND id = ANY (ARRAY (
         SELECT id FROM notices WHERE tenant_id = $1 AND receipt_id = ANY ($2)
         UNION SELECT id FROM notices WHERE tenant_id = $1 AND subject_id = ANY ($2)))
     UNION ALL
-    SELECT created_at, 'entry', id, json_build_object(
+    SELECT created_at, 'entry', id, id, json_build_object(
         'debit', debit, 'credit', credit, 'amount_minor', amount_minor, 'currency', currency, 'memo', memo)
     FROM entries WHERE tenant_id = $1 AND id = ANY (ARRAY (
         SELECT id FROM entries WHERE tenant_id = $1 AND receipt_id = ANY ($2)
@@ -63,15 +63,15 @@ _STEPS = """
             SELECT id FROM entries WHERE tenant_id = $1 AND cause_id = settled.id AND created_at = settled.at OFFSET 0
         ) AS bought))
     UNION ALL
-    SELECT created_at, 'change', id, json_build_object(
+    SELECT created_at, 'change', id, id, json_build_object(
         'subject', subject_id, 'before', before, 'after', after, 'note', note, 'actor', actor, 'address', address)
     FROM audit WHERE tenant_id = $1 AND subject_id = ANY ($2)
     UNION ALL
-    SELECT created_at, 'event', id, json_build_object(
+    SELECT created_at, 'event', id, coalesce(position, id), json_build_object(
         'type', type, 'data', CASE WHEN type IN ('receipt.settled', 'review.opened') THEN data END)
     FROM event
     UNION ALL
-    SELECT coalesce(job.finished_at, (job.history -> -1 ->> 'at')::timestamptz, job.created_at), 'job', job.id,
+    SELECT coalesce(job.finished_at, (job.history -> -1 ->> 'at')::timestamptz, job.created_at), 'job', job.id, job.id,
            json_build_object('kind', job.kind, 'lane', job.lane, 'status', job.status, 'history', job.history,
                              'event', event.type, 'run_at', job.run_at,
                              'message', CASE WHEN job.kind = 'message.send' THEN job.payload -> 'message' END)
@@ -83,9 +83,10 @@ async def timeline(db: Sql, tenant_id: str, id: str) -> list[Step]:
     related = [each for each in await db.fetchval(_RELATED, tenant_id, id) if each]
     if not related:
         raise NotFound("payment, payout or receipt", id)
-    steps = [Step.model_validate(dict(row)) for row in await db.fetch(_STEPS, tenant_id, related)]
+    rows = await db.fetch(_STEPS, tenant_id, related)
     # A commit bears the time at which it began to wait for its locks. Ids keep the order in which things were decided.
-    steps.sort(key=lambda step: (step.kind == "job", step.id.partition("_")[2]))
+    in_order = sorted(rows, key=lambda row: (row["kind"] == "job", row["position"].partition("_")[2]))
+    steps = [Step.model_validate(dict(row)) for row in in_order]
     for earlier, later in pairwise(step for step in steps if step.kind != "job"):
         later.at = max(earlier.at, later.at)
     return sorted(steps, key=lambda step: step.at)

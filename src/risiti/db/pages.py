@@ -39,6 +39,7 @@ async def page(
     paging: Paging,
     where: Mapping[str, Any] | None = None,
     *,
+    sort: str = "id",
     time: str = "created_at",
     customer: str = "customer_id = ?",
     order: str = "order_id = ?",
@@ -46,16 +47,15 @@ async def page(
     """Each key of `where` is a condition with `?` for its value; one whose value is None is left out.
 
     `time`, `customer` and `order` say how the shared filters apply to a table that lacks the usual column.
+    `sort` is for one whose ids do not sort by creation. A cursor is an id all the same.
     """
     # Within a period, rows come in order of that time. In order of id, every newer row would be read first.
-    if paging.since or paging.until:
-        newest_first = f"{time} DESC, id DESC"
-        after_cursor = f"({time}, id) < (SELECT {time}, id FROM {table} WHERE tenant_id = $1 AND id = ?)"
-    else:
-        newest_first, after_cursor = "id DESC", "id < ?"
+    keys = [time, sort] if paging.since or paging.until else [sort]
+    newest_first, listed = ", ".join(f"{key} DESC" for key in keys), ", ".join(keys)
+    of_cursor = "?" if keys == ["id"] else f"(SELECT {listed} FROM {table} WHERE tenant_id = $1 AND id = ?)"
     asked = [
         ("tenant_id = ?", tenant_id),
-        (after_cursor, paging.cursor),
+        (f"({listed}) < {of_cursor}", paging.cursor),
         (f"{time} >= ?", paging.since),
         (f"{time} < ?", paging.until),
         ("connection_id = ?", paging.connection_id),

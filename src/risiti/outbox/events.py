@@ -15,7 +15,7 @@ from pydantic import Field
 from risiti.db import Insert, Page, Paging, Row, Sql, insert_together, lock_id, one, page
 from risiti.errors import Unavailable
 from risiti.fields import View
-from risiti.ids import new_id
+from risiti.ids import derived_token, new_id
 from risiti.outbox.jobs import NewJob, queued
 
 # About ten seconds in all. Only a long transaction that has published, such as an import's, makes a try fail.
@@ -31,6 +31,12 @@ class Event:
     data: dict[str, Any]
     created_at: datetime
     id: str = field(default_factory=lambda: new_id("evt"))
+    position: str | None = None
+    """Sorts it among the others, if its id does not."""
+
+    def name_after(self, fact: Sequence[str]) -> None:
+        """For what happens once. If a restore loses it and it is booked again, the merchant knows it by its id."""
+        self.position, self.id = self.id, f"evt_{derived_token(self.tenant_id, self.type, *fact)}"
 
 
 class EventView(View):
@@ -46,6 +52,7 @@ async def publish(tx: Sql, events: Sequence[Event]) -> None:
 
 async def published(tx: Sql, events: Sequence[Event], other_jobs: Sequence[NewJob] = ()) -> tuple[Insert, Insert]:
     """The rows for one tenant's events and their jobs. Each such job's subject is its event."""
+    await _rename_repeats(tx, [event for event in events if event.position])
     jobs = [
         job_for(event.tenant_id, event.id, listener["kind"], listener["lane"], event.created_at)
         for listener in (await _hold_listeners(tx, events[0].tenant_id) if events else ())
@@ -53,6 +60,22 @@ async def published(tx: Sql, events: Sequence[Event], other_jobs: Sequence[NewJo
         if listener["types"] is None or event.type in listener["types"]
     ]
     return Insert("events", events), queued([*jobs, *other_jobs])
+
+
+async def _rename_repeats(tx: Sql, named: Sequence[Event]) -> None:
+    """A fact can be undone and happen again, as when a voided receipt is entered anew. That is another event."""
+    if not named:
+        return
+    rows = await tx.fetch(
+        """SELECT found.id FROM unnest($2::text[]) AS wanted(id),
+           LATERAL (SELECT id FROM events WHERE tenant_id = $1 AND id = wanted.id OFFSET 0) AS found""",
+        *(named[0].tenant_id, [event.id for event in named]),
+    )
+    taken = {row["id"] for row in rows}
+    for event in named:
+        if event.id in taken:
+            event.id, event.position = str(event.position), None
+        taken.add(event.id)
 
 
 async def _hold_listeners(tx: Sql, tenant_id: str) -> Sequence[Row]:
@@ -103,4 +126,5 @@ async def find(db: Sql, tenant_id: str, paging: Paging, type: str | None, subjec
         tenant_id,
         paging,
         {"type = ?": type, "subject_id = ?": subject},
+        sort="coalesce(position, id)",
     )
