@@ -41,7 +41,7 @@ async def test_no_password_session_or_link_from_the_backup_opens_the_console(
         db = restored.world.db
         assert await sessions.resume(db, token, None, world.clock.now()) is None
         assert await db.fetchval("SELECT count(password_hash) + count(link_digest) FROM staff") == 0
-        (hold,) = await holds.every(db)
+        (hold,) = await holds.every(restored.world.engine)
         assert (hold.locked_out_owners, len(hold.doubted_keys)) == (["owner@example.com"], 1)
 
         token = await session_token(restored, email="owner@example.com")

@@ -78,7 +78,7 @@ async def test_a_restore_that_is_refused_changes_nothing(world, merchant, settin
 
     assert not elsewhere.exists()
     assert await _tables_in(empty_database) == {}
-    assert await holds.every(world.db) == []
+    assert await holds.every(world.engine) == []
 
 
 async def test_a_backup_that_is_refused_leaves_no_file(world, merchant, settings, empty_database, tmp_path):
@@ -111,8 +111,8 @@ async def test_a_restore_killed_after_loading_is_held_by_the_next_worker(
 
     worker = await world.process("worker", database_url=empty_database)
 
-    async with postgres.connected(empty_database) as db:
-        assert [hold.unknown_payouts for hold in await holds.every(db)] == [[payout["id"]]]
+    async with open_engine(settings(database_url=empty_database)) as engine:
+        assert [hold.unknown_payouts for hold in await holds.every(engine)] == [[payout["id"]]]
     assert await worker.stop() == 0
     assert mpesa.money == []
 

@@ -2,18 +2,12 @@
 
 import pytest
 
-from risiti.audit import Actor
 from risiti.errors import Conflict
 from risiti.jobs import working
 from risiti.operations import holds
-from tests.operations.restoring import trust_keys
+from tests.operations.restoring import release, trust_keys
 from tests.subscriptions.isp import Isp
 from tests.support.money_out import SENDING, paid_in, pay_out, payout_form, wait_out
-
-
-async def _release(merchant, force=False, send_waiting=False):
-    actor = Actor(merchant.tenant.id, "operator")
-    return await holds.release(merchant.world.engine, actor, force=force, send_waiting=send_waiting)
 
 
 async def _work(world):
@@ -49,7 +43,7 @@ async def test_a_payout_that_the_backup_has_as_pending_is_never_sent(
 
     await restore()
     async with another_node(database_url=empty_database) as restored:
-        await _release(restored, force=True, send_waiting=True)
+        await release(restored, force=True, send_waiting=True)
         await wait_out(restored.world, rounds=4)
         await wait_out(restored.world, rounds=2, seconds=1000)
 
@@ -60,7 +54,7 @@ async def test_a_payout_that_the_backup_has_as_pending_is_never_sent(
             assert each["id"] in asked_about or status == {"paid": "completed", "cancelled": "failed"}[since]
 
 
-async def test_the_retry_of_a_request_that_the_backup_never_saw_waits_for_a_person(
+async def test_the_retry_of_a_request_that_the_backup_never_saw_is_settled_by_the_pull_and_a_new_one_waits(
     world, merchant, paystack, back_up, restore, another_node, empty_database
 ):
     await back_up()
@@ -74,19 +68,16 @@ async def test_the_retry_of_a_request_that_the_backup_never_saw_waits_for_a_pers
         fresh = await restored.post("/v1/payouts", payout_form(paystack, 70_000))
         await wait_out(restored.world, rounds=2)
         with pytest.raises(Conflict, match="not reconciled since the restore: 1"):
-            await _release(restored, send_waiting=True)
+            await release(restored, send_waiting=True)
         await restored.post(f"/v1/connections/{paystack.id}/reconcile", {})
-        with pytest.raises(Conflict, match="accepted since the restore: 2"):
-            await _release(restored)
+        with pytest.raises(Conflict, match="accepted since the restore: 1"):
+            await release(restored)
         assert _sent([paystack]) == [1]
 
-        (hold,) = await holds.every(restored.world.db)
-        assert [(each.id, len(each.same_amount_left_as)) for each in hold.waiting_payouts] == [
-            (retried["id"], 1),
-            (fresh["id"], 0),
-        ]
-        await restored.post(f"/v1/payouts/{retried['id']}/cancel")
-        await _release(restored, send_waiting=True)
+        (hold,) = await holds.every(restored.world.engine)
+        assert [(each.id, each.same_amount_left_as) for each in hold.waiting_payouts] == [(fresh["id"], [])]
+        assert (await restored.fresh("payouts", retried))["status"] == "completed"
+        await release(restored, send_waiting=True)
         await wait_out(restored.world, rounds=2)
 
         await restored.becomes("payouts", fresh, "completed")
@@ -94,8 +85,9 @@ async def test_the_retry_of_a_request_that_the_backup_never_saw_waits_for_a_pers
 
 
 async def test_whoever_paid_after_the_backup_is_not_cut_off(
-    world, merchant, mpesa, back_up, restore, another_node, empty_database
+    world, merchant, back_up, restore, another_node, empty_database
 ):
+    mpesa = await merchant.connect(credentials={"initiator_name": None})
     isp = Isp(world, merchant, mpesa)
     plan = await isp.plan()
     paid, unpaid = [await isp.subscriber(plan, name, days_left=1, login=name) for name in ("AB102", "AB103")]
@@ -110,6 +102,6 @@ async def test_whoever_paid_after_the_backup_is_not_cut_off(
         await restored.world.advance(hours=26)
         assert [(await there.access(each))["may_log_in"] for each in (paid, unpaid)] == [True, True]
 
-        assert (await _release(restored)).state == "on"  # The hourly pulls have reconciled it.
+        assert (await release(restored)).state == "on"  # The hourly pulls have reconciled it.
         await restored.world.settle()
         assert [(await there.access(each))["may_log_in"] for each in (paid, unpaid)] == [True, False]

@@ -181,7 +181,7 @@ async def test_a_backup_whose_key_is_lost_gives_its_books(
         await trust_keys(restored)
         assert await restored.credit(customer) == 100_000
         assert (await restored.get(f"/v1/connections/{mpesa.id}"))["secret_lost"] is True
-        assert len(await holds.every(restored.world.db)) == 1
+        assert len(await holds.every(restored.world.engine)) == 1
 
 
 @pytest.mark.parametrize("upgraded_first", [True, False])

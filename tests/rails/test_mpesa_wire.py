@@ -270,8 +270,8 @@ async def test_status_queries_are_the_samples():
 def test_a_payout_made_under_v1_is_not_resent_after_a_change_to_v3():
     old, new = Daraja(b2c_version="v1").rail, Daraja().rail
 
-    assert not new.deduplicates(transfer(3000, PHONE, provider_reference=old.new_payout_reference()))
-    assert old.deduplicates(transfer(3000, PHONE, provider_reference=new.new_payout_reference()))
+    assert not new.deduplicates(transfer(3000, PHONE, provider_reference=old.payout_reference("0" * 28)))
+    assert old.deduplicates(transfer(3000, PHONE, provider_reference=new.payout_reference("0" * 28)))
 
 
 @pytest.mark.parametrize(

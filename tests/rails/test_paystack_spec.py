@@ -63,7 +63,7 @@ async def use_every_call(world, line):
     await rail.query_payout(transfer("po-1", 30_000, original, sent.provider_id))
     simulator.outgoing.open_dispute(line.money[0], 20_000)
 
-    simulator.plan.payout, payout = "otp", transfer(rail.new_payout_reference())
+    simulator.plan.payout, payout = "otp", transfer(rail.payout_reference("0" * 28))
     await rail.send(payout, await rail.prepare_payout(payout))
     await rail.submit_otp(payout, OTP)
     await rail.query_payout(payout)

@@ -30,6 +30,8 @@ ReviewKind = Literal[
     "concern",
     "stray_reversal",
     "payout_unknown",
+    "payout_repeat",
+    "payout_unchecked",
     "missing_at_provider",
     "statement_differs",
     "reconciliation_gap",

@@ -49,7 +49,7 @@ def _release(folio: Folio, payout: Payout) -> None:
     for account, minor in list(folio.balances(payout).items()):
         if minor < 0:
             folio.post(accounts.RESERVED, account, Money(-minor, payout.currency), "released", original, payout.id)
-    folio.settle_reviews(payout.id, payout.status, "payout_unknown")
+    folio.settle_reviews(payout.id, payout.status, "payout_unknown", "payout_repeat", "payout_unchecked")
     sameness.reconsider_lookalikes(folio, payout)
 
 
@@ -124,7 +124,7 @@ def hear_without_money(folio: Folio, arrival: Arrival, payout: Payout, news: Fai
     if last_try and unconfirmed_refusal(payout):  # It stays on the payout, which keeps that from being resent.
         if isinstance(news, NoRecord):
             confirm_refusal(folio, payout)
-    elif last_try:
+    elif last_try and payout.sends:  # After a restore, one that was never sent is asked about too.
         unknown = payout.outcome_unknown or not last_try.halts
         folio.change(payout, outcome_unknown=unknown, failure=replace(last_try, kind="unknown").as_json())
     elif isinstance(news, Pending):

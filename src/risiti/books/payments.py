@@ -1,6 +1,5 @@
 """Payments in the books: opening one, and what we learn of it other than by a notice."""
 
-import secrets
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
@@ -15,6 +14,7 @@ from risiti.books.views import PaymentView
 from risiti.db import Page, Paging, Sql, columns, lock_id, page
 from risiti.errors import Conflict, NotFound
 from risiti.idempotency import Keyed
+from risiti.ids import derived_token
 from risiti.money import Money
 from risiti.rails.collecting import Started
 from risiti.rails.notice import Failure
@@ -90,12 +90,24 @@ async def get_or_create(books: Books, actor: Actor, draft: Draft) -> tuple[Payme
         if payment := await under_reference(tx, actor.tenant_id, draft):
             return payment, "same_reference"
         wanted = orders.concerns(draft.order_reference) if draft.order_reference else Wanted()
-        return await books.amend_in(tx, actor, wanted, lambda folio: _add(folio, draft)), "new"
+        code = await _free_code(tx, actor.tenant_id, draft.keyed) if draft.needs_code else None
+        return await books.amend_in(tx, actor, wanted, lambda folio: _add(folio, draft, code)), "new"
 
     return await books.db.atomically(work)
 
 
-def _add(folio: Folio, draft: Draft) -> Payment:
+async def _free_code(db: Sql, tenant_id: str, keyed: Keyed) -> str:
+    """The same for the same request, so that after a restore a retry knows the money of the first prompt."""
+    token = keyed.key
+    while True:  # A code is short, so once in a great while another payment has it.
+        token = derived_token(tenant_id, "code", token)
+        number, base = int(token, 16), len(_CODE_LETTERS)
+        code = "".join(_CODE_LETTERS[number // base**place % base] for place in range(_CODE_LENGTH))
+        if not await _where(db, tenant_id, "code", code):
+            return code
+
+
+def _add(folio: Folio, draft: Draft, code: str | None) -> Payment:
     order = _order_ready_for(folio, draft, draft.order_reference) if draft.order_reference else None
     payment = folio.add(
         Payment,
@@ -105,7 +117,7 @@ def _add(folio: Folio, draft: Draft) -> Payment:
         request_hash=draft.keyed.request_hash,
         reference=draft.reference,
         provider_reference=draft.provider_reference,
-        code="".join(secrets.choice(_CODE_LETTERS) for _ in range(_CODE_LENGTH)) if draft.needs_code else None,
+        code=code,
         customer_id=order.customer_id if order else draft.customer_id,
         order_id=order and order.id,
         order_reference=draft.order_reference,

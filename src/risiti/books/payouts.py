@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from risiti.audit import Actor
-from risiti.books import outgoing
+from risiti.books import outgoing, repeats
 from risiti.books.door import Books
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
@@ -145,6 +145,7 @@ async def about_to_send(books: Books, actor: Actor, seen: Payout) -> bool:
             return False
         if payout.status == "pending":
             folio.move(payout, "processing")
+            folio.settle_reviews(payout.id, "no repeat", *repeats.KINDS)
         folio.note(payout, None, "about to send", f"send {payout.sends + 1}")
         first = payout.first_sent_at or folio.now
         folio.change(payout, sends=payout.sends + 1, outcome_unknown=True, first_sent_at=first, last_sent_at=folio.now)

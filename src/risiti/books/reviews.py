@@ -6,12 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from risiti.audit import Actor
-from risiti.books import accounts, allocate, decide, lookalikes, owners, receipting, staff
+from risiti.books import accounts, allocate, decide, lookalikes, outgoing, owners, receipting, repeats, staff
 from risiti.books.arrival import ALWAYS, Arrival
 from risiti.books.door import Books
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
 from risiti.books.model import Order, Payment, Payout, Receipt, Review, ReviewKind
+from risiti.books.payouts import CANCELLED, SEND_JOB
 from risiti.books.sameness import SKEW
 from risiti.books.views import ReceiptView, ReviewView
 from risiti.db import Page, Paging, Row, Sql, one, page
@@ -19,7 +20,7 @@ from risiti.errors import Conflict, Forbidden, Invalid
 from risiti.fields import Form, Id, Note, Reference
 from risiti.rails.notice import Notice
 
-Action = Literal["assign", "confirm", "same_money", "not_the_same", "paid", "not_paid", "dismiss"]
+Action = Literal["assign", "confirm", "same_money", "not_the_same", "paid", "not_paid", "send", "cancel", "dismiss"]
 
 _PARKED: tuple[Action, ...] = ("confirm", "dismiss")
 _ACTIONS: dict[ReviewKind, tuple[Action, ...]] = {
@@ -29,6 +30,8 @@ _ACTIONS: dict[ReviewKind, tuple[Action, ...]] = {
     "lookalike": ("same_money", "not_the_same"),
     "booked_twice": ("same_money", "not_the_same"),
     "payout_unknown": ("paid", "not_paid"),
+    "payout_repeat": ("same_money", "send", "cancel"),
+    "payout_unchecked": ("send", "cancel"),
     "unverified_sender": _PARKED,
     "foreign_account": _PARKED,
     "contradiction": _PARKED,
@@ -65,7 +68,7 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
     if form.action == "assign":
         target = await _target(books.db, actor.tenant_id, form)
         resolution = f"assigned to {target[1] or target[0]}"
-    elif form.action != "dismiss" and not row["lookalike_id"]:
+    elif form.action not in ("dismiss", "send", "cancel") and not row["lookalike_id"]:
         arrival = await _clerks_notice(books.db, actor, row, form)
         wanted = decide.concerns([arrival], books.clock.now())
     wanted.locks.add(row["subject"])
@@ -86,6 +89,10 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
             twin_id = payout.receipt_id if payout else review.receipt_id
             if form.action in ("same_money", "paid") and (twin_id is None or verdict.receipt_id != twin_id):
                 raise Conflict("That has proved to be other money. Look at the review again.")
+        elif form.action == "send":
+            folio.enqueue(SEND_JOB, folio.get(Payout, review.subject).connection_id, review.subject)
+        elif form.action == "cancel":
+            outgoing.fail(folio, folio.get(Payout, review.subject), CANCELLED)
         elif receipt and form.action == "assign":
             claimant = None if receipt.payment_id else folio.find(Payment, review.payment_id)
             _assign(folio, receipt, owners.chosen(folio, *target, claimant), form, whole=review.kind == "owner_differs")
@@ -117,6 +124,8 @@ async def _clerks_notice(db: Sql, actor: Actor, review: Row, form: Resolution) -
     if review["kind"] == "payout_unknown":
         payout = await one(db, "payout", "payouts", actor.tenant_id, review["payout_id"])
         return staff.word_on_payout(actor, payout, form.action == "paid", form.mpesa_code, form.note)
+    if review["kind"] == "payout_repeat":
+        return await repeats.word_that_it_was_paid(db, actor, review)
     arrival = replace(await parked(db, review), actor=actor)
     if form.action == "same_money":
         return replace(arrival, same_as=review["receipt_id"], attempt_id=review["payout_id"] or arrival.attempt_id)

@@ -1,5 +1,6 @@
 """`risiti backup`, `restore`, `reopen`, `hold`, `secret-key` and `prune`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -75,7 +76,7 @@ def reopen() -> None:
 @hold_commands.command("list")
 def list_holds(json: Json = False) -> None:
     """Show what each held tenant has left to settle."""
-    every = with_engine(lambda engine: holds.every(engine.db))
+    every = with_engine(holds.every)
     if json:
         show(every, json)
         return
@@ -86,12 +87,30 @@ def list_holds(json: Json = False) -> None:
 
 
 @hold_commands.command()
+def place(
+    since: Annotated[
+        datetime,
+        typer.Option(formats=["%Y-%m-%dT%H:%M:%S%z"], help="Until when the books are whole: 2026-03-01T02:00:00Z."),
+    ],
+    json: Json = False,
+) -> None:
+    """Hold every tenant as a restore does, after PostgreSQL's own tools took the database back in time."""
+    with_engine(lambda engine: holds.place_since(engine, since))
+    show({"note": _HELD}, json)
+
+
+@hold_commands.command()
 def release(
     tenant: TenantId = None,
     send_waiting: Annotated[
-        bool, typer.Option("--send-waiting", help="Send the payouts accepted since the restore: none is a repeat.")
+        bool, typer.Option("--send-waiting", help="Go on with the payouts accepted since the restore.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Even if it has not been reconciled.")] = False,
+    force: Annotated[
+        bool,
+        typer.Option(
+            "--force", help="Even if it has not been reconciled. A payout that cannot be checked goes to review."
+        ),
+    ] = False,
     json: Json = False,
 ) -> None:
     """Let one tenant's sends and cut-offs go on."""

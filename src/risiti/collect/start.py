@@ -7,12 +7,14 @@ from risiti.audit import Actor
 from risiti.books import customers, payments
 from risiti.books.model import Payment
 from risiti.books.payments import Draft
+from risiti.collect import repeats
 from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid
 from risiti.fields import AmountMinor, CurrencyCode, Email, Form, Id, Metadata, Phone, Reference, Url
 from risiti.idempotency import Keyed
+from risiti.ids import derived_token
 from risiti.money import Money
-from risiti.rails.calls import TRY_LATER, ProviderError
+from risiti.rails.calls import TRY_LATER, Duplicate, ProviderError
 from risiti.rails.collecting import Attempt, Collects
 from risiti.rails.notice import Failure
 from risiti.tenants.connection import Connection
@@ -101,7 +103,7 @@ async def _draft(engine: Engine, connection: Connection, form: NewPayment, keyed
         connection_id=connection.id,
         amount=amount,
         reference=form.reference,
-        provider_reference=rail.new_reference(),
+        provider_reference=rail.payment_reference(derived_token(connection.tenant.id, "payment", keyed.key)),
         needs_code=prompts,
         customer_id=customer.id if customer else None,
         order_reference=form.order,
@@ -128,12 +130,18 @@ async def _open_checkout(engine: Engine, actor: Actor, connection: Connection, p
 
 async def _send(engine: Engine, actor: Actor, connection: Connection, payment: Payment) -> Payment:
     rail, books = collector(connection), engine.books
+    if connection.tenant.is_newly_restored(engine.clock.now()):
+        await repeats.claim_earlier_money(engine, connection, rail, attempt_of(connection, payment))
     sending = False
     try:
         await connection.rail.prepare()
         if not (sending := await payments.about_to_send(books, actor, payment.id)):
             return await payments.get(engine.db, actor.tenant_id, payment.id)
         started = await rail.collect(attempt_of(connection, payment))
+    except Duplicate:
+        # Its URL went with the lost books. The payer may still have it, and money paid there finds this payment.
+        await repeats.claim_earlier_money(engine, connection, rail, attempt_of(connection, payment))
+        return await payments.end(books, actor, payment.id, "abandoned", CHECKOUT_LOST)
     except ProviderError as error:
         await engine.breakers.observe(connection, "call", error.failure)
         if not error.may_have_acted:

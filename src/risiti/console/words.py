@@ -100,6 +100,8 @@ REVIEWS = {
     "concern": "Something needs a look",
     "stray_reversal": "A reversal of money that we never saw",
     "payout_unknown": "Was this payout paid?",
+    "payout_repeat": "Is this the payout that already left?",
+    "payout_unchecked": "Was this payout paid before the restore?",
     "missing_at_provider": "The provider does not list this money",
     "statement_differs": "A statement disagrees with the books",
     "reconciliation_gap": "Some time could not be checked",
@@ -111,6 +113,8 @@ DECISIONS = {
     "not_the_same": "It is other money: book it",
     "paid": "It was paid",
     "not_paid": "It was not paid",
+    "send": "It is a new payout: send it",
+    "cancel": "Do not send it",
     "dismiss": "Dismiss",
 }
 

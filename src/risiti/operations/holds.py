@@ -7,16 +7,19 @@ from pydantic import BaseModel
 
 from risiti import audit
 from risiti.audit import Actor
+from risiti.books import repeats
 from risiti.books.door import BATCH_SIZE
 from risiti.books.folio import Folio
 from risiti.books.load import Wanted
 from risiti.books.model import Payout
 from risiti.books.payouts import SEND_JOB
-from risiti.db import Sql
 from risiti.engine import Engine
-from risiti.errors import Conflict
+from risiti.errors import Conflict, Invalid, SecretLost
+from risiti.payouts.repeats import statements_cover_lost_time
+from risiti.rails.sending import Sends
 from risiti.subscriptions import cutoffs
-from risiti.tenants import keys, staff
+from risiti.tenants import keys, staff, tenants
+from risiti.tenants.tenants import Tenant
 
 _PAUSED_BECAUSE = "The books were restored from a backup, and may lack recent payments."
 _FEW_CUT_OFFS = 20  # More than this waiting is for the tenant to confirm.
@@ -42,6 +45,8 @@ class Hold(BaseModel):
     """Each needs a link to set a password."""
     unreconciled: list[str]
     """Connections."""
+    needs_statement: list[str]
+    """Connections that can send money, and whose pulls list none that left."""
     unknown_payouts: list[str]
     waiting_payouts: list[Waiting]
     """Accepted since the restore. Each could be the retry of a request that was paid, and that the backup never saw."""
@@ -81,12 +86,21 @@ async def place(engine: Engine) -> None:
         await tx.execute("UPDATE installation SET restored_from = NULL")
 
 
+async def place_since(engine: Engine, since: datetime) -> None:
+    """For books that went back in time some other way, such as by the promotion of a standby that lagged."""
+    if since > engine.clock.now():
+        raise Invalid("--since", "lies in the future.")
+    await engine.db.execute("UPDATE installation SET restored_from = least(restored_from, $1)", since)
+    await place(engine)
+
+
 def _doubt(ids: list[str], folio: Folio) -> None:
     """Each may have been sent, resent, or cancelled and replaced. So it is asked about, and never sent again."""
     for id in ids:
         payout = folio.get(Payout, id)
         if payout.status == "pending":
             folio.move(payout, "processing")
+            folio.settle_reviews(id, "restored", *repeats.KINDS)
         folio.note(payout, None, "outcome unknown", "restored from a backup")
         folio.change(
             payout,
@@ -97,26 +111,26 @@ def _doubt(ids: list[str], folio: Folio) -> None:
         )
 
 
-async def every(db: Sql) -> list[Hold]:
-    held = await db.fetch("SELECT id FROM tenants WHERE held_since IS NOT NULL ORDER BY id")
-    return [await _read(db, row["id"]) for row in held]
+async def every(engine: Engine) -> list[Hold]:
+    return [await _read(engine, tenant) for tenant in await tenants.every(engine.db) if tenant.held_since]
 
 
 async def release(engine: Engine, actor: Actor, *, force: bool, send_waiting: bool) -> cutoffs.Cutoffs:
     """Gives the switch on cut-offs, which stays paused if many people would be cut off."""
     tenant_id, now = actor.tenant_id, engine.clock.now()
+    hold = await _read(engine, await tenants.get(engine.db, tenant_id))
+    if not force and (hold.unreconciled or hold.needs_statement or hold.unknown_payouts):
+        raise Conflict(
+            f"Connections not reconciled since the restore: {len(hold.unreconciled)}. Connections whose money out "
+            f"only a statement shows: {len(hold.needs_statement)}. Payouts whose outcome is unknown: "
+            f"{len(hold.unknown_payouts)}. See `risiti hold list`, and settle them or use --force."
+        )
+    if hold.waiting_payouts and not send_waiting:
+        raise Conflict(
+            f"Payouts accepted since the restore: {len(hold.waiting_payouts)}. See `risiti hold list`, cancel any "
+            "that are no longer wanted, then use --send-waiting."
+        )
     async with engine.db.transaction() as tx:
-        hold = await _read(tx, tenant_id)
-        if not force and (hold.unreconciled or hold.unknown_payouts):
-            raise Conflict(
-                f"Connections not reconciled since the restore: {len(hold.unreconciled)}. Payouts whose outcome is "
-                f"unknown: {len(hold.unknown_payouts)}. See `risiti hold list`, and settle them or use --force."
-            )
-        if hold.waiting_payouts and not send_waiting:
-            raise Conflict(
-                f"Payouts accepted since the restore: {len(hold.waiting_payouts)}. Each may repeat one that was paid "
-                "after the backup. See `risiti hold list`, cancel the repeats, then use --send-waiting."
-            )
         await tx.execute("UPDATE tenants SET held_since = NULL WHERE id = $1", tenant_id)
         await tx.execute(
             "UPDATE jobs SET run_at = $3 WHERE tenant_id = $1 AND kind = $2 AND status = 'waiting' AND run_at > $3",
@@ -129,11 +143,23 @@ async def release(engine: Engine, actor: Actor, *, force: bool, send_waiting: bo
     return switch
 
 
-async def _read(db: Sql, tenant_id: str) -> Hold:
-    tenant = await db.fetchrow("SELECT * FROM tenants WHERE id = $1 AND held_since IS NOT NULL", tenant_id)
-    if tenant is None:
+async def _needs_statement(engine: Engine, tenant: Tenant, connection_id: str) -> bool:
+    try:
+        rail = (await engine.connections.get(tenant, connection_id)).rail
+    except SecretLost:  # It cannot be pulled either, so it shows as unreconciled.
+        return False
+    sends_unlisted = isinstance(rail, Sends) and rail.sends_unlisted
+    return sends_unlisted and not await statements_cover_lost_time(engine.db, tenant, connection_id)
+
+
+async def _read(engine: Engine, tenant: Tenant) -> Hold:
+    db, tenant_id, restored_at, taken_at = engine.db, tenant.id, tenant.held_since, tenant.lost_since
+    if not (restored_at and taken_at):
         raise Conflict(f"Tenant {tenant_id} is not held.")
-    restored_at, taken_at = tenant["held_since"], tenant["lost_since"]
+    connections = await db.fetch(
+        "SELECT id FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2 ORDER BY id",
+        *(tenant_id, restored_at),
+    )
     # By the hourly pulls, by a pull that reaches back to the backup, or by a statement that reaches past it.
     unreconciled = await db.fetch(
         """SELECT id FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2
@@ -172,6 +198,7 @@ async def _read(db: Sql, tenant_id: str) -> Hold:
         doubted_keys=[row["id"] for row in doubted],
         locked_out_owners=[row["email"] for row in owners],
         unreconciled=[row["id"] for row in unreconciled],
+        needs_statement=[row["id"] for row in connections if await _needs_statement(engine, tenant, row["id"])],
         unknown_payouts=[row["id"] for row in unknown],
         waiting_payouts=[Waiting(**row) for row in waiting],
     )

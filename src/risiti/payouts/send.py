@@ -11,9 +11,11 @@ from risiti.audit import Actor
 from risiti.books import outgoing, payouts
 from risiti.books.arrival import answer
 from risiti.books.model import Payout
+from risiti.books.repeats import cleared_at
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict, Invalid, Unavailable
 from risiti.outbox import Job, Later, leaps
+from risiti.payouts import repeats
 from risiti.payouts.start import sender
 from risiti.rails.calls import ProviderError, Refused, before_sending
 from risiti.rails.notice import Failure, Notice
@@ -40,16 +42,14 @@ async def run(engine: Engine, job: Job) -> str:
     if not payout.is_open:
         return payout.status
     connection, now = await engine.connections.by_id(payout.connection_id), engine.clock.now()
-    age = now - (payout.first_sent_at or payout.created_at)
+    # The time that it waited for a person does not count against it.
+    cleared = await cleared_at(engine.db, payout) if connection.tenant.lost_since and not payout.sends else None
+    age = now - (payout.first_sent_at or cleared or payout.created_at)
     try:
         if payout.sends:
             await _chase(engine, connection, payout, age)
-        elif age > _UNSENT_FOR:
-            if await leaps.is_in_doubt(engine.db, now):  # A payout that has failed cannot be opened again.
-                raise Later(now + _WHILE_HELD)
-            await payouts.refuse(engine.books, Actor.engine(job.tenant_id), payout.id, _NEVER_SENT, after_sends=0)
-        elif _may_send(connection):
-            await _send(engine, connection, payout)
+        elif _may_send(connection) or age > _UNSENT_FOR:
+            await _start(engine, connection, payout, age, is_cleared=cleared is not None)
     except operators.Halted:
         raise Later(now + _WHILE_HELD) from None
     if not (payout := await payouts.get(engine.db, job.tenant_id, payout.id)).is_open:
@@ -63,10 +63,22 @@ def _may_send(connection: Connection) -> bool:
     return connection.enabled and connection.tenant.may_send
 
 
+async def _start(engine: Engine, connection: Connection, payout: Payout, age: timedelta, *, is_cleared: bool) -> None:
+    # This comes before giving up too, since to call a paid payout failed is to invite a second one.
+    if not (is_cleared or await repeats.is_new(engine, connection, payout, await _transfer(engine, payout))):
+        return
+    if age > _UNSENT_FOR:
+        if await leaps.is_in_doubt(engine.db, engine.clock.now()):  # A payout that has failed cannot be opened again.
+            raise Later(engine.clock.now() + _WHILE_HELD)
+        await payouts.refuse(engine.books, Actor.engine(payout.tenant_id), payout.id, _NEVER_SENT, after_sends=0)
+    else:
+        await _send(engine, connection, payout)
+
+
 async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
     rail, books, actor = sender(connection), engine.books, Actor.engine(payout.tenant_id)
     transfer, is_first = await _transfer(engine, payout), payout.sends == 0
-    await _wait_for_operator(engine, connection)
+    await operators.wait_turn(engine.db, connection, engine.clock.now())
     try:
         with before_sending():
             await connection.rail.prepare()
@@ -109,7 +121,7 @@ async def _chase(engine: Engine, connection: Connection, payout: Payout, age: ti
     try:
         if rail.can_query_payout(transfer):
             await engine.breakers.wait_turn(connection)
-            await _wait_for_operator(engine, connection)
+            await operators.wait_turn(engine.db, connection, engine.clock.now())
             answered = await _ask(engine, connection, payout, transfer)
     except NeverReceived:
         if is_refused:
@@ -185,11 +197,6 @@ async def _record(engine: Engine, connection: Connection, payout: Payout, notice
     await engine.books.record([answer(connection, notice, payout.id) for notice in notices])
 
 
-async def _wait_for_operator(engine: Engine, connection: Connection) -> None:
-    if wait := await operators.admit(engine.db, connection, engine.clock.now()):
-        raise Later(engine.clock.now() + wait)
-
-
 async def _transfer(engine: Engine, payout: Payout) -> Transfer:
     original = None
     if payout.refund_of:
@@ -203,5 +210,5 @@ async def _transfer(engine: Engine, payout: Payout) -> Transfer:
         reason=payout.reason,
         provider_reference=payout.provider_reference,
         provider_id=payout.provider_id,
-        created_at=payout.created_at,
+        created_at=min(payout.created_at, payout.first_sent_at or payout.created_at),  # A restore can make it older.
     )

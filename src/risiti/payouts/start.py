@@ -13,6 +13,7 @@ from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid
 from risiti.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Name, Phone, Reference, line
 from risiti.idempotency import Keyed
+from risiti.ids import derived_token
 from risiti.money import Money
 from risiti.rails.sending import Destination, Original, Sends
 from risiti.tenants import operators
@@ -120,15 +121,16 @@ async def _accept(
     if not connection.enabled:
         raise Conflict(f"Connection {connection.id} is disabled.", code="connection-disabled")
     await operators.require_not_halted(engine.db, connection)
+    kind: payouts.Kind = "refund" if refund_of else "payout"
     draft = Draft(
-        kind="refund" if refund_of else "payout",
+        kind=kind,
         keyed=keyed,
         connection_id=connection.id,
         amount=amount,
         destination=destination,
         refund_of=refund_of,
         reference=form.reference,
-        provider_reference=sender(connection).new_payout_reference(),
+        provider_reference=sender(connection).payout_reference(derived_token(caller.tenant.id, kind, keyed.key)),
         reason=form.reason,
         metadata=form.metadata,
     )

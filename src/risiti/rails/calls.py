@@ -37,6 +37,13 @@ class Refused(ProviderError):
     """A refusal that the provider does not document as final. It may have acted, so a query must confirm it."""
 
 
+class Duplicate(ProviderError):
+    """The provider has a checkout under our reference already. It was opened after the backup that was restored."""
+
+    def __init__(self, detail: str | None) -> None:
+        super().__init__(Failure("unknown", "duplicate_reference", NOT_CONFIRMED, detail))
+
+
 def misconfigured(code: str | None, detail: str | None) -> ProviderError:
     return ProviderError(Failure("config", code, ASK_THE_SELLER, detail))
 

@@ -1,6 +1,5 @@
 """What a rail provides if it can start a payment."""
 
-import secrets
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from datetime import datetime
@@ -43,13 +42,13 @@ class Collects(ABC):
     def vet(self, amount: Money, phone: str | None) -> None:
         """Raises Invalid for what the provider would refuse or round."""
 
-    def new_reference(self) -> str | None:
-        """A random id of ours for providers that take one. It is stored before the call."""
-        return f"pay-{secrets.token_hex(14)}" if self.style == "checkout" else None
+    def payment_reference(self, token: str) -> str | None:
+        """An id of ours for providers that take one. `token` is 28 hex digits that name the request."""
+        return f"pay-{token}" if self.style == "checkout" else None
 
     @abstractmethod
     async def collect(self, attempt: Attempt) -> Started:
-        """Called at most once per payment. Raises ProviderError."""
+        """Called at most once per payment. Raises ProviderError, which is `Duplicate` for a known reference."""
 
     def can_query(self, attempt: Attempt) -> bool:
         return attempt.provider_reference is not None

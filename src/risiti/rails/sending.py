@@ -1,6 +1,5 @@
 """What a rail provides if it can send money: to a destination, or back to a payer."""
 
-import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,7 +42,7 @@ class Transfer:
     original: Original | None
     reason: str | None
     provider_reference: str
-    """Ours: random, and the same on every try."""
+    """Ours: the same on every try, even after a restore."""
     provider_id: str | None
     """Theirs, if we have heard it."""
     created_at: datetime
@@ -69,6 +68,11 @@ class Sends(ABC):
     operator_fields: ClassVar[tuple[str, ...]] = ()
     """The credentials of an operator whose password is refused only in a later result, and locks after a few."""
 
+    @property
+    def sends_unlisted(self) -> bool:
+        """Whether it can send money that no pull would show. After a restore, only a statement reconciles it."""
+        return False
+
     @abstractmethod
     def vet_payout(self, amount: Money, destination: Destination) -> None:
         """Raises Invalid for what the provider would refuse or round, or the credentials do not cover."""
@@ -76,8 +80,9 @@ class Sends(ABC):
     @abstractmethod
     def vet_refund(self, amount: Money, original: Original) -> None: ...
 
-    def new_payout_reference(self) -> str:
-        return f"po-{secrets.token_hex(14)}"
+    def payout_reference(self, token: str) -> str:
+        """`token` is 28 hex digits that name the request."""
+        return f"po-{token}"
 
     async def prepare_payout(self, transfer: Transfer) -> str | None:
         """Steps that move no money and can be repeated, such as naming a recipient. `send` gets the result."""

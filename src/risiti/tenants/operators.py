@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from risiti.db import Database, Sql
 from risiti.errors import Conflict
-from risiti.outbox import Event, publish
+from risiti.outbox import Event, Later, publish
 from risiti.rails.notice import Failure, Movement, Notice, Paid, Pending
 from risiti.rails.sending import Sends
 from risiti.tenants.connection import Connection
@@ -57,6 +57,12 @@ async def admit(db: Sql, connection: Connection, now: datetime) -> timedelta | N
         return None
     await require_not_halted(db, connection)
     return _ASK_AGAIN
+
+
+async def wait_turn(db: Sql, connection: Connection, now: datetime) -> None:
+    """As `admit`, for a job."""
+    if wait := await admit(db, connection, now):
+        raise Later(now + wait)
 
 
 async def observe(db: Database, connection: Connection, notice: Notice, now: datetime) -> None:

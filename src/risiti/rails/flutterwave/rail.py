@@ -90,9 +90,9 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
         if (smallest := _SMALLEST_REFUNDS.get(amount.currency)) and amount.minor < smallest.minor:
             raise Invalid("amount_minor", f"Flutterwave refunds no less than {smallest}.")
 
-    def new_payout_reference(self) -> str:
+    def payout_reference(self, token: str) -> str:
         """In Flutterwave's own test mode, a transfer without this suffix stays pending for ever."""
-        return super().new_payout_reference() + ("" if self.context.live or self.context.base_url else "_PMCK")
+        return super().payout_reference(token) + ("" if self.context.live or self.context.base_url else "_PMCK")
 
     async def send(self, transfer: Transfer, prepared: str | None) -> Sent:
         if transfer.original:

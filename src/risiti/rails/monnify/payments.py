@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from risiti.money import Money
-from risiti.rails.calls import reading
+from risiti.rails.calls import Duplicate, reading
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.monnify.api import Api, body_of, payment_key, time_of
 from risiti.rails.monnify.results import DECLINES, not_found
@@ -28,7 +28,10 @@ async def start(api: Api, attempt: Attempt) -> Started:
         "redirectUrl": attempt.return_url,
         "metaData": {_ASKED: str(attempt.amount.major)},
     }
-    checkout = body_of(await api.post("/api/v1/merchant/transactions/init-transaction", request))
+    response = await api.post("/api/v1/merchant/transactions/init-transaction", request)
+    if "duplicate" in (said := response.json["responseMessage"].text() or "").lower():
+        raise Duplicate(said)
+    checkout = body_of(response)
     with reading():
         return Started(checkout_url=checkout["checkoutUrl"].long_text())
 

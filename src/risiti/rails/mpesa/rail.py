@@ -151,14 +151,18 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
             raise Invalid("connection", initiator.NO_OPERATOR)
         await status.ask(self.daraja, self.credentials.paid_into, {"TransactionID": code}, "lookup", lookup_id)
 
+    @property
+    def sends_unlisted(self) -> bool:
+        return initiator.is_set_up(self.credentials)
+
     def vet_payout(self, amount: Money, destination: Destination) -> None:
         payouts.vet_payout(amount, destination, self.credentials)
 
     def vet_refund(self, amount: Money, original: Original) -> None:
         payouts.vet_refund(amount, original, self.credentials)
 
-    def new_payout_reference(self) -> str:
-        return (payouts.V1_MARK if self.credentials.b2c_version == "v1" else "") + super().new_payout_reference()
+    def payout_reference(self, token: str) -> str:
+        return (payouts.V1_MARK if self.credentials.b2c_version == "v1" else "") + super().payout_reference(token)
 
     async def send(self, transfer: Transfer, prepared: str | None) -> Sent:
         return Sent(await payouts.send(self.daraja, transfer))

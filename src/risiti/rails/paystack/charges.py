@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from urllib.parse import quote
 
-from risiti.rails.calls import Response, reading
+from risiti.rails.calls import Duplicate, Response, reading
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.paystack.api import Api, data_of, fee_minor_of, from_wire, is_not_found, to_wire
@@ -76,7 +76,10 @@ async def initialize(api: Api, attempt: Attempt) -> Started:
         "reference": attempt.provider_reference,
         "callback_url": attempt.return_url,
     }
-    checkout = await api.data("POST", "/transaction/initialize", json=request)
+    response = await api.send("POST", "/transaction/initialize", json=request)
+    if "duplicate" in (said := f"{response.json['code'].text()} {response.json['message'].text()}").lower():
+        raise Duplicate(said)
+    checkout = data_of(response)
     with reading():
         return Started(checkout_url=checkout["authorization_url"].long_text())
 
