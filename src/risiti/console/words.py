@@ -97,6 +97,7 @@ REVIEWS = {
     "foreign_account": "This was paid to another account",
     "test_money": "This is test money",
     "contradiction": "A report contradicts itself",
+    "maybe_earlier": "Did your earlier system already count this?",
     "concern": "Something needs a look",
     "stray_reversal": "A reversal of money that we never saw",
     "payout_unknown": "Was this payout paid?",
