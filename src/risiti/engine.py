@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from risiti.books import Books
 from risiti.books.batcher import Batcher
@@ -33,6 +33,10 @@ class Engine:
     books: Books
     batcher: Batcher
     leases: Leases
+
+    def on(self, db: Database) -> "Engine":
+        """The same engine, working through one request's view of the database."""
+        return replace(self, db=db, books=Books(db, self.clock), connections=self.connections.on(db))
 
 
 @contextmanager

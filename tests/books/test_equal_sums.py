@@ -95,6 +95,14 @@ async def test_a_bank_deposit_with_only_a_date_holds_up_no_subscriber(merchant, 
     assert (review["kind"], review["lookalike"]) == ("unmatched", None)
 
 
+async def test_cash_at_the_bank_is_not_the_same_customers_prompt(world, merchant, amina):
+    await post_to_coop(await merchant.connect("bank"), "CB1", "CASH DEPOSIT #A1")
+
+    await pay_prompt(world, await merchant.connect("tuma"), customer="A1")
+
+    assert (await merchant.credit(amina), await kinds(merchant)) == (200_000, [])
+
+
 async def test_the_upgrade_releases_what_was_parked_without_cause_and_nothing_else(released):
     merchant = await released.merchant()
     await post_to_coop(await merchant.connect("bank"), "CB1", "CASH DEPOSIT")

@@ -30,7 +30,11 @@ async def test_every_post_reads_the_key(merchant):
 
 
 async def test_a_new_api_key_is_replayed_all_but_a_stronger_key(world, merchant, mpesa):
-    calls = [("/v1/payments", mpesa.form()), ("/v1/keys", {}), ("/v1/keys", {"payouts": True})]
+    calls = [
+        ("/v1/payments", mpesa.form()),
+        ("/v1/keys", {"manage": True}),
+        ("/v1/keys", {"payouts": True, "manage": True}),
+    ]
     first = [await merchant.post(path, form, key=str(number)) for number, (path, form) in enumerate(calls)]
     calls.append((f"/v1/keys/{first[2]['id']}/rotate", {}))
     first.append(await merchant.post(*calls[3], key="3"))

@@ -33,7 +33,8 @@ class World:
         form = tenants.NewTenant(name="A business", mode="live" if live else "test", **more)
         async with self.db.transaction() as tx:
             tenant = await tenants.create(tx, form, self.clock.now())
-            key = await keys.create(tx, operator_of(tenant), keys.NewKey(payouts=payouts), self.clock.now())
+            first = keys.NewKey(payouts=payouts, manage=True)
+            key = await keys.create(tx, operator_of(tenant), first, self.clock.now())
         return Merchant(self, tenant, key.api_key, self.url)
 
     async def process(self, *args, **settings):

@@ -1,20 +1,31 @@
 """What every request passes first: who sent it, how large it may be, and, under /v1, whose keys it bears."""
 
-import json
+import re
 
 from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from risiti.api import hooks, problems
+from risiti.api import hooks, permissions, problems
+from risiti.db import RequestTransaction
 from risiti.engine import Engine
 from risiti.errors import Refusal, TooLarge
-from risiti.idempotency import IdempotencyMiddleware, Reply
+from risiti.idempotency import IdempotencyMiddleware
 from risiti.logs import log
 from risiti.net import proxies
 from risiti.tenants import keys
 
 MAX_BODY_BYTES = 1 << 20
+_ROTATION = re.compile(r"/v1/keys/(\w+)/rotate")
+
+
+class _Once(IdempotencyMiddleware):
+    """Commits a request's work and its reply together, so that a crash leaves both or neither."""
+
+    def work_of(self, request: HTTPConnection) -> RequestTransaction:
+        work = RequestTransaction(request.state.engine.db)
+        request.state.engine = request.state.engine.on(work)
+        return work
 
 
 class Gate:
@@ -23,15 +34,15 @@ class Gate:
         self._app = app
         self._engine = engine
         self._uploads = uploads
-        self._once = IdempotencyMiddleware(
+        self._once = _Once(
             app,
             store=engine.leases.store,
             # The tenant and not its API key, so that rotating one forgets nothing.
             caller=lambda request: request.state.caller.tenant.id,
             methods=["POST"],
-            rerun_failures=True,  # A row that moves money bears its key, so a second run carries on from it.
+            rerun_failures=True,  # A failure commits nothing, or only steps that are safe to run again.
             vault=engine.vault,
-            check_replay=_check_replay,
+            check_replay=permissions.check_replay,
             refuse=problems.refuse,
             max_body_bytes=max([MAX_BODY_BYTES, *uploads.values()]),
         )
@@ -70,18 +81,14 @@ class Gate:
         if path.startswith("/v1/"):
             scheme, _, api_key = headers.get("authorization", "").partition(" ")
             api_key = api_key.strip() if scheme.lower() == "bearer" else ""
-            state["caller"] = await keys.authenticate(engine.db, api_key, address, engine.clock.now())
+            rotating = _ROTATION.fullmatch(path) if "idempotency-key" in headers else None
+            state["caller"] = await keys.authenticate(
+                engine.db, api_key, address, engine.clock.now(), rotating=rotating[1] if rotating else None
+            )
+            permissions.check(state["caller"], scope["method"], path)
             await self._once(scope, receive, send)
         else:
             await self._app(scope, receive, send)
-
-
-def _check_replay(request: HTTPConnection, reply: Reply) -> None:
-    """A replay skips its route, and so the route's check of the payouts permission."""
-    resource = request.scope["path"].split("/")[2]
-    issued_key = resource == "keys" and reply.status == 201
-    if resource in ("payouts", "refunds") or (issued_key and json.loads(reply.body)["payouts"]):
-        request.state.caller.require_payouts()
 
 
 def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:

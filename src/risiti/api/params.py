@@ -33,6 +33,11 @@ async def _engine(request: Request) -> Any:
     return request.state.engine
 
 
+async def _stepwise_engine(request: Request) -> Any:
+    request.state.engine.db.step_by_step()
+    return request.state.engine
+
+
 async def _keyed(
     request: Request,
     _: Annotated[str | None, Header(alias="Idempotency-Key", description="Required.")] = None,
@@ -41,6 +46,8 @@ async def _keyed(
 
 
 TheEngine = Annotated[Engine, Depends(_engine)]
+StepwiseEngine = Annotated[Engine, Depends(_stepwise_engine)]
+"""For a POST that cannot be one transaction. See `Database.step_by_step`."""
 TheCaller = Annotated[Caller, Depends(_Documented(scheme_name="API key"))]
 TheKey = Annotated[Keyed, Depends(_keyed)]
 Filter = Annotated[str | None, Query(min_length=1, max_length=200)]

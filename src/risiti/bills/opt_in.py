@@ -50,10 +50,12 @@ def as_refusal() -> Iterator[None]:
 
 
 async def opt_in(engine: Engine, caller: Caller, connection_id: str, form: OptIn) -> OptedIn:
+    engine.db.step_by_step()  # Bill Manager gives its key only once, so that is committed at once.
     manager = manager_of(await engine.connections.get(caller.tenant, connection_id))
     with as_refusal():
         key = await manager.opt_in(form.email, kenyan_phone(form.phone), form.reminders)
     if not manager.opted_in:
         await engine.connections.change(caller, connection_id, ConnectionChange(credentials={"bill_manager_key": key}))
+    engine.db.last_step()
     await audit.write(engine.db, caller.actor, engine.clock.now(), connection_id, "opted in", "Bill Manager")
     return OptedIn(message="Bills can be sent on this connection, and their payments will be reported here.")

@@ -46,7 +46,7 @@ def with_engine(work: Callable[[Engine], Awaitable[T]]) -> T:
 
 def operator_of(tenant: tenants.Tenant) -> Caller:
     """Whoever has a shell on the server may do anything."""
-    return Caller(tenant, Actor(tenant.id, "operator"), payouts=True, owner=True)
+    return Caller(tenant, Actor(tenant.id, "operator"), payouts=True, manage=True, owner=True)
 
 
 async def operator(engine: Engine, tenant_id: str | None) -> Caller:

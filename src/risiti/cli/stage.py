@@ -105,5 +105,5 @@ async def open_stage(
     ):
         async with engine.db.transaction() as tx:
             caller = operator_of(await tenants.create(tx, tenants.NewTenant(name=name), engine.clock.now()))
-            key = await keys.create(tx, caller, keys.NewKey(payouts=True), engine.clock.now())
+            key = await keys.create(tx, caller, keys.NewKey(payouts=True, manage=True), engine.clock.now())
         yield Stage(url, key.api_key, caller, engine, sandbox, http, worker, props)

@@ -28,6 +28,7 @@ commands.add_typer(tenant_commands, name="tenant")
 commands.add_typer(key_commands, name="key")
 
 Payouts = Annotated[bool, typer.Option("--payouts", help="Let the key send money out.")]
+Manage = Annotated[bool, typer.Option("--manage", help="Let the key change the set-up.")]
 
 
 @tenant_commands.command("create")
@@ -48,7 +49,8 @@ def create_tenant(
     async def work(engine: Engine) -> dict[str, Any]:
         async with engine.db.transaction() as tx:
             tenant = await tenants.create(tx, form, engine.clock.now())
-            key = await keys.create(tx, operator_of(tenant), NewKey(payouts=payouts), engine.clock.now())
+            first = NewKey(payouts=payouts, manage=True)
+            key = await keys.create(tx, operator_of(tenant), first, engine.clock.now())
         return {"id": tenant.id, "name": tenant.name, "mode": tenant.mode, "api_key": key.api_key}
 
     show(with_engine(work), json)
@@ -136,9 +138,11 @@ def limit(
 
 
 @key_commands.command("create")
-def create_key(name: str = "API key", payouts: Payouts = False, tenant: TenantId = None, json: Json = False) -> None:
+def create_key(
+    name: str = "API key", payouts: Payouts = False, manage: Manage = False, tenant: TenantId = None, json: Json = False
+) -> None:
     """Create a key, which is shown only now."""
-    form = parse(NewKey, {"name": name, "payouts": payouts})
+    form = parse(NewKey, {"name": name, "payouts": payouts, "manage": manage})
 
     async def work(engine: Engine) -> keys.IssuedKey:
         caller = await operator(engine, tenant)

@@ -20,6 +20,7 @@ from risiti.errors import Conflict, Invalid, NotFound, SecretLost, Unavailable
 from risiti.fields import AmountMinor, CurrencyCode, Email, Form, Id, Phone, Reference, View, parse
 from risiti.idempotency import Keyed
 from risiti.money import CURRENCIES, Money
+from risiti.outbox import Event, publish
 from risiti.rails.calls import ASK_THE_SELLER, TRY_LATER
 from risiti.tenants import tenants, throttle
 from risiti.tenants.connection import Connection
@@ -114,7 +115,7 @@ async def get(engine: Engine, tenant: Tenant) -> PayPageView:
 
 
 async def change(engine: Engine, caller: Caller, form: PayPageChange) -> PayPageView:
-    tenant, changes = caller.tenant, form.model_dump(exclude_unset=True)
+    tenant, changes, now = caller.tenant, form.model_dump(exclude_unset=True), engine.clock.now()
     old, row = await get(engine, tenant), await _settings(engine.db, tenant.id)
     new = old.model_copy(update=changes)
     # Once a page has connections its currency is fixed, so that changing them never changes what payers are charged.
@@ -148,7 +149,10 @@ async def change(engine: Engine, caller: Caller, form: PayPageChange) -> PayPage
                 currency,
             ),
         )
-        await audit.write(tx, caller.actor, engine.clock.now(), tenant.id, "pay_page_changed", ", ".join(changes))
+        await audit.write(tx, caller.actor, now, tenant.id, "pay_page_changed", ", ".join(changes))
+        if row and set(new.connections) - set(old.connections):
+            data = {"connections": new.connections, "by": caller.actor.name}
+            await publish(tx, [Event(tenant.id, "pay_page.changed", tenant.id, data, now)])
     return await get(engine, tenant)
 
 
@@ -157,11 +161,12 @@ async def link(engine: Engine, tenant: Tenant, order_id: str) -> LinkView:
     await one(engine.db, "order", "orders", tenant.id, order_id)
     if not (await get(engine, tenant)).enabled:
         raise Conflict("The pay page is off. Turn it on, and choose its connections.", code="pay-page-off")
-    token = await engine.db.fetchval(
-        """INSERT INTO pay_links (tenant_id, order_id, token) VALUES ($1, $2, $3)
-           ON CONFLICT (tenant_id, order_id) DO UPDATE SET token = pay_links.token RETURNING token""",
-        *(tenant.id, order_id, secrets.token_hex(16)),
-    )
+    async with engine.db.transaction() as tx:
+        token = await tx.fetchval(
+            """INSERT INTO pay_links (tenant_id, order_id, token) VALUES ($1, $2, $3)
+               ON CONFLICT (tenant_id, order_id) DO UPDATE SET token = pay_links.token RETURNING token""",
+            *(tenant.id, order_id, secrets.token_hex(16)),
+        )
     return LinkView(order=order_id, url=_url(engine, token))
 
 

@@ -2,6 +2,7 @@
 
 from risiti.db.pages import Page, Paging, one, page
 from risiti.db.pool import Database, DatabaseDown, Overtaken, Row, Sql, lock_id
+from risiti.db.request import RequestTransaction
 from risiti.db.rows import Insert, columns, insert_all, insert_together, update_all
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Overtaken",
     "Page",
     "Paging",
+    "RequestTransaction",
     "Row",
     "Sql",
     "columns",

@@ -125,6 +125,15 @@ class Database:
         finally:
             self.waiting -= 1
         try:
+            async with self._watched(connection):
+                yield connection
+        finally:
+            with suppress(*_DOWN, asyncpg.InterfaceError, asyncpg.InternalClientError):
+                await self._pool.release(connection)
+
+    @asynccontextmanager
+    async def _watched(self, connection: Any) -> AsyncIterator[Any]:
+        try:
             yield connection
         except _DOWN as error:
             raise self.down(error) from error
@@ -134,9 +143,6 @@ class Database:
             raise
         except asyncpg.InvalidCachedStatementError as error:
             raise SchemaChanged from error
-        finally:
-            with suppress(*_DOWN, asyncpg.InterfaceError, asyncpg.InternalClientError):
-                await self._pool.release(connection)
 
     def down(self, cause: Exception) -> DatabaseDown:
         """The refusal for the caller. Its cause is for the operator alone, so that goes to the log."""
@@ -175,6 +181,16 @@ class Database:
                     return await work(tx)
         async with self.transaction() as tx:
             return await work(tx)
+
+    def step_by_step(self) -> None:
+        """From here on each transaction commits by itself, as it always does outside a `RequestTransaction`.
+
+        It is for work that calls a provider between two commits, or that is too long for one. Such work must be
+        safe to run again from the start.
+        """
+
+    def last_step(self) -> None:
+        """Ends `step_by_step`: what is written from here on commits with the request's reply."""
 
     async def listen(self, channel: str, wake: Callable[[], None]) -> None:
         """Calls `wake` at each NOTIFY until cancelled, and outlives restarts of the database."""

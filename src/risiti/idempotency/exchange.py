@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from starlette.types import Message, Receive, Send
 
+from risiti.errors import Refusal
 from risiti.idempotency.replies import Reply
 
 _NOT_KEPT = Reply.problem(410, "reply-not-kept", "This request was carried out, and its reply was too large to keep.")
@@ -52,7 +53,11 @@ class Exchange:
     async def _pass_on(self, last: Message) -> None:
         reply = Reply(self._start["status"], self._start["headers"], b"".join(self._pieces))
         self._pieces.clear()
-        await self._settle(reply.status, reply if self._room >= 0 else _NOT_KEPT)
+        try:
+            await self._settle(reply.status, reply if self._room >= 0 else _NOT_KEPT)
+        except Refusal as refusal:  # The work did not commit, so its reply would be a lie.
+            reply = Reply.refusing(refusal)
+            self._start.update(status=reply.status, headers=list(reply.headers))
         self.settled.set()
         await self._send(self._start)
         await self._send({**last, "body": reply.body})

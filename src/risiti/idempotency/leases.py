@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
+from risiti.db import RequestTransaction
 from risiti.errors import Conflict, Unavailable
 from risiti.idempotency.keys import KeyReused
 from risiti.idempotency.store import Claim, Granted, Store, Taken
@@ -43,9 +44,18 @@ class Lease:
         self._renew_later()
 
     async def finish(self, reply: bytes) -> None:
-        await self._end(self._store.finish(self._claim, reply))
+        """Raises a refusal if the request's work was to commit with its reply, and may not have."""
+        if not (self._claim.work and self._claim.work.is_open):
+            await self._end(self._store.finish(self._claim, reply))
+            return
+        self._timer.cancel()
+        if not await self._store.finish(self._claim, reply):
+            raise StillRunning  # Our lease ran out, and a retry has taken over.
 
     async def release(self, *, forget: bool) -> None:
+        if self._claim.work:
+            with suppress(Unavailable):  # A lost connection has rolled back by itself.
+                await self._claim.work.end(commit=False)
         await self._end(self._store.release(self._claim, forget=forget))
 
     async def _end(self, last_call: Awaitable[object]) -> None:
@@ -89,9 +99,9 @@ class Leases:
         self._keep_seconds = keep_seconds
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def acquire(self, slot: str, fingerprint: str) -> Lease | bytes:
+    async def acquire(self, slot: str, fingerprint: str, work: RequestTransaction | None = None) -> Lease | bytes:
         """The right to run a request, or else the reply that it has had."""
-        claim = Claim(slot, fingerprint, secrets.token_hex(12), self._lease_seconds, self._keep_seconds)
+        claim = Claim(slot, fingerprint, secrets.token_hex(12), self._lease_seconds, self._keep_seconds, work)
         found = await self.store.claim(claim)
         if isinstance(found, Taken) and found.is_running(claim):
             found = await self._wait(claim)

@@ -9,6 +9,7 @@ from functools import partial
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from risiti.db import RequestTransaction
 from risiti.errors import Refusal, Unauthorized
 from risiti.idempotency import requests
 from risiti.idempotency.exchange import Exchange
@@ -92,12 +93,16 @@ class IdempotencyMiddleware:
         key = parse_key(sent)
         slot = slot_of(await self._identify(request), request.scope["method"], request.scope["path"], key)
         body, fingerprint = await requests.read(request, receive, self._max_body_bytes)
-        found = await self._leases.acquire(slot, fingerprint)
+        found = await self._leases.acquire(slot, fingerprint, self.work_of(request))
         if isinstance(found, Lease):
             return partial(self._run, found, Idempotency(key, slot, found.resumed), body)
         reply = Reply.replay_of(self._vault.unseal(found, slot) if self._vault else found)
         self._check_replay(request, reply)
         return reply
+
+    def work_of(self, request: HTTPConnection) -> RequestTransaction | None:
+        """For an app whose work is in the store's own database, and can commit together with its reply."""
+        return None
 
     async def _identify(self, request: HTTPConnection) -> str:
         caller = self._caller(request)

@@ -62,7 +62,13 @@ class PostgresStore:
 
     async def finish(self, claim: Claim, reply: bytes) -> bool:
         expires_at = self._clock.now() + timedelta(seconds=claim.keep_seconds)
-        return await self._update(claim, "token = NULL, reply = $3, expires_at = $4", reply, expires_at)
+        changes, kept = "token = NULL, reply = $3, expires_at = $4", False
+        try:
+            kept = await self._update(claim, changes, reply, expires_at, db=claim.work)
+        finally:
+            if claim.work:
+                await claim.work.end(commit=kept)
+        return kept
 
     async def release(self, claim: Claim, *, forget: bool) -> None:
         if forget:
@@ -78,8 +84,8 @@ class PostgresStore:
             self._db = self._own_pool = None
             await pool.close()
 
-    async def _update(self, claim: Claim, changes: str, *values: object) -> bool:
-        db = await self._database()
+    async def _update(self, claim: Claim, changes: str, *values: object, db: Database | None = None) -> bool:
+        db = db or await self._database()
         guarded = f"UPDATE risiti_idempotency_keys SET {changes} WHERE slot = $1 AND token = $2 RETURNING true"
         return bool(await db.fetchval(guarded, claim.slot, claim.token, *values))
 

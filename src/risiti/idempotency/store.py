@@ -7,6 +7,8 @@ request, which may have had effects: only that same request can take it over.
 from dataclasses import dataclass
 from typing import Protocol
 
+from risiti.db import RequestTransaction
+
 
 @dataclass(frozen=True, slots=True)
 class Claim:
@@ -16,6 +18,8 @@ class Claim:
     """Random, so that it fences off an earlier holder even after the slot was freed in between."""
     lease_seconds: float
     keep_seconds: float
+    work: RequestTransaction | None = None
+    """The request's own transaction. If it is open, `finish` commits the reply in it, or else rolls it back."""
 
 
 @dataclass(frozen=True, slots=True)

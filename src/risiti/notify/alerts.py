@@ -108,7 +108,9 @@ async def about_event(engine: Engine, job: Job) -> None:
         data, failure = event.data, event.data.get("failure") or {}
         why = data.get("reason") or data.get("last_error") or failure.get("detail") or failure.get("message") or ""
         text = f"{listening.ALERTING[event.type].format_map(data)} {why}".strip()
-        alert = Alert(event.type, data.get("id", job.tenant_id), text)
+        # Trouble that goes on is told once an hour, but each change is news.
+        quiet = timedelta() if event.type.endswith(".changed") else HOUR
+        alert = Alert(event.type, data.get("id", job.tenant_id), text, quiet)
         if await _ended_in_the_quiet(tx, job.tenant_id, event, alert, now):
             note = "It ended before it could be told again."
         else:

@@ -15,6 +15,8 @@ ALERTING = {
     "connection.breaker_opened": "{name} keeps failing, so new payments on it are refused for now.",
     "connection.misconfigured": "{name} is set up wrongly.",
     "connection.sends_halted": "Payouts and refunds on {name} are halted.",
+    "connection.changed": "{by} changed {fields} on {name}. If you did not expect it, check where its money goes.",
+    "pay_page.changed": "{by} gave the pay page another connection. If you did not expect it, check where money goes.",
     "router.unreachable": "Router {name} does not answer, so people who paid may still be offline.",
     "radius_database.unreachable": "The RADIUS database on {host} does not answer, so no login can be restored.",
     "cutoffs.paused": "Cut-offs are paused until you confirm them.",

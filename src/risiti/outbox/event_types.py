@@ -15,7 +15,8 @@ _BY_SUBJECT = {
     "subscription": "created changed extended shortened reminder overdue expired suspended resumed cancelled "
     "cut_off access_changed corrected",
     "cutoffs": "confirmed paused",
-    "connection": "breaker_opened misconfigured sends_halted",
+    "connection": "breaker_opened misconfigured sends_halted changed",
+    "pay_page": "changed",
     "router": "unreachable recovered",
     "radius_database": "unreachable recovered",
 }

@@ -5,6 +5,7 @@ wrote it, asks the provider, and sends again only where the provider would refus
 does not document as final is stored too, and fails the payout once a later query finds no trace of it.
 """
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from risiti.audit import Actor
@@ -176,9 +177,15 @@ async def submit_otp(engine: Engine, caller: Caller, id: str, otp: str) -> Payou
     if not caller.tenant.may_send:
         raise Conflict("Sending is on hold after a restore. Ask whoever runs this server.", code="sends-held")
     connection = await engine.connections.get(caller.tenant, payout.connection_id)
+    transfer = await _transfer(engine, payout)
     try:
-        notices = await sender(connection).submit_otp(await _transfer(engine, payout), otp)
+        notices = await sender(connection).submit_otp(transfer, otp)
     except ProviderError as error:
+        # An earlier try whose reply was lost may have been accepted, and then the money is on its way.
+        with suppress(ProviderError, NeverReceived):
+            await _ask(engine, connection, payout, transfer)
+        if not (payout := await payouts.get(engine.db, caller.tenant.id, id)).needs_otp:
+            return payout
         if error.failure.kind in ("config", "decline"):
             raise Invalid("otp", f"was refused: {error}") from None
         raise BadGateway(f"{connection.rail.title} did not confirm the password: {error}") from None

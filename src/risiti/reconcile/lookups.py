@@ -101,6 +101,7 @@ async def create(engine: Engine, caller: Caller, form: NewLookup) -> LookupView:
         await _take_from_others(engine, caller.actor, lookup.receipt_id)
     else:
         await _ask(engine, connection, lookup)
+    engine.db.last_step()
     async with engine.db.transaction() as tx:
         await insert_all(tx, "lookups", [lookup])
         await audit.write(tx, caller.actor, now, lookup.id, "created", lookup.code)

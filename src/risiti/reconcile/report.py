@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, computed_field
 
-from risiti.db import Page, Paging, Row, Sql, one, page
+from risiti.db import Database, Page, Paging, Row, Sql, one, page
 from risiti.fields import View
 from risiti.money import Money
 
@@ -90,7 +90,8 @@ class Report(View):
         return tally
 
 
-async def store(db: Sql, tenant_id: str, report: Report) -> None:
+async def store(db: Database, tenant_id: str, report: Report) -> None:
+    db.last_step()  # A run can be repeated, but its report is made once.
     await db.execute(
         """INSERT INTO reports (tenant_id, id, connection_id, source, agrees, body, created_at)
            VALUES ($1, $2, $3, $4, $5, $6, $7)""",

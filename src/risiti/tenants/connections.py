@@ -4,6 +4,7 @@ import hashlib
 import json
 import secrets
 import time
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -19,7 +20,7 @@ from risiti.fields import Form, Moment, Name, Url, View, parse
 from risiti.ids import new_id
 from risiti.net import guard
 from risiti.net.http import Clients
-from risiti.outbox import NewJob, enqueue
+from risiti.outbox import Event, NewJob, enqueue, publish
 from risiti.rails.listing import Lists
 from risiti.rails.rail import Context, Credentials
 from risiti.rails.registry import RAILS
@@ -58,7 +59,7 @@ class ConnectionView(View):
     provider: str
     name: str
     details: dict[str, Any] = Field(description="The credentials that are not secret.")
-    webhook_url: str | None = Field(description="Null while `secret_lost`.")
+    webhook_url: str | None = Field(description="Null for a key without `manage`, and while `secret_lost`.")
     secret_lost: IsLost
     base_url: str | None
     books_from: datetime | None
@@ -85,6 +86,12 @@ class Connections:
         self._settings = settings
         self._tokens = Tokens(db, vault, clock)
         self._cache: dict[str, tuple[Connection, float]] = {}
+
+    def on(self, db: Database) -> "Connections":
+        """Tokens stay on the pool, since they are fetched during calls to a provider."""
+        other = copy(self)
+        other._db = db
+        return other
 
     async def create(self, caller: Caller, form: NewConnection) -> ConnectionView:
         """Calls no provider."""
@@ -142,6 +149,10 @@ class Connections:
                 await operators.forget(tx, tenant.id, id)
             changed = ", ".join(sorted(form.model_fields_set))
             await audit.write(tx, caller.actor, self._clock.now(), id, "changed", changed)
+            # These decide where money goes, and whose notices are believed.
+            if fields := sorted(form.credentials) + (["base_url"] if new["base_url"] != old["base_url"] else []):
+                data = {"id": id, "name": old["name"], "fields": ", ".join(fields), "by": caller.actor.name}
+                await publish(tx, [Event(tenant.id, "connection.changed", id, data, self._clock.now())])
         self._cache.pop(id, None)
         return await self.view(tenant, id)
 

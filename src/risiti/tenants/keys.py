@@ -24,6 +24,7 @@ class Caller:
     tenant: Tenant
     actor: Actor
     payouts: bool
+    manage: bool = False
     owner: bool = False
     doubted: bool = False
     """Its key came out of a backup, and has none of its permissions for now."""
@@ -41,6 +42,19 @@ class Caller:
         if not self.payouts:
             raise Forbidden("This API key was made without the payouts permission.")
 
+    def require_manage(self) -> None:
+        self.require_trusted()
+        if not self.manage:
+            raise Forbidden(
+                "This API key was made without the manage permission. "
+                "Make one that has it in the console, or with `risiti key create --manage`."
+            )
+
+    def require_as_strong_as(self, key: "NewKey | KeyView") -> None:
+        self.require_manage()
+        if key.payouts:
+            self.require_payouts()
+
 
 class RateLimited(Refusal):
     status = 429
@@ -50,6 +64,7 @@ class RateLimited(Refusal):
 class NewKey(Form):
     name: Name = "API key"
     payouts: bool = Field(False, description="Whether it may send money out.")
+    manage: bool = Field(False, description="Whether it may change the set-up, and see connections' secret URLs.")
 
 
 class Rotation(Form):
@@ -61,6 +76,7 @@ class KeyView(View):
     name: str
     hint: str
     payouts: bool
+    manage: bool
     doubted: bool = Field(description="It is from a restored backup, so it may only take payments and read.")
     created_at: datetime
     revoked_at: datetime | None
@@ -75,37 +91,47 @@ def _digest(api_key: str) -> bytes:
     return hashlib.sha256(api_key.encode(errors="replace")).digest()
 
 
-async def authenticate(db: Database, api_key: str, address: str | None, now: datetime) -> Caller:
-    """Admits one request: its key is good, and its tenant is neither suspended nor over its rate."""
+async def authenticate(
+    db: Database, api_key: str, address: str | None, now: datetime, *, rotating: str | None = None
+) -> Caller:
+    """Admits one request: its key is good, and its tenant is neither suspended nor over its rate.
+
+    `rotating` is the key that the request asks to rotate. A key that rotated itself may repeat that request until its
+    successor is first used, since the reply that held the successor may have been lost.
+    """
     row = await db.fetchrow(
-        f"""SELECT key_id, payouts, doubted, {columns(Tenant)} FROM tenants JOIN (
-                SELECT tenant_id, id AS key_id, payouts, doubted FROM api_keys
-                WHERE digest = $1 AND (revoked_at IS NULL OR revoked_at > $2)) AS key ON id = tenant_id""",
-        _digest(api_key),
-        now,
+        f"""SELECT key_id, payouts, manage, doubted, unclaimed_by, {columns(Tenant)} FROM tenants JOIN (
+                SELECT tenant_id, id AS key_id, payouts, manage, doubted, unclaimed_by FROM api_keys AS given
+                WHERE digest = $1 AND (revoked_at IS NULL OR revoked_at > $2 OR id = $3 AND EXISTS (
+                    SELECT FROM api_keys
+                    WHERE tenant_id = given.tenant_id AND unclaimed_by = given.id AND revoked_at IS NULL))
+            ) AS key ON id = tenant_id""",
+        *(_digest(api_key), now, rotating),
     )
     if row is None:
         raise Unauthorized("Send a valid API key as `Authorization: Bearer <api_key>`.")
-    key_id, payouts, doubted, *fields = row.values()
+    key_id, payouts, manage, doubted, unclaimed_by, *fields = row.values()
     tenant = Tenant(*fields)
     tenant.require_active()
+    if unclaimed_by:
+        await db.execute("UPDATE api_keys SET unclaimed_by = NULL WHERE tenant_id = $1 AND id = $2", tenant.id, key_id)
     if most := tenant.requests_per_minute:
         try:
             await throttle.take(db, now, throttle.Rule("API requests", most, timedelta(minutes=1)).of(tenant.id))
         except throttle.Throttled as over:
             raise RateLimited(f"The limit is {most} requests a minute.", retry_after=over.retry_after) from None
-    return Caller(tenant, Actor(tenant.id, key_id, address), payouts and not doubted, doubted=doubted)
+    actor = Actor(tenant.id, key_id, address)
+    return Caller(tenant, actor, payouts and not doubted, manage and not doubted, doubted=doubted)
 
 
-async def create(tx: Sql, caller: Caller, form: NewKey, now: datetime) -> IssuedKey:
-    caller.require_trusted()
-    if form.payouts:
-        caller.require_payouts()
+async def create(tx: Sql, caller: Caller, form: NewKey, now: datetime, unclaimed_by: str | None = None) -> IssuedKey:
+    caller.require_as_strong_as(form)
     id, api_key = new_id("key"), f"rsk_{caller.tenant.mode}_{secrets.token_hex(24)}"
     await tx.execute(
-        """INSERT INTO api_keys (tenant_id, id, name, hint, digest, payouts, created_at)
-           VALUES ($1, $2, $3, $4, $5, $6, $7)""",
-        *(caller.tenant.id, id, form.name, api_key[-4:], _digest(api_key), form.payouts, now),
+        """INSERT INTO api_keys (tenant_id, id, name, hint, digest, payouts, manage, unclaimed_by, created_at)
+           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)""",
+        *(caller.tenant.id, id, form.name, api_key[-4:], _digest(api_key)),
+        *(form.payouts, form.manage, unclaimed_by, now),
     )
     await audit.write(tx, caller.actor, now, id, "created")
     return IssuedKey(api_key=api_key, **(await get(tx, caller.tenant.id, id)).model_dump())
@@ -115,12 +141,14 @@ async def rotate(tx: Sql, caller: Caller, id: str, form: Rotation, now: datetime
     old = await one(tx, "API key", "api_keys", caller.tenant.id, id, "FOR NO KEY UPDATE")
     if old["revoked_at"]:
         raise Conflict("That key has been rotated or revoked already.")
-    new = await create(tx, caller, NewKey(name=old["name"], payouts=old["payouts"]), now)
+    alike = NewKey(name=old["name"], payouts=old["payouts"], manage=old["manage"])
+    new = await create(tx, caller, alike, now, unclaimed_by=id if id == caller.actor.name else None)
     await revoke(tx, caller, id, now, now + timedelta(seconds=form.grace_seconds))
     return new
 
 
 async def revoke(tx: Sql, caller: Caller, id: str, now: datetime, at: datetime | None = None) -> KeyView:
+    caller.require_as_strong_as(await get(tx, caller.tenant.id, id))
     if await tx.fetchval(
         """UPDATE api_keys SET revoked_at = $3
            WHERE tenant_id = $1 AND id = $2 AND (revoked_at IS NULL OR revoked_at > $3) RETURNING true""",

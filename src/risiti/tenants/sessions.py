@@ -142,7 +142,8 @@ async def resume(db: Sql, token: str, address: str | None, now: datetime) -> Ses
     tenant, *others = [await tenants.get(db, row["tenant_id"]) for row in rows]
     member = Member.model_validate(dict(rows[0]))
     owner = member.may("owner")
-    return Session(member, Caller(tenant, Actor(tenant.id, member.email, address), payouts=owner, owner=owner), others)
+    caller = Caller(tenant, Actor(tenant.id, member.email, address), payouts=owner, manage=owner, owner=owner)
+    return Session(member, caller, others)
 
 
 async def choose(db: Sql, token: str, tenant_id: str, now: datetime) -> None:

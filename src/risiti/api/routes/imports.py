@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 
-from risiti.api.params import Since, TheCaller, TheEngine, Until, router_for
+from risiti.api.params import Since, StepwiseEngine, TheCaller, TheEngine, Until, router_for
 from risiti.books.export import Sheet, export
 from risiti.imports import customers
 from risiti.imports.customers import Imported, Options
@@ -17,7 +17,7 @@ _FILE = {"content": {"text/csv": {"schema": {"type": "string", "format": "binary
 
 @router.post("/customers/import", openapi_extra={"requestBody": {**_FILE, "required": True}})
 async def import_customers(
-    engine: TheEngine, caller: TheCaller, request: Request, options: Annotated[Options, Query()]
+    engine: StepwiseEngine, caller: TheCaller, request: Request, options: Annotated[Options, Query()]
 ) -> Imported:
     """The body is a CSV, XLSX or XLS file. Sending it again changes nothing."""
     return await customers.run(engine.books, caller, await request.body(), options)

@@ -4,6 +4,7 @@ from fastapi import Response
 
 from risiti.api.params import (
     Filter,
+    StepwiseEngine,
     TheCaller,
     TheEngine,
     TheKey,
@@ -30,7 +31,7 @@ def mark_found(response: Response, found: payments.Found) -> None:
 
 @router.post("/payments", status_code=201, responses={200: {"model": PaymentView}})
 async def create_payment(
-    engine: TheEngine, caller: TheCaller, keyed: TheKey, form: NewPayment, response: Response
+    engine: StepwiseEngine, caller: TheCaller, keyed: TheKey, form: NewPayment, response: Response
 ) -> PaymentView:
     """Sends a prompt or opens a checkout. A payment that the provider refuses is still created, as `failed`."""
     payment, found = await start_payment(engine, caller, form, keyed)
@@ -66,7 +67,7 @@ async def cancel_payment(engine: TheEngine, caller: TheCaller, id: str) -> Payme
 
 
 @router.post("/payments/{id}/refresh")
-async def refresh_payment(engine: TheEngine, caller: TheCaller, id: str) -> PaymentView:
+async def refresh_payment(engine: StepwiseEngine, caller: TheCaller, id: str) -> PaymentView:
     """Asks the provider now."""
     payment = await payments.get(engine.db, caller.tenant.id, id)
     connection = await engine.connections.get(caller.tenant, payment.connection_id)

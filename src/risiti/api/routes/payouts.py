@@ -2,7 +2,17 @@ from typing import Annotated
 
 from fastapi import Response
 
-from risiti.api.params import Filter, TheCaller, TheEngine, TheKey, TheSlice, TheTimeline, filtered_by, router_for
+from risiti.api.params import (
+    Filter,
+    StepwiseEngine,
+    TheCaller,
+    TheEngine,
+    TheKey,
+    TheSlice,
+    TheTimeline,
+    filtered_by,
+    router_for,
+)
 from risiti.api.routes.payments import mark_found
 from risiti.books import payouts
 from risiti.books.model import PayoutStatus
@@ -82,7 +92,7 @@ async def submit_otp(engine: TheEngine, caller: TheCaller, id: str, form: OneTim
 
 
 @router.post("/payouts/{id}/refresh")
-async def refresh_payout(engine: TheEngine, caller: TheCaller, id: str) -> PayoutView:
+async def refresh_payout(engine: StepwiseEngine, caller: TheCaller, id: str) -> PayoutView:
     """Asks the provider now."""
     return PayoutView.model_validate(await send.refresh(engine, caller, id))
 

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from risiti.api.params import (
     Filter,
+    StepwiseEngine,
     TheCaller,
     TheEngine,
     filtered_by,
@@ -17,7 +18,9 @@ router = router_for("Reconciliation")
 
 
 @router.post("/connections/{id}/reconcile")
-async def reconcile_connection(engine: TheEngine, caller: TheCaller, id: str, form: Window | None = None) -> Report:
+async def reconcile_connection(
+    engine: StepwiseEngine, caller: TheCaller, id: str, form: Window | None = None
+) -> Report:
     """Asks the provider what moved, and books what is new. It is safe to repeat."""
     return await pulls.on_demand(engine, caller, id, form or Window())
 
@@ -39,7 +42,7 @@ async def get_report(engine: TheEngine, caller: TheCaller, id: str) -> Report:
 
 
 @router.post("/lookups", status_code=201)
-async def create_lookup(engine: TheEngine, caller: TheCaller, form: NewLookup) -> LookupView:
+async def create_lookup(engine: StepwiseEngine, caller: TheCaller, form: NewLookup) -> LookupView:
     """Asks M-Pesa about one code. Unless the books know it, the look-up is `pending` until the answer comes."""
     return await lookups.create(engine, caller, form)
 

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import Query, Request
 
-from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
+from risiti.api.params import StepwiseEngine, TheCaller, TheEngine, ThePage, router_for
 from risiti.db import Page
 from risiti.reconcile.report import Report
 from risiti.reconcile.statements import importing, mappings
@@ -18,7 +18,7 @@ _FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"
 
 @router.post("/statements", openapi_extra={"requestBody": _FILE})
 async def import_statement(
-    engine: TheEngine, caller: TheCaller, request: Request, form: Annotated[StatementImport, Query()]
+    engine: StepwiseEngine, caller: TheCaller, request: Request, form: Annotated[StatementImport, Query()]
 ) -> Report:
     """The body is the file: CSV, XLSX or XLS. Importing it again changes nothing."""
     return await importing.import_statement(engine, caller, form, await request.body())

@@ -14,6 +14,10 @@ _NEW = ModelForm(
     {
         "name": ("Name", "Which program will use it."),
         "payouts": ("It may send money out", "Payouts and refunds. Leave this off unless the program needs it."),
+        "manage": (
+            "It may change the set-up",
+            "Connections, endpoints, keys and routers. A web shop does not need it.",
+        ),
     },
 )
 _A_DAY = Rotation(grace_seconds=86_400)

@@ -26,6 +26,10 @@ _PLACES = [
         rf"^254\d{{9}}\s+({_DATED})\s",  # Equity, without its prefix
     )
 ]
+# Only at the start, since a payer's name or reference further on could be any of these words.
+_CHANNEL = re.compile(
+    r"\W*(?:INWARD )?(?:(?P<cash>CASH)|(?P<cheque>CHEQUE|CHQ)|(?P<transfer>EFT|RTGS|SWIFT|PESALINK))\b"
+)
 
 
 def is_bank_id(text: str) -> bool:
@@ -52,6 +56,12 @@ def find_mpesa_code(narration: str) -> str | None:
     """The code, if it stands where a bank puts one. A miss is safe, since a lookalike then waits in review."""
     text = narration.strip()[:_NARRATION_LENGTH].upper()
     return next((as_mpesa_code(found[1]) for place in _PLACES if (found := place.search(text))), None)
+
+
+def other_channel(narration: str) -> str | None:
+    """How the money came, if the narration says that it was not by M-Pesa."""
+    found = _CHANNEL.match(narration[:_NARRATION_LENGTH].upper())
+    return found.lastgroup if found else None
 
 
 def as_mpesa_code(text: str) -> str | None:

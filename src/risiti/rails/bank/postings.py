@@ -6,7 +6,15 @@ from risiti.money import Money
 from risiti.rails import safaricom
 from risiti.rails.bank.credentials import BankCredentials
 from risiti.rails.bank.document import Document
-from risiti.rails.bank.keys import PHONE, as_mpesa_code, bank_key, find_mpesa_code, is_bank_id, unnumbered_key
+from risiti.rails.bank.keys import (
+    PHONE,
+    as_mpesa_code,
+    bank_key,
+    find_mpesa_code,
+    is_bank_id,
+    other_channel,
+    unnumbered_key,
+)
 from risiti.rails.bank.mapping import Posting
 from risiti.rails.bank.values import every, first, holds, readings, time_span
 from risiti.rails.notice import Concern, Doubt, Movement
@@ -49,6 +57,7 @@ def read(posting: Posting, document: Document, account: str, body: bytes) -> Mov
         amount=amount,
         number=code or bank_id,
         network=safaricom.NETWORK if code or may_be_mpesa else None,
+        channel=other_channel(narration),
         occurred_at=start,
         occurred_until=end,
         account_reference=next(iter(references), None),

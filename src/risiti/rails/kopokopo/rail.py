@@ -29,6 +29,7 @@ _READERS = {
 class KopoKopo(Rail[KopoKopoCredentials], Collects, Lists):
     title = "Kopo Kopo"
     credentials_form = KopoKopoCredentials
+    secret_fields = ("callback_url",)
     style = "prompt"
 
     def __init__(self, credentials: KopoKopoCredentials, context: Context) -> None:

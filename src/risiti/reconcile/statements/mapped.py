@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from risiti.money import exponent
 from risiti.placeholders import is_blank, is_placeholder
 from risiti.rails import safaricom
-from risiti.rails.bank import Bank, bank_key, is_bank_id
+from risiti.rails.bank import Bank, bank_key, is_bank_id, other_channel
 from risiti.rails.rail import Rail
 from risiti.reconcile.statements import narration, row_keys
 from risiti.reconcile.statements.balances import running_check
@@ -128,6 +128,7 @@ class _Reader:
             number=code or line.number,
             keys=keys,
             network=safaricom.NETWORK if by_mpesa else None,
+            channel=other_channel(line.details),
             fee_minor=fee_minor,
             surcharge_minor=min(line.signed_minor - asked_minor, fee_minor)
             if 0 < asked_minor < line.signed_minor

@@ -165,7 +165,7 @@ def _line(row: Row, wrapped: str, dates: Dates) -> Line:
         raise row.refusal(column, "leaves the row incomplete. Use the original file")
     code = mpesa_code(row, "id")
     kind, why = _classify(narration.kind_of(details), signed, not is_placeholder(row.text("linked")))
-    told = narration.read(narration.of_portal, details[: 2 * TEXT_LENGTH] if kind == "in" else "", wrapped)
+    told = narration.read(narration.of_portal, details[: 2 * TEXT_LENGTH] if kind in ("in", "out") else "", wrapped)
     return Line(
         kind=kind,
         number=code,
@@ -181,7 +181,7 @@ def _line(row: Row, wrapped: str, dates: Dates) -> Line:
         may_be="reversal" if why == _NOT_LINKED else None,
         balance_minor=minor(row, "balance", _KES),
         references=_references(row, told.references) if kind == "in" else (),
-        payer_name=told.name,
+        payer_name=told.name if kind == "in" else None,
         msisdn=told.msisdn,
     )
 

@@ -40,6 +40,7 @@ class Line:
     keys: tuple[str, ...] = ()
     reverses: tuple[str, ...] = ()
     network: str | None = None
+    channel: str | None = None
     moved: bool = True
     """False for a row that failed."""
     why: str | None = None
@@ -117,6 +118,7 @@ class Statement:
             amount=line.amount,
             number=line.number,
             network=line.network,
+            channel=line.channel,
             shortcode=self.shortcode,
             occurred_at=line.when.start,
             occurred_until=line.when.end,

@@ -1,0 +1,122 @@
+"""A key that a web shop holds takes payments and reads. Set-up and money out need more."""
+
+import json
+import re
+
+import pytest
+
+from risiti.api.app import create_api
+from tests.support.merchant import Merchant
+
+# Listed so that each new call is put on one side or the other on purpose.
+A_SHOP_MAY = {
+    "payments": ["", "/{id}/cancel", "/{id}/refresh"],
+    "orders": ["", "/{id}/cancel", "/{id}/link"],
+    "customers": ["", "/{id}", "/import"],
+    "receipts": ["", "/{id}/assign", "/{id}/void"],
+    "reviews": ["/{id}/resolve"],
+    "bills": ["", "/{id}/cancel"],
+    "plans": ["", "/{id}"],
+    "subscriptions": ["", "/{id}", "/{id}/extend"],
+    "connections": ["/{id}/check", "/{id}/reconcile"],
+    "lookups": [""],
+    "statements": [""],
+    "mappings": ["", "/{id}"],
+    "notices": ["/{id}/rerun"],
+    "events": ["/{id}/replay"],
+    "jobs": ["/{id}/replay"],
+    "payouts": ["/{id}/refresh"],
+    "message-templates": ["/{name}/preview"],
+}
+
+
+async def holder_of(merchant, **permissions):
+    key = await merchant.post("/v1/keys", permissions)
+    holder = Merchant(merchant.world, merchant.tenant, key["api_key"], merchant.url)
+    holder.key_id = key["id"]
+    return holder
+
+
+async def test_a_shops_key_is_refused_every_change_that_is_not_listed(merchant):
+    shop, admitted = await holder_of(merchant), set()
+
+    for path, methods in create_api().openapi()["paths"].items():
+        for method in methods if path.startswith("/v1/") else ():
+            reply = await shop.request(method.upper(), re.sub(r"\{\w+\}", "x", path))
+            assert method != "get" or reply.status != 403, path
+            if method != "get" and reply.status != 403:
+                admitted.add(path)
+
+    assert admitted == {f"/v1/{resource}{tail}" for resource, tails in A_SHOP_MAY.items() for tail in tails}
+
+
+@pytest.mark.parametrize("provider", ["mpesa", "kopokopo", "tuma"])
+async def test_nothing_that_a_shops_key_reads_holds_a_callback_secret(world, merchant, provider):
+    line, shop = await merchant.connect(provider), await holder_of(merchant)
+    await line.pay()
+    line.simulator.approve(line.charges[0])
+    await world.settle()
+    secrets = re.findall(
+        r"/([0-9a-f]{32})/", " ".join([line.webhook_url, *(each.url for each in line.simulator.callbacks)])
+    )
+
+    seen = [await shop.all(each) for each in ("connections", "notices", "payments", "events", "jobs", "audit")]
+    seen += [await shop.get(f"/v1/connections/{line.id}"), await shop.post(f"/v1/connections/{line.id}/check")]
+
+    assert len(set(secrets)) == 2
+    assert [secret for secret in secrets if secret in json.dumps(seen)] == []
+
+
+async def test_a_replay_gives_a_weaker_key_nothing(merchant):
+    shop, manager = await holder_of(merchant), await holder_of(merchant, manage=True)
+    calls = [(shop, "/v1/endpoints", {"url": merchant.world.shop.url}), (manager, "/v1/keys", {"payouts": True})]
+
+    for weaker, path, form in calls:
+        await merchant.post(path, form, key="known")
+        assert (await weaker.request("POST", path, form, key="known")).status == 403
+
+
+async def test_no_key_makes_changes_or_revokes_a_stronger_one(merchant):
+    manager, sender = await holder_of(merchant, manage=True), await holder_of(merchant, payouts=True)
+
+    refused = [
+        await manager.request("POST", "/v1/keys", {"payouts": True}),
+        await manager.request("POST", f"/v1/keys/{sender.key_id}/rotate"),
+        await manager.request("POST", f"/v1/keys/{sender.key_id}/revoke"),
+        await sender.request("POST", f"/v1/keys/{manager.key_id}/revoke"),
+    ]
+
+    assert [reply.status for reply in refused] == [403] * 4
+    assert (await merchant.post(f"/v1/keys/{manager.key_id}/rotate"))["manage"]
+
+
+async def test_the_upgrade_leaves_manage_with_the_first_key_and_the_payouts_keys(released):
+    merchant = await released.merchant()
+    await merchant.post("/v1/keys", {"name": "shop"})
+    assert (await released.command("key", "create", "--name", "sender", "--payouts"))[0] == 0
+    for _ in range(2):
+        first = next(key for key in await merchant.all("keys") if key["name"] == "API key" and not key["revoked_at"])
+        merchant.api_key = (await merchant.post(f"/v1/keys/{first['id']}/rotate"))["api_key"]
+
+    await released.upgrade()
+
+    in_use = {key["name"]: key["manage"] for key in await merchant.all("keys") if not key["revoked_at"]}
+    assert in_use == {"API key": True, "shop": False, "sender": True}
+
+
+async def test_a_change_to_where_money_goes_tells_the_owners(world, merchant, mpesa, paystack):
+    sms = world.sandbox.sms["africastalking"]
+    await merchant.post("/v1/channels", sms.channel())
+    await merchant.patch("/v1/alert-contacts", {"phones": ["0711000999"]})
+    await merchant.patch(f"/v1/connections/{mpesa.id}", {"name": "Shop"})
+    await merchant.patch("/v1/pay-page", {"enabled": True, "connections": [mpesa.id]})
+
+    for till in ("5550001", "5550002"):
+        await merchant.patch(f"/v1/connections/{mpesa.id}", {"credentials": {"till_number": till}})
+    await merchant.patch("/v1/pay-page", {"connections": [(await merchant.connect()).id]})
+    await world.settle()
+
+    told = sorted(each.text for each in world.sandbox.sms.sent)
+    assert ["till_number" in text for text in told].count(True) == 2
+    assert ["pay page" in text for text in told].count(True) == 1
+    assert len(told) == 3
