@@ -139,6 +139,23 @@ async def test_a_table_cut_out_of_a_pdf_is_read_across_its_pages(merchant):
     assert await merchant.credit(customer) == 50_000
 
 
+async def test_a_payout_or_a_charge_from_another_account_is_no_difference(merchant):
+    sweep = "Utility Account to Organization MMF Account"
+    rows = [
+        ["UD31AAA005", "03/04/2026 12:00:00", "Pay Bill Charge", "Completed", 0, -5, 895],
+        ["UD31AAA005", "03/04/2026 12:00:00", "Pay Bill from 25471****123 - A Acc. 1", "Completed", 200, 0, 200],
+        ["UD31AAA004", "03/04/2026 11:00:00", "Business Pay Bill to 600777 - A", "Completed", 0, -400, 0],
+        ["UD31AAA003", "03/04/2026 10:00:00", sweep, "Completed", 400, 0, 400],
+        ["UD31AAA003", "03/04/2026 10:00:00", sweep, "Completed", 0, -400, 0],
+        ["UD31AAA002", "03/04/2026 09:00:00", "Business Payment to 25472****456 - B", "Completed", 0, -100, 400],
+        ["UD31AAA001", "03/04/2026 08:00:00", "Pay Bill from 25471****123 - A Acc. 1", "Completed", 500, 0, 500],
+    ]
+
+    (check,) = (await upload(await paybill(merchant), [combined()[0], *rows]))["balances"]
+
+    assert (check["opening_minor"], check["closing_minor"], check["unexplained_minor"]) == (0, 20_000, 0)
+
+
 async def test_a_statement_padded_with_rows_that_say_nothing_is_refused(merchant):
     refused = await upload(await paybill(merchant), combined() + [["x"]] * 1001, expect=413)
 

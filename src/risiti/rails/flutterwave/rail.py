@@ -72,7 +72,7 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
 
     def statement_keys(self, id: str) -> tuple[str, ...]:
         """A transaction's id or its `flw_ref`, which for a bank transfer is thirty digits."""
-        if id == "N/A" or id.startswith("pay-"):
+        if id.startswith("pay-"):
             raise ValueError("is not a Flutterwave transaction id or flw_ref")
         return (f"flutterwave:{id}" if id.isdecimal() and len(id) <= _ID_DIGITS else f"flutterwave-ref:{id}",)
 

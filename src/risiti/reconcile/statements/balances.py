@@ -1,8 +1,8 @@
 """A statement's opening and closing balances, from its running balance."""
 
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from itertools import groupby, pairwise
 
 from risiti.reconcile.report import BalanceCheck
 from risiti.reconcile.statements.statement import Line
@@ -34,6 +34,27 @@ def running_check(account: str | None, lines: Sequence[Line]) -> list[BalanceChe
             closing_minor=_loose_end(latest[::-1]),
         )
     ]
+
+
+def on_one_account(lines: Sequence[Line], is_certain: Callable[[Line], bool]) -> list[Line]:
+    """The rows that are certainly the account's, and each other debit that carries on from the account's balance."""
+    elsewhere: set[Line] = set()
+    reached: Counter[int] = Counter()  # Balances that no later row has carried on from.
+    in_order = sorted(lines, key=lambda line: (line.when.start, -(line.balance_minor or 0)))
+    for _, at_once in groupby(in_order, lambda line: line.when.start):
+        steps = [(line, line.balance_minor) for line in at_once if line.balance_minor is not None]
+        reached.update(after for line, after in steps if is_certain(line))
+        for line, after in steps:
+            if is_certain(line):
+                continue
+            if reached[after - line.signed_minor] > 0:
+                reached.update({after - line.signed_minor: -1, after: 1})
+            else:
+                elsewhere.add(line)
+        for line, after in steps:
+            if is_certain(line) and reached[after - line.signed_minor] > 0:
+                reached[after - line.signed_minor] -= 1
+    return [line for line in lines if line not in elsewhere]
 
 
 def _loose_end(steps: Sequence[Step]) -> int:

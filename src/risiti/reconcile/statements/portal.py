@@ -12,7 +12,7 @@ from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.notice import Leg
 from risiti.reconcile.report import BalanceCheck
 from risiti.reconcile.statements import narration
-from risiti.reconcile.statements.balances import running_check
+from risiti.reconcile.statements.balances import on_one_account, running_check
 from risiti.reconcile.statements.statement import (
     TEXT_LENGTH,
     Line,
@@ -221,7 +221,14 @@ def _single_check(table: Table, account: str | None, moved: Sequence[Line]) -> l
 def _combined_check(moved: Sequence[Line]) -> list[BalanceCheck]:
     """Each row shows the balance of its own account, and names none. Only the one that takes payments is checked."""
     own = {line.number for line in moved if line.kind == "aside"}
-    return running_check("Payments", [line for line in moved if _is_on_the_collecting_account(line, own)])
+    charged = {line.number for line in moved if line.kind in ("in", "out")}
+
+    def is_certain(line: Line) -> bool:
+        """A payout may leave from another account, and by some tariffs so does a charge."""
+        return line.kind != "out" and not (line.kind == "fee" and line.number in charged)
+
+    candidates = [line for line in moved if _is_on_the_collecting_account(line, own)]
+    return running_check("Payments", on_one_account(candidates, is_certain))
 
 
 def _is_on_the_collecting_account(line: Line, own: set[str]) -> bool:
