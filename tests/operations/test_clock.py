@@ -18,7 +18,7 @@ from tests.radius.isp import Isp as RadiusIsp
 from tests.subscriptions.isp import DAY, NAIROBI, Isp, end_of
 from tests.support.console import signed_in
 from tests.support.helpers import eventually
-from tests.support.money_out import pay_out, wait_out
+from tests.support.money_out import assert_books_agree, pay_out, wait_out
 
 LEAP = timedelta(days=40)
 
