@@ -95,3 +95,26 @@ async def test_a_statement_row_that_has_only_a_reference_is_put_to_a_person(merc
         [("in", 500_000)] * receipts,
         ["unmatched"] * receipts,
     )
+
+
+async def test_a_connection_that_is_given_another_accounts_key_swallows_none_of_its_money(merchant, paystack):
+    await paystack.hook(bodies.charge_success("order-1001", 500_000, id=7001))
+    paystack.credentials = paystack.simulator.new_credentials()
+    await merchant.patch(f"/v1/connections/{paystack.id}", {"credentials": paystack.credentials})
+
+    for _ in range(2):
+        await paystack.hook(bodies.charge_success("order-1001", 500_000, id=7002))
+
+    assert await booked(merchant) == [("in", 500_000)] * 2
+
+
+async def test_two_flutterwave_payments_that_share_a_flw_ref_are_two(merchant):
+    line = await merchant.connect("flutterwave", webhooks=False)
+    for _ in range(2):
+        paid = await line.simulator.deposit(line.account, 50_000, "va-0001")
+        line.simulator.transactions[line.account][paid.number]["flw_ref"] = "MOCK-1"
+
+    for _ in range(2):
+        await pull(line)
+
+    assert await booked(merchant) == [("in", 50_000)] * 2
