@@ -241,7 +241,7 @@ class TestInOurBooksButNotInTheirs:
         payment = await mpesa.pay(customer="AB102")
         mpesa.simulator.approve(mpesa.charges[0])
         await merchant.post(f"/v1/payments/{payment['id']}/refresh")
-        mpesa.money[0].reference = ""  # As at a till.
+        mpesa.money[0].reference, mpesa.money[0].payer = "", "2547 ***** 001"  # As at a till.
         await world.advance(hours=3)
 
         report = await pull(mpesa)
