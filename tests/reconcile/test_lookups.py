@@ -62,6 +62,7 @@ async def test_on_a_shared_paybill_money_that_is_asked_about_goes_to_review(worl
     (review,) = await merchant.open_reviews()
     assert (review["kind"], review["receipt"], review["id"]) == ("unmatched", lookup["receipt"], lookup["review"])
     assert lookup["message"] == "KES 400.00 is not credited to anyone, and waits in review."
+    assert any(entry["credit"] == "others" for entry in await merchant.all("entries")) == heard
     (suggested,) = (await merchant.get(f"/v1/reviews/{review['id']}/suggestions"))["data"]
     assert (suggested["customer"], await merchant.credit(customer)) == (customer["id"], 0)
 
@@ -69,6 +70,19 @@ async def test_on_a_shared_paybill_money_that_is_asked_about_goes_to_review(worl
     (now,) = await merchant.all("lookups")
     assert (now["message"], now["review"]) == ("KES 400.00 was credited to A customer (AB102).", None)
     assert await merchant.credit(customer) == 40_000
+
+
+async def test_money_that_comes_after_its_look_up_failed_goes_to_review_too(world, merchant):
+    line = await merchant.connect(shared=True)
+    lookup = await look_up(line, "UAA1000001")
+    assert lookup["status"] == "failed"
+
+    await line.confirm("UAA1000001", 400, "THEIRS")
+    await world.advance(minutes=3)
+
+    (review,) = await merchant.open_reviews()
+    done = await merchant.fresh("lookups", lookup)
+    assert (done["status"], done["review"]) == ("known", review["id"])
 
 
 async def test_money_that_comes_by_another_route_while_the_answer_is_lost_goes_to_review_too(world, merchant):

@@ -39,7 +39,7 @@ FOLLOW_JOB = "lookup.follow"
 _ASKS = 3
 _ASK_EVERY = timedelta(minutes=2)
 _PATIENCE = timedelta(hours=1)
-_PARKED_PATIENCE = timedelta(hours=48)  # For as long as a pull may confirm the answer.
+_WATCH_FOR = timedelta(hours=48)  # After a look-up that booked nothing, for as long as a pull may bring the money.
 _SOONEST_CHECK = timedelta(seconds=1)
 
 Status = Literal["pending", "known", "booked", "parked", "earlier", "failed"]
@@ -123,28 +123,33 @@ async def follow(engine: Engine, job: Job) -> str:
         f"SELECT {columns(_Lookup)} FROM lookups WHERE tenant_id = $1 AND id = $2", job.tenant_id, job.subject_id
     )
     lookup, now = _Lookup(**row), engine.clock.now()
-    if lookup.status in ("pending", "parked"):
+    if lookup.status in ("pending", "parked", "failed"):
         await _proceed(engine, await engine.connections.by_id(lookup.connection_id), lookup)
         await engine.db.execute(
             "UPDATE lookups SET status = $3, receipt_id = $4, message = $5, asks = $6 WHERE (tenant_id, id) = ($1, $2)",
             *(lookup.tenant_id, lookup.id, lookup.status, lookup.receipt_id, lookup.message, lookup.asks),
         )
-    if lookup.status == "pending" or (lookup.status == "parked" and now - lookup.created_at < _PARKED_PATIENCE):
-        raise Later(now + max(_SOONEST_CHECK, (now - lookup.created_at) / 10))
+    age = now - lookup.created_at
+    if lookup.status == "pending":
+        raise Later(now + max(_SOONEST_CHECK, age / 10))
+    if lookup.status in ("parked", "failed") and age < _WATCH_FOR:
+        raise Later(now + max(_ASK_EVERY, age / 3))
     return lookup.status
 
 
 async def _proceed(engine: Engine, connection: Connection, lookup: _Lookup) -> None:
     age = engine.clock.now() - lookup.created_at
+    lookup.receipt_id = await _receipt_id(engine.db, lookup)  # First, so that an answer that booked it is seen below.
     answer = await engine.db.fetchrow(
         """SELECT * FROM notices WHERE tenant_id = $1 AND subject_id = $2
            ORDER BY outcome = 'noted', outcome <> 'booked', id DESC LIMIT 1""",
         *(lookup.tenant_id, lookup.id),
     )
-    lookup.receipt_id = await _receipt_id(engine.db, lookup)
     if lookup.receipt_id:  # By the answer, or by any other route meanwhile.
         lookup.status, lookup.message = "booked" if answer and answer["outcome"] == "booked" else "known", None
         await _take_from_others(engine, Actor(lookup.tenant_id, lookup.actor), lookup.receipt_id)
+    elif lookup.status != "pending":
+        return
     elif answer:
         await _conclude(engine, connection, lookup, answer)
     elif age > _PATIENCE:
