@@ -89,6 +89,22 @@ async def test_a_sweep_from_the_store_is_not_income(merchant, till):
     assert (await merchant.all("receipts"), await merchant.open_reviews()) == ([], [])
 
 
+@pytest.mark.parametrize("shortcode", [STORE, HEAD_OFFICE])
+async def test_a_statement_of_either_number_skips_sweeps_and_misses_nothing(world, merchant, till, shortcode):
+    simulator = till.simulator
+    sweep = {"number": "UAA1000009", "amount_minor": 50_000, "currency": "KES"}
+    simulator.move(account=STORE, direction="out", payer=HEAD_OFFICE, **sweep)
+    simulator.move(account=HEAD_OFFICE, direction="in", payer=STORE, **sweep)
+    await world.advance(minutes=10)
+    await simulator.deposit(STORE, 10_000, "")
+    await world.advance(minutes=10)
+
+    report = await merchant.post(f"/v1/statements?connection={till.id}", data=simulator.statement(shortcode))
+
+    assert (report["agrees"], report["not_income"]["count"]) == (True, 1)
+    assert [receipt["amount_minor"] for receipt in await merchant.all("receipts")] == [10_000]
+
+
 async def test_without_a_passkey_payments_are_booked_and_a_prompt_is_refused(merchant):
     customer = await merchant.customer("AB102")
     line = await merchant.connect("mpesa", credentials={"passkey": None})

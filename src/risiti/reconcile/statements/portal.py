@@ -60,6 +60,8 @@ _UNDOES_A_PAYMENT = re.compile(r"^pay (?:utility|merchant)|charge")
 _COLLECTING = re.compile(r"utility|merchant", re.IGNORECASE)
 _NOT_LINKED = "The row does not say which payment it reverses. Import the statement of the single account, which does."
 _ABOUT_A_FEE = "It seems to be a fee that was given back, or one on a reversal."
+_UNSTATED = "Neither the file nor its name gives a shortcode."
+_SWEEP = "A sweep between the store and its head office."
 _UNKNOWN = "It is no kind of row that Risiti knows to be a payment."
 
 
@@ -74,11 +76,12 @@ class _Period:
 
 def read(data: bytes, filename: str | None, credentials: MpesaCredentials) -> Statement:
     table = Table(data, _LAYOUT)
-    notes = _check_shortcode(table, filename or "", credentials)
+    stated = _stated_shortcode(table, filename or "", credentials)
+    notes = [] if stated else [f"{_UNSTATED} It was taken to be {credentials.paid_into}'s."]
     single = "linked" in table.places or "account" in table.places
     period = _period(table, filename or "")
     dates = _dates(table, period, single)
-    lines = without_repeats([_line(row, wrapped, dates) for row, wrapped in entries(table, dates)], notes)
+    lines = without_repeats([_line(row, wrapped, dates, credentials) for row, wrapped in entries(table, dates)], notes)
     moved = [line for line in lines if line.moved]
     account = table.title("Account").text("Account") or None
     statement = Statement(lines=lines, shortcode=credentials.shortcode, notes=notes, unread_columns=table.unread())
@@ -91,10 +94,14 @@ def read(data: bytes, filename: str | None, credentials: MpesaCredentials) -> St
             statement.complete = ("in", "out")
         elif _COLLECTING.search(account) if account else any(line.kind == "in" for line in lines):
             statement.complete = ("in",)
+        if credentials.paid_into != credentials.shortcode:  # The store takes payments, and the head office pays out.
+            shown = "out" if stated == credentials.shortcode else "in"
+            statement.complete = tuple(leg for leg in statement.complete if leg == shown)
     return statement
 
 
-def _check_shortcode(table: Table, filename: str, credentials: MpesaCredentials) -> list[str]:
+def _stated_shortcode(table: Table, filename: str, credentials: MpesaCredentials) -> str | None:
+    """Refuses a statement that is not for one of the connection's numbers."""
     named = _NAMED_SHORTCODE.search(filename)
     stated = {
         "its title rows": table.title("Short Code").reference("Short Code").partition(" ")[0],
@@ -104,12 +111,10 @@ def _check_shortcode(table: Table, filename: str, credentials: MpesaCredentials)
         if shortcode and not credentials.is_ours(shortcode):
             raise BadFile(
                 f"By {where}, this statement is for shortcode {shortcode[:20]}, but the connection is for "
-                f"{credentials.shortcode}. Import it into that shortcode's connection.",
+                f"{credentials.paid_into}. Import it into that shortcode's connection.",
                 code="another-account",
             )
-    if any(stated.values()):
-        return []
-    return [f"Neither the file nor its name gives a shortcode. It was taken to be {credentials.shortcode}'s."]
+    return next(filter(None, stated.values()), None)
 
 
 def _period(table: Table, filename: str) -> _Period:
@@ -144,7 +149,7 @@ def _dates(table: Table, period: _Period, single: bool) -> Dates:
     return Dates(table, "date", safaricom.NAIROBI, order="day_first" if untouched else None, witness=witness, fix=fix)
 
 
-def _line(row: Row, wrapped: str, dates: Dates) -> Line:
+def _line(row: Row, wrapped: str, dates: Dates, credentials: MpesaCredentials) -> Line:
     when, details, status = dates.of(row), row.text("details"), row.text("status")
     signed = signed_minor(row, _KES)
     if row.text("currency").upper() not in ("", _KES):
@@ -166,6 +171,8 @@ def _line(row: Row, wrapped: str, dates: Dates) -> Line:
     code = mpesa_code(row, "id")
     kind, why = _classify(narration.kind_of(details), signed, not is_placeholder(row.text("linked")))
     told = narration.read(narration.of_portal, details[: 2 * TEXT_LENGTH] if kind in ("in", "out") else "", wrapped)
+    if credentials.is_ours(told.msisdn):
+        kind, why = "aside", _SWEEP
     return Line(
         kind=kind,
         number=code,
@@ -220,7 +227,7 @@ def _single_check(table: Table, account: str | None, moved: Sequence[Line]) -> l
 
 def _combined_check(moved: Sequence[Line]) -> list[BalanceCheck]:
     """Each row shows the balance of its own account, and names none. Only the one that takes payments is checked."""
-    own = {line.number for line in moved if line.kind == "aside"}
+    own = {line.number for line in moved if line.kind == "aside" and line.why != _SWEEP}
     charged = {line.number for line in moved if line.kind in ("in", "out")}
 
     def is_certain(line: Line) -> bool:
