@@ -1,6 +1,7 @@
 """A Tuma payment lands in a bank account, and both report it."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
@@ -78,3 +79,17 @@ async def test_the_same_sum_an_hour_later_is_other_money(world, merchant, custom
     await send(world, kcb.simulator.callbacks[-1])
 
     assert (await merchant.credit(customer), await merchant.open_reviews()) == (500_000, [])
+
+
+async def test_an_account_whose_number_was_corrected_is_the_same_on_a_second_connection(world, merchant, customer):
+    first = await merchant.connect("bank", credentials={"preset": "kcb", "account_number": "1100000007"})
+    right = first.credentials | {"account_number": "1100000001"}
+    await merchant.patch(f"/v1/connections/{first.id}", {"credentials": {"account_number": "1100000001"}})
+    first.simulator.set_webhook_url(right, first.webhook_url)
+    first.simulator.land("1100000001", "UAA1000001", 250_000, "A-1")
+    await world.settle()
+
+    second = await merchant.connect("bank", credentials=right)
+    await send(world, replace(first.simulator.callbacks[-1], url=second.webhook_url))
+
+    assert (await merchant.credit(customer), await merchant.open_reviews()) == (250_000, [])

@@ -100,7 +100,7 @@ class Connections:
         tenant, id, now = caller.tenant, new_id("con"), self._clock.now()
         credentials = _vetted(tenant, form.provider, form.credentials)
         base_url = await self._vetted_url(tenant, form.base_url)
-        account = hashlib.sha256((credentials.account() or id).encode()).hexdigest()[:12]
+        account = await self._name_in_keys(tenant, form.provider, credentials.account() or id)
         url_secret = secrets.token_hex(32)
         async with self._db.transaction() as tx:
             await tx.execute(
@@ -120,6 +120,14 @@ class Connections:
                 )
                 await enqueue(tx, [timer])
         return await self.view(tenant, id)
+
+    async def _name_in_keys(self, tenant: Tenant, provider: str, account: str) -> str:
+        """An earlier connection's name for the account, which outlives the correction of a mistyped number."""
+        earlier = "SELECT * FROM connections WHERE tenant_id = $1 AND provider = $2 AND sealed <> $3 ORDER BY id"
+        for row in await self._db.fetch(earlier, tenant.id, provider, LOST):
+            if self._connect(tenant, row).rail.credentials.account() == account:
+                return str(row["account"])
+        return hashlib.sha256(account.encode()).hexdigest()[:12]
 
     async def change(self, caller: Caller, id: str, form: ConnectionChange) -> ConnectionView:
         tenant, changes = caller.tenant, form.model_dump(exclude_unset=True, exclude={"credentials"})
