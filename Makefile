@@ -23,7 +23,7 @@ bench: .venv/installed postgresql
 	$(BIN)/python -m benchmarks $(ARGS)
 
 postgresql: .venv/installed
-	@$(BIN)/python -c 'from risiti.db import programs; programs.find()' 2>/dev/null || { \
+	@$(BIN)/python -c 'from risiti.infra.db import programs; programs.find()' 2>/dev/null || { \
 		echo "PostgreSQL 15 or newer is missing. Installing the system's package."; \
 		scripts/install-packages postgresql; }
 

@@ -7,7 +7,7 @@ from importlib import import_module
 import uvloop
 
 from benchmarks.bench import open_bench
-from risiti import logs
+from risiti.infra import logs
 
 NAMES = ("ingest", "drain", "fairness", "middleware", "statements", "console", "soak")
 

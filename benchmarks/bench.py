@@ -14,12 +14,11 @@ from pathlib import Path
 
 import asyncpg
 
-from risiti.cli.shell import operator_of
-from risiti.db import embedded
 from risiti.engine import Engine, open_engine
-from risiti.settings import Settings
+from risiti.infra.db import embedded
+from risiti.infra.settings import Settings
 from risiti.tenants import keys, tenants
-from risiti.tenants.keys import Caller
+from risiti.tenants.keys import Caller, operator_of
 
 _names = itertools.count()
 

@@ -17,12 +17,12 @@ import aiohttp
 from benchmarks.bench import Bench, judge
 from risiti.api import server
 from risiti.api.app import create_app
-from risiti.cli.shell import operator_of
 from risiti.engine import Engine, open_engine
-from risiti.insight import tallies
-from risiti.settings import Settings
+from risiti.features.reports import tallies
+from risiti.infra.settings import Settings
 from risiti.tenants import sessions, staff, tenants
 from risiti.tenants.connections import NewConnection
+from risiti.tenants.keys import operator_of
 
 RUNS = 31
 MAX_RATIO = 2

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from benchmarks.bench import Bench, judge, new_tenant, p99, running
 from risiti.api.server import bind, local_url
-from risiti.notify import endpoints
+from risiti.features.webhooks import endpoints
 from risiti.outbox import Event, publish
 
 _SHOP_SECONDS = 0.02  # What a merchant's server takes to answer.

@@ -9,10 +9,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from benchmarks.bench import Bench, judge, new_tenant, output, running, url_of
-from risiti.books.verify import verify
-from risiti.db import programs
+from risiti.books.store.invariants import verify
 from risiti.engine import Engine
-from risiti.notify import endpoints
+from risiti.features.webhooks import endpoints
+from risiti.infra.db import programs
 from risiti.tenants.connections import NewConnection
 
 _NOWHERE = "http://127.0.0.1:9"  # No worker runs, so nothing is ever sent there.

@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
 from sqlalchemy.orm import registry
 
 from risiti.api.server import bind, local_url
-from risiti.ids import new_id
+from risiti.common.ids import new_id
 
 TABLES = ("customers", "listeners", "receipts", "receipt_keys", "entries", "notices", "events", "jobs")
 Customer, Listener, Receipt, Key, Entry, Notice, Event, Job = MODELS = [type(name, (), {}) for name in TABLES]
@@ -72,14 +72,19 @@ async def confirm(tenant: str, connection: str, endpoint: str, request: Request)
             session.add(Receipt(**own, **shown, occurred_at=now, occurred_until=now))
             await session.flush()
             sides = {"debit": f"provider:{connection}", "credit": f"customer:{customer.id}"}
-            heard = {"connection_id": connection, "route": "webhook", "kind": "c2b_confirmation", "outcome": "booked"}
-            heard |= {"body": await request.body(), "news": True, "actor": "mpesa", "receipt_id": receipt}
+            acknowledgement = {
+                "connection_id": connection,
+                "route": "webhook",
+                "kind": "c2b_confirmation",
+                "outcome": "booked",
+            }
+            acknowledgement |= {"body": await request.body(), "news": True, "actor": "mpesa", "receipt_id": receipt}
             work = {"kind": "webhook.deliver", "lane": endpoint, "subject_id": event, "payload": {}, "run_at": now}
             session.add_all(
                 [
                     Key(tenant_id=tenant, leg="in", key=f"mpesa:{code}", receipt_id=receipt),
                     Entry(**own, id=new_id("ent"), **sides, **money, memo="credit", receipt_id=receipt),
-                    Notice(**own, id=new_id("ntc"), **heard),
+                    Notice(**own, id=new_id("ntc"), **acknowledgement),
                     Event(**own, id=event, type="receipt.recorded", subject_id=receipt, data=shown),
                     Job(**own, id=new_id("job"), **work),
                 ]

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from benchmarks.bench import Bench, judge, new_tenant, p99, running
 from risiti.api.server import bind, local_url
-from risiti.sandbox.server import open_sandbox
+from risiti.testing.sandbox.server import open_sandbox
 
 _BUYERS = 32
 
@@ -64,7 +64,7 @@ async def run(bench: Bench) -> bool:
                     megabytes.append(server.megabytes)
 
             await asyncio.gather(watch(), *(buyer() for _ in range(_BUYERS)))
-            await mpesa.settled()
+            await mpesa.until_idle()
     await runner.cleanup()
     tenth = max(len(megabytes) // 10, 1)
     early, late = statistics.median(megabytes[tenth : 2 * tenth]), statistics.median(megabytes[-tenth:])

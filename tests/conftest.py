@@ -9,11 +9,11 @@ import asyncpg
 import pytest
 from yarl import URL
 
-from risiti import logs
-from risiti.db import Database, embedded, programs
-from risiti.db.migrate import migrate
-from risiti.errors import SetupError
-from risiti.net.http import Client, NotSent
+from risiti.common.errors import SetupError
+from risiti.infra import logs
+from risiti.infra.db import Database, embedded, programs
+from risiti.infra.db.migrate import migrate
+from risiti.infra.net.http import Client, NotSent
 from tests.support.helpers import missing
 from tests.support.released import open_released, unpack_release
 from tests.support.world import open_world

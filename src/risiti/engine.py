@@ -4,17 +4,17 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 
-from risiti.books import Books
 from risiti.books.batcher import Batcher
-from risiti.clock import Clock
-from risiti.db import Database, embedded
-from risiti.db.migrate import migrate
-from risiti.db.writable import WriteProbe
-from risiti.errors import SetupError
+from risiti.books.service import Books
+from risiti.common.clock import Clock
+from risiti.common.errors import SetupError
 from risiti.idempotency import PostgresStore, RedisInFront, Store
 from risiti.idempotency.leases import Leases
-from risiti.net.http import Clients
-from risiti.settings import Settings
+from risiti.infra.db import Database, embedded
+from risiti.infra.db.migrate import migrate
+from risiti.infra.db.writable import WriteProbe
+from risiti.infra.net.http import Clients
+from risiti.infra.settings import Settings
 from risiti.tenants.breakers import Breakers
 from risiti.tenants.connections import Connections
 from risiti.tenants.vault import Vault

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from risiti.books import allocate
+from risiti.books.rules import allocation
 from tests.support import bodies
 from tests.support.merchant import send
 
@@ -123,15 +123,15 @@ async def test_unreadable_bodies_are_kept_and_harm_no_neighbour(merchant, mpesa)
 
 
 async def test_a_notice_that_trips_a_bug_is_kept_and_can_be_run_again(merchant, mpesa, monkeypatch):
-    customer, place = await merchant.customer("AB102"), allocate.place
+    customer, place = await merchant.customer("AB102"), allocation.place
 
-    def buggy(folio, receipt, owner):
+    def buggy(unit, receipt, owner):
         if receipt.amount_minor == 1300:
             raise ZeroDivisionError
-        place(folio, receipt, owner)
+        place(unit, receipt, owner)
 
     with monkeypatch.context() as patch:
-        patch.setattr(allocate, "place", buggy)
+        patch.setattr(allocation, "place", buggy)
         await asyncio.gather(*(mpesa.confirm(f"UAA10000{each}", each, "AB102") for each in range(10, 20)))
     assert await merchant.credit(customer) == 13_200
 

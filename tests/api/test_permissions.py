@@ -52,16 +52,19 @@ async def test_a_shops_key_is_refused_every_change_that_is_not_listed(merchant):
 
 @pytest.mark.parametrize("provider", ["mpesa", "kopokopo", "tuma"])
 async def test_nothing_that_a_shops_key_reads_holds_a_callback_secret(world, merchant, provider):
-    line, shop = await merchant.connect(provider), await holder_of(merchant)
-    await line.pay()
-    line.simulator.approve(line.charges[0])
-    await world.settle()
+    connection, shop = await merchant.connect(provider), await holder_of(merchant)
+    await connection.pay()
+    connection.simulator.approve(connection.charges[0])
+    await world.until_idle()
     secrets = re.findall(
-        r"/([0-9a-f]{32})/", " ".join([line.webhook_url, *(each.url for each in line.simulator.callbacks)])
+        r"/([0-9a-f]{32})/", " ".join([connection.webhook_url, *(each.url for each in connection.simulator.callbacks)])
     )
 
     seen = [await shop.all(each) for each in ("connections", "notices", "payments", "events", "jobs", "audit")]
-    seen += [await shop.get(f"/v1/connections/{line.id}"), await shop.post(f"/v1/connections/{line.id}/check")]
+    seen += [
+        await shop.get(f"/v1/connections/{connection.id}"),
+        await shop.post(f"/v1/connections/{connection.id}/check"),
+    ]
 
     assert len(set(secrets)) == 2
     assert [secret for secret in secrets if secret in json.dumps(seen)] == []
@@ -114,7 +117,7 @@ async def test_a_change_to_where_money_goes_tells_the_owners(world, merchant, mp
     for till in ("5550001", "5550002"):
         await merchant.patch(f"/v1/connections/{mpesa.id}", {"credentials": {"till_number": till}})
     await merchant.patch("/v1/pay-page", {"connections": [(await merchant.connect()).id]})
-    await world.settle()
+    await world.until_idle()
 
     told = sorted(each.text for each in world.sandbox.sms.sent)
     assert ["till_number" in text for text in told].count(True) == 2

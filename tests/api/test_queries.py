@@ -45,12 +45,12 @@ async def refused(merchant, method, path, body=None):
 async def two_buyers(world, merchant, mpesa):
     """Each pays an order, on a connection of their own, and pays some credit in."""
     buyers = {}
-    for number, (name, line) in enumerate({"ALICE": mpesa, "BOB": await merchant.connect("mpesa")}.items()):
+    for number, (name, connection) in enumerate({"ALICE": mpesa, "BOB": await merchant.connect("mpesa")}.items()):
         customer = await merchant.customer(f"AB10{number}")
-        await paid_in(line, order=name, customer=customer["id"])
-        await line.confirm(f"UAA100000{number}", 300, f"AB10{number}")
-        buyers[name] = {"customer": customer["id"], "connection": line.id, "order": name}
-    await world.settle()
+        await paid_in(connection, order=name, customer=customer["id"])
+        await connection.confirm(f"UAA100000{number}", 300, f"AB10{number}")
+        buyers[name] = {"customer": customer["id"], "connection": connection.id, "order": name}
+    await world.until_idle()
     return buyers
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from risiti.api.app import create_api
-from risiti.errors import Invalid
-from risiti.net import guard
+from risiti.common.errors import Invalid
+from risiti.infra.net import guard
 from tests.support.money_out import paid_in
 
 # A longer hunt: SCHEMATHESIS_EXAMPLES=100 make test ARGS="-k schemathesis --timeout 0"

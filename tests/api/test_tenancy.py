@@ -10,20 +10,20 @@ from tests.support import bodies
 
 async def _fill(world, merchant):
     """The same key, references and codes for everyone."""
-    line = await merchant.connect("mpesa", credentials={"shortcode": "600100"}, webhooks=False)
+    connection = await merchant.connect("mpesa", credentials={"shortcode": "600100"}, webhooks=False)
     await merchant.post("/v1/endpoints", {"url": world.shop.url}, key="the-same")
     customer = await merchant.customer("AB102")
-    payment = await merchant.post("/v1/payments", line.form(order="A-1", reference="R-1"), key="the-same")
-    await line.call_back(payment, "UAA1000001")
-    await line.confirm("UAA1000002", 300, "AB102")
-    await line.confirm("UAA1000003", 50, "NOBODY")
-    await world.settle()
-    return line, customer
+    payment = await merchant.post("/v1/payments", connection.form(order="A-1", reference="R-1"), key="the-same")
+    await connection.call_back(payment, "UAA1000001")
+    await connection.confirm("UAA1000002", 300, "AB102")
+    await connection.confirm("UAA1000003", 50, "NOBODY")
+    await world.until_idle()
+    return connection, customer
 
 
 async def test_two_tenants_use_the_same_names_and_see_nothing_of_each_other(world):
     ours, theirs = await world.merchant(), await world.merchant()
-    (_, our_customer), (their_line, their_customer) = await _fill(world, ours), await _fill(world, theirs)
+    (_, our_customer), (their_connection, their_customer) = await _fill(world, ours), await _fill(world, theirs)
     paths = create_api().openapi()["paths"]
     lists = [path[4:] for path, methods in paths.items() if re.fullmatch(r"/v1/\w+", path) and "get" in methods]
 
@@ -51,7 +51,7 @@ async def test_two_tenants_use_the_same_names_and_see_nothing_of_each_other(worl
                 tried += real.status == 404
     assert tried >= 25
 
-    their_payment = their_line.form(customer=our_customer["id"])
+    their_payment = their_connection.form(customer=our_customer["id"])
     assert (await ours.request("POST", "/v1/payments", their_payment)).status == 404
     assert (await theirs.request("POST", "/v1/payments", their_payment)).status == 404
 
@@ -84,9 +84,9 @@ SAFARICOM = "196.201.214.200"
 )
 async def test_a_live_connection_believes_the_address_that_its_proxy_saw(world, forwarded_for, believed):
     merchant = await world.merchant(live=True)
-    line, customer = await merchant.connect("mpesa"), await merchant.customer("AB102")
+    connection, customer = await merchant.connect("mpesa"), await merchant.customer("AB102")
 
-    await line.confirm("UAA1000001", 400, "AB102", headers={"X-Forwarded-For": forwarded_for})
+    await connection.confirm("UAA1000001", 400, "AB102", headers={"X-Forwarded-For": forwarded_for})
 
     assert await merchant.credit(customer) == (40_000 if believed else 0)
     assert [review["kind"] for review in await merchant.open_reviews()] == ([] if believed else ["unverified_sender"])
@@ -94,9 +94,9 @@ async def test_a_live_connection_believes_the_address_that_its_proxy_saw(world, 
 
 async def test_without_a_trusted_proxy_a_forged_header_waits_until_a_person_confirms(world):
     merchant = await world.merchant(live=True)
-    line, customer = await merchant.connect("mpesa"), await merchant.customer("AB102")
+    connection, customer = await merchant.connect("mpesa"), await merchant.customer("AB102")
     for _ in range(3):
-        await line.confirm("UAA1000001", 400, "AB102", headers={"X-Forwarded-For": SAFARICOM})
+        await connection.confirm("UAA1000001", 400, "AB102", headers={"X-Forwarded-For": SAFARICOM})
 
     (review,) = await merchant.open_reviews()
     assert "RISITI_TRUSTED_PROXIES" in review["summary"]
@@ -109,10 +109,10 @@ async def test_without_a_trusted_proxy_a_forged_header_waits_until_a_person_conf
 @pytest.mark.settings(trusted_proxies="127.0.0.1/32")
 async def test_an_unverified_notice_claims_no_key(world):
     merchant = await world.merchant(live=True)
-    line, customer = await merchant.connect("mpesa"), await merchant.customer("AB102")
+    connection, customer = await merchant.connect("mpesa"), await merchant.customer("AB102")
 
-    await line.confirm("UAA1000001", 9000, "AB102", headers={"X-Forwarded-For": "203.0.113.9"})
-    await line.confirm("UAA1000001", 400, "AB102", headers={"X-Forwarded-For": SAFARICOM})
+    await connection.confirm("UAA1000001", 9000, "AB102", headers={"X-Forwarded-For": "203.0.113.9"})
+    await connection.confirm("UAA1000001", 400, "AB102", headers={"X-Forwarded-For": SAFARICOM})
 
     assert await merchant.credit(customer) == 40_000
     assert await merchant.open_reviews() == []
@@ -133,9 +133,9 @@ async def test_test_money_never_reaches_a_live_tenant(world):
     for wrong in ({"credentials": {"secret_key": "sk_test_1"}}, {"base_url": world.sandbox.url}):
         refused = await merchant.request("POST", "/v1/connections", form | wrong)
         assert (refused.status, refused.json["errors"][0]["field"]) == (422, *wrong)
-    line = await merchant.connect("paystack", credentials=form["credentials"])
+    connection = await merchant.connect("paystack", credentials=form["credentials"])
 
-    await line.hook(bodies.charge_success("ref-1", 5000))
+    await connection.hook(bodies.charge_success("ref-1", 5000))
 
     (review,) = await merchant.open_reviews()
     assert (await merchant.request("POST", f"/v1/reviews/{review['id']}/resolve", {"action": "confirm"})).status == 422

@@ -4,20 +4,23 @@ from datetime import timedelta
 
 import pytest
 
-from risiti.audit import Actor
-from risiti.books import Arrival, decide
-from risiti.books.folio import Folio
-from risiti.books.load import load
-from risiti.money import Money
+from risiti.books.received import ReceivedNotice
+from risiti.books.rules import decide
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.store.load import load
+from risiti.common.money import Money
+from risiti.infra.audit import Actor
 from risiti.rails.notice import Movement, Notice
 from tests.support.merchant import Merchant
 from tests.support.money_out import pay_out
 
 
-def row(merchant, line, **details):
+def row(merchant, connection, **details):
     money = Movement(amount=Money(100_000, "KES"), network="mpesa", **details)
     notice = Notice("row", repr(money).encode(), money)
-    return Arrival(notice=notice, actor=Actor.engine(merchant.tenant.id), route="file", connection_id=line.id)
+    return ReceivedNotice(
+        notice=notice, actor=Actor.engine(merchant.tenant.id), route="file", connection_id=connection.id
+    )
 
 
 async def test_a_reference_of_two_owners_goes_to_review_on_a_shared_connection_too(merchant):
@@ -56,7 +59,7 @@ async def test_reversing_a_transfer_between_two_own_shortcodes_is_booked_on_both
     other, at = await merchant.connect(), world.clock.now() + timedelta(minutes=1)
     code, undo = {"keys": ("mpesa:UAA1000001",), "occurred_at": at}, {"keys": ("mpesa:UAA1000002",), "occurred_at": at}
 
-    verdicts = await world.engine.books.record(
+    results = await world.engine.books.record(
         [
             row(merchant, mpesa, leg="out", shortcode=mpesa.account, **code),
             row(merchant, other, shortcode=other.account, **code),
@@ -73,7 +76,7 @@ async def test_reversing_a_transfer_between_two_own_shortcodes_is_booked_on_both
         ]
     )
 
-    assert [verdict.outcome for verdict in verdicts] == ["booked"] * 4
+    assert [result.outcome for result in results] == ["booked"] * 4
 
 
 @pytest.mark.settings(worker=False)
@@ -82,11 +85,11 @@ async def test_a_row_without_a_code_does_not_lock_a_whole_day_of_receipts(world,
     rows = [row(merchant, mpesa, keys=(f"kcb:1:{n}",), occurred_at=start + timedelta(minutes=n)) for n in range(1000)]
     await world.engine.books.record(rows)
 
-    folio = Folio(rows[0].actor, start)
+    unit = UnitOfWork(rows[0].actor, start)
     async with world.db.transaction() as tx:
-        await load(tx, folio, decide.concerns(rows[:1], start))
+        await load(tx, unit, decide.plan_for(rows[:1], start))
 
-    assert sum(id.startswith("rct_") for id in folio.rows) < 20
+    assert sum(id.startswith("rct_") for id in unit.rows) < 20
 
 
 async def test_only_a_key_that_may_send_money_can_declare_a_payout_unpaid(world, merchant, mpesa):

@@ -5,8 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from risiti.sandbox.mpesa.gateway import NAIROBI
-from risiti.sandbox.simulator import Callback
+from risiti.testing.sandbox.mpesa.gateway import NAIROBI
+from risiti.testing.sandbox.simulator import Callback
 
 AMINA, BARAKA, STRANGER = "254700000001", "254700000002", "254700000009"
 
@@ -25,13 +25,13 @@ async def post_to_coop(coop, id, narration):
 async def pay_kcb(world, kcb, reference="", payer=AMINA):
     """KCB's notice has no M-Pesa code."""
     kcb.simulator.land(kcb.account, "UZZ9999992", 100_000, reference, payer)
-    await world.settle()
+    await world.until_idle()
 
 
-async def pay_prompt(world, line, **more):
-    payment = await line.pay(**more)
-    line.simulator.approve(line.charges[-1])
-    await world.settle()
+async def pay_prompt(world, connection, **more):
+    payment = await connection.pay(**more)
+    connection.simulator.approve(connection.charges[-1])
+    await world.until_idle()
     return payment
 
 
@@ -114,7 +114,7 @@ async def test_the_upgrade_releases_what_was_parked_without_cause_and_nothing_el
     assert await kinds(merchant) == ["unmatched"] + ["lookalike"] * 31
 
     world = await released.upgrade()
-    await world.settle()
+    await world.until_idle()
 
     assert [await merchant.credit(each) for each in customers] == [170_000] + [100_000] * 29
     assert await kinds(merchant) == ["unmatched", "lookalike"]
@@ -125,8 +125,8 @@ async def test_the_upgrade_releases_what_was_parked_without_cause_and_nothing_el
 async def test_one_customers_bank_payment_holds_up_no_other_customers_prompt(
     world, merchant, kcb, amina, baraka, provider, bank_first
 ):
-    line = await merchant.connect(provider)
-    steps = [lambda: pay_kcb(world, kcb, "A1"), lambda: pay_prompt(world, line, customer="B2")]  # From one phone.
+    connection = await merchant.connect(provider)
+    steps = [lambda: pay_kcb(world, kcb, "A1"), lambda: pay_prompt(world, connection, customer="B2")]  # From one phone.
 
     for step in steps if bank_first else steps[::-1]:
         await step()
@@ -236,6 +236,6 @@ async def test_a_receipt_holds_up_one_notice_and_the_others_are_asked_about_in_t
     parked, _, true_twin = await merchant.open_reviews()
     await resolve(merchant, parked, action="not_the_same")
     await resolve(merchant, true_twin, action="same_money")
-    await merchant.world.settle()
+    await merchant.world.until_idle()
     assert [(each["kind"], each["lookalike"]) for each in await merchant.open_reviews()] == [("unmatched", None)] * 2
     assert (len(await standing(merchant)), await merchant.credit(amina)) == (3, 100_000)

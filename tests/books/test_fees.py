@@ -4,9 +4,9 @@ from itertools import permutations
 
 import pytest
 
-from risiti.audit import Actor
-from risiti.books import Arrival
-from risiti.money import Money
+from risiti.books.received import ReceivedNotice
+from risiti.common.money import Money
+from risiti.infra.audit import Actor
 from risiti.rails.notice import Movement, Notice
 
 
@@ -18,7 +18,7 @@ async def test_the_higher_of_two_fees_is_booked_in_any_order_and_a_person_is_tol
         money = Movement(keys=("test:1",), amount=Money(100_000, "NGN"), fee_minor=fee_minor, account_reference="AB102")
         notice, actor = Notice("charge", b"{}", money), Actor.engine(merchant.tenant.id)
         await world.engine.books.record(
-            [Arrival(notice=notice, actor=actor, route="webhook", connection_id=paystack.id)]
+            [ReceivedNotice(notice=notice, actor=actor, route="webhook", connection_id=paystack.id)]
         )
 
     for fee_minor in fees:

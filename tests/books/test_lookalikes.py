@@ -2,9 +2,9 @@
 
 import pytest
 
-from risiti.audit import Actor
-from risiti.books import Arrival
-from risiti.money import Money
+from risiti.books.received import ReceivedNotice
+from risiti.common.money import Money
+from risiti.infra.audit import Actor
 from risiti.rails.notice import Movement, Notice
 from tests.support.money_out import pay_out
 
@@ -13,9 +13,9 @@ from tests.support.money_out import pay_out
 async def till(merchant):
     await merchant.customer("AB102")
     await merchant.customer("AB103")
-    line = await merchant.connect(credentials={"till_number": "5550001"})
-    line.simulator.plan.drop = 1
-    return line
+    connection = await merchant.connect(credentials={"till_number": "5550001"})
+    connection.simulator.plan.drop = 1
+    return connection
 
 
 async def paid_and_queried(till, **more):
@@ -88,7 +88,7 @@ async def test_a_statement_row_still_meets_a_payout_that_a_clerk_settled(world, 
 
     await world.engine.books.record(
         [
-            Arrival(
+            ReceivedNotice(
                 notice=Notice("row", b"row", row),
                 actor=Actor.engine(merchant.tenant.id),
                 route="file",

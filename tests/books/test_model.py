@@ -14,9 +14,12 @@ from itertools import combinations
 
 import pytest
 
-from risiti.audit import Actor
-from risiti.books import Arrival, payouts, reviews, sameness
-from risiti.money import Money
+from risiti.books.received import ReceivedNotice
+from risiti.books.rules import matching
+from risiti.common.money import Money
+from risiti.features.payouts import payouts
+from risiti.features.reviews import reviews
+from risiti.infra.audit import Actor
 from risiti.rails.notice import Failure, Movement, Notice, Paid
 from tests.support.money_out import pay_out
 
@@ -30,7 +33,7 @@ DECLINED = Failure("decline", "1032", "Declined.")
 class Moved:
     """One real movement."""
 
-    line: object
+    connection: object
     money: Movement
     inward: bool
     undone: bool = False
@@ -41,8 +44,8 @@ class Moved:
 
 
 class Day:
-    def __init__(self, world, merchant, lines, seed):
-        self.world, self.merchant, self.lines, self.random = world, merchant, lines, random.Random(seed)
+    def __init__(self, world, merchant, connections, seed):
+        self.world, self.merchant, self.connections, self.random = world, merchant, connections, random.Random(seed)
         self.actor = Actor.engine(merchant.tenant.id)
         self.truth, self.fees_minor = [], 0
         self.named = {}  # Each movement, under its keys and the id of its attempt.
@@ -54,7 +57,7 @@ class Day:
 
     # What really happens
 
-    def move(self, line, minor, leg="in", **details):
+    def move(self, connection, minor, leg="in", **details):
         code = f"UAA{1_000_001 + len(self.truth)}"
         money = Movement(
             leg=leg,
@@ -62,92 +65,96 @@ class Day:
             amount=Money(minor, "KES"),
             number=code,
             network="mpesa",
-            shortcode=line.account,
+            shortcode=connection.account,
             occurred_at=self.world.clock.now(),
             **details,
         )
-        moved = Moved(line, money, leg == "in" or money.reverses_leg == "out")
+        moved = Moved(connection, money, leg == "in" or money.reverses_leg == "out")
         self.truth.append(moved)
-        self.named[sameness.waiting_as(money.key_leg, money.keys[0])] = moved
-        self.tell(line, "file", money)
+        self.named[matching.parked_subject(money.key_leg, money.keys[0])] = moved
+        self.tell(connection, "file", money)
         if leg != "reversal" and self.chance(0.3):
             self.fees_minor += 700
-            self.tell(line, "file", replace(money, leg="fee", amount=Money(700, "KES"), account_reference=None))
+            self.tell(connection, "file", replace(money, leg="fee", amount=Money(700, "KES"), account_reference=None))
         return moved
 
-    def tell(self, line, route, says, attempt=None, odds=1):
+    def tell(self, connection, route, says, attempt=None, odds=1):
         if not self.chance(odds):
             return False
         notice = Notice("model", repr(says).encode(), says, attempt and attempt.get("provider_reference"))
         attempt_id = attempt and attempt["id"]
-        arrival = Arrival(notice=notice, actor=self.actor, route=route, connection_id=line.id, attempt_id=attempt_id)
-        self.unheard += [arrival] * self.random.choice((1, 1, 2, 3))
+        received = ReceivedNotice(
+            notice=notice, actor=self.actor, route=route, connection_id=connection.id, attempt_id=attempt_id
+        )
+        self.unheard += [received] * self.random.choice((1, 1, 2, 3))
         return True
 
-    def pay_in(self, line, minor, typed):
-        moved = self.move(line, minor, account_reference=None if line.credentials.get("till_number") else typed)
-        self.tell(line, "webhook", moved.money, odds=0.6)
-        self.tell(line, "listing", moved.money, odds=0.3)
-        self.tell(line, "query", replace(moved.money, account_reference=None), odds=0.2)  # A look-up.
+    def pay_in(self, connection, minor, typed):
+        moved = self.move(
+            connection, minor, account_reference=None if connection.credentials.get("till_number") else typed
+        )
+        self.tell(connection, "webhook", moved.money, odds=0.6)
+        self.tell(connection, "listing", moved.money, odds=0.3)
+        self.tell(connection, "query", replace(moved.money, account_reference=None), odds=0.2)  # A look-up.
         if self.chance(0.15):
             self.undo(moved)
         return moved
 
     def undo(self, moved):
         moved.undone, money = True, moved.money
-        return self.move(moved.line, money.amount.minor, "reversal", reverses=money.keys, reverses_leg=money.leg)
+        return self.move(moved.connection, money.amount.minor, "reversal", reverses=money.keys, reverses_leg=money.leg)
 
     async def push(self):
-        line, minor = self.random.choice(self.lines), self.random.choice(AMOUNTS)
+        connection, minor = self.random.choice(self.connections), self.random.choice(AMOUNTS)
         form = {"customer": self.random.choice((*ACCOUNTS, None))}
         if self.chance(0.7):
             form["order"] = f"ORDER{len(self.orders)}"
             self.orders.append(await self.merchant.order(form["order"], minor, customer=form["customer"]))
         for _ in range(2 if self.chance(0.3) else 1):
-            self.answer(line, await line.pay(minor, replace=True, **form))
+            self.answer(connection, await connection.pay(minor, replace=True, **form))
 
-    def answer(self, line, payment):
+    def answer(self, connection, payment):
         fate = self.random.choice(("paid", "paid", "paid", "late", "short", "declined"))
         if fate in ("late", "declined"):
-            self.tell(line, "webhook", DECLINED, payment)
+            self.tell(connection, "webhook", DECLINED, payment)
         if fate == "declined":
             self.outcomes["payments", payment["id"]] = {"failed", "cancelled"}
             return
-        moved = self.pay_in(line, payment["amount_minor"] // (2 if fate == "short" else 1), payment["code"])
+        moved = self.pay_in(connection, payment["amount_minor"] // (2 if fate == "short" else 1), payment["code"])
         money, push_key = moved.money, f"stk:{payment['provider_reference']}"
         self.named[push_key] = self.named[payment["id"]] = moved
         callback = replace(money, keys=(*money.keys, push_key), account_reference=None)
-        if self.tell(line, "webhook", callback, payment, odds=0.5):
+        if self.tell(connection, "webhook", callback, payment, odds=0.5):
             self.outcomes["payments", payment["id"]] = {"held", "completed"}
         if fate != "short":  # A query can only repeat the amount that we asked for.
-            self.tell(line, "query", replace(money, keys=(push_key,), number=None), payment, odds=0.7)
+            self.tell(connection, "query", replace(money, keys=(push_key,), number=None), payment, odds=0.7)
 
     def walk_in(self):
         typed = self.random.choice((*ACCOUNTS, "NOBODY", *(order["reference"] for order in self.orders[:3])))
-        self.pay_in(self.random.choice(self.lines), self.random.choice(AMOUNTS), typed)
+        self.pay_in(self.random.choice(self.connections), self.random.choice(AMOUNTS), typed)
 
     async def send_out(self):
-        line = self.random.choice(self.lines)
-        payout = await pay_out(line, self.random.choice(AMOUNTS))
-        if await self.goes_through(line, payout, odds=0.7):
-            moved = self.move(line, payout["amount_minor"], "out")
+        connection = self.random.choice(self.connections)
+        payout = await pay_out(connection, self.random.choice(AMOUNTS))
+        if await self.goes_through(connection, payout, odds=0.7):
+            moved = self.move(connection, payout["amount_minor"], "out")
             if self.chance(0.25):
                 self.undo(moved)
             self.report(moved, payout)
             self.named[payout["id"]] = moved
 
-    async def goes_through(self, line, payout, odds):
+    async def goes_through(self, connection, payout, odds):
         row = await payouts.get(self.world.db, self.actor.tenant_id, payout["id"])
         if await payouts.about_to_send(self.world.engine.books, self.actor, row) and self.chance(odds):
             return True
-        self.tell(line, "webhook", DECLINED, payout)
+        self.tell(connection, "webhook", DECLINED, payout)
         self.outcomes["payouts", payout["id"]] = {"failed"}
         return False
 
     def report(self, moved, payout):
         money = moved.money
         bare = Paid(keys=money.keys, number=money.number, network="mpesa", shortcode=money.shortcode)
-        if self.tell(moved.line, "webhook", self.random.choice((money, bare)), payout, odds=0.7):
+        if self.tell(moved.connection, "webhook", self.random.choice((money, bare)), payout, odds=0.7):
             self.outcomes["payouts", payout["id"]] = {"reversed" if moved.undone else "completed"}
 
     # What people do meanwhile
@@ -167,11 +174,11 @@ class Day:
         """From the payer's SMS."""
         money = moved.money
         form = {"amount_minor": money.amount.minor, "currency": "KES", "occurred_at": money.occurred_at.isoformat()}
-        await self.act("/v1/receipts", form | owner | {"mpesa_code": money.number, "connection": moved.line.id})
+        await self.act("/v1/receipts", form | owner | {"mpesa_code": money.number, "connection": moved.connection.id})
 
     async def refund(self, receipt_id, moved):
         refund = await self.act("/v1/refunds", {"receipt": receipt_id})
-        if refund and await self.goes_through(moved.line, refund, odds=0.6):
+        if refund and await self.goes_through(moved.connection, refund, odds=0.6):
             self.report(self.undo(moved), refund)
         else:
             moved.undone = False
@@ -221,17 +228,17 @@ class Day:
         batches = [self.take(self.random.choice((1, 1, 2, 8))) for _ in range(5)]
         work = [partial(self.world.engine.books.record, batch) for batch in batches] + await self.errands()
         self.random.shuffle(work)
-        await asyncio.gather(self.look_again(), *(each() for each in work))
+        await asyncio.gather(self.recheck_lookalike(), *(each() for each in work))
 
     def take(self, count):
         taken, self.unheard = self.unheard[:count], self.unheard[count:]
         return taken
 
-    async def look_again(self):
+    async def recheck_lookalike(self):
         """The one job that runs: a whole worker would also ask the simulator, which knows nothing of this day."""
         due = "DELETE FROM jobs WHERE kind = $1 RETURNING subject_id"
-        for job in await self.world.db.fetch(due, sameness.RERUN_JOB):
-            await reviews.look_again(self.world.engine.books, self.actor.tenant_id, job["subject_id"])
+        for job in await self.world.db.fetch(due, matching.RERUN_JOB):
+            await reviews.recheck_lookalike(self.world.engine.books, self.actor.tenant_id, job["subject_id"])
 
     # What the books say
 
@@ -242,7 +249,7 @@ class Day:
         """The movement behind each receipt."""
         found = {}
         for row in await self.world.db.fetch("SELECT * FROM receipt_keys WHERE leg <> 'fee' ORDER BY receipt_id"):
-            moved = self.named[sameness.waiting_as(row["leg"], row["key"])]
+            moved = self.named[matching.parked_subject(row["leg"], row["key"])]
             assert found.setdefault(row["receipt_id"], moved) is moved, f"two movements share {row['receipt_id']}"
         return found
 
@@ -262,7 +269,7 @@ async def test_the_books_and_what_waits_in_review_equal_the_true_money(world, me
 
     while day.unheard:
         await day.wave()
-    await day.look_again()
+    await day.recheck_lookalike()
 
     behind, waiting = await day.booked(), await day.open_reviews()
     booked = Counter(behind.values())

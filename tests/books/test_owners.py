@@ -156,7 +156,7 @@ async def test_a_virtual_account_deposit_goes_to_the_customer_with_that_number(w
     paystack.simulator.plan.copies = 3
 
     await paystack.simulator.deposit(paystack.account, 1_000_000, "9900000001")
-    await world.settle()
+    await world.until_idle()
 
     (receipt,) = await merchant.all("receipts")
     assert (await merchant.credit(customer, "NGN"), receipt["fee_minor"]) == (1_000_000, 15_000)

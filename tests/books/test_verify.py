@@ -5,16 +5,16 @@ import json
 import asyncpg
 import pytest
 
-from risiti.books.verify import INVARIANTS
+from risiti.books.store.invariants import INVARIANTS
 
 
 @pytest.fixture
 async def paid(world, merchant, mpesa):
     paystack = await merchant.connect("paystack")
     await paystack.simulator.deposit(paystack.account, 50_000, "NOBODY")
-    await world.settle()
+    await world.until_idle()
     await merchant.post("/v1/refunds", {"receipt": (await merchant.all("receipts"))[0]["id"], "amount_minor": 20_000})
-    await world.settle()
+    await world.until_idle()
     await merchant.customer("AB102")
     await mpesa.call_back(await mpesa.pay(order="A-1"), "UAA1000001")
     await mpesa.pay(order="A-2")

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from risiti.console import routing
-from tests.radius.isp import Isp
+from tests.features.access.isp import Isp
 from tests.support.console import invite
 from tests.support.helpers import eventually
 from tests.support.money_out import pay_out
@@ -28,7 +28,7 @@ async def furnish(merchant, cluster, text=str):
     await mpesa.call_back(payment, CODE)
     await mpesa.call_back(payment, CODE)
     await mpesa.confirm(CODE, 1000, payment["code"], FirstName=text("SAMPLE"))
-    await world.settle()
+    await world.until_idle()
     await mpesa.confirm("UCE1AAA002", 450, text("AB1O2"), FirstName=text("PAYER"))
     await mpesa.hook(text("Not a notice").encode())
     await mpesa.call_back(await mpesa.pay(), result=1032)
@@ -50,7 +50,7 @@ async def furnish(merchant, cluster, text=str):
     mapping = await merchant.post("/v1/mappings", {"name": text("Bank"), "currency": "KES", "columns": columns})
     key = await merchant.post("/v1/keys", {"name": text("Shop")})
     await invite(merchant)
-    await world.settle()
+    await world.until_idle()
     (receipt,) = await merchant.all("receipts", number=CODE)
     rows = {
         "channels": channel,

@@ -44,7 +44,7 @@ async def test_an_owner_sets_up_a_payer_pays_and_a_clerk_finds_the_payment(world
     mpesa.approve(charge)
     code = mpesa.money[0].number
     await sees(payer, code)  # With no reload by hand.
-    await world.settle()
+    await world.until_idle()
     assert await merchant.credit(customer) == 150_000
 
     clerk = await chromium.tab(merchant, "clerk", width=375)
@@ -70,7 +70,7 @@ async def test_a_payer_without_scripts_goes_to_the_checkout_and_comes_back(merch
 async def test_a_clerk_assigns_a_stray_payment_and_uploads_a_statement(world, merchant, mpesa, chromium):
     customer, clerk = await merchant.customer("AC-1"), await chromium.tab(merchant, "clerk")
     await mpesa.simulator.deposit(mpesa.account, 70_000, "WIFI")
-    await world.settle()
+    await world.until_idle()
     await clerk.goto("/console")
     await press(clerk, "To review", "link")
     await fill(clerk, {"Account number": "AC-1"})
@@ -93,7 +93,7 @@ async def test_a_clerk_retries_a_dead_job(world, merchant, mpesa, chromium):
     endpoint = await merchant.post("/v1/endpoints", {"url": world.shop.url, "types": ["receipt.recorded"]})
     world.shop.status = 410
     await mpesa.simulator.deposit(mpesa.account, 70_000, "WIFI")
-    await world.settle()
+    await world.until_idle()
     (job,) = await merchant.all("jobs", status="dead")
     world.shop.status = 200
     await merchant.patch(f"/v1/endpoints/{endpoint['id']}", {"enabled": True})

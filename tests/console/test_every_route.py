@@ -139,7 +139,7 @@ async def test_no_action_does_more_when_it_is_sent_again(world, merchant, owner,
     changed = set()
     for route, form in (await forms_of(owner, ids))[:-1]:
         before, first = await snapshot(merchant), await owner.send(form, follow=False)
-        await world.sandbox.settled()
+        await world.sandbox.until_idle()
         after, second = await snapshot(merchant), await owner.send(form, follow=False)
         assert first.status < 500, (route.path, first.text)
         assert (second.status, await snapshot(merchant) - after) == (first.status, set()), route.path

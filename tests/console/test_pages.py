@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from risiti.audit import Actor
+from risiti.common.errors import Invalid
 from risiti.console.forms import minor_units
-from risiti.errors import Invalid
-from risiti.insight import search, tallies
+from risiti.features.reports import search, tallies
+from risiti.infra.audit import Actor
 from risiti.rails import safaricom
 from risiti.tenants import tenants
 from tests.console.business import CODE, draft, furnish
@@ -69,7 +69,7 @@ async def test_a_pasted_sms_leads_to_the_whole_story_and_its_retry_button(world,
     world.shop.status = 200
     await merchant.patch(f"/v1/endpoints/{ids['endpoints']}", {"enabled": True})
     assert (await owner.send(page.form("Retry now"))).path == page.path
-    await world.settle()
+    await world.until_idle()
     assert "Webhook to your system Done" in (await owner.get(page.path)).text
     assert len(world.shop.events("payment.completed")) == 1
 
@@ -236,7 +236,7 @@ async def test_days_are_the_tenants_own_and_folding_changes_no_total(world):
 
     await world.db.execute("SELECT setval('tallies_line_seq', 497)")
     await mpesa.confirm("UCE1AAA000", 1, "AB102", at=midnight - timedelta(seconds=1))
-    await world.settle()
+    await world.until_idle()
 
     after = await totals(merchant)
     assert (after.collected, after.counts["duplicate"]) == (before.collected, 1)

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 from yarl import URL
 
-from risiti.audit import Actor
-from risiti.collect import paypage
+from risiti.features.payments import pay_page
+from risiti.infra.audit import Actor
 from risiti.tenants import tenants, throttle
 from tests.support.console import Visitor, signed_in
 from tests.support.merchant import send
@@ -13,8 +13,8 @@ PRIVATE = {"name": "Baobab Bakery", "phone": "0700000999", "email": "stored@exam
 TYPED = {"account": "ac 1", "amount": "1,500", "phone": "0700 000 001"}
 
 
-async def turn_on(merchant, *lines, **more):
-    settings = {"enabled": True, "connections": [line.id for line in lines], **more}
+async def turn_on(merchant, *connections, **more):
+    settings = {"enabled": True, "connections": [connection.id for connection in connections], **more}
     return URL((await merchant.patch("/v1/pay-page", settings))["url"]).path
 
 
@@ -83,7 +83,7 @@ async def test_a_payer_is_prompted_and_sees_the_result_and_nothing_of_the_custom
     assert (charge.payer, charge.amount_minor) == ("254700000001", 150_000)
 
     mpesa.simulator.approve(charge)
-    await world.settle()
+    await world.until_idle()
     paid = await payer.get(waiting.path)
     assert "Payment received" in paid.text
     assert mpesa.money[0].number in paid.text
@@ -96,7 +96,7 @@ async def test_a_payer_is_prompted_and_sees_the_result_and_nothing_of_the_custom
 async def test_a_decline_is_in_plain_words_and_can_be_tried_again(world, mpesa, page, payer):
     waiting = await payer.submit(page, page, TYPED)
     mpesa.simulator.decline(mpesa.charges[0], "1")
-    await world.settle()
+    await world.until_idle()
 
     declined = await payer.get(waiting.path)
     assert "Your M-Pesa balance is too low." in declined.text
@@ -157,9 +157,9 @@ async def test_a_phone_cannot_be_flooded_from_any_number_of_browsers_and_process
 
 @pytest.mark.settings(worker=False)
 async def test_patience_does_not_get_round_the_daily_limit_of_a_phone(world, mpesa, page, payer):
-    for _ in range(paypage.BY_PHONE_DAILY.most + 1):
+    for _ in range(pay_page.BY_PHONE_DAILY.most + 1):
         last = await payer.submit(page, page, TYPED)
-        world.clock.advance(paypage.BY_PHONE.per)
+        world.clock.advance(pay_page.BY_PHONE.per)
     assert (last.status, len(mpesa.charges)) == (429, 12)
     assert "Try again in 23 hours." in last.text
 
@@ -174,7 +174,7 @@ async def test_an_account_is_limited_whatever_the_phone(mpesa, page, payer):
 
 @pytest.mark.settings(trusted_proxies="127.0.0.1/32")
 async def test_an_address_cannot_try_account_numbers_in_bulk(page, payer, monkeypatch):
-    monkeypatch.setattr(paypage, "BY_ADDRESS", throttle.Rule("address", 2, paypage.BY_ADDRESS.per))
+    monkeypatch.setattr(pay_page, "BY_ADDRESS", throttle.Rule("address", 2, pay_page.BY_ADDRESS.per))
     senders = ["192.0.2.1"] * 3 + ["192.0.2.2"]
     tries = [await payer.submit(page, page, TYPED, account="X", headers={"X-Forwarded-For": each}) for each in senders]
     assert [each.status for each in tries] == [422, 422, 429, 422]

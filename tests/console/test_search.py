@@ -1,4 +1,4 @@
-from risiti.insight import search
+from risiti.features.reports import search
 
 CODE = "UCE6AAA001"
 

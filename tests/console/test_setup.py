@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from risiti.notify.gateways import GATEWAYS
+from risiti.features.messages.gateways import GATEWAYS
 from risiti.rails.registry import RAILS
-from risiti.sandbox.radius_tables import open_radius_tables
-from risiti.sandbox.router import open_router
+from risiti.testing.sandbox.radius_tables import open_radius_tables
+from risiti.testing.sandbox.router import open_router
 from tests.support.console import PASSWORD, Visitor, signed_in
 from tests.support.merchant import Merchant
 
@@ -44,20 +44,20 @@ async def test_every_rail_is_connected_from_its_form_and_saved_again_unchanged(w
 
 
 async def test_a_connection_is_checked_mended_registered_and_disabled(merchant, owner):
-    line = await merchant.connect("mpesa", webhooks=False, credentials={"consumer_secret": "wrong"})
-    path = f"{SETUP}/connections/{line.id}"
+    connection = await merchant.connect("mpesa", webhooks=False, credentials={"consumer_secret": "wrong"})
+    path = f"{SETUP}/connections/{connection.id}"
     assert "The check found a problem" in (await owner.submit(path, "/check")).text
 
     mended = {"credentials.consumer_secret": "right", "credentials.security_credential:remove": "true"}
     await owner.submit(path, "/credentials", mended)
     await owner.submit(path, "/register")
-    assert line.simulator.webhook_urls[line.account] == line.webhook_url
-    kept = (await merchant.world.engine.connections.get(merchant.tenant, line.id)).rail.credentials
-    assert (kept.passkey.get_secret_value(), kept.security_credential) == (line.credentials["passkey"], None)
+    assert connection.simulator.webhook_urls[connection.account] == connection.webhook_url
+    kept = (await merchant.world.engine.connections.get(merchant.tenant, connection.id)).rail.credentials
+    assert (kept.passkey.get_secret_value(), kept.security_credential) == (connection.credentials["passkey"], None)
 
     await owner.submit(path, "/settings", name="Till", books_from="2026-01-01T03:00")
     await owner.submit(path, "/switch")
-    view = await line.view()
+    view = await connection.view()
     assert (view["name"], view["books_from"], view["enabled"]) == ("Till", "2026-01-01T00:00:00Z", False)
 
 
@@ -168,7 +168,7 @@ async def test_the_radius_database_and_a_router_are_added_checked_and_saved_agai
             assert "The check passed" in (await owner.submit(path, "/check")).text
             assert (form.get("secret") or form["password"]) not in (await owner.get(path)).html
             saved[resource] = path, made
-        await world.settle()
+        await world.until_idle()
     for resource, (path, made) in saved.items():
         await owner.submit(path, "/switch")
         assert await merchant.fresh(resource, made) == made | {"enabled": False}

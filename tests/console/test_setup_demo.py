@@ -2,18 +2,19 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from risiti.api.server import bind
-from risiti.books.verify import verify
-from risiti.cli import month, story
-from risiti.cli.stage import open_stage
+from risiti.books.store.invariants import verify
+from risiti.cli import demo_story
+from risiti.testing.demo import month
+from risiti.testing.demo.installation import open_installation
 
 
 async def test_the_demos_month_has_a_little_of_everything_and_ends_today(postgresql, tmp_path):
-    async with open_stage("Demo", tmp_path, bind("127.0.0.1", 0), month.LENGTH) as stage:
+    async with open_installation("Demo", tmp_path, bind("127.0.0.1", 0), month.LENGTH) as stage:
 
         async def listed(resource, query=""):
             return (await stage.call("GET", f"/v1/{resource}?limit=500&{query}"))["data"]
 
-        outcome = await story.play(stage)
+        outcome = await demo_story.play(stage)
         await month.fill(stage)
 
         assert (outcome.notices, outcome.receipts, outcome.fulfilments) == (4, 1, 1)
@@ -32,5 +33,5 @@ async def test_the_demos_month_has_a_little_of_everything_and_ends_today(postgre
 
         (dead,) = await listed("jobs", "status=dead")
         await stage.call("POST", f"/v1/jobs/{dead['id']}/replay")
-        await stage.settle()
+        await stage.until_idle()
         assert len(stage.sandbox.shop.events("payout.completed")) == 1

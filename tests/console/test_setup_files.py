@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from risiti.imports import uploads
+from risiti.features.imports import uploads
 from tests.support.console import signed_in
 
 STATEMENTS, FILES = "/console/statements", "/console/files"

@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 import pytest
 
 from risiti.api.app import create_api
-from risiti.db import RequestTransaction
-from risiti.jobs import working
-from risiti.net.http import Client
-from risiti.sandbox.paystack.outgoing import OTP
-from risiti.sandbox.radius_tables import open_radius_tables
-from risiti.sandbox.router import open_router
+from risiti.app import working
+from risiti.infra.db import RequestTransaction
+from risiti.infra.net.http import Client
+from risiti.testing.sandbox.paystack.outgoing import OTP
+from risiti.testing.sandbox.radius_tables import open_radius_tables
+from risiti.testing.sandbox.router import open_router
 from tests.support.helpers import eventually
 from tests.support.merchant import Merchant
 from tests.support.money_out import payout_form
@@ -85,7 +85,7 @@ class Poster:
 
     async def run_jobs(self):
         async with working(self.world.engine) as self.world.worker:
-            await self.world.settle()
+            await self.world.until_idle()
         self.world.worker = None
 
 

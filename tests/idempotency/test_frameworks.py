@@ -19,9 +19,9 @@ from starlette.responses import StreamingResponse
 from starlette.routing import Route
 
 from risiti.api import server
-from risiti.db import Database
 from risiti.idempotency import IdempotencyMiddleware, PostgresStore, RedisStore
 from risiti.idempotency.store import Claim, Granted
+from risiti.infra.db import Database
 from tests.support.helpers import ROOT, eventually
 from tests.support.merchant import send
 from tests.support.processes import environment
@@ -118,4 +118,4 @@ def test_importing_it_brings_no_engine():
     loaded = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True).split()
 
     assert "risiti.idempotency.middleware" in loaded
-    assert not {"risiti.engine", "risiti.books", "risiti.settings", "fastapi", "aiohttp", "redis"} & set(loaded)
+    assert not {"risiti.engine", "risiti.books", "risiti.infra.settings", "fastapi", "aiohttp", "redis"} & set(loaded)

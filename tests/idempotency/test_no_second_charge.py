@@ -33,26 +33,26 @@ def pay(merchant, form, key):
 
 async def test_a_hundred_copies_over_two_processes_make_one_call(world, merchant, mpesa, paystack, midway):
     other = merchant.via((await world.process()).url)
-    lines, copies = {"prompt": mpesa, "checkout": paystack}, {}
-    for key, line in lines.items():
-        line.simulator.plan.reply_seconds = 0.3
-        copies[key] = asyncio.gather(*(pay(each, line.form(order=key), key) for each in [merchant, other] * 50))
+    connections, copies = {"prompt": mpesa, "checkout": paystack}, {}
+    for key, connection in connections.items():
+        connection.simulator.plan.reply_seconds = 0.3
+        copies[key] = asyncio.gather(*(pay(each, connection.form(order=key), key) for each in [merchant, other] * 50))
     await eventually(lambda: mpesa.charges or paystack.charges)
     await midway()
 
-    for key, line in lines.items():
-        replies, form = await copies[key], line.form(order=key)
+    for key, connection in connections.items():
+        replies, form = await copies[key], connection.form(order=key)
         assert {(reply.status, reply.body) for reply in replies} == {(201, replies[0].body)}
         assert sum("Idempotent-Replayed" not in reply.headers for reply in replies) == 1
         assert (replies[0].json["status"], replies[0].json["outcome_unknown"]) == ("processing", False)
 
-        line.simulator.approve(line.charges[0])
+        connection.simulator.approve(connection.charges[0])
         await merchant.becomes("payments", replies[0].json, "completed")
         reordered = json.dumps(dict(reversed(form.items())), indent=2)
         as_json = {"Content-Type": "application/json"}
         again = await other.request("POST", "/v1/payments", data=reordered, key=f'"{key}"', headers=as_json)
         changed = await pay(other, form | {"amount_minor": 500}, key)
-        assert (again.body, changed.status, len(line.charges)) == (replies[0].body, 422, 1)
+        assert (again.body, changed.status, len(connection.charges)) == (replies[0].body, 422, 1)
 
 
 async def test_two_keys_for_one_order_make_one_payment_and_late_money_is_held(merchant, mpesa, midway):
@@ -105,11 +105,11 @@ _STOPPED = """SELECT count(*) = 4 FROM pg_locks JOIN pg_database ON oid = databa
 @pytest.mark.parametrize("fate", ["off", "on", "kill"])
 @pytest.mark.settings(worker=False)
 async def test_a_process_killed_before_during_or_after_the_call(world, merchant, mpesa, paystack, midway):
-    lines, moments = {"prompt": mpesa, "checkout": paystack}, ["before", "after", "during"]
+    connections, moments = {"prompt": mpesa, "checkout": paystack}, ["before", "after", "during"]
     forms = {
-        f"{moment} {style}": line.form(100_000 + 100 * number, order=f"{moment} {style}")
+        f"{moment} {style}": connection.form(100_000 + 100 * number, order=f"{moment} {style}")
         for number, moment in enumerate(moments)
-        for style, line in lines.items()
+        for style, connection in connections.items()
     }
     process = await world.process("serve", "--port", 0, "--no-worker")
     await world.db.execute(_TRIPWIRE)
@@ -143,12 +143,12 @@ async def test_a_process_killed_before_during_or_after_the_call(world, merchant,
         "during prompt": ("processing", True),
         "during checkout": ("abandoned", True),
     }
-    for line in lines.values():
-        assert sorted(charge.amount_minor for charge in line.charges) == [100_000, 100_100, 100_200]
+    for connection in connections.values():
+        assert sorted(charge.amount_minor for charge in connection.charges) == [100_000, 100_100, 100_200]
     for key in ("after checkout", "during checkout"):
         assert (await merchant.post("/v1/payments", forms[key]))["checkout_url"]
     for charge in [*mpesa.charges, *paystack.charges[2:]]:
         world.sandbox.simulators["mpesa" if charge in mpesa.charges else "paystack"].approve(charge)
-    await world.settle()
+    await world.until_idle()
     assert [order["status"] for order in await merchant.all("orders")] == ["paid"] * 6
     assert len(await merchant.all("receipts")) == 6

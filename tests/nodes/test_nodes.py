@@ -9,8 +9,8 @@ import aiohttp
 import pytest
 
 from risiti.api import shedding
-from risiti.db import Database
-from risiti.db.migrate import migrate, shipped
+from risiti.infra.db import Database
+from risiti.infra.db.migrate import migrate, shipped
 from tests.support import bodies
 from tests.support.helpers import eventually
 from tests.support.money_out import payout_form
@@ -41,8 +41,8 @@ async def test_the_servers_stop_even_in_a_background_job(postgresql):
 class Load:
     """Confirmations that are each sent once, as Daraja sends them, through a proxy that skips a closed node."""
 
-    def __init__(self, line, nodes):
-        self.line, self.nodes, self.answers, self.numbers = line, nodes, {}, itertools.count(1_000_000)
+    def __init__(self, connection, nodes):
+        self.connection, self.nodes, self.answers, self.numbers = connection, nodes, {}, itertools.count(1_000_000)
 
     @property
     def acknowledged(self):
@@ -56,7 +56,9 @@ class Load:
         code = f"UAA{number}"
         for node in self.nodes[:: 1 if number % 2 else -1]:
             try:
-                reply = await self.line.hook(bodies.confirmation(code, 10, "AB102", self.line.account), server=node.url)
+                reply = await self.connection.hook(
+                    bodies.confirmation(code, 10, "AB102", self.connection.account), server=node.url
+                )
             except aiohttp.ClientConnectionError:
                 continue
             return code, reply.status
@@ -91,18 +93,22 @@ async def test_two_nodes_and_two_workers_do_each_thing_once(servers, tmp_path, r
         nodes = await asyncio.gather(*(world.process(*command) for command in [NODE, NODE, ["worker"], ["worker"]]))
         merchant = await world.merchant()
         callers = [merchant.via(node.url) for node in nodes[:2]]
-        line = await callers[0].connect("mpesa")
+        connection = await callers[0].connect("mpesa")
         await merchant.post("/v1/endpoints", {"url": world.shop.url, "types": ["order.paid", "payout.completed"]})
-        line.simulator.plan.payer, line.simulator.plan.copies = "pays", 2
+        connection.simulator.plan.payer, connection.simulator.plan.copies = "pays", 2
 
         await asyncio.gather(
-            *(each.post("/v1/payments", line.form(order=f"O{n}"), key=f"k{n}") for n in range(15) for each in callers),
-            *(each.post("/v1/payouts", payout_form(line), key="out") for each in callers),
+            *(
+                each.post("/v1/payments", connection.form(order=f"O{n}"), key=f"k{n}")
+                for n in range(15)
+                for each in callers
+            ),
+            *(each.post("/v1/payouts", payout_form(connection), key="out") for each in callers),
         )
         await eventually(lambda: len(world.shop.events()) >= 16)
-        await world.settle()
+        await world.until_idle()
 
-        assert (len(line.charges), len(line.money), len(await merchant.all("receipts"))) == (15, 16, 16)
+        assert (len(connection.charges), len(connection.money), len(await merchant.all("receipts"))) == (15, 16, 16)
         assert sorted(event["type"] for event in world.shop.events()) == ["order.paid"] * 15 + ["payout.completed"]
 
 
@@ -111,8 +117,8 @@ async def test_promoting_a_synchronous_standby_loses_no_acknowledged_notice(serv
     standby = await servers.synchronous_standby(primary)
     async with open_world(database_url=url_at(primary, standby), data_dir=tmp_path) as world:
         merchant = await world.merchant()
-        line, _ = await merchant.connect("mpesa"), await merchant.customer("AB102")
-        load = Load(line, await asyncio.gather(world.process(*NODE), world.process(*NODE)))
+        connection, _ = await merchant.connect("mpesa"), await merchant.customer("AB102")
+        load = Load(connection, await asyncio.gather(world.process(*NODE), world.process(*NODE)))
 
         async with load.running():
             await servers.crash(primary)

@@ -8,7 +8,7 @@ import pytest
 
 from risiti import outbox
 from risiti.outbox import events
-from tests.subscriptions.isp import Isp
+from tests.features.subscriptions.isp import Isp
 from tests.support.helpers import eventually
 
 

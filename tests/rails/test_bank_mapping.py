@@ -8,8 +8,8 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from risiti.errors import Invalid
-from risiti.fields import parse
+from risiti.common.errors import Invalid
+from risiti.common.fields import parse
 from risiti.rails.bank import bank_key, find_mpesa_code
 from risiti.rails.bank.credentials import BankCredentials
 from risiti.rails.bank.mapping import PRESETS
@@ -25,10 +25,10 @@ def mapping(proofs=({"scheme": "url"},), posting=(), **feed):
 
 async def test_the_manuals_mapping_books_a_credit(merchant):
     example, notice = re.findall(r"```json\n(.*?)```", (ROOT / "docs/rails/banks.md").read_text(), re.DOTALL)
-    line = await merchant.connect("bank", credentials={"preset": None, **json.loads(example)})
+    connection = await merchant.connect("bank", credentials={"preset": None, **json.loads(example)})
 
-    refused = await line.hook(notice.encode(), headers={"X-Api-Key": "other"})
-    reply = await line.hook(notice.encode(), headers={"X-Api-Key": line.credentials["token"]})
+    refused = await connection.hook(notice.encode(), headers={"X-Api-Key": "other"})
+    reply = await connection.hook(notice.encode(), headers={"X-Api-Key": connection.credentials["token"]})
 
     (receipt,) = await merchant.all("receipts")
     assert (refused.status, reply.json) == (401, {"ref": "TX901", "status": "accepted"})
@@ -37,12 +37,12 @@ async def test_the_manuals_mapping_books_a_credit(merchant):
 
 async def test_a_form_under_an_hmac_is_read_and_redacted(merchant):
     own = mapping([{"scheme": "hmac", "header": "X-Sign"}], {"currency": {"constant": "UGX"}}, format="form")
-    line = await merchant.connect("bank", credentials={"preset": None, "mapping": own | {"redact": ["pin"]}})
+    connection = await merchant.connect("bank", credentials={"preset": None, "mapping": own | {"redact": ["pin"]}})
     body = b"id=T1&pin=4321&sum=5000"
-    signature = hmac.digest(line.credentials["secret_key"].encode(), body, "sha256").hex()
+    signature = hmac.digest(connection.credentials["secret_key"].encode(), body, "sha256").hex()
 
-    assert (await line.hook(body + b"0", headers={"X-Sign": signature})).status == 401
-    assert (await line.hook(body, headers={"X-Sign": signature})).status == 200
+    assert (await connection.hook(body + b"0", headers={"X-Sign": signature})).status == 401
+    assert (await connection.hook(body, headers={"X-Sign": signature})).status == 200
 
     (receipt,), (notice,) = await merchant.all("receipts"), await merchant.all("notices")
     assert (receipt["amount_minor"], receipt["currency"]) == (5000, "UGX")

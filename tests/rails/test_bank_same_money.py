@@ -24,7 +24,7 @@ async def reported_twice(merchant, preset, reference=""):
 async def send(world, *notices):
     statuses = await asyncio.gather(*map(world.sandbox.simulators["bank"].send, notices))
     assert set(statuses) == {200}
-    await world.settle()
+    await world.until_idle()
 
 
 @pytest.mark.parametrize("reference", ["", "A-1"])
@@ -87,7 +87,7 @@ async def test_an_account_whose_number_was_corrected_is_the_same_on_a_second_con
     await merchant.patch(f"/v1/connections/{first.id}", {"credentials": {"account_number": "1100000001"}})
     first.simulator.set_webhook_url(right, first.webhook_url)
     first.simulator.land("1100000001", "UAA1000001", 250_000, "A-1")
-    await world.settle()
+    await world.until_idle()
 
     second = await merchant.connect("bank", credentials=right)
     await send(world, replace(first.simulator.callbacks[-1], url=second.webhook_url))

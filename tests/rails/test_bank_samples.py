@@ -7,7 +7,7 @@ from xml.etree.ElementTree import canonicalize
 import pytest
 
 from risiti.rails.bank import bank_key
-from risiti.sandbox.bank import signing
+from risiti.testing.sandbox.bank import signing
 from tests.support.helpers import sample
 
 _AGREED = {"username": "sample-user", "password": "sample-password", "secret_key": "sample-secret"}
@@ -37,10 +37,12 @@ ACKS = {
 
 
 async def hear(merchant, name):
-    line, body = await merchant.connect("bank", credentials=_AGREED | SAMPLES[name][0]), sample(f"banks/{name}")
-    reply = await line.hook(body, headers=signing.kcb_signature(body) if "kcb" in name else signing.basic(_AGREED))
+    connection, body = await merchant.connect("bank", credentials=_AGREED | SAMPLES[name][0]), sample(f"banks/{name}")
+    reply = await connection.hook(
+        body, headers=signing.kcb_signature(body) if "kcb" in name else signing.basic(_AGREED)
+    )
     assert reply.status == 200
-    return line, reply
+    return connection, reply
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -62,19 +64,19 @@ async def test_a_sample_gives_its_receipt_and_its_acknowledgement(merchant, name
     ("name", "bank_id"), [("kcb_account_ipn.json", "FT26073AAA01"), ("jenga_ipn_paybill.json", "S0000701")]
 )
 async def test_a_statement_row_comes_to_the_key_of_its_notice(world, merchant, name, bank_id):
-    line, _ = await hear(merchant, name)
+    connection, _ = await hear(merchant, name)
 
-    connection = await world.engine.connections.by_id(line.id)
-    key = bank_key(connection.rail.context.account, bank_id, date(2026, 3, 14))
+    view = await world.engine.connections.by_id(connection.id)
+    key = bank_key(view.rail.context.account, bank_id, date(2026, 3, 14))
 
     assert await world.db.fetchval("SELECT count(*) FROM receipt_keys WHERE key = $1", key) == 1
 
 
 async def test_kcbs_unsigned_question_is_answered_and_books_nothing(merchant):
-    line = await merchant.connect("bank", credentials=_KCB)
+    connection = await merchant.connect("bank", credentials=_KCB)
     await merchant.customer("INV1004", name="Baraka Mfano")
 
-    reply = await line.hook(sample("banks/kcb_validation_request.json"))
+    reply = await connection.hook(sample("banks/kcb_validation_request.json"))
 
     (notice,) = await merchant.all("notices")
     ours = {"transactionID": notice["id"], "billAmount": "0.00", "billType": "PARTIAL"}

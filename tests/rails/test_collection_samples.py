@@ -73,9 +73,9 @@ RECEIPTS = {
 async def test_a_sample_of_money_gives_its_receipt(merchant, name):
     provider = name.partition("/")[0]
     shortcode = {"shortcode": "600200" if "till" in name else "600100"} if provider == "mpesa" else {}
-    line = await merchant.connect(provider, credentials=shortcode)
+    connection = await merchant.connect(provider, credentials=shortcode)
 
-    assert (await line.hook(sample(f"{name}.json"))).status == 200
+    assert (await connection.hook(sample(f"{name}.json"))).status == 200
 
     (receipt,) = await merchant.all("receipts")
     assert tuple(receipt[field] for field in _FIELDS) == RECEIPTS[name]
@@ -108,9 +108,11 @@ async def test_samples_that_are_not_money_book_nothing(merchant, paystack):
 
 
 async def test_the_published_signature_is_accepted(merchant):
-    line = await merchant.connect("paystack", credentials={"secret_key": "example-secret"})
+    connection = await merchant.connect("paystack", credentials={"secret_key": "example-secret"})
     signature = sample("paystack/README.md").decode().rpartition("x-paystack-signature: ")[2][:128]
 
-    reply = await line.hook(sample("paystack/webhook_charge_success.json"), headers={"x-paystack-signature": signature})
+    reply = await connection.hook(
+        sample("paystack/webhook_charge_success.json"), headers={"x-paystack-signature": signature}
+    )
 
     assert reply.status == 200

@@ -11,76 +11,76 @@ PAID, LOST, WON_BACK = ("in", 100_000), ("out", 100_000), ("in", 100_000)
 
 
 @pytest.fixture(params=["paystack", "flutterwave"])
-async def line(request, merchant):
+async def connection(request, merchant):
     return await merchant.connect(request.param)
 
 
-def dispute(line, amount_minor=100_000):
+def dispute(connection, amount_minor=100_000):
     """Opens one on the first payment, and gives the function that decides it."""
-    outgoing, paid = line.simulator.outgoing, line.money[0]
-    if line.simulator.provider == "flutterwave":
+    outgoing, paid = connection.simulator.outgoing, connection.money[0]
+    if connection.simulator.provider == "flutterwave":
         row = outgoing.open_chargeback(paid, amount_minor)
         return lambda end: outgoing.move_chargeback(paid, row, end)
     row = outgoing.open_dispute(paid, amount_minor)
     return lambda end: outgoing.resolve_dispute(paid, row, {"lost": "auto-accepted", "won": "declined"}[end])
 
 
-async def decide(line, decision, *ends):
+async def decide(connection, decision, *ends):
     for end in ends:
-        await line.merchant.world.advance(seconds=1)
+        await connection.merchant.world.advance(seconds=1)
         decision(end)
-        await line.merchant.world.settle()
+        await connection.merchant.world.until_idle()
         for _ in range(2):
-            await pull(line)
+            await pull(connection)
 
 
 @pytest.mark.parametrize("drop", [0, 1])
-async def test_a_win_closes_the_review_and_moves_no_money(merchant, line, drop):
-    await paid_in(line, order="A-1")
-    line.simulator.plan.drop = drop
-    decision = dispute(line)
-    await pull(line)
+async def test_a_win_closes_the_review_and_moves_no_money(merchant, connection, drop):
+    await paid_in(connection, order="A-1")
+    connection.simulator.plan.drop = drop
+    decision = dispute(connection)
+    await pull(connection)
     assert await review_kinds(merchant) == ["concern"]
 
-    await decide(line, decision, "won")
+    await decide(connection, decision, "won")
 
     assert [review["resolution"] for review in await merchant.all("reviews")] == ["won"]
     assert (await booked(merchant), (await merchant.all("orders"))[0]["status"]) == ([PAID], "paid")
 
 
 @pytest.mark.parametrize("drop", [0, 1])
-async def test_money_that_is_won_back_returns_to_its_customer(world, merchant, line, drop):
+async def test_money_that_is_won_back_returns_to_its_customer(world, merchant, connection, drop):
     customer = await merchant.customer("AB102")
-    line.simulator.plan.payer_bears_fee = True
-    receipt = await paid_in(line, customer="AB102")
-    line.simulator.plan.drop = drop
-    decision = dispute(line, receipt["amount_minor"])
-    await decide(line, decision, "lost")
+    connection.simulator.plan.payer_bears_fee = True
+    receipt = await paid_in(connection, customer="AB102")
+    connection.simulator.plan.drop = drop
+    decision = dispute(connection, receipt["amount_minor"])
+    await decide(connection, decision, "lost")
     assert await merchant.credit(customer, "NGN") == 0
 
-    await decide(line, decision, "won")
-    for callback in list(line.simulator.callbacks):
-        await line.simulator.send(callback)
-    await world.settle()
+    await decide(connection, decision, "won")
+    for callback in list(connection.simulator.callbacks):
+        await connection.simulator.send(callback)
+    await world.until_idle()
 
     assert (await merchant.credit(customer, "NGN"), await merchant.open_reviews()) == (100_000, [])
     assert (await merchant.fresh("receipts", receipt))["reversed_minor"] == 0
-    await assert_books_agree(line)
+    await assert_books_agree(connection)
 
 
-async def test_a_part_that_is_won_back_returns_to_its_order(merchant, line):
-    await paid_in(line, order="A-1")
+async def test_a_part_that_is_won_back_returns_to_its_order(merchant, connection):
+    await paid_in(connection, order="A-1")
 
-    await decide(line, dispute(line, 40_000), "lost", "won")
+    await decide(connection, dispute(connection, 40_000), "lost", "won")
 
     assert [(order["status"], order["paid_minor"]) for order in await merchant.all("orders")] == [("paid", 100_000)]
     assert await merchant.open_reviews() == []
 
 
-async def test_a_sale_that_is_won_back_is_a_sale_again(merchant, line):
-    await paid_in(line)
+async def test_a_sale_that_is_won_back_is_a_sale_again(merchant, connection):
+    await paid_in(connection)
 
-    await decide(line, dispute(line), "lost", "won")
+    await decide(connection, dispute(connection), "lost", "won")
 
     last = (await merchant.all("entries"))[-1]
     assert (last["credit"], last["amount_minor"], await merchant.open_reviews()) == ("sales", 100_000, [])
@@ -89,11 +89,11 @@ async def test_a_sale_that_is_won_back_is_a_sale_again(merchant, line):
 @pytest.mark.parametrize(
     ("owner", "kind", "credit"), [({"customer": "AB102"}, "concern", 100_000), ({}, "unmatched", 0)]
 )
-async def test_a_person_is_told_when_the_order_was_reversed_meanwhile(merchant, line, owner, kind, credit):
+async def test_a_person_is_told_when_the_order_was_reversed_meanwhile(merchant, connection, owner, kind, credit):
     customer = await merchant.customer("AB102")
-    await paid_in(line, order="A-1", **owner)
+    await paid_in(connection, order="A-1", **owner)
 
-    await decide(line, dispute(line), "lost", "won")
+    await decide(connection, dispute(connection), "lost", "won")
 
     (review,) = await merchant.open_reviews()
     assert (review["kind"], "order A-1 was reversed" in review["summary"]) == (kind, True)
@@ -101,16 +101,16 @@ async def test_a_person_is_told_when_the_order_was_reversed_meanwhile(merchant, 
 
 
 async def test_a_chargeback_can_be_lost_again_at_its_next_stage(merchant):
-    customer, line = await merchant.customer("AB102"), await merchant.connect("flutterwave")
-    await paid_in(line, customer="AB102")
-    decision = dispute(line)
+    customer, connection = await merchant.customer("AB102"), await merchant.connect("flutterwave")
+    await paid_in(connection, customer="AB102")
+    decision = dispute(connection)
 
-    await decide(line, decision, "lost", "won", "reversed", "lost")
+    await decide(connection, decision, "lost", "won", "reversed", "lost")
     assert (await booked(merchant), await merchant.credit(customer, "NGN")) == ([PAID, LOST, WON_BACK, LOST], 0)
-    await decide(line, decision, "reversed")
+    await decide(connection, decision, "reversed")
 
     assert await merchant.credit(customer, "NGN") == 100_000
-    await assert_books_agree(line)
+    await assert_books_agree(connection)
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)

@@ -12,8 +12,8 @@ async def flutterwave(merchant):
     return await merchant.connect("flutterwave")
 
 
-def with_hash(line):
-    return {"verif-hash": line.credentials["secret_hash"]}
+def with_hash(connection):
+    return {"verif-hash": connection.credentials["secret_hash"]}
 
 
 def completed(id, reference, amount=1000):
@@ -41,7 +41,7 @@ async def test_a_forged_body_with_the_right_header_books_only_what_verify_confir
     for id in [*flutterwave.simulator.transactions[flutterwave.account], 7, "../../transfers/1"]:
         forged = completed(id, dear["provider_reference"], 9000)
         assert (await flutterwave.hook(forged, headers=with_hash(flutterwave))).status == 200
-    await world.settle()
+    await world.until_idle()
 
     assert [(each["amount_minor"], each["payment"]) for each in await merchant.all("receipts")] == [
         (10_000, cheap["id"])
@@ -55,7 +55,7 @@ async def test_each_format_is_booked_and_no_card_token_is_kept(world, merchant, 
     payment = await flutterwave.pay()
 
     flutterwave.simulator.approve(flutterwave.charges[0])
-    await world.settle()
+    await world.until_idle()
 
     (receipt,) = await merchant.all("receipts")
     assert (receipt["payment"], receipt["fee_minor"]) == (payment["id"], 1505)
@@ -75,10 +75,10 @@ async def test_a_declined_try_leaves_the_page_open(world, merchant, flutterwave)
     payment = await flutterwave.pay()
 
     flutterwave.simulator.decline(flutterwave.charges[0], "Insufficient Funds")
-    await world.settle()
+    await world.until_idle()
     declined = await merchant.fresh("payments", payment)
     flutterwave.simulator.approve(flutterwave.charges[0])
-    await world.settle()
+    await world.until_idle()
 
     assert (declined["status"], declined["failure"]["class"]) == ("processing", "decline")
     assert declined["failure"]["message"] == "There is not enough money in that account."
@@ -108,7 +108,7 @@ async def test_returns_that_race_the_webhook_give_one_credit(world, merchant, fl
 
     flutterwave.simulator.approve(charge)
     await asyncio.gather(*(send(world.http, "GET", charge.return_url) for _ in range(10)))
-    await world.settle()
+    await world.until_idle()
 
     assert len(await merchant.all("receipts")) == (await merchant.event_types()).count("order.paid") == 1
 
@@ -118,7 +118,7 @@ async def test_each_deposit_into_a_virtual_account_is_its_customers(world, merch
 
     for _ in range(2):
         await flutterwave.simulator.deposit(flutterwave.account, 150_000, "va-0001", "ADA")
-    await world.settle()
+    await world.until_idle()
 
     assert await merchant.credit(customer, "NGN") == 300_000
     assert [receipt["payer_name"] for receipt in await merchant.all("receipts")] == ["ADA", "ADA"]
@@ -134,7 +134,7 @@ async def test_a_fee_borne_by_the_payer_is_no_overpayment(world, merchant, flutt
     payment = await flutterwave.pay(amount_minor, currency=currency, customer="C-1", order="A-1")
 
     flutterwave.simulator.approve(flutterwave.charges[0])
-    await world.settle()
+    await world.until_idle()
 
     (receipt,), (moved,) = await merchant.all("receipts"), flutterwave.money
     assert flutterwave.charges[0].request["amount"] == wire
@@ -145,9 +145,9 @@ async def test_a_fee_borne_by_the_payer_is_no_overpayment(world, merchant, flutt
 
 @pytest.mark.parametrize(("key", "says"), [("FLWSECK_TEST-right", "accepts"), ("FLWSECK_TEST-wrong", "refused")])
 async def test_the_connection_check(merchant, key, says):
-    line = await merchant.connect("flutterwave", credentials={"secret_key": key})
+    connection = await merchant.connect("flutterwave", credentials={"secret_key": key})
 
-    checkup = await merchant.post(f"/v1/connections/{line.id}/check")
+    checkup = await merchant.post(f"/v1/connections/{connection.id}/check")
 
     assert checkup["ok"] == (says == "accepts")
     assert checkup["findings"][0]["message"] == f"Flutterwave {says} the secret key."

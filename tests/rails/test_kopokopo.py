@@ -16,11 +16,13 @@ async def kopokopo(merchant):
     return await merchant.connect("kopokopo")
 
 
-async def publish(line, topic="buygoods_transaction_received", **more):
+async def publish(connection, topic="buygoods_transaction_received", **more):
     resource = {"id": "1", "reference": "UCE1AA0001", "amount": "150.0", "currency": "KES", "status": "Received"}
-    body = bodies.encoded({"topic": topic, "event": {"resource": resource | {"till_number": line.account} | more}})
-    signature = hmac.digest(line.credentials["api_key"].encode(), body, "sha256").hex()
-    assert (await line.hook(body, headers={"X-KopoKopo-Signature": signature})).status == 200
+    body = bodies.encoded(
+        {"topic": topic, "event": {"resource": resource | {"till_number": connection.account} | more}}
+    )
+    signature = hmac.digest(connection.credentials["api_key"].encode(), body, "sha256").hex()
+    assert (await connection.hook(body, headers={"X-KopoKopo-Signature": signature})).status == 200
 
 
 @pytest.mark.parametrize("till_first", [True, False])
@@ -82,31 +84,35 @@ async def test_a_cards_reference_is_never_taken_for_an_mpesa_code_or_a_placehold
 
 async def test_a_card_payment_that_the_released_version_left_in_review_is_booked_by_a_pull(released):
     merchant = await released.merchant()
-    line = await merchant.connect("kopokopo")
-    kept, undone = [await line.simulator.deposit(line.account, minor, "", CARD) for minor in (25_000, 9_000)]
-    line.simulator.take_back(undone)
-    await line.simulator.settled()
+    connection = await merchant.connect("kopokopo")
+    kept, undone = [
+        await connection.simulator.deposit(connection.account, minor, "", CARD) for minor in (25_000, 9_000)
+    ]
+    connection.simulator.take_back(undone)
+    await connection.simulator.until_idle()
     assert (await merchant.all("receipts"), len(await merchant.open_reviews())) == ([], 3)
 
     await released.upgrade()
-    await merchant.post(f"/v1/connections/{line.id}/reconcile", {})
+    await merchant.post(f"/v1/connections/{connection.id}/reconcile", {})
 
-    await assert_books_agree(line)
+    await assert_books_agree(connection)
     assert [(each["kind"], each["amount_minor"]) for each in await merchant.open_reviews()] == [
         ("unmatched", kept.amount_minor)
     ]
 
 
 async def test_registering_subscribes_to_payments_and_reversals(world, merchant):
-    line = await merchant.connect("kopokopo", webhooks=False)
-    await merchant.post(f"/v1/connections/{line.id}/register")
+    connection = await merchant.connect("kopokopo", webhooks=False)
+    await merchant.post(f"/v1/connections/{connection.id}/register")
 
-    moved = await line.simulator.deposit(line.account, 25_000, "")
-    await world.settle()
+    moved = await connection.simulator.deposit(connection.account, 25_000, "")
+    await world.until_idle()
 
     topics = ["buygoods_transaction_received", "b2b_transaction_received", "buygoods_transaction_reversed"]
     topics += ["card_transaction_received", "card_transaction_voided", "card_transaction_reversed"]
-    assert line.simulator.subscriptions == {(line.account, topic): line.webhook_url for topic in topics}
+    assert connection.simulator.subscriptions == {
+        (connection.account, topic): connection.webhook_url for topic in topics
+    }
     assert [receipt["number"] for receipt in await merchant.all("receipts")] == [moved.number]
 
 
@@ -126,8 +132,8 @@ async def test_a_decline_is_told_by_its_words(merchant, kopokopo, code, words):
 
 
 async def test_the_check_notices_the_client_secret_given_as_the_api_key(merchant):
-    line = await merchant.connect("kopokopo", credentials={"client_secret": "same", "api_key": "same"})
-    findings = (await merchant.post(f"/v1/connections/{line.id}/check"))["findings"]
+    connection = await merchant.connect("kopokopo", credentials={"client_secret": "same", "api_key": "same"})
+    findings = (await merchant.post(f"/v1/connections/{connection.id}/check"))["findings"]
     assert [finding["name"] for finding in findings if not finding["ok"]] == ["api_key"]
 
 
@@ -140,20 +146,20 @@ async def test_a_pull_longer_than_kopo_kopo_allows_is_made_in_parts(world, merch
 
     since = world.clock.now() - timedelta(days=40)
     await merchant.post(f"/v1/connections/{kopokopo.id}/reconcile", {"since": since.isoformat()})
-    await world.settle()
+    await world.until_idle()
 
     assert sorted(receipt["amount_minor"] for receipt in await merchant.all("receipts")) == [100, 700, 2000, 3900]
 
 
 @pytest.mark.parametrize("heard", ["both", "the payment", "neither"])
 @pytest.mark.parametrize("payer", [None, CARD])
-async def test_a_pull_and_the_webhooks_book_a_reversal_once(world, merchant, kopokopo, heard, payer):
+async def test_a_pull_and_the_webhooks_book_a_reversal_once(world, merchant, kopokopo, acknowledgement, payer):
     simulator = kopokopo.simulator
-    simulator.plan.drop = heard == "neither"
+    simulator.plan.drop = acknowledgement == "neither"
     moved = await simulator.deposit(kopokopo.account, 25_000, "", payer)
-    simulator.plan.drop = heard != "both"
+    simulator.plan.drop = acknowledgement != "both"
     simulator.take_back(moved)
-    await world.settle()
+    await world.until_idle()
 
     await merchant.post(f"/v1/connections/{kopokopo.id}/reconcile", {})
 

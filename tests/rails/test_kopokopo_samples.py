@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from risiti.money import Money
+from risiti.common.money import Money
 from risiti.rails import safaricom
 from risiti.rails.calls import ProviderError
 from risiti.rails.collecting import Attempt
@@ -59,8 +59,8 @@ async def rail(world, merchant, replay):
     app.router.add_route("*", "/{path:.*}", replay.answer)
     async with TestServer(app) as server:
         credentials = {"api_key": "sample-api-key", "till_number": "K000111"}
-        line = await merchant.connect("kopokopo", credentials=credentials, base_url=str(server.make_url("")))
-        yield (await world.engine.connections.by_id(line.id)).rail
+        connection = await merchant.connect("kopokopo", credentials=credentials, base_url=str(server.make_url("")))
+        yield (await world.engine.connections.by_id(connection.id)).rail
 
 
 def read(rail, name):

@@ -14,9 +14,9 @@ async def monnify(merchant):
     return await merchant.connect("monnify")
 
 
-async def signed(line, body):
-    signature = hmac.digest(line.credentials["secret_key"].encode(), bodies.encoded(body), "sha512").hex()
-    return await line.hook(body, headers={"monnify-signature": signature})
+async def signed(connection, body):
+    signature = hmac.digest(connection.credentials["secret_key"].encode(), bodies.encoded(body), "sha512").hex()
+    return await connection.hook(body, headers={"monnify-signature": signature})
 
 
 def paid_event(reference="MNFY|10|1|1", **more):
@@ -24,8 +24,8 @@ def paid_event(reference="MNFY|10|1|1", **more):
     return {"eventType": "SUCCESSFUL_TRANSACTION", "eventData": payment | {"amountPaid": 50, "currency": "NGN"} | more}
 
 
-async def pull(line):
-    return await line.merchant.post(f"/v1/connections/{line.id}/reconcile", {})
+async def pull(connection):
+    return await connection.merchant.post(f"/v1/connections/{connection.id}/reconcile", {})
 
 
 @pytest.mark.parametrize("style", ["signed", "unsigned", "legacy"])
@@ -34,7 +34,7 @@ async def test_a_deposit_goes_to_the_customer_whose_account_was_reserved(world, 
     monnify.simulator.webhook_style, monnify.simulator.plan.copies = style, 2
 
     await monnify.simulator.deposit(monnify.account, 300_000, "va-0001")
-    await world.settle()
+    await world.until_idle()
 
     assert [receipt["fee_minor"] for receipt in await merchant.all("receipts")] == [4500]
     assert await merchant.credit(customer, "NGN") == 300_000
@@ -48,7 +48,7 @@ async def test_a_body_that_is_not_signed_books_only_what_monnify_confirms(world,
 
     altered = monnify.simulator.callbacks[0].body.replace(b"va-0001", b"va-0002")
     assert [(await monnify.hook(body)).status for body in (altered, paid_event())] == [200, 200]
-    await world.settle()
+    await world.until_idle()
 
     assert len(await merchant.all("receipts")) == 1
     assert [await merchant.credit(each, "NGN") for each in (honest, other)] == [300_000, 0]
@@ -59,7 +59,7 @@ async def test_an_unsigned_webhook_that_is_ahead_of_monnifys_records_is_asked_ab
     await world.advance(hours=2)  # Polling has given up.
     (number,) = monnify.simulator.transactions
     await monnify.hook(paid_event(number))
-    await world.settle()
+    await world.until_idle()
 
     monnify.simulator.plan.drop = 1
     monnify.simulator.approve(monnify.charges[0])
@@ -71,16 +71,16 @@ async def test_an_unsigned_webhook_that_is_ahead_of_monnifys_records_is_asked_ab
 @pytest.mark.settings(worker=False)
 async def test_a_live_tenant_takes_no_body_without_a_signature_or_a_right_hash(world):
     merchant = await world.merchant(live=True)
-    line = await merchant.connect("monnify", credentials={"api_key": "MK_PROD_EXAMPLE"})
-    line.simulator.webhook_style, line.simulator.plan.drop = "legacy", 1
-    await line.simulator.deposit(line.account, 300_000, "va-0001")
-    legacy = json.loads(line.simulator.callbacks[0].body)
+    connection = await merchant.connect("monnify", credentials={"api_key": "MK_PROD_EXAMPLE"})
+    connection.simulator.webhook_style, connection.simulator.plan.drop = "legacy", 1
+    await connection.simulator.deposit(connection.account, 300_000, "va-0001")
+    legacy = json.loads(connection.simulator.callbacks[0].body)
 
     refused = [paid_event(), b"not JSON", legacy | {"amountPaid": "9000.00"}, legacy | paid_event()]
-    assert [(await line.hook(body)).status for body in refused] == [401] * 4
+    assert [(await connection.hook(body)).status for body in refused] == [401] * 4
     assert await merchant.all("notices") == []
 
-    assert (await line.hook(legacy)).status == 200
+    assert (await connection.hook(legacy)).status == 200
     assert await merchant.all("receipts") == []
 
 
@@ -156,8 +156,8 @@ async def test_one_token_serves_many_calls_and_a_refused_one_is_replaced(monnify
 
 
 async def test_a_wrong_contract_code_is_named(merchant):
-    line = await merchant.connect("monnify", credentials={"contract_code": "wrong"})
-    failure = (await line.pay())["failure"]
+    connection = await merchant.connect("monnify", credentials={"contract_code": "wrong"})
+    failure = (await connection.pay())["failure"]
     assert (failure["class"], "contract code" in failure["detail"]) == ("config", True)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from risiti.sandbox.monnify.envelope import error
+from risiti.testing.sandbox.monnify.envelope import error
 
 BANK = {"bank_code": "058", "account": "0123456789"}
 
@@ -12,16 +12,16 @@ async def monnify(merchant):
     return await merchant.connect("monnify")
 
 
-def transfer(line, **more):
-    return {"connection": line.id, "amount_minor": 199_999, "currency": "NGN", "destination": BANK} | more
+def transfer(connection, **more):
+    return {"connection": connection.id, "amount_minor": 199_999, "currency": "NGN", "destination": BANK} | more
 
 
-async def paid_in(world, line):
+async def paid_in(world, connection):
     """A customer's deposit: the customer, the simulator's record and the receipt."""
-    customer = await line.merchant.customer("va-0001")
-    moved = await line.simulator.deposit(line.account, 300_000, "va-0001")
-    await world.settle()
-    return customer, moved, (await line.merchant.all("receipts"))[0]
+    customer = await connection.merchant.customer("va-0001")
+    moved = await connection.simulator.deposit(connection.account, 300_000, "va-0001")
+    await world.until_idle()
+    return customer, moved, (await connection.merchant.all("receipts"))[0]
 
 
 async def test_the_same_sum_to_the_same_account_waits_two_minutes_and_is_then_paid(world, merchant, monnify):
@@ -126,7 +126,7 @@ async def test_a_dashboard_refund_and_a_returned_transfer_are_booked_once(world,
 
     simulator.take_back(moved)
     simulator.end_payout(simulator.payouts[0], "returned")
-    await world.settle()
+    await world.until_idle()
     if route == "listing":
         await merchant.post(f"/v1/connections/{monnify.id}/reconcile", {})
     assert ((await merchant.fresh("payouts", payout))["status"], await merchant.credit(customer, "NGN")) == (

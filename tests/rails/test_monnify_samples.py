@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from risiti.money import Money
+from risiti.common.money import Money
 from risiti.rails.calls import ProviderError
 from risiti.rails.collecting import Attempt
 from risiti.rails.notice import Hint, Pending
@@ -43,8 +43,10 @@ async def rail(world, merchant, replies):
     app = web.Application()
     app.router.add_route("*", "/{path:.*}", answer)
     async with TestServer(app) as server:
-        line = await merchant.connect("monnify", credentials={"secret_key": SECRET}, base_url=str(server.make_url("")))
-        yield (await world.engine.connections.by_id(line.id)).rail
+        connection = await merchant.connect(
+            "monnify", credentials={"secret_key": SECRET}, base_url=str(server.make_url(""))
+        )
+        yield (await world.engine.connections.by_id(connection.id)).rail
 
 
 def read(rail, name):

@@ -10,10 +10,10 @@ async def monnify(merchant):
     return await merchant.connect("monnify")
 
 
-async def paid_short(line, **owner):
-    payment = await line.pay(1_000_000, **owner)
-    line.simulator.pay_another_sum(line.charges[0], -400_000)
-    await line.merchant.becomes("payments", payment, "held")
+async def paid_short(connection, **owner):
+    payment = await connection.pay(1_000_000, **owner)
+    connection.simulator.pay_another_sum(connection.charges[0], -400_000)
+    await connection.merchant.becomes("payments", payment, "held")
     return payment
 
 
@@ -62,7 +62,7 @@ async def test_a_top_up_after_the_order_was_paid_another_way_is_credit(world, me
     await merchant.post("/v1/receipts", rest)
 
     monnify.simulator.top_up(monnify.charges[0], 400_000)
-    await world.settle()
+    await world.until_idle()
 
     assert [order["status"] for order in await merchant.all("orders")] == ["paid"]
     assert await merchant.credit(customer, "NGN") == 400_000
@@ -71,9 +71,9 @@ async def test_a_top_up_after_the_order_was_paid_another_way_is_credit(world, me
 async def test_the_whole_of_a_topped_up_payment_can_go_back(world, merchant, monnify):
     await paid_short(monnify)
     monnify.simulator.top_up(monnify.charges[0], 400_000)
-    await world.settle()
+    await world.until_idle()
 
     monnify.simulator.take_back(monnify.money[0])
-    await world.settle()
+    await world.until_idle()
 
     assert (await booked(merchant), await review_kinds(merchant)) == ([("in", 1_000_000), ("out", 1_000_000)], [])

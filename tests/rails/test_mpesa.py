@@ -4,33 +4,33 @@ import json
 
 import pytest
 
-from risiti.sandbox.mpesa import results
+from risiti.testing.sandbox.mpesa import results
 from tests.support.helpers import eventually
 from tests.support.money_out import assert_books_agree, paid_in, pay_out, wait_out
 
 BUSINESSES = [{"paybill": "600300", "account": "ACC3001"}, {"till": "600400"}]
 
 
-async def reconcile(line):
-    return await line.merchant.post(f"/v1/connections/{line.id}/reconcile", {})
+async def reconcile(connection):
+    return await connection.merchant.post(f"/v1/connections/{connection.id}/reconcile", {})
 
 
 async def test_pull_finds_every_page_once_registered_on_a_shortcode_whose_urls_are_taken(world, merchant):
     theirs = await (await world.merchant()).connect("mpesa")
     await theirs.merchant.post(f"/v1/connections/{theirs.id}/register")
     credentials = {"shortcode": theirs.account, "nominated_number": "0700000009"}
-    line = await merchant.connect("mpesa", webhooks=False, credentials=credentials)
-    line.simulator.pull.needs_registration, line.simulator.pull.page_size = True, 2
+    connection = await merchant.connect("mpesa", webhooks=False, credentials=credentials)
+    connection.simulator.pull.needs_registration, connection.simulator.pull.page_size = True, 2
     for shillings in range(1, 6):
-        await line.simulator.deposit(line.account, shillings * 100, "A1")
-    await reconcile(line)
+        await connection.simulator.deposit(connection.account, shillings * 100, "A1")
+    await reconcile(connection)
     assert await merchant.all("receipts") == []
 
-    await merchant.post(f"/v1/connections/{line.id}/register")
-    await reconcile(line)
+    await merchant.post(f"/v1/connections/{connection.id}/register")
+    await reconcile(connection)
 
-    assert len(line.money) == 5
-    await assert_books_agree(line)
+    assert len(connection.money) == 5
+    await assert_books_agree(connection)
 
 
 @pytest.mark.parametrize("destination", BUSINESSES)
@@ -44,20 +44,22 @@ async def test_a_business_is_paid_and_the_fee_is_booked(merchant, mpesa, destina
 
 @pytest.mark.parametrize(("credentials", "more"), [({"b2c_version": "v1"}, {}), ({}, {"destination": BUSINESSES[0]})])
 async def test_what_daraja_would_pay_twice_is_never_resent(world, merchant, credentials, more):
-    line = await merchant.connect("mpesa", credentials=credentials)
-    line.simulator.plan.request, line.simulator.plan.drop = "cut", 1
-    payout = await pay_out(line, **more)
+    connection = await merchant.connect("mpesa", credentials=credentials)
+    connection.simulator.plan.request, connection.simulator.plan.drop = "cut", 1
+    payout = await pay_out(connection, **more)
     await wait_out(world, rounds=4)
     assert (await merchant.fresh("payouts", payout))["outcome_unknown"]
-    (first,) = line.simulator.payouts
+    (first,) = connection.simulator.payouts
 
-    line.simulator.plan.request = "answer"
+    connection.simulator.plan.request = "answer"
     path = "b2b" if more else "b2c"
-    token = {"Authorization": f"Bearer {line.simulator.gateway.tokens[line.credentials['consumer_key']]}"}
-    await world.http.post(f"{line.simulator.url}/mpesa/{path}/v1/paymentrequest", json=first.request, headers=token)
-    await line.simulator.settled()
+    token = {"Authorization": f"Bearer {connection.simulator.gateway.tokens[connection.credentials['consumer_key']]}"}
+    await world.http.post(
+        f"{connection.simulator.url}/mpesa/{path}/v1/paymentrequest", json=first.request, headers=token
+    )
+    await connection.simulator.until_idle()
 
-    assert len(line.money) == 2  # So it was our restraint, and not the simulator's.
+    assert len(connection.money) == 2  # So it was our restraint, and not the simulator's.
 
 
 @pytest.mark.parametrize("kind", ["b2b", "refund"])
@@ -68,7 +70,7 @@ async def test_a_lost_result_is_found_under_the_id_that_daraja_gave(world, merch
         payout = await merchant.post("/v1/refunds", {"receipt": receipt["id"]})
     else:
         payout = await pay_out(mpesa, destination=BUSINESSES[1])
-    await world.settle()
+    await world.until_idle()
     mpesa.simulator.plan.drop = 0
 
     await wait_out(world, rounds=2)
@@ -94,10 +96,10 @@ async def test_a_result_without_parameters_completes_the_payout_for_its_own_amou
 async def test_the_credential_in_a_time_out_reaches_no_notice_and_no_log(world, merchant, mpesa, capfd, caplog):
     mpesa.simulator.plan.payout = "waits"
     payout = await pay_out(mpesa)
-    await world.settle()
+    await world.until_idle()
 
     mpesa.simulator.time_out(mpesa.simulator.payouts[0])
-    await world.settle()
+    await world.until_idle()
 
     notices = await merchant.all("notices")
     assert "queue_timeout" in [each["kind"] for each in notices]
@@ -110,7 +112,7 @@ async def test_a_locked_operator_refuses_even_the_right_credential_and_sends_sto
     mpesa.simulator.initiator.wrong_tries[mpesa.account] = 3
 
     failed = await merchant.becomes("payouts", await pay_out(mpesa), "failed")
-    await world.settle()
+    await world.until_idle()
 
     assert (failed["failure"]["code"], mpesa.money) == ("8006", [])
     assert (await mpesa.view())["sends_halted"]

@@ -23,15 +23,15 @@ async def test_a_confirmation_that_names_the_store_is_booked_and_another_stores_
 
 
 async def test_money_parked_for_want_of_the_store_number_is_booked_once_that_is_set(world, merchant):
-    line = await merchant.connect("mpesa", credentials=NUMBERS | {"store_number": None})
-    line.simulator.set_webhook_url(NUMBERS, line.webhook_url)
-    await line.simulator.deposit(STORE, 10_000, "")
-    await world.settle()
+    connection = await merchant.connect("mpesa", credentials=NUMBERS | {"store_number": None})
+    connection.simulator.set_webhook_url(NUMBERS, connection.webhook_url)
+    await connection.simulator.deposit(STORE, 10_000, "")
+    await world.until_idle()
     (parked,) = await merchant.open_reviews()
     assert "store_number" in parked["summary"]
 
-    await merchant.patch(f"/v1/connections/{line.id}", {"credentials": {"store_number": STORE}})
-    await merchant.post(f"/v1/connections/{line.id}/reconcile")
+    await merchant.patch(f"/v1/connections/{connection.id}", {"credentials": {"store_number": STORE}})
+    await merchant.post(f"/v1/connections/{connection.id}/reconcile")
 
     assert [receipt["amount_minor"] for receipt in await merchant.all("receipts")] == [10_000]
     assert [review["kind"] for review in await merchant.open_reviews()] == ["unmatched"]
@@ -41,7 +41,7 @@ async def test_a_prompt_is_signed_by_the_head_office_and_its_refund_leaves_the_s
     receipt = await paid_in(till, order="A-1")
     till.simulator.plan.drop = 1
     refund = await merchant.post("/v1/refunds", {"receipt": receipt["id"]})
-    await world.settle()
+    await world.until_idle()
     till.simulator.plan.drop = 0  # So only a status query can find the result.
     await wait_out(world, rounds=2)
 
@@ -60,7 +60,7 @@ async def test_registration_pulls_and_look_ups_ask_about_the_store(world, mercha
     simulator.plan.drop = 0
 
     await merchant.post("/v1/lookups", {"connection": till.id, "code": asked.number})
-    await world.settle()
+    await world.until_idle()
     assert len(await merchant.all("receipts")) == 1
     await merchant.post(f"/v1/connections/{till.id}/reconcile")
 
@@ -71,7 +71,7 @@ async def test_registration_pulls_and_look_ups_ask_about_the_store(world, mercha
 async def test_a_payout_leaves_the_head_office_and_is_found_there(world, merchant, till):
     till.simulator.plan.drop = 1
     payout = await pay_out(till, destination={"till": "600400"})
-    await world.settle()
+    await world.until_idle()
     till.simulator.plan.drop = 0
     await wait_out(world, rounds=2)
 
@@ -107,11 +107,11 @@ async def test_a_statement_of_either_number_skips_sweeps_and_misses_nothing(worl
 
 async def test_without_a_passkey_payments_are_booked_and_a_prompt_is_refused(merchant):
     customer = await merchant.customer("AB102")
-    line = await merchant.connect("mpesa", credentials={"passkey": None})
+    connection = await merchant.connect("mpesa", credentials={"passkey": None})
 
-    await line.confirm("UAA1000001", 400, "AB102")
-    refused = await merchant.request("POST", "/v1/payments", line.form())
-    check = await merchant.post(f"/v1/connections/{line.id}/check")
+    await connection.confirm("UAA1000001", 400, "AB102")
+    refused = await merchant.request("POST", "/v1/payments", connection.form())
+    check = await merchant.post(f"/v1/connections/{connection.id}/check")
 
     assert (await merchant.credit(customer), await merchant.all("payments")) == (40_000, [])
     assert (refused.status, "needs passkey" in refused.json["detail"]) == (422, True)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from risiti.sandbox.simulator import OTP
+from risiti.testing.sandbox.simulator import OTP
 from tests.support.money_out import paid_in, pay_out
 
 
@@ -13,12 +13,14 @@ async def receipt(paystack):
     return await paid_in(paystack, order="A-1")
 
 
-async def booked(line, direction):
-    return [each["amount_minor"] for each in await line.merchant.all("receipts") if each["direction"] == direction]
+async def booked(connection, direction):
+    return [
+        each["amount_minor"] for each in await connection.merchant.all("receipts") if each["direction"] == direction
+    ]
 
 
-async def pull(line, **window):
-    await line.merchant.post(f"/v1/connections/{line.id}/reconcile", window)
+async def pull(connection, **window):
+    await connection.merchant.post(f"/v1/connections/{connection.id}/reconcile", window)
 
 
 @pytest.mark.settings(worker=False)
@@ -46,7 +48,7 @@ async def test_a_pull_reads_every_page_of_payments_and_of_their_refunds(paystack
 async def test_a_wrong_one_time_password_leaves_the_transfer_waiting(world, merchant, paystack):
     paystack.simulator.plan.payout = "otp"
     payout = await pay_out(paystack)
-    await world.settle()
+    await world.until_idle()
 
     wrong = await merchant.request("POST", f"/v1/payouts/{payout['id']}/otp", {"otp": "000000"})
     assert (wrong.status, (await merchant.fresh("payouts", payout))["needs_otp"], paystack.money) == (422, True, [])
@@ -59,7 +61,7 @@ async def test_a_wrong_one_time_password_leaves_the_transfer_waiting(world, merc
 async def test_a_password_that_lapses_is_found_by_asking(world, merchant, paystack):
     paystack.simulator.plan.payout = "otp"
     payout = await pay_out(paystack)
-    await world.settle()
+    await world.until_idle()
 
     paystack.simulator.end_payout(paystack.simulator.payouts[0], "failed", "abandoned")
     await world.advance(minutes=1)
@@ -80,7 +82,7 @@ async def test_two_equal_refunds_in_older_events_are_two(world, merchant, paysta
     paystack.simulator.outgoing.older_refund_events, paystack.simulator.plan.copies = True, 2
 
     refunds = [await merchant.post("/v1/refunds", {"receipt": receipt["id"], "amount_minor": 30_000}) for _ in range(2)]
-    await world.settle()
+    await world.until_idle()
 
     assert [(await merchant.fresh("refunds", each))["status"] for each in refunds] == ["completed"] * 2
     assert await booked(paystack, "out") == [30_000, 30_000]
@@ -90,7 +92,7 @@ async def test_a_refund_in_xof_is_sent_in_hundredths(world, merchant, paystack):
     receipt = await paid_in(paystack, 5000, currency="XOF")
 
     await merchant.post("/v1/refunds", {"receipt": receipt["id"], "amount_minor": 2000})
-    await world.settle()
+    await world.until_idle()
 
     assert (paystack.simulator.payouts[0].request["amount"], await booked(paystack, "out")) == (200_000, [2000])
 
@@ -100,13 +102,13 @@ async def test_a_lost_dispute_and_the_refund_that_pays_it_are_one_loss(
     world, merchant, paystack, receipt, amount_minor
 ):
     dispute = paystack.simulator.outgoing.open_dispute(paystack.money[0], amount_minor)
-    await world.settle()
+    await world.until_idle()
     assert [review["kind"] for review in await merchant.open_reviews()] == ["concern"]
 
     paystack.simulator.outgoing.resolve_dispute(paystack.money[0], dispute, "auto-accepted")
-    await world.settle()
+    await world.until_idle()
     assert await booked(paystack, "out") == [amount_minor]
     await pull(paystack)
-    await world.settle()
+    await world.until_idle()
 
     assert (await booked(paystack, "out"), await merchant.open_reviews()) == ([amount_minor], [])

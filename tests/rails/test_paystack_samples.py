@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from risiti.money import Money
+from risiti.common.money import Money
 from risiti.rails.calls import ProviderError
 from risiti.rails.notice import Movement, Pending, Unreadable
 from risiti.rails.sending import Original

@@ -8,10 +8,10 @@ import jsonschema
 import pytest
 import yaml
 
-from risiti.money import Money
-from risiti.net.http import Client
+from risiti.common.money import Money
+from risiti.infra.net.http import Client
 from risiti.rails.sending import Original
-from risiti.sandbox.simulator import OTP
+from risiti.testing.sandbox.simulator import OTP
 from tests.support.helpers import SHARED
 from tests.support.replay import attempt, transfer
 
@@ -50,18 +50,18 @@ def for_a_part(schema, name=None):
     return part
 
 
-async def use_every_call(world, line):
-    rail, simulator = (await world.engine.connections.by_id(line.id)).rail, line.simulator
+async def use_every_call(world, connection):
+    rail, simulator = (await world.engine.connections.by_id(connection.id)).rail, connection.simulator
     await rail.collect(attempt("pay-1"))
     await rail.query(attempt("pay-1"))
-    simulator.approve(line.charges[0])
+    simulator.approve(connection.charges[0])
     (paid,) = await rail.query(attempt("pay-1"))
 
     original = Original("pay-1", paid.says.keys, Money(100_000, "NGN"))
     sent = await rail.send(transfer("po-1", 30_000, original), None)
     await rail.query_payout(transfer("po-1", 30_000, original))
     await rail.query_payout(transfer("po-1", 30_000, original, sent.provider_id))
-    simulator.outgoing.open_dispute(line.money[0], 20_000)
+    simulator.outgoing.open_dispute(connection.money[0], 20_000)
 
     simulator.plan.payout, payout = "otp", transfer(rail.payout_reference("0" * 28))
     await rail.send(payout, await rail.prepare_payout(payout))
@@ -76,15 +76,15 @@ async def use_every_call(world, line):
 @pytest.mark.settings(worker=False)
 async def test_requests_and_replies_fit_the_spec(world, merchant, monkeypatch):
     spec, calls, request = yaml.load(SPEC.read_text(), yaml.CSafeLoader), [], Client.request
-    line = await merchant.connect("paystack", webhooks=False)
+    connection = await merchant.connect("paystack", webhooks=False)
 
     async def recorded(self, method, url, **options):
         reply = await request(self, method, url, **options)
-        calls.append((method.lower(), url.removeprefix(line.simulator.url), options, reply))
+        calls.append((method.lower(), url.removeprefix(connection.simulator.url), options, reply))
         return reply
 
     monkeypatch.setattr(Client, "request", recorded)
-    await use_every_call(world, line)
+    await use_every_call(world, connection)
 
     used = set()
     for method, path, options, reply in calls:
@@ -102,4 +102,4 @@ async def test_requests_and_replies_fit_the_spec(world, merchant, monkeypatch):
             }
         responses = {str(status): each for status, each in operation["responses"].items()}
         jsonschema.validate(json.loads(reply.body), for_a_part(schema_of(responses[str(reply.status)])))
-    assert len(used) == len(line.simulator.routes())
+    assert len(used) == len(connection.simulator.routes())

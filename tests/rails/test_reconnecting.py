@@ -4,7 +4,7 @@ import hmac
 
 import pytest
 
-from tests.reconcile.statements import upload
+from tests.features.reconciliation.statements import upload
 from tests.support import bodies
 from tests.support.gateways import GATEWAYS, LONG_AGO, booked, connect_again, pull, resolve, review_kinds
 from tests.support.money_out import pay_out
@@ -17,7 +17,7 @@ async def test_a_regenerated_secret_books_nothing_again(world, merchant, provide
     old.simulator.take_back(await old.simulator.deposit(old.account, 70_000, "9900000001"))
     await merchant.becomes("payouts", await pay_out(old), "completed")
     old.simulator.end_payout(old.simulator.payouts[-1], "returned")
-    await world.settle()
+    await world.until_idle()
     before = await booked(merchant)
 
     report = await pull(await connect_again(old))
@@ -29,8 +29,8 @@ async def test_a_regenerated_secret_books_nothing_again(world, merchant, provide
 async def test_a_webhook_repeated_under_the_new_secret_is_a_duplicate(merchant, paystack):
     event = bodies.charge_success("order-1001", 500_000, id=7001)
 
-    for line in (paystack, await connect_again(paystack)):
-        assert (await line.hook(event)).status == 200
+    for connection in (paystack, await connect_again(paystack)):
+        assert (await connection.hook(event)).status == 200
 
     assert await booked(merchant) == [("in", 500_000)]
 
@@ -39,19 +39,19 @@ async def test_a_webhook_repeated_under_the_new_secret_is_a_duplicate(merchant, 
 async def test_a_refund_that_reaches_the_new_connection_finds_the_old_ones_payment(world, merchant, provider):
     customer, old = await merchant.customer("9900000001"), await merchant.connect(provider)
     paid = await old.simulator.deposit(old.account, 500_000, "9900000001")
-    await world.settle()
+    await world.until_idle()
     await connect_again(old)
 
     old.simulator.take_back(paid)
-    await world.settle()
+    await world.until_idle()
 
     assert (await merchant.credit(customer, "NGN"), await merchant.open_reviews()) == (0, [])
 
 
 async def test_two_paystack_accounts_can_share_a_reference(merchant, paystack):
     other = await merchant.connect("paystack")
-    for id, line in enumerate((paystack, other), 7001):
-        await line.hook(bodies.charge_success("order-1001", 500_000, id=id))
+    for id, connection in enumerate((paystack, other), 7001):
+        await connection.hook(bodies.charge_success("order-1001", 500_000, id=id))
     refund = {"id": 1, "status": "processed", "transaction_reference": "order-1001", "amount": 200, "currency": "NGN"}
 
     await other.hook({"event": "refund.processed", "data": refund})
@@ -69,10 +69,10 @@ async def test_two_paystack_accounts_can_share_a_reference(merchant, paystack):
 )
 async def test_two_monnify_accounts_can_share_a_reference(merchant, event, data):
     for own in ("A", "B"):
-        line = await merchant.connect("monnify")
+        connection = await merchant.connect("monnify")
         body = bodies.encoded({"eventType": event, "eventData": data | {"transactionReference": own}})
-        signature = hmac.digest(line.credentials["secret_key"].encode(), body, "sha512").hex()
-        await line.hook(body, headers={"monnify-signature": signature})
+        signature = hmac.digest(connection.credentials["secret_key"].encode(), body, "sha512").hex()
+        await connection.hook(body, headers={"monnify-signature": signature})
 
     assert await booked(merchant) == [("out", 5000)] * 2
 
@@ -109,12 +109,12 @@ async def test_a_connection_that_is_given_another_accounts_key_swallows_none_of_
 
 
 async def test_two_flutterwave_payments_that_share_a_flw_ref_are_two(merchant):
-    line = await merchant.connect("flutterwave", webhooks=False)
+    connection = await merchant.connect("flutterwave", webhooks=False)
     for _ in range(2):
-        paid = await line.simulator.deposit(line.account, 50_000, "va-0001")
-        line.simulator.transactions[line.account][paid.number]["flw_ref"] = "MOCK-1"
+        paid = await connection.simulator.deposit(connection.account, 50_000, "va-0001")
+        connection.simulator.transactions[connection.account][paid.number]["flw_ref"] = "MOCK-1"
 
     for _ in range(2):
-        await pull(line)
+        await pull(connection)
 
     assert await booked(merchant) == [("in", 50_000)] * 2

@@ -4,10 +4,10 @@ import pytest
 from yarl import URL
 
 from risiti.rails.registry import RAILS
-from risiti.sandbox.server import SIMULATORS
-from risiti.sandbox.simulator import Simulator
-from tests.collect.rails import COLLECTING, HOSTED
+from risiti.testing.sandbox.server import SIMULATORS
+from risiti.testing.sandbox.simulator import Simulator
 from tests.support.merchant import send
+from tests.support.rails import COLLECTING, HOSTED
 
 TAKING_DEPOSITS = [kind.provider for kind in SIMULATORS if kind.deposit is not Simulator.deposit]
 WITHOUT_A_QUERY = {"tuma"}
@@ -17,7 +17,7 @@ CURRENCIES = {"paystack": {"NGN", "XOF", "KES"}, "flutterwave": {"NGN", "XOF", "
 
 
 @pytest.fixture(params=COLLECTING)
-async def line(request, merchant):
+async def connection(request, merchant):
     return await merchant.connect(request.param)
 
 
@@ -25,14 +25,14 @@ def test_every_rail_has_a_simulator():
     assert {kind.provider for kind in SIMULATORS} == set(RAILS)
 
 
-async def test_a_payment_reported_many_times_in_any_order_is_booked_once(world, merchant, line):
-    payment = await line.pay(order="A-1")
-    line.simulator.plan.copies, line.simulator.plan.reorder = 4, True
+async def test_a_payment_reported_many_times_in_any_order_is_booked_once(world, merchant, connection):
+    payment = await connection.pay(order="A-1")
+    connection.simulator.plan.copies, connection.simulator.plan.reorder = 4, True
 
-    line.simulator.approve(line.charges[0])
-    await world.settle()
+    connection.simulator.approve(connection.charges[0])
+    await world.until_idle()
 
-    (receipt,), (moved,) = await merchant.all("receipts"), line.money
+    (receipt,), (moved,) = await merchant.all("receipts"), connection.money
     assert (receipt["number"], receipt["amount_minor"], receipt["payment"]) == (moved.number, 100_000, payment["id"])
     assert (await merchant.fresh("payments", payment))["status"] == "completed"
     assert (await merchant.event_types()).count("order.paid") == 1
@@ -41,144 +41,144 @@ async def test_a_payment_reported_many_times_in_any_order_is_booked_once(world, 
 
 @pytest.mark.parametrize("provider", TAKING_DEPOSITS)
 async def test_money_that_comes_unasked_is_booked_once(world, merchant, provider):
-    line = await merchant.connect(provider)
-    line.simulator.plan.copies = 3
+    connection = await merchant.connect(provider)
+    connection.simulator.plan.copies = 3
 
-    moved = await line.simulator.deposit(line.account, 250_000, "9900000001")
-    await world.settle()
+    moved = await connection.simulator.deposit(connection.account, 250_000, "9900000001")
+    await world.until_idle()
 
     (receipt,) = await merchant.all("receipts")
     assert (receipt["number"], receipt["amount_minor"], receipt["currency"]) == (moved.number, 250_000, moved.currency)
 
 
-async def test_polling_finds_a_payment_whose_callback_was_dropped(world, merchant, line):
-    payment = await line.pay(order="A-1")
-    line.simulator.plan.drop = 1
+async def test_polling_finds_a_payment_whose_callback_was_dropped(world, merchant, connection):
+    payment = await connection.pay(order="A-1")
+    connection.simulator.plan.drop = 1
     await world.advance(seconds=6)
     assert (await merchant.fresh("payments", payment))["status"] == "processing"
 
-    line.simulator.approve(line.charges[0])
+    connection.simulator.approve(connection.charges[0])
     await world.advance(minutes=1)
-    can_be_asked = line.simulator.provider not in WITHOUT_A_QUERY
+    can_be_asked = connection.simulator.provider not in WITHOUT_A_QUERY
     assert (await merchant.fresh("payments", payment))["status"] == ("completed" if can_be_asked else "processing")
 
-    for callback in line.simulator.callbacks:  # They turn up after all.
-        await line.simulator.send(callback)
-    await world.settle()
-    assert [receipt["number"] for receipt in await merchant.all("receipts")] == [line.money[0].number]
+    for callback in connection.simulator.callbacks:  # They turn up after all.
+        await connection.simulator.send(callback)
+    await world.until_idle()
+    assert [receipt["number"] for receipt in await merchant.all("receipts")] == [connection.money[0].number]
     assert (await merchant.event_types()).count("order.paid") == 1
 
 
-async def test_a_decline_is_fit_to_show_and_a_late_success_still_wins(world, merchant, line):
-    payment = await line.pay(order="A-1")
+async def test_a_decline_is_fit_to_show_and_a_late_success_still_wins(world, merchant, connection):
+    payment = await connection.pay(order="A-1")
 
-    line.simulator.decline(line.charges[0])
+    connection.simulator.decline(connection.charges[0])
     await world.advance(minutes=1)
     declined = await merchant.fresh("payments", payment)
     # A hosted page stays open for another try.
     assert declined["status"] in (("failed", "processing") if payment["checkout_url"] else ("failed",))
     failure = declined["failure"]
     assert (failure["class"], failure["message"][0].isupper(), failure["message"][-1]) == ("decline", True, ".")
-    assert (await line.view())["last_failure"] is None
+    assert (await connection.view())["last_failure"] is None
 
     await world.advance(hours=2)
-    line.simulator.approve(line.charges[0])
-    await world.settle()
+    connection.simulator.approve(connection.charges[0])
+    await world.until_idle()
     paid = await merchant.fresh("payments", payment)
     assert (paid["status"], paid["late"], paid["failure"]) == ("completed", True, None)
     assert [order["status"] for order in await merchant.all("orders")] == ["paid"]
 
 
-async def test_a_lost_reply_causes_no_second_charge(world, merchant, line):
-    line.simulator.plan.request = "cut"
-    payment = await merchant.post("/v1/payments", line.form(order="A-1"), key="k")
-    line.simulator.plan.request = "answer"
+async def test_a_lost_reply_causes_no_second_charge(world, merchant, connection):
+    connection.simulator.plan.request = "cut"
+    payment = await merchant.post("/v1/payments", connection.form(order="A-1"), key="k")
+    connection.simulator.plan.request = "answer"
 
-    assert (await merchant.post("/v1/payments", line.form(order="A-1"), key="k"))["id"] == payment["id"]
+    assert (await merchant.post("/v1/payments", connection.form(order="A-1"), key="k"))["id"] == payment["id"]
     await world.advance(seconds=30)
-    (charge,) = line.charges
-    if line.simulator.provider in HOSTED:
+    (charge,) = connection.charges
+    if connection.simulator.provider in HOSTED:
         assert payment["status"] == "abandoned"
-        assert (await line.pay(order="A-1"))["checkout_url"]
+        assert (await connection.pay(order="A-1"))["checkout_url"]
     else:
         assert (payment["status"], payment["outcome_unknown"]) == ("processing", True)
-        line.simulator.approve(charge)
+        connection.simulator.approve(charge)
         assert not (await merchant.becomes("payments", payment, "completed"))["outcome_unknown"]
 
 
-async def test_an_outage_opens_the_breaker_and_recovery_closes_it(world, merchant, line):
-    line.simulator.plan.request = "outage"
-    replies = [await merchant.request("POST", "/v1/payments", line.form()) for _ in range(6)]
+async def test_an_outage_opens_the_breaker_and_recovery_closes_it(world, merchant, connection):
+    connection.simulator.plan.request = "outage"
+    replies = [await merchant.request("POST", "/v1/payments", connection.form()) for _ in range(6)]
     assert [reply.status for reply in replies] == [201] * 5 + [503]
-    assert (await line.view())["last_failure"]["class"] in ("provider", "unknown")
+    assert (await connection.view())["last_failure"]["class"] in ("provider", "unknown")
 
-    line.simulator.plan.request = "answer"
+    connection.simulator.plan.request = "answer"
     await world.advance(seconds=61)
-    assert ((await line.pay())["status"], (await line.view())["breaker"]) == ("processing", "closed")
+    assert ((await connection.pay())["status"], (await connection.view())["breaker"]) == ("processing", "closed")
 
 
-async def test_wrong_credentials_fail_the_payment_and_the_check(merchant, line):
-    assert (await merchant.post(f"/v1/connections/{line.id}/check"))["ok"]
-    assert line.charges == []
-    shown = (await line.view())["details"]
-    spoilt = {name: f"{value}wrong" for name, value in line.credentials.items() if name not in shown}
-    await merchant.patch(f"/v1/connections/{line.id}", {"credentials": spoilt})
+async def test_wrong_credentials_fail_the_payment_and_the_check(merchant, connection):
+    assert (await merchant.post(f"/v1/connections/{connection.id}/check"))["ok"]
+    assert connection.charges == []
+    shown = (await connection.view())["details"]
+    spoilt = {name: f"{value}wrong" for name, value in connection.credentials.items() if name not in shown}
+    await merchant.patch(f"/v1/connections/{connection.id}", {"credentials": spoilt})
 
-    assert not (await merchant.post(f"/v1/connections/{line.id}/check"))["ok"]
-    payment = await line.pay()
-    assert (payment["status"], payment["failure"]["class"], line.simulator.charges) == ("failed", "config", {})
+    assert not (await merchant.post(f"/v1/connections/{connection.id}/check"))["ok"]
+    payment = await connection.pay()
+    assert (payment["status"], payment["failure"]["class"], connection.simulator.charges) == ("failed", "config", {})
     assert not [secret for secret in spoilt.values() if secret in str(payment)]
     assert "connection.misconfigured" in await merchant.event_types()
 
 
 @pytest.mark.settings(worker=False)
-async def test_a_wrong_url_or_signature_books_nothing(world, merchant, line):
-    await line.pay()
-    line.simulator.plan.drop = 1
-    line.simulator.approve(line.charges[0])
-    assert line.simulator.callbacks
+async def test_a_wrong_url_or_signature_books_nothing(world, merchant, connection):
+    await connection.pay()
+    connection.simulator.plan.drop = 1
+    connection.simulator.approve(connection.charges[0])
+    assert connection.simulator.callbacks
 
-    for callback in line.simulator.callbacks:
+    for callback in connection.simulator.callbacks:
         secret = URL(callback.url).parts[3]
         forgeries = [(callback.url.replace(secret, "0" * 32), callback.headers)]
         if signatures := callback.headers.keys() - {"Content-Type"}:
             forgeries.append((callback.url, dict.fromkeys(signatures, "0" * 64)))
-            if line.simulator.provider not in UNSIGNED_IN_TEST_MODE:
+            if connection.simulator.provider not in UNSIGNED_IN_TEST_MODE:
                 forgeries.append((callback.url, {}))
         for url, headers in forgeries:
             assert (await send(world.http, "POST", url, data=callback.body, headers=headers)).status == 401
 
-    assert (await merchant.all("notices"), (await line.view())["last_failure"]) == ([], None)
+    assert (await merchant.all("notices"), (await connection.view())["last_failure"]) == ([], None)
 
 
-async def test_amounts_are_exact_or_refused_clearly(world, merchant, line):
-    provider = line.simulator.provider
+async def test_amounts_are_exact_or_refused_clearly(world, merchant, connection):
+    provider = connection.simulator.provider
     for minor, currency in [(1999, "NGN"), (5001, "XOF"), (5001, "RWF"), (1100, "KES"), (1050, "KES")]:
-        reply = await merchant.request("POST", "/v1/payments", line.form(minor, currency=currency))
+        reply = await merchant.request("POST", "/v1/payments", connection.form(minor, currency=currency))
         if provider not in HOSTED and minor == 1050:
             assert (reply.status, "whole shillings" in reply.json["detail"]) == (422, True)
-        elif currency not in CURRENCIES.get(provider, {line.simulator.currency}):
+        elif currency not in CURRENCIES.get(provider, {connection.simulator.currency}):
             assert (reply.status, reply.json["errors"][0]["field"]) == (422, "currency")
         else:
-            charge = line.charges[-1]
+            charge = connection.charges[-1]
             assert (charge.amount_minor, charge.currency) == (minor, currency)
-            line.simulator.approve(charge)
+            connection.simulator.approve(charge)
             await merchant.becomes("payments", reply.json, "completed")
 
     booked = [(receipt["amount_minor"], receipt["currency"]) for receipt in await merchant.all("receipts")]
-    assert booked == [(moved.amount_minor, moved.currency) for moved in line.money] != []
+    assert booked == [(moved.amount_minor, moved.currency) for moved in connection.money] != []
 
 
 @pytest.mark.parametrize("provider", HOSTED)
 async def test_a_fee_borne_by_the_payer_is_no_overpayment(world, merchant, provider):
-    line, customer = await merchant.connect(provider), await merchant.customer("AB102")
-    line.simulator.plan.payer_bears_fee = True
-    payment = await line.pay(order="A-1", customer="AB102")
+    connection, customer = await merchant.connect(provider), await merchant.customer("AB102")
+    connection.simulator.plan.payer_bears_fee = True
+    payment = await connection.pay(order="A-1", customer="AB102")
 
-    line.simulator.approve(line.charges[0])
+    connection.simulator.approve(connection.charges[0])
     await merchant.becomes("payments", payment, "completed")
 
-    (receipt,), (moved,), (order,) = await merchant.all("receipts"), line.money, await merchant.all("orders")
+    (receipt,), (moved,), (order,) = await merchant.all("receipts"), connection.money, await merchant.all("orders")
     assert receipt["amount_minor"] == moved.amount_minor == 100_000 + receipt["surcharge_minor"] > 100_000
     assert (order["paid_minor"], await merchant.credit(customer, moved.currency)) == (100_000, 0)
     assert await merchant.open_reviews() == []

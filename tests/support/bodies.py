@@ -4,7 +4,7 @@ import hmac
 import json
 from datetime import UTC, datetime
 
-from risiti.sandbox.mpesa.gateway import stamp
+from risiti.testing.sandbox.mpesa.gateway import stamp
 
 
 def confirmation(code, shillings, account, shortcode, at=None, **more):

@@ -7,8 +7,8 @@ from html.parser import HTMLParser
 import aiohttp
 from yarl import URL
 
-from risiti.cli.shell import operator_of
 from risiti.tenants import sessions, staff
+from risiti.tenants.keys import operator_of
 from tests.support.merchant import send
 
 PASSWORD = "a long enough password"

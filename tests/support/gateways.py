@@ -4,16 +4,16 @@ GATEWAYS = ["paystack", "monnify", "flutterwave"]
 LONG_AGO = "2020-01-01T00:00:00Z"
 
 
-async def connect_again(line):
+async def connect_again(connection):
     """The same account, after its keys were regenerated. Its webhooks now go to the new connection."""
-    keys = {name: f"{key}~2" for name, key in line.credentials.items() if name in ("api_key", "secret_key")}
-    return await line.merchant.connect(
-        line.simulator.provider, credentials=line.credentials | keys, books_from=LONG_AGO
+    keys = {name: f"{key}~2" for name, key in connection.credentials.items() if name in ("api_key", "secret_key")}
+    return await connection.merchant.connect(
+        connection.simulator.provider, credentials=connection.credentials | keys, books_from=LONG_AGO
     )
 
 
-async def pull(line, **window):
-    return await line.merchant.post(f"/v1/connections/{line.id}/reconcile", window)
+async def pull(connection, **window):
+    return await connection.merchant.post(f"/v1/connections/{connection.id}/reconcile", window)
 
 
 async def booked(merchant):

@@ -101,10 +101,10 @@ class Merchant:
         connection = await self.post("/v1/connections", form)
         if webhooks:
             simulator.set_webhook_url(credentials, connection["webhook_url"])
-        return Line(self, connection, credentials, simulator)
+        return Connection(self, connection, credentials, simulator)
 
 
-class Line:
+class Connection:
     """A connection, seen from both ends."""
 
     def __init__(self, merchant, connection, credentials, simulator):

@@ -9,22 +9,22 @@ SENDING = [name for name, rail in RAILS.items() if issubclass(rail, Sends)]
 _BANK = {"bank_code": "058", "account": "0123456789", "name": "A SUPPLIER"}
 
 
-def payout_form(line, amount_minor=300_000, **more):
-    destination = {"phone": "0700000004"} if line.simulator.provider == "mpesa" else _BANK
-    form = {"connection": line.id, "amount_minor": amount_minor, "currency": line.simulator.currency}
+def payout_form(connection, amount_minor=300_000, **more):
+    destination = {"phone": "0700000004"} if connection.simulator.provider == "mpesa" else _BANK
+    form = {"connection": connection.id, "amount_minor": amount_minor, "currency": connection.simulator.currency}
     return form | {"destination": destination} | more
 
 
-async def pay_out(line, amount_minor=300_000, **more):
-    return await line.merchant.post("/v1/payouts", payout_form(line, amount_minor, **more))
+async def pay_out(connection, amount_minor=300_000, **more):
+    return await connection.merchant.post("/v1/payouts", payout_form(connection, amount_minor, **more))
 
 
-async def paid_in(line, amount_minor=100_000, **more):
+async def paid_in(connection, amount_minor=100_000, **more):
     """The receipt of a payment made through the simulator."""
-    payment = await line.pay(amount_minor, **more)
-    line.simulator.approve(line.charges[-1])
-    await line.merchant.becomes("payments", payment, "completed")
-    (receipt,) = await line.merchant.all("receipts", payment=payment["id"])
+    payment = await connection.pay(amount_minor, **more)
+    connection.simulator.approve(connection.charges[-1])
+    await connection.merchant.becomes("payments", payment, "completed")
+    (receipt,) = await connection.merchant.all("receipts", payment=payment["id"])
     return receipt
 
 
@@ -34,8 +34,8 @@ async def wait_out(world, rounds=8, seconds=25):
         await world.advance(seconds=seconds)
 
 
-async def assert_books_agree(line):
-    booked = [each for each in await line.merchant.all("receipts") if each["connection"] == line.id]
+async def assert_books_agree(connection):
+    booked = [each for each in await connection.merchant.all("receipts") if each["connection"] == connection.id]
     assert Counter((each["direction"], each["amount_minor"]) for each in booked) == Counter(
-        (moved.direction, moved.amount_minor) for moved in line.money
+        (moved.direction, moved.amount_minor) for moved in connection.money
     )

@@ -12,7 +12,7 @@ import aiohttp
 import pytest
 from yarl import URL
 
-from risiti.clock import Clock
+from risiti.common.clock import Clock
 from tests.support.helpers import ROOT
 from tests.support.merchant import Merchant
 from tests.support.processes import Process, risiti

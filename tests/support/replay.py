@@ -7,9 +7,9 @@ from ipaddress import ip_network
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from risiti.clock import Clock
-from risiti.money import Money
-from risiti.net.http import Client
+from risiti.common.clock import Clock
+from risiti.common.money import Money
+from risiti.infra.net.http import Client
 from risiti.rails.collecting import Attempt
 from risiti.rails.rail import Context, Webhook
 from risiti.rails.registry import RAILS
@@ -30,7 +30,7 @@ class Replay:
         return web.Response(status=status, body=body)
 
     def read(self, body):
-        return self.rail.make_sense_of(Webhook("events", body, {}))
+        return self.rail.read_or_keep(Webhook("events", body, {}))
 
     async def listed(self):
         async def turn():

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import asyncpg
 
-from risiti.db import programs
+from risiti.infra.db import programs
 from tests.support.helpers import eventually, program
 
 # Neither program runs as root.

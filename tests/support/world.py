@@ -7,16 +7,15 @@ import aiohttp
 
 from risiti.api import server
 from risiti.api.app import create_app
-from risiti.checks import verify
-from risiti.cli.shell import operator_of
-from risiti.clock import Clock
+from risiti.app import handlers, verify, working
+from risiti.common.clock import Clock
 from risiti.engine import open_engine
-from risiti.jobs import handlers, working
-from risiti.notify import alerts
+from risiti.features.messages import alerts
+from risiti.infra.settings import Settings
 from risiti.outbox.event_types import EVENT_TYPES
-from risiti.sandbox.server import open_sandbox
-from risiti.settings import Settings
 from risiti.tenants import keys, tenants
+from risiti.tenants.keys import operator_of
+from risiti.testing.sandbox.server import open_sandbox
 from tests.support.helpers import eventually
 from tests.support.merchant import Merchant
 from tests.support.processes import Process, risiti
@@ -48,15 +47,15 @@ class World:
 
     async def advance(self, **by):
         """Moves the clock, and lets the jobs that fall due run."""
-        await self.settle()
+        await self.until_idle()
         self.clock.advance(timedelta(**by))
-        await self.settle()
+        await self.until_idle()
 
-    async def settle(self):
+    async def until_idle(self):
         """Waits until no callback is under way and no job is due."""
 
         async def quiet():
-            await self.sandbox.settled()
+            await self.sandbox.until_idle()
             if self.worker is None:
                 return True
             self.worker.wake()

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import asyncpg
 import pytest
 
-from tests.reconcile.statements import upload
+from tests.features.reconciliation.statements import upload
 from tests.support import bodies
 from tests.support.gateways import GATEWAYS, booked, connect_again, pull, resolve, review_kinds
 from tests.support.helpers import eventually
@@ -24,16 +24,16 @@ async def has_receipts(merchant, count):
 @pytest.mark.parametrize("provider", GATEWAYS)
 async def test_what_was_stored_under_old_keys_is_recognised(released, provider):
     merchant = await released.merchant("--payouts")
-    customer, line = await merchant.customer("AB102"), await merchant.connect(provider)
-    simulator = line.simulator
-    await simulator.deposit(line.account, 500_000, "9900000001")
+    customer, connection = await merchant.customer("AB102"), await merchant.connect(provider)
+    simulator = connection.simulator
+    await simulator.deposit(connection.account, 500_000, "9900000001")
     await has_receipts(merchant, 1)
     (review,) = await merchant.open_reviews()
     await merchant.post(f"/v1/reviews/{review['id']}/resolve", {"customer": "AB102", "remember_payer": True})
-    refunded = await simulator.deposit(line.account, 70_000, "9900000001")
+    refunded = await simulator.deposit(connection.account, 70_000, "9900000001")
     await has_receipts(merchant, 2)
     simulator.take_back(refunded)
-    await merchant.becomes("payouts", await pay_out(line), "completed")
+    await merchant.becomes("payouts", await pay_out(connection), "completed")
     simulator.end_payout(simulator.payouts[-1], "returned")
     await has_receipts(merchant, 5)
     before = await booked(merchant)
@@ -41,10 +41,10 @@ async def test_what_was_stored_under_old_keys_is_recognised(released, provider):
     world = await released.upgrade()
     for callback in list(simulator.callbacks):
         assert await simulator.send(callback) == 200
-    await simulator.deposit(line.account, 1000, "9900000001")  # From the payer who was remembered.
-    await world.settle()
-    await pull(await connect_again(line))
-    await pull(line)
+    await simulator.deposit(connection.account, 1000, "9900000001")  # From the payer who was remembered.
+    await world.until_idle()
+    await pull(await connect_again(connection))
+    await pull(connection)
 
     assert (await booked(merchant), await merchant.open_reviews()) == ([*before, ("in", 1000)], [])
     receipt, *_ = await merchant.all("receipts")
@@ -104,8 +104,8 @@ async def test_a_statements_copy_is_found_and_two_accounts_are_left_alone(releas
 
 async def test_what_was_waiting_under_an_old_key_carries_on(released):
     merchant = await released.merchant()
-    line = await merchant.connect("paystack")
-    await line.hook(bodies.charge_success("order-1", 500_000, id=7001))
+    connection = await merchant.connect("paystack")
+    await connection.hook(bodies.charge_success("order-1", 500_000, id=7001))
     dispute = {"id": 5, "refund_amount": 100_000, "currency": "NGN", "transaction": {"id": 7001}}
     refund = {"status": "processed", "amount": 100_000, "currency": "NGN"}
     lost = {"status": "resolved", "resolution": "auto-accepted"}
@@ -115,15 +115,15 @@ async def test_what_was_waiting_under_an_old_key_carries_on(released):
         ("refund.processed", refund | {"id": 9, "transaction_reference": "order-2"}),  # Ahead of its payment.
         ("charge.dispute.create", dispute | {"id": 6, "status": "pending"}),
     ]:
-        await line.hook({"event": event, "data": data})
+        await connection.hook({"event": event, "data": data})
     assert await review_kinds(merchant) == ["unmatched", "lookalike", "stray_reversal", "concern"]
 
     world = await released.upgrade()
-    await world.settle()
+    await world.until_idle()
     await resolve(merchant, (await merchant.open_reviews())[1], "not_the_same")
-    await line.hook(bodies.charge_success("order-2", 100_000, id=7002))
+    await connection.hook(bodies.charge_success("order-2", 100_000, id=7002))
     won = dispute | {"id": 6, "status": "resolved", "resolution": "declined"}
-    await line.hook({"event": "charge.dispute.resolve", "data": won})
+    await connection.hook({"event": "charge.dispute.resolve", "data": won})
 
     paid = [each["reversed_minor"] for each in await merchant.all("receipts") if each["direction"] == "in"]
     assert (paid, await review_kinds(merchant)) == ([200_000, 100_000], ["unmatched"])
@@ -134,34 +134,37 @@ async def test_what_was_waiting_under_an_old_key_carries_on(released):
 @pytest.mark.parametrize("dismissed", [False, True])
 async def test_a_chargeback_that_was_won_back_is_booked_unless_a_person_may_have_done_that(released, dismissed):
     merchant = await released.merchant()
-    customer, line = await merchant.customer("va-1"), await merchant.connect("flutterwave")
-    paid, outgoing = await line.simulator.deposit(line.account, 500_000, "va-1"), line.simulator.outgoing
+    customer, connection = await merchant.customer("va-1"), await merchant.connect("flutterwave")
+    paid, outgoing = (
+        await connection.simulator.deposit(connection.account, 500_000, "va-1"),
+        connection.simulator.outgoing,
+    )
     await has_receipts(merchant, 1)
-    line.simulator.plan.drop = 1
+    connection.simulator.plan.drop = 1
     chargeback = outgoing.open_chargeback(paid, 500_000)
     for status in ("lost", "reversed"):
         outgoing.move_chargeback(paid, chargeback, status)
-        await pull(line)
+        await pull(connection)
     if dismissed:
         await resolve(merchant, *await merchant.open_reviews(), "dismiss")
 
     await released.upgrade()
-    await pull(line)
+    await pull(connection)
     if dismissed:
         assert await merchant.credit(customer, "NGN") == 0
         await resolve(merchant, *await merchant.open_reviews(), "confirm")
-        await pull(line)
+        await pull(connection)
 
     assert (await merchant.credit(customer, "NGN"), await merchant.open_reviews()) == (500_000, [])
 
 
 async def test_a_checkout_that_had_ended_is_asked_about_again(released):
     merchant = await released.merchant()
-    line = await merchant.connect("monnify", webhooks=False)
-    payment = await line.pay()
-    line.simulator.pay_another_sum(line.charges[0], -40_000)
+    connection = await merchant.connect("monnify", webhooks=False)
+    payment = await connection.pay()
+    connection.simulator.pay_another_sum(connection.charges[0], -40_000)
     await merchant.post(f"/v1/payments/{payment['id']}/refresh")
-    line.simulator.top_up(line.charges[0], 40_000)
+    connection.simulator.top_up(connection.charges[0], 40_000)
 
     await released.upgrade()
 

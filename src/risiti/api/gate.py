@@ -7,12 +7,12 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from risiti.api import hooks, permissions, problems
-from risiti.db import RequestTransaction
+from risiti.common.errors import Refusal, TooLarge
 from risiti.engine import Engine
-from risiti.errors import Refusal, TooLarge
 from risiti.idempotency import IdempotencyMiddleware
-from risiti.logs import log
-from risiti.net import proxies
+from risiti.infra.db import RequestTransaction
+from risiti.infra.logs import log
+from risiti.infra.net import proxies
 from risiti.tenants import keys
 
 MAX_BODY_BYTES = 1 << 20

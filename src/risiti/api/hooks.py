@@ -8,9 +8,9 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope
 
 from risiti.api.problems import problem
-from risiti.collect import intake
+from risiti.common.errors import Refusal, Unauthorized
 from risiti.engine import Engine
-from risiti.errors import Refusal, Unauthorized
+from risiti.features.intake import intake
 from risiti.rails.rail import Webhook
 
 _PATH = re.compile(r"/hooks/(\w{1,64})/(\w{1,64})/([a-z0-9-]{1,32})(?:/(\w{1,64}))?/?", re.ASCII)

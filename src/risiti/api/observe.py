@@ -10,8 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from risiti.api.app import create_api
 from risiti.console import routing
-from risiti.logs import log, request_id
-from risiti.operations.metrics import RequestCounts
+from risiti.features.operations.metrics import RequestCounts
+from risiti.infra.logs import log, request_id
 
 _HOOKS, _UNKNOWN = "/hooks", "unknown"
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))

@@ -10,15 +10,16 @@ from starlette.requests import HTTPConnection
 
 from risiti.api.problems import Problem
 from risiti.api.strict import StrictRoute, refuse_unread
-from risiti.books import customers, orders
-from risiti.books.export import period
-from risiti.books.timeline import Step, timeline
-from risiti.db import Page, Paging
-from risiti.db.pages import V
+from risiti.common.errors import NotFound
+from risiti.common.fields import LocalMoment
 from risiti.engine import Engine
-from risiti.errors import NotFound
-from risiti.fields import LocalMoment
+from risiti.features.customers import customers
+from risiti.features.orders import orders
+from risiti.features.reports.export import period
+from risiti.features.reports.timeline import Step, timeline
 from risiti.idempotency import Keyed, fingerprint, parse_key
+from risiti.infra.db import Page, Paging
+from risiti.infra.db.pages import V
 from risiti.tenants.keys import Caller
 
 

@@ -11,8 +11,8 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from risiti.errors import Invalid, Refusal
-from risiti.fields import invalid
+from risiti.common.errors import Invalid, Refusal
+from risiti.common.fields import invalid
 
 
 class Problem(BaseModel, extra="allow"):

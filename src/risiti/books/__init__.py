@@ -1,10 +1,5 @@
-"""The books: customers, orders, payments, receipts, the ledger and reviews.
+"""The books: customers, orders, payments, payouts, receipts, the ledger and reviews.
 
-Start at `door.py`. Every change locks and loads a `Folio` (`load.py`), decides in pure Python (`decide.py`,
-`sameness.py`, `allocate.py`), and writes it back in the same transaction (`save.py`).
+Start at `service.py`. Every change locks and loads a unit of work (`store/load.py`), decides in pure Python (`rules/`),
+and is written back in the same transaction (`store/save.py`).
 """
-
-from risiti.books.arrival import Arrival, Verdict
-from risiti.books.door import Books
-
-__all__ = ["Arrival", "Books", "Verdict"]

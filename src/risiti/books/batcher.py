@@ -3,16 +3,16 @@
 import asyncio
 from collections import Counter, deque
 
-from risiti.books.arrival import Arrival, Verdict
-from risiti.books.door import BATCH_SIZE, Books
-from risiti.errors import Unavailable
+from risiti.books.received import NoticeResult, ReceivedNotice
+from risiti.books.service import BATCH_SIZE, Books
+from risiti.common.errors import Unavailable
 
 _WRITERS_PER_TENANT = 2  # One decides while the other waits for the database.
 _MAX_WAITING = 4096  # A second or two of work. Beyond it, a quick refusal serves the provider better.
 _MAX_WAITING_BYTES = 64 << 20
 _PATIENCE_SECONDS = 10
 
-_Waiting = tuple[Arrival, asyncio.Future[Verdict]]
+_Waiting = tuple[ReceivedNotice, asyncio.Future[NoticeResult]]
 
 
 class Batcher:
@@ -24,12 +24,12 @@ class Batcher:
         self.waiting = 0
         self._waiting_bytes = 0
 
-    async def record(self, arrival: Arrival) -> Verdict:
-        tenant_id, size = arrival.actor.tenant_id, len(arrival.notice.body)
+    async def record(self, received: ReceivedNotice) -> NoticeResult:
+        tenant_id, size = received.actor.tenant_id, len(received.notice.body)
         if self.waiting >= _MAX_WAITING or self._waiting_bytes >= _MAX_WAITING_BYTES:
             raise Unavailable("Too many notices are waiting. Send this one again.", code="overloaded", retry_after=1)
-        verdict: asyncio.Future[Verdict] = asyncio.get_running_loop().create_future()
-        self._queues.setdefault(tenant_id, deque()).append((arrival, verdict))
+        result: asyncio.Future[NoticeResult] = asyncio.get_running_loop().create_future()
+        self._queues.setdefault(tenant_id, deque()).append((received, result))
         self.waiting += 1
         self._waiting_bytes += size
         if self._writers[tenant_id] < _WRITERS_PER_TENANT:
@@ -39,7 +39,7 @@ class Batcher:
             task.add_done_callback(self._tasks.discard)
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                return await verdict
+                return await result
         except TimeoutError:  # It stays in the queue: Daraja will not send it again.
             raise Unavailable("The database is too slow. Send this notice again.", retry_after=2) from None
 
@@ -56,14 +56,14 @@ class Batcher:
 
     async def _answer(self, batch: list[_Waiting]) -> None:
         try:
-            verdicts = await self._books.record([arrival for arrival, _ in batch])
+            results = await self._books.record([received for received, _ in batch])
         except Exception as error:
             for _, future in batch:
                 if not future.done():
                     future.set_exception(error)
         else:
-            for (_, future), verdict in zip(batch, verdicts, strict=True):
+            for (_, future), result in zip(batch, results, strict=True):
                 if not future.done():
-                    future.set_result(verdict)
+                    future.set_result(result)
         self.waiting -= len(batch)
-        self._waiting_bytes -= sum(len(arrival.notice.body) for arrival, _ in batch)
+        self._waiting_bytes -= sum(len(received.notice.body) for received, _ in batch)

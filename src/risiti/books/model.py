@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from risiti.books.arrival import Outcome, Route
-from risiti.money import Money
+from risiti.books.received import NoticeRoute, Outcome
+from risiti.common.money import Money
 from risiti.rails.notice import Leg
 
 PaymentStatus = Literal["pending", "processing", "failed", "cancelled", "abandoned", "held", "completed"]
 OrderStatus = Literal["pending", "processing", "cancelled", "paid", "reversed"]
 PayoutStatus = Literal["pending", "processing", "failed", "completed", "reversed"]
+Found = Literal["new", "same_key", "same_reference"]
+"""How a request to start a payment or a payout found its row."""
 HeldBecause = Literal["too_little", "wrong_currency", "order_closed", "reversed"]
 ReviewKind = Literal[
     "unmatched",
@@ -131,7 +133,7 @@ class Receipt(Versioned):
     currency: str
     occurred_at: datetime
     occurred_until: datetime
-    route: Route
+    route: NoticeRoute
     number: str | None = None
     network: str | None = None
     network_code: str | None = None
@@ -253,7 +255,7 @@ class StoredNotice:
     tenant_id: str
     id: str
     connection_id: str | None
-    route: Route
+    route: NoticeRoute
     kind: str
     topic: str | None
     attempt_id: str | None
@@ -270,7 +272,7 @@ class StoredNotice:
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class ConnectionTerms:
     """What the books need to know of a connection."""
 
     id: str

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from risiti.books.arrival import Outcome, Route
 from risiti.books.model import HeldBecause, OrderStatus, PaymentStatus, PayoutStatus, ReviewKind
-from risiti.fields import View
+from risiti.books.received import NoticeRoute, Outcome
+from risiti.common.fields import View
 from risiti.rails.notice import FailureClass, Leg
 
 
@@ -83,7 +83,7 @@ class ReceiptView(View):
     payer_name: str | None
     payer_phone: str | None
     occurred_at: datetime
-    route: Route
+    route: NoticeRoute
     connection: str | None = Field(validation_alias="connection_id")
     customer: str | None = Field(validation_alias="customer_id")
     order: str | None = Field(validation_alias="order_reference", description="The order's reference.")
@@ -158,7 +158,7 @@ class EntryView(View):
 class NoticeView(View):
     id: str
     kind: str
-    route: Route
+    route: NoticeRoute
     outcome: Outcome
     connection: str | None = Field(validation_alias="connection_id")
     receipt: str | None = Field(validation_alias="receipt_id")

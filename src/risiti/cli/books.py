@@ -2,12 +2,12 @@
 
 import typer
 
-from risiti.checks import verify as verify_books
+from risiti.app import verify as verify_books
 from risiti.cli.shell import Json, console, run, show, with_engine
-from risiti.db import Database
-from risiti.db.migrate import migrate as apply_migrations
 from risiti.engine import database_url
-from risiti.settings import Settings
+from risiti.infra.db import Database
+from risiti.infra.db.migrate import migrate as apply_migrations
+from risiti.infra.settings import Settings
 
 commands = typer.Typer()
 

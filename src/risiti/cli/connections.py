@@ -3,8 +3,8 @@
 import typer
 
 from risiti.cli.shell import Json, console, operator_at, show, with_engine
-from risiti.collect import checkup
 from risiti.engine import Engine
+from risiti.features.connections import checkup
 
 commands = typer.Typer()
 connection_commands = typer.Typer(no_args_is_help=True, help="A tenant's accounts at providers.")

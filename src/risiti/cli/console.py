@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from risiti.cli.shell import Json, TenantId, operator, show, with_engine
+from risiti.common.fields import parse
 from risiti.engine import Engine
-from risiti.fields import parse
 from risiti.tenants import staff
 
 commands = typer.Typer()

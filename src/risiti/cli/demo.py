@@ -9,7 +9,7 @@ import typer
 from rich.console import Console
 
 from risiti.cli.shell import Json, Port, console, run, stop_signal
-from risiti.settings import Settings
+from risiti.infra.settings import Settings
 
 commands = typer.Typer()
 
@@ -22,21 +22,22 @@ def demo(
 ) -> None:
     """Watch one payment be reported four times and booked once, then explore a month of scratch data."""
     from risiti.api.server import bind
-    from risiti.cli import month, story
-    from risiti.cli.stage import open_stage
+    from risiti.cli import demo_story
+    from risiti.testing.demo import month
+    from risiti.testing.demo.installation import open_installation
 
     async def main(data_dir: Path) -> bool:
         stop = stop_signal()
         behind = timedelta() if once else month.LENGTH
-        async with open_stage("Demo ISP", data_dir, bind("127.0.0.1", port), behind) as stage:
-            outcome = await story.play(stage)
+        async with open_installation("Demo ISP", data_dir, bind("127.0.0.1", port), behind) as installation:
+            outcome = await demo_story.play(installation)
             if once:
-                story.tell(stage, outcome, serving=False, as_json=json)
+                demo_story.tell(installation, outcome, serving=False, as_json=json)
                 return outcome.verified
             with Console(stderr=True).status("Trading for a month on the simulators"):
-                await month.fill(stage)
-            link, pay_page = await stage.console_link(), (await stage.call("GET", "/v1/pay-page"))["url"]
-            story.tell(stage, outcome, serving=True, as_json=json, console=link, pay_page=pay_page)
+                await month.fill(installation)
+            link, pay_page = await installation.console_link(), (await installation.call("GET", "/v1/pay-page"))["url"]
+            demo_story.tell(installation, outcome, serving=True, as_json=json, console=link, pay_page=pay_page)
             if not json:
                 console.print(f"The pay page (try account AC-1001):\n{pay_page}\n")
                 console.print(f"The console, with a month of trade (the link works once):\n{link}", style="bold")

@@ -13,11 +13,11 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from risiti.cli.shell import Json, console, run, show
-from risiti.money import Money
-from risiti.settings import Settings
+from risiti.common.money import Money
+from risiti.infra.settings import Settings
 
 if TYPE_CHECKING:
-    from risiti.drill.run import Outcome
+    from risiti.testing.drill.run import Outcome
 
 commands = typer.Typer()
 
@@ -42,7 +42,7 @@ def drill(
     json: Json = False,
 ) -> None:
     """Kill the engine again and again under load, on scratch data, and count the money. Exits with 1 if it is wrong."""
-    from risiti.drill import run as drilling
+    from risiti.testing.drill import run as drilling
 
     async def main(folder: Path) -> "Outcome":
         columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()

@@ -6,16 +6,16 @@ from typing import Annotated
 
 import typer
 
-from risiti.books.export import Sheet
-from risiti.books.export import export as export_sheet
 from risiti.cli.reconcile import When
 from risiti.cli.shell import Json, TenantId, console, operator, show, with_engine
+from risiti.common.fields import parse
+from risiti.common.money import Money
 from risiti.engine import Engine
-from risiti.fields import parse
-from risiti.imports import customers
-from risiti.imports.customers import Imported, Options
-from risiti.money import Money
-from risiti.tables import check_size
+from risiti.features.imports import customers
+from risiti.features.imports.customers import Imported, Options
+from risiti.features.reports.export import Sheet
+from risiti.features.reports.export import export as export_sheet
+from risiti.infra.spreadsheets import check_size
 
 commands = typer.Typer()
 customer_commands = typer.Typer(no_args_is_help=True, help="A tenant's customers.")

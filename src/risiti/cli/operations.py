@@ -8,9 +8,9 @@ import typer
 
 from risiti.cli.shell import Json, TenantId, console, operator, run, show, with_engine
 from risiti.engine import Engine
-from risiti.operations import backups, holds, key_reset, pruning, rotation
-from risiti.operations.backups import Manifest
-from risiti.settings import Settings
+from risiti.features.operations import backups, holds, key_reset, pruning, rotation
+from risiti.features.operations.backups import Manifest
+from risiti.infra.settings import Settings
 from risiti.tenants.vault import key_file
 
 commands = typer.Typer()

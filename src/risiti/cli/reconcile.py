@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from risiti.books.export import at_home
 from risiti.cli.shell import Json, console, operator_at, show, with_engine
-from risiti.clock import iso
+from risiti.common.clock import iso
+from risiti.common.fields import parse
+from risiti.common.money import Money
 from risiti.engine import Engine
-from risiti.fields import parse
-from risiti.money import Money
-from risiti.reconcile import pulls
-from risiti.reconcile.report import Heading, Item, Report
+from risiti.features.reconciliation import pulls
+from risiti.features.reconciliation.report import Heading, Item, Report
+from risiti.features.reports.export import at_home
 
 commands = typer.Typer()
 

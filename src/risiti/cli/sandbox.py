@@ -3,7 +3,7 @@
 import typer
 
 from risiti.cli.shell import Json, Port, console, run, show, stop_signal
-from risiti.settings import Settings
+from risiti.infra.settings import Settings
 
 commands = typer.Typer()
 
@@ -12,7 +12,7 @@ commands = typer.Typer()
 def sandbox(port: Port = 8100, seed: int | None = None, json: Json = False) -> None:
     """Run the provider simulators on loopback."""
     from risiti.api.server import bind
-    from risiti.sandbox.server import open_sandbox
+    from risiti.testing.sandbox.server import open_sandbox
 
     async def main() -> None:
         stop = stop_signal()

@@ -10,12 +10,12 @@ from typing import Annotated
 
 import typer
 
+from risiti.app import watching_the_clock, working
 from risiti.cli.shell import Port, run, stop_signal
 from risiti.engine import Engine, open_engine
-from risiti.jobs import watching_the_clock, working
-from risiti.logs import log
-from risiti.operations import holds, metrics, pruning
-from risiti.settings import Settings
+from risiti.features.operations import holds, metrics, pruning
+from risiti.infra.logs import log
+from risiti.infra.settings import Settings
 
 commands = typer.Typer()
 

@@ -11,13 +11,12 @@ from pydantic_core import to_json, to_jsonable_python
 from rich.console import Console
 from rich.table import Table
 
-from risiti import logs
-from risiti.audit import Actor
+from risiti.common.errors import Invalid
 from risiti.engine import Engine, open_engine
-from risiti.errors import Invalid
-from risiti.settings import Settings
+from risiti.infra import logs
+from risiti.infra.settings import Settings
 from risiti.tenants import tenants
-from risiti.tenants.keys import Caller
+from risiti.tenants.keys import Caller, operator_of
 
 T = TypeVar("T")
 
@@ -42,11 +41,6 @@ def with_engine(work: Callable[[Engine], Awaitable[T]]) -> T:
             return await work(engine)
 
     return run(opened(), settings)
-
-
-def operator_of(tenant: tenants.Tenant) -> Caller:
-    """Whoever has a shell on the server may do anything."""
-    return Caller(tenant, Actor(tenant.id, "operator"), payouts=True, manage=True, owner=True)
 
 
 async def operator(engine: Engine, tenant_id: str | None) -> Caller:

@@ -7,14 +7,14 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from risiti.books.export import at_home
 from risiti.cli.reconcile import When, show_report
 from risiti.cli.shell import Json, operator_at, with_engine
+from risiti.common.fields import parse
 from risiti.engine import Engine
-from risiti.fields import parse
-from risiti.reconcile.report import Report
-from risiti.reconcile.statements.importing import StatementImport, import_statement
-from risiti.tables import MAX_BYTES
+from risiti.features.reconciliation.report import Report
+from risiti.features.reconciliation.statements.importing import StatementImport, import_statement
+from risiti.features.reports.export import at_home
+from risiti.infra.spreadsheets import MAX_BYTES
 
 commands = typer.Typer()
 statement_commands = typer.Typer(no_args_is_help=True, help="Statements from M-Pesa, banks and gateways.")

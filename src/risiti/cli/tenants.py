@@ -8,15 +8,16 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from risiti.audit import Actor
-from risiti.cli.shell import Json, TenantId, operator, operator_of, show, with_engine
-from risiti.db import Paging, Sql
+from risiti.cli.shell import Json, TenantId, operator, show, with_engine
+from risiti.common.errors import Invalid
+from risiti.common.fields import parse
 from risiti.engine import Engine
-from risiti.errors import Invalid
-from risiti.fields import parse
-from risiti.operations import export, health
-from risiti.tenants import keys, limits, tenants
-from risiti.tenants.keys import NewKey, Rotation
+from risiti.features.operations import export, health
+from risiti.features.payouts import limits
+from risiti.infra.audit import Actor
+from risiti.infra.db import Paging, Sql
+from risiti.tenants import keys, tenants
+from risiti.tenants.keys import NewKey, Rotation, operator_of
 from risiti.tenants.tenants import NewTenant, RateLimit, Suspension
 
 T = TypeVar("T")

@@ -10,14 +10,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from risiti.common.errors import Conflict, Forbidden, Refusal, Unauthorized
 from risiti.console import forms, rendering, routing, words
 from risiti.console.router import Route
 from risiti.console.visit import Visit
-from risiti.errors import Conflict, Forbidden, Refusal, Unauthorized
 from risiti.idempotency import Keyed, Reply
 from risiti.idempotency.keys import KeyReused
 from risiti.idempotency.leases import Lease, StillRunning, slot_of
-from risiti.logs import log
+from risiti.infra.logs import log
 from risiti.tenants import sessions
 
 _MOST_FIELDS = 500

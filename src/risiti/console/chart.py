@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import date
 
-from risiti.insight.tallies import Totals
-from risiti.money import Money, exponent
+from risiti.common.money import Money, exponent
+from risiti.features.reports.tallies import Totals
 
 COLOURS = 7
 

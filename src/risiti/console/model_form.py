@@ -8,11 +8,11 @@ from datetime import datetime
 from typing import Any, Generic, Literal
 from zoneinfo import ZoneInfo
 
-from risiti import fields
+from risiti.common import fields
+from risiti.common.errors import Invalid
+from risiti.common.money import Money
 from risiti.console import forms, words
 from risiti.console.visit import Visit
-from risiti.errors import Invalid
-from risiti.money import Money
 
 Kind = Literal[
     "text", "password", "number", "money", "moment", "checkbox", "select", "choices", "long", "lines", "json"

@@ -12,9 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from starlette.responses import HTMLResponse
 
-from risiti.clock import iso
+from risiti.common.clock import iso
+from risiti.common.money import Money
 from risiti.console import story, words
-from risiti.money import Money
 
 STATIC = {each.name: each.read_bytes() for each in (files("risiti.console") / "static").iterdir()}
 

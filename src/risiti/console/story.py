@@ -8,13 +8,13 @@ from itertools import accumulate, groupby
 from operator import itemgetter
 from typing import Any
 
-from risiti.books import accounts
-from risiti.books.timeline import Step, timeline
+from risiti.books.rules import accounts
+from risiti.common.money import Money
 from risiti.console import words
-from risiti.db import Sql
-from risiti.insight import lists
-from risiti.money import Money
-from risiti.notify import messages
+from risiti.features.messages import messages
+from risiti.features.reports import lists
+from risiti.features.reports.timeline import Step, timeline
+from risiti.infra.db import Sql
 from risiti.rails.registry import RAILS
 
 _ID = re.compile(r"\b[a-z]{2,4}_[0-9a-f]{25}\b")
@@ -73,8 +73,8 @@ def _causes_first(steps: list[Step]) -> Iterator[Step]:
         in_order = list(commit)
         notices = accumulate(step.kind == "notice" for step in in_order)
         ranks = [
-            (heard, heard and step.kind not in ("notice", "entry"))
-            for heard, step in zip(notices, in_order, strict=True)
+            (acknowledgement, acknowledgement and step.kind not in ("notice", "entry"))
+            for acknowledgement, step in zip(notices, in_order, strict=True)
         ]
         yield from (step for _, step in sorted(zip(ranks, in_order, strict=True), key=itemgetter(0)))
 

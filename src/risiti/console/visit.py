@@ -13,14 +13,14 @@ from starlette.datastructures import URL, FormData, QueryParams, UploadFile
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from risiti import fields
+from risiti.common import fields
+from risiti.common.errors import Invalid, SecretLost, Unauthorized
 from risiti.console import forms, navigation, rendering
 from risiti.console.router import Finder
-from risiti.db import Paging
 from risiti.engine import Engine
-from risiti.errors import Invalid, SecretLost, Unauthorized
+from risiti.features.reports import lists
 from risiti.idempotency import Keyed
-from risiti.insight import lists
+from risiti.infra.db import Paging
 from risiti.tenants.keys import Caller
 from risiti.tenants.sessions import Session
 from risiti.tenants.staff import Role

@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
-from risiti.db import RequestTransaction
-from risiti.errors import Conflict, Unavailable
+from risiti.common.errors import Conflict, Unavailable
 from risiti.idempotency.keys import KeyReused
 from risiti.idempotency.store import Claim, Granted, Store, Taken
-from risiti.logs import log
+from risiti.infra.db import RequestTransaction
+from risiti.infra.logs import log
 
 WAIT_SECONDS = 10.0
 LEASE_SECONDS = 6.0  # Shorter than the wait, so that a retry sent right after a crash takes over and is answered.

@@ -9,14 +9,14 @@ from functools import partial
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from risiti.db import RequestTransaction
-from risiti.errors import Refusal, Unauthorized
+from risiti.common.errors import Refusal, Unauthorized
 from risiti.idempotency import requests
 from risiti.idempotency.exchange import Exchange
 from risiti.idempotency.keys import parse_key
 from risiti.idempotency.leases import KEEP_SECONDS, LEASE_SECONDS, WAIT_SECONDS, Lease, Leases, slot_of
 from risiti.idempotency.replies import Reply, Seals
 from risiti.idempotency.store import Store
+from risiti.infra.db import RequestTransaction
 
 Identify = Callable[[HTTPConnection], str | int | Awaitable[str | int | None] | None]
 

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import asyncpg
 
-from risiti.clock import Clock
-from risiti.db import Database, lock_id
-from risiti.db.migrate import shipped
+from risiti.common.clock import Clock
 from risiti.idempotency.store import Claim, Granted, Taken
+from risiti.infra.db import Database, lock_id
+from risiti.infra.db.migrate import shipped
 
 _POOL_SIZE = 10
 _CONNECT_SECONDS = 5

@@ -5,9 +5,9 @@ import math
 import time
 from typing import Any
 
-from risiti.errors import Unavailable
+from risiti.common.errors import Unavailable
 from risiti.idempotency.store import Claim, Granted, Store, Taken
-from risiti.logs import log
+from risiti.infra.logs import log
 
 _CONNECTIONS = 32
 _ALONE_SECONDS = 5  # With nothing to fall back on, Redis is worth waiting for.

@@ -7,7 +7,7 @@ request, which may have had effects: only that same request can take it over.
 from dataclasses import dataclass
 from typing import Protocol
 
-from risiti.db import RequestTransaction
+from risiti.infra.db import RequestTransaction
 
 
 @dataclass(frozen=True, slots=True)

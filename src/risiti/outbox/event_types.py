@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from risiti.fields import not_among
+from risiti.common.fields import not_among
 
 _BY_SUBJECT = {
     "order": "paid reversed cancelled",

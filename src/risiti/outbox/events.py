@@ -12,10 +12,10 @@ from typing import Any
 
 from pydantic import Field
 
-from risiti.db import Insert, Page, Paging, Row, Sql, insert_together, lock_id, one, page
-from risiti.errors import Unavailable
-from risiti.fields import View
-from risiti.ids import derived_token, new_id
+from risiti.common.errors import Unavailable
+from risiti.common.fields import View
+from risiti.common.ids import derived_token, new_id
+from risiti.infra.db import Insert, Page, Paging, Row, Sql, insert_together, lock_id, one, page
 from risiti.outbox.jobs import NewJob, queued
 
 # About ten seconds in all. Only a long transaction that has published, such as an import's, makes a try fail.

@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from risiti import audit
-from risiti.audit import Actor
-from risiti.db import Database, Insert, Page, Paging, Sql, insert_together, one, page
-from risiti.errors import Conflict
-from risiti.fields import View
-from risiti.ids import new_id
+from risiti.common.errors import Conflict
+from risiti.common.fields import View
+from risiti.common.ids import new_id
+from risiti.infra import audit
+from risiti.infra.audit import Actor
+from risiti.infra.db import Database, Insert, Page, Paging, Sql, insert_together, one, page
 from risiti.outbox.handler import Job, LeaseLost
 
 CHANNEL = "risiti_jobs"

@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from risiti.clock import Clock
-from risiti.db import Database, DatabaseDown, Row, Sql
-from risiti.logs import log, once_in_a_while
+from risiti.common.clock import Clock
+from risiti.infra.db import Database, DatabaseDown, Row, Sql
+from risiti.infra.logs import log, once_in_a_while
 
 SLACK = timedelta(minutes=1)  # Nodes' clocks may differ by this much, and nothing is put right for less.
 _LOOK_EVERY = timedelta(seconds=2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from risiti.db import Sql, columns
+from risiti.infra.db import Sql, columns
 from risiti.outbox.handler import Job
 from risiti.outbox.jobs import Status
 

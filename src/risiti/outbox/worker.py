@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 
-from risiti.clock import Clock
-from risiti.db import Database, DatabaseDown
-from risiti.errors import Refusal, SecretLost
-from risiti.logs import log
+from risiti.common.clock import Clock
+from risiti.common.errors import Refusal, SecretLost
+from risiti.infra.db import Database, DatabaseDown
+from risiti.infra.logs import log
 from risiti.outbox import leases
 from risiti.outbox.fairness import share_out
 from risiti.outbox.handler import GiveUp, Handler, Job, Later, LeaseLost, Retry

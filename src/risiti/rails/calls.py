@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from risiti.net.http import NoAnswer, NotSent
+from risiti.infra.net.http import NoAnswer, NotSent
 from risiti.rails.notice import Failure
 from risiti.rails.rail import Context, Finding, Token
 from risiti.rails.wire import Field

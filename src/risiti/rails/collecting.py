@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from risiti.money import Money
+from risiti.common.money import Money
 from risiti.rails.notice import Notice
 
 

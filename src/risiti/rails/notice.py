@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, Self
 
-from risiti.money import Money
+from risiti.common.money import Money
 
 Leg = Literal["in", "out", "fee", "reversal"]
 FailureClass = Literal["decline", "config", "provider", "unknown"]

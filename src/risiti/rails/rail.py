@@ -9,12 +9,12 @@ from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr
 from pydantic_core import to_json
 
-from risiti.clock import Clock
-from risiti.errors import Invalid, Unauthorized
-from risiti.net.http import Client
+from risiti.common.clock import Clock
+from risiti.common.errors import Invalid, Unauthorized
+from risiti.infra.net.http import Client
+from risiti.infra.settings import Settings
 from risiti.rails.notice import Notice, Unreadable
 from risiti.rails.wire import redact
-from risiti.settings import Settings
 
 
 def _tidy(secret: SecretStr) -> SecretStr:
@@ -87,7 +87,7 @@ class Webhook:
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class Acknowledgement:
     """What became of a webhook, for providers that want it in the answer."""
 
     notice_id: str
@@ -135,9 +135,9 @@ class Rail(ABC, Generic[C]):
     def receive(self, webhook: Webhook) -> Notice:
         """Raises Unauthorized for a forgery. Anything authentic gives a notice, readable or not."""
         self.authenticate(webhook)
-        return self.make_sense_of(webhook)
+        return self.read_or_keep(webhook)
 
-    def make_sense_of(self, webhook: Webhook) -> Notice:
+    def read_or_keep(self, webhook: Webhook) -> Notice:
         try:
             notice = self.read(webhook)
         except Exception as error:  # Whatever went wrong, the body must be kept.
@@ -156,7 +156,7 @@ class Rail(ABC, Generic[C]):
     def read(self, webhook: Webhook) -> Notice:
         """Looks at no header, so that a stored body can be read again."""
 
-    def acknowledge(self, webhook: Webhook, heard: Heard) -> Answer:
+    def acknowledge(self, webhook: Webhook, acknowledgement: Acknowledgement) -> Answer:
         return Answer.json(received=True)
 
     async def prepare(self) -> None:

@@ -4,8 +4,8 @@ import hashlib
 import re
 from datetime import date, timedelta, timezone
 
-from risiti.errors import Invalid
-from risiti.money import Money
+from risiti.common.errors import Invalid
+from risiti.common.money import Money
 from risiti.rails.calls import ASK_THE_SELLER, NOT_CONFIRMED, TRY_LATER
 from risiti.rails.notice import Failure, FailureClass, Pending
 

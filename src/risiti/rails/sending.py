@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar
 
-from risiti.errors import Invalid
-from risiti.money import Money
+from risiti.common.errors import Invalid
+from risiti.common.money import Money
 from risiti.rails.notice import Notice, Pending
 
 
@@ -65,7 +65,7 @@ class NoRecord(Pending):
 
 
 class Sends(ABC):
-    operator_fields: ClassVar[tuple[str, ...]] = ()
+    initiator_fields: ClassVar[tuple[str, ...]] = ()
     """The credentials of an operator whose password is refused only in a later result, and locks after a few."""
 
     @property

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from pydantic_core import to_json
 
-from risiti.money import Money
+from risiti.common.money import Money
 
 _TEXT_LENGTH = 200
 _UNSTORABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")

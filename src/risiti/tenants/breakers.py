@@ -7,16 +7,16 @@ import random
 from datetime import datetime, timedelta
 from typing import Literal
 
-from risiti.clock import Clock
-from risiti.db import Database, Sql
-from risiti.errors import Unavailable
+from risiti.common.clock import Clock
+from risiti.common.errors import Unavailable
+from risiti.infra.db import Database, Sql
+from risiti.infra.settings import Settings
 from risiti.outbox import Event, Later, publish
 from risiti.rails.notice import Failure
-from risiti.settings import Settings
 from risiti.tenants.connection import Connection
 
 State = Literal["closed", "open", "half_open"]
-Stage = Literal["call", "result"]
+Installation = Literal["call", "result"]
 
 _ROW = "tenant_id = $1 AND connection_id = $2"
 _BURST = timedelta(seconds=1)
@@ -62,14 +62,14 @@ class Breakers:
             retry_after=max((open_until - now).total_seconds(), 1),
         )
 
-    async def observe(self, connection: Connection, stage: Stage, failure: Failure | None) -> None:
+    async def observe(self, connection: Connection, stage: Installation, failure: Failure | None) -> None:
         """A payer's decline shows that the provider works, so it counts as health."""
         if failure is None or failure.kind == "decline":
             await self._healthy(connection, stage)
         else:
             await self._failed(connection, stage, failure)
 
-    async def _healthy(self, connection: Connection, stage: Stage) -> None:
+    async def _healthy(self, connection: Connection, stage: Installation) -> None:
         # While it is open, good news about an older payment does not cut the pause short.
         await self._db.execute(
             f"""UPDATE breakers SET {stage}_failures = 0, open_until = NULL, probe_until = NULL,
@@ -78,7 +78,7 @@ class Breakers:
             *(connection.tenant.id, connection.id, self._clock.now()),
         )
 
-    async def _failed(self, connection: Connection, stage: Stage, failure: Failure) -> None:
+    async def _failed(self, connection: Connection, stage: Installation, failure: Failure) -> None:
         now, row = self._clock.now(), (connection.tenant.id, connection.id)
         async with self._db.transaction() as tx:
             (was,) = await tx.fetch(f"SELECT * FROM breakers WHERE {_ROW} FOR NO KEY UPDATE", *row)

@@ -12,20 +12,20 @@ from typing import Any
 
 from pydantic import Field, SecretStr
 
-from risiti import audit
-from risiti.clock import Clock
-from risiti.db import Database, Page, Paging, Row, Sql, one, page
-from risiti.errors import Invalid, NotFound
-from risiti.fields import Form, Moment, Name, Url, View, parse
-from risiti.ids import new_id
-from risiti.net import guard
-from risiti.net.http import Clients
+from risiti.common.clock import Clock
+from risiti.common.errors import Invalid, NotFound
+from risiti.common.fields import Form, Moment, Name, Url, View, parse
+from risiti.common.ids import new_id
+from risiti.infra import audit
+from risiti.infra.db import Database, Page, Paging, Row, Sql, one, page
+from risiti.infra.net import guard
+from risiti.infra.net.http import Clients
+from risiti.infra.settings import Settings
 from risiti.outbox import Event, NewJob, enqueue, publish
 from risiti.rails.listing import Lists
 from risiti.rails.rail import Context, Credentials
 from risiti.rails.registry import RAILS
-from risiti.settings import Settings
-from risiti.tenants import breakers, operators, tenants
+from risiti.tenants import breakers, initiators, tenants
 from risiti.tenants.connection import Connection, Urls
 from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
@@ -154,7 +154,7 @@ class Connections:
             if form.credentials or "base_url" in changes:
                 await breakers.reset(tx, tenant.id, id)
             if form.credentials.keys() & set(getattr(RAILS[old["provider"]], "operator_fields", ())):
-                await operators.forget(tx, tenant.id, id)
+                await initiators.forget(tx, tenant.id, id)
             changed = ", ".join(sorted(form.model_fields_set))
             await audit.write(tx, caller.actor, self._clock.now(), id, "changed", changed)
             # These decide where money goes, and whose notices are believed.

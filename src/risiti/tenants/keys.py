@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 
 from pydantic import Field
 
-from risiti import audit
-from risiti.audit import Actor
-from risiti.db import Database, Page, Paging, Sql, columns, one, page
-from risiti.errors import Conflict, Forbidden, Refusal, Unauthorized
-from risiti.fields import Form, Name, View
-from risiti.ids import new_id
+from risiti.common.errors import Conflict, Forbidden, Refusal, Unauthorized
+from risiti.common.fields import Form, Name, View
+from risiti.common.ids import new_id
+from risiti.infra import audit
+from risiti.infra.audit import Actor
+from risiti.infra.db import Database, Page, Paging, Sql, columns, one, page
 from risiti.tenants import throttle
 from risiti.tenants.tenants import Tenant
 
@@ -179,3 +179,8 @@ async def get(db: Sql, tenant_id: str, id: str) -> KeyView:
 
 async def find(db: Sql, tenant_id: str, paging: Paging) -> Page[KeyView]:
     return await page(db, KeyView.model_validate, "api_keys", tenant_id, paging)
+
+
+def operator_of(tenant: Tenant) -> Caller:
+    """Whoever has a shell on the server may do anything."""
+    return Caller(tenant, Actor(tenant.id, "operator"), payouts=True, manage=True, owner=True)

@@ -10,10 +10,10 @@ from functools import cache
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from risiti import audit
-from risiti.audit import Actor
-from risiti.db import Database, Row, Sql
-from risiti.errors import Invalid, NotFound, Refusal
+from risiti.common.errors import Invalid, NotFound, Refusal
+from risiti.infra import audit
+from risiti.infra.audit import Actor
+from risiti.infra.db import Database, Row, Sql
 from risiti.tenants import staff, tenants, throttle
 from risiti.tenants.keys import Caller
 from risiti.tenants.staff import Member, digest

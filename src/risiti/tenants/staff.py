@@ -8,11 +8,11 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator
 
-from risiti import audit
-from risiti.db import Database, Sql, lock_id, one
-from risiti.errors import Conflict, Forbidden
-from risiti.fields import Email, Form, View
-from risiti.ids import new_id
+from risiti.common.errors import Conflict, Forbidden
+from risiti.common.fields import Email, Form, View
+from risiti.common.ids import new_id
+from risiti.infra import audit
+from risiti.infra.db import Database, Sql, lock_id, one
 from risiti.tenants.keys import Caller
 
 Role = Literal["viewer", "clerk", "owner"]

@@ -8,13 +8,14 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field, model_validator
 
-from risiti import audit, countries, phones
-from risiti.audit import Actor
-from risiti.db import Sql, columns
-from risiti.errors import Forbidden, Invalid, NotFound
-from risiti.fields import Form, Name, Note
-from risiti.ids import new_id
-from risiti.settings import Network, Settings
+from risiti.common import countries, phones
+from risiti.common.errors import Forbidden, Invalid, NotFound
+from risiti.common.fields import Form, Name, Note
+from risiti.common.ids import new_id
+from risiti.infra import audit
+from risiti.infra.audit import Actor
+from risiti.infra.db import Sql, columns
+from risiti.infra.settings import IpRange, Settings
 
 _RETRIES_COME_FOR = timedelta(days=7)  # As long as a stored reply is kept for them.
 
@@ -69,7 +70,7 @@ class Tenant:
     mode: Literal["test", "live"]
     time_zone: str
     country: str
-    allow_networks: Sequence[Network]
+    allow_networks: Sequence[IpRange]
     suspended: bool = False
     requests_per_minute: int | None = None
     held_since: datetime | None = None
@@ -94,7 +95,7 @@ class Tenant:
         if self.suspended:
             raise Forbidden("This business is suspended. Ask whoever runs this server.", code="tenant-suspended")
 
-    def may_reach(self, settings: Settings) -> tuple[Network, ...]:
+    def may_reach(self, settings: Settings) -> tuple[IpRange, ...]:
         """The non-public ranges that the address guard lets through."""
         return (*settings.allow_networks, *self.allow_networks)
 
@@ -119,7 +120,7 @@ async def every(db: Sql) -> list[Tenant]:
     return [Tenant(**row) for row in await db.fetch(f"SELECT {columns(Tenant)} FROM tenants ORDER BY id")]
 
 
-async def allow(tx: Sql, actor: Actor, networks: Sequence[Network], now: datetime) -> Tenant:
+async def allow(tx: Sql, actor: Actor, networks: Sequence[IpRange], now: datetime) -> Tenant:
     """For the operator alone: a tenant must not widen its own reach."""
     await tx.execute("UPDATE tenants SET allow_networks = $2 WHERE id = $1", actor.tenant_id, networks)
     await audit.write(tx, actor, now, actor.tenant_id, "networks_allowed", ", ".join(map(str, networks)))

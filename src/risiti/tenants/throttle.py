@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from ipaddress import ip_network
 
-from risiti.db import Database, Sql
-from risiti.errors import Refusal
+from risiti.common.errors import Refusal
+from risiti.infra.db import Database, Sql
 
 _SWEPT = 10  # Ended windows removed by each try: more than a try can add.
 

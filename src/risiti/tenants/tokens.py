@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 
-from risiti.clock import Clock
-from risiti.db import Database
+from risiti.common.clock import Clock
+from risiti.infra.db import Database
 from risiti.rails.calls import ProviderError
 from risiti.rails.rail import Token
 from risiti.tenants.vault import Vault

@@ -8,9 +8,9 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.bills import bills, opt_in
-from risiti.bills.bills import BillView, NewBill
-from risiti.db import Page, Paging
+from risiti.features.bills import bills, opt_in
+from risiti.features.bills.bills import BillView, NewBill
+from risiti.infra.db import Page, Paging
 
 router = router_for("Bills")
 

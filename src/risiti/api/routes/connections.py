@@ -1,6 +1,6 @@
 from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
-from risiti.collect import checkup
-from risiti.db import Page
+from risiti.features.connections import checkup
+from risiti.infra.db import Page
 from risiti.tenants.connections import ConnectionChange, ConnectionView, NewConnection
 from risiti.tenants.keys import Caller
 

@@ -7,10 +7,10 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.books import customers
-from risiti.books.customers import CustomerChange, NewCustomer
 from risiti.books.views import CustomerView
-from risiti.db import Page, Paging
+from risiti.features.customers import customers
+from risiti.features.customers.customers import CustomerChange, NewCustomer
+from risiti.infra.db import Page, Paging
 
 router = router_for("Customers")
 

@@ -1,10 +1,10 @@
 from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
-from risiti.db import Page
-from risiti.errors import Invalid
-from risiti.fields import not_among
-from risiti.jobs import handlers
-from risiti.notify import endpoints
-from risiti.notify.endpoints import EndpointChange, EndpointView, IssuedEndpoint, NewEndpoint
+from risiti.app import handlers
+from risiti.common.errors import Invalid
+from risiti.common.fields import not_among
+from risiti.features.webhooks import endpoints
+from risiti.features.webhooks.endpoints import EndpointChange, EndpointView, IssuedEndpoint, NewEndpoint
+from risiti.infra.db import Page
 from risiti.outbox import events, jobs
 from risiti.outbox.event_types import EventType
 from risiti.outbox.events import EventView

@@ -4,10 +4,10 @@ from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 
 from risiti.api.params import Since, StepwiseEngine, TheCaller, TheEngine, Until, router_for
-from risiti.books.export import Sheet, export
-from risiti.imports import customers
-from risiti.imports.customers import Imported, Options
-from risiti.tables import MAX_BYTES
+from risiti.features.imports import customers
+from risiti.features.imports.customers import Imported, Options
+from risiti.features.reports.export import Sheet, export
+from risiti.infra.spreadsheets import MAX_BYTES
 
 router = router_for("Import and export")
 UPLOADS = {"/v1/customers/import": MAX_BYTES}

@@ -9,11 +9,11 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.books import journal
-from risiti.books.timeline import Step
 from risiti.books.views import ChangeView, EntryView, NoticeView, ReceiptView
-from risiti.collect import intake
-from risiti.db import Page, Paging
+from risiti.features.intake import intake
+from risiti.features.reports import journal
+from risiti.features.reports.timeline import Step
+from risiti.infra.db import Page, Paging
 
 router = router_for("Journal")
 
@@ -74,8 +74,8 @@ async def get_notice(engine: TheEngine, caller: TheCaller, id: str) -> NoticeVie
 @router.post("/notices/{id}/rerun")
 async def rerun_notice(engine: TheEngine, caller: TheCaller, id: str) -> NoticeView:
     """Reads and books an unreadable notice again. The answer is the new notice that this makes."""
-    verdict = await intake.rerun(engine, caller.actor, id)
-    return await journal.notice(engine.db, caller.tenant.id, verdict.notice_id)
+    result = await intake.rerun(engine, caller.actor, id)
+    return await journal.notice(engine.db, caller.tenant.id, result.notice_id)
 
 
 @router.get("/audit")

@@ -1,5 +1,5 @@
 from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
-from risiti.db import Page
+from risiti.infra.db import Page
 from risiti.tenants import keys
 from risiti.tenants.keys import IssuedKey, KeyView, NewKey, Rotation
 

@@ -9,13 +9,13 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.db import Page, Paging
-from risiti.notify import alerts, channels, messages, templates
-from risiti.notify.alerts import AlertView, Contacts
-from risiti.notify.channels import ChannelChange, ChannelView, NewChannel, Trial
-from risiti.notify.gateways.gateway import Outcome
-from risiti.notify.messages import MessageView
-from risiti.notify.templates import Preview, Template, TemplateChange
+from risiti.features.messages import alerts, channels, messages, templates
+from risiti.features.messages.alerts import AlertView, Contacts
+from risiti.features.messages.channels import ChannelChange, ChannelView, NewChannel, Trial
+from risiti.features.messages.gateways.gateway import Outcome
+from risiti.features.messages.messages import MessageView
+from risiti.features.messages.templates import Preview, Template, TemplateChange
+from risiti.infra.db import Page, Paging
 
 router = router_for("Messages")
 

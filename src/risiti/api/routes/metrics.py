@@ -5,8 +5,8 @@ import hmac
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from risiti.api.params import TheEngine
-from risiti.errors import Unauthorized
-from risiti.operations import metrics
+from risiti.common.errors import Unauthorized
+from risiti.features.operations import metrics
 
 router = APIRouter()
 

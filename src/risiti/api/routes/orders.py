@@ -9,11 +9,11 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.books import orders
 from risiti.books.model import OrderStatus
-from risiti.books.orders import NewOrder
 from risiti.books.views import OrderView
-from risiti.db import Page, Paging
+from risiti.features.orders import orders
+from risiti.features.orders.orders import NewOrder
+from risiti.infra.db import Page, Paging
 
 router = router_for("Orders")
 

@@ -12,18 +12,17 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.books import payments
-from risiti.books.model import PaymentStatus
-from risiti.books.timeline import Step
+from risiti.books.model import Found, PaymentStatus
 from risiti.books.views import PaymentView
-from risiti.collect import poll
-from risiti.collect.start import NewPayment, start_payment
-from risiti.db import Page, Paging
+from risiti.features.payments import payments, poll
+from risiti.features.payments.start import NewPayment, start_payment
+from risiti.features.reports.timeline import Step
+from risiti.infra.db import Page, Paging
 
 router = router_for("Payments")
 
 
-def mark_found(response: Response, found: payments.Found) -> None:
+def mark_found(response: Response, found: Found) -> None:
     response.status_code = 200 if found == "same_reference" else 201
     if found == "same_key":
         response.headers["Idempotent-Replayed"] = "true"

@@ -14,15 +14,13 @@ from risiti.api.params import (
     router_for,
 )
 from risiti.api.routes.payments import mark_found
-from risiti.books import payouts
 from risiti.books.model import PayoutStatus
-from risiti.books.timeline import Step
 from risiti.books.views import PayoutView
-from risiti.db import Page, Paging
-from risiti.fields import Form, line
-from risiti.payouts import send
-from risiti.payouts.start import NewPayout, NewRefund, start_payout, start_refund
-from risiti.tenants import limits
+from risiti.common.fields import Form, line
+from risiti.features.payouts import limits, payouts, send
+from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
+from risiti.features.reports.timeline import Step
+from risiti.infra.db import Page, Paging
 
 router = router_for("Money out")
 

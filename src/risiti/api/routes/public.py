@@ -5,7 +5,7 @@ from starlette.datastructures import URL
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 from risiti.api.params import TheEngine
-from risiti.collect import poll
+from risiti.features.payments import poll
 
 router = APIRouter(tags=["Public"])
 

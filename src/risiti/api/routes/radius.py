@@ -1,10 +1,10 @@
 from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
-from risiti.collect.checkup import Checkup
-from risiti.db import Page
-from risiti.radius import checks, databases, passwords, routers
-from risiti.radius.databases import NewRadiusDatabase, RadiusDatabaseChange, RadiusDatabaseView
-from risiti.radius.passwords import NewPassword, PasswordSet
-from risiti.radius.routers import NewRouter, RouterChange, RouterView
+from risiti.features.access import checks, databases, passwords, routers
+from risiti.features.access.databases import NewRadiusDatabase, RadiusDatabaseChange, RadiusDatabaseView
+from risiti.features.access.passwords import NewPassword, PasswordSet
+from risiti.features.access.routers import NewRouter, RouterChange, RouterView
+from risiti.features.connections.checkup import Checkup
+from risiti.infra.db import Page
 from risiti.rails.rail import Finding
 
 router = router_for("RADIUS")

@@ -8,11 +8,11 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.db import Page, Paging
-from risiti.reconcile import lookups, pulls, report
-from risiti.reconcile.lookups import LookupView, NewLookup
-from risiti.reconcile.pulls import Window
-from risiti.reconcile.report import Report, Source
+from risiti.features.reconciliation import lookups, pulls, report
+from risiti.features.reconciliation.lookups import LookupView, NewLookup
+from risiti.features.reconciliation.pulls import Window
+from risiti.features.reconciliation.report import Report, Source
+from risiti.infra.db import Page, Paging
 
 router = router_for("Reconciliation")
 

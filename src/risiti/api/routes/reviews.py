@@ -10,11 +10,12 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.books import reviews, staff, suggestions
 from risiti.books.model import ReviewKind
-from risiti.books.reviews import Assignment, Resolution
 from risiti.books.views import ReceiptView, ReviewView
-from risiti.db import Page, Paging
+from risiti.features.receipts import manual
+from risiti.features.reviews import reviews, suggestions
+from risiti.features.reviews.reviews import Assignment, Resolution
+from risiti.infra.db import Page, Paging
 
 router = router_for("Reviews")
 
@@ -52,18 +53,18 @@ async def resolve_review(engine: TheEngine, caller: TheCaller, id: str, form: Re
 
 @router.post("/receipts", status_code=201, responses={200: {"model": ReceiptView}})
 async def create_receipt(
-    engine: TheEngine, caller: TheCaller, keyed: TheKey, form: staff.ManualReceipt, response: Response
+    engine: TheEngine, caller: TheCaller, keyed: TheKey, form: manual.ManualReceipt, response: Response
 ) -> ReceiptView:
     """Books cash, or an M-Pesa payment by its code. A code that is already booked gives its receipt, with 200."""
-    receipt, is_new = await staff.enter_receipt(engine.books, caller.actor, form, keyed)
+    receipt, is_new = await manual.enter_receipt(engine.books, caller.actor, form, keyed)
     response.status_code = 201 if is_new else 200
     return receipt
 
 
 @router.post("/receipts/{id}/void")
-async def void_receipt(engine: TheEngine, caller: TheCaller, id: str, form: staff.Voiding) -> ReceiptView:
+async def void_receipt(engine: TheEngine, caller: TheCaller, id: str, form: manual.Voiding) -> ReceiptView:
     """Undoes a manual receipt that was entered by mistake."""
-    return await staff.void_receipt(engine.books, caller.actor, id, form)
+    return await manual.void_receipt(engine.books, caller.actor, id, form)
 
 
 @router.post("/receipts/{id}/assign")

@@ -1,6 +1,6 @@
 from risiti.api.params import TheCaller, TheEngine, router_for
-from risiti.notify import samples
-from risiti.notify.samples import NewSample, SampleDelivery
+from risiti.features.webhooks import samples
+from risiti.features.webhooks.samples import NewSample, SampleDelivery
 
 router = router_for("Events")
 

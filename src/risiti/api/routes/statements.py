@@ -3,12 +3,12 @@ from typing import Annotated
 from fastapi import Query, Request
 
 from risiti.api.params import StepwiseEngine, TheCaller, TheEngine, ThePage, router_for
-from risiti.db import Page
-from risiti.reconcile.report import Report
-from risiti.reconcile.statements import importing, mappings
-from risiti.reconcile.statements.importing import StatementImport
-from risiti.reconcile.statements.mappings import MappingChange, MappingView, NewMapping
-from risiti.tables import MAX_BYTES
+from risiti.features.reconciliation.report import Report
+from risiti.features.reconciliation.statements import importing, mappings
+from risiti.features.reconciliation.statements.importing import StatementImport
+from risiti.features.reconciliation.statements.mappings import MappingChange, MappingView, NewMapping
+from risiti.infra.db import Page
+from risiti.infra.spreadsheets import MAX_BYTES
 
 router = router_for("Statements")
 

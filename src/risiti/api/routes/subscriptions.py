@@ -9,12 +9,12 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.db import Page, Paging
-from risiti.subscriptions import cutoffs, plans, subscriptions
-from risiti.subscriptions.cutoffs import Confirmation, Cutoffs, Pause
-from risiti.subscriptions.model import Plan, Status, SubscriptionView
-from risiti.subscriptions.plans import NewPlan, PlanChange
-from risiti.subscriptions.subscriptions import Extension, NewSubscription, SubscriptionChange
+from risiti.features.subscriptions import cutoffs, plans, subscriptions
+from risiti.features.subscriptions.cutoffs import Confirmation, Cutoffs, Pause
+from risiti.features.subscriptions.model import Plan, Status, SubscriptionView
+from risiti.features.subscriptions.plans import NewPlan, PlanChange
+from risiti.features.subscriptions.subscriptions import Extension, NewSubscription, SubscriptionChange
+from risiti.infra.db import Page, Paging
 
 router = router_for("Subscriptions")
 

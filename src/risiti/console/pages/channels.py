@@ -5,15 +5,15 @@ from typing import Any
 from pydantic import create_model
 from starlette.responses import Response
 
+from risiti.common.errors import Conflict, NotFound
+from risiti.common.fields import Url, parse
 from risiti.console.model_form import ModelForm
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.errors import Conflict, NotFound
-from risiti.fields import Url, parse
-from risiti.notify import alerts, channels
-from risiti.notify.alerts import Contacts
-from risiti.notify.channels import ChannelChange, NewChannel, Trial
-from risiti.notify.gateways import GATEWAYS
+from risiti.features.messages import alerts, channels
+from risiti.features.messages.alerts import Contacts
+from risiti.features.messages.channels import ChannelChange, NewChannel, Trial
+from risiti.features.messages.gateways import GATEWAYS
 
 router = Router()
 

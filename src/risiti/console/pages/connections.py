@@ -3,12 +3,12 @@ from typing import Any
 from pydantic import create_model
 from starlette.responses import Response
 
-from risiti.collect import checkup
+from risiti.common.errors import NotFound
+from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.errors import NotFound
-from risiti.fields import parse
+from risiti.features.connections import checkup
 from risiti.rails.bank.mapping import PRESETS
 from risiti.rails.rail import Rail
 from risiti.rails.registry import RAILS

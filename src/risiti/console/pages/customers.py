@@ -1,13 +1,13 @@
 from starlette.responses import Response
 
-from risiti.books import customers
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
-from risiti.insight import lists
-from risiti.notify import messages
-from risiti.radius import passwords
-from risiti.subscriptions import plans, subscriptions
+from risiti.features.access import passwords
+from risiti.features.customers import customers
+from risiti.features.messages import messages
+from risiti.features.reports import lists
+from risiti.features.subscriptions import plans, subscriptions
+from risiti.infra.db import Paging
 
 router = Router()
 

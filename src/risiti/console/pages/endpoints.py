@@ -1,11 +1,11 @@
 from starlette.responses import Response
 
+from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.fields import parse
-from risiti.notify import endpoints
-from risiti.notify.endpoints import EndpointChange, NewEndpoint
+from risiti.features.webhooks import endpoints
+from risiti.features.webhooks.endpoints import EndpointChange, NewEndpoint
 
 router = Router()
 

@@ -6,14 +6,14 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 from starlette.responses import Response, StreamingResponse
 
-from risiti.books.export import Sheet, export
+from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.fields import parse
-from risiti.imports import customers, uploads
-from risiti.imports.customers import Options
-from risiti.tables import MAX_BYTES
+from risiti.features.imports import customers, uploads
+from risiti.features.imports.customers import Options
+from risiti.features.reports.export import Sheet, export
+from risiti.infra.spreadsheets import MAX_BYTES
 
 router = Router()
 

@@ -2,8 +2,8 @@ from starlette.responses import Response
 
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
-from risiti.insight import lists
+from risiti.features.reports import lists
+from risiti.infra.db import Paging
 from risiti.outbox import jobs
 
 router = Router()

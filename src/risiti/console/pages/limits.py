@@ -1,11 +1,11 @@
 from starlette.responses import Response
 
+from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.fields import parse
-from risiti.tenants import limits
-from risiti.tenants.limits import Limit
+from risiti.features.payouts import limits
+from risiti.features.payouts.limits import Limit
 
 router = Router()
 

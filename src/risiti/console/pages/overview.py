@@ -3,8 +3,8 @@ from starlette.responses import Response
 from risiti.console import chart
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
-from risiti.insight import attention, lists, tallies
+from risiti.features.reports import attention, lists, tallies
+from risiti.infra.db import Paging
 
 router = Router()
 

@@ -3,15 +3,15 @@
 from starlette.datastructures import URL
 from starlette.responses import Response
 
-from risiti.collect import paypage
-from risiti.collect.paypage import PayPageChange, Request
+from risiti.common.errors import Conflict
+from risiti.common.fields import parse
 from risiti.console import forms, rendering
 from risiti.console.model_form import ModelForm
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
-from risiti.errors import Conflict
-from risiti.fields import parse
+from risiti.features.payments import pay_page
+from risiti.features.payments.pay_page import PayPageChange, Request
+from risiti.infra.db import Paging
 from risiti.rails.collecting import Collects
 from risiti.rails.registry import RAILS
 
@@ -22,8 +22,8 @@ _SETTINGS = "/console/setup/pay-page"
 
 @router.page("/pay/{token}", "public")
 async def form(visit: Visit, token: str) -> Response:
-    counter = await paypage.counter(visit.engine, token)
-    ways = await paypage.ways(visit.engine, counter)
+    counter = await pay_page.counter(visit.engine, token)
+    ways = await pay_page.ways(visit.engine, counter)
     way = next((each for each in ways if each.id == visit.query.get("by")), ways[0] if ways else None)
     response = visit.render("pay/form.html", counter=counter, ways=ways, way=way)
     if way and way.style == "checkout":  # Its answer is a redirect to the provider, or in a test to a simulator.
@@ -34,19 +34,19 @@ async def form(visit: Visit, token: str) -> Response:
 
 @router.action("/pay/{token}", "public")
 async def pay(visit: Visit, token: str) -> Response:
-    counter = await paypage.counter(visit.engine, token)
+    counter = await pay_page.counter(visit.engine, token)
     if counter.is_open and visit.text("currency") not in ("", counter.currency):
         raise Conflict(f"This page now takes {counter.currency}. Please check the amount, and send it again.")
     typed = visit.text("amount") if counter.currency else ""
     request = visit.parse(Request, amount_minor=forms.minor_units(typed, counter.currency) if typed else None)
-    payment = await paypage.pay(visit.engine, counter, visit.keyed, request, visit.address)
+    payment = await pay_page.pay(visit.engine, counter, visit.keyed, request, visit.address)
     return visit.done(to=(payment.is_open and payment.checkout_url) or URL(str(payment.return_url)).path)
 
 
 @router.page("/pay/{token}/{secret}", "public")
 async def result(visit: Visit, token: str, secret: str) -> Response:
-    counter = await paypage.counter(visit.engine, token)
-    return visit.render("pay/result.html", counter=counter, outcome=await paypage.outcome(visit.db, counter, secret))
+    counter = await pay_page.counter(visit.engine, token)
+    return visit.render("pay/result.html", counter=counter, outcome=await pay_page.outcome(visit.db, counter, secret))
 
 
 async def _settings(visit: Visit) -> ModelForm[PayPageChange]:
@@ -63,19 +63,19 @@ async def _settings(visit: Visit) -> ModelForm[PayPageChange]:
 
 @router.page(_SETTINGS, "owner")
 async def settings(visit: Visit) -> Response:
-    stored = (await paypage.get(visit.engine, visit.tenant)).model_dump()
+    stored = (await pay_page.get(visit.engine, visit.tenant)).model_dump()
     return visit.render("setup/pay_page.html", form=await _settings(visit), stored=stored)
 
 
 @router.action(_SETTINGS, "owner")
 async def change_settings(visit: Visit) -> Response:
     values = (await _settings(visit)).values(visit, editing=True)
-    await paypage.change(visit.engine, visit.caller, parse(PayPageChange, values))
+    await pay_page.change(visit.engine, visit.caller, parse(PayPageChange, values))
     return visit.done("Saved.")
 
 
 @router.action("/console/orders/{id}/link", "clerk")
 async def order_link(visit: Visit, id: str) -> Response:
-    link = await paypage.link(visit.engine, visit.tenant, id)
+    link = await pay_page.link(visit.engine, visit.tenant, id)
     advice = "Send it to the payer. It shows the order's reference and what is owed, and nothing else."
     return visit.render("setup/secret.html", title="A link to pay this order", secret=link.url, advice=advice)

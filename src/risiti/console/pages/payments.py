@@ -1,14 +1,14 @@
 from starlette.responses import Response
 
-from risiti.books import journal, orders, payments
 from risiti.books.model import OrderStatus, PaymentStatus
 from risiti.books.views import PaymentView
-from risiti.collect import poll
 from risiti.console import story
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
-from risiti.insight import lists
+from risiti.features.orders import orders
+from risiti.features.payments import payments, poll
+from risiti.features.reports import journal, lists
+from risiti.infra.db import Paging
 
 router = Router()
 

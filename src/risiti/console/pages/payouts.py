@@ -9,19 +9,18 @@ from cryptography.exceptions import InvalidTag
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from risiti.books import journal, payouts
 from risiti.books.model import PayoutStatus
 from risiti.books.views import PayoutView
+from risiti.common.errors import NotFound, SecretLost
+from risiti.common.fields import parse
 from risiti.console import story
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
-from risiti.errors import NotFound, SecretLost
-from risiti.fields import parse
+from risiti.features.payouts import payouts, send
+from risiti.features.payouts.start import NewPayout, NewRefund, Where, destination_of, start_payout, start_refund
+from risiti.features.reports import journal, lists
 from risiti.idempotency import Keyed
-from risiti.insight import lists
-from risiti.payouts import send
-from risiti.payouts.start import NewPayout, NewRefund, Where, destination_of, start_payout, start_refund
+from risiti.infra.db import Paging
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 

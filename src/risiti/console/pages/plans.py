@@ -4,14 +4,14 @@ from typing import Any
 
 from starlette.responses import Response
 
+from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.fields import parse
-from risiti.subscriptions import cutoffs, plans
-from risiti.subscriptions.cutoffs import Confirmation, Pause
-from risiti.subscriptions.model import Plan
-from risiti.subscriptions.plans import NewPlan, PlanChange
+from risiti.features.subscriptions import cutoffs, plans
+from risiti.features.subscriptions.cutoffs import Confirmation, Pause
+from risiti.features.subscriptions.model import Plan
+from risiti.features.subscriptions.plans import NewPlan, PlanChange
 
 router = Router()
 

@@ -2,13 +2,15 @@ from dataclasses import replace
 
 from starlette.responses import Response
 
-from risiti.books import journal, payouts, reviews, staff
+from risiti.common.money import Money
 from risiti.console import story
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
-from risiti.insight import lists
-from risiti.money import Money
+from risiti.features.payouts import payouts
+from risiti.features.receipts import manual
+from risiti.features.reports import journal, lists
+from risiti.features.reviews import reviews
+from risiti.infra.db import Paging
 
 router = Router()
 
@@ -45,7 +47,7 @@ async def move_to_another_owner(visit: Visit, id: str) -> Response:
 @router.action("/console/receipts/{id}/void", "clerk")
 async def void(visit: Visit, id: str) -> Response:
     await journal.receipt(visit.db, visit.tenant.id, id)
-    await staff.void_receipt(visit.engine.books, visit.caller.actor, id, visit.parse(staff.Voiding))
+    await manual.void_receipt(visit.engine.books, visit.caller.actor, id, visit.parse(manual.Voiding))
     return visit.done("The receipt is void.")
 
 
@@ -57,8 +59,8 @@ async def cash_form(visit: Visit) -> Response:
 
 @router.action("/console/receipts/new", "clerk")
 async def enter_receipt(visit: Visit) -> Response:
-    form = visit.parse(staff.ManualReceipt, occurred_at=visit.moment("occurred_at"))
-    receipt, is_new = await staff.enter_receipt(visit.engine.books, visit.caller.actor, form, visit.keyed)
+    form = visit.parse(manual.ManualReceipt, occurred_at=visit.moment("occurred_at"))
+    receipt, is_new = await manual.enter_receipt(visit.engine.books, visit.caller.actor, form, visit.keyed)
     amount = Money(receipt.amount_minor, receipt.currency)
     said = f"{amount} is booked." if is_new else "That code was booked already, so nothing was added."
     return visit.done(said, f"/console/receipts/{receipt.id}")

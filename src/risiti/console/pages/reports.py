@@ -2,12 +2,12 @@ from starlette.responses import Response
 
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
+from risiti.features.reconciliation import pulls, report
+from risiti.features.reconciliation.pulls import Window
+from risiti.features.reconciliation.report import Source
+from risiti.infra.db import Paging
 from risiti.rails.listing import Lists
 from risiti.rails.registry import RAILS
-from risiti.reconcile import pulls, report
-from risiti.reconcile.pulls import Window
-from risiti.reconcile.report import Source
 
 router = Router()
 

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 from starlette.responses import Response
 
-from risiti.books import journal, reviews, suggestions
 from risiti.books.views import ReviewView
+from risiti.common.money import Money
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.insight import lists
-from risiti.money import Money
+from risiti.features.reports import journal, lists
+from risiti.features.reviews import reviews, suggestions
 
 router = Router()
 

@@ -4,14 +4,14 @@ from typing import Any
 
 from starlette.responses import Response
 
+from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
-from risiti.fields import parse
-from risiti.radius import checks, databases, routers
-from risiti.radius.databases import NewRadiusDatabase, RadiusDatabaseChange
-from risiti.radius.routers import NewRouter, RouterChange
+from risiti.features.access import checks, databases, routers
+from risiti.features.access.databases import NewRadiusDatabase, RadiusDatabaseChange
+from risiti.features.access.routers import NewRouter, RouterChange
+from risiti.infra.db import Paging
 
 router = Router()
 

@@ -2,11 +2,11 @@ from starlette.responses import Response
 
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
-from risiti.insight import search
+from risiti.features.reconciliation import lookups, whereabouts
+from risiti.features.reports import search
+from risiti.infra.db import Paging
 from risiti.rails.listing import LooksUp
 from risiti.rails.registry import RAILS
-from risiti.reconcile import lookups, whereabouts
 
 router = Router()
 

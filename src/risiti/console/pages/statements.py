@@ -1,17 +1,17 @@
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
+from risiti.common.errors import Invalid
+from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.db import Paging
-from risiti.errors import Invalid
-from risiti.fields import parse
-from risiti.imports import uploads
-from risiti.reconcile.statements import mappings
-from risiti.reconcile.statements.importing import StatementImport, import_statement
-from risiti.reconcile.statements.mappings import MappingChange, NewMapping
-from risiti.tables import MAX_BYTES
+from risiti.features.imports import uploads
+from risiti.features.reconciliation.statements import mappings
+from risiti.features.reconciliation.statements.importing import StatementImport, import_statement
+from risiti.features.reconciliation.statements.mappings import MappingChange, NewMapping
+from risiti.infra.db import Paging
+from risiti.infra.spreadsheets import MAX_BYTES
 
 router = Router()
 

@@ -1,10 +1,10 @@
 from starlette.responses import Response
 
+from risiti.common.fields import parse
 from risiti.console.router import Router
 from risiti.console.visit import Visit
-from risiti.fields import parse
-from risiti.notify import templates
-from risiti.notify.templates import TemplateChange
+from risiti.features.messages import templates
+from risiti.features.messages.templates import TemplateChange
 
 router = Router()
 

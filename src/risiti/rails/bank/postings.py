@@ -2,7 +2,7 @@
 
 import re
 
-from risiti.money import Money
+from risiti.common.money import Money
 from risiti.rails import safaricom
 from risiti.rails.bank.credentials import BankCredentials
 from risiti.rails.bank.document import Document

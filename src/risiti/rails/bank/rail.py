@@ -2,12 +2,12 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from risiti.errors import Unauthorized
+from risiti.common.errors import Unauthorized
 from risiti.rails.bank import postings
 from risiti.rails.bank.credentials import BankCredentials
 from risiti.rails.bank.values import first
 from risiti.rails.notice import Enquiry, Movement, Notice
-from risiti.rails.rail import Answer, Finding, Heard, Rail, Webhook
+from risiti.rails.rail import Acknowledgement, Answer, Finding, Rail, Webhook
 from risiti.rails.wire import redact
 
 
@@ -65,13 +65,17 @@ class Bank(Rail[BankCredentials]):
         password = re.escape(self.credentials.password.get_secret_value().encode())
         return re.sub(rb'(?<=[">=])%s(?=["<&]|\Z)' % password, b"[redacted]", body)
 
-    def acknowledge(self, webhook: Webhook, heard: Heard) -> Answer:
+    def acknowledge(self, webhook: Webhook, acknowledgement: Acknowledgement) -> Answer:
         bank = self.credentials.bank
         feed, document = bank.recognise(webhook.body) or (bank.likeliest(webhook.body), lambda _: None)
         reply = feed.reply
-        if feed.question and self.credentials.reject_unknown_accounts and not heard.payee:
+        if feed.question and self.credentials.reject_unknown_accounts and not acknowledgement.payee:
             reply = feed.question.refusal
-        ours = {"notice": heard.notice_id, "payee": heard.payee, "account": self.credentials.account_number}
+        ours = {
+            "notice": acknowledgement.notice_id,
+            "payee": acknowledgement.payee,
+            "account": self.credentials.account_number,
+        }
         return reply.answer(ours, document)
 
     async def check(self) -> list[Finding]:

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import UTC
 
-from risiti.money import Money
-from risiti.placeholders import is_placeholder
+from risiti.common.money import Money
+from risiti.common.placeholders import is_placeholder
 from risiti.rails.calls import ProviderError, reading
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.flutterwave import declines

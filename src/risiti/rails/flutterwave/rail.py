@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import datetime
 
-from risiti.errors import Invalid
-from risiti.money import Money
+from risiti.common.errors import Invalid
+from risiti.common.money import Money
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.flutterwave import charges, refunds, transfers, webhooks
@@ -39,8 +39,8 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
         else:
             require_equal(webhook.headers.get("verif-hash"), secret, "secret hash")
 
-    def make_sense_of(self, webhook: Webhook) -> Notice:
-        return super().make_sense_of(replace(webhook, body=webhooks.as_json(webhook.body)))
+    def read_or_keep(self, webhook: Webhook) -> Notice:
+        return super().read_or_keep(replace(webhook, body=webhooks.as_json(webhook.body)))
 
     def read(self, webhook: Webhook) -> Notice:
         return webhooks.read(self.api, webhook.body)

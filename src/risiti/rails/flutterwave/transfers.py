@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from datetime import UTC
 
-from risiti.money import Money
+from risiti.common.money import Money
 from risiti.rails.calls import reading, unknown
 from risiti.rails.flutterwave import declines
 from risiti.rails.flutterwave.api import Api, data_of, said_in, serial

@@ -1,7 +1,7 @@
 from collections.abc import AsyncIterator
 from datetime import datetime
 
-from risiti.money import Money
+from risiti.common.money import Money
 from risiti.rails import safaricom
 from risiti.rails.calls import Refused, probe
 from risiti.rails.collecting import Attempt, Collects, Started

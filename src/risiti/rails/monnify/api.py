@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import pydantic
 from pydantic_core import to_json
 
-from risiti.fields import Id
-from risiti.money import Money
+from risiti.common.fields import Id
+from risiti.common.money import Money
 from risiti.rails.calls import Bearer, Response, call, misconfigured
 from risiti.rails.keys import local_key
 from risiti.rails.monnify.results import error_of

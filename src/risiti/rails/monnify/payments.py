@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from risiti.money import Money
+from risiti.common.money import Money
 from risiti.rails.calls import Duplicate, reading
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.monnify.api import Api, body_of, payment_key, time_of

@@ -2,8 +2,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import datetime
 
-from risiti.errors import Invalid
-from risiti.money import Money
+from risiti.common.errors import Invalid
+from risiti.common.money import Money
 from risiti.rails.calls import ProviderError, probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, Turn
@@ -36,8 +36,8 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
         if given or self.context.live:  # Monnify's sandbox signs nothing.
             require_equal(given, expected)
 
-    def make_sense_of(self, webhook: Webhook) -> Notice:
-        notice = super().make_sense_of(webhook)
+    def read_or_keep(self, webhook: Webhook) -> Notice:
+        notice = super().read_or_keep(webhook)
         return notice if _SIGNATURE in webhook.headers else events.as_hint(notice)
 
     def read(self, webhook: Webhook) -> Notice:

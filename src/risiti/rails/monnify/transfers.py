@@ -2,8 +2,8 @@
 
 import re
 
-from risiti.errors import Invalid
-from risiti.money import Money
+from risiti.common.errors import Invalid
+from risiti.common.money import Money
 from risiti.rails.calls import ProviderError, Response, reading, unknown
 from risiti.rails.monnify.api import ACCOUNT_NUMBER, NAIRA, Api, body_of, time_of
 from risiti.rails.monnify.results import CATCH_ALL, NO_SUCH_ACCOUNT, NOT_SENT, code_of

@@ -72,7 +72,7 @@ def meaning(api: Api, code: str, description: str | None) -> Failure:
     return Failure(kind, code, message, description, halts=code in _OPERATOR_REFUSED)
 
 
-def verdict(api: Api, code: str, description: str | None) -> Failure | Pending:
+def result(api: Api, code: str, description: str | None) -> Failure | Pending:
     """What the code says of the payout that it answers. Only a definite no ends it."""
     if code == _QUEUED_AGAIN:
         return Pending()

@@ -4,7 +4,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from risiti.fields import Name
+from risiti.common.fields import Name
 from risiti.rails import safaricom
 from risiti.rails.rail import Credentials, Secret
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
 
-from risiti.money import Money
+from risiti.common.money import Money
 from risiti.rails import safaricom
 from risiti.rails.calls import ProviderError, misconfigured
 from risiti.rails.mpesa import c2b, codes

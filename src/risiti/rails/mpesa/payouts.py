@@ -2,8 +2,8 @@
 
 import re
 
-from risiti.errors import Invalid
-from risiti.money import Money
+from risiti.common.errors import Invalid
+from risiti.common.money import Money
 from risiti.rails import safaricom
 from risiti.rails.mpesa import codes, initiator
 from risiti.rails.mpesa.credentials import MpesaCredentials
@@ -112,7 +112,7 @@ def read_result(api: codes.Api, body: bytes, credentials: MpesaCredentials) -> N
     result = Result.of(body)
     says: Movement | Paid | Failure | Pending
     if result.code != "0":  # Its TransactionID may look like a receipt, and is none.
-        says = codes.verdict(api, result.code, result.description)
+        says = codes.result(api, result.code, result.description)
         if isinstance(says, Failure) and not result.is_final:
             says = Pending(says)
     else:

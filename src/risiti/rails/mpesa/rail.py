@@ -2,9 +2,9 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import datetime
 
-from risiti.errors import Invalid
-from risiti.money import Money
-from risiti.net import guard
+from risiti.common.errors import Invalid
+from risiti.common.money import Money
+from risiti.infra.net import guard
 from risiti.rails import safaricom
 from risiti.rails.calls import ProviderError, probe
 from risiti.rails.collecting import Attempt, Collects, Started
@@ -13,7 +13,7 @@ from risiti.rails.mpesa import bill_manager, c2b, initiator, payouts, pull, stat
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja
 from risiti.rails.notice import Doubt, Enquiry, Notice, Pending
-from risiti.rails.rail import Answer, Context, Finding, Heard, Rail, Webhook
+from risiti.rails.rail import Acknowledgement, Answer, Context, Finding, Rail, Webhook
 from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
 from risiti.rails.wire import Field
 
@@ -25,7 +25,7 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
     secret_fields = ("SecurityCredential", "Password", "ResultURL", "QueueTimeOutURL")
     style = "prompt"
     lists_back = pull.REACH
-    operator_fields = ("initiator_name", "security_credential", "initiator_password", "certificate")
+    initiator_fields = ("initiator_name", "security_credential", "initiator_password", "certificate")
 
     def __init__(self, credentials: MpesaCredentials, context: Context) -> None:
         super().__init__(credentials, context)
@@ -35,8 +35,8 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
     def authenticate(self, webhook: Webhook) -> None:
         """Safaricom signs nothing. The URL's secret is the proof, and the sender's address a second one."""
 
-    def make_sense_of(self, webhook: Webhook) -> Notice:
-        notice = super().make_sense_of(webhook)
+    def read_or_keep(self, webhook: Webhook) -> Notice:
+        notice = super().read_or_keep(webhook)
         if not self.context.live or guard.within(webhook.address, self.context.settings.safaricom_networks):
             return notice
         summary = f"It came from {webhook.address or 'an unknown address'}, which is not one of Safaricom's."
@@ -75,12 +75,12 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
             return stk.read_callback(webhook.body, callback, self.credentials)
         return c2b.read_confirmation(webhook.body, fields, self.credentials)
 
-    def acknowledge(self, webhook: Webhook, heard: Heard) -> Answer:
+    def acknowledge(self, webhook: Webhook, acknowledgement: Acknowledgement) -> Answer:
         if webhook.topic == bill_manager.TOPIC:
             return Answer.json(resmsg="Success", rescode="200")
         if webhook.topic != "validate":
             return Answer.json(ResultCode=0, ResultDesc="Success" if webhook.topic == "confirm" else "Accepted")
-        if self.credentials.reject_unknown_accounts and not self.credentials.is_till and not heard.payee:
+        if self.credentials.reject_unknown_accounts and not self.credentials.is_till and not acknowledgement.payee:
             return Answer.json(ResultCode="C2B00012", ResultDesc="Rejected")
         return Answer.json(ResultCode="0", ResultDesc="Accepted")
 

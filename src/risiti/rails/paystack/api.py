@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
-from risiti.money import Money
+from risiti.common.money import Money
 from risiti.rails.calls import ProviderError, Response, call, misconfigured, reading
 from risiti.rails.keys import local_key
 from risiti.rails.listing import Turn

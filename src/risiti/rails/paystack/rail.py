@@ -1,8 +1,8 @@
 from collections.abc import AsyncIterator
 from datetime import datetime
 
-from risiti.errors import Invalid
-from risiti.money import Money
+from risiti.common.errors import Invalid
+from risiti.common.money import Money
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, Turn

@@ -1,6 +1,6 @@
 """Tuma's two calls: a token and a push."""
 
-from risiti.fields import Email
+from risiti.common.fields import Email
 from risiti.rails.calls import Bearer, ProviderError, Response, call, misconfigured, reading, turned_away
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.rail import Context, Credentials, Secret, Token

@@ -1,10 +1,10 @@
-from risiti.errors import Invalid
-from risiti.money import Money
+from risiti.common.errors import Invalid
+from risiti.common.money import Money
 from risiti.rails import safaricom
 from risiti.rails.calls import misconfigured, probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.notice import Notice
-from risiti.rails.rail import Answer, Context, Finding, Heard, Rail, Webhook
+from risiti.rails.rail import Acknowledgement, Answer, Context, Finding, Rail, Webhook
 from risiti.rails.tuma import callbacks
 from risiti.rails.tuma.api import Api, TumaCredentials
 
@@ -31,7 +31,7 @@ class Tuma(Rail[TumaCredentials], Collects):
     def read(self, webhook: Webhook) -> Notice:
         return callbacks.read(webhook.body)
 
-    def acknowledge(self, webhook: Webhook, heard: Heard) -> Answer:
+    def acknowledge(self, webhook: Webhook, acknowledgement: Acknowledgement) -> Answer:
         return Answer.json(success=True, message="Callback received")
 
     async def register(self) -> str:

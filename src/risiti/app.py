@@ -1,0 +1,83 @@
+"""The wiring: every feature's jobs and invariants, by name."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from risiti.books.store import invariants as books
+from risiti.books.store.invariants import Result
+from risiti.engine import Engine
+from risiti.features.access import handlers as access
+from risiti.features.bills import handlers as bills
+from risiti.features.intake import handlers as intake
+from risiti.features.messages import handlers as messages
+from risiti.features.operations import handlers as operations
+from risiti.features.operations.rewinding import rewind
+from risiti.features.payments import handlers as payments
+from risiti.features.payouts import handlers as payouts
+from risiti.features.reconciliation import handlers as reconciliation
+from risiti.features.reports import handlers as reports
+from risiti.features.subscriptions import handlers as subscriptions
+from risiti.features.subscriptions.invariants import INVARIANTS as OF_SUBSCRIPTIONS
+from risiti.features.webhooks import handlers as webhooks
+from risiti.infra.db import Database, DatabaseDown
+from risiti.outbox import Handler, Worker
+from risiti.outbox.leaps import ClockWatch
+
+
+def handlers(engine: Engine) -> dict[str, Handler]:
+    features = (
+        intake,
+        payments,
+        payouts,
+        reconciliation,
+        bills,
+        subscriptions,
+        access,
+        webhooks,
+        messages,
+        reports,
+        operations,
+    )
+    return {kind: handler for feature in features for kind, handler in feature.handlers(engine).items()}
+
+
+async def verify(db: Database) -> list[Result]:
+    """All that `risiti verify` recomputes."""
+    return await books.verify(db, books.INVARIANTS | OF_SUBSCRIPTIONS)
+
+
+def _clock_watch(engine: Engine) -> ClockWatch:
+    return ClockWatch(engine.db, engine.clock, partial(rewind, engine))
+
+
+@asynccontextmanager
+async def working(engine: Engine) -> AsyncIterator[Worker]:
+    worker = Worker(
+        engine.db, engine.clock, handlers(engine), engine.settings.lease_seconds, watch=_clock_watch(engine)
+    )
+    task = asyncio.create_task(worker.run())
+    try:
+        yield worker
+    finally:
+        worker.stop()
+        await task
+
+
+@asynccontextmanager
+async def watching_the_clock(engine: Engine) -> AsyncIterator[None]:
+    """For a process that runs no worker. It sets timers by its own clock all the same."""
+
+    async def keep_looking(watch: ClockWatch) -> None:
+        while True:
+            with suppress(DatabaseDown):
+                await watch.look()
+            await asyncio.sleep(1)
+
+    task = asyncio.create_task(keep_looking(_clock_watch(engine)))
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])

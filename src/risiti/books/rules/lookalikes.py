@@ -1,0 +1,261 @@
+"""Two reports that share no key may still be one movement. A business has few prices, so an equal sum says little.
+
+They look alike only if nothing tells them apart. Then a notice waits if booking it could credit one owner twice.
+Otherwise it is booked, and the question goes to the review of whichever receipt has the less certain owner.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from risiti.books.model import Payment, Receipt, Review, reference_key
+from risiti.books.received import ReceivedNotice
+from risiti.books.rules import matching, payers
+from risiti.books.rules.matching import SKEW, differ
+from risiti.books.rules.owners import Owner
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.money import Money
+from risiti.rails.notice import Movement
+
+_PROMPT_WINDOW = timedelta(minutes=10)  # A prompt leaves the phone's screen within two.
+_QUESTION = " It may be the same money as receipt "
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Traits:
+    """What a notice and a receipt have in common, so that either can be compared with the other."""
+
+    connection_id: str | None
+    leg: str
+    direction: str
+    amount: Money
+    keys: tuple[str, ...]
+    lacks_code: bool
+    start: datetime
+    end: datetime
+    shortcode: str | None
+    channel: str | None
+    references: frozenset[str]
+    payer_key: str | None
+    payer_phone: str | None
+    owner_ids: tuple[str | None, str | None, str | None]
+    """Customer, order and payment."""
+    owner_is_reported: bool
+    """The report itself names the owner. A clerk's choice and a remembered payer may be mistaken."""
+
+
+def _of_notice(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Owner) -> _Traits:
+    start, end = matching.span(money, unit.now)
+    return _Traits(
+        connection_id=received.connection_id,
+        leg=money.leg,
+        direction=money.direction,
+        amount=money.amount,
+        keys=money.keys,
+        lacks_code=money.lacks_code,
+        start=start,
+        end=end,
+        shortcode=money.shortcode,
+        channel=money.network if money.network_code or owner.pushed else money.channel,
+        references=frozenset(map(reference_key, money.readings)),
+        payer_key=money.payer_key,
+        payer_phone=money.payer_phone,
+        owner_ids=(owner.customer_id, owner.order_id, owner.payment_id),
+        owner_is_reported=owner.known and not owner.clerk and bool(owner.pushed or money.account_reference),
+    )
+
+
+def _of_receipt(unit: UnitOfWork, receipt: Receipt) -> _Traits:
+    owner_ids = receipt.customer_id, receipt.order_id, receipt.payment_id
+    by_reference = any(owner_ids) and receipt.account_reference and not receipt.assigned_by
+    return _Traits(
+        connection_id=receipt.connection_id,
+        leg=receipt.leg,
+        direction=receipt.direction,
+        amount=receipt.amount,
+        keys=tuple(claimed.key for claimed in unit.keys_of[receipt.id]),
+        lacks_code=receipt.lacks_code,
+        start=receipt.occurred_at,
+        end=receipt.occurred_until,
+        shortcode=receipt.shortcode,
+        channel=receipt.network if receipt.network_code or receipt.payment_id else receipt.channel,
+        references=frozenset(map(reference_key, filter(None, [receipt.account_reference]))),
+        payer_key=receipt.payer_key,
+        payer_phone=receipt.payer_phone,
+        owner_ids=owner_ids,
+        owner_is_reported=bool(receipt.payment_id or by_reference),
+    )
+
+
+def _receipts_like(unit: UnitOfWork, one: _Traits) -> list[Receipt]:
+    """The nearest in time comes first. Two reports that both have their network's code are never alike."""
+    candidates = unit.filed(Receipt, (one.amount, True))
+    if one.lacks_code:
+        candidates = [*candidates, *unit.filed(Receipt, (one.amount, False))]
+    alike = [
+        receipt
+        for receipt in dict.fromkeys(candidates)
+        if not receipt.merged_into and not _told_apart(unit, one, _of_receipt(unit, receipt))
+    ]
+    return sorted(alike, key=lambda receipt: abs(receipt.occurred_at - one.start))
+
+
+def _told_apart(unit: UnitOfWork, one: _Traits, other: _Traits) -> bool:
+    same_payer = payers.agree(one, other)
+    return (
+        (one.leg, one.direction) != (other.leg, other.direction)
+        or one.start > other.end + SKEW
+        or other.start > one.end + SKEW
+        or matching.share_an_issuer(one.keys, other.keys)
+        or same_payer is False
+        or differ(one.channel, other.channel)
+        or differ(one.shortcode, other.shortcode)
+        # A paybill can be set up to pass each payment on to a bank, and then both report the same payer.
+        or not (same_payer or _may_share_an_account(unit, one.connection_id, other.connection_id))
+        or bool(one.references and other.references and not one.references & other.references)
+        or (one.owner_is_reported and other.owner_is_reported and any(map(differ, one.owner_ids, other.owner_ids)))
+    )
+
+
+def _may_share_an_account(unit: UnitOfWork, one_id: str | None, other_id: str | None) -> bool:
+    if one_id is None or other_id is None:
+        return True
+    one, other = unit.terms[one_id], unit.terms[other_id]
+    return one.passes_money_on or other.passes_money_on or one.account == other.account
+
+
+def _share_an_owner(one: _Traits, other: _Traits) -> bool:
+    return any(ours and ours == theirs for ours, theirs in zip(one.owner_ids, other.owner_ids, strict=True))
+
+
+# A notice that is not booked yet
+
+
+def only_fit(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Owner) -> Receipt | Payment | None:
+    """Joins money that names nobody with the one prompt that went to its payer, for its sum, at its time.
+
+    Gives the receipt of whichever was booked first, or else the prompt.
+    """
+    if money.leg != "in" or money.network is None or money.payer_key is None:
+        return None
+    traits = _of_notice(unit, received, money, owner)
+    if traits.owner_is_reported and not owner.pushed:
+        return None
+    receipts = [
+        receipt
+        for receipt in _twins(unit, traits, money)
+        if payers.is_surely_one(receipt, money)
+        and (not _of_receipt(unit, receipt).owner_is_reported if owner.pushed else receipt.payment_id)
+    ]
+    prompts = [
+        prompt
+        for prompt in unit.filed(Payment, ("payer", money.payer_key))
+        if prompt is not owner.pushed and _may_have_asked_for(unit, prompt, traits)
+    ]
+    if len(receipts) + len(prompts) != 1:
+        return None
+    if receipts:
+        return receipts[0]
+    # A cancelled prompt can still be paid, so it counts as a rival above. But nobody is waiting for it.
+    return None if owner.pushed or owner.disputed or owner.clerk or prompts[0].status == "cancelled" else prompts[0]
+
+
+def _may_have_asked_for(unit: UnitOfWork, prompt: Payment, money: _Traits) -> bool:
+    # On its own connection, a prompt's money bears the prompt's code as its reference, or no reference at all.
+    lands_here = prompt.connection_id == money.connection_id and not money.references
+    return (
+        prompt.status in ("processing", "cancelled", "abandoned")
+        and prompt.amount == money.amount
+        and prompt.created_at - SKEW <= money.end
+        and money.start <= prompt.created_at + _PROMPT_WINDOW
+        and (lands_here or unit.terms[prompt.connection_id].passes_money_on)
+    )
+
+
+def waits_for(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Owner) -> Receipt | None:
+    """The receipt whose owner this notice might credit a second time. A receipt holds up one notice at most."""
+    if money.network is None:
+        return None
+    traits, subject = _of_notice(unit, received, money, owner), matching.parked_subject(money.key_leg, money.keys[0])
+    for twin in _twins(unit, traits, money):
+        if owner.known and not _share_an_owner(traits, _of_receipt(unit, twin)):
+            continue
+        rivals = [each for each in _open_questions(unit, twin) if not each.lookalike_id and each.subject != subject]
+        # A notice that names the same owner is the likelier twin, so one that names nobody gives way to it.
+        outranks = owner.customer_id or owner.payment
+        if not rivals or (outranks and not any(each.customer_id or each.payment_id for each in rivals)):
+            for rival in rivals:
+                unit.enqueue(matching.RERUN_JOB, "", rival.id)
+            return twin
+    return None
+
+
+def _twins(unit: UnitOfWork, traits: _Traits, money: Movement) -> list[Receipt]:
+    return [each for each in _receipts_like(unit, traits) if not matching.is_denied(unit, money, each)]
+
+
+# Two receipts
+
+
+def review_pairs(unit: UnitOfWork, receipt: Receipt) -> None:
+    """Asks whether a booked receipt and one like it are the same money, and withdraws what no longer needs asking."""
+    if receipt.network is None or receipt.leg != "in" or receipt.merged_into:
+        return
+    traits = _of_receipt(unit, receipt)
+    twins = [each for each in _receipts_like(unit, traits) if not _denied(unit, receipt, each)]
+    for review in unit.filed(Review, receipt.id):
+        if review.status == "open" and review.lookalike_id not in (None, *(twin.id for twin in twins)):
+            _withdraw(unit, review)
+    for twin in twins:
+        weak, strong = sorted((receipt, twin), key=lambda each: _certainty(unit, each))
+        question = f"{_QUESTION}{strong.label}."
+        if unmatched := _in_suspense(unit, weak):
+            if unmatched.lookalike_id is None:
+                unit.change(unmatched, summary=unmatched.summary + question, lookalike_id=strong.id)
+                unit.file(unmatched, ("like", weak.id))
+                unit.file(unmatched, ("like", strong.id))
+        elif _deserves_a_review(unit, weak, strong):
+            summary = f"Receipt {weak.label} for {weak.amount} is booked.{question}"
+            links = {"receipt_id": weak.id, "lookalike_id": strong.id, "customer_id": weak.customer_id}
+            unit.open_review("lookalike", weak.id, summary, weak.amount, once=False, **links)
+
+
+def _certainty(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, bool, float]:
+    traits = _of_receipt(unit, receipt)
+    return bool(receipt.payment_id), traits.owner_is_reported, any(traits.owner_ids), -receipt.created_at.timestamp()
+
+
+def _in_suspense(unit: UnitOfWork, receipt: Receipt) -> Review | None:
+    reviews = unit.filed(Review, receipt.id)
+    return next((each for each in reviews if each.status == "open" and each.kind == "unmatched"), None)
+
+
+def _deserves_a_review(unit: UnitOfWork, weak: Receipt, strong: Receipt) -> bool:
+    """Two credits to one owner always do, one question at a time. About any other receipt, a person decides once."""
+    if _share_an_owner(_of_receipt(unit, weak), _of_receipt(unit, strong)):
+        return not _open_questions(unit, weak) and not _open_questions(unit, strong)
+    return not any(each.status == "open" or _by_a_person(each) for each in unit.filed(Review, ("like", weak.id)))
+
+
+def _by_a_person(review: Review) -> bool:
+    return str(review.resolution).startswith(("assigned to", "dismiss", "not_the_same"))
+
+
+def _withdraw(unit: UnitOfWork, review: Review) -> None:
+    if review.kind == "lookalike":
+        unit.resolve(review, "told apart")
+    else:
+        unit.change(review, summary=review.summary.rpartition(_QUESTION)[0], lookalike_id=None)
+
+
+def _open_questions(unit: UnitOfWork, receipt: Receipt) -> list[Review]:
+    return [review for review in unit.filed(Review, ("like", receipt.id)) if review.status == "open"]
+
+
+def _denied(unit: UnitOfWork, one: Receipt, other: Receipt) -> bool:
+    """Whether a clerk has said that they are two movements, before or after the later one was booked."""
+    for review in unit.filed(Review, ("like", one.id)) + unit.filed(Review, ("like", other.id)):
+        by_key = unit.receipt_under("in", review.subject)
+        pair = {review.receipt_id, review.lookalike_id or (by_key and by_key.id)}
+        if review.resolution == "not_the_same" and pair == {one.id, other.id}:
+            return True
+    return False

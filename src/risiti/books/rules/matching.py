@@ -1,0 +1,142 @@
+"""Is this the money that a receipt already holds? A shared key proves it, and so does a push's code."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from risiti.books.model import Payment, Payout, Receipt, Review
+from risiti.books.rules.owners import Owner
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.rails.keys import is_provider_wide
+from risiti.rails.notice import Movement
+
+RERUN_JOB = "notice.rerun"
+SKEW = timedelta(minutes=2)  # Between our clock and a provider's, and between a payment and its bank's posting.
+
+
+def span(money: Movement | Receipt, now: datetime) -> tuple[datetime, datetime]:
+    """When the money moved. A notice that gives no time is taken to be fresh."""
+    start = (money.occurred_at or now).astimezone(UTC)
+    return start, (money.occurred_until or start + timedelta(seconds=1)).astimezone(UTC)
+
+
+def by_key(unit: UnitOfWork, money: Movement) -> list[Receipt]:
+    """More than one means that this notice proves them to be the same money."""
+    found: list[Receipt] = []
+    code = money.network_code
+    for key in money.keys:
+        receipt = unit.receipt_under(money.key_leg, key)
+        if receipt and receipt not in found and _codes_agree(code, receipt) and _ids_agree(unit, money, receipt):
+            found.append(receipt)
+            code = code or receipt.network_code
+    return found
+
+
+def also_by_push(unit: UnitOfWork, known: list[Receipt], money: Movement, pushed: Payment | None) -> list[Receipt]:
+    """A receipt from a clerk or a look-up has no account reference. This one may show it to be a push's money."""
+    if any(receipt.account_reference or receipt.payment_id for receipt in known):
+        return known
+    return known + by_push(unit, money, pushed)
+
+
+def named_by_clerk(unit: UnitOfWork, receipt_id: str | None, money: Movement) -> list[Receipt]:
+    receipt = unit.find(Receipt, receipt_id)
+    return [receipt] if receipt and may_be(unit, receipt, money) else []
+
+
+def by_push(unit: UnitOfWork, money: Movement, pushed: Payment | None) -> list[Receipt]:
+    """Joins a query's "paid", which has no code, with the confirmation that bears the same push's code."""
+    if pushed is None:
+        return []
+    for receipt in unit.filed(Receipt, pushed.id):
+        if not may_be(unit, receipt, money):
+            continue
+        start, end = span(money, unit.now)
+        # Nobody knew the push's code before the push, so only the end of its window needs checking.
+        if receipt.lacks_code and min(start, unit.now) <= receipt.occurred_until + SKEW:
+            return [receipt]
+        if money.lacks_code and min(receipt.occurred_at, receipt.created_at) <= end + SKEW:
+            return [receipt]
+    return []
+
+
+def fee_parent(unit: UnitOfWork, keys: Sequence[str], shortcode: str | None) -> Receipt | None:
+    """The receipt that a fee was charged on. It has the same code."""
+    parents = [unit.receipt_under(leg, key) for key in keys for leg in ("in", "out", "reversal", "return")]
+    return next((each for each in parents if each and not differ(each.shortcode, shortcode)), None)
+
+
+def is_denied(unit: UnitOfWork, money: Movement, twin: Receipt | Payout) -> bool:
+    """Whether a clerk has said that this is not that money. It may still be another's."""
+    return any(
+        review.resolution == "not_the_same" and twin.id in (review.receipt_id, review.payout_id)
+        for review in unit.filed(Review, parked_subject(money.key_leg, money.keys[0]))
+    )
+
+
+def disproves_clerk(unit: UnitOfWork, receipt: Receipt, money: Movement) -> bool:
+    """A clerk joined a code with one push, and this notice gives that code to another."""
+    is_clerks = any(review.resolution == "same_money" for review in unit.filed(Review, ("like", receipt.id)))
+    held = {_issuer(claimed.key): claimed.key for claimed in unit.keys_of[receipt.id]}
+    clashes = any(held.get(_issuer(key), key) != key for key in money.keys)
+    return is_clerks and clashes and money.network_code == receipt.network_code and not receipt.reversed_minor
+
+
+def _issuer(key: str) -> str:
+    return key.rpartition(":")[0]
+
+
+def parked_subject(leg: str, key: str) -> str:
+    """The subject of a parked notice's review. It names the leg, since a fee shares its payment's key."""
+    return key if leg == "in" else f"{leg} {key}"
+
+
+def park(unit: UnitOfWork, money: Movement, twin: Receipt | Payout, summary: str, owner: Owner) -> None:
+    links = {
+        "receipt_id": twin.id if isinstance(twin, Receipt) else None,
+        "payout_id": twin.id if isinstance(twin, Payout) else None,
+        "customer_id": owner.customer_id,
+        "payment_id": owner.payment_id,
+    }
+    review = unit.open_review(
+        "lookalike", parked_subject(money.key_leg, money.keys[0]), summary, money.amount, once=False, **links
+    )
+    unit.change(review, summary=summary, **links)
+    unit.file(review, ("like", twin.id))
+
+
+def reconsider_lookalikes(unit: UnitOfWork, twin: Receipt | Payout) -> None:
+    """More is known of it now, which may tell it apart from what was parked for looking like it."""
+    for review in unit.filed(Review, ("like", twin.id)):
+        if review.status == "open":
+            unit.enqueue(RERUN_JOB, "", review.id)
+
+
+def may_be(unit: UnitOfWork, receipt: Receipt, money: Movement) -> bool:
+    """Whether nothing tells the two apart."""
+    if receipt.merged_into or is_denied(unit, money, receipt):
+        return False
+    if (receipt.leg, receipt.amount) != (money.leg, money.amount):
+        return False
+    if differ(receipt.network, money.network) or receipt.direction != money.direction:
+        return False
+    return not share_an_issuer([claimed.key for claimed in unit.keys_of[receipt.id]], money.keys)
+
+
+def share_an_issuer(keys: Sequence[str], other_keys: Sequence[str]) -> bool:
+    """Two ids from one issuer are two movements."""
+    return not set(map(_issuer, keys)).isdisjoint(map(_issuer, other_keys))
+
+
+def _codes_agree(code: str | None, receipt: Receipt) -> bool:
+    """Another code is always another receipt, whatever other key they share."""
+    return not differ(code, receipt.network_code)
+
+
+def _ids_agree(unit: UnitOfWork, money: Movement, receipt: Receipt) -> bool:
+    """The same holds for a provider's own id, which is the first key: a reference beside it may have been reused."""
+    own, held = money.keys[0], [claimed.key for claimed in unit.keys_of[receipt.id]]
+    return own in held or not is_provider_wide(own) or not share_an_issuer([own], held)
+
+
+def differ(one: str | None, other: str | None) -> bool:
+    return bool(one and other and one != other)

@@ -1,0 +1,232 @@
+"""Making a receipt, and what later notices of the same money add to it."""
+
+from risiti.books.model import Receipt, Review
+from risiti.books.received import Outcome, ReceivedNotice
+from risiti.books.rules import accounts, allocation, matching, reversals
+from risiti.books.rules.owners import Owner
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.errors import Conflict
+from risiti.common.money import Money
+from risiti.rails.notice import Movement
+
+_DETAILS = (
+    "network_code",
+    "number",
+    "shortcode",
+    "channel",
+    "account_reference",
+    "payer_name",
+    "payer_phone",
+    "payer_key",
+)
+_SPENT_ON = {"fee": accounts.FEES, "out": accounts.PAYOUTS, "reversal": accounts.RETURNS}
+
+
+def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Receipt:
+    start, end = matching.span(money, unit.now)
+    receipt = unit.add(
+        Receipt,
+        "rct",
+        connection_id=received.connection_id,
+        leg=money.leg,
+        direction=money.direction,
+        amount_minor=money.amount.minor,
+        surcharge_minor=money.surcharge_minor,
+        currency=money.amount.currency,
+        network=money.network,
+        occurred_at=start,
+        occurred_until=end,
+        route=received.route,
+        reverses_key=next(iter(money.reverses), None),
+        **{name: getattr(money, name) for name in _DETAILS},
+    )
+    unit.emit("receipt.recorded", receipt)
+    source = accounts.provider(receipt.connection_id)
+    if receipt.direction == "out":
+        unit.post(_SPENT_ON[money.leg], source, money.amount, "payout" if money.leg == "out" else money.leg, receipt)
+    elif money.leg == "reversal":
+        memo = "payout returned" if money.reverses_leg == "out" else "won back"
+        unit.post(source, _SPENT_ON[money.reverses_leg], money.amount, memo, receipt)
+    unit.post(source, accounts.FEES, Money(money.surcharge_minor, receipt.currency), "fee paid by payer", receipt)
+    _claim_keys(unit, receipt, money)
+    _charge_fee(unit, receipt, money)
+    return receipt
+
+
+def apply_to_known(unit: UnitOfWork, known: list[Receipt], money: Movement, owner: Owner) -> tuple[Outcome, Receipt]:
+    """Never books again. Adds keys and detail, and gives the money to its owner if that is news."""
+    for receipt in known:
+        if receipt.amount != money.amount:
+            summary = f"Receipt {receipt.label} is for {receipt.amount}, but another notice of it says {money.amount}."
+            unit.review_receipt(receipt, "amount_differs", summary, once=True)
+            if len(known) == 1:
+                _claim_keys(unit, receipt, money)
+            return "differs", receipt
+    # Keep the one that has had an effect, so that as little as possible is undone.
+    receipt, *voids = sorted(known, key=lambda each: _least_to_undo(unit, each))
+    if not all(_can_be_voided(unit, void) for void in voids):
+        summary = f"Receipts {' and '.join(each.id for each in known)} are the same money, and are booked twice."
+        unit.review_receipt(receipt, "concern", summary, once=True)
+        return "duplicate", receipt
+    revision, reference = unit.revision, receipt.account_reference
+    for void in voids:
+        _merge(unit, void, receipt)
+        if void.assigned_by and (void.customer_id, void.order_id) != (receipt.customer_id, receipt.order_id):
+            summary = f"A clerk gave {void.label} to another owner, but it is the same money as this receipt."
+            unit.review_receipt(receipt, "owner_differs", summary, once=True)
+    _claim_keys(unit, receipt, money)
+    _add_details(unit, receipt, money)
+    if unit.revision > revision:
+        matching.reconsider_lookalikes(unit, receipt)
+    _charge_fee(unit, receipt, money)
+    if receipt.leg == "in":
+        allocation.reconsider(unit, receipt, owner, reference_is_news=reference != receipt.account_reference)
+    return "duplicate", receipt
+
+
+def merge_by_clerk(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
+    if void.merged_into or kept.merged_into or matching.differ(void.network_code, kept.network_code):
+        raise Conflict("That has proved to be other money. Look at the review again.")
+    if void.payment_id or not _can_be_voided(unit, void):
+        raise Conflict(f"Receipt {void.label} has settled a payment or is being refunded, so it cannot be voided.")
+    _merge(unit, void, kept)
+    matching.reconsider_lookalikes(unit, kept)
+
+
+def merge_copies(unit: UnitOfWork, copy: Receipt, first: Receipt) -> None:
+    """For money that was booked twice. Either receipt may go, so the one that has had the most effect is kept."""
+    went_back = [each for receipt in (first, copy) for each in unit.filed(Receipt, ("reverses", receipt.id))]
+    questions = (review for each in went_back for review in unit.filed(Review, each.id))
+    if any((review.kind, review.status) == ("booked_twice", "open") for review in questions):
+        raise Conflict(f"Money that went back for {copy.label} was booked twice too. Resolve that review first.")
+    kept, void = sorted((first, copy), key=lambda each: _least_to_undo(unit, each))
+    merge_by_clerk(unit, void, kept)
+
+
+def _least_to_undo(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, str]:
+    """Sorts the receipt that should be kept first."""
+    return not _paid_an_order(unit, receipt), not (receipt.payment_id or receipt.payout_id), receipt.id
+
+
+def take_code_from(unit: UnitOfWork, receipt: Receipt) -> None:
+    """Undoes a wrong join. The receipt waits for its own code again."""
+    unit.audit(receipt, None, "code disproved", receipt.network_code)
+    unit.release_key(unit.keys[receipt.leg, f"{receipt.network}:{receipt.network_code}"])
+    unit.change(receipt, network_code=None, number=None)
+    unit.file(receipt, (receipt.amount, True))
+
+
+def add_fee_row(unit: UnitOfWork, receipt: Receipt, fee: Movement) -> Outcome:
+    before = receipt.fee_minor
+    _learn_fee(unit, receipt, fee.amount.minor)
+    return "booked" if before == 0 else "duplicate" if before == fee.amount.minor else "differs"
+
+
+def _claim_keys(unit: UnitOfWork, receipt: Receipt, money: Movement) -> None:
+    for key in money.keys:
+        if (money.key_leg, key) not in unit.keys:
+            unit.claim(receipt, money.key_leg, key)
+            unit.close_reviews(key, "booked", "concern")  # Such as a dispute, now lost.
+            unit.close_reviews(
+                matching.parked_subject(money.key_leg, key), "confirmed"
+            )  # What was parked waits no more.
+    if money.network_code and receipt.lacks_code:
+        unit.change(receipt, network_code=money.network_code, number=money.number)
+
+
+def _add_details(unit: UnitOfWork, receipt: Receipt, news: Movement | Receipt) -> None:
+    unit.change(receipt, **{name: getattr(news, name) for name in _DETAILS if getattr(receipt, name) is None})
+    if news.occurred_at:
+        start, end = matching.span(news, unit.now)
+        if end - start < receipt.occurred_until - receipt.occurred_at:
+            unit.change(receipt, occurred_at=start, occurred_until=end)
+
+
+def _charge_fee(unit: UnitOfWork, receipt: Receipt, money: Movement) -> None:
+    if money.leg == "fee":
+        return
+    _learn_fee(unit, receipt, money.fee_minor)
+    for key in money.keys:
+        # A statement runs newest first, so a fee's row can come before the row that it was charged on.
+        early = unit.receipt_under("fee", key)
+        if early and early.leg == "fee" and matching.fee_parent(unit, [key], early.shortcode) is receipt:
+            unit.post(accounts.provider(early.connection_id), accounts.FEES, early.amount, "merged", early)
+            _void(unit, early, receipt)
+            _learn_fee(unit, receipt, early.amount_minor)
+
+
+def _learn_fee(unit: UnitOfWork, receipt: Receipt, fee_minor: int) -> None:
+    """Of two fees the higher is booked, so that the order of notices, and their repeats, make no difference."""
+    lower, higher = (Money(minor, receipt.currency) for minor in sorted((receipt.fee_minor, fee_minor)))
+    if lower.minor and lower != higher:
+        summary = f"Notices give the fee on receipt {receipt.label} as {lower} and as {higher}. The higher is booked."
+        unit.review_receipt(receipt, "amount_differs", summary, once=True)
+    more = Money(higher.minor - receipt.fee_minor, receipt.currency)
+    unit.post(accounts.FEES, accounts.provider(receipt.connection_id), more, "fee", receipt)
+    unit.change(receipt, fee_minor=higher.minor)
+
+
+def _paid_an_order(unit: UnitOfWork, receipt: Receipt) -> bool:
+    return accounts.order(receipt.order_id or "") in unit.holdings(receipt)
+
+
+def void_entry(unit: UnitOfWork, receipt: Receipt, why: str) -> None:
+    """For money that never moved. Its keys are free again, in case it does."""
+    if receipt.reversed_minor or not _can_be_voided(unit, receipt):
+        raise Conflict(f"Money has gone back against receipt {receipt.label}, so it cannot be voided.")
+    _undo_entries(unit, receipt, "voided")
+    for claimed in list(unit.keys_of[receipt.id]):
+        unit.release_key(claimed)
+    unit.audit(receipt, None, "note", why)
+    _void(unit, receipt, receipt)
+
+
+def _can_be_voided(unit: UnitOfWork, receipt: Receipt) -> bool:
+    """Not while a refund of it is under way, nor once a payout rests on it."""
+    if receipt.leg != "in":
+        return not (receipt.payout_id or receipt.reversed_minor)
+    return sum(unit.holdings(receipt).values()) + unit.balances(receipt)[accounts.RETURNS] == receipt.worth_minor
+
+
+def _undo_entries(unit: UnitOfWork, void: Receipt, memo: str) -> None:
+    source = accounts.provider(void.connection_id)
+    if void.leg == "in":
+        allocation.take_back(unit, void, source, memo)
+        unit.post(accounts.RETURNS, source, Money(unit.balances(void)[accounts.RETURNS], void.currency), memo, void)
+    elif void.direction == "out":
+        unit.post(source, _SPENT_ON[void.leg], void.amount, memo, void)
+    else:
+        unit.post(accounts.PAYOUTS, source, void.amount, memo, void)
+    unit.post(accounts.FEES, source, Money(void.surcharge_minor, void.currency), memo, void)
+    unit.post(source, accounts.FEES, Money(void.fee_minor, void.currency), memo, void)
+
+
+def _merge(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
+    """Two receipts proved to be one. A compensating entry takes the second out of the books."""
+    _undo_entries(unit, void, "merged")
+    _learn_fee(unit, kept, void.fee_minor)
+    _void(unit, void, kept)
+    reversals.untie(unit, void)
+    _add_details(unit, kept, void)
+    if void.reversed_minor:
+        for reversal in unit.filed(Receipt, ("reverses", void.id)):
+            unit.change(reversal, reverses_id=kept.id)
+            unit.file(reversal, ("reverses", kept.id))
+        unit.change(kept, reversed_minor=kept.reversed_minor + void.reversed_minor)
+        unit.change(void, reversed_minor=0)
+        unit.emit("receipt.reversed", kept)
+        reversals.take_back(unit, kept)
+
+
+def _void(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
+    unit.change(void, merged_into=kept.id)
+    unit.audit(void, None, "voided", None if kept is void else f"the same money as {kept.id}")
+    unit.move_keys(void, kept)
+    unit.close_reviews(void.id, "voided")
+    for review in unit.filed(Review, ("like", void.id)):
+        if (review.kind, review.status, review.receipt_id) == ("booked_twice", "open", kept.id):
+            unit.resolve(review, "voided")
+        elif (review.kind, review.status) == ("booked_twice", "open"):  # A third copy is now a copy of the kept one.
+            unit.change(review, lookalike_id=kept.id)
+    unit.emit("receipt.voided", void)
+    matching.reconsider_lookalikes(unit, void)

@@ -1,0 +1,153 @@
+"""Money that goes back: a reversal, a refund or a lost dispute, by any route, before or after its original.
+
+A reversal has a receipt of its own, which moves money from `returns` to the provider. `take_back` then refills
+`returns` from wherever the original's money rests. A loss that is won back is a reversal of that reversal, and
+`_give_back` is the opposite of `take_back`.
+"""
+
+from risiti.books.model import Order, Payment, Receipt
+from risiti.books.rules import accounts, allocation, matching, payment_states
+from risiti.books.rules.owners import Owner
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.money import Money
+from risiti.rails.notice import Movement
+
+
+def original_of(unit: UnitOfWork, money: Movement) -> Receipt | None:
+    found = (unit.receipt_under(money.reverses_leg, key) for key in money.reverses)
+    return next((each for each in found if each and each.currency == money.amount.currency), None)
+
+
+def by_original(unit: UnitOfWork, money: Movement) -> list[Receipt]:
+    """Two reports of reversing one receipt are one reversal if there is not enough of it for two."""
+    original, twin = original_of(unit, money), lookalike(unit, money)
+    if twin is None:
+        return []
+    # On M-Pesa a reversal is always of the whole.
+    is_proven = original.reversed_minor + money.amount.minor > original.amount_minor if original else money.network
+    return [twin] if is_proven else []
+
+
+def lookalike(unit: UnitOfWork, money: Movement) -> Receipt | None:
+    if money.stands_alone:
+        return None
+    original = original_of(unit, money)
+    names = [*money.reverses, *([original.id] if original else [])]
+    others = (each for name in names for each in unit.filed(Receipt, ("reverses", name)))
+    return next((each for each in others if matching.may_be(unit, each, money)), None)
+
+
+def link(unit: UnitOfWork, receipt: Receipt, money: Movement) -> None:
+    """Ties a reversal to its original, whichever of the two this receipt is."""
+    if receipt.leg == "reversal":
+        if original := original_of(unit, money):
+            _tie(unit, receipt, original)
+        elif receipt.reverses_id is None and receipt.direction == "out":
+            summary = f"{receipt.amount} was taken back ({receipt.label}) for a payment that is not in the books."
+            unit.review_receipt(receipt, "stray_reversal", summary, once=True)
+    elif receipt.leg != "fee":
+        for key in money.keys:
+            for early in unit.filed(Receipt, ("reverses", key)):
+                if early.direction != receipt.direction and early.currency == receipt.currency:
+                    _tie(unit, early, receipt)
+
+
+def _tie(unit: UnitOfWork, reversal: Receipt, original: Receipt) -> None:
+    if reversal.reverses_id or reversal.merged_into:
+        return
+    unit.change(reversal, reverses_id=original.id)
+    unit.file(reversal, ("reverses", original.id))
+    unit.change(original, reversed_minor=original.reversed_minor + reversal.amount_minor - reversal.reversed_minor)
+    unit.emit("receipt.reversed", original)
+    unit.close_reviews(reversal.id, "matched", "stray_reversal")
+    matching.reconsider_lookalikes(unit, reversal)
+    if original.leg == "reversal":
+        unit.close_reviews(original.id, "won", "stray_reversal")
+        if disputed := unit.find(Receipt, original.reverses_id):
+            _lessen(unit, disputed, reversal.amount_minor)
+
+
+def _lessen(unit: UnitOfWork, original: Receipt, minor: int) -> None:
+    """Less of the original has gone back than was booked."""
+    unit.change(original, reversed_minor=original.reversed_minor - minor)
+    if original.reversed_minor <= original.amount_minor:
+        unit.close_reviews(original.id, "corrected", "stray_reversal")
+    if original.leg == "in":
+        _give_back(unit, original)
+
+
+def untie(unit: UnitOfWork, void: Receipt) -> None:
+    """A reversal proved to be the same as another."""
+    if original := unit.find(Receipt, void.reverses_id):
+        _lessen(unit, original, void.amount_minor)
+
+
+def sources(unit: UnitOfWork, original: Receipt, minor: int) -> list[tuple[str, int]]:
+    """Where to take from: what nobody owns, then credit, and what paid for something last."""
+    holdings, found = unit.holdings(original), []
+    for account in sorted(holdings, key=lambda each: (each not in accounts.UNOWNED, not each.startswith("customer:"))):
+        if part := min(minor, holdings[account]):
+            found.append((account, part))
+            minor -= part
+    return found
+
+
+def take_back(unit: UnitOfWork, original: Receipt) -> None:
+    """Takes from the owner as much as has been reversed and not yet taken. Safe to repeat."""
+    if original.leg != "in":
+        return
+    is_whole = original.reversed_minor >= original.worth_minor
+    for account, minor in sources(unit, original, _due_minor(unit, original)):
+        unit.post(account, accounts.RETURNS, Money(minor, original.currency), "reversed", original)
+        if order := unit.find(Order, account.removeprefix(accounts.order(""))):
+            payment_states.unpay_order(unit, order, minor, partly=not is_whole)
+    balances = unit.balances(original)
+    if balances[accounts.RETURNS] >= original.worth_minor:  # What is left is the fee that the payer had added.
+        unit.post(
+            accounts.FEES, accounts.RETURNS, Money(_due_minor(unit, original), original.currency), "reversed", original
+        )
+        unit.close_reviews(original.id, "reversed", "unmatched", "payment_held", "owner_differs")
+    elif not balances[accounts.SUSPENSE] and not balances[accounts.RESERVED]:
+        unit.close_reviews(original.id, "reversed", "unmatched")
+    if original.reversed_minor > original.amount_minor:
+        gone = Money(original.reversed_minor, original.currency)
+        summary = f"{gone} has been taken back for receipt {original.label}, which was for {original.amount}."
+        unit.review_receipt(original, "stray_reversal", summary, once=True)
+    else:
+        unit.close_reviews(original.id, "merged", "stray_reversal")
+
+
+def _give_back(unit: UnitOfWork, original: Receipt) -> None:
+    """Returns to the owner what was taken from them and is reversed no longer. What was taken last returns first."""
+    taken_minor = unit.balances(original)[accounts.RETURNS]
+    minor = taken_minor - original.reversed_minor
+    if minor <= 0:
+        return
+    order, payment = unit.find(Order, original.order_id), unit.find(Payment, original.payment_id)
+
+    def refill(account: str, room_minor: int) -> int:
+        part = max(min(minor, room_minor), 0)
+        unit.post(accounts.RETURNS, account, Money(part, original.currency), "reversal undone", original)
+        return part
+
+    minor -= refill(accounts.FEES, taken_minor - original.worth_minor)
+    is_held = payment is not None and payment.status == "held"
+    if order and order.status == "paid" and order.currency == original.currency and not is_held:
+        part = refill(accounts.order(order.id), order.owed.minor)
+        unit.change(order, paid_minor=order.paid_minor + part)
+        minor -= part
+    elif payment and not (is_held or order or original.customer_id):
+        minor -= refill(accounts.SALES, payment.amount_minor - unit.balances(original)[accounts.SALES])
+
+    owner = Owner(original.customer_id, order, payment)
+    if order and order.status == "reversed":  # The merchant has been told so, and an order is paid only once.
+        why = f"it came back after order {order.reference} was reversed"
+        owner = Owner(original.customer_id, disputed=True, unknown_because=why)
+        if original.customer_id:
+            summary = f"{Money(minor, original.currency)} of receipt {original.label} is now credit, because {why}."
+            unit.review_receipt(original, "concern", summary)
+    allocation.add_to(unit, original, owner, accounts.RETURNS, minor)
+
+
+def _due_minor(unit: UnitOfWork, original: Receipt) -> int:
+    return max(min(original.reversed_minor, original.amount_minor) - unit.balances(original)[accounts.RETURNS], 0)

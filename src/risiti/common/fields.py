@@ -1,0 +1,136 @@
+"""The shapes of what users send, shared by every door."""
+
+import difflib
+import json
+import re
+from collections.abc import Collection, Sequence
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    ValidationError,
+)
+
+from risiti.common.errors import Invalid
+from risiti.common.money import MAX_MINOR, exponent
+
+_METADATA_BYTES = 8192  # It rides in every event, and a webhook should stay under 20 kB.
+_METADATA_DEPTH = 8
+_PROBLEMS_SHOWN = 20
+
+_ONE_LINE = r"^[^\x00-\x1f\x7f]*$"
+_EMAIL = r"^[^@\x00-\x20<>,;]+@[\w.-]+\.[\w-]+$"
+_URL = r"^https?://[^\x00-\x20\x7f]+$"
+_PATTERNS_IN_WORDS = {
+    _ONE_LINE: "must be one line of plain text.",
+    _EMAIL: "must be an email address, such as name@example.com.",
+    _URL: "must be a URL that starts with https:// or http://, with no spaces.",
+}
+
+
+class Form(BaseModel):
+    """A request. A misspelt field is refused, since ignoring it could move the wrong money."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class View(BaseModel):
+    """A resource as the API shows it, read from a row or a record."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+
+F = TypeVar("F", bound=BaseModel)
+
+
+def parse(form: type[F], values: Any, *under: str) -> F:
+    try:
+        return form.model_validate(values)
+    except ValidationError as error:
+        raise invalid([((*under, *each["loc"]), each["msg"]) for each in error.errors()]) from None
+
+
+def invalid(errors: Sequence[tuple[Sequence[str | int], str]]) -> Invalid:
+    first, *others = [
+        (".".join(str(part)[:100] for part in path), _in_words(message)) for path, message in errors[:_PROBLEMS_SHOWN]
+    ]
+    return Invalid(*first, *others)
+
+
+def _in_words(message: str) -> str:
+    """Pydantic's message, for someone who does not read regular expressions."""
+    if not (mismatch := re.fullmatch(r"String should match pattern '(.*)'", message)):
+        return "is needed." if message == "Field required" else message.removeprefix("Value error, ")
+    if digits := re.fullmatch(r"\^\[0-9\]\{(\d+),(\d+)\}\$", mismatch[1]):
+        return f"must be {digits[1]} to {digits[2]} digits."
+    return _PATTERNS_IN_WORDS.get(mismatch[1], "is not in the right form. Look for a stray or missing character.")
+
+
+def not_among(typed: str, known: Collection[str], what: str) -> str:
+    """Says that a name is unknown, and gives the nearest known one, or all of them if none is near."""
+    if nearest := difflib.get_close_matches(typed[:100].lower(), known, n=1):
+        return f"is not {what}. Did you mean {nearest[0]}?"
+    return f"is not {what}. Choose from {', '.join(sorted(known))}."
+
+
+def line(max_length: int, min_length: int = 1) -> StringConstraints:
+    """One line of text, trimmed, with no control characters."""
+    return StringConstraints(strip_whitespace=True, min_length=min_length, max_length=max_length, pattern=_ONE_LINE)
+
+
+def _currency(code: str) -> str:
+    exponent(code.upper())
+    return code.upper()
+
+
+def _not_a_number(moment: Any) -> Any:
+    """Pydantic would read 20260314 as so many seconds after 1970."""
+    if not isinstance(moment, date) and not re.match(r"\d{4}-\d\d-\d\d", str(moment)):
+        raise ValueError("must be in ISO 8601, such as 2026-03-14T07:15:00Z.")
+    return moment
+
+
+def _moment(moment: datetime) -> datetime:
+    if not 1970 <= moment.year < 2200:
+        raise ValueError("must lie between 1970 and 2200")
+    return moment.astimezone(UTC)
+
+
+def _check_nesting(value: JsonValue, depth: int) -> None:
+    if depth > _METADATA_DEPTH:
+        raise ValueError(f"may nest {_METADATA_DEPTH} levels at most")
+    if isinstance(value, str) and "\x00" in value:
+        raise ValueError("may not hold a NUL character")
+    if isinstance(value, dict | list):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_nesting(part, depth + 1)
+
+
+def _metadata(value: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    _check_nesting(value, 0)
+    if len(json.dumps(value, ensure_ascii=False, allow_nan=False).encode()) > _METADATA_BYTES:
+        raise ValueError(f"may hold {_METADATA_BYTES} bytes at most")
+    return value
+
+
+Id = Annotated[str, line(100)]
+Name = Annotated[str, line(200)]
+Note = Annotated[str, line(500)]
+Reference = Annotated[str, line(100)]
+Phone = Annotated[str, line(32)]
+Email = Annotated[str, StringConstraints(max_length=254, pattern=_EMAIL)]
+Url = Annotated[str, StringConstraints(max_length=2000, pattern=_URL)]
+AmountMinor = Annotated[int, Field(strict=True, gt=0, le=MAX_MINOR)]
+CurrencyCode = Annotated[str, AfterValidator(_currency)]
+Moment = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_moment)]
+LocalMoment = Annotated[datetime, BeforeValidator(_not_a_number)]
+"""A date or a time, which is in the tenant's zone if it has no offset."""
+Metadata = Annotated[dict[str, JsonValue], AfterValidator(_metadata)]

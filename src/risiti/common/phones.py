@@ -1,0 +1,58 @@
+"""Phone numbers are kept in E.164, however they were typed."""
+
+import phonenumbers
+
+from risiti.common import countries
+from risiti.common.errors import Invalid
+
+# People everywhere pay in these, so they say nothing about where a payer lives.
+_WORLD_CURRENCIES = ("USD", "EUR", "GBP")
+
+
+def e164(typed: str, country: str, field: str = "phone") -> str:
+    if number := _read(typed, country):
+        return number
+    raise Invalid(field, f"is not a phone number in {country}. For another country, start with +.")
+
+
+def of_wallet(typed: str, currency: str, tenant_country: str, field: str = "phone") -> str:
+    """A number that is sent money, or asked for it. Its country is never guessed."""
+    users = countries.using(currency)
+    if tenant_country in users:
+        return e164(typed, tenant_country, field)
+    if len(users) == 1:
+        return e164(typed, users[0], field)
+    if number := _read(typed, None):
+        return number
+    raise Invalid(field, f"must start with + and its country code, since {currency} is not one country's currency.")
+
+
+def of_payer(typed: str, currency: str, tenant_country: str) -> str:
+    """A number that only says who pays. It is of a country that uses the currency, or else of the tenant's."""
+    users = () if currency in _WORLD_CURRENCIES else countries.using(currency)
+    if tenant_country in users:
+        return e164(typed, tenant_country)
+    readings = {number for country in users if (number := _read(typed, country))}
+    if len(readings) > 1:
+        raise Invalid("phone", f"could be {' or '.join(sorted(readings))}. Start it with + and its country code.")
+    if readings:
+        return readings.pop()
+    return _read(typed, tenant_country) or e164(typed, users[0] if len(users) == 1 else tenant_country)
+
+
+def in_any_country(typed: str) -> list[str]:
+    """Each number that this could be, for a search."""
+    return sorted({number for country in phonenumbers.SUPPORTED_REGIONS if (number := _read(typed, country))})
+
+
+def is_country(code: str) -> bool:
+    return code in phonenumbers.SUPPORTED_REGIONS
+
+
+def _read(typed: str, country: str | None) -> str | None:
+    try:
+        number = phonenumbers.parse(typed, country)
+    except phonenumbers.NumberParseException:
+        return None
+    is_valid = phonenumbers.is_valid_number(number)
+    return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164) if is_valid else None

@@ -1,0 +1,170 @@
+"""The tenant's RADIUS database, as a resource. While it is enabled, logins follow subscriptions."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import datetime
+
+import asyncpg
+from pydantic import Field
+
+from risiti import outbox
+from risiti.common.errors import Conflict, Invalid
+from risiti.common.fields import Form
+from risiti.common.ids import new_id
+from risiti.engine import Engine
+from risiti.features.access import connecting, stock
+from risiti.features.access.connecting import Identifier, Server, Tls
+from risiti.features.access.forms import Host, Port, Secret, changes_in
+from risiti.features.access.health import Unreachable, Watched, watching
+from risiti.infra import audit
+from risiti.infra.db import Page, Paging, Row, Sql, one, page
+from risiti.infra.net import guard
+from risiti.tenants import tenants
+from risiti.tenants.keys import Caller
+
+LOGIN_JOB = "radius.login"
+SWEEP_JOB = "radius.sweep"
+_LISTENS = {LOGIN_JOB: ["subscription.access_changed"], SWEEP_JOB: ["cutoffs.confirmed", "cutoffs.paused"]}
+
+
+class NewRadiusDatabase(Server):
+    """PostgreSQL with FreeRADIUS's stock schema."""
+
+
+class RadiusDatabaseChange(Form):
+    host: Host | None = None
+    port: Port | None = None
+    database: Identifier | None = None
+    user: Identifier | None = None
+    password: Secret | None = None
+    tls: Tls | None = None
+    enabled: bool = True
+
+
+class RadiusDatabaseView(Watched):
+    topic = "radius_database"
+
+    host: str
+    port: int
+    database: str
+    user: str = Field(validation_alias="username")
+    tls: Tls
+
+
+async def create(engine: Engine, caller: Caller, form: NewRadiusDatabase) -> RadiusDatabaseView:
+    return await _save(engine, caller, new_id("rdb"), form, await _vet(engine, caller, form), True, None)
+
+
+async def change(engine: Engine, caller: Caller, id: str, form: RadiusDatabaseChange) -> RadiusDatabaseView:
+    row, changes = await row_of(engine.db, caller.tenant.id, id), changes_in(form)
+    if changes == {"enabled": False}:  # This must work while the database is down, or its password is lost.
+        return await _disable(engine, caller, id)
+    old = _server(engine, row, form.password)
+    new, enabled = old.model_copy(update=changes), bool(changes.get("enabled", row["enabled"]))
+    if (new.host, new.port, new.tls) != (old.host, old.port, old.tls) and not form.password:
+        raise Invalid("password", "is needed again, since the stored one is sent only where and how it was before.")
+    identity = await _vet(engine, caller, new) if enabled or changes.keys() - {"enabled"} else row["identity"]
+    return await _save(engine, caller, id, new, identity, enabled, ", ".join(changes))
+
+
+async def _disable(engine: Engine, caller: Caller, id: str) -> RadiusDatabaseView:
+    tenant_id = caller.tenant.id
+    async with engine.db.transaction() as tx:
+        await tx.execute("UPDATE radius_databases SET enabled = false WHERE tenant_id = $1 AND id = $2", tenant_id, id)
+        await _let_go(tx, tenant_id)
+        await audit.write(tx, caller.actor, engine.clock.now(), id, "changed", "enabled")
+        return await get(tx, tenant_id, id)
+
+
+async def _vet(engine: Engine, caller: Caller, server: Server) -> str:
+    allowed, ours = caller.tenant.may_reach(engine.settings), await connecting.identity(engine.db)
+    await guard.vet_host("host", server.host, allowed)
+    try:
+        async with connecting.connect(server, allowed) as radius:
+            if (identity := await connecting.identity(radius)) == ours:
+                raise Invalid("database", "is Risiti's own. Give FreeRADIUS a database to itself.")
+            await stock.try_out(radius)
+    except Unreachable as error:
+        raise Invalid("database", str(error)) from None
+    return identity
+
+
+async def _save(
+    engine: Engine, caller: Caller, id: str, server: Server, identity: str, enabled: bool, changed: str | None
+) -> RadiusDatabaseView:
+    tenant_id, now = caller.tenant.id, engine.clock.now()
+    try:
+        async with engine.db.transaction() as tx:
+            await tx.execute(
+                """INSERT INTO radius_databases
+                       (tenant_id, id, host, port, database, username, sealed, tls, identity, enabled, created_at)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+                   ON CONFLICT (tenant_id, id) DO UPDATE
+                   SET (host, port, database, username, sealed, tls, identity, enabled)
+                     = ($3, $4, $5, $6, $7, $8, $9, $10)""",
+                *(tenant_id, id, server.host, server.port, server.database, server.user),
+                *(engine.vault.seal(server.password.encode(), id), server.tls, identity, enabled, now),
+            )
+            await (_follow(tx, tenant_id, id, now) if enabled else _let_go(tx, tenant_id))
+            await audit.write(tx, caller.actor, now, id, "created" if changed is None else "changed", changed)
+            return await get(tx, tenant_id, id)
+    except asyncpg.UniqueViolationError as error:
+        if error.constraint_name == "radius_databases_unshared":
+            raise Conflict("That RADIUS database is in use by a tenant already, and cannot be shared.") from None
+        raise Conflict("This tenant has a RADIUS database already. Change that one instead.") from None
+
+
+async def _follow(tx: Sql, tenant_id: str, id: str, now: datetime) -> None:
+    for kind, types in _LISTENS.items():
+        await outbox.listen(tx, tenant_id, kind, "", types)
+    await outbox.enqueue(tx, [sweep_job(tenant_id, id, now)])
+
+
+def sweep_job(tenant_id: str, cause_id: str, now: datetime, **payload: bool) -> outbox.NewJob:
+    return outbox.NewJob(
+        tenant_id=tenant_id, kind=SWEEP_JOB, subject_id=cause_id, payload=payload, run_at=now, created_at=now
+    )
+
+
+async def _let_go(tx: Sql, tenant_id: str) -> None:
+    for kind in _LISTENS:
+        await outbox.stop_listening(tx, tenant_id, kind, "")
+    await tx.execute(
+        "UPDATE subscriptions SET restoring_since = NULL WHERE tenant_id = $1 AND restoring_since IS NOT NULL",
+        tenant_id,
+    )
+
+
+async def in_use(db: Sql, tenant_id: str) -> Row | None:
+    return await db.fetchrow("SELECT * FROM radius_databases WHERE tenant_id = $1 AND enabled", tenant_id)
+
+
+@asynccontextmanager
+async def opened(engine: Engine, row: Row) -> AsyncIterator[Sql]:
+    tenant = await tenants.get(engine.db, row["tenant_id"])
+    async with (
+        watching(engine, RadiusDatabaseView, row),
+        connecting.connect(_server(engine, row), tenant.may_reach(engine.settings)) as radius,
+    ):
+        # The name may have come to point at someone else's.
+        if await connecting.identity(radius) != row["identity"]:
+            raise Unreachable(f"Another database answers at {row['host']} now. If that is meant, save it again.")
+        yield radius
+
+
+def _server(engine: Engine, row: Row, new_password: str | None = None) -> Server:
+    password = new_password or engine.vault.unseal(row["sealed"], row["id"]).decode()
+    where = {name: row[name] for name in ("host", "port", "database", "tls")}
+    return Server(**where, user=row["username"], password=password)
+
+
+async def row_of(db: Sql, tenant_id: str, id: str) -> Row:
+    return await one(db, "RADIUS database", "radius_databases", tenant_id, id)
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> RadiusDatabaseView:
+    return RadiusDatabaseView.model_validate(await row_of(db, tenant_id, id))
+
+
+async def find(db: Sql, tenant_id: str, paging: Paging) -> Page[RadiusDatabaseView]:
+    return await page(db, RadiusDatabaseView.model_validate, "radius_databases", tenant_id, paging)

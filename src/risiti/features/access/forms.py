@@ -1,0 +1,21 @@
+"""What the forms for routers, databases and passwords have in common."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints
+
+from risiti.common.errors import Invalid
+from risiti.common.fields import Form
+
+# A name or an address, and so no connection string, socket path or list of hosts.
+Host = Annotated[str, StringConstraints(strip_whitespace=True, max_length=253, pattern=r"^[A-Za-z0-9._:-]+$")]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Secret = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+
+
+def changes_in(form: Form) -> dict[str, Any]:
+    changes = form.model_dump(exclude_unset=True)
+    for name, value in changes.items():
+        if value is None:
+            raise Invalid(name, "may not be null.")
+    return changes

@@ -1,0 +1,44 @@
+"""Setting a subscriber's password. It goes straight to the RADIUS database, and Risiti keeps no copy."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, StringConstraints
+
+from risiti.common.errors import BadGateway, Conflict
+from risiti.common.fields import Form, View
+from risiti.engine import Engine
+from risiti.features.access import databases, stock
+from risiti.features.access.health import Unreachable
+from risiti.infra import audit
+from risiti.infra.db import one
+from risiti.tenants.keys import Caller
+
+
+def _literal(password: str) -> str:
+    # FreeRADIUS reads a backslash as an escape, strips enclosing quotes, and runs what backquotes enclose.
+    if "\\" in password or password[0] in "'\"`":
+        raise ValueError("may not hold a backslash or start with a quotation mark, which FreeRADIUS would interpret")
+    return password
+
+
+class NewPassword(Form):
+    password: Annotated[str, StringConstraints(pattern=r"^[ -~]+$", max_length=128), AfterValidator(_literal)]
+
+
+class PasswordSet(View):
+    login: str
+
+
+async def set_password(engine: Engine, caller: Caller, subscription_id: str, form: NewPassword) -> PasswordSet:
+    login = (await one(engine.db, "subscription", "subscriptions", caller.tenant.id, subscription_id))["login"]
+    if not login:
+        raise Conflict("That subscription has no login.")
+    if not (database := await databases.in_use(engine.db, caller.tenant.id)):
+        raise Conflict("This tenant has no RADIUS database, or it is disabled.")
+    try:
+        async with databases.opened(engine, database) as radius, stock.holding(radius, login):
+            await stock.replace_password(radius, login, form.password)
+    except Unreachable as error:
+        raise BadGateway(str(error), code="radius-unreachable") from None
+    await audit.write(engine.db, caller.actor, engine.clock.now(), subscription_id, "password_set")
+    return PasswordSet(login=login)

@@ -1,0 +1,130 @@
+"""The tenant's routers, as a resource."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import Annotated, Any, Literal
+
+import asyncpg
+from pydantic import Field, IPvAnyAddress
+
+from risiti import outbox
+from risiti.common.errors import Conflict, Invalid
+from risiti.common.fields import Form, Name
+from risiti.common.ids import new_id
+from risiti.engine import Engine
+from risiti.features.access import databases, sender
+from risiti.features.access.forms import Host, Port, Secret, changes_in
+from risiti.features.access.health import Watched, watching
+from risiti.features.access.packets import Reply, Request
+from risiti.infra import audit
+from risiti.infra.db import Page, Paging, Row, Sql, one, page
+from risiti.infra.net import guard
+from risiti.tenants import tenants
+from risiti.tenants.keys import Caller
+
+Method = Annotated[
+    Literal["disconnect", "coa"],
+    Field(description="How an open session learns of a change: by logging in again, or by CoA. A cut-off disconnects."),
+]
+
+
+class NewRouter(Form):
+    name: Name | None = Field(None, description="By default, its address.")
+    address: Host
+    port: Port = Field(1700, description="MikroTik's default. Most others use 3799.")
+    secret: Secret
+    nas_address: IPvAnyAddress | None = Field(None, description="As `radacct` shows it. By default, its address.")
+    method: Method = "disconnect"
+
+
+class RouterChange(Form):
+    name: Name | None = None
+    address: Host | None = None
+    port: Port | None = None
+    secret: Secret | None = None
+    nas_address: IPvAnyAddress | None = None
+    method: Method | None = None
+    enabled: bool = True
+
+
+class RouterView(Watched):
+    topic = "router"
+
+    name: str
+    address: str
+    port: int
+    nas_address: IPvAnyAddress
+    method: Method
+
+
+async def create(engine: Engine, caller: Caller, form: NewRouter) -> RouterView:
+    try:
+        nas_address = form.nas_address or ip_address(form.address)
+    except ValueError:
+        raise Invalid("nas_address", "is needed when the address is a name.") from None
+    values = form.model_dump() | {"name": form.name or form.address, "nas_address": nas_address, "enabled": True}
+    insert = """INSERT INTO routers
+                    (tenant_id, id, name, address, port, sealed, nas_address, method, enabled, created_at)
+                VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"""
+    return await _save(engine, caller, new_id("rtr"), values, None, insert, engine.clock.now())
+
+
+async def change(engine: Engine, caller: Caller, id: str, form: RouterChange) -> RouterView:
+    changes = changes_in(form)
+    update = """UPDATE routers SET
+                    name = coalesce($3, name), address = coalesce($4, address), port = coalesce($5, port),
+                    sealed = coalesce($6, sealed), nas_address = coalesce($7, nas_address),
+                    method = coalesce($8, method), enabled = coalesce($9, enabled)
+                WHERE tenant_id = $1 AND id = $2"""
+    return await _save(engine, caller, id, changes, ", ".join(changes), update)
+
+
+async def _save(
+    engine: Engine, caller: Caller, id: str, values: dict[str, Any], changed: str | None, statement: str, *more: Any
+) -> RouterView:
+    if "address" in values:
+        await guard.vet_host("address", values["address"], caller.tenant.may_reach(engine.settings))
+    if "secret" in values:
+        values["sealed"] = engine.vault.seal(values["secret"].encode(), id)
+    given = map(values.get, ("name", "address", "port", "sealed", "nas_address", "method", "enabled"))
+    with suppress(asyncpg.UniqueViolationError):
+        async with engine.db.transaction() as tx:
+            await tx.execute(statement, caller.tenant.id, id, *given, *more)
+            now = engine.clock.now()
+            await audit.write(tx, caller.actor, now, id, "created" if changed is None else "changed", changed)
+            if values.get("enabled") or "nas_address" in values:  # Its sessions have escaped the cut-offs so far.
+                await outbox.enqueue(tx, [databases.sweep_job(caller.tenant.id, id, now, only_shut=True)])
+            return await get(tx, caller.tenant.id, id)
+    raise Conflict("Another router has that NAS address, so their sessions could not be told apart.")
+
+
+async def ask(
+    engine: Engine,
+    router: Row,
+    code: Request,
+    attributes: Sequence[bytes],
+    before_each_copy: Callable[[], Awaitable[None]] | None = None,
+) -> Reply:
+    allowed = (await tenants.get(engine.db, router["tenant_id"])).may_reach(engine.settings)
+    secret = engine.vault.unseal(router["sealed"], router["id"])
+    async with watching(engine, RouterView, router):
+        target = sender.Target(router["address"], router["port"], secret, allowed)
+        return await sender.send(target, code, attributes, before_each_copy)
+
+
+async def by_nas_address(db: Sql, tenant_id: str) -> dict[str, Row]:
+    rows = await db.fetch("SELECT id, nas_address, method FROM routers WHERE tenant_id = $1 AND enabled", tenant_id)
+    return {str(row["nas_address"]): row for row in rows}
+
+
+async def row_of(db: Sql, tenant_id: str, id: str) -> Row:
+    return await one(db, "router", "routers", tenant_id, id)
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> RouterView:
+    return RouterView.model_validate(await row_of(db, tenant_id, id))
+
+
+async def find(db: Sql, tenant_id: str, paging: Paging) -> Page[RouterView]:
+    return await page(db, RouterView.model_validate, "routers", tenant_id, paging)

@@ -1,0 +1,1 @@
+"""Checking and registering a connection at its provider."""

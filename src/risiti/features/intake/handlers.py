@@ -1,0 +1,13 @@
+from functools import partial
+
+from risiti.books.rules import decide, matching
+from risiti.engine import Engine
+from risiti.features.intake import intake
+from risiti.outbox import Handler
+
+
+def handlers(engine: Engine) -> dict[str, Handler]:
+    return {
+        decide.VERIFY_JOB: Handler(partial(intake.verify_hint, engine)),
+        matching.RERUN_JOB: Handler(partial(intake.recheck_lookalike, engine)),
+    }

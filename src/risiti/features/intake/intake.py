@@ -1,0 +1,102 @@
+"""A provider's webhook, from its URL to its acknowledgement."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from risiti.books.received import NoticeResult, ReceivedNotice, answer
+from risiti.common.errors import Conflict, NotFound, SecretLost, Unauthorized, Unavailable
+from risiti.engine import Engine
+from risiti.features.reviews import reviews
+from risiti.infra.audit import Actor
+from risiti.infra.db import DatabaseDown, one
+from risiti.outbox import Job, Retry
+from risiti.rails.calls import ProviderError, unknown
+from risiti.rails.notice import Failure, Notice, Unreadable
+from risiti.rails.rail import Acknowledgement, Answer, Webhook
+from risiti.tenants import initiators
+from risiti.tenants.connection import Connection
+
+_VERIFY_TRIES = 7  # A few minutes, for a provider whose webhook is ahead of its own records.
+
+
+async def named_by_url(engine: Engine, connection_id: str) -> Connection:
+    """The caller must still check the URL's secret."""
+    try:
+        return await engine.connections.recent(connection_id)
+    except NotFound:
+        raise Unauthorized("The URL is wrong.") from None
+    except SecretLost:  # It can be neither checked nor read, so the provider must keep it.
+        raise Unavailable("This connection is waiting for its credentials.", retry_after=300) from None
+
+
+async def receive(engine: Engine, connection: Connection, webhook: Webhook) -> Answer:
+    """Answers only after the commit."""
+    notice = connection.rail.receive(webhook)
+    result = await engine.batcher.record(_received(connection, webhook, notice))
+    with suppress(DatabaseDown):  # The notice is safe, and that is what the answer is about.
+        await observe_result(engine, connection, notice, result)
+    return connection.rail.acknowledge(
+        webhook, Acknowledgement(result.notice_id, result.outcome == "duplicate", result.payee)
+    )
+
+
+def _received(connection: Connection, webhook: Webhook, notice: Notice) -> ReceivedNotice:
+    return ReceivedNotice(
+        notice=notice,
+        actor=Actor(connection.tenant.id, connection.provider, webhook.address),
+        route="query" if notice.asked else "webhook",
+        connection_id=connection.id,
+        topic=webhook.topic,
+        attempt_id=webhook.attempt_id,
+    )
+
+
+async def observe_result(engine: Engine, connection: Connection, notice: Notice, result: NoticeResult) -> None:
+    """Tells the breaker how a payment ended, once however often that is reported, or the operator's guard."""
+    if notice.doubt:
+        return
+    if result.subject_id and not result.subject_id.startswith("pay_"):
+        await initiators.observe(engine.db, connection, notice, engine.clock.now())
+    elif isinstance(notice.says, Unreadable):
+        await engine.breakers.observe(connection, "result", unknown("unreadable_notice", notice.says.reason).failure)
+    elif result.subject_id and result.outcome in ("booked", "applied"):
+        await engine.breakers.observe(connection, "result", notice.says if isinstance(notice.says, Failure) else None)
+
+
+async def record_answers(
+    engine: Engine, connection: Connection, notices: list[Notice], attempt_id: str | None = None
+) -> list[NoticeResult]:
+    return await engine.books.record([answer(connection, notice, attempt_id) for notice in notices])
+
+
+async def verify_hint(engine: Engine, job: Job) -> str:
+    """A body that proves nothing by itself books only what the provider then confirms."""
+    connection = await engine.connections.by_id(job.lane)
+    await engine.breakers.wait_turn(connection)
+    try:
+        notices = await connection.rail.verify(job.payload["handle"])
+    except ProviderError as error:
+        raise Retry(str(error)) from None
+    if not notices and job.failures < _VERIFY_TRIES:
+        raise Retry(f"{connection.rail.title} does not know of it.")
+    results = await record_answers(engine, connection, notices)
+    return ", ".join(result.outcome for result in results) or f"{connection.rail.title} never confirmed it."
+
+
+async def rerun(engine: Engine, actor: Actor, notice_id: str) -> NoticeResult:
+    """Reads and books a kept notice again, after a fix."""
+    row = await one(engine.db, "notice", "notices", actor.tenant_id, notice_id)
+    if row["outcome"] != "unreadable" or not (row["topic"] or row["reading"]):
+        raise Conflict("Only a notice that could not be read or booked can be run again.")
+    if row["topic"]:
+        connection = await engine.connections.by_id(row["connection_id"])
+        webhook = Webhook(row["topic"], row["body"], {}, row["address"], row["attempt_id"])
+        received = _received(connection, webhook, connection.rail.read_or_keep(webhook))
+    else:
+        received = reviews.as_read(row)
+    (result,) = await engine.books.record([replace(received, actor=actor, rerun=True)])
+    return result
+
+
+async def recheck_lookalike(engine: Engine, job: Job) -> None:
+    await reviews.recheck_lookalike(engine.books, job.tenant_id, str(job.subject_id))

@@ -1,0 +1,45 @@
+"""Which events make messages. A tenant with no channel listens to none, and so gets none of these jobs."""
+
+from datetime import datetime
+
+from risiti import outbox
+from risiti.infra.db import Sql, lock_id
+from risiti.outbox import NewJob
+
+RECEIPT_JOB = "message.receipt"
+REMINDER_JOB = "message.reminder"
+ALERT_JOB = "alert.raise"
+WATCH_JOB = "alert.watch"
+
+ALERTING = {
+    "connection.breaker_opened": "{name} keeps failing, so new payments on it are refused for now.",
+    "connection.misconfigured": "{name} is set up wrongly.",
+    "connection.sends_halted": "Payouts and refunds on {name} are halted.",
+    "connection.changed": "{by} changed {fields} on {name}. If you did not expect it, check where its money goes.",
+    "pay_page.changed": "{by} gave the pay page another connection. If you did not expect it, check where money goes.",
+    "router.unreachable": "Router {name} does not answer, so people who paid may still be offline.",
+    "radius_database.unreachable": "The RADIUS database on {host} does not answer, so no login can be restored.",
+    "cutoffs.paused": "Cut-offs are paused until you confirm them.",
+}
+
+
+async def tune(tx: Sql, tenant_id: str, now: datetime) -> None:
+    """Call it after any change to channels or alert contacts."""
+    await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id("listening", tenant_id))
+    sends = await tx.fetchval("SELECT EXISTS (SELECT FROM channels WHERE tenant_id = $1 AND enabled)", tenant_id)
+    alerts = sends and await tx.fetchval(
+        "SELECT cardinality(phones || emails) > 0 FROM alert_contacts WHERE tenant_id = $1", tenant_id
+    )
+    for kind, wanted, types in (
+        (RECEIPT_JOB, sends, ["receipt.recorded", "receipt.assigned", "receipt.settled"]),
+        (REMINDER_JOB, sends, ["subscription.reminder", "subscription.expired", "subscription.corrected"]),
+        (ALERT_JOB, alerts, list(ALERTING)),
+    ):
+        if wanted:
+            await outbox.listen(tx, tenant_id, kind, "", types)
+        else:
+            await outbox.stop_listening(tx, tenant_id, kind, "")
+    if alerts:
+        await outbox.enqueue(
+            tx, [NewJob(tenant_id=tenant_id, kind=WATCH_JOB, once="timer", run_at=now, created_at=now)]
+        )

@@ -1,0 +1,101 @@
+"""Sends one message: by each SMS channel in turn, then by email, until one accepts it.
+
+No gateway deduplicates. So each try is written down before it is made, and a medium is left alone once it may have
+carried the message.
+"""
+
+from collections.abc import Sequence
+
+from risiti.common.errors import SecretLost
+from risiti.engine import Engine
+from risiti.features.messages import alerts, channels
+from risiti.features.messages.gateways.gateway import Letter
+from risiti.features.messages.messages import Status, Try
+from risiti.infra.db import Row, Sql, one
+from risiti.outbox import GiveUp, Job, LeaseLost, Retry
+from risiti.tenants import tenants
+from risiti.tenants.vault import LOST
+
+# About a day in all, which leaves time to top up credit or fix a key.
+BACKOFF = (5, 30, 120, 300, 900, 1800, 3600, 3600, 7200, 14400, 28800, 28800)
+# A worker that died in mid-try may have sent nothing, so the first death earns one more try. The second does not.
+_DEATHS = 2
+_ADDRESS = {"sms": "phone", "email": "email"}
+
+
+async def send(engine: Engine, job: Job) -> str:
+    db, clock = engine.db, engine.clock
+    message = await one(db, "message", "messages", job.tenant_id, job.payload["message"])
+    history = [Try.model_validate(each) for each in message["history"]]
+    if message["status"] in ("sent", "withdrawn"):
+        return f"Already {message['status']}."
+    if await _is_stale(db, message):
+        await _save(db, job, "withdrawn", history)
+        return "Withdrawn: it is no longer true."
+    tenant = await tenants.get(db, job.tenant_id)
+    usable = [
+        channel
+        for channel in await channels.in_order(db, tenant.id, clock.now())
+        if message[_ADDRESS[channel["medium"]]] and channel["id"] != message["avoid_channel"]
+    ]
+    for channel in usable:
+        if _is_spent(channel["medium"], history) or channel["sealed"] == LOST:
+            continue
+        started = Try(at=clock.now(), channel=channel["id"], medium=channel["medium"], result="started")
+        await _save(db, job, "sending", [*history, started])
+        to = message[_ADDRESS[channel["medium"]]]
+        letter = Letter(message["id"], to, message["subject"], message["text"], message["created_at"])
+        outcome = await channels.send(engine, tenant, channel, letter)
+        history.append(started.model_copy(update={"result": outcome.result, "detail": outcome.detail}))
+        async with db.transaction() as tx:
+            await _save(tx, job, "sent" if outcome.result == "sent" else "waiting", history)
+            await channels.observe(tx, channel, outcome, clock.now())
+            if not outcome.healthy and message["kind"] != "alert":  # An alert that fails raises no other.
+                await alerts.about_channel(tx, tenant, channel, outcome, clock.now())
+        if outcome.result == "sent":
+            return f"Sent by {channel['medium']} through {channel['name']}."
+    return await _fall_short(db, job, usable, history)
+
+
+async def _fall_short(db: Sql, job: Job, usable: Sequence[Row], history: Sequence[Try]) -> str:
+    reason = f"Last try: {history[-1].detail or history[-1].result}" if history else ""
+    hopeful = [channel for channel in usable if not _is_spent(channel["medium"], history)]
+    if hopeful and all(channel["sealed"] == LOST for channel in hopeful):
+        raise SecretLost(hopeful[0]["id"])
+    if hopeful and job.failures < len(BACKOFF):
+        raise Retry(reason)
+    uncertain = any(each.result in ("unknown", "started") for each in history)
+    await _save(db, job, "uncertain" if uncertain else "failed", history)
+    if hopeful:
+        raise GiveUp(reason)
+    return f"It may have been sent. {reason}" if uncertain else f"No channel reaches them. {reason}".strip()
+
+
+def _is_spent(medium: str, history: Sequence[Try]) -> bool:
+    """It refused this person, or may have reached them."""
+    results = [each.result for each in history if each.medium == medium]
+    return "recipient" in results or "unknown" in results or results.count("started") >= _DEATHS
+
+
+async def _is_stale(db: Sql, message: Row) -> bool:
+    """Someone who has just paid must not be told to pay, nor anyone be thanked for money that is not theirs now."""
+    if message["kind"] == "receipt":
+        return not await db.fetchval(
+            """SELECT customer_id = $3 AND merged_into IS NULL AND reversed_minor < amount_minor
+               FROM receipts WHERE tenant_id = $1 AND id = $2""",
+            *(message["tenant_id"], message["about_id"], message["customer_id"]),
+        )
+    return message["paid_until"] is not None and not await db.fetchval(
+        "SELECT paid_until = $3 AND enabled AND NOT suspended FROM subscriptions WHERE tenant_id = $1 AND id = $2",
+        *(message["tenant_id"], message["about_id"], message["paid_until"]),
+    )
+
+
+async def _save(db: Sql, job: Job, status: Status, history: Sequence[Try]) -> None:
+    # Matching the attempt stops a worker that outlived its lease from sending beside its successor.
+    if not await db.fetchval(
+        """UPDATE messages SET status = $3, history = $4 WHERE tenant_id = $1 AND id = $2
+             AND EXISTS (SELECT FROM jobs WHERE tenant_id = $1 AND id = $5 AND attempt = $6) RETURNING true""",
+        *(job.tenant_id, job.payload["message"], status, history, job.id, job.attempt),
+    ):
+        raise LeaseLost

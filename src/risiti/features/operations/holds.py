@@ -1,0 +1,204 @@
+"""After a restore the books are behind the world, so nothing that cannot be undone happens until they catch up."""
+
+from datetime import datetime
+from functools import partial
+
+from pydantic import BaseModel
+
+from risiti.books.model import Payout
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.service import BATCH_SIZE
+from risiti.books.store.load import LoadPlan
+from risiti.common.errors import Conflict, Invalid, SecretLost
+from risiti.engine import Engine
+from risiti.features.payouts import lost_time
+from risiti.features.payouts.payouts import SEND_JOB
+from risiti.features.payouts.repeats import statements_cover_lost_time
+from risiti.features.subscriptions import cutoffs
+from risiti.infra import audit
+from risiti.infra.audit import Actor
+from risiti.rails.sending import Sends
+from risiti.tenants import keys, staff, tenants
+from risiti.tenants.tenants import Tenant
+
+_PAUSED_BECAUSE = "The books were restored from a backup, and may lack recent payments."
+_FEW_CUT_OFFS = 20  # More than this waiting is for the tenant to confirm.
+
+
+class Waiting(BaseModel):
+    id: str
+    reference: str | None
+    idempotency_key: str
+    amount_minor: int
+    currency: str
+    same_amount_left_as: list[str]
+    """Receipts of money that went out after the backup, and that no payout explains."""
+
+
+class Hold(BaseModel):
+    tenant: str
+    backup_taken_at: datetime
+    restored_at: datetime
+    doubted_keys: list[str]
+    """API keys that only take payments and read, until the operator trusts them."""
+    locked_out_owners: list[str]
+    """Each needs a link to set a password."""
+    unreconciled: list[str]
+    """Connections."""
+    needs_statement: list[str]
+    """Connections that can send money, and whose pulls list none that left."""
+    unknown_payouts: list[str]
+    waiting_payouts: list[Waiting]
+    """Accepted since the restore. Each could be the retry of a request that was paid, and that the backup never saw."""
+
+
+async def place(engine: Engine) -> None:
+    """Does nothing unless a backup has just been loaded. Call it before any job runs."""
+    async with engine.db.transaction() as tx:
+        taken_at = await tx.fetchval(
+            "SELECT restored_from FROM installation WHERE restored_from IS NOT NULL FOR NO KEY UPDATE"
+        )
+        if taken_at is None:
+            return
+        now = engine.clock.now()
+        for tenant in await tx.fetch(
+            # A second restore widens the lost time while retries from the first can still come.
+            """UPDATE tenants SET held_since = $1, lost_until = $1, lost_since = CASE
+                   WHEN held_since IS NOT NULL OR lost_until > $2::timestamptz - interval '30 days'
+                   THEN least(lost_since, $2) ELSE $2 END
+               RETURNING id""",
+            *(now, taken_at),
+        ):
+            actor = Actor(tenant["id"], "restore")
+            await audit.write(tx, actor, now, actor.tenant_id, "held", f"restored from {taken_at.isoformat()}")
+            await cutoffs.pause(tx, actor, _PAUSED_BECAUSE, now)
+            # The backup cannot know whose access was taken away since.
+            await keys.doubt_all(tx, actor.tenant_id)
+            for member in await staff.every(tx, actor.tenant_id):
+                await staff.set_password(tx, actor.tenant_id, member.id, None)
+            ids = await tx.fetchval(
+                "SELECT ARRAY (SELECT id FROM payouts WHERE tenant_id = $1 AND status IN ('pending', 'processing'))",
+                actor.tenant_id,
+            )
+            for start in range(0, len(ids), BATCH_SIZE):
+                batch = ids[start : start + BATCH_SIZE]
+                await engine.books.change_in(tx, actor, LoadPlan(ids=set(batch)), partial(_doubt, batch))
+        await tx.execute("UPDATE installation SET restored_from = NULL")
+
+
+async def place_since(engine: Engine, since: datetime) -> None:
+    """For books that went back in time some other way, such as by the promotion of a standby that lagged."""
+    if since > engine.clock.now():
+        raise Invalid("--since", "lies in the future.")
+    await engine.db.execute("UPDATE installation SET restored_from = least(restored_from, $1)", since)
+    await place(engine)
+
+
+def _doubt(ids: list[str], unit: UnitOfWork) -> None:
+    """Each may have been sent, resent, or cancelled and replaced. So it is asked about, and never sent again."""
+    for id in ids:
+        payout = unit.get(Payout, id)
+        if payout.status == "pending":
+            unit.set_status(payout, "processing")
+            unit.close_reviews(id, "restored", *lost_time.KINDS)
+        unit.audit(payout, None, "outcome unknown", "restored from a backup")
+        unit.change(
+            payout,
+            outcome_unknown=True,
+            sends=max(payout.sends, 2),  # A refusal by webhook could be the answer to a resend.
+            first_sent_at=payout.first_sent_at or payout.created_at,
+            last_sent_at=None,  # With no time to count from, no resend falls due.
+        )
+
+
+async def every(engine: Engine) -> list[Hold]:
+    return [await _read(engine, tenant) for tenant in await tenants.every(engine.db) if tenant.held_since]
+
+
+async def release(engine: Engine, actor: Actor, *, force: bool, send_waiting: bool) -> cutoffs.Cutoffs:
+    """Gives the switch on cut-offs, which stays paused if many people would be cut off."""
+    tenant_id, now = actor.tenant_id, engine.clock.now()
+    hold = await _read(engine, await tenants.get(engine.db, tenant_id))
+    if not force and (hold.unreconciled or hold.needs_statement or hold.unknown_payouts):
+        raise Conflict(
+            f"Connections not reconciled since the restore: {len(hold.unreconciled)}. Connections whose money out "
+            f"only a statement shows: {len(hold.needs_statement)}. Payouts whose outcome is unknown: "
+            f"{len(hold.unknown_payouts)}. See `risiti hold list`, and settle them or use --force."
+        )
+    if hold.waiting_payouts and not send_waiting:
+        raise Conflict(
+            f"Payouts accepted since the restore: {len(hold.waiting_payouts)}. See `risiti hold list`, cancel any "
+            "that are no longer wanted, then use --send-waiting."
+        )
+    async with engine.db.transaction() as tx:
+        await tx.execute("UPDATE tenants SET held_since = NULL WHERE id = $1", tenant_id)
+        await tx.execute(
+            "UPDATE jobs SET run_at = $3 WHERE tenant_id = $1 AND kind = $2 AND status = 'waiting' AND run_at > $3",
+            *(tenant_id, SEND_JOB, now),
+        )
+        await audit.write(tx, actor, now, tenant_id, "released", "forced" if force else None)
+    switch = await cutoffs.get(engine.db, tenant_id, now)
+    if switch.reason == _PAUSED_BECAUSE and switch.waiting <= _FEW_CUT_OFFS:
+        return await cutoffs.confirm(engine.db, actor, cutoffs.Confirmation(at_most=_FEW_CUT_OFFS), now)
+    return switch
+
+
+async def _needs_statement(engine: Engine, tenant: Tenant, connection_id: str) -> bool:
+    try:
+        rail = (await engine.connections.get(tenant, connection_id)).rail
+    except SecretLost:  # It cannot be pulled either, so it shows as unreconciled.
+        return False
+    sends_unlisted = isinstance(rail, Sends) and rail.sends_unlisted
+    return sends_unlisted and not await statements_cover_lost_time(engine.db, tenant, connection_id)
+
+
+async def _read(engine: Engine, tenant: Tenant) -> Hold:
+    db, tenant_id, restored_at, taken_at = engine.db, tenant.id, tenant.held_since, tenant.lost_since
+    if not (restored_at and taken_at):
+        raise Conflict(f"Tenant {tenant_id} is not held.")
+    connections = await db.fetch(
+        "SELECT id FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2 ORDER BY id",
+        *(tenant_id, restored_at),
+    )
+    # By the hourly pulls, by a pull that reaches back to the backup, or by a statement that reaches past it.
+    unreconciled = await db.fetch(
+        """SELECT id FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2
+             AND id NOT IN (SELECT connection_id FROM pull_cursors WHERE tenant_id = $1 AND pulled_until >= $2)
+             AND id NOT IN (
+                 SELECT connection_id FROM reports WHERE tenant_id = $1 AND created_at >= $2 AND CASE source
+                     WHEN 'file' THEN (body ->> 'until')::timestamptz >= $3
+                     ELSE (body ->> 'since')::timestamptz <= $3 AND (body ->> 'until')::timestamptz >= $2 END)
+           ORDER BY id""",
+        *(tenant_id, restored_at, taken_at),
+    )
+    unknown = await db.fetch(
+        "SELECT id FROM payouts WHERE tenant_id = $1 AND status = 'processing' AND outcome_unknown ORDER BY id",
+        tenant_id,
+    )
+    waiting = await db.fetch(
+        """SELECT id, reference, idempotency_key, amount_minor, currency, ARRAY (
+                  SELECT coalesce(number, id) FROM receipts
+                  WHERE tenant_id = $1 AND created_at >= $2 AND direction = 'out' AND payout_id IS NULL
+                    AND (amount_minor, currency) = (payouts.amount_minor, payouts.currency)
+                    AND occurred_at >= $3::timestamptz - interval '1 day') AS same_amount_left_as
+           FROM payouts WHERE tenant_id = $1 AND status = 'pending' ORDER BY id""",
+        *(tenant_id, restored_at, taken_at),
+    )
+    doubted = await db.fetch(
+        "SELECT id FROM api_keys WHERE tenant_id = $1 AND doubted AND revoked_at IS NULL ORDER BY id", tenant_id
+    )
+    owners = await db.fetch(
+        "SELECT email FROM staff WHERE tenant_id = $1 AND role = 'owner' AND enabled AND password_hash IS NULL",
+        tenant_id,
+    )
+    return Hold(
+        tenant=tenant_id,
+        backup_taken_at=taken_at,
+        restored_at=restored_at,
+        doubted_keys=[row["id"] for row in doubted],
+        locked_out_owners=[row["email"] for row in owners],
+        unreconciled=[row["id"] for row in unreconciled],
+        needs_statement=[row["id"] for row in connections if await _needs_statement(engine, tenant, row["id"])],
+        unknown_payouts=[row["id"] for row in unknown],
+        waiting_payouts=[Waiting(**row) for row in waiting],
+    )

@@ -1,0 +1,1 @@
+"""Sums owed, under the merchant's reference."""

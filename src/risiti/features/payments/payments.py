@@ -1,0 +1,232 @@
+"""Payments in the books: opening one, and what we learn of it other than by a notice."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from risiti.books.model import Found, Order, Payment, PaymentStatus
+from risiti.books.rules import payment_states
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.service import Books
+from risiti.books.store.load import LoadPlan
+from risiti.books.views import PaymentView
+from risiti.common.errors import Conflict, NotFound
+from risiti.common.ids import derived_token
+from risiti.common.money import Money
+from risiti.features.orders import orders
+from risiti.idempotency import Keyed
+from risiti.infra.audit import Actor
+from risiti.infra.db import Page, Paging, Sql, columns, lock_id, page
+from risiti.rails.collecting import Started
+from risiti.rails.notice import Failure
+
+POLL_JOB = "payment.poll"
+FIRST_POLL = timedelta(seconds=5)
+
+# No vowels, so that a code spells nothing; nothing that reads as 0 or 1.
+_CODE_LETTERS = "BCDFGHJKMNPQRSTVWXZ23456789"
+_CODE_LENGTH = 9
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    keyed: Keyed
+    connection_id: str
+    amount: Money
+    reference: str | None
+    provider_reference: str | None
+    needs_code: bool
+    customer_id: str | None
+    order_reference: str | None
+    replace: bool
+    phone: str | None
+    email: str | None
+    return_url: str | None
+    metadata: dict[str, Any]
+
+
+async def under_key(db: Sql, tenant_id: str, keyed: Keyed) -> Payment | None:
+    if payment := await _where(db, tenant_id, "idempotency_key", keyed.key):
+        keyed.check(payment.request_hash)
+    return payment
+
+
+async def under_reference(db: Sql, tenant_id: str, draft: Draft) -> Payment | None:
+    known = await _where(db, tenant_id, "reference", draft.reference) if draft.reference else None
+    if known is None:
+        return None
+    differs = {
+        "amount_minor": known.amount_minor != draft.amount.minor,
+        "currency": known.currency != draft.amount.currency,
+        "order": known.order_reference != draft.order_reference,
+        # A request that names an order may leave its customer unsaid.
+        "customer": known.customer_id != draft.customer_id and bool(draft.customer_id or not draft.order_reference),
+        "connection": known.connection_id != draft.connection_id,
+        "phone": known.phone != draft.phone,
+        "email": known.email != draft.email,
+    }
+    if names := [name for name, it_does in differs.items() if it_does]:
+        raise Conflict(
+            f"Payment {known.id} has this reference, with another {' and '.join(names)}.",
+            code="reference-in-use",
+            payment=known.id,
+        )
+    return known
+
+
+async def get_or_create(books: Books, actor: Actor, draft: Draft) -> tuple[Payment, Found]:
+    """Commits the payment and the job that will poll it. The provider has not been called yet."""
+
+    async def work(tx: Sql) -> tuple[Payment, Found]:
+        # Always in this order, and before any lock of a folio.
+        for name in [
+            ("key", draft.keyed.key),
+            *([("reference", draft.reference)] if draft.reference else []),
+        ]:
+            await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id(actor.tenant_id, "payment", *name))
+        if payment := await under_key(tx, actor.tenant_id, draft.keyed):
+            return payment, "same_key"
+        if payment := await under_reference(tx, actor.tenant_id, draft):
+            return payment, "same_reference"
+        load_plan = orders.plan_for(draft.order_reference) if draft.order_reference else LoadPlan()
+        code = await _free_code(tx, actor.tenant_id, draft.keyed) if draft.needs_code else None
+        return await books.change_in(tx, actor, load_plan, lambda unit: _add(unit, draft, code)), "new"
+
+    return await books.db.atomically(work)
+
+
+async def _free_code(db: Sql, tenant_id: str, keyed: Keyed) -> str:
+    """The same for the same request, so that after a restore a retry knows the money of the first prompt."""
+    token = keyed.key
+    while True:  # A code is short, so once in a great while another payment has it.
+        token = derived_token(tenant_id, "code", token)
+        number, base = int(token, 16), len(_CODE_LETTERS)
+        code = "".join(_CODE_LETTERS[number // base**place % base] for place in range(_CODE_LENGTH))
+        if not await _where(db, tenant_id, "code", code):
+            return code
+
+
+def _add(unit: UnitOfWork, draft: Draft, code: str | None) -> Payment:
+    order = _order_ready_for(unit, draft, draft.order_reference) if draft.order_reference else None
+    payment = unit.add(
+        Payment,
+        "pay",
+        connection_id=draft.connection_id,
+        idempotency_key=draft.keyed.key,
+        request_hash=draft.keyed.request_hash,
+        reference=draft.reference,
+        provider_reference=draft.provider_reference,
+        code=code,
+        customer_id=order.customer_id if order else draft.customer_id,
+        order_id=order and order.id,
+        order_reference=draft.order_reference,
+        amount_minor=draft.amount.minor,
+        currency=draft.amount.currency,
+        phone=draft.phone,
+        email=draft.email,
+        return_url=draft.return_url,
+        metadata=draft.metadata,
+    )
+    unit.audit(payment, None, payment.status)
+    unit.enqueue(POLL_JOB, payment.connection_id, payment.id, unit.now + FIRST_POLL)
+    if order:
+        unit.set_status(order, "processing")
+    return payment
+
+
+def _order_ready_for(unit: UnitOfWork, draft: Draft, reference: str) -> Order:
+    order = orders.by_reference(unit, reference)
+    if order is None:
+        return orders.add(unit, reference, draft.amount, draft.customer_id, draft.metadata)
+    if not order.is_open:
+        raise Conflict(f"Order {reference} is {order.status}.", code="order-closed", order=order.id)
+    if draft.customer_id not in (None, order.customer_id):
+        raise Conflict(f"Order {reference} is not that customer's.", code="order-differs", order=order.id)
+    if draft.amount != order.owed:
+        raise Conflict(
+            "A payment is for all that its order still owes: "
+            f"amount_minor {order.owed.minor}, currency {order.currency}.",
+            code="order-differs",
+            order=order.id,
+        )
+    if earlier := orders.open_payment(unit, order):
+        if not draft.replace:
+            raise Conflict(
+                f"Payment {earlier.id} is still open on order {reference}. Wait for it, or send `replace: true`.",
+                code="payment-in-progress",
+                payment=earlier.id,
+            )
+        payment_states.end_payment(unit, earlier, "cancelled")
+    return order
+
+
+async def about_to_send(books: Books, actor: Actor, id: str) -> bool:
+    """True for one caller only. From this commit on, the request may have left, and is never sent again."""
+
+    def mark(unit: UnitOfWork) -> bool:
+        payment = unit.get(Payment, id)
+        if is_ours := payment.status == "pending":
+            unit.set_status(payment, "processing", outcome_unknown=True)
+        return is_ours
+
+    return await books.change(actor, LoadPlan(ids={id}, bare=True), mark)
+
+
+async def sent(books: Books, actor: Actor, id: str, started: Started) -> Payment:
+    def mark(unit: UnitOfWork) -> Payment:
+        payment = unit.get(Payment, id)
+        reference = payment.provider_reference or started.provider_reference
+        unit.change(payment, provider_reference=reference, checkout_url=started.checkout_url, outcome_unknown=False)
+        return payment
+
+    return await books.change(actor, LoadPlan(ids={id}, bare=True), mark)
+
+
+async def end(
+    books: Books,
+    actor: Actor,
+    id: str,
+    status: Literal["failed", "cancelled", "abandoned"],
+    failure: Failure | None = None,
+    *,
+    only_if: PaymentStatus | None = None,
+    unknown: bool = False,
+) -> Payment:
+    """Does nothing to a payment that has ended."""
+
+    def mark(unit: UnitOfWork) -> Payment:
+        payment = unit.get(Payment, id)
+        if payment.is_open and only_if in (None, payment.status):
+            unit.change(payment, outcome_unknown=payment.outcome_unknown or unknown)
+            payment_states.end_payment(unit, payment, status, failure)
+        return payment
+
+    return await books.change(actor, LoadPlan(ids={id}), mark)
+
+
+async def cancel(books: Books, actor: Actor, id: str) -> PaymentView:
+    """It frees the order. The payer can still pay, and that money is then booked as late."""
+    payment = await end(books, actor, id, "cancelled")
+    if payment.has_money:
+        raise Conflict(f"Payment {id} is {payment.status}: its money has come.", payment=id)
+    return PaymentView.model_validate(payment)
+
+
+async def _where(db: Sql, tenant_id: str, column: str, value: str) -> Payment | None:
+    row = await db.fetchrow(
+        f"SELECT {columns(Payment)} FROM payments WHERE tenant_id = $1 AND {column} = $2", tenant_id, value
+    )
+    return Payment(**row) if row else None
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> Payment:
+    if (payment := await _where(db, tenant_id, "id", id)) is None:
+        raise NotFound("payment", id)
+    return payment
+
+
+async def find(
+    db: Sql, tenant_id: str, paging: Paging, reference: str | None, status: PaymentStatus | None
+) -> Page[PaymentView]:
+    where = {"reference = ?": reference, "status = ?": status}
+    return await page(db, PaymentView.model_validate, "payments", tenant_id, paging, where)

@@ -1,0 +1,10 @@
+from functools import partial
+
+from risiti.engine import Engine
+from risiti.features.payouts import send
+from risiti.features.payouts.payouts import SEND_JOB
+from risiti.outbox import Handler
+
+
+def handlers(engine: Engine) -> dict[str, Handler]:
+    return {SEND_JOB: Handler(partial(send.run, engine), at_once=4)}

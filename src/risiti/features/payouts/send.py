@@ -1,0 +1,221 @@
+"""One job sends a payout and then chases it until it ends.
+
+"About to send" is committed before each request. So a worker that finds it there, whatever became of the one that
+wrote it, asks the provider, and sends again only where the provider would refuse a repeat. A refusal that the provider
+does not document as final is stored too, and fails the payout once a later query finds no trace of it.
+"""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from risiti.books.model import Payout
+from risiti.books.received import answer
+from risiti.books.rules import payout_states
+from risiti.common.errors import BadGateway, Conflict, Invalid, Unavailable
+from risiti.engine import Engine
+from risiti.features.payouts import payouts, repeats
+from risiti.features.payouts.lost_time import cleared_at
+from risiti.features.payouts.start import sender
+from risiti.infra.audit import Actor
+from risiti.outbox import Job, Later, leaps
+from risiti.rails.calls import ProviderError, Refused, before_sending
+from risiti.rails.notice import Failure, Notice
+from risiti.rails.sending import Destination, NeverReceived, Original, Transfer
+from risiti.tenants import initiators
+from risiti.tenants.connection import Connection
+from risiti.tenants.keys import Caller
+
+_SHORTEST_GAP = timedelta(seconds=5)
+_LONGEST_GAP = timedelta(minutes=30)
+_WHILE_HELD = timedelta(seconds=10)
+_UNSENT_FOR = timedelta(hours=24)  # Nobody expects a payout to go out long after they asked for it.
+_RESEND_AFTER = timedelta(seconds=10)
+_RESEND_WITHIN = timedelta(minutes=15)  # No provider says how long it remembers a reference.
+_MOST_SENDS = 3
+_UNKNOWN_FOR = timedelta(minutes=30)
+_PENDING_FOR = timedelta(days=21)  # A card refund can take fifteen.
+
+_NEVER_SENT = Failure("provider", "not_sent", "The payout could not be sent within a day, so it was given up.")
+
+
+async def run(engine: Engine, job: Job) -> str:
+    payout = await payouts.get(engine.db, job.tenant_id, str(job.subject_id))
+    if not payout.is_open:
+        return payout.status
+    connection, now = await engine.connections.by_id(payout.connection_id), engine.clock.now()
+    # The time that it waited for a person does not count against it.
+    cleared = await cleared_at(engine.db, payout) if connection.tenant.lost_since and not payout.sends else None
+    age = now - (payout.first_sent_at or cleared or payout.created_at)
+    try:
+        if payout.sends:
+            await _chase(engine, connection, payout, age)
+        elif _may_send(connection) or age > _UNSENT_FOR:
+            await _start(engine, connection, payout, age, is_cleared=cleared is not None)
+    except initiators.Halted:
+        raise Later(now + _WHILE_HELD) from None
+    if not (payout := await payouts.get(engine.db, job.tenant_id, payout.id)).is_open:
+        return payout.status
+    if age > _PENDING_FOR:
+        return "left to a person"
+    raise Later(engine.clock.now() + min(max(age / 3, _SHORTEST_GAP), _LONGEST_GAP))
+
+
+def _may_send(connection: Connection) -> bool:
+    return connection.enabled and connection.tenant.may_send
+
+
+async def _start(engine: Engine, connection: Connection, payout: Payout, age: timedelta, *, is_cleared: bool) -> None:
+    # This comes before giving up too, since to call a paid payout failed is to invite a second one.
+    if not (is_cleared or await repeats.is_new(engine, connection, payout, await _transfer(engine, payout))):
+        return
+    if age > _UNSENT_FOR:
+        if await leaps.is_in_doubt(engine.db, engine.clock.now()):  # A payout that has failed cannot be opened again.
+            raise Later(engine.clock.now() + _WHILE_HELD)
+        await payouts.refuse(engine.books, Actor.engine(payout.tenant_id), payout.id, _NEVER_SENT, after_sends=0)
+    else:
+        await _send(engine, connection, payout)
+
+
+async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
+    rail, books, actor = sender(connection), engine.books, Actor.engine(payout.tenant_id)
+    transfer, is_first = await _transfer(engine, payout), payout.sends == 0
+    await initiators.wait_turn(engine.db, connection, engine.clock.now())
+    try:
+        with before_sending():
+            await connection.rail.prepare()
+            prepared = await rail.prepare_payout(transfer)
+    except ProviderError as error:
+        if is_first and error.failure.kind != "provider":
+            await payouts.refuse(books, actor, payout.id, error.failure, after_sends=0)
+        return
+    if not await payouts.about_to_send(books, actor, payout):
+        return
+    try:
+        sent = await rail.send(transfer, prepared)
+    except ProviderError as error:
+        if error.failure.halts:
+            await initiators.halt(engine.db, connection, error.failure, engine.clock.now())
+        # A refused resend says nothing about the first send.
+        if is_first and error.failure.kind == "provider":
+            await payouts.not_sent(books, actor, payout.id, error.failure)
+        elif is_first and isinstance(error, Refused):
+            await payouts.note_refusal(books, actor, payout.id, error.failure)
+        elif is_first and not error.may_have_acted:
+            await payouts.refuse(books, actor, payout.id, error.failure, after_sends=1)
+        return
+    await payouts.sent(books, actor, payout.id, sent.provider_id)
+    await _record(
+        engine, connection, payout, [each for each in sent.notices if is_first or not isinstance(each.says, Failure)]
+    )
+
+
+async def _chase(engine: Engine, connection: Connection, payout: Payout, age: timedelta) -> None:
+    is_refused = payout_states.unconfirmed_refusal(payout) is not None
+    if is_refused and payout.last_sent_at and engine.clock.now() < payout.last_sent_at + payout_states.REFUSAL_SETTLES:
+        raise Later(payout.last_sent_at + payout_states.REFUSAL_SETTLES)
+    rail, transfer = sender(connection), await _transfer(engine, payout)
+    may_resend = _may_send(connection) and rail.deduplicates(transfer) and _is_resend_due(payout, engine.clock.now())
+    if may_resend and rail.initiator_fields:  # Its answers come later, so silence since the last query is all we get.
+        await _send(engine, connection, payout)
+        return
+    answered = False
+    try:
+        if rail.can_query_payout(transfer):
+            await engine.breakers.wait_turn(connection)
+            await initiators.wait_turn(engine.db, connection, engine.clock.now())
+            answered = await _ask(engine, connection, payout, transfer)
+    except NeverReceived:
+        if is_refused:
+            await payouts.confirm_refusal(engine.books, Actor.engine(payout.tenant_id), payout.id)
+        elif may_resend:
+            await _send(engine, connection, payout)
+    except (ProviderError, initiators.Halted):
+        pass  # A refused look-up says nothing about the payout.
+    if age > _UNKNOWN_FOR:
+        payout = await payouts.get(engine.db, payout.tenant_id, payout.id)
+        if payout.outcome_unknown or not answered or age > _PENDING_FOR:
+            await payouts.review_unknown(engine.books, Actor.engine(payout.tenant_id), payout.id)
+
+
+def _is_resend_due(payout: Payout, now: datetime) -> bool:
+    """Only while nothing shows that a request ever arrived."""
+    if payout_states.unconfirmed_refusal(payout):
+        return False
+    if not (payout.first_sent_at and payout.last_sent_at and payout.outcome_unknown) or payout.provider_id:
+        return False
+    is_time = payout.last_sent_at + _RESEND_AFTER < now < payout.first_sent_at + _RESEND_WITHIN
+    return is_time and payout.sends < _MOST_SENDS
+
+
+async def refresh(engine: Engine, caller: Caller, id: str) -> Payout:
+    """Asks the provider now. M-Pesa answers a moment later, by webhook."""
+    payout = await payouts.get(engine.db, caller.tenant.id, id)
+    connection = await engine.connections.get(caller.tenant, payout.connection_id)
+    transfer = await _transfer(engine, payout)
+    if not payout.sends or not sender(connection).can_query_payout(transfer):
+        return payout
+    if wait := await engine.breakers.take_turn(connection) or await initiators.admit(
+        engine.db, connection, engine.clock.now()
+    ):
+        raise Unavailable(
+            "The provider cannot be asked again just yet.", code="rate-limited", retry_after=wait.total_seconds()
+        )
+    try:
+        await _ask(engine, connection, payout, transfer)
+    except NeverReceived:
+        return payout
+    except ProviderError as error:
+        raise BadGateway(f"{connection.rail.title} could not be asked: {error}") from None
+    return await payouts.get(engine.db, caller.tenant.id, id)
+
+
+async def submit_otp(engine: Engine, caller: Caller, id: str, otp: str) -> Payout:
+    caller.require_payouts()
+    payout = await payouts.get(engine.db, caller.tenant.id, id)
+    if not payout.needs_otp:
+        raise Conflict(f"Payout {id} is not waiting for a one-time password.")
+    if not caller.tenant.may_send:
+        raise Conflict("Sending is on hold after a restore. Ask whoever runs this server.", code="sends-held")
+    connection = await engine.connections.get(caller.tenant, payout.connection_id)
+    transfer = await _transfer(engine, payout)
+    try:
+        notices = await sender(connection).submit_otp(transfer, otp)
+    except ProviderError as error:
+        # An earlier try whose reply was lost may have been accepted, and then the money is on its way.
+        with suppress(ProviderError, NeverReceived):
+            await _ask(engine, connection, payout, transfer)
+        if not (payout := await payouts.get(engine.db, caller.tenant.id, id)).needs_otp:
+            return payout
+        if error.failure.kind in ("config", "decline"):
+            raise Invalid("otp", f"was refused: {error}") from None
+        raise BadGateway(f"{connection.rail.title} did not confirm the password: {error}") from None
+    await _record(engine, connection, payout, notices)
+    return await payouts.get(engine.db, caller.tenant.id, id)
+
+
+async def _ask(engine: Engine, connection: Connection, payout: Payout, transfer: Transfer) -> bool:
+    """Whether the provider answered on the spot."""
+    notices = await sender(connection).query_payout(transfer)
+    await _record(engine, connection, payout, notices)
+    return bool(notices)
+
+
+async def _record(engine: Engine, connection: Connection, payout: Payout, notices: list[Notice]) -> None:
+    await engine.books.record([answer(connection, notice, payout.id) for notice in notices])
+
+
+async def _transfer(engine: Engine, payout: Payout) -> Transfer:
+    original = None
+    if payout.refund_of:
+        receipt, keys, _ = await payouts.refundable(engine.db, payout.tenant_id, payout.refund_of)
+        original = Original(receipt.number, keys, receipt.amount)
+    return Transfer(
+        id=payout.id,
+        amount=payout.amount,
+        destination=Destination(**payout.destination) if payout.destination else None,
+        original=original,
+        reason=payout.reason,
+        provider_reference=payout.provider_reference,
+        provider_id=payout.provider_id,
+        created_at=min(payout.created_at, payout.first_sent_at or payout.created_at),  # A restore can make it older.
+    )

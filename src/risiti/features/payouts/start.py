@@ -1,0 +1,136 @@
+"""Accepting a payout or a refund. Nothing is sent here: the outbox does that."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from risiti.books.model import Found, Payout
+from risiti.common import phones
+from risiti.common.errors import Conflict, Invalid
+from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Name, Phone, Reference, line
+from risiti.common.ids import derived_token
+from risiti.common.money import Money
+from risiti.engine import Engine
+from risiti.features.payouts import payouts
+from risiti.features.payouts.payouts import Draft
+from risiti.idempotency import Keyed
+from risiti.rails.sending import Destination, Original, Sends
+from risiti.tenants import initiators
+from risiti.tenants.connection import Connection
+from risiti.tenants.keys import Caller
+
+Shortcode = Annotated[str, StringConstraints(pattern=r"^[0-9]{4,8}$")]
+Reason = Annotated[str, line(100)]
+
+_SHAPES = ({"phone"}, {"paybill", "account"}, {"till"}, {"bank_code", "account"})
+
+
+class Where(Form):
+    phone: Phone | None = None
+    paybill: Shortcode | None = None
+    till: Shortcode | None = None
+    bank_code: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9-]{1,20}$")] | None = None
+    account: Annotated[str, line(40)] | None = None
+    name: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_one_shape(self) -> Self:
+        if self.model_dump(exclude_none=True, exclude={"name"}).keys() not in _SHAPES:
+            raise ValueError("must be a phone, a till, a paybill and account, or a bank_code and account")
+        return self
+
+
+class _Sending(Form):
+    reference: Reference | None = Field(None, description="Your name for it. A known one gives its payout.")
+    reason: Reason | None = None
+    metadata: Metadata = Field(default_factory=dict)
+
+
+class NewPayout(_Sending):
+    connection: Id
+    amount_minor: AmountMinor
+    currency: CurrencyCode
+    destination: Where
+
+
+class NewRefund(_Sending):
+    receipt: Id
+    amount_minor: AmountMinor | None = Field(None, description="Defaults to all that is left of the receipt.")
+
+
+def sender(connection: Connection) -> Sends:
+    if not isinstance(connection.rail, Sends):
+        raise Invalid("connection", f"{connection.rail.title} cannot send money through Risiti.")
+    return connection.rail
+
+
+async def start_payout(engine: Engine, caller: Caller, form: NewPayout, keyed: Keyed) -> tuple[Payout, Found]:
+    caller.require_payouts()
+    if found := await payouts.earlier(engine.db, caller.tenant.id, "payout", keyed, form.reference):
+        return found
+    connection = await engine.connections.get(caller.tenant, form.connection)
+    amount, destination = Money(form.amount_minor, form.currency), destination_of(connection, form)
+    return await _accept(engine, caller, connection, form, keyed, amount, destination=destination)
+
+
+def destination_of(connection: Connection, form: NewPayout) -> dict[str, str]:
+    """Where the money would go, with the phone in full. Raises Invalid if this connection cannot send it there."""
+    rail, amount = sender(connection), Money(form.amount_minor, form.currency)
+    destination = form.destination.model_dump(exclude_none=True)
+    try:
+        if phone := form.destination.phone:
+            destination["phone"] = phones.of_wallet(
+                phone, form.currency, connection.tenant.country, "destination.phone"
+            )
+    except Invalid:
+        # The rail may have a better reason: it does not send this currency, or does not pay phones at all.
+        rail.vet_payout(amount, Destination(**destination))
+        raise
+    rail.vet_payout(amount, Destination(**destination))
+    return destination
+
+
+async def start_refund(engine: Engine, caller: Caller, form: NewRefund, keyed: Keyed) -> tuple[Payout, Found]:
+    caller.require_payouts()
+    if found := await payouts.earlier(engine.db, caller.tenant.id, "refund", keyed, form.reference):
+        return found
+    receipt, keys, left_minor = await payouts.refundable(engine.db, caller.tenant.id, form.receipt)
+    if receipt.leg != "in" or receipt.connection_id is None:
+        raise Invalid("receipt", "is not money that came in through a connection.")
+    if receipt.lacks_code:
+        raise Conflict("The receipt's M-Pesa code is not known yet. Reconcile its connection, then try again.")
+    amount = Money(form.amount_minor or left_minor, receipt.currency)
+    if not 0 < amount.minor <= left_minor:
+        raise payouts.too_much(receipt, left_minor)
+    connection = await engine.connections.get(caller.tenant, receipt.connection_id)
+    sender(connection).vet_refund(amount, Original(receipt.number, keys, receipt.amount))
+    return await _accept(engine, caller, connection, form, keyed, amount, refund_of=receipt.id)
+
+
+async def _accept(
+    engine: Engine,
+    caller: Caller,
+    connection: Connection,
+    form: _Sending,
+    keyed: Keyed,
+    amount: Money,
+    destination: dict[str, str] | None = None,
+    refund_of: str | None = None,
+) -> tuple[Payout, Found]:
+    if not connection.enabled:
+        raise Conflict(f"Connection {connection.id} is disabled.", code="connection-disabled")
+    await initiators.require_not_halted(engine.db, connection)
+    kind: payouts.Kind = "refund" if refund_of else "payout"
+    draft = Draft(
+        kind=kind,
+        keyed=keyed,
+        connection_id=connection.id,
+        amount=amount,
+        destination=destination,
+        refund_of=refund_of,
+        reference=form.reference,
+        provider_reference=sender(connection).payout_reference(derived_token(caller.tenant.id, kind, keyed.key)),
+        reason=form.reason,
+        metadata=form.metadata,
+    )
+    return await payouts.get_or_create(engine.books, caller, draft)

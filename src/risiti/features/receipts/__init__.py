@@ -1,0 +1,1 @@
+"""Money that a clerk enters by hand."""

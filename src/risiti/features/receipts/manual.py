@@ -1,0 +1,177 @@
+"""A clerk's word as a notice. It goes through the same door as any other, so a later pull does not book it again."""
+
+import hashlib
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+from pydantic_core import from_json, to_json
+
+from risiti.books.model import Receipt
+from risiti.books.received import ALWAYS, ReceivedNotice
+from risiti.books.rules import receipts
+from risiti.books.rules.payout_states import NOT_PAID
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.service import Books
+from risiti.books.store.load import LoadPlan
+from risiti.books.views import ReceiptView
+from risiti.common.errors import Conflict, Invalid, NotFound
+from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Moment, Note, Reference
+from risiti.common.money import Money
+from risiti.features.customers import customers
+from risiti.features.reports import journal
+from risiti.idempotency import Keyed
+from risiti.infra.audit import Actor
+from risiti.infra.db import Row, Sql, lock_id, one
+from risiti.rails import safaricom
+from risiti.rails.notice import Movement, Notice, Paid
+
+MpesaCode = Annotated[str, AfterValidator(safaricom.receipt_code)]
+
+_AWAITS_CODE = """SELECT true FROM receipts WHERE tenant_id = $1 AND amount_minor = $2 AND occurred_until > $3
+    AND network IS NOT NULL AND network_code IS NULL AND leg = 'in' AND merged_into IS NULL LIMIT 1"""
+_ON_MPESA = ("mpesa", "kopokopo", "tuma", "bank")
+
+
+class ManualReceipt(Form):
+    amount_minor: AmountMinor
+    currency: CurrencyCode
+    customer: Id | None = Field(None, description="An id, or an account number.")
+    order: Reference | None = Field(None, description="An order's reference.")
+    mpesa_code: MpesaCode | None = Field(None, description="Without one, the money is cash.")
+    connection: Id | None = Field(None, description="Where an M-Pesa payment landed, if there is more than one place.")
+    occurred_at: Moment | None = None
+    note: Note | None = None
+
+
+class Voiding(Form):
+    note: Note
+
+
+async def owner_ids(db: Sql, tenant_id: str, customer: str | None, order: str | None) -> tuple[str | None, str | None]:
+    customer_id = (await customers.identify(db, tenant_id, customer)).id if customer else None
+    if not order:
+        return customer_id, None
+    row = await db.fetchrow(
+        "SELECT id, customer_id FROM orders WHERE tenant_id = $1 AND reference = $2", tenant_id, order
+    )
+    if row is None:
+        raise NotFound("order", order)
+    if customer_id and row["customer_id"] not in (None, customer_id):
+        raise Invalid("order", "is another customer's.")
+    return customer_id, row["id"]
+
+
+async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: Keyed) -> tuple[ReceiptView, bool]:
+    """The receipt, and whether this entry made it."""
+    tenant_id, code, now = actor.tenant_id, form.mpesa_code, books.clock.now()
+    if form.occurred_at and form.occurred_at > now + timedelta(minutes=5):
+        raise Invalid("occurred_at", "lies in the future.")
+    entry_id = "manual_" + hashlib.sha256(keyed.key.encode()).hexdigest()[:32]
+    customer_id, order_id = await owner_ids(books.db, tenant_id, form.customer, form.order)
+    start = form.occurred_at or now
+    money = Movement(
+        keys=(safaricom.key(code) if code else f"staff:{entry_id}",),
+        amount=Money(form.amount_minor, form.currency),
+        number=code,
+        network=safaricom.NETWORK if code else None,
+        occurred_at=start,
+        occurred_until=start + timedelta(minutes=1),  # So that the provider's exact time replaces it.
+    )
+    body = to_json(form.model_dump(exclude_none=True) | {"request_hash": keyed.request_hash})
+    received = ReceivedNotice(
+        notice=Notice("manual_receipt", body, money),
+        actor=actor,
+        route="staff",
+        connection_id=await _landed_at(books.db, tenant_id, form),
+        attempt_id=entry_id,
+        since=ALWAYS if form.occurred_at is None else None,
+        customer_id=customer_id,
+        order_id=order_id,
+    )
+
+    async def work(tx: Sql) -> tuple[ReceiptView, bool]:
+        await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id(tenant_id, entry_id))
+        if first := await tx.fetchrow(
+            "SELECT * FROM notices WHERE tenant_id = $1 AND subject_id = $2", tenant_id, entry_id
+        ):
+            keyed.check(from_json(first["body"])["request_hash"])
+            return await journal.receipt(tx, tenant_id, first["receipt_id"]), first["outcome"] == "booked"
+        (result,) = await books.record_in(tx, [received])
+        could_be_another = code and not form.occurred_at and result.outcome == "booked"
+        if could_be_another and await tx.fetchval(_AWAITS_CODE, tenant_id, form.amount_minor, now - timedelta(days=2)):
+            raise Conflict(
+                "A recent receipt of that amount is waiting for its code. Look the code up, or give occurred_at."
+            )
+        # A clerk can be told at once, so raising rolls back what would have become a review.
+        if result.outcome == "earlier":
+            raise Conflict("That is from before the connection's books_from, so it belongs to the earlier system.")
+        if result.receipt_id is None:
+            raise Conflict("A receipt of that amount and time is waiting for its code. Look the code up instead.")
+        receipt = await journal.receipt(tx, tenant_id, result.receipt_id)
+        if result.outcome == "differs":
+            raise Conflict(f"{code} is booked as {Money(receipt.amount_minor, receipt.currency)}.", receipt=receipt.id)
+        if customer_id not in (None, receipt.customer) or order_id not in (None, receipt.order_id):
+            raise Conflict(f"{code} is booked to another owner. Assign that receipt instead.", receipt=receipt.id)
+        return receipt, result.outcome == "booked"
+
+    return await books.db.atomically(work)
+
+
+async def void_receipt(books: Books, actor: Actor, id: str, form: Voiding) -> ReceiptView:
+    """Undoes a clerk's mistake. What a provider has vouched for is never voided."""
+
+    def void_entry(unit: UnitOfWork, vouched_for: bool) -> Receipt:
+        receipt = unit.get(Receipt, id)
+        if vouched_for or receipt.leg != "in":
+            raise Conflict(
+                f"Receipt {receipt.label} does not rest on a clerk's word alone. Assign or refund it instead."
+            )
+        if not receipt.merged_into:
+            receipts.void_entry(unit, receipt, form.note)
+        return receipt
+
+    async def work(tx: Sql) -> Receipt:
+        await one(tx, "receipt", "receipts", actor.tenant_id, id, "FOR NO KEY UPDATE")
+        query = "SELECT true FROM notices WHERE tenant_id = $1 AND receipt_id = $2 AND route <> 'staff' LIMIT 1"
+        vouched_for = bool(await tx.fetchval(query, actor.tenant_id, id))
+        return await books.change_in(tx, actor, LoadPlan(ids={id}), lambda unit: void_entry(unit, vouched_for))
+
+    return ReceiptView.model_validate(await books.db.atomically(work))
+
+
+async def _landed_at(db: Sql, tenant_id: str, form: ManualReceipt) -> str | None:
+    if not form.mpesa_code:
+        if form.connection:
+            raise Invalid("mpesa_code", "is needed with a connection, or a pull would book this money again.")
+        return None
+    if form.currency != "KES":
+        raise Invalid("currency", "must be KES for an M-Pesa payment.")
+    if form.connection:
+        if (await one(db, "connection", "connections", tenant_id, form.connection))["provider"] not in _ON_MPESA:
+            raise Invalid("connection", "takes no M-Pesa payments.")
+        return form.connection
+    rows = await db.fetch(
+        "SELECT id FROM connections WHERE tenant_id = $1 AND provider = ANY ($2)", tenant_id, _ON_MPESA
+    )
+    if len(rows) > 1:
+        raise Invalid("connection", "is needed, as more than one takes M-Pesa payments.")
+    return rows[0]["id"] if rows else None
+
+
+def payout_decision(actor: Actor, payout: Row, paid: bool, code: str | None, note: str | None) -> ReceivedNotice:
+    on_mpesa = code or (payout["destination"] and "bank_code" not in payout["destination"])
+    keys = (safaricom.key(code) if code else f"staff:{payout['id']}",)
+    network, sent_at = safaricom.NETWORK if on_mpesa else None, payout["first_sent_at"]
+    # It left after we sent it, not when the clerk looked: a statement's row must be seen to fit.
+    left = Paid(
+        keys=keys, number=code, network=network, occurred_at=sent_at, occurred_until=sent_at + timedelta(days=1)
+    )
+    says = left if paid else NOT_PAID
+    return ReceivedNotice(
+        notice=Notice("payout_decision", to_json({"paid": paid, "mpesa_code": code, "note": note}), says),
+        actor=actor,
+        route="staff",
+        connection_id=payout["connection_id"],
+        attempt_id=payout["id"],
+    )

@@ -1,0 +1,16 @@
+from functools import partial
+
+from risiti.engine import Engine
+from risiti.features.reconciliation import lookups, pulls
+from risiti.outbox import Handler
+from risiti.tenants.connections import PULL_JOB
+
+# More gaps than a pull has tries, so that the worker never gives the timer up.
+_PULL_BACKOFF = (60, 300, 600) * pulls.TRIES_AN_HOUR
+
+
+def handlers(engine: Engine) -> dict[str, Handler]:
+    return {
+        lookups.FOLLOW_JOB: Handler(partial(lookups.follow, engine)),
+        PULL_JOB: Handler(partial(pulls.hourly, engine), _PULL_BACKOFF, at_once=1, timeout_seconds=3600),
+    }

@@ -1,0 +1,142 @@
+"""One import: read the whole file, then book it, oldest first."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import groupby
+
+from pydantic import Field
+
+from risiti.books.service import BATCH_SIZE
+from risiti.common.errors import Invalid
+from risiti.common.fields import Form, Id, Moment, Name, Note
+from risiti.engine import Engine
+from risiti.features.reconciliation.cursors import books_start
+from risiti.features.reconciliation.report import Report
+from risiti.features.reconciliation.run import Run, open_run
+from risiti.features.reconciliation.statements import mapped, mappings, portal, row_keys
+from risiti.features.reconciliation.statements.statement import Line, Statement
+from risiti.rails.bank import Bank
+from risiti.rails.mpesa.credentials import MpesaCredentials
+from risiti.tenants.connection import Connection
+from risiti.tenants.keys import Caller
+
+Progress = Callable[[int, int], None]
+"""Told how many rows are done, and of how many."""
+
+# A payment, then its fee, then its reversal.
+_TURN = {"fee": 1, "reversal": 2}
+_SAME_POSTING = timedelta(days=4)  # One file may give its value date, and another its date before a long weekend.
+_REUSED = "An earlier statement gave that id to a payment of another day. If this one is new, record it by hand."
+
+
+class StatementImport(Form):
+    connection: Id
+    dry_run: bool = Field(False, description="Report what would happen, and change nothing.")
+    since: Moment | None = Field(None, description="Stands in for the connection's `books_from`.")
+    mapping: Name | None = Field(None, description="A mapping's id or name. An M-Pesa portal statement needs none.")
+    filename: Note | None = Field(None, description="The portal names the shortcode in it, which is then checked.")
+
+
+async def import_statement(
+    engine: Engine, caller: Caller, form: StatementImport, data: bytes, progress: Progress | None = None
+) -> Report:
+    connection = await engine.connections.get(caller.tenant, form.connection)
+    statement = await asyncio.to_thread(await _reader(engine, connection, form), data)
+    batches = await asyncio.to_thread(lambda: list(_batches(statement.lines)))
+    async with open_run(engine, caller.actor, connection, "file", books_from=form.since, dry_run=form.dry_run) as run:
+        start = form.since or books_start(connection)
+        done, total = 0, sum(map(len, batches))
+        for batch in batches:
+            lines = await _without_reused_ids(engine, connection, batch)
+            await _record(run, statement, [await _clarified(engine, connection, start, line) for line in lines])
+            done += len(batch)
+            if progress:
+                progress(done, total)
+        if statement.since and statement.until and statement.complete:
+            await run.look_for_missing(statement.since, statement.until, statement.complete)
+        run.report.notes += statement.notes
+        run.report.unread_columns = statement.unread_columns
+        if run.report.earlier.count:
+            run.report.notes.append("Money from before the connection's books_from is credited only if `since` asks.")
+        return await run.finish(statement.since, statement.until, statement.balances)
+
+
+async def _reader(engine: Engine, connection: Connection, form: StatementImport) -> Callable[[bytes], Statement]:
+    if form.mapping:
+        rules = await mappings.to_use(engine.db, connection.tenant.id, form.mapping)
+        return partial(mapped.read, rules=rules, connection=connection)
+    if isinstance(credentials := connection.rail.credentials, MpesaCredentials):
+        return partial(portal.read, filename=form.filename, credentials=credentials)
+    raise Invalid("mapping", f"is needed for a {connection.rail.title} export. Save one with POST /v1/mappings.")
+
+
+def _batches(lines: Sequence[Line]) -> Iterator[list[Line]]:
+    """A payment shares a batch with its fee and its reversal, so that a dry run, which forgets each batch, is true."""
+    families: dict[str, list[Line]] = {}
+    for line in sorted(lines, key=lambda line: line.when.start):
+        families.setdefault((line.reverses or line.keys or (line.number,))[0], []).append(line)
+    batch: list[Line] = []
+    for family in families.values():
+        if len(batch) + len(family) > BATCH_SIZE and batch:
+            yield batch
+            batch = []
+        batch += _with_one_fee(sorted(family, key=lambda line: _TURN.get(line.kind, 0)))
+    if batch:
+        yield batch
+
+
+def _with_one_fee(family: Sequence[Line]) -> Iterator[Line]:
+    """A receipt has one fee, and a charge and the tax on it can be a row each."""
+    for kind, lines in groupby(family, lambda line: line.kind):
+        if kind == "fee":
+            fees = list(lines)
+            yield replace(min(fees, key=lambda fee: fee.details), signed_minor=sum(fee.signed_minor for fee in fees))
+        else:
+            yield from lines
+
+
+async def _without_reused_ids(engine: Engine, connection: Connection, batch: Sequence[Line]) -> Sequence[Line]:
+    """A bank's reference column can hold what the payer typed, such as `HSE7`, month after month."""
+    if not isinstance(connection.rail, Bank):
+        return batch
+    rows = await engine.db.fetch(
+        """SELECT key, occurred_at FROM receipt_keys JOIN receipts ON (receipts.tenant_id, id) = ($1, receipt_id)
+           WHERE receipt_keys.tenant_id = $1 AND key = ANY ($2) AND key LIKE 'bank:%' AND route = 'file'""",
+        *(connection.tenant.id, [line.keys[0] for line in batch if line.kind == "in"]),
+    )
+    booked_for = {row["key"]: row["occurred_at"] for row in rows}
+
+    def checked(line: Line) -> Line:
+        earlier = booked_for.get(line.keys[0]) if line.kind == "in" else None
+        if earlier is None or abs(earlier - line.when.start) <= _SAME_POSTING:
+            return line
+        return replace(line, kind="unclear", keys=row_keys.of(line, connection.id), why=_REUSED)
+
+    return [checked(line) for line in batch]
+
+
+async def _clarified(engine: Engine, connection: Connection, books_from: datetime, line: Line) -> Line:
+    """Nobody is asked about a row from before the books, or about money that another route has explained."""
+    if line.kind != "unclear":
+        return line
+    held = await engine.db.fetch(
+        """SELECT own.key, own.leg, original.key AS reverses FROM receipt_keys own
+           JOIN receipts ON (receipts.tenant_id, receipts.id) = ($1, own.receipt_id) AND direction = $3
+           LEFT JOIN receipt_keys original ON (original.tenant_id, original.receipt_id) = ($1, reverses_id)
+           WHERE own.tenant_id = $1 AND own.key = ANY ($2) AND own.leg <> 'fee' ORDER BY reverses""",
+        *(connection.tenant.id, line.keys, line.direction),
+    )
+    reverses = tuple(dict.fromkeys(row["reverses"] for row in held if row["reverses"]))
+    if held and (reverses or held[0]["leg"] != "reversal"):
+        return replace(line, kind="reversal" if reverses else line.direction, keys=(held[0]["key"],), reverses=reverses)
+    return replace(line, kind="aside", why="It is from before books_from.") if line.when.end <= books_from else line
+
+
+async def _record(run: Run, statement: Statement, batch: Sequence[Line]) -> None:
+    for line in batch:
+        if line.kind == "aside":
+            run.pass_over(line.amount, line.direction, line.number or None, line.why or "", line.when.start)
+    await run.record([statement.notice(line) for line in batch if line.kind != "aside"])

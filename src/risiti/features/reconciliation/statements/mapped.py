@@ -1,0 +1,167 @@
+"""A bank's or a gateway's export, read by a saved mapping. Only money in is booked."""
+
+import re
+from dataclasses import replace
+from datetime import date
+from typing import Any, Protocol, runtime_checkable
+from zoneinfo import ZoneInfo
+
+from risiti.common.money import exponent
+from risiti.common.placeholders import is_blank, is_placeholder
+from risiti.features.reconciliation.statements import narration, row_keys
+from risiti.features.reconciliation.statements.balances import running_check
+from risiti.features.reconciliation.statements.mappings import Rules
+from risiti.features.reconciliation.statements.statement import (
+    TEXT_LENGTH,
+    Line,
+    Statement,
+    entries,
+    is_summary,
+    minor,
+    mpesa_code,
+    signed_minor,
+    without_repeats,
+)
+from risiti.infra.spreadsheets import BadFile, Dates, Layout, Row, Table, keyword
+from risiti.rails import safaricom
+from risiti.rails.bank import Bank, bank_key, is_bank_id, other_channel
+from risiti.rails.rail import Rail
+from risiti.tenants.connection import Connection
+
+# Left unread, these would credit a failed payment, or dollars as shillings.
+_ALWAYS_READ = {"status": ["Status", "Transaction Status", "Payment Status"], "currency": ["Currency"]}
+# Some banks give every amount without a sign, and its direction beside it.
+_DIRECTION = {"direction": ["Dr/Cr", "Cr/Dr", "D/C", "Debit/Credit", "Credit/Debit", "Transaction Type", "Type"]}
+_DEBIT = ("d", "dr", "debit", "withdrawal")
+_REVERSAL = re.compile(r"\brevers(?:al|ed)", re.IGNORECASE)
+_NAMELESS = "It has no id or M-Pesa code to tell it from money in the books. If it is new, record it by hand."
+
+
+@runtime_checkable
+class NamesRows(Protocol):
+    """A rail whose provider has ids of its own."""
+
+    def statement_keys(self, id: str) -> tuple[str, ...]:
+        """The keys that its notices give the payment that an export lists under `id`. Raises ValueError."""
+
+
+def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
+    named = {column: [heading] for column, heading in rules.columns.model_dump(exclude_none=True).items()}
+    unasked = _ALWAYS_READ | (_DIRECTION if "amount" in named and isinstance(connection.rail, Bank) else {})
+    table = Table(data, Layout(named, {column: each for column, each in unasked.items() if column not in named}))
+    zone = ZoneInfo(rules.time_zone or connection.tenant.time_zone)
+    dates = Dates(table, "date", zone, order=rules.date_order, witness=_coded_on, fix="Set the mapping's date_order")
+    reader = _Reader(rules, connection.rail, dates)
+    notes: list[str] = []
+    lines = without_repeats([reader.line(row, wrapped) for row, wrapped in entries(table, dates)], notes)
+    is_nameless = any(line.why == _NAMELESS for line in lines) and not any(line.kind == "in" for line in lines)
+    if is_nameless and not any(row.text("id") or row.text("mpesa_code") for row in table):
+        raise BadFile("No payment in the file has an id or an M-Pesa code. Map the column that holds one.")
+    statement = Statement(lines=row_keys.give(lines, connection.id), notes=notes, unread_columns=table.unread())
+    if lines:
+        statement.since = min(line.when.start for line in lines)
+        statement.until = max(line.when.start for line in lines)
+        statement.complete = ("in",)
+    for currency in sorted({line.currency for line in lines}):
+        statement.balances += running_check(None, [line for line in lines if line.moved and line.currency == currency])
+    return statement
+
+
+def _coded_on(row: Row, day: date) -> bool:
+    code = row.text("mpesa_code").upper() or narration.of_bank(row.text("details")[:TEXT_LENGTH]).code
+    return safaricom.day_of(code or "") == day
+
+
+class _Reader:
+    def __init__(self, rules: Rules, rail: Rail[Any], dates: Dates) -> None:
+        self._rules, self._rail, self._dates = rules, rail, dates
+        self._names_rows = rail if isinstance(rail, NamesRows) else None
+        self._paid = set(map(keyword, rules.paid_statuses))
+        self._credits: dict[tuple[str, ...], Line] = {}
+
+    def line(self, row: Row, wrapped: str) -> Line:
+        currency, details, status = self._currency(row), row.text("details"), row.text("status")
+        signed = signed_minor(row, currency)
+        if signed and keyword(row.text("direction")) in _DEBIT:
+            signed = -abs(signed)
+        line = Line(
+            kind="aside",
+            number=self._id(row),
+            when=self._dates.of(row),
+            signed_minor=signed or 0,
+            currency=currency,
+            details=details[:TEXT_LENGTH],
+            balance_minor=minor(row, "balance", currency),
+        )
+        if "status" in row.places and keyword(status) not in self._paid:
+            return replace(line, moved=False, why=f"Its status is {status[:40] or 'blank'}.")
+        if signed is None and "amount" in row.places and not is_summary(details):
+            raise row.refusal("amount", "leaves the row incomplete. Use the original file")
+        if word := next((word for word in self._rules.not_income if word.casefold() in details.casefold()), None):
+            return replace(line, why=f'The mapping says that "{word}" is not income.')
+        if _REVERSAL.search(details) and signed:
+            return replace(line, kind="unclear", why="It seems to be a reversal, and does not say of what.")
+        if not signed or signed < 0:
+            return replace(line, why="Money out is not booked from an export." if signed else "No money came in.")
+        return self._credit(row, wrapped, line)
+
+    def _id(self, row: Row) -> str:
+        id = row.reference("id")[:TEXT_LENGTH]
+        is_real = is_bank_id(id) if isinstance(self._rail, Bank) else not is_placeholder(id)
+        return id if is_real else ""
+
+    def _credit(self, row: Row, wrapped: str, line: Line) -> Line:
+        told = narration.read(narration.of_bank, line.details if self._rules.mpesa_in_details else "", wrapped)
+        code = told.code if is_placeholder(row.text("mpesa_code")) else mpesa_code(row, "mpesa_code")
+        listed, ours = (row.reference(column)[:TEXT_LENGTH] for column in ("account_reference", "payment_reference"))
+        line = replace(line, references=told.references if is_blank(listed) else (listed,))
+        keys = tuple(dict.fromkeys([*([safaricom.key(code)] if code else []), *self._own_keys(row, line)]))
+        if not keys:
+            return replace(line, kind="unclear", why=_NAMELESS)
+        # A bank's credit with no code may still be a payment that M-Pesa told us of, so it can look like one.
+        by_mpesa = code or (isinstance(self._rail, Bank) and line.currency == "KES")
+        fee_minor = abs(minor(row, "fee", line.currency) or 0)
+        asked_minor = minor(row, "requested_amount", line.currency) or 0
+        credit = replace(
+            line,
+            kind="in",
+            number=code or line.number,
+            keys=keys,
+            network=safaricom.NETWORK if by_mpesa else None,
+            channel=other_channel(line.details),
+            fee_minor=fee_minor,
+            surcharge_minor=min(line.signed_minor - asked_minor, fee_minor)
+            if 0 < asked_minor < line.signed_minor
+            else 0,
+            provider_reference=(line.number or None) if is_placeholder(ours) else ours,
+            payer_name=row.text("payer_name")[:TEXT_LENGTH] or None,
+            msisdn=_phone(row) or told.msisdn,
+        )
+        if self._credits.setdefault(keys, credit) != credit:  # Two payments under one id would be booked as one.
+            raise row.refusal("id", "is also on an earlier row that differs. Map a column that is unique to a payment")
+        return credit
+
+    def _own_keys(self, row: Row, line: Line) -> tuple[str, ...]:
+        if not line.number:
+            return ()
+        if isinstance(self._rail, Bank):
+            day = line.when.start.astimezone(safaricom.NAIROBI).date()
+            return (bank_key(self._rail.context.account, line.number, day),)
+        try:
+            return self._names_rows.statement_keys(line.number) if self._names_rows else ()
+        except ValueError as error:
+            raise row.refusal("id", str(error).rstrip(".")) from None
+
+    def _currency(self, row: Row) -> str:
+        currency = row.text("currency").upper() or self._rules.currency
+        try:
+            exponent(currency)
+        except ValueError:
+            raise row.refusal("currency", "is not an ISO 4217 currency") from None
+        return currency
+
+
+def _phone(row: Row) -> str | None:
+    """Spreadsheets round phone numbers, and no payment is refused over that."""
+    text = row.text("payer_phone")
+    return None if is_placeholder(text) or "E+" in text.upper() else row.reference("payer_phone")[:32]

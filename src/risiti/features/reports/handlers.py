@@ -1,0 +1,11 @@
+from risiti.engine import Engine
+from risiti.features.reports import tallies
+from risiti.outbox import Handler, Job
+from risiti.tenants import tenants
+
+
+def handlers(engine: Engine) -> dict[str, Handler]:
+    async def fold(job: Job) -> None:
+        await tallies.fold(engine.db, await tenants.get(engine.db, job.tenant_id))
+
+    return {tallies.FOLD_JOB: Handler(fold, at_once=1)}

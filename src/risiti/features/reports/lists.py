@@ -1,0 +1,77 @@
+"""Lists that keep to a partial index. The planner uses one only for a condition that has no parameter."""
+
+import statistics
+from collections.abc import Iterable
+from datetime import datetime
+
+from pydantic import Field
+
+from risiti.books.views import PayoutView, ReceiptView, ReviewView
+from risiti.common import countries
+from risiti.common.fields import View
+from risiti.infra.db import Page, Paging, Sql, page
+from risiti.outbox.jobs import JobView
+from risiti.tenants.tenants import Tenant
+
+# Where each kind of id has its name.
+_NAMES = {
+    "customers": "name",
+    "orders": "reference",
+    "connections": "name",
+    "endpoints": "url",
+    "api_keys": "name",
+    "plans": "name",
+    "routers": "name",
+}
+
+
+class Restoring(View):
+    """A subscription that is paid for, and whose login does not work yet."""
+
+    customer: str = Field(validation_alias="customer_id")
+    login: str | None
+    restoring_since: datetime
+
+
+def _part(table: str, condition: str) -> str:
+    return f"(SELECT * FROM {table} WHERE {condition}) AS part"
+
+
+async def receipts(db: Sql, tenant_id: str, paging: Paging, *, direction: str | None = None) -> Page[ReceiptView]:
+    going = {"in": "direction = 'in'", "out": "direction = 'out'"}.get(direction or "", "true")
+    table = _part("receipts", f"merged_into IS NULL AND {going}")
+    return await page(db, ReceiptView.model_validate, table, tenant_id, paging, time="occurred_at")
+
+
+async def open_reviews(db: Sql, tenant_id: str, paging: Paging, receipt: str | None = None) -> Page[ReviewView]:
+    table = _part("reviews", "status = 'open'")
+    return await page(db, ReviewView.model_validate, table, tenant_id, paging, {"receipt_id = ?": receipt})
+
+
+async def dead_jobs(db: Sql, tenant_id: str, paging: Paging) -> Page[JobView]:
+    return await page(db, JobView.model_validate, _part("jobs", "status = 'dead'"), tenant_id, paging)
+
+
+async def payouts_awaiting_otp(db: Sql, tenant_id: str, paging: Paging) -> Page[PayoutView]:
+    return await page(db, PayoutView.model_validate, _part("payouts", "needs_otp"), tenant_id, paging)
+
+
+async def being_restored(db: Sql, tenant_id: str, paging: Paging) -> Page[Restoring]:
+    table = _part("subscriptions", "restoring_since IS NOT NULL")
+    return await page(db, Restoring.model_validate, table, tenant_id, paging)
+
+
+async def usual_currency(db: Sql, tenant: Tenant) -> str:
+    """What a form offers first: that of the tenant's country, unless all its recent money came in others."""
+    own = countries.currency_of(tenant.country)
+    latest = await db.fetch("SELECT currency FROM receipts WHERE tenant_id = $1 ORDER BY id DESC LIMIT 100", tenant.id)
+    recent = [row["currency"] for row in latest]
+    return statistics.mode(recent) if recent and own not in recent else own or ""
+
+
+async def names(db: Sql, tenant_id: str, ids: Iterable[str | None]) -> dict[str, str]:
+    """What a person calls each of these."""
+    query = " UNION ALL ".join(
+        f"SELECT id, {name} FROM {table} WHERE tenant_id = $1 AND id = ANY ($2)" for table, name in _NAMES.items()
+    )
+    return {row["id"]: row["name"] for row in await db.fetch(query, tenant_id, list(set(filter(None, ids))))}

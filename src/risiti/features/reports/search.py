@@ -1,0 +1,162 @@
+"""One search for whatever a payer can quote: a code, a phone, an account, a name, a reference, or a whole SMS."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from risiti.books.model import reference_key
+from risiti.books.rules.matching import parked_subject
+from risiti.books.views import OrderView, PaymentView, PayoutView, ReceiptView, ReviewView
+from risiti.common import phones
+from risiti.common.errors import Invalid
+from risiti.common.fields import View
+from risiti.infra.db import Sql
+from risiti.rails import safaricom
+from risiti.tenants.tenants import Tenant
+
+V = TypeVar("V", bound=View)
+
+SHOWN = 20
+_MOST_TYPED = 1000
+_MOST_WORDS = 6
+_PHONE = re.compile(r"[+\d\s().-]{7,}")
+_CODE = r"[A-Z][A-Z0-9]{9}"
+_CODE_IN_TEXT = re.compile(rf"(?<![A-Z0-9]){_CODE}(?=CONFIRMED|[^A-Z0-9]|$)")
+_NUMBER_IN_TEXT = re.compile(r"\b(?=[A-Z]+\d)[A-Z0-9]{8,}\b")  # Such as a bank's own reference.
+_LAST = "\U0010ffff"  # Ends a range of all that starts with some text.
+# Materialised, or the planner would read the table in the hope of meeting enough of them early.
+_NAMED = f"""id = ANY (ARRAY (
+    WITH named AS MATERIALIZED (
+        SELECT id FROM customers WHERE tenant_id = $1 AND to_tsvector('simple', name) @@ to_tsquery('simple', ?))
+    SELECT id FROM named LIMIT {SHOWN}))"""
+
+
+class Match(View):
+    id: str
+    account_number: str
+    name: str
+    phone: str | None
+
+
+@dataclass
+class Found:
+    code: str | None = None
+    """The M-Pesa code in what was typed, if there seems to be one."""
+    receipts: list[ReceiptView] = field(default_factory=list)
+    masked: list[ReceiptView] = field(default_factory=list)
+    """From hidden numbers that could be the phone that was typed."""
+    waiting: list[ReviewView] = field(default_factory=list)
+    """Money under that code that is not booked until a person decides."""
+    customers: list[Match] = field(default_factory=list)
+    orders: list[OrderView] = field(default_factory=list)
+    payments: list[PaymentView] = field(default_factory=list)
+    payouts: list[PayoutView] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return sum(len(rows) for rows in vars(self).values() if isinstance(rows, list))
+
+
+def _codes(capitals: str) -> list[str]:
+    """Each word that has the shape of an M-Pesa code. An invoice's number or a name may have it too."""
+    key = reference_key(capitals)
+    if re.fullmatch(_CODE, key) and (" " not in capitals or not key.isalpha()):
+        return [key]
+    return _CODE_IN_TEXT.findall(capitals)
+
+
+def _likeliest(codes: list[str], capitals: str) -> str | None:
+    """The one that M-Pesa confirms, else one that starts with a date, as codes do. A word among others is none."""
+    confirmed = [code for code in codes if re.search(rf"{code}[\s.]*CONFIRMED", capitals)]
+    possible = [code for code in codes if not code.isalpha() or " " not in capitals]
+    return next(iter(confirmed or sorted(possible, key=lambda code: safaricom.day_of(code) is None)), None)
+
+
+def _phone(text: str, country: str) -> str | None:
+    for guess in (country, "KE") if _PHONE.fullmatch(text) else ():
+        with suppress(Invalid):
+            return phones.e164(text, guess)
+    return None
+
+
+def _fits(mask: str, phone: str) -> bool:
+    return re.sub(r"\D", "", mask.partition("*")[0]).lstrip("0") in phone
+
+
+async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
+    async def rows(view: type[V], table: str, *clues: tuple[str, Any]) -> list[V]:
+        """Each clue is a condition with `?` for its value, and reads one index."""
+        given = [(condition, value) for condition, value in clues if value]
+        parts = [
+            f"(SELECT * FROM {table} WHERE tenant_id = $1 AND {condition.replace('?', f'${number}')} LIMIT {SHOWN})"
+            for number, (condition, _) in enumerate(given, 2)
+        ]
+        found = await db.fetch(" UNION ALL ".join(parts), tenant.id, *(value for _, value in given)) if given else []
+        distinct = {row["id"]: row for row in found if not row.get("merged_into")}
+        return [view.model_validate(dict(row)) for row in distinct.values()][:SHOWN]
+
+    text = " ".join(typed[:_MOST_TYPED].split())
+    if not text:
+        return Found()
+    key, phone, capitals = reference_key(text), _phone(text, tenant.country), text.upper()
+    codes, spellings = _codes(capitals), [text, capitals]
+    code, keys = _likeliest(codes, capitals), [safaricom.key(each) for each in codes]
+    hashed = phone and safaricom.payer_key(phone)
+    words = " & ".join(f"{word}:*" for word in re.findall(r"[^\W_]+", text)[:_MOST_WORDS])
+    by_phone = "phone_clue(payer_key, payer_phone) = ? ORDER BY id DESC"
+    name = 'upper(left(payer_name, 100)) COLLATE "C"'
+    masked = await rows(ReceiptView, "receipts", (by_phone, phone and phone[-3:]))
+    return Found(
+        code=code,
+        receipts=await rows(
+            ReceiptView,
+            "receipts",
+            ("id = ?", text),
+            ("number = ANY (?)", spellings + _NUMBER_IN_TEXT.findall(capitals)),
+            ("id = ANY (ARRAY (SELECT receipt_id FROM receipt_keys WHERE tenant_id = $1 AND key = ANY (?)))", keys),
+            (by_phone, hashed and hashed.removeprefix("phone:")[:16]),
+            (by_phone, phone and phone[-9:]),
+            (
+                """upper(translate(left(account_reference, 100), ' -', '')) = ? AND account_reference IS NOT NULL
+                   AND customer_id IS NULL AND order_id IS NULL ORDER BY id DESC""",
+                key,
+            ),
+            (
+                f"""payer_name IS NOT NULL AND {name} BETWEEN upper(?) AND upper(?) || '{_LAST}'
+                    ORDER BY {name} DESC, id DESC""",
+                text,
+            ),
+        ),
+        masked=[each for each in masked if phone and _fits(each.payer_phone or "", phone)],
+        waiting=await rows(
+            ReviewView,
+            "reviews",
+            ("subject = ANY (?) AND status = 'open'", [parked_subject("in", each) for each in keys]),
+        ),
+        customers=await rows(
+            Match,
+            "customers",
+            ("id = ?", text),
+            ("phone = ?", phone),
+            (f"""account_key COLLATE "C" BETWEEN ? AND ? || '{_LAST}' ORDER BY account_key COLLATE "C" """, key),
+            (_NAMED, words),
+        ),
+        orders=await rows(OrderView, "orders", ("id = ?", text), ("reference_key = ?", key)),
+        payments=await rows(
+            PaymentView,
+            "payments",
+            ("id = ?", text),
+            ("reference = ANY (?)", spellings),
+            ("provider_reference = ?", text),
+            ("code = ?", key),
+            # A payment's phone was read in the country of its currency.
+            ("phone = ANY (?) ORDER BY id DESC", _PHONE.fullmatch(text) and phones.in_any_country(text)),
+        ),
+        payouts=await rows(
+            PayoutView,
+            "payouts",
+            ("id = ?", text),
+            ("reference = ANY (?)", spellings),
+            ("provider_reference = ?", text),
+        ),
+    )

@@ -1,0 +1,92 @@
+"""All that happened to one payment, payout or receipt, in order, read back from the database."""
+
+from datetime import datetime
+from itertools import pairwise
+from typing import Any, Literal
+
+from risiti.common.errors import NotFound
+from risiti.common.fields import View
+from risiti.infra.db import Sql
+
+
+class Step(View):
+    at: datetime
+    kind: Literal["notice", "entry", "change", "event", "job"]
+    id: str
+    data: dict[str, Any]
+
+
+_RELATED = """
+    WITH origin AS (
+        SELECT unnest(ARRAY[id, payment_id, reverses_id]) AS id FROM receipts WHERE tenant_id = $1 AND id = $2
+        UNION SELECT unnest(ARRAY[id, receipt_id]) FROM payouts WHERE tenant_id = $1 AND id = $2
+        UNION SELECT id FROM payments WHERE tenant_id = $1 AND id = $2),
+    payment AS (SELECT id, order_id FROM payments WHERE tenant_id = $1 AND id = ANY (ARRAY (TABLE origin))),
+    own AS (
+        SELECT id FROM receipts WHERE tenant_id = $1 AND id = ANY (ARRAY (TABLE origin))
+        UNION SELECT id FROM receipts WHERE tenant_id = $1 AND payment_id = (SELECT id FROM payment)),
+    receipt AS (
+        SELECT id, order_id, payout_id FROM receipts WHERE tenant_id = $1 AND id = ANY (ARRAY (TABLE own))
+        UNION
+        SELECT id, order_id, payout_id FROM receipts WHERE tenant_id = $1 AND reverses_id = ANY (ARRAY (TABLE own)))
+    SELECT ARRAY (
+        TABLE origin
+        UNION SELECT order_id FROM payment
+        UNION SELECT unnest(ARRAY[id, order_id, payout_id]) FROM receipt
+        UNION SELECT id FROM payouts WHERE tenant_id = $1 AND refund_of = ANY (ARRAY (TABLE own))
+        UNION SELECT id FROM reviews WHERE tenant_id = $1 AND payout_id = $2
+        UNION SELECT id FROM reviews WHERE tenant_id = $1 AND receipt_id = ANY (ARRAY (SELECT id FROM receipt)))"""
+
+# What a receipt did to a subscription is written in the commit, and so at the moment, of its `receipt.settled`.
+_STEPS = """
+    WITH own AS (SELECT * FROM events WHERE tenant_id = $1 AND subject_id = ANY ($2)),
+    settled AS (
+        SELECT DISTINCT data ->> 'subscription' AS id, created_at AS at FROM own WHERE type = 'receipt.settled'),
+    event AS (
+        TABLE own
+        UNION ALL SELECT news.* FROM settled, LATERAL (
+            SELECT * FROM events WHERE tenant_id = $1 AND subject_id = settled.id AND created_at = settled.at OFFSET 0
+        ) AS news)
+    SELECT created_at AS at, 'notice' AS kind, id, id AS position, json_build_object(
+        'kind', kind, 'route', route, 'outcome', outcome, 'address', address, 'actor', actor,
+        'connection', connection_id) AS data
+    FROM notices WHERE tenant_id = $1 AND id = ANY (ARRAY (
+        SELECT id FROM notices WHERE tenant_id = $1 AND receipt_id = ANY ($2)
+        UNION SELECT id FROM notices WHERE tenant_id = $1 AND subject_id = ANY ($2)))
+    UNION ALL
+    SELECT created_at, 'entry', id, id, json_build_object(
+        'debit', debit, 'credit', credit, 'amount_minor', amount_minor, 'currency', currency, 'memo', memo)
+    FROM entries WHERE tenant_id = $1 AND id = ANY (ARRAY (
+        SELECT id FROM entries WHERE tenant_id = $1 AND receipt_id = ANY ($2)
+        UNION SELECT id FROM entries WHERE tenant_id = $1 AND cause_id = ANY ($2)
+        UNION SELECT bought.id FROM settled, LATERAL (
+            SELECT id FROM entries WHERE tenant_id = $1 AND cause_id = settled.id AND created_at = settled.at OFFSET 0
+        ) AS bought))
+    UNION ALL
+    SELECT created_at, 'change', id, id, json_build_object(
+        'subject', subject_id, 'before', before, 'after', after, 'note', note, 'actor', actor, 'address', address)
+    FROM audit WHERE tenant_id = $1 AND subject_id = ANY ($2)
+    UNION ALL
+    SELECT created_at, 'event', id, coalesce(position, id), json_build_object(
+        'type', type, 'data', CASE WHEN type IN ('receipt.settled', 'review.opened') THEN data END)
+    FROM event
+    UNION ALL
+    SELECT coalesce(job.finished_at, (job.history -> -1 ->> 'at')::timestamptz, job.created_at), 'job', job.id, job.id,
+           json_build_object('kind', job.kind, 'lane', job.lane, 'status', job.status, 'history', job.history,
+                             'event', event.type, 'run_at', job.run_at,
+                             'message', CASE WHEN job.kind = 'message.send' THEN job.payload -> 'message' END)
+    FROM jobs AS job LEFT JOIN event ON event.id = job.subject_id
+    WHERE job.tenant_id = $1 AND job.subject_id = ANY ($2 || ARRAY (SELECT id FROM event))"""
+
+
+async def timeline(db: Sql, tenant_id: str, id: str) -> list[Step]:
+    related = [each for each in await db.fetchval(_RELATED, tenant_id, id) if each]
+    if not related:
+        raise NotFound("payment, payout or receipt", id)
+    rows = await db.fetch(_STEPS, tenant_id, related)
+    # A commit bears the time at which it began to wait for its locks. Ids keep the order in which things were decided.
+    in_order = sorted(rows, key=lambda row: (row["kind"] == "job", row["position"].partition("_")[2]))
+    steps = [Step.model_validate(dict(row)) for row in in_order]
+    for earlier, later in pairwise(step for step in steps if step.kind != "job"):
+        later.at = max(earlier.at, later.at)
+    return sorted(steps, key=lambda step: step.at)

@@ -1,0 +1,247 @@
+"""Reviews: what only a person can decide, and what their decisions do."""
+
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+
+from risiti.books.model import Order, Payment, Payout, Receipt, Review, ReviewKind
+from risiti.books.received import ALWAYS, ReceivedNotice
+from risiti.books.rules import accounts, allocation, decide, lookalikes, owners, payout_states, receipts
+from risiti.books.rules.matching import SKEW
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.service import Books
+from risiti.books.store.load import LoadPlan
+from risiti.books.views import ReceiptView, ReviewView
+from risiti.common.errors import Conflict, Forbidden, Invalid
+from risiti.common.fields import Form, Id, Note, Reference
+from risiti.features.payouts import lost_time
+from risiti.features.payouts.payouts import CANCELLED, SEND_JOB
+from risiti.features.receipts import manual
+from risiti.infra.audit import Actor
+from risiti.infra.db import Page, Paging, Row, Sql, one, page
+from risiti.rails.notice import Notice
+
+Action = Literal["assign", "confirm", "same_money", "not_the_same", "paid", "not_paid", "send", "cancel", "dismiss"]
+
+_PARKED: tuple[Action, ...] = ("confirm", "dismiss")
+_ACTIONS: dict[ReviewKind, tuple[Action, ...]] = {
+    "unmatched": ("assign", "dismiss"),
+    "payment_held": ("assign", "dismiss"),
+    "owner_differs": ("assign", "dismiss"),
+    "lookalike": ("same_money", "not_the_same"),
+    "booked_twice": ("same_money", "not_the_same"),
+    "payout_unknown": ("paid", "not_paid"),
+    "payout_repeat": ("same_money", "send", "cancel"),
+    "payout_unchecked": ("send", "cancel"),
+    "unverified_sender": _PARKED,
+    "foreign_account": _PARKED,
+    "contradiction": _PARKED,
+    "maybe_earlier": _PARKED,
+}
+
+
+class Assignment(Form):
+    customer: Id | None = Field(None, description="An id, or an account number.")
+    order: Reference | None = Field(None, description="An order's reference.")
+    remember_payer: bool = Field(False, description="Give this payer's later unmatched money to the same customer.")
+    note: Note | None = None
+
+
+class Resolution(Assignment):
+    action: Action = "assign"
+    mpesa_code: manual.MpesaCode | None = Field(None, description="With `paid`, for an M-Pesa payout.")
+
+
+def actions(review: ReviewView) -> tuple[Action, ...]:
+    usual = _ACTIONS.get(review.kind, ("dismiss",))
+    return (*usual, "same_money") if review.lookalike and "same_money" not in usual else usual
+
+
+async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payouts: bool = False) -> ReviewView:
+    """Repeating a decision changes nothing. Another decision on a resolved review is refused."""
+    row = await one(books.db, "review", "reviews", actor.tenant_id, id)
+    if form.action not in (allowed := actions(ReviewView.model_validate(row))):
+        raise Invalid("action", f"must be {' or '.join(allowed)} for this review.")
+    if row["payout_id"] and not payouts:  # To call a payout unpaid is to invite sending it again.
+        raise Forbidden("Only someone who may send money can decide about a payout.")
+    load_plan, received, resolution = LoadPlan(), None, str(form.action)
+    target: tuple[str | None, str | None] = None, None
+    if form.action == "assign":
+        target = await _target(books.db, actor.tenant_id, form)
+        resolution = f"assigned to {target[1] or target[0]}"
+    elif form.action not in ("dismiss", "send", "cancel") and not row["lookalike_id"]:
+        received = await _clerks_notice(books.db, actor, row, form)
+        load_plan = decide.plan_for([received], books.clock.now())
+    load_plan.locks.add(row["subject"])
+    load_plan.ids.update(filter(None, (row["payment_id"], row["payout_id"], *target)))
+    await _want_with_lookalikes(books.db, load_plan, actor.tenant_id, row["receipt_id"], row["lookalike_id"])
+
+    def decision(unit: UnitOfWork) -> Review:
+        review = unit.get(Review, id)
+        if review.status == "resolved":
+            if review.resolution != resolution:
+                raise Conflict(f"That review is already resolved: {review.resolution}.", code="already-resolved")
+            return review
+        unit.resolve(review, resolution, form.note)
+        receipt = unit.find(Receipt, review.receipt_id)
+        if received:
+            result = decide.apply(unit, received)
+            payout = unit.find(Payout, review.payout_id)
+            twin_id = payout.receipt_id if payout else review.receipt_id
+            if form.action in ("same_money", "paid") and (twin_id is None or result.receipt_id != twin_id):
+                raise Conflict("That has proved to be other money. Look at the review again.")
+        elif form.action == "send":
+            unit.enqueue(SEND_JOB, unit.get(Payout, review.subject).connection_id, review.subject)
+        elif form.action == "cancel":
+            payout_states.fail(unit, unit.get(Payout, review.subject), CANCELLED)
+        elif receipt and form.action == "assign":
+            claimant = None if receipt.payment_id else unit.find(Payment, review.payment_id)
+            _assign(unit, receipt, owners.chosen(unit, *target, claimant), form, whole=review.kind == "owner_differs")
+        elif receipt and form.action == "same_money":
+            if review.lookalike_id != row["lookalike_id"]:
+                raise Conflict("That has proved to be other money. Look at the review again.")
+            merge = receipts.merge_copies if review.kind == "booked_twice" else receipts.merge_by_clerk
+            merge(unit, receipt, unit.get(Receipt, row["lookalike_id"]))
+        elif receipt and review.kind in ("unmatched", "payment_held"):
+            allocation.set_aside(unit, receipt)
+        # A new owner, or one question answered, can raise the next.
+        for each in filter(None, (receipt, unit.find(Receipt, row["lookalike_id"]))):
+            lookalikes.review_pairs(unit, each)
+        return review
+
+    return ReviewView.model_validate(await books.change(actor, load_plan, decision))
+
+
+async def _want_with_lookalikes(db: Sql, load_plan: LoadPlan, tenant_id: str, *receipt_ids: str | None) -> None:
+    for id in filter(None, receipt_ids):
+        receipt = await one(db, "receipt", "receipts", tenant_id, id)
+        load_plan.ids.add(id)
+        if receipt["network"]:
+            start, end = receipt["occurred_at"] - SKEW, receipt["occurred_until"] + SKEW
+            load_plan.around(receipt["amount_minor"], receipt["network_code"] is None, start, end)
+
+
+async def _clerks_notice(db: Sql, actor: Actor, review: Row, form: Resolution) -> ReceivedNotice:
+    if review["kind"] == "payout_unknown":
+        payout = await one(db, "payout", "payouts", actor.tenant_id, review["payout_id"])
+        return manual.payout_decision(actor, payout, form.action == "paid", form.mpesa_code, form.note)
+    if review["kind"] == "payout_repeat":
+        return await lost_time.paid_decision(db, actor, review)
+    received = replace(await parked(db, review), actor=actor)
+    if form.action == "same_money":
+        return replace(received, same_as=review["receipt_id"], attempt_id=review["payout_id"] or received.attempt_id)
+    return received
+
+
+async def reassign(books: Books, actor: Actor, receipt_id: str, form: Assignment) -> ReceiptView:
+    """Moves all of a receipt's money to another owner, with compensating entries."""
+    target = await _target(books.db, actor.tenant_id, form)
+
+    def decision(unit: UnitOfWork) -> Receipt:
+        receipt = unit.get(Receipt, receipt_id)
+        _assign(unit, receipt, owners.chosen(unit, *target), form, whole=True)
+        lookalikes.review_pairs(unit, receipt)
+        return receipt
+
+    load_plan = LoadPlan(ids=set(filter(None, target)))
+    await _want_with_lookalikes(books.db, load_plan, actor.tenant_id, receipt_id)
+    return ReceiptView.model_validate(await books.change(actor, load_plan, decision))
+
+
+def _assign(
+    unit: UnitOfWork,
+    receipt: Receipt,
+    owner: owners.Owner,
+    form: Assignment,
+    *,
+    whole: bool,
+) -> None:
+    holdings = unit.holdings(receipt)
+    if not holdings:
+        raise Conflict(f"Receipt {receipt.label} holds no money to assign.")
+    if any(refund.is_open for refund in unit.filed(Payout, receipt.id)):
+        raise Conflict(f"A refund of receipt {receipt.label} is under way. Assign what is left once it ends.")
+    if form.remember_payer:
+        if not receipt.payer_key or not owner.customer_id:
+            raise Invalid("remember_payer", "needs a customer, and a payer whose number is not masked.")
+        unit.writes.payers[receipt.payer_key] = owner.customer_id
+    in_place = (receipt.customer_id, receipt.order_id) == (owner.customer_id, owner.order_id)
+    if in_place and not holdings.keys() & set(accounts.UNOWNED):
+        return
+    if owner.order:
+        _check_takes(owner.order, owner.customer_id, receipt)
+    if form.note:
+        unit.audit(receipt, None, "note", form.note)
+    if whole or accounts.SUSPENSE not in holdings:
+        allocation.reassign(unit, receipt, owner)
+    else:
+        allocation.assign_rest(unit, receipt, owner)
+
+
+def _check_takes(order: Order, customer_id: str | None, receipt: Receipt) -> None:
+    if not order.is_open:
+        raise Conflict(f"Order {order.reference} is {order.status}, so it takes no more money.")
+    if order.currency != receipt.currency:
+        raise Invalid("order", f"is in {order.currency}, and this money is in {receipt.currency}.")
+    if order.customer_id not in (None, customer_id):
+        raise Invalid("order", "is another customer's.")
+
+
+async def _target(db: Sql, tenant_id: str, form: Assignment) -> tuple[str | None, str | None]:
+    if not form.customer and not form.order:
+        raise Invalid("customer", "or an order is needed, to say whose money it is.")
+    return await manual.owner_ids(db, tenant_id, form.customer, form.order)
+
+
+async def parked(db: Sql, review: Row) -> ReceivedNotice:
+    """The notice that waits behind a review, ready to be heard again without the doubt that parked it."""
+    received = as_read(await one(db, "notice", "notices", review["tenant_id"], review["notice_id"]))
+    # The URL was the other half of a contradiction, so it proves nothing.
+    return replace(
+        received, since=ALWAYS, attempt_id=None if review["kind"] == "contradiction" else received.attempt_id
+    )
+
+
+def as_read(row: Row) -> ReceivedNotice:
+    """A stored notice whose reading was kept."""
+    money = decide.MOVEMENT.validate_python(row["reading"]["money"])
+    return ReceivedNotice(
+        notice=Notice(row["kind"], row["body"], money, row["reading"]["reference"]),
+        actor=Actor.engine(row["tenant_id"]),
+        route=row["route"],
+        connection_id=row["connection_id"],
+        topic=row["topic"],
+        attempt_id=row["attempt_id"],
+        rerun=True,
+    )
+
+
+async def recheck_lookalike(books: Books, tenant_id: str, id: str) -> None:
+    """For a lookalike whose twin is better known now."""
+    review = await one(books.db, "review", "reviews", tenant_id, id)
+    if review["lookalike_id"]:
+        load_plan, receipt_id = LoadPlan(), review["receipt_id"]
+        await _want_with_lookalikes(books.db, load_plan, tenant_id, receipt_id)
+        await books.change(
+            Actor.engine(tenant_id),
+            load_plan,
+            lambda unit: lookalikes.review_pairs(unit, unit.get(Receipt, receipt_id)),
+        )
+    elif review["status"] == "open":
+        await books.record([await parked(books.db, review)])
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> ReviewView:
+    return ReviewView.model_validate(await one(db, "review", "reviews", tenant_id, id))
+
+
+async def find(
+    db: Sql,
+    tenant_id: str,
+    paging: Paging,
+    status: Literal["open", "resolved"] | None,
+    kind: ReviewKind | None,
+) -> Page[ReviewView]:
+    where = {"status = ?": status, "kind = ?": kind}
+    return await page(db, ReviewView.model_validate, "reviews", tenant_id, paging, where)

@@ -1,0 +1,93 @@
+"""Who may have meant the money that waits in suspense. Only a clerk acts on it."""
+
+import re
+import string
+from contextlib import suppress
+
+from risiti.books.model import reference_key
+from risiti.common import phones
+from risiti.common.errors import Invalid
+from risiti.common.fields import View
+from risiti.infra.db import Sql, one
+from risiti.tenants.tenants import Tenant
+
+_SHOWN = 5
+_LONGEST_TYPED = 30
+# One index probe per spelling: given hundreds at once, the planner would rather read every customer.
+_SPELT = """id = ANY (ARRAY (
+    SELECT (SELECT id FROM customers WHERE tenant_id = $1 AND account_key = key) FROM unnest($2::text[]) AS key))"""
+_LOOK_ALIKE = ("O0", "I1", "L1", "S5", "B8", "Z2")
+
+
+class Suggestion(View):
+    customer: str
+    account_number: str
+    name: str
+    reasons: list[str]
+
+
+def _one_slip_from(key: str) -> set[str]:
+    """Spellings to look up in the index, which costs the same however many customers there are."""
+    letters = string.ascii_uppercase + string.digits
+    cuts = [(key[:at], key[at:]) for at in range(len(key) + 1)]
+    return {
+        *(head + tail[1:] for head, tail in cuts),
+        *(head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts),
+        *(head + letter + tail[skip:] for head, tail in cuts for letter in letters for skip in (0, 1)),
+    }
+
+
+def _misread(typed: str) -> set[str]:
+    key = reference_key(typed)
+    swapped = {key.replace(*pair) for pair in _LOOK_ALIKE} | {key.replace(*pair[::-1]) for pair in _LOOK_ALIKE}
+    return {key, re.sub(r"\W", "", key), key.lstrip("0"), *swapped, *map(reference_key, typed.split())}
+
+
+def _near(accounts: list[str]) -> set[str]:
+    keys = set(map(reference_key, accounts))
+    return set().union(*map(_misread, accounts), *map(_one_slip_from, keys)) - keys
+
+
+async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggestion]:
+    receipt = await one(db, "receipt", "receipts", tenant.id, receipt_id)
+    typed, shown_phone = (receipt["account_reference"] or "")[:_LONGEST_TYPED], receipt["payer_phone"] or ""
+    typed_phone = None
+    with suppress(Invalid):
+        typed_phone = phones.e164(typed, tenant.country)
+    masked = re.fullmatch(r"(?:254|0)(\d*)[\s*]*\*[\s*]*(\d{3,})", shown_phone)
+    quoted = await db.fetchval(
+        "SELECT array_agg(account_in_sms) FILTER (WHERE account_in_sms <> '') FROM lookups "
+        "WHERE tenant_id = $1 AND code = $2",
+        *(tenant.id, receipt["network_code"]),
+    )
+    # Each clue is (weight, reason, condition on a customer, its value).
+    clues = [
+        (5, "the account in the payer's message", _SPELT, quoted and set(map(reference_key, quoted))),
+        (2, "it looks like the account in their message", _SPELT, quoted and _near(quoted)),
+        (4, "the payer's phone", "phone = $2", shown_phone),
+        (
+            4,
+            "the payer's phone",
+            "'phone:' || encode(sha256(ltrim(phone, '+')::bytea), 'hex') = $2",
+            receipt["payer_key"],
+        ),
+        (4, "their phone was typed as the account", "phone = $2", typed_phone),
+        (3, "the account looks the same", _SPELT, typed and _misread(typed)),
+        (2, "the account is one slip away", _SPELT, typed and _one_slip_from(reference_key(typed))),
+        (
+            2,
+            "the payer's masked phone fits",
+            "right(phone, 3) = right($2, 3) AND phone LIKE $2",
+            masked and f"+254{masked[1]}%{masked[2]}",
+        ),
+    ]
+    found: dict[str, tuple[Suggestion, dict[str, int]]] = {}
+    for weight, reason, condition, value in clues:
+        query = f"""SELECT id AS customer, account_number, name FROM customers
+                    WHERE tenant_id = $1 AND enabled AND {condition} LIMIT 500"""
+        for row in await db.fetch(query, tenant.id, value) if value else []:
+            suggestion, weights = found.setdefault(row["customer"], (Suggestion(**row, reasons=[]), {}))
+            weights[reason] = weight
+            suggestion.reasons = list(weights)
+    ranked = sorted(found.values(), key=lambda each: (-sum(each[1].values()), each[0].account_number))
+    return [suggestion for suggestion, _ in ranked[:_SHOWN]]

@@ -1,0 +1,93 @@
+"""The rows, and how the API and events show them. The migration explains each column."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from risiti.books.model import Versioned
+from risiti.common.fields import View
+
+Status = Literal["active", "grace", "expired", "suspended", "cancelled"]
+# What FreeRADIUS looks up as it is typed. It escapes other characters, and would find no such user.
+LOGIN = r"^[A-Za-z0-9@._:/-]{1,64}$"
+Login = Annotated[str, StringConstraints(pattern=LOGIN)]
+
+SERVICE = "service"  # The account that the price of each period goes to.
+
+SETTLE_JOB = "subscription.settle"
+WAKE_JOB = "subscription.wake"
+RESTORED_JOB = "subscription.restored"
+
+
+class Plan(View):
+    id: str
+    name: str
+    amount_minor: int
+    currency: str
+    period: str
+    grace: str | None
+    reminders: list[str]
+    download_kbps: int | None
+    upload_kbps: int | None
+    enabled: bool
+    version: int
+    created_at: datetime
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Subscription(Versioned):
+    customer_id: str
+    plan_id: str
+    login: str | None
+    status: Status = "expired"
+    suspended: bool = False
+    enabled: bool = True
+    paid_until: datetime | None = None
+    grace_until: datetime | None = None
+    anchor_day: int | None = None
+    cut_off_at: datetime | None = None
+    late_since: datetime | None = None
+    reminded_at: datetime | None = None
+    wake_at: datetime | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self.enabled and not self.suspended
+
+    @property
+    def may_log_in(self) -> bool:
+        return self.is_running and self.cut_off_at is None
+
+    def is_served(self, now: datetime) -> bool:
+        """Whether it is paid for, or in its grace."""
+        return self.grace_until is not None and now < self.grace_until
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Period(Versioned):
+    subscription_id: str
+    amount_minor: int
+    returned_minor: int | None = None
+    currency: str
+    starts_at: datetime
+    ends_at: datetime
+    until_before: datetime | None
+    anchor_before: int | None
+
+
+class SubscriptionView(View):
+    id: str
+    customer: str = Field(validation_alias="customer_id")
+    plan: str = Field(validation_alias="plan_id")
+    login: str | None
+    status: Status
+    suspended: bool
+    enabled: bool
+    paid_until: datetime | None = Field(description="Null if it was never paid for.")
+    grace_until: datetime | None
+    cut_off_at: datetime | None = Field(description="When its login was shut out for having expired.")
+    restoring_since: datetime | None = Field(None, description="Set while it is paid for and not yet restored.")
+    version: int
+    created_at: datetime

@@ -1,0 +1,197 @@
+"""One customer's subscriptions and credit under their lock, and what time does to them. It does no I/O."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import Any
+
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.clock import iso
+from risiti.features.subscriptions import durations
+from risiti.features.subscriptions.model import WAKE_JOB, Period, Plan, Status, Subscription, SubscriptionView
+from risiti.outbox import Event
+
+_ON_BECOMING = {"grace": "overdue", "expired": "expired", "suspended": "suspended", "cancelled": "cancelled"}
+
+
+@dataclass(frozen=True, slots=True)
+class Fresh:
+    """A receipt that the customer has not been told of."""
+
+    id: str
+    number: str | None
+    amount_minor: int
+    currency: str
+    credited_minor: int
+
+
+@dataclass(slots=True)
+class Subscriber:
+    unit: UnitOfWork
+    zone: tzinfo
+    customer_id: str
+    credit: Counter[str]
+    """By currency, like `reserved`."""
+    reserved: Counter[str] = field(default_factory=Counter)
+    """Held by refunds that may yet fail: not to be spent, and not yet lost."""
+    fresh: list[Fresh] = field(default_factory=list)
+    plans: dict[str, Plan] = field(default_factory=dict)
+    subscriptions: dict[str, Subscription] = field(default_factory=dict)
+    periods: list[Period] = field(default_factory=list)
+    """Those that can still change, oldest first. Stored ones are here only after `store.read_periods`."""
+    restoring: dict[str, datetime | None] = field(default_factory=dict)
+    _access_read: dict[str, tuple[object, ...]] = field(default_factory=dict)
+    _shut_out: set[str] = field(default_factory=set)
+    _news: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
+
+    def take(self, subscription: Subscription) -> None:
+        self.unit.track(subscription)
+        self.subscriptions[subscription.id] = subscription
+        self._access_read[subscription.id] = _access(subscription)
+        if not subscription.may_log_in:
+            self._shut_out.add(subscription.id)
+
+    def subscribe(self, plan: Plan, login: str | None, paid_until: datetime | None) -> Subscription:
+        self.plans[plan.id] = plan
+        subscription = self.unit.add(
+            Subscription,
+            "sub",
+            customer_id=self.customer_id,
+            plan_id=plan.id,
+            login=login,
+            paid_until=paid_until,
+            grace_until=paid_until and paid_until + durations.length(plan.grace),
+            anchor_day=paid_until.astimezone(self.zone).day if paid_until else None,
+        )
+        subscription.status = self.status_of(subscription)
+        self.subscriptions[subscription.id] = subscription
+        self.unit.audit(subscription, None, subscription.status, "created")
+        self.announce("created", subscription)
+        return subscription
+
+    def plan_of(self, subscription: Subscription) -> Plan:
+        return self.plans[subscription.plan_id]
+
+    def was_shut_out(self, subscription: Subscription) -> bool:
+        return subscription.login is not None and subscription.id in self._shut_out
+
+    def standing(self) -> list[Period]:
+        return [period for period in self.periods if period.returned_minor is None]
+
+    def shortfall_minor(self, currency: str) -> int:
+        return max(-self.credit[currency] - self.reserved[currency], 0)
+
+    # The end date
+
+    def end_at(self, subscription: Subscription, end: datetime | None, anchor_day: int | None, why: str) -> None:
+        before = subscription.paid_until
+        self.unit.audit(subscription, iso(before) if before else "unpaid", iso(end) if end else "unpaid", why)
+        # Reminders whose time has passed are not sent for the new date.
+        self.unit.change(subscription, paid_until=end, anchor_day=anchor_day, reminded_at=self.unit.now)
+        self._apply_grace(subscription)
+
+    def move_end(self, subscription: Subscription, end: datetime, why: str) -> None:
+        """The anchor follows, unless the end stays on its day: 28 February may stand for the 31st."""
+        local, before = end.astimezone(self.zone), subscription.paid_until
+        same_day = before is not None and before.astimezone(self.zone).date() == local.date()
+        self.end_at(subscription, end, subscription.anchor_day if same_day else local.day, why)
+
+    def _apply_grace(self, subscription: Subscription) -> None:
+        end, grace = subscription.paid_until, durations.length(self.plan_of(subscription).grace)
+        self.unit.change(subscription, grace_until=end and end + grace)
+
+    # The clock
+
+    def keep_time(self) -> None:
+        """Brings each status up to now, and sends the reminder that is due."""
+        for subscription in self.subscriptions.values():
+            self._apply_grace(subscription)
+            if subscription.is_served(self.unit.now):
+                self.unit.change(subscription, cut_off_at=None)
+            self._become(subscription, self.status_of(subscription))
+            if self.is_reminder_due(subscription):
+                self.unit.change(subscription, reminded_at=self.unit.now)
+                self.announce("reminder", subscription, **self._bill(subscription))
+
+    def status_of(self, subscription: Subscription) -> Status:
+        if not subscription.is_running:
+            return "suspended" if subscription.enabled else "cancelled"
+        if subscription.paid_until and self.unit.now < subscription.paid_until:
+            return "active"
+        return "grace" if subscription.is_served(self.unit.now) else "expired"
+
+    def _become(self, subscription: Subscription, status: Status) -> None:
+        if status == subscription.status:
+            return
+        if subscription.is_running and subscription.status in ("suspended", "cancelled"):
+            self.announce("resumed", subscription)
+        self.unit.audit(subscription, subscription.status, status)
+        self.unit.change(subscription, status=status)
+        self.announce_status(subscription)
+
+    def announce_status(self, subscription: Subscription) -> None:
+        if what := _ON_BECOMING.get(subscription.status):
+            self.announce(what, subscription, **self._bill(subscription) if subscription.is_running else {})
+
+    def _reminder_times(self, subscription: Subscription) -> list[datetime]:
+        end, dealt_with = subscription.paid_until, subscription.reminded_at
+        if end is None or subscription.status != "active":
+            return []
+        times = (end - durations.length(lead) for lead in self.plan_of(subscription).reminders)
+        return [at for at in times if dealt_with is None or at > dealt_with]
+
+    def is_reminder_due(self, subscription: Subscription) -> bool:
+        return any(at <= self.unit.now for at in self._reminder_times(subscription))
+
+    def due_minor(self, subscription: Subscription) -> int:
+        plan = self.plan_of(subscription)
+        return max(plan.amount_minor - self.credit[plan.currency], 0)
+
+    def _bill(self, subscription: Subscription) -> dict[str, Any]:
+        return {"due_minor": self.due_minor(subscription), "currency": self.plan_of(subscription).currency}
+
+    def to_cut_off(self) -> list[Subscription]:
+        return [
+            each for each in self.subscriptions.values() if each.status == "expired" and each.login and each.may_log_in
+        ]
+
+    def cut_off(self, subscription: Subscription) -> None:
+        self.unit.change(subscription, cut_off_at=self.unit.now)
+        self.unit.audit(subscription, None, "cut off")
+        self.announce("cut_off", subscription)
+
+    def wake(self, subscription: Subscription, at: datetime) -> None:
+        """A timer that a later one has replaced still runs, and finds nothing to do."""
+        if at != subscription.wake_at:
+            self.unit.change(subscription, wake_at=at)
+            self.unit.enqueue(WAKE_JOB, "", subscription.id, at, at=iso(at))
+
+    def set_timers(self) -> None:
+        for subscription in self.subscriptions.values():
+            times = [*self._reminder_times(subscription), subscription.paid_until, subscription.grace_until]
+            if subscription.is_running and (ahead := [at for at in times if at and at > self.unit.now]):
+                self.wake(subscription, min(ahead))
+
+    # Events
+
+    def announce(self, what: str, subscription: Subscription, **more: Any) -> None:
+        self._news[what, subscription.id] = more
+
+    def publish(self) -> None:
+        """Each event shows its subscription as the transaction leaves it."""
+        unit = self.unit
+        for subscription in self.subscriptions.values():
+            if _access(subscription) != self._access_read.get(subscription.id):
+                self.announce("access_changed", subscription)
+        for (what, id), more in self._news.items():
+            data = self.view(self.subscriptions[id]).model_dump() | more
+            unit.writes.events.append(Event(unit.tenant_id, f"subscription.{what}", id, data, unit.now))
+
+    def view(self, subscription: Subscription) -> SubscriptionView:
+        view = SubscriptionView.model_validate(subscription)
+        view.restoring_since = self.restoring.get(subscription.id)
+        return view
+
+
+def _access(subscription: Subscription) -> tuple[object, ...]:
+    return subscription.login, subscription.may_log_in, subscription.grace_until, subscription.plan_id

@@ -1,0 +1,81 @@
+"""Delivers one event to one endpoint."""
+
+import asyncio
+from contextlib import suppress
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+
+from risiti.engine import Engine
+from risiti.features.webhooks import endpoints, signing
+from risiti.infra.audit import Actor
+from risiti.infra.db import Database, Row
+from risiti.infra.net.http import NoAnswer, NotSent
+from risiti.outbox import GiveUp, Job, Retry
+from risiti.outbox.events import EventView
+
+_PARCELS = """
+    SELECT wanted.job, event.*, endpoint.*, (SELECT allow_networks FROM tenants WHERE id = wanted.tenant)
+    FROM unnest($1::text[], $2::text[], $3::text[], $4::text[]) AS wanted(job, tenant, endpoint, event),
+    LATERAL (SELECT id, type, data, created_at FROM events
+             WHERE tenant_id = wanted.tenant AND id = wanted.event OFFSET 0) AS event,
+    LATERAL (SELECT url, enabled, sealed, previous, previous_until FROM endpoints
+             WHERE tenant_id = wanted.tenant AND id = wanted.endpoint OFFSET 0) AS endpoint"""
+
+
+class Parcels:
+    """What each delivery needs. Jobs that were claimed together start together, and share one query."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._next: tuple[list[Job], asyncio.Task[dict[str, Row]]] | None = None
+
+    async def get(self, job: Job) -> Row:
+        if self._next is None:
+            jobs: list[Job] = []
+            self._next = jobs, asyncio.create_task(self._read(jobs))
+        jobs, reading = self._next
+        jobs.append(job)
+        return (await asyncio.shield(reading))[job.id]
+
+    async def _read(self, jobs: list[Job]) -> dict[str, Row]:
+        self._next = None
+        wanted = zip(*((job.id, job.tenant_id, job.lane, job.subject_id) for job in jobs), strict=True)
+        return {row["job"]: row for row in await self._db.fetch(_PARCELS, *wanted)}
+
+
+async def deliver(engine: Engine, parcels: Parcels, job: Job) -> str:
+    row = await parcels.get(job)
+    if not row["enabled"]:
+        raise GiveUp("The endpoint is disabled.")
+    now, body = engine.clock.now(), EventView.model_validate(dict(row)).model_dump_json().encode()
+    sealed = [row["sealed"], *([row["previous"]] if row["previous"] and now < row["previous_until"] else [])]
+    headers = signing.headers([engine.vault.unseal(each, job.lane) for each in sealed], row["id"], now, body)
+    http = engine.http.reaching((*engine.settings.allow_networks, *row["allow_networks"]))
+    try:
+        reply = await http.request(
+            "POST",
+            row["url"],
+            data=body,
+            headers=headers | {"content-type": "application/json"},
+            keep_bytes=4096,
+        )
+    except (NotSent, NoAnswer) as error:
+        raise Retry(str(error)) from None
+    if reply.ok:
+        return f"HTTP {reply.status}"
+    if reply.status == 410:
+        await endpoints.save_change(
+            engine, Actor.engine(job.tenant_id), job.lane, endpoints.EndpointChange(enabled=False)
+        )
+        raise GiveUp("HTTP 410, so the endpoint is now disabled.")
+    raise Retry(f"HTTP {reply.status}", _seconds_asked(reply.headers.get("retry-after", ""), now))
+
+
+def _seconds_asked(retry_after: str, now: datetime) -> float:
+    with suppress(ValueError, TypeError):
+        return (
+            float(retry_after)
+            if retry_after.isdecimal()
+            else (parsedate_to_datetime(retry_after) - now).total_seconds()
+        )
+    return 0

@@ -1,0 +1,1 @@
+"""What any program needs: the database, the network, spreadsheets, settings, logs and the audit trail."""

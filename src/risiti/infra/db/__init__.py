@@ -1,0 +1,25 @@
+"""PostgreSQL: the pool, set-based writes, paging, migrations and the embedded server."""
+
+from risiti.infra.db.pages import Page, Paging, one, page
+from risiti.infra.db.pool import Database, DatabaseDown, Overtaken, Row, Sql, lock_id
+from risiti.infra.db.request import RequestTransaction
+from risiti.infra.db.rows import Insert, columns, insert_all, insert_together, update_all
+
+__all__ = [
+    "Database",
+    "DatabaseDown",
+    "Insert",
+    "Overtaken",
+    "Page",
+    "Paging",
+    "RequestTransaction",
+    "Row",
+    "Sql",
+    "columns",
+    "insert_all",
+    "insert_together",
+    "lock_id",
+    "one",
+    "page",
+    "update_all",
+]

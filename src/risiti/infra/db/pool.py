@@ -1,0 +1,258 @@
+"""A typed face on asyncpg, which turns a lost database into one clear refusal."""
+
+import asyncio
+import hashlib
+import math
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Protocol, Self, TypeVar
+
+import asyncpg
+from pydantic_core import from_json, to_json
+
+from risiti.common.errors import SetupError, Unavailable
+from risiti.infra.logs import log, once_in_a_while
+
+Row = Mapping[str, Any]
+T = TypeVar("T")
+
+_ACQUIRE_SECONDS = 8  # Providers give up on a webhook soon after this.
+_STATEMENTS_KEPT = 500
+_POOLED_POLL_SECONDS = 0.2
+_TRIES = 4  # A race that was lost once is settled by the next try; more would hide a bug.
+_NO_WRITES = (asyncpg.DiskFullError, asyncpg.ReadOnlySQLTransactionError, asyncpg.PostgresIOError)
+_DOWN = (
+    *_NO_WRITES,
+    OSError,
+    asyncpg.TargetServerAttributeNotMatched,  # No host of several is the primary yet.
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
+)
+_SESSION = {
+    "jit": "off",
+    # A frozen process must not keep its locks.
+    "idle_in_transaction_session_timeout": "30s",
+}
+
+
+class Overtaken(Exception):
+    """What a transaction read before taking its locks has changed. It must start again."""
+
+
+class DatabaseDown(Unavailable):
+    code = "database-unavailable"
+
+    def __init__(self) -> None:
+        super().__init__("The database cannot be reached or written to. Send the same request again.", retry_after=2)
+
+
+class SchemaChanged(DatabaseDown):
+    """A newer node's migration outdated a prepared statement. The next try prepares it afresh."""
+
+
+_LOST_RACE = (
+    Overtaken,
+    SchemaChanged,
+    asyncpg.DeadlockDetectedError,
+    asyncpg.SerializationError,
+    asyncpg.UniqueViolationError,
+)
+
+
+class Sql(Protocol):
+    """Where a statement runs: inside a transaction, or alone on the pool."""
+
+    async def execute(self, query: str, /, *args: Any) -> str: ...
+    async def fetch(self, query: str, /, *args: Any) -> Sequence[Row]: ...
+    async def fetchrow(self, query: str, /, *args: Any) -> Row | None: ...
+    async def fetchval(self, query: str, /, *args: Any) -> Any: ...
+
+
+def lock_id(*parts: object) -> int:
+    """The number of an advisory lock. A collision only makes two strangers wait for each other."""
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), signed=True)
+
+
+class Database:
+    def __init__(self, url: str, pool: Any, pooled: bool = False) -> None:
+        self._url = url
+        self._pool = pool
+        self.pooled = pooled
+        """Behind a pooler such as PgBouncer, where nothing may outlive a transaction."""
+        self.waiting = 0
+        """For a connection, just now."""
+        self.write_refused_at = -math.inf
+        """By `time.monotonic`."""
+        self._settings = (
+            "".join(f"; SET LOCAL {name} = '{value}'" for name, value in _SESSION.items()) if pooled else ""
+        )
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str, size: int = 10) -> AsyncIterator[Self]:
+        try:
+            pooled = await _is_pooled(url)
+            pool = await asyncpg.create_pool(
+                url,
+                min_size=1,
+                max_size=size,
+                timeout=_ACQUIRE_SECONDS,
+                init=_speak_json,
+                reset=_leave_as_is,
+                statement_cache_size=0 if pooled else _STATEMENTS_KEPT,
+                server_settings={"application_name": "risiti", **({} if pooled else _SESSION)},
+            )
+        except ValueError:  # Its text could quote the password.
+            raise SetupError("RISITI_DATABASE_URL must look like postgresql://user:password@host/database.") from None
+        except (*_DOWN, asyncpg.PostgresError) as error:
+            raise SetupError(f"Cannot connect to PostgreSQL: {str(error) or 'it does not answer'}") from None
+        try:
+            yield cls(url, pool, pooled)
+        finally:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(pool.close(), _ACQUIRE_SECONDS)
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Any]:
+        self.waiting += 1
+        try:
+            connection = await self._pool.acquire(timeout=_ACQUIRE_SECONDS)
+        except (*_DOWN, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+            raise self.down(error) from error
+        finally:
+            self.waiting -= 1
+        try:
+            async with self._watched(connection):
+                yield connection
+        finally:
+            with suppress(*_DOWN, asyncpg.InterfaceError, asyncpg.InternalClientError):
+                await self._pool.release(connection)
+
+    @asynccontextmanager
+    async def _watched(self, connection: Any) -> AsyncIterator[Any]:
+        try:
+            yield connection
+        except _DOWN as error:
+            raise self.down(error) from error
+        except (asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+            if _is_lost(connection):
+                raise self.down(error) from error
+            raise
+        except asyncpg.InvalidCachedStatementError as error:
+            raise SchemaChanged from error
+
+    def down(self, cause: Exception) -> DatabaseDown:
+        """The refusal for the caller. Its cause is for the operator alone, so that goes to the log."""
+        if isinstance(cause, _NO_WRITES):
+            self.write_refused_at = time.monotonic()
+        if once_in_a_while(type(cause).__name__):
+            # Only the first line, since the detail under it can quote a row.
+            said = str(cause).partition("\n")[0] or "no answer in time"
+            log.error("database_unavailable", cause=type(cause).__name__, said=said)
+        return DatabaseDown()
+
+    @asynccontextmanager
+    async def transaction(self, mode: str = "") -> AsyncIterator[Sql]:
+        """Commits on leaving. Make no network call, and ask the pool for nothing, while inside."""
+        async with self._connection() as connection:
+            try:
+                await connection.execute(f"BEGIN {mode}{self._settings}")
+                yield connection
+            except BaseException:
+                if not _is_lost(connection):
+                    await connection.execute("ROLLBACK")
+                raise
+            # A cancelled COMMIT can report success before a standby has it, so see it through.
+            commit = asyncio.ensure_future(connection.execute("COMMIT"))
+            try:
+                await asyncio.shield(commit)
+            except asyncio.CancelledError:
+                await commit
+                raise
+
+    async def atomically(self, work: Callable[[Sql], Awaitable[T]]) -> T:
+        """Runs `work` in a transaction, from the start again if it loses a race."""
+        for _ in range(_TRIES - 1):
+            with suppress(*_LOST_RACE):
+                async with self.transaction() as tx:
+                    return await work(tx)
+        async with self.transaction() as tx:
+            return await work(tx)
+
+    def step_by_step(self) -> None:
+        """From here on each transaction commits by itself, as it always does outside a `RequestTransaction`.
+
+        It is for work that calls a provider between two commits, or that is too long for one. Such work must be
+        safe to run again from the start.
+        """
+
+    def last_step(self) -> None:
+        """Ends `step_by_step`: what is written from here on commits with the request's reply."""
+
+    async def listen(self, channel: str, wake: Callable[[], None]) -> None:
+        """Calls `wake` at each NOTIFY until cancelled, and outlives restarts of the database."""
+        while self.pooled:  # No LISTEN works there, so poll.
+            await asyncio.sleep(_POOLED_POLL_SECONDS)
+            wake()
+        while True:
+            with suppress(*_DOWN, asyncpg.PostgresError, asyncpg.InterfaceError):
+                connection = await asyncpg.connect(self._url, timeout=_ACQUIRE_SECONDS)
+                try:
+                    await connection.add_listener(channel, lambda *_: wake())
+                    while not connection.is_closed():
+                        await asyncio.sleep(1)
+                finally:
+                    connection.terminate()
+            await asyncio.sleep(1)
+
+    async def execute(self, query: str, /, *args: Any) -> str:
+        async with self._connection() as connection:
+            return str(await connection.execute(query, *args))
+
+    async def fetch(self, query: str, /, *args: Any) -> Sequence[Row]:
+        async with self._connection() as connection:
+            rows: Sequence[Row] = await connection.fetch(query, *args)
+            return rows
+
+    async def fetchrow(self, query: str, /, *args: Any) -> Row | None:
+        async with self._connection() as connection:
+            row: Row | None = await connection.fetchrow(query, *args)
+            return row
+
+    async def fetchval(self, query: str, /, *args: Any) -> Any:
+        async with self._connection() as connection:
+            return await connection.fetchval(query, *args)
+
+
+async def _is_pooled(url: str) -> bool:
+    """A pooler greets its clients with a process id of its own making."""
+    connection = await asyncpg.connect(url, timeout=_ACQUIRE_SECONDS, statement_cache_size=0)
+    try:
+        return bool(await connection.fetchval("SELECT pg_backend_pid()") != connection.get_server_pid())
+    finally:
+        await connection.close()
+
+
+def _is_lost(connection: Any) -> bool:
+    try:
+        return bool(connection.is_closed())
+    except asyncpg.InterfaceError:  # The pool has already taken the broken connection back.
+        return True
+
+
+async def _speak_json(connection: Any) -> None:
+    await connection.set_type_codec("json", schema="pg_catalog", format="binary", encoder=to_json, decoder=from_json)
+    await connection.set_type_codec(
+        "jsonb",
+        schema="pg_catalog",
+        format="binary",
+        encoder=lambda value: b"\x01" + to_json(value),
+        decoder=lambda data: from_json(data[1:]),
+    )
+
+
+async def _leave_as_is(connection: Any) -> None:
+    """We keep no session state, so the pool's round trip to reset it is spared."""

@@ -1,0 +1,70 @@
+"""One request's view of the database, which commits the request's work together with its stored reply."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+from risiti.infra.db.pool import Database, Sql
+
+
+class _Undone(Exception):
+    """Leaves the transaction by way of its rollback."""
+
+
+class RequestTransaction(Database):
+    """From its first `transaction` or `execute` until `end`, everything is one transaction.
+
+    So a request makes its network calls before it writes. One that cannot says so with `step_by_step`.
+    """
+
+    def __init__(self, db: Database) -> None:
+        super().__init__(db._url, db._pool, db.pooled)
+        self._db = db
+        self._stack = AsyncExitStack()
+        self._open: Any = None
+        self._gathering = True
+
+    @property
+    def is_open(self) -> bool:
+        return self._open is not None
+
+    def step_by_step(self) -> None:
+        self._gathering = False
+
+    def last_step(self) -> None:
+        self._gathering = True
+
+    async def end(self, *, commit: bool) -> None:
+        self._open, self._gathering = None, False
+        if commit:
+            await self._stack.aclose()
+        else:
+            await self._stack.__aexit__(_Undone, _Undone(), None)
+
+    async def _begin(self) -> None:
+        if self._gathering and not self.is_open:
+            self._open = await self._stack.enter_async_context(self._db.transaction())
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Any]:
+        async with self._db._watched(self._open) if self.is_open else self._db._connection() as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def transaction(self, mode: str = "") -> AsyncIterator[Sql]:
+        await self._begin()
+        if not self.is_open:
+            async with self._db.transaction(mode) as tx:
+                yield tx
+            return
+        async with self._connection() as connection:
+            await connection.execute("SAVEPOINT step")
+            try:
+                yield connection
+            except Exception:
+                await connection.execute("ROLLBACK TO step")
+                raise
+
+    async def execute(self, query: str, /, *args: Any) -> str:
+        await self._begin()
+        return await super().execute(query, *args)

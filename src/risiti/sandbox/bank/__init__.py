@@ -1,3 +1,0 @@
-from risiti.sandbox.bank.simulator import Bank
-
-__all__ = ["Bank"]

@@ -1,3 +1,0 @@
-from risiti.sandbox.flutterwave.simulator import Flutterwave
-
-__all__ = ["Flutterwave"]

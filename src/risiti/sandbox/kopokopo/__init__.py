@@ -1,3 +1,0 @@
-from risiti.sandbox.kopokopo.simulator import KopoKopo
-
-__all__ = ["KopoKopo"]

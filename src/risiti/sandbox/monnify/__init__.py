@@ -1,3 +1,0 @@
-from risiti.sandbox.monnify.simulator import Monnify
-
-__all__ = ["Monnify"]

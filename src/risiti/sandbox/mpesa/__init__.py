@@ -1,3 +1,0 @@
-from risiti.sandbox.mpesa.simulator import Mpesa
-
-__all__ = ["Mpesa"]

@@ -1,3 +1,0 @@
-from risiti.sandbox.paystack.simulator import Paystack
-
-__all__ = ["Paystack"]

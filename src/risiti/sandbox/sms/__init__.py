@@ -1,3 +1,0 @@
-from risiti.sandbox.sms.gateways import SmsGateways
-
-__all__ = ["SmsGateways"]

@@ -1,3 +1,0 @@
-from risiti.sandbox.tuma.simulator import Tuma
-
-__all__ = ["Tuma"]

@@ -1,8 +1,0 @@
-"""The one reader of tables as people save them: CSV, XLSX and XLS. It blocks, so call it in a thread."""
-
-from risiti.tables.cells import keyword
-from risiti.tables.dates import DateOrder, Dates, When
-from risiti.tables.limits import MAX_BYTES, BadFile, check_size
-from risiti.tables.table import Layout, Row, Table
-
-__all__ = ["MAX_BYTES", "BadFile", "DateOrder", "Dates", "Layout", "Row", "Table", "When", "check_size", "keyword"]

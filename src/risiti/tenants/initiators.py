@@ -1,0 +1,103 @@
+"""Guards the password of an M-Pesa operator, whom Safaricom locks out after a few wrong tries.
+
+A wrong password shows only in a later result. So until a result has proved it lately, calls go one at a time with
+growing gaps; and once one is refused, none goes until the credentials change.
+"""
+
+from datetime import datetime, timedelta
+
+from risiti.common.errors import Conflict
+from risiti.infra.db import Database, Sql
+from risiti.outbox import Event, Later, publish
+from risiti.rails.notice import Failure, Movement, Notice, Paid, Pending
+from risiti.rails.sending import Sends
+from risiti.tenants.connection import Connection
+
+_PROOF_LASTS = timedelta(minutes=5)  # Short, since passwords expire without warning.
+_FIRST_GAP = timedelta(seconds=5)
+_MOST_DOUBLINGS = 4
+_ASK_AGAIN = timedelta(seconds=1)  # The awaited result may come at any moment.
+
+
+class Halted(Conflict):
+    code = "sends-halted"
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(
+            f"{connection.rail.title} refused the initiator's password, and more tries would lock the operator out. "
+            f"Change the credentials of connection {connection.id} to go on."
+        )
+
+
+def _has_operator(connection: Connection) -> bool:
+    return isinstance(connection.rail, Sends) and bool(connection.rail.initiator_fields)
+
+
+async def require_not_halted(db: Sql, connection: Connection) -> None:
+    if _has_operator(connection) and await db.fetchval(
+        "SELECT refused IS NOT NULL FROM operators WHERE tenant_id = $1 AND connection_id = $2",
+        *(connection.tenant.id, connection.id),
+    ):
+        raise Halted(connection)
+
+
+async def admit(db: Sql, connection: Connection, now: datetime) -> timedelta | None:
+    """Before each call that bears the password. None: go ahead. Else how long to wait. Raises Halted."""
+    if not _has_operator(connection) or await db.fetchval(
+        f"""INSERT INTO operators AS operator (tenant_id, connection_id, unanswered, next_try_at)
+            VALUES ($1, $2, 1, $3::timestamptz + $4::interval)
+            ON CONFLICT (tenant_id, connection_id) DO UPDATE SET
+                unanswered = CASE WHEN operator.proven_until > $3 THEN 0 ELSE operator.unanswered + 1 END,
+                next_try_at = $3::timestamptz + $4::interval * 2 ^ least(operator.unanswered, {_MOST_DOUBLINGS})
+            WHERE operator.refused IS NULL
+              AND (operator.proven_until > $3 OR coalesce(operator.next_try_at <= $3, true))
+            RETURNING true""",
+        *(connection.tenant.id, connection.id, now, _FIRST_GAP),
+    ):
+        return None
+    await require_not_halted(db, connection)
+    return _ASK_AGAIN
+
+
+async def wait_turn(db: Sql, connection: Connection, now: datetime) -> None:
+    """As `admit`, for a job."""
+    if wait := await admit(db, connection, now):
+        raise Later(now + wait)
+
+
+async def observe(db: Database, connection: Connection, notice: Notice, now: datetime) -> None:
+    """For the result of a call that bore the password."""
+    if not _has_operator(connection):
+        return
+    says = notice.says
+    failure = says.last_try if isinstance(says, Pending) else says
+    if isinstance(failure, Failure) and failure.halts:
+        await halt(db, connection, failure, now)
+    elif _proves_password(notice):
+        await db.execute(
+            "UPDATE operators SET proven_until = $3, unanswered = 0 WHERE tenant_id = $1 AND connection_id = $2",
+            *(connection.tenant.id, connection.id, now + _PROOF_LASTS),
+        )
+
+
+def _proves_password(notice: Notice) -> bool:
+    """A time-out or an overload may have stopped the call before its password was looked at."""
+    if isinstance(notice.says, Failure):
+        return notice.says.kind in ("decline", "config")
+    return isinstance(notice.says, Movement | Paid) or notice.says == Pending()
+
+
+async def halt(db: Database, connection: Connection, failure: Failure, now: datetime) -> None:
+    async with db.transaction() as tx:
+        # No row means that the credentials have changed since the call that this answers.
+        if await tx.fetchval(
+            """UPDATE operators SET refused = $3 WHERE tenant_id = $1 AND connection_id = $2 AND refused IS NULL
+               RETURNING true""",
+            *(connection.tenant.id, connection.id, failure.as_json()),
+        ):
+            data = {"id": connection.id, "name": connection.name, "failure": failure.as_json()}
+            await publish(tx, [Event(connection.tenant.id, "connection.sends_halted", connection.id, data, now)])
+
+
+async def forget(tx: Sql, tenant_id: str, connection_id: str) -> None:
+    await tx.execute("DELETE FROM operators WHERE tenant_id = $1 AND connection_id = $2", tenant_id, connection_id)

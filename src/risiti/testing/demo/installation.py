@@ -1,0 +1,108 @@
+"""The whole engine and its simulators in one process, with a test tenant. It never touches real data."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+
+from risiti.api import server
+from risiti.api.app import create_app
+from risiti.app import working
+from risiti.common.clock import Clock
+from risiti.engine import Engine, database_url, open_engine
+from risiti.infra.db import Paging
+from risiti.infra.settings import Settings
+from risiti.outbox import Worker, jobs, leases
+from risiti.tenants import keys, staff, tenants
+from risiti.tenants.keys import Caller, operator_of
+from risiti.testing.sandbox.radius_tables import open_radius_tables
+from risiti.testing.sandbox.router import Router, open_router
+from risiti.testing.sandbox.server import Sandbox, open_sandbox
+
+
+@dataclass(frozen=True, slots=True)
+class Installation:
+    url: str
+    api_key: str
+    caller: Caller
+    engine: Engine
+    sandbox: Sandbox
+    http: aiohttp.ClientSession
+    worker: Worker
+    props: AsyncExitStack
+
+    async def call(self, method: str, path: str, body: Any = None) -> Any:
+        """Through the real API, as a merchant would."""
+        headers = {"Authorization": f"Bearer {self.api_key}", "Idempotency-Key": secrets.token_hex(16)}
+        async with self.http.request(method, self.url + path, json=body, headers=headers) as response:
+            if not response.ok:
+                raise RuntimeError(f"{method} {path} gave {response.status}: {await response.text()}")
+            return await response.json()
+
+    async def connect(self, provider: str) -> Any:
+        """A connection to the provider's simulator, with webhooks set up."""
+        simulator = self.sandbox.simulators[provider]
+        credentials = simulator.new_credentials()
+        form = {"provider": provider, "credentials": credentials, "base_url": simulator.url}
+        connection = await self.call("POST", "/v1/connections", form)
+        simulator.set_webhook_url(credentials, connection["webhook_url"])
+        return connection | {"account": simulator.account_of(credentials)}
+
+    async def network(self) -> Router:
+        """A RADIUS database and a router that takes CoA, until the stage closes."""
+        cluster = self.props.enter_context(database_url(self.engine.settings))
+        tables = await self.props.enter_async_context(open_radius_tables(cluster, self.engine.clock))
+        router = await self.props.enter_async_context(open_router(tables))
+        await self.call("POST", "/v1/radius_databases", tables.form)
+        await self.call("POST", "/v1/routers", router.form | {"name": "Tower 1", "method": "coa"})
+        return router
+
+    async def console_link(self) -> str:
+        """Makes an owner. The link works once."""
+        owner = staff.Invitation(email="owner@example.com")
+        return (await staff.invite(self.engine.db, self.caller, owner, self.engine.clock.now())).url(self.url)
+
+    async def settle(self) -> None:
+        """Waits until no callback is under way and no job is due."""
+        db, quiet_looks = self.engine.db, 0
+        while quiet_looks < 2:  # The last job may have caused a callback, or another job.
+            await self.sandbox.until_idle()
+            due = any(at <= self.engine.clock.now() for at in (await leases.lanes(db)).values())
+            if due or (await jobs.find(db, self.caller.tenant.id, Paging(1), "running", None, None)).data:
+                quiet_looks = 0
+                self.worker.wake()
+                await asyncio.sleep(0.01)
+            else:
+                quiet_looks += 1
+
+
+@asynccontextmanager
+async def open_installation(
+    name: str, data_dir: Path, listener: socket.socket, behind: timedelta = timedelta()
+) -> AsyncIterator[Installation]:
+    """`behind` starts its clock in the past."""
+    url, clock = server.local_url(listener), Clock()
+    clock.advance(-behind)
+    # There is no other worker to take a lease over, and a jump of the clock must not end one.
+    settings = Settings.scratch(
+        data_dir=data_dir, public_url=url, allow_networks="127.0.0.0/8,::1/128", lease_seconds=3600
+    )
+    async with (
+        open_sandbox(clock=clock) as sandbox,
+        open_engine(settings, clock) as engine,
+        AsyncExitStack() as props,
+        working(engine) as worker,
+        server.serving(create_app(engine), listener),
+        aiohttp.ClientSession() as http,
+    ):
+        async with engine.db.transaction() as tx:
+            caller = operator_of(await tenants.create(tx, tenants.NewTenant(name=name), engine.clock.now()))
+            key = await keys.create(tx, caller, keys.NewKey(payouts=True, manage=True), engine.clock.now())
+        yield Installation(url, key.api_key, caller, engine, sandbox, http, worker, props)

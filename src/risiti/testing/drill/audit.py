@@ -1,0 +1,178 @@
+"""The simulators' records against the ledger. It reads the tables itself, and uses none of the engine's rules."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from risiti.common.money import Money
+from risiti.testing.drill.site import Site
+from risiti.testing.drill.traffic import PLAN_DAYS, PLAN_MINOR, Traffic
+from risiti.testing.sandbox.simulator import Moved
+
+_EXAMPLES = 10
+
+# What the entries, and not the receipt's own row, say came in (or went out, if negative), fees apart.
+_BOOKED = """
+    SELECT receipts.id, receipts.currency, ledger.moved_minor, ledger.suspense_minor,
+           ARRAY[receipts.number, payouts.provider_id, payouts.provider_reference, payments.code]
+               || ARRAY(SELECT key FROM receipt_keys WHERE (tenant_id, receipt_id) = (receipts.tenant_id, receipts.id))
+               AS names,
+           EXISTS (SELECT FROM reviews WHERE (tenant_id, receipt_id) = (receipts.tenant_id, receipts.id)
+                   AND status = 'open' AND kind IN ('unmatched', 'payment_held')) AS in_review
+    FROM (SELECT tenant_id, receipt_id,
+                 sum(amount_minor * ((debit LIKE 'provider:%')::int - (credit LIKE 'provider:%')::int))::bigint
+                     AS moved_minor,
+                 sum(amount_minor * ((credit = 'suspense')::int - (debit = 'suspense')::int))::bigint AS suspense_minor
+          FROM entries WHERE 'fees' NOT IN (debit, credit) GROUP BY 1, 2) AS ledger
+    LEFT JOIN receipts ON (receipts.tenant_id, receipts.id) = (ledger.tenant_id, ledger.receipt_id)
+    LEFT JOIN payouts ON (payouts.tenant_id, payouts.id) = (receipts.tenant_id, receipts.payout_id)
+    LEFT JOIN payments ON (payments.tenant_id, payments.id) = (receipts.tenant_id, receipts.payment_id)
+    WHERE moved_minor <> 0"""
+_CREDIT = """
+    SELECT account, currency, sum(amount_minor)::bigint AS minor
+    FROM (SELECT credit, currency, amount_minor FROM entries
+          UNION ALL SELECT debit, currency, -amount_minor FROM entries) AS lines(account, currency, amount_minor)
+    WHERE account LIKE 'customer:%' GROUP BY 1, 2"""
+_PERIODS = """
+    SELECT customer_id, paid_until, min(starts_at) AS since, count(*) FROM periods
+    JOIN subscriptions ON (subscriptions.tenant_id, subscriptions.id) = (periods.tenant_id, subscription_id)
+    GROUP BY 1, 2"""
+
+
+@dataclass(slots=True)
+class Tally:
+    count: int = 0
+    minor: Counter[str] = field(default_factory=Counter)
+    """By currency."""
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, what: str, amount: Money | None = None) -> None:
+        self.count += 1
+        if amount:
+            self.minor[amount.currency] += amount.minor
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append(f"{what} ({amount})" if amount else what)
+
+
+@dataclass(slots=True)
+class Findings:
+    moved: Tally = field(default_factory=Tally)
+    lost: Tally = field(default_factory=Tally)
+    doubled: Tally = field(default_factory=Tally)
+    sent_twice: Tally = field(default_factory=Tally)
+    unfulfilled: Tally = field(default_factory=Tally)
+    forgotten: Tally = field(default_factory=Tally)
+    in_review: Tally = field(default_factory=Tally)
+    payouts_unknown: Tally = field(default_factory=Tally)
+
+
+@dataclass(slots=True)
+class _Movement:
+    connection: str
+    moved: Moved
+    booked_minor: int = 0
+    in_review: bool = False
+    is_stranded: bool = False
+    """In suspense, and nobody is asked about it."""
+
+
+async def audit(site: Site, traffic: Traffic, acknowledged: set[bytes]) -> Findings:
+    findings = Findings()
+    movements = [
+        _Movement(name, moved) for name, connection in traffic.connections.items() for moved in connection.money()
+    ]
+    await _count_money(site, movements, findings)
+    owned = [each.moved for each in movements if each.moved.direction == "in" and not each.in_review]
+    _check_orders(traffic, owned, findings)
+    await _check_customers(site, traffic, owned, findings)
+    await _check_sends(site, traffic, findings)
+    stored = await site.rows("SELECT sha256(body) AS digest FROM notices WHERE route IN ('webhook', 'query')")
+    for digest in acknowledged.difference(row["digest"] for row in stored):
+        findings.forgotten.add(f"the callback with SHA-256 {digest.hex()}")
+    return findings
+
+
+async def _count_money(site: Site, movements: list[_Movement], findings: Findings) -> None:
+    named: dict[tuple[str, str], _Movement] = {(each.moved.direction, each.moved.number): each for each in movements}
+    # A push that was only ever queried has no number in the books, but it has the code that the payer was shown.
+    named |= {
+        ("in", each.moved.reference): each for each in movements if each.connection == "mpesa" and each.moved.reference
+    }
+    for row in await site.rows(_BOOKED):
+        direction, minor = "in" if row["moved_minor"] > 0 else "out", abs(row["moved_minor"])
+        matches = (named.get((direction, name.rpartition(":")[2])) for name in row["names"] if name)
+        if (movement := next(filter(None, matches), None)) is None or movement.moved.currency != row["currency"]:
+            findings.doubled.add(f"receipt {row['id']} is of money that never moved", Money(minor, row["currency"]))
+            continue
+        movement.booked_minor += minor
+        movement.in_review |= row["in_review"]
+        movement.is_stranded |= row["suspense_minor"] > 0 and not row["in_review"]
+
+    reviews = await site.rows("SELECT subject FROM reviews WHERE status = 'open' AND kind = 'lookalike'")
+    parked = {row["subject"].rpartition(":")[2] for row in reviews}
+    for each in movements:
+        moved = each.moved
+        what, whole = f"{each.connection} {moved.direction} {moved.number}", Money(moved.amount_minor, moved.currency)
+        difference = Money(abs(each.booked_minor - whole.minor), whole.currency)
+        each.in_review |= each.booked_minor == 0 and moved.number in parked
+        findings.moved.add(what, whole)
+        if each.booked_minor > whole.minor:
+            findings.doubled.add(what, difference)
+        elif each.in_review and each.booked_minor in (0, whole.minor):
+            findings.in_review.add(what, whole)
+        elif each.booked_minor < whole.minor:
+            findings.lost.add(what, difference)
+        elif each.is_stranded:
+            findings.lost.add(f"{what} is in suspense with no review", whole)
+
+
+def _check_orders(traffic: Traffic, owned: list[Moved], findings: Findings) -> None:
+    """One `order.paid` for each order that was paid, however often it was delivered, and none for any other."""
+    payers = {moved.payer.removeprefix("+") for moved in owned}
+    for payer, order in traffic.orders.items():
+        due, told = int(payer in payers), len(traffic.merchant.paid_orders.get(order, ()))
+        if told != due:
+            findings.unfulfilled.add(f"{order} had {told} order.paid events, not {due}")
+
+
+async def _check_customers(site: Site, traffic: Traffic, owned: list[Moved], findings: Findings) -> None:
+    """Each has exactly the periods that their money bought, was told when they end, and keeps the rest."""
+    paid: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for moved in owned:
+        paid[moved.reference][moved.currency] += moved.amount_minor
+    credit = {(row["account"], row["currency"]): row["minor"] for row in await site.rows(_CREDIT)}
+    periods = {row["customer_id"]: row for row in await site.rows(_PERIODS)}
+    subscribers = set(traffic.subscribers)
+    for account, id in traffic.customers.items():
+        due = paid[account]["KES"] // PLAN_MINOR if account in subscribers else 0
+        given = periods[id]["count"] if id in periods else 0
+        if given != due:
+            findings.unfulfilled.add(f"{account} bought {due} periods, and has {given}")
+        elif due:
+            end, told = periods[id]["since"] + due * timedelta(days=PLAN_DAYS), traffic.merchant.paid_until.get(id)
+            if not end == periods[id]["paid_until"] == told:
+                findings.unfulfilled.add(
+                    f"{account} paid until {end}, has {periods[id]['paid_until']}, was told {told}"
+                )
+        for currency, spent_minor in (("KES", given * PLAN_MINOR), ("NGN", 0)):
+            left, held = paid[account][currency] - spent_minor, credit.get((f"customer:{id}", currency), 0)
+            if left != held:
+                findings.unfulfilled.add(f"{account} has {Money(held, currency)}, not {Money(left, currency)}")
+
+
+async def _check_sends(site: Site, traffic: Traffic, findings: Findings) -> None:
+    """Nobody is prompted or paid twice, and every payout is either sent or known to be in doubt."""
+    for provider, simulator in traffic.sandbox.simulators.items():
+        seen = set()
+        sends = [("payout to", each.destination, each.amount_minor) for each in simulator.payouts]
+        sends += [("charge to", each.payer, each.amount_minor) for each in simulator.charges.values()]
+        for kind, party, minor in sends:
+            if (kind, party) in seen:
+                findings.sent_twice.add(f"{provider} {kind} {party}", Money(minor, simulator.currency))
+            seen.add((kind, party))
+    for row in await site.rows("SELECT * FROM payouts WHERE status IN ('pending', 'processing')"):
+        amount = Money(row["amount_minor"], row["currency"])
+        if row["status"] == "pending":
+            findings.unfulfilled.add(f"{row['kind']} {row['id']} was never sent", amount)
+        else:
+            findings.payouts_unknown.add(f"{row['kind']} {row['id']}", amount)

@@ -1,0 +1,71 @@
+"""A merchant who has only the HTTP API, retries under the same key, and notes each webhook."""
+
+import asyncio
+import json
+import secrets
+import socket
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import datetime
+from typing import Any
+
+from aiohttp import web
+
+from risiti.common.errors import SetupError
+from risiti.testing.drill.network import Network
+from risiti.testing.drill.site import PATIENCE_SECONDS
+
+
+class Refused(SetupError):
+    """The API's definite "no"."""
+
+
+class Merchant:
+    def __init__(self, network: Network, api_key: str) -> None:
+        self.paid_orders: dict[str, set[str]] = {}
+        """The ids of the `order.paid` events that were delivered, by the order's reference."""
+        self.paid_until: dict[str, datetime] = {}
+        """The latest end that was announced, by customer."""
+        self._network = network
+        self._api_key = api_key
+
+    async def call(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
+        headers = {"Authorization": f"Bearer {self._api_key}", "Idempotency-Key": secrets.token_hex(16)}
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            status, reply = await self._network.request(method, path, json=body, headers=headers, **options)
+            if status in (200, 201):
+                return json.loads(reply)
+            said = f"{method} {path} gave {status or 'no answer'}: {reply.decode()}"
+            if 400 <= status < 500 and status != 429 and b"request-in-progress" not in reply:
+                raise Refused(said)
+            if time.monotonic() > deadline:
+                raise SetupError(said)
+            await asyncio.sleep(0.3)
+
+    @asynccontextmanager
+    async def listening(self) -> AsyncIterator[None]:
+        listener = socket.create_server(("127.0.0.1", 0))
+        runner = web.ServerRunner(web.Server(self._hear, access_log=None), shutdown_timeout=0.5)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener).start()
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+            await self.call("POST", "/v1/endpoints", {"url": url, "types": ["order.paid", "subscription.extended"]})
+            yield
+        finally:
+            await runner.cleanup()
+
+    async def _hear(self, request: web.BaseRequest) -> web.Response:
+        try:
+            event = await request.json()
+        except ConnectionError:  # Its worker was killed.
+            return web.Response(status=400)
+        data = event["data"]
+        if event["type"] == "order.paid":
+            self.paid_orders.setdefault(data["reference"], set()).add(event["id"])
+        else:
+            end = datetime.fromisoformat(data["paid_until"])
+            self.paid_until[data["customer"]] = max(end, self.paid_until.get(data["customer"], end))
+        return web.Response()

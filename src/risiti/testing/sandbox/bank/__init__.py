@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.bank.simulator import Bank
+
+__all__ = ["Bank"]

@@ -1,0 +1,83 @@
+"""Four banks in one. An account's `preset` says which it is at, and one with `other_numbers` is paid by its till."""
+
+import json
+import secrets
+from collections.abc import Mapping
+from typing import Any
+from uuid import uuid4
+
+from aiohttp import web
+
+from risiti.testing.sandbox.bank import signing
+from risiti.testing.sandbox.bank.notices import BANKS, Credit
+from risiti.testing.sandbox.mpesa.gateway import NAIROBI
+from risiti.testing.sandbox.simulator import Callback, Moved, Simulator, mpesa_code
+
+
+class Bank(Simulator):
+    provider = "bank"
+    currency = "KES"
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.accounts: dict[str, Mapping[str, Any]] = {}
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.get("/kcb-public-key", self._public_key)]
+
+    async def _public_key(self, _: web.Request) -> web.Response:
+        return web.Response(text=signing.kcb_public_key())
+
+    def new_credentials(self) -> dict[str, Any]:
+        """Enough for any preset."""
+        credentials = {
+            "preset": "coop",
+            "account_number": f"011{self.random.randrange(10**11):011}",
+            "username": "bank",
+            "password": secrets.token_hex(16),
+            "secret_key": secrets.token_hex(16),
+            "public_key": signing.kcb_public_key(),
+        }
+        self.accounts[self.account_of(credentials)] = credentials
+        return credentials
+
+    def account_of(self, credentials: Mapping[str, Any]) -> str:
+        return str(credentials["account_number"])
+
+    def set_webhook_url(self, credentials: Mapping[str, Any], url: str) -> None:
+        super().set_webhook_url(credentials, url)
+        self.accounts[self.account_of(credentials)] = credentials
+
+    async def deposit(self, account: str, amount_minor: int, reference: str, payer: str | None = None) -> Moved | None:
+        if self.accounts[account]["preset"] == "kcb" and await self._is_refused(account, reference):
+            return None
+        code = mpesa_code()[:-1] + str(self.random.randint(1, 9))  # Ten letters could as well be a payer's name.
+        return self.land(account, code, amount_minor, reference, payer)
+
+    def land(self, account: str, code: str, amount_minor: int, reference: str = "", payer: str | None = None) -> Moved:
+        """An M-Pesa payment reaches the account. Another simulator may have reported its code already."""
+        credentials, payer = self.accounts[account], payer or "254700000001"
+        credit = Credit(
+            credentials=credentials,
+            account=account,
+            till=next(iter(credentials.get("other_numbers", ())), None),
+            serial=f"{secrets.randbelow(10**9):09}",
+            code=code,
+            amount=f"{amount_minor // 100}.{amount_minor % 100:02}",
+            reference=reference,
+            phone=payer,
+            at=self.clock.now().astimezone(NAIROBI),
+        )
+        told = BANKS[credentials["preset"]](credit)
+        self.call_back(self.webhook_urls.get(account), told.body, told.headers)
+        details = {"amount_minor": amount_minor, "currency": "KES", "reference": reference, "payer": payer}
+        return self.move(account=account, number=told.number, **details)
+
+    async def _is_refused(self, account: str, reference: str) -> bool:
+        if account not in self.webhook_urls:
+            return False
+        question = {"requestId": str(uuid4()), "customerReference": reference, "organizationReference": account[-6:]}
+        asked = Callback(
+            self.webhook_urls[account], json.dumps(question).encode(), {"Content-Type": "application/json"}
+        )
+        return await self.send(asked) == 200 and json.loads(asked.reply)["statusCode"] != "0"

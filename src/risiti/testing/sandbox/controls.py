@@ -1,0 +1,118 @@
+"""Each simulator's own routes, under `/<provider>/_/`: set its plan, act as a payer, read its record."""
+
+from typing import Any, Literal
+
+from aiohttp import web
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from risiti.testing.sandbox import pages
+from risiti.testing.sandbox.plan import Plan
+from risiti.testing.sandbox.simulator import Charge, Simulator
+
+
+class _Dashboard(BaseModel):
+    credentials: dict[str, Any]
+    webhook_url: str
+
+
+class _Deposit(BaseModel):
+    account: str
+    amount_minor: int = Field(gt=0)
+    reference: str = ""
+    payer: str | None = None
+
+
+class _PayoutEnd(BaseModel):
+    status: Literal["paid", "failed", "returned"]
+    code: str | None = None
+
+
+def controls(simulator: Simulator) -> list[web.RouteDef]:
+    def charge_in(request: web.Request) -> Charge:
+        if (charge := simulator.charges.get(request.match_info["id"])) is None:
+            raise web.HTTPNotFound(text="There is no such charge.")
+        return charge
+
+    async def set_plan(request: web.Request) -> web.Response:
+        simulator.plan = Plan.model_validate_json(await request.read() or b"{}")
+        return _json(simulator.plan)
+
+    async def new_credentials(_: web.Request) -> web.Response:
+        credentials = simulator.new_credentials()
+        return _json({"credentials": credentials, "account": simulator.account_of(credentials)})
+
+    async def set_webhook_url(request: web.Request) -> web.Response:
+        form = _Dashboard.model_validate_json(await request.read())
+        simulator.set_webhook_url(form.credentials, form.webhook_url)
+        return _json({"account": simulator.account_of(form.credentials)})
+
+    async def deposit(request: web.Request) -> web.Response:
+        return _json(await simulator.deposit(**_Deposit.model_validate_json(await request.read()).model_dump()))
+
+    async def approve(request: web.Request) -> web.Response:
+        simulator.approve(charge_in(request))
+        return _json(charge_in(request))
+
+    async def decline(request: web.Request) -> web.Response:
+        simulator.decline(charge_in(request), request.query.get("code"))
+        return _json(charge_in(request))
+
+    async def click(request: web.Request) -> web.Response:
+        clicked = charge_in(request)
+        {"pay": simulator.approve, "decline": simulator.decline}[str((await request.post())["payer"])](clicked)
+        raise web.HTTPSeeOther(clicked.return_url or "/phone")
+
+    async def charge(request: web.Request) -> web.Response:
+        """This is the `checkout_url`, so a browser gets the hosted page."""
+        if "text/html" in request.headers.get("Accept", ""):
+            return pages.checkout(simulator, charge_in(request))
+        return _json(charge_in(request))
+
+    async def charges(_: web.Request) -> web.Response:
+        return _json(list(simulator.charges.values()))
+
+    async def money(_: web.Request) -> web.Response:
+        return _json(simulator.money)
+
+    async def take_back(request: web.Request) -> web.Response:
+        number = request.match_info["number"]
+        came = (each for each in simulator.money if each.direction == "in" and not each.reverses)
+        if (moved := next((each for each in came if each.number == number), None)) is None:
+            raise web.HTTPNotFound(text="No money came in under that number.")
+        if any(each.reverses == number for each in simulator.money):
+            raise web.HTTPConflict(text="Some or all of that money has already gone back.")
+        return _json(simulator.take_back(moved))
+
+    async def payouts(_: web.Request) -> web.Response:
+        return _json(simulator.payouts)
+
+    async def end_payout(request: web.Request) -> web.Response:
+        form = _PayoutEnd.model_validate_json(await request.read())
+        payout = next((each for each in reversed(simulator.payouts) if each.id == request.match_info["id"]), None)
+        if payout is None:
+            raise web.HTTPNotFound(text="There is no such payout.")
+        simulator.end_payout(payout, form.status, form.code)
+        if payout.status != form.status:
+            raise web.HTTPConflict(text=f"A payout that is {payout.status} cannot become {form.status}.")
+        return _json(payout)
+
+    return [
+        web.post("/_/plan", set_plan),
+        web.post("/_/credentials", new_credentials),
+        web.post("/_/webhook", set_webhook_url),
+        web.post("/_/deposit", deposit),
+        web.get("/_/charges", charges),
+        web.get("/_/charges/{id}", charge),
+        web.post("/_/charges/{id}", click),
+        web.post("/_/charges/{id}/approve", approve),
+        web.post("/_/charges/{id}/decline", decline),
+        web.get("/_/money", money),
+        web.post("/_/money/{number}/take-back", take_back),
+        web.get("/_/payouts", payouts),
+        web.post("/_/payouts/{id}", end_payout),
+    ]
+
+
+def _json(value: Any) -> web.Response:
+    return web.Response(body=to_json(value), content_type="application/json")

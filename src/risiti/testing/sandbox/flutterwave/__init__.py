@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.flutterwave.simulator import Flutterwave
+
+__all__ = ["Flutterwave"]

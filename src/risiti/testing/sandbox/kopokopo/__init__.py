@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.kopokopo.simulator import KopoKopo
+
+__all__ = ["KopoKopo"]

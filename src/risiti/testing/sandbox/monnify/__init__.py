@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.monnify.simulator import Monnify
+
+__all__ = ["Monnify"]

@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.mpesa.simulator import Mpesa
+
+__all__ = ["Mpesa"]

@@ -1,0 +1,245 @@
+"""M-Pesa: STK Push and C2B here, and the other Daraja products beside this file."""
+
+import hashlib
+import json
+import secrets
+from base64 import b64decode
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from aiohttp import web
+
+from risiti.testing.sandbox.mpesa.bills import Bills
+from risiti.testing.sandbox.mpesa.gateway import (
+    PHONE,
+    SHORTCODE,
+    URL,
+    Gateway,
+    error,
+    request_id,
+    require,
+    shillings,
+    stamp,
+)
+from risiti.testing.sandbox.mpesa.initiator import Initiator
+from risiti.testing.sandbox.mpesa.pull import Pull
+from risiti.testing.sandbox.mpesa.statement import per_account_csv
+from risiti.testing.sandbox.simulator import Callback, Charge, Moved, Payout, Simulator, is_wrong, mpesa_code
+
+_RESULTS = {
+    "0": "The service request is processed successfully.",
+    "1": "The balance is insufficient for the transaction.",
+    "1032": "Request cancelled by user",
+    "1037": "No response from user.",
+    "2001": "The initiator information is invalid.",
+    "4999": "The transaction is still under processing",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Registration:
+    validation_url: str
+    hashes_phones: bool
+
+
+class Mpesa(Simulator):
+    provider = "mpesa"
+    currency = "KES"
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.gateway = Gateway()
+        self.registrations: dict[str, _Registration] = {}
+        self.stores: dict[str, str] = {}
+        """By till, as `set_webhook_url` learns them. Any other till's money lands in the shortcode that prompts."""
+        self.pull = Pull(self, self.gateway)
+        self.initiator = Initiator(self, self.gateway)
+        self.bills = Bills(self, self.gateway)
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/oauth/v1/generate", self.gateway.issue_token),
+            web.post("/mpesa/stkpush/v1/processrequest", self._push),
+            web.post("/mpesa/stkpushquery/v1/query", self._query),
+            web.post("/mpesa/c2b/{version:v[12]}/registerurl", self._register),
+            *self.pull.routes(),
+            *self.initiator.routes(),
+            *self.bills.routes(),
+        ]
+
+    def new_credentials(self) -> dict[str, Any]:
+        names = ("consumer_key", "consumer_secret", "passkey", "security_credential")
+        secret = {name: secrets.token_hex(16) for name in names}
+        return {**secret, "initiator_name": "sandboxapi", "shortcode": str(self.random.randrange(600_000, 10_000_000))}
+
+    def account_of(self, credentials: Mapping[str, Any]) -> str:
+        return str(credentials.get("store_number") or credentials["shortcode"])
+
+    def set_webhook_url(self, credentials: Mapping[str, Any], url: str) -> None:
+        super().set_webhook_url(credentials, url)
+        if credentials.get("store_number"):
+            self.stores[str(credentials.get("till_number"))] = self.account_of(credentials)
+
+    # Money out, and the portal
+
+    def payout_ended(self, payout: Payout) -> None:
+        self.initiator.ended(payout)
+
+    def time_out(self, payout: Payout) -> None:
+        """A queue time-out is the request sent back, credential and all. The payout may still end either way."""
+        self.call_back(payout.request["QueueTimeOutURL"], payout.request)
+
+    def take_back(self, moved: Moved) -> Moved:
+        """On the portal, so nothing calls back."""
+        return self.initiator.reverse(moved)
+
+    def statement(self, shortcode: str) -> bytes:
+        return per_account_csv(shortcode, [each for each in self.money if each.account == shortcode], self.clock.now())
+
+    # STK Push
+
+    async def _signed_body(self, request: web.Request) -> Any:
+        body = await self.gateway.body_of(request)
+        require(body, BusinessShortCode=SHORTCODE, Timestamp=r"\d{14}", Password=r"[\w+/=]+")
+        shortcode, password = str(body["BusinessShortCode"]), b64decode(body["Password"]).decode()
+        passkey = password.removeprefix(shortcode).removesuffix(body["Timestamp"])
+        if password != shortcode + passkey + body["Timestamp"] or is_wrong(passkey):
+            raise error(500, "500.001.1001", "Wrong credentials")
+        return body
+
+    async def _push(self, request: web.Request) -> web.StreamResponse:
+        body = await self._signed_body(request)
+        require(body, TransactionType="CustomerPayBillOnline|CustomerBuyGoodsOnline", Amount=r"[1-9]\d{0,5}")
+        require(body, PartyA=PHONE, PhoneNumber=PHONE, PartyB=SHORTCODE, CallBackURL=URL)
+        require(body, AccountReference=r"[A-Za-z0-9]{1,12}", TransactionDesc=r".{0,13}")
+        phone = str(body["PhoneNumber"])
+        del body["Password"]
+        # Nothing deduplicates: the same request again is another prompt.
+        charge = self.open_charge(
+            id=f"ws_CO_{stamp(self.clock.now())}{secrets.randbelow(10**9):09}{phone[-9:]}",
+            account=self.stores.get(str(body["PartyB"]), str(body["BusinessShortCode"])),
+            amount_minor=int(body["Amount"]) * 100,
+            currency="KES",
+            payer=phone,
+            request={**body, "MerchantRequestID": request_id()},
+        )
+        accepted = "Success. Request accepted for processing"
+        answer = {
+            **_ids(charge),
+            "ResponseCode": "0",
+            "ResponseDescription": accepted,
+            "CustomerMessage": accepted,
+        }
+        return await self.reply(request, web.json_response(answer))
+
+    async def _query(self, request: web.Request) -> web.Response:
+        body = await self._signed_body(request)
+        charge = self.charges.get(body.get("CheckoutRequestID"))
+        if charge is None or str(charge.request["BusinessShortCode"]) != str(body["BusinessShortCode"]):
+            raise error(500, "500.001.1001", "The transaction does not Exist")
+        if charge.status == "waiting" and self.random.random() < 0.5:  # Daraja has two ways of saying so.
+            raise error(500, "500.001.1001", "The transaction is being processed")
+        accepted = "The service request has been accepted successfully"
+        return web.json_response(
+            {"ResponseCode": "0", "ResponseDescription": accepted, **_ids(charge), **_result(charge)}
+        )
+
+    def paid(self, charge: Charge) -> None:
+        is_till = charge.request["TransactionType"] == "CustomerBuyGoodsOnline"
+        moved = self.move(
+            account=charge.account,
+            number=mpesa_code(),
+            amount_minor=charge.amount_minor,
+            currency="KES",
+            reference="" if is_till else charge.request["AccountReference"],
+            payer=charge.payer,
+        )
+        items = [
+            {"Name": "Amount", "Value": moved.amount_minor / 100},
+            {"Name": "MpesaReceiptNumber", "Value": moved.number},
+            {"Name": "Balance"},
+            {"Name": "TransactionDate", "Value": int(stamp(moved.at))},
+            {"Name": "PhoneNumber", "Value": int(moved.payer)},
+        ]
+        self._stk_callback(charge, CallbackMetadata={"Item": items})
+        self.call_back(self.webhook_urls.get(moved.account), self._c2b_body(moved))
+        self.bills.paid(moved)
+
+    def declined(self, charge: Charge) -> None:
+        self._stk_callback(charge)
+
+    def _stk_callback(self, charge: Charge, **more: Any) -> None:
+        result: dict[str, Any] = _result(charge)
+        if result["ResultCode"].isdecimal():  # A number here, though a string in the query.
+            result["ResultCode"] = int(result["ResultCode"])
+        self.call_back(charge.request["CallBackURL"], {"Body": {"stkCallback": {**_ids(charge), **result, **more}}})
+
+    # C2B
+
+    async def _register(self, request: web.Request) -> web.Response:
+        body = await self.gateway.body_of(request)
+        require(
+            body,
+            ShortCode=SHORTCODE,
+            ResponseType="Completed|Cancelled",
+            ConfirmationURL=URL,
+            ValidationURL=URL,
+        )
+        shortcode = str(body["ShortCode"])
+        if shortcode in self.registrations:
+            raise error(500, "500.003.1001", "Urls are already registered")
+        self.registrations[shortcode] = _Registration(body["ValidationURL"], request.match_info["version"] == "v1")
+        self.webhook_urls[shortcode] = body["ConfirmationURL"]
+        return web.json_response(
+            {"OriginatorCoversationID": request_id(), "ResponseCode": "0", "ResponseDescription": "Success"}
+        )
+
+    async def deposit(self, account: str, amount_minor: int, reference: str, payer: str | None = None) -> Moved | None:
+        moved = Moved(
+            account=account,
+            number=mpesa_code(),
+            amount_minor=amount_minor,
+            currency="KES",
+            reference=reference,
+            payer=payer or "254700000001",
+            at=self.clock.now(),
+        )
+        body = self._c2b_body(moved)
+        if registration := self.registrations.get(account):
+            question = json.dumps({**body, "OrgAccountBalance": ""}).encode()
+            validation = Callback(registration.validation_url, question, {"Content-Type": "application/json"})
+            if await self.send(validation) == 200 and str(json.loads(validation.reply)["ResultCode"]) != "0":
+                return None
+        self.money.append(moved)
+        self.call_back(self.webhook_urls.get(account), body)
+        self.bills.paid(moved)
+        return moved
+
+    def _c2b_body(self, moved: Moved) -> dict[str, str]:
+        registration = self.registrations.get(moved.account)
+        hashed = hashlib.sha256(moved.payer.encode()).hexdigest()
+        return {
+            "TransactionType": "Pay Bill" if moved.reference else "Customer Merchant Payment",
+            "TransID": moved.number,
+            "TransTime": stamp(moved.at),
+            "TransAmount": shillings(moved.amount_minor),
+            "BusinessShortCode": moved.account,
+            "BillRefNumber": moved.reference,
+            "InvoiceNumber": "",
+            "OrgAccountBalance": "0.00",
+            "ThirdPartyTransID": "",
+            "MSISDN": hashed
+            if registration and registration.hashes_phones
+            else f"{moved.payer[:4]} ***** {moved.payer[-3:]}",
+            "FirstName": "PAYER",
+        }
+
+
+def _ids(charge: Charge) -> dict[str, str]:
+    return {"MerchantRequestID": charge.request["MerchantRequestID"], "CheckoutRequestID": charge.id}
+
+
+def _result(charge: Charge) -> dict[str, str]:
+    code = {"paid": "0", "waiting": "4999", "declined": charge.decline_code or "1032"}[charge.status]
+    return {"ResultCode": code, "ResultDesc": _RESULTS.get(code, "The transaction failed.")}

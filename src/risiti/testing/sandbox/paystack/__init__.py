@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.paystack.simulator import Paystack
+
+__all__ = ["Paystack"]

@@ -1,0 +1,158 @@
+"""Paystack collections: hosted checkouts and deposits into dedicated accounts."""
+
+import hmac
+import json
+import re
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from aiohttp import web
+from yarl import URL
+
+from risiti.testing.sandbox.naming import account_behind, serials
+from risiti.testing.sandbox.paystack.envelope import domain, error, key_of, ok, page_of, scale, time
+from risiti.testing.sandbox.paystack.outgoing import Outgoing
+from risiti.testing.sandbox.simulator import Charge, Moved, Payout, Simulator
+
+_CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
+_FEE_PER_MILLE = 15
+
+
+class Paystack(Simulator):
+    provider = "paystack"
+    currency = "NGN"
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.transactions: dict[tuple[str, str], dict[str, Any]] = {}
+        """As the API shows them, by key and reference."""
+        self._signing_keys: dict[str, str] = {}
+        self._ids = serials(self.clock)
+        self.outgoing = Outgoing(self, self.transactions, self.notify)
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/transaction/initialize", self._initialize),
+            web.get("/transaction/verify/{reference}", self._verify),
+            web.get("/transaction", self._list),
+            *self.outgoing.routes(),
+        ]
+
+    def new_credentials(self) -> dict[str, Any]:
+        return {"secret_key": f"sk_test_{secrets.token_hex(20)}"}
+
+    def account_of(self, credentials: Mapping[str, Any]) -> str:
+        return account_behind(credentials["secret_key"])
+
+    def set_webhook_url(self, credentials: Mapping[str, Any], url: str) -> None:
+        super().set_webhook_url(credentials, url)
+        self._signing_keys[self.account_of(credentials)] = str(credentials["secret_key"])
+
+    async def _initialize(self, request: web.Request) -> web.StreamResponse:
+        key, body = key_of(request), await request.json()
+        reference, currency = body.get("reference") or secrets.token_hex(5), body.get("currency", "NGN")
+        if "@" not in str(body.get("email")) or not str(body.get("amount")).isdecimal():
+            raise error(400, "Invalid email or amount", "missing_params")
+        if not re.fullmatch(r"[\w.=-]+", reference):
+            raise error(400, "Invalid character in transaction reference", "invalid_params")
+        if currency not in _CURRENCIES:
+            raise error(400, "Currency not supported by merchant", "unsupported_currency")
+        if (key, reference) in self.transactions:
+            raise error(400, "Duplicate Transaction Reference", "duplicate_reference")
+        self._open(key, reference, int(body["amount"]), currency, body["email"])
+        back = body.get("callback_url")
+        charge = self.open_charge(
+            id=secrets.token_hex(8),
+            account=key,
+            amount_minor=int(body["amount"]) // scale(currency),
+            currency=currency,
+            payer=body["email"],
+            request={**body, "reference": reference},
+            return_url=back and str(URL(back).update_query(trxref=reference, reference=reference)),
+        )
+        checkout = {
+            "authorization_url": self.checkout_url(charge),
+            "access_code": charge.id,
+            "reference": reference,
+        }
+        return await self.reply(request, ok("Authorization URL created", checkout))
+
+    async def _verify(self, request: web.Request) -> web.Response:
+        transaction = self.transactions.get((key_of(request), request.match_info["reference"]))
+        if transaction is None:
+            raise error(400, "Transaction reference not found.", "transaction_not_found")
+        return ok("Verification successful", transaction)
+
+    async def _list(self, request: web.Request) -> web.Response:
+        key = key_of(request)
+        rows = (row | {"metadata": None} for (owner, _), row in self.transactions.items() if owner == key)
+        return page_of(request, rows)
+
+    def paid(self, charge: Charge) -> None:
+        self._collect(charge.account, self.transactions[charge.account, charge.request["reference"]], "")
+
+    def declined(self, charge: Charge) -> None:
+        """Paystack sends no event for this."""
+        transaction = self.transactions[charge.account, charge.request["reference"]]
+        transaction.update(status="failed", gateway_response=charge.decline_code or "Declined")
+
+    async def deposit(self, account: str, amount_minor: int, reference: str, payer: str | None = None) -> Moved:
+        """`reference` is the number of the dedicated account."""
+        transaction = self._open(account, f"{secrets.randbelow(10**29):030}", amount_minor, "NGN", "payer@example.com")
+        source = {"sender_name": payer or "PAYER", "receiver_bank_account_number": reference}
+        transaction.update(channel="dedicated_nuban", authorization={"channel": "dedicated_nuban", **source})
+        return self._collect(account, transaction, reference)
+
+    def payout_ended(self, payout: Payout) -> None:
+        self.outgoing.ended(payout)
+
+    def take_back(self, moved: Moved) -> Moved:
+        return self.outgoing.refund_in_dashboard(moved)
+
+    def notify(self, key: str, event: str, data: Any) -> None:
+        body = json.dumps({"event": event, "data": data}).encode()
+        self.call_back(
+            self.webhook_urls.get(key),
+            body,
+            {"x-paystack-signature": hmac.digest(self._signing_keys.get(key, key).encode(), body, "sha512").hex()},
+        )
+
+    def _open(self, key: str, reference: str, amount: int, currency: str, email: str) -> dict[str, Any]:
+        self.transactions[key, reference] = {
+            "id": next(self._ids),
+            "domain": domain(key),
+            "status": "abandoned",  # Which only means: not paid yet.
+            "reference": reference,
+            "amount": amount,
+            "requested_amount": amount,
+            "currency": currency,
+            "fees": None,
+            "gateway_response": "The transaction was not completed",
+            "channel": "card",
+            "paid_at": None,
+            "createdAt": time(self.clock.now()),
+            "metadata": "",
+            "authorization": {},
+            "customer": {"id": 1, "email": email, "first_name": None, "last_name": None, "phone": None},
+        }
+        return self.transactions[key, reference]
+
+    def _collect(self, key: str, transaction: dict[str, Any], reference: str) -> Moved:
+        units = scale(transaction["currency"])
+        amount_minor = transaction["amount"] // units
+        fee_minor = amount_minor * _FEE_PER_MILLE // 1000
+        moved = self.move(
+            account=key,
+            number=transaction["reference"],
+            amount_minor=amount_minor + (fee_minor if self.plan.payer_bears_fee else 0),
+            fee_minor=fee_minor,
+            currency=transaction["currency"],
+            reference=reference,
+            payer=transaction["customer"]["email"],
+        )
+        transaction.update(status="success", gateway_response="Successful", paid_at=time(moved.at))
+        transaction.update(amount=moved.amount_minor * units, fees=fee_minor * units)
+        transaction["authorization"]["authorization_code"] = f"AUTH_{secrets.token_hex(5)}"
+        self.notify(key, "charge.success", transaction)
+        return moved

@@ -1,0 +1,261 @@
+"""What all simulators share: a payer, unreliable callbacks, and a record of the money that really moved."""
+
+import asyncio
+import json
+import random
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, ClassVar, Literal
+
+import aiohttp
+from aiohttp import web
+
+from risiti.common.clock import Clock
+from risiti.testing.sandbox.plan import Plan
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+OTP = "123456"
+_REORDER_SECONDS = 0.3
+
+
+@dataclass(slots=True, kw_only=True)
+class Charge:
+    """One request to collect: a prompt on a phone, or a hosted page."""
+
+    id: str
+    account: str
+    amount_minor: int
+    currency: str
+    payer: str
+    created_at: datetime
+    request: dict[str, Any]
+    status: Literal["waiting", "paid", "declined"] = "waiting"
+    decline_code: str | None = None
+    return_url: str | None = None
+    """Where a hosted page sends the payer afterwards."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Moved:
+    """Money that really moved."""
+
+    account: str
+    number: str
+    direction: Literal["in", "out"] = "in"
+    amount_minor: int
+    fee_minor: int = 0
+    currency: str
+    reference: str = ""
+    payer: str = ""
+    reverses: str | None = None
+    """The number of the movement that this one undoes, in whole or in part."""
+    at: datetime
+
+
+@dataclass(slots=True, kw_only=True)
+class Payout:
+    """One accepted request to send money. A repeat that the provider would not deduplicate is another."""
+
+    id: str
+    account: str
+    amount_minor: int
+    currency: str
+    destination: str
+    refund_of: Moved | None = None
+    created_at: datetime
+    request: dict[str, Any]
+    status: Literal["waiting", "otp", "paid", "failed", "returned"] = "waiting"
+    failure_code: str | None = None
+
+
+@dataclass(slots=True)
+class Callback:
+    url: str
+    body: bytes
+    headers: dict[str, str]
+    statuses: list[int] = field(default_factory=list)
+    """One for each copy that was sent; 0 if nobody answered."""
+    reply: bytes = b""
+
+
+class Simulator(ABC):
+    provider: ClassVar[str]
+    currency: ClassVar[str]
+    """The one that its examples use."""
+
+    def __init__(self, url: str, http: aiohttp.ClientSession, clock: Clock, seed: int | None) -> None:
+        self.url = url
+        self.http = http
+        self.clock = clock
+        self.random = random.Random(None if seed is None else f"{seed} {self.provider}")
+        self.plan = Plan()
+        self.charges: dict[str, Charge] = {}
+        self.payouts: list[Payout] = []
+        self.money: list[Moved] = []
+        self.callbacks: list[Callback] = []
+        self.courier: Callable[[Callback], None] = self._follow_plan
+        """Takes each callback to its URL."""
+        self.webhook_urls: dict[str, str] = {}
+        self.hanging = 0
+        self._by_number: dict[tuple[str, str], Moved] = {}
+        self._indexed = 0
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    # What each provider fills in
+
+    @abstractmethod
+    def routes(self) -> list[web.RouteDef]:
+        """The provider's API."""
+
+    @abstractmethod
+    def new_credentials(self) -> dict[str, Any]:
+        """For a fresh account. Any others work too, except a secret that contains "wrong"."""
+
+    @abstractmethod
+    def account_of(self, credentials: Mapping[str, Any]) -> str:
+        """The name under which this simulator files an account's charges and money."""
+
+    def paid(self, charge: Charge) -> None:
+        """Records the money and calls back."""
+        raise NotImplementedError
+
+    def declined(self, charge: Charge) -> None:  # noqa: B027
+        """Calls back, if the provider would."""
+
+    async def deposit(self, account: str, amount_minor: int, reference: str, payer: str | None = None) -> Moved | None:
+        """Someone pays unasked, to a paybill, a till or a virtual account. None if they were turned away."""
+        raise NotImplementedError
+
+    def payout_ended(self, payout: Payout) -> None:
+        """Its status has become paid, failed or returned. Records any money and calls back."""
+        raise NotImplementedError
+
+    def take_back(self, moved: Moved) -> Moved:
+        """All of a payment goes back without our asking: a portal reversal, a dashboard refund."""
+        raise NotImplementedError
+
+    # What a merchant or a payer would do
+
+    def set_webhook_url(self, credentials: Mapping[str, Any], url: str) -> None:
+        """As in the provider's dashboard."""
+        self.webhook_urls[self.account_of(credentials)] = url
+
+    def approve(self, charge: Charge) -> None:
+        if charge.status != "paid":
+            charge.status = "paid"
+            self.paid(charge)
+
+    def decline(self, charge: Charge, code: str | None = None) -> None:
+        if charge.status != "paid":
+            charge.status, charge.decline_code = "declined", code
+            self.declined(charge)
+
+    def end_payout(
+        self, payout: Payout, status: Literal["paid", "failed", "returned"], code: str | None = None
+    ) -> None:
+        if payout.status in (("paid",) if status == "returned" else ("waiting", "otp")):
+            payout.status, payout.failure_code = status, code
+            self.payout_ended(payout)
+
+    # Helpers
+
+    def open_payout(self, **fields: Any) -> Payout:
+        payout = Payout(created_at=self.clock.now(), status="otp" if self.plan.payout == "otp" else "waiting", **fields)
+        self.payouts.append(payout)
+        self.spawn(self._payout_proceeds(payout, self.plan.model_copy()))
+        return payout
+
+    def open_charge(self, **fields: Any) -> Charge:
+        charge = Charge(created_at=self.clock.now(), **fields)
+        self.charges[charge.id] = charge
+        self.spawn(self._payer_acts(charge, self.plan.model_copy()))
+        return charge
+
+    def checkout_url(self, charge: Charge) -> str:
+        return f"{self.url}/_/charges/{charge.id}"
+
+    def move(self, **fields: Any) -> Moved:
+        self.money.append(Moved(at=self.clock.now(), **fields))
+        return self.money[-1]
+
+    def find(self, account: str, number: str) -> Moved | None:
+        """The first movement under that number."""
+        for moved in self.money[self._indexed :]:
+            self._by_number.setdefault((moved.account, moved.number), moved)
+        self._indexed = len(self.money)
+        return self._by_number.get((account, number))
+
+    async def reply(self, request: web.Request, response: web.StreamResponse) -> web.StreamResponse:
+        """For a call that moves money, once it has had its effect: the plan may lose the reply."""
+        lose = self.plan.request in ("hang", "cut")
+        self.hanging += 1
+        await asyncio.sleep(self.plan.reply_seconds)
+        while self.plan.request == "hang" and request.transport:
+            await asyncio.sleep(0.02)
+        self.hanging -= 1
+        if lose and request.transport:
+            request.transport.abort()
+        return web.json_response({"message": "Bad request"}, status=400) if self.plan.request == "deny" else response
+
+    def call_back(self, url: str | None, body: bytes | Any, headers: Mapping[str, str] | None = None) -> None:
+        if url:
+            sent = {"Content-Type": "application/json", **(headers or {})}
+            self.courier(Callback(url, body if isinstance(body, bytes) else json.dumps(body).encode(), sent))
+
+    def _follow_plan(self, callback: Callback) -> None:
+        """Late, repeated, out of order, or never."""
+        self.callbacks.append(callback)
+        if self.random.random() >= self.plan.drop:
+            for _ in range(self.plan.copies):
+                jitter = self.random.uniform(0, _REORDER_SECONDS) if self.plan.reorder else 0
+                self.spawn(self.send(callback, self.plan.delay_seconds + jitter))
+
+    async def send(self, callback: Callback, after_seconds: float = 0) -> int:
+        await asyncio.sleep(after_seconds)
+        try:
+            async with self.http.post(callback.url, data=callback.body, headers=callback.headers) as response:
+                status, callback.reply = response.status, await response.read()
+        except (aiohttp.ClientError, TimeoutError):
+            status = 0
+        callback.statuses.append(status)
+        return status
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def until_idle(self) -> None:
+        """Waits until payers have acted and callbacks have been answered."""
+        while self._tasks:
+            await asyncio.gather(*self._tasks)
+            await asyncio.sleep(0)
+
+    def close(self) -> None:
+        self.plan = Plan()
+        for task in self._tasks:
+            task.cancel()
+
+    async def _payer_acts(self, charge: Charge, plan: Plan) -> None:
+        await asyncio.sleep(plan.payer_seconds)
+        if plan.payer == "pays":
+            self.approve(charge)
+        elif plan.payer == "declines":
+            self.decline(charge, plan.decline_code)
+
+    async def _payout_proceeds(self, payout: Payout, plan: Plan) -> None:
+        if plan.payout in ("pays", "fails"):
+            self.end_payout(payout, "paid" if plan.payout == "pays" else "failed", plan.payout_code)
+
+
+def is_wrong(secret: str) -> bool:
+    return not secret or "wrong" in secret
+
+
+def mpesa_code() -> str:
+    """Shaped like a real one, and unique across simulators, since several ride on M-Pesa."""
+    return "U" + "".join(secrets.choice("ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789") for _ in range(9))

@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.sms.gateways import SmsGateways
+
+__all__ = ["SmsGateways"]

@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.tuma.simulator import Tuma
+
+__all__ = ["Tuma"]

@@ -1,0 +1,165 @@
+"""What the next login gets."""
+
+from datetime import datetime, timedelta
+
+from risiti.features.access import stock
+from tests.features.access.isp import PLAN, SPEED, Isp
+from tests.support.helpers import eventually
+
+
+async def may_log_in(isp, login):
+    expiration = (await isp.tables.attributes(login)).get("Expiration")
+    return expiration is None or int(expiration) > isp.world.clock.now().timestamp()
+
+
+async def test_taking_a_login_over_changes_two_attributes_and_no_session(isp):
+    router = await isp.router(method="coa")
+    theirs = {"Cleartext-Password": "her own", "Simultaneous-Use": "1"}
+    for login in ("amina", "stranger"):
+        for attribute, value in [*theirs.items(), ("Expiration", "1 Jan 2020"), ("expiration", "2 Jan 2020")]:
+            await isp.insert("radcheck", login, attribute, value)
+        await isp.insert("radreply", login, "Mikrotik-Rate-Limit", "1M/1M")
+    stranger = await isp.tables.attributes("stranger")
+    await router.connect("amina")
+
+    subscription = await isp.subscriber("amina")
+
+    end = datetime.fromisoformat(subscription["paid_until"]) + timedelta(hours=1)
+    ours = {"Expiration": str(int(end.timestamp())), "Mikrotik-Rate-Limit": SPEED}
+    assert await isp.tables.attributes("amina") == theirs | ours
+    assert (await isp.tables.attributes("stranger"), router.datagrams) == (stranger, [])
+
+
+async def test_with_cut_offs_off_nobody_is_shut_out_or_let_back_in_unpaid(world, merchant, cluster):
+    isp = await Isp.open(merchant, cluster, cutoffs=False)
+    await isp.insert("radcheck", "barred", "Expiration", "1000000000")
+    for login, days_left in (("barred", -5), ("lapsed", -5), ("paid", 5)):
+        await isp.subscriber(login, days_left)
+    assert [await may_log_in(isp, each) for each in ("barred", "lapsed", "paid")] == [False, True, True]
+    assert "Expiration" not in await isp.tables.attributes("paid")
+
+    await isp.pay("barred")
+    await world.until_idle()
+    assert await may_log_in(isp, "barred")
+    await merchant.post("/v1/subscriptions/cutoffs/confirm", {})
+    await world.advance(minutes=5)
+
+    assert [await may_log_in(isp, each) for each in ("barred", "lapsed", "paid")] == [True, False, True]
+    assert "Expiration" in await isp.tables.attributes("paid")
+
+
+async def test_a_plan_without_a_speed_removes_only_a_speed_of_ours(world, isp):
+    ours = await isp.subscriber("amina")
+    isp.plan = await isp.merchant.post("/v1/plans", PLAN | {"name": "Unlimited"})
+    await isp.insert("radreply", "baraka", "Mikrotik-Rate-Limit", "1M/1M")
+
+    await isp.change(ours, plan=isp.plan["id"])
+    await isp.subscriber("baraka")
+    await isp.pay("baraka")
+    await world.until_idle()
+
+    speeds = [(await isp.tables.attributes(each)).get("Mikrotik-Rate-Limit") for each in ("amina", "baraka")]
+    assert speeds == [None, "1M/1M"]
+
+
+async def test_a_login_that_is_given_up_is_shut_until_another_subscription_takes_it(world, isp):
+    await isp.change(await isp.subscriber("amina"), login="amina2")
+    await world.until_idle()
+    assert [await may_log_in(isp, each) for each in ("amina", "amina2")] == [False, True]
+
+    await isp.change(await isp.subscriber("baraka"), login="amina")
+    await world.advance(minutes=2)
+
+    assert [await may_log_in(isp, each) for each in ("amina", "amina2", "baraka")] == [True, True, False]
+
+
+async def test_a_write_that_went_stale_is_repaired_by_the_job_that_made_it(world, isp, monkeypatch):
+    router, subscription = await isp.router(), await isp.subscriber("amina")
+    session, real_sessions = await router.connect("amina"), stock.sessions
+
+    async def sessions(*args):  # After the write, and with no event that could bring another job.
+        await world.db.execute("UPDATE subscriptions SET suspended = false, status = 'active', cut_off_at = NULL")
+        return await real_sessions(*args)
+
+    monkeypatch.setattr(stock, "sessions", sessions)
+    await isp.change(subscription, suspended=True)
+    await world.until_idle()
+
+    assert await may_log_in(isp, "amina")
+    assert router.sessions == [session]
+
+
+async def test_many_jobs_for_one_login_leave_one_row_of_each(world, isp):
+    await isp.subscriber("amina")
+    for _ in range(8):
+        await isp.pay("amina")
+        await isp.merchant.patch(f"/v1/radius_databases/{isp.database['id']}", {})
+    await world.until_idle()
+
+    assert await isp.tables.pool.fetchval("SELECT count(*) FROM (TABLE radcheck UNION ALL TABLE radreply) AS t") == 2
+
+
+async def test_paid_but_not_restored_is_shown_and_the_wait_is_given_back(world, isp, merchant):
+    subscription = await isp.subscriber("amina")
+    await world.advance(days=2)
+    await isp.tables.pool.execute("ALTER TABLE radcheck RENAME TO away")
+
+    await isp.pay("amina")
+    await world.until_idle()
+    bought = await merchant.fresh("subscriptions", subscription)
+    await world.advance(hours=3)
+
+    assert bought["restoring_since"] == await isp.restoring_since(subscription) is not None
+    assert "lacks FreeRADIUS's schema" in (await merchant.fresh("radius_databases", isp.database))["last_error"]
+    await isp.tables.pool.execute("ALTER TABLE away RENAME TO radcheck")
+    await isp.until_done("radius.login")
+    restored = await merchant.fresh("subscriptions", subscription)
+    assert await may_log_in(isp, "amina") and restored["restoring_since"] is None
+    owed = datetime.fromisoformat(restored["paid_until"]) - datetime.fromisoformat(bought["paid_until"])
+    assert timedelta(hours=3) < owed < timedelta(hours=4)
+    told = [type for type in await merchant.event_types() if type.startswith("radius_database.")]
+    assert told == ["radius_database.unreachable", "radius_database.recovered"]
+
+
+async def test_a_period_that_ran_out_before_its_login_could_be_opened_is_given_back(world, isp, merchant):
+    isp.plan = await merchant.post("/v1/plans", PLAN | {"period": "PT3H"})
+    subscription = await isp.subscriber("amina", days_left=-1)
+    await isp.tables.pool.execute("ALTER TABLE radcheck RENAME TO away")
+    await isp.pay("amina")
+    await world.advance(hours=5)
+
+    await isp.tables.pool.execute("ALTER TABLE away RENAME TO radcheck")
+    await isp.until_done("radius.login")
+
+    end = datetime.fromisoformat((await merchant.fresh("subscriptions", subscription))["paid_until"])
+    assert await may_log_in(isp, "amina") and timedelta(hours=2) < end - world.clock.now() <= timedelta(hours=3)
+
+
+async def test_a_late_renewal_that_kept_nobody_waiting_is_not_made_up_for_later(world, isp, merchant):
+    path = f"/v1/radius_databases/{isp.database['id']}"
+    await merchant.patch(path, {"enabled": False})
+    subscription = await isp.subscriber("amina", days_left=-1)
+    await isp.pay("amina")
+    await world.until_idle()
+    await merchant.patch(path, {"enabled": True})
+    await world.advance(days=40)
+
+    given = await merchant.post(f"/v1/subscriptions/{subscription['id']}/extend", {"period": "P1D", "reason": "A day"})
+    await world.until_idle()
+
+    assert await may_log_in(isp, "amina")
+    assert (await merchant.fresh("subscriptions", subscription))["paid_until"] == given["paid_until"]
+
+
+async def test_what_changed_while_the_database_was_disabled_is_written_on_enabling(world, isp, merchant):
+    subscription, path = await isp.subscriber("amina"), f"/v1/radius_databases/{isp.database['id']}"
+    await merchant.patch(path, {"enabled": False})
+    await isp.change(subscription, suspended=True)
+    await world.until_idle()
+    assert await may_log_in(isp, "amina")
+
+    await merchant.patch(path, {"enabled": True})
+
+    await eventually(lambda: isp.notes("radius.login", subject=subscription["id"]))
+    await world.until_idle()
+    assert not await may_log_in(isp, "amina")

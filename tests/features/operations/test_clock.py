@@ -1,0 +1,338 @@
+"""A clock that runs ahead for a while, and comes back."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+import asyncpg
+import pytest
+
+from risiti.app import watching_the_clock, working
+from risiti.common import ids
+from risiti.features.operations import pruning
+from risiti.features.subscriptions import durations
+from risiti.features.subscriptions.invariants import INVARIANTS
+from risiti.outbox import leaps
+from risiti.tenants import throttle
+from tests.features.access.isp import Isp as RadiusIsp
+from tests.features.subscriptions.isp import DAY, NAIROBI, Isp, end_of
+from tests.support.console import signed_in
+from tests.support.helpers import eventually
+from tests.support.money_out import assert_books_agree, pay_out, wait_out
+
+LEAP = timedelta(days=40)
+
+
+async def has_seen_the_time(world):
+    latest = await world.db.fetchval("SELECT latest FROM clock")
+    return latest and abs(latest - world.clock.now()) < timedelta(seconds=30)
+
+
+async def leap(world, by):
+    await eventually(lambda: has_seen_the_time(world))
+    await world.until_idle()
+    world.clock.advance(by)
+    await eventually(lambda: has_seen_the_time(world))
+    await world.until_idle()
+
+
+@asynccontextmanager
+async def clock_ahead(world, by=LEAP):
+    await leap(world, by)
+    yield
+    await leap(world, -by)
+
+
+@pytest.fixture
+async def isp(world, merchant, mpesa):
+    yield Isp(world, merchant, mpesa)
+    assert [invariant for invariant, query in INVARIANTS.items() if await world.db.fetch(query)] == []
+
+
+@pytest.fixture
+async def sms(world, merchant):
+    gateway = world.sandbox.sms["africastalking"]
+    await merchant.post("/v1/channels", gateway.channel())
+    return gateway
+
+
+async def texted_subscriber(isp, days_left):
+    subscription = await isp.subscriber(await isp.plan(period="P1M", reminders=["P3D"]), days_left=days_left)
+    await isp.merchant.patch(f"/v1/customers/{subscription['customer']}", {"phone": "0711000102"})
+    return subscription
+
+
+async def test_paid_up_logins_work_again_and_still_end_on_their_day(world, merchant, cluster):
+    isp = await RadiusIsp.open(merchant, cluster)
+    paid_up, lapsed = await isp.subscriber("paid", days_left=20), await isp.subscriber("lapsed", days_left=-1)
+
+    async def shut_out():
+        return [row["username"] for row in await isp.tables.pool.fetch(query)]
+
+    query = "SELECT username FROM radcheck WHERE value = '946684800' ORDER BY username"
+    async with clock_ahead(world):
+        assert await shut_out() == ["lapsed", "paid"]
+
+    assert await shut_out() == ["lapsed"]
+    after = [await merchant.fresh("subscriptions", each) for each in (paid_up, lapsed)]
+    assert [(each["status"], each["paid_until"]) for each in after] == [
+        ("active", paid_up["paid_until"]),
+        ("expired", lapsed["paid_until"]),
+    ]
+    await world.advance(days=20, minutes=1)
+    assert await shut_out() == ["lapsed", "paid"]
+
+
+async def test_cut_offs_that_a_false_wave_paused_go_on_and_those_paused_by_hand_do_not(world, merchant, isp):
+    plan = await isp.plan()
+    for number in range(22):
+        await isp.subscriber(plan, f"C{number}", days_left=5 + number, login=f"c{number}")
+    await isp.confirm_cutoffs()
+
+    async with clock_ahead(world):
+        assert (await merchant.get("/v1/subscriptions/cutoffs"))["state"] == "paused"
+    assert (await merchant.get("/v1/subscriptions/cutoffs"))["state"] == "on"
+    assert len(await merchant.all("subscriptions", status="active")) == 22
+
+    await merchant.post("/v1/subscriptions/cutoffs/pause", {})
+    async with clock_ahead(world):
+        pass
+    assert (await merchant.get("/v1/subscriptions/cutoffs"))["state"] == "paused"
+
+
+@pytest.mark.parametrize(("days_left", "minutes"), [(20, 0), (-5, 0), (-5, 11), (50, 0)])
+async def test_money_paid_meanwhile_buys_what_it_would_have(world, isp, sms, days_left, minutes):
+    """The payment seems 40 days old, so its receipt goes out only if the leap lasts ten minutes."""
+    subscription = await texted_subscriber(isp, days_left)
+
+    async with clock_ahead(world):
+        await isp.pay(2300)
+        await world.advance(minutes=minutes)
+
+    start = max(end_of(subscription), world.clock.now())
+    await world.advance(seconds=6)
+    expected, _ = durations.after(start, "P2M", NAIROBI)
+    assert abs(await isp.end(subscription) - expected) < timedelta(minutes=1)
+    assert await isp.credit(subscription) == 300
+    assert f"paid up to {(await isp.end(subscription)).astimezone(NAIROBI):%-d %b %Y}" in sms.sent[-1].text
+
+
+async def test_periods_bought_before_keep_their_price(world, merchant, isp):
+    subscription = await isp.subscriber(days_left=2)
+    await isp.pay(1000)
+    await merchant.patch(f"/v1/plans/{subscription['plan']}", {"amount_minor": 150_000})
+
+    async with clock_ahead(world):
+        await isp.pay(1500)
+
+    assert (await isp.end(subscription), await isp.credit(subscription)) == (end_of(subscription) + 60 * DAY, 0)
+
+
+async def test_money_taken_back_meanwhile_takes_its_time_and_leaves_no_debt(world, merchant, isp):
+    subscription = await isp.subscriber(days_left=2)
+    code = await isp.pay(1000)
+
+    async with clock_ahead(world):
+        await isp.reverse(code, 1000)
+
+    assert (await isp.end(subscription), await isp.credit(subscription)) == (end_of(subscription), 0)
+    assert await merchant.open_reviews() == []
+
+
+@pytest.mark.parametrize(
+    ("days_left", "gateway", "meanwhile"),
+    [(20, "answers", ["ended on", "was wrong"]), (20, "outage", []), (41, "answers", ["ends on"])],
+)
+async def test_a_wrong_message_is_corrected_or_withdrawn_and_the_true_ones_still_come(
+    world, isp, sms, days_left, gateway, meanwhile
+):
+    await texted_subscriber(isp, days_left)
+
+    sms.plan.request = gateway
+    async with clock_ahead(world):
+        pass
+    sms.plan.request = "answers"
+    for days in (1, days_left - 3, 3):
+        await world.advance(days=days)
+
+    said = [words for text in sms.sent for words in ("ended on", "was wrong", "ends on") if words in text.text]
+    assert said == [*meanwhile, "ends on", "ended on"]
+
+
+@pytest.mark.parametrize("provider", ["mpesa", "paystack"])
+async def test_pulls_go_on_from_where_they_were(world, merchant, provider):
+    connection = await merchant.connect(provider, webhooks=False)
+    await world.advance(hours=1, minutes=1)
+    await world.advance(minutes=30)
+    connection.simulator.plan.drop = 1
+
+    async with clock_ahead(world, LEAP if provider == "mpesa" else 3 * DAY):
+        await wait_out(world, rounds=3, seconds=3)
+    await connection.simulator.deposit(connection.account, 100_000, "AB102")
+    await world.advance(hours=1, minutes=1)
+
+    assert len(await merchant.all("receipts")) == 1
+    assert [review["kind"] for review in await merchant.open_reviews() if "gap" in review["kind"]] == []
+
+
+@pytest.mark.parametrize("provider", ["mpesa", "paystack"])
+async def test_a_payment_abandoned_meanwhile_is_still_found_paid(world, merchant, provider):
+    connection = await merchant.connect(provider)
+    connection.simulator.plan.drop = 1
+    payment = await connection.pay(order="A-1")
+    await world.db.execute("DELETE FROM jobs WHERE kind = 'connection.pull'")
+
+    async with clock_ahead(world):
+        await wait_out(world, rounds=2, seconds=4)
+    connection.simulator.approve(connection.charges[-1])
+    await wait_out(world, rounds=6, seconds=60)
+
+    assert (await merchant.fresh("payments", payment))["status"] == "completed"
+    await assert_books_agree(connection)
+
+
+@pytest.mark.settings(worker=False)
+async def test_a_payout_that_was_waiting_its_turn_is_sent_once_and_not_given_up(world, merchant, paystack):
+    async with working(world.engine):
+        await eventually(lambda: has_seen_the_time(world))
+    payout = await pay_out(paystack)
+    world.clock.advance(LEAP)
+
+    async with working(world.engine) as world.worker:
+        await leap(world, -LEAP)
+        await merchant.becomes("payouts", payout, "completed")
+
+    assert [moved.amount_minor for moved in paystack.money] == [300_000]
+
+
+async def test_no_wait_outlasts_the_leap_and_no_permission_does(world, merchant, mpesa):
+    connection = await world.engine.connections.by_id(mpesa.id)
+    rule = throttle.Rule("test", 1, timedelta(minutes=5)).of("someone")
+    await world.db.execute("DELETE FROM jobs WHERE kind = 'connection.pull'")
+
+    async with clock_ahead(world):
+        key, visitor = await merchant.post("/v1/keys", {}), await signed_in(merchant)
+        await merchant.post(f"/v1/keys/{key['id']}/revoke")
+        await throttle.take(world.db, world.clock.now(), rule)
+        await world.engine.breakers.take_turn(connection)
+        mpesa.simulator.plan.request = "outage"
+        while (await mpesa.view())["breaker"] != "open":
+            await merchant.request("POST", "/v1/payments", mpesa.form())
+        mpesa.simulator.plan.request = "answer"
+        await world.db.execute("UPDATE provider_tokens SET fetching_until = $1", world.clock.now())
+
+    revoked = await merchant.request("GET", "/v1/orders", headers={"Authorization": f"Bearer {key['api_key']}"})
+    assert (revoked.status, (await mpesa.pay())["status"]) == (401, "processing")
+    assert await world.db.fetchval("SELECT count(*) FROM provider_tokens WHERE fetching_until > now()") == 0
+    assert "sign-in" not in (await visitor.get("/console")).path
+    world.clock.advance(timedelta(hours=13))
+    await throttle.take(world.db, world.clock.now(), rule)
+    assert await world.engine.breakers.take_turn(connection) is None
+    assert "sign-in" in (await visitor.get("/console")).path
+
+
+async def test_nothing_is_pruned_on_the_word_of_a_clock_that_has_just_leapt(world, merchant):
+    await pruning.set_timer(world.db, world.clock.now())
+    visitor = await signed_in(merchant)
+
+    async with clock_ahead(world):
+        pass
+
+    assert "sign-in" not in (await visitor.get("/console")).path
+
+
+async def test_a_clock_that_falls_behind_moves_nobodys_paid_time(world, merchant, isp, monkeypatch):
+    subscription = await isp.subscriber()
+    await isp.pay(1000)
+    before = await isp.fresh(subscription)
+    monkeypatch.setattr(leaps, "_MAY_BE_BEHIND_SECONDS", 0)
+
+    await leap(world, -LEAP)
+    await leap(world, LEAP)
+
+    after = await isp.fresh(subscription)
+    assert [after[name] for name in ("paid_until", "created_at")] == [before["paid_until"], before["created_at"]]
+
+
+async def test_money_paid_while_the_clock_is_behind_buys_no_time_in_the_past(world, isp):
+    subscription = await isp.subscriber(days_left=-5)
+    await eventually(lambda: has_seen_the_time(world))
+
+    world.clock.advance(-LEAP)
+    await isp.pay(1000)
+    await world.advance(days=LEAP.days)
+
+    assert abs(await isp.end(subscription) - world.clock.now() - 30 * DAY) < timedelta(minutes=1)
+
+
+async def test_a_clock_that_was_ahead_for_days_is_put_right_after_a_wait(world, isp, monkeypatch):
+    subscription = await isp.subscriber(days_left=20)
+    await leap(world, LEAP)
+    await world.db.execute("UPDATE clock SET landed_at = landed_at - interval '2 days'")
+    await eventually(lambda: world.db.fetchval("SELECT earliest = latest FROM clock"))
+
+    world.clock.advance(-LEAP)
+    await asyncio.sleep(1.5)
+    assert (await isp.fresh(subscription))["status"] == "expired"
+    monkeypatch.setattr(leaps, "_MAY_BE_BEHIND_SECONDS", 0)
+
+    await isp.merchant.becomes("subscriptions", subscription, "active")
+
+
+@pytest.mark.settings(worker=False)
+async def test_another_process_puts_it_right_but_not_while_a_node_is_still_ahead(world, merchant, isp):
+    subscription = await isp.subscriber(days_left=20)
+
+    async with watching_the_clock(world.engine):
+        await leap(world, LEAP)
+        await isp.change(subscription, login="ab102")
+        await world.process("worker")
+        await asyncio.sleep(leaps._OTHER_NODE_SECONDS + 3)
+        assert (await isp.fresh(subscription))["status"] == "expired"
+
+    world.clock.advance(-LEAP)
+    await merchant.becomes("subscriptions", subscription, "active")
+
+
+async def test_a_timer_set_by_work_that_outlasted_the_leap_is_put_right_too(world, mpesa):
+    async with clock_ahead(world):
+        wrong = world.clock.now()
+    await world.db.execute("UPDATE jobs SET run_at = $1, attempt = 1 WHERE kind = 'connection.pull'", wrong)
+
+    query = "SELECT run_at < $1 FROM jobs WHERE kind = 'connection.pull'"
+    await eventually(lambda: world.db.fetchval(query, world.clock.now() + DAY))
+
+
+async def test_a_leap_under_the_released_version_is_put_right_by_the_upgrade(released):
+    merchant = await released.merchant()
+    isp = Isp(released, merchant, await merchant.connect("mpesa"))
+    subscription = await isp.subscriber(days_left=20)
+    await merchant.post("/v1/channels", released.sandbox.sms["africastalking"].channel())
+    # Its clock cannot be moved, so these are the rows that its timer leaves when it fires 40 days ahead.
+    database = await asyncpg.connect(released.settings["database_url"])
+    await database.execute(
+        """UPDATE subscriptions SET status = 'expired', cut_off_at = now() + interval '40 days', wake_at = NULL;
+           UPDATE jobs SET status = 'done', finished_at = now() + interval '40 days' WHERE kind = 'subscription.wake'"""
+    )
+    await database.close()
+
+    world = await released.upgrade()
+
+    assert (await merchant.becomes("subscriptions", subscription, "active"))["cut_off_at"] is None
+    assert await world.db.fetchval(
+        "SELECT 'subscription.corrected' = ANY (types) FROM listeners WHERE kind = 'message.reminder'"
+    )
+
+
+def test_ids_keep_their_order_across_a_short_leap_and_follow_a_lasting_one(monkeypatch):
+    second, wall, uptime = 10**9, ids.time.time_ns(), ids.time.monotonic_ns()
+
+    def made_at(seconds, ahead=timedelta()):
+        monkeypatch.setattr(ids.time, "time_ns", lambda: wall + int(seconds + ahead.total_seconds()) * second)
+        monkeypatch.setattr(ids.time, "monotonic_ns", lambda: uptime + seconds * second)
+        return round((clock.microsecond() * 1000 - wall) / second)
+
+    clock = ids.SteadyClock()
+    assert [made_at(1), made_at(2, LEAP), made_at(30, LEAP), made_at(31)] == [1, 2, 30, 31]
+    assert [made_at(100, LEAP), made_at(200, LEAP)] == [100, 200 + LEAP.total_seconds()]
+    assert [made_at(300), made_at(400)] == [300 + LEAP.total_seconds(), 400]

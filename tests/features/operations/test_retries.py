@@ -1,0 +1,260 @@
+"""A request that was carried out after the backup, and is retried after the restore, moves no money again."""
+
+from contextlib import asynccontextmanager
+
+import pytest
+
+from risiti.common.errors import Conflict
+from risiti.common.ids import derived_token
+from risiti.features.operations import holds
+from tests.features.operations.restoring import pull, reconcile, release, trust_keys
+from tests.support.console import signed_in
+from tests.support.money_out import SENDING, assert_books_agree, paid_in, pay_out, payout_form, wait_out
+
+WAGES = 5_000_000
+PAYBILL = {"paybill": "600300", "account": "ACC3001"}
+CHECKOUTS = ("paystack", "flutterwave", "monnify")
+# M-Pesa takes no id of ours for these, so it would pay each again.
+BLIND = {"b2b": ({}, {"destination": PAYBILL}), "b2c v1": ({"b2c_version": "v1"}, {})}
+
+
+@pytest.fixture
+def restored(restore, another_node, empty_database):
+    """The installation that replaces this one. The lines then go through it."""
+
+    @asynccontextmanager
+    async def node(*connections):
+        await restore()
+        async with another_node(database_url=empty_database) as merchant:
+            await trust_keys(merchant)
+            for connection in connections:
+                connection.merchant = merchant
+            yield merchant
+
+    return node
+
+
+def _left(connection):
+    return [moved.amount_minor for moved in connection.money if moved.direction == "out"]
+
+
+async def _paid(merchant, path, form):
+    payout = await merchant.post(path, form, key="wages-7")
+    await wait_out(merchant.world, rounds=2, seconds=6)
+    return await merchant.becomes("payouts", payout, "completed")
+
+
+async def _ids(merchant, type):
+    return [event["id"] for event in await merchant.all("events", type=type)]
+
+
+def test_what_a_provider_remembers_never_changes():
+    assert derived_token("ten_1", "payout", "wages-7") == "1f89b412174e1046bdb06a9c6e68"
+
+
+@pytest.mark.parametrize("reconciled", [True, False])
+@pytest.mark.parametrize(
+    ("provider", "kind"), [*((each, "payout") for each in SENDING), *((each, "refund") for each in CHECKOUTS)]
+)
+async def test_a_retry_ends_as_the_original_did(merchant, back_up, restored, provider, kind, reconciled):
+    connection = await merchant.connect(provider)
+    form = payout_form(connection, WAGES)
+    if kind == "refund":
+        form = {"receipt": (await paid_in(connection, 3 * WAGES))["id"], "amount_minor": WAGES}
+    await back_up()
+    first = await _paid(merchant, f"/v1/{kind}s", form)
+
+    async with restored(connection) as there:
+        if reconciled:
+            await reconcile(connection)
+        await release(there, force=not reconciled)
+        again = await _paid(there, f"/v1/{kind}s", form)
+
+        assert (_left(connection), again["provider_reference"]) == ([WAGES], first["provider_reference"])
+        assert await there.all("reviews") == []
+        assert await _ids(there, "payout.completed") == await _ids(merchant, "payout.completed")
+        await assert_books_agree(connection)
+
+
+async def test_a_retry_of_a_payout_that_failed_fails_too(merchant, paystack, back_up, restored):
+    await back_up()
+    paystack.simulator.plan.payout = "fails"
+    await merchant.becomes("payouts", await merchant.post("/v1/payouts", payout_form(paystack), key="k"), "failed")
+    paystack.simulator.plan.payout = "pays"
+
+    async with restored(paystack) as there:
+        await release(there, force=True)
+        await there.becomes("payouts", await there.post("/v1/payouts", payout_form(paystack), key="k"), "failed")
+
+    assert _left(paystack) == []
+
+
+@pytest.mark.parametrize("way", BLIND)
+@pytest.mark.parametrize(
+    ("action", "status", "times"), [("same_money", "completed", 1), ("send", "completed", 2), ("cancel", "failed", 1)]
+)
+async def test_where_mpesa_would_pay_again_a_person_decides(merchant, back_up, restored, way, action, status, times):
+    connection = await merchant.connect(credentials=BLIND[way][0])
+    form = payout_form(connection, WAGES, **BLIND[way][1])
+    await back_up()
+    await _paid(merchant, "/v1/payouts", form)
+
+    async with restored(connection) as there:
+        await reconcile(connection)
+        await release(there)
+        other = await pay_out(connection, 70_000, **BLIND[way][1])
+        await there.becomes("payouts", other, "completed")
+        retry = await there.post("/v1/payouts", form, key="wages-7")
+        await wait_out(there.world, rounds=3, seconds=50_000)  # A review never expires, nor does its payout.
+
+        (review,) = await there.all("reviews", status="open", kind="payout_repeat")
+        assert (review["payout"], _left(connection)) == (retry["id"], [WAGES, 70_000])
+        await there.post(f"/v1/reviews/{review['id']}/resolve", {"action": action})
+        await wait_out(there.world, rounds=2)
+
+        assert (await there.fresh("payouts", retry))["status"] == status
+        assert _left(connection).count(WAGES) == times
+        await assert_books_agree(connection)
+
+
+async def test_a_pull_does_not_reconcile_mpesa_money_out_and_after_force_what_cannot_be_checked_waits(
+    merchant, mpesa, back_up, restored
+):
+    collects_only = await merchant.connect(credentials={"initiator_name": None})
+    form = payout_form(mpesa, WAGES, destination=PAYBILL)
+    await back_up()
+    await _paid(merchant, "/v1/payouts", form)
+
+    async with restored(mpesa, collects_only) as there:
+        await pull(mpesa)
+        await pull(collects_only)
+        (hold,) = await holds.every(there.world.engine)
+        assert (hold.unreconciled, hold.needs_statement) == ([], [mpesa.id])
+        with pytest.raises(Conflict, match="only a statement shows: 1"):
+            await release(there)
+        await release(there, force=True)
+        retry = await there.post("/v1/payouts", form, key="wages-7")
+        new = await pay_out(mpesa, 70_000, destination=PAYBILL)
+        await wait_out(there.world, rounds=1)
+        assert ([each["kind"] for each in await there.open_reviews()], _left(mpesa)) == (
+            ["payout_unchecked"] * 2,
+            [WAGES],
+        )
+
+        await reconcile(mpesa)
+        await wait_out(there.world, rounds=2)
+        await there.becomes("payouts", new, "completed")
+        (review,) = await there.open_reviews()
+        clerk, owner = await signed_in(there, "clerk"), await signed_in(there)
+        assert "An owner decides" in (await clerk.get(f"/console/reviews/{review['id']}")).text
+        await owner.submit(f"/console/reviews/{review['id']}", "It is the same money")
+
+        assert (await there.fresh("payouts", retry))["receipt"] == review["receipt"]
+        assert _left(mpesa) == [WAGES, 70_000]
+
+
+async def test_an_mpesa_reversal_that_was_asked_for_again_is_tied_to_the_first(merchant, mpesa, back_up, restored):
+    customer = await merchant.customer("AB102")
+    form = {"receipt": (await paid_in(mpesa, WAGES, customer="AB102"))["id"]}
+    await back_up()
+    await _paid(merchant, "/v1/refunds", form)
+
+    async with restored(mpesa) as there:
+        retry = await there.post("/v1/refunds", form, key="wages-7")
+        await reconcile(mpesa)
+        await release(there, send_waiting=True)
+        await wait_out(there.world, rounds=1)
+        (review,) = await there.open_reviews()
+        await there.post(f"/v1/reviews/{review['id']}/resolve", {"action": "same_money"})
+
+        assert (await there.fresh("payouts", retry))["status"] == "completed"
+        assert (await there.credit(customer), _left(mpesa)) == (0, [WAGES])
+
+
+@pytest.mark.parametrize("provider", SENDING)
+async def test_the_same_payout_under_a_new_key_waits_for_a_person(merchant, back_up, restored, provider):
+    connection = await merchant.connect(provider)
+    await back_up()
+    await _paid(merchant, "/v1/payouts", payout_form(connection, WAGES))
+
+    async with restored(connection) as there:
+        await reconcile(connection)
+        await release(there)
+        again = await pay_out(connection, WAGES)
+        await wait_out(there.world)
+
+        assert [(each["kind"], each["payout"]) for each in await there.open_reviews()] == [
+            ("payout_repeat", again["id"])
+        ]
+        assert ((await there.fresh("payouts", again))["outcome_unknown"], _left(connection)) == (False, [WAGES])
+
+
+@pytest.mark.parametrize(
+    ("provider", "pulled"), [*((each, pulled) for each in CHECKOUTS for pulled in (True, False)), ("mpesa", True)]
+)
+async def test_a_payment_that_was_paid_is_not_asked_for_again_and_its_events_keep_their_ids(
+    merchant, back_up, restored, provider, pulled
+):
+    connection = await merchant.connect(provider)
+    await back_up()
+    payment = await merchant.post("/v1/payments", connection.form(order="A-1"), key="cart-1")
+    connection.simulator.approve(connection.charges[-1])
+    await merchant.becomes("payments", payment, "completed")
+
+    async with restored(connection) as there:
+        if pulled:
+            await pull(connection)
+        again = await there.post("/v1/payments", connection.form(order="A-1"), key="cart-1")
+
+        assert (again["status"], len(connection.charges), await there.open_reviews()) == ("completed", 1, [])
+        for type in ("order.paid", "payment.completed", "receipt.recorded"):
+            assert await _ids(there, type) == await _ids(merchant, type) != []
+        await assert_books_agree(connection)
+
+
+@pytest.mark.parametrize("provider", ["paystack", "monnify"])
+async def test_a_checkout_whose_url_was_lost_frees_its_order_and_can_still_be_paid(
+    merchant, back_up, restored, provider
+):
+    connection = await merchant.connect(provider)
+    await back_up()
+    await merchant.post("/v1/payments", connection.form(order="A-1"), key="cart-1")
+
+    async with restored(connection) as there:
+        again = await there.post("/v1/payments", connection.form(order="A-1"), key="cart-1")
+        assert (again["status"], again["failure"]["code"]) == ("abandoned", "checkout_lost")
+        assert (await connection.view())["last_failure"] is None
+
+        connection.simulator.approve(connection.charges[-1])
+        await pull(connection)
+        assert [each["status"] for each in await there.all("orders")] == ["paid"]
+
+
+async def test_events_list_in_the_order_in_which_they_happened(merchant, mpesa):
+    for number in range(6):
+        await merchant.order(f"A-{number}")
+        await mpesa.confirm(f"UAA100000{number}", 1000, f"A-{number}")
+
+    seen, cursor = [], {}
+    while page := (await merchant.get("/v1/events", type="order.paid", limit=2, **cursor))["data"]:
+        seen, cursor = [*seen, *page], {"cursor": page[-1]["id"]}
+
+    assert [each["data"]["reference"] for each in seen] == [f"A-{number}" for number in reversed(range(6))]
+    assert await merchant.fresh("events", seen[0]) == seen[0]
+
+
+async def test_a_receipt_that_is_voided_and_entered_again_is_a_new_event(merchant, mpesa):
+    form = {"amount_minor": 100_000, "currency": "KES", "mpesa_code": "UAA1000001"}
+    first = await merchant.post("/v1/receipts", form)
+    await merchant.post(f"/v1/receipts/{first['id']}/void", {"note": "A slip"})
+    await merchant.post("/v1/receipts", form | {"amount_minor": 10_000})
+
+    assert len(set(await _ids(merchant, "receipt.recorded"))) == 2
+
+
+async def test_a_database_that_went_back_in_time_another_way_is_held_by_hand(world, merchant, mpesa):
+    status, _, errors = await world.command("hold", "place", "--since", "2026-03-01T02:00:00Z")
+
+    assert status == 0, errors
+    (hold,) = await holds.every(world.engine)
+    assert (hold.backup_taken_at.isoformat(), hold.needs_statement) == ("2026-03-01T02:00:00+00:00", [mpesa.id])

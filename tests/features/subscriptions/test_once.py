@@ -1,0 +1,85 @@
+"""One payment is one extension, whatever is repeated or killed."""
+
+import asyncio
+import signal
+import sys
+from datetime import timedelta
+
+import pytest
+
+from risiti.app import working
+from risiti.features.subscriptions.invariants import INVARIANTS
+from tests.features.subscriptions.isp import DAY, end_of
+from tests.support.processes import environment
+
+# The real `risiti worker`, which stops dead at the chosen step.
+DOOMED_WORKER = """
+import os, signal, sys
+from importlib import import_module
+from risiti.cli import main
+
+module, name, when = import_module("risiti." + sys.argv[1]), sys.argv[2], sys.argv[3]
+step = getattr(module, name)
+
+async def fatal(*args):
+    if when == "after":
+        await step(*args)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+setattr(module, name, fatal)
+sys.argv[1:] = ["worker"]
+main()
+"""
+STEPS = [
+    "features.subscriptions.store load_subscriber after",
+    "features.subscriptions.store save_subscribers after",
+    "outbox finish after",
+    "outbox.leases end before",  # The job has committed, and its worker has yet to say so.
+]
+
+
+@pytest.mark.settings(worker=False)
+@pytest.mark.parametrize("step", STEPS)
+async def test_four_notices_and_a_killed_worker_give_one_extension(world, merchant, isp, mpesa, step):
+    subscription = await isp.subscriber(days_left=5)
+    payment = await mpesa.pay(customer="AB102")
+    for _ in range(2):
+        await mpesa.call_back(payment, "UAA1000001")
+        await mpesa.confirm("UAA1000001", 1000, payment["code"])
+    await world.db.execute("UPDATE jobs SET run_at = run_at + '1 hour' WHERE kind <> 'subscription.settle'")
+
+    doomed = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", DOOMED_WORKER, *step.split(), env=environment(**world.settings)
+    )
+    assert await doomed.wait() == -signal.SIGKILL
+    assert len(await isp.told("subscription.extended")) == (step == STEPS[-1])
+    world.clock.advance(timedelta(minutes=1))  # Past the dead worker's leases.
+    async with working(world.engine) as world.worker:
+        await world.advance(seconds=5)
+    world.worker = None
+
+    assert (await isp.end(subscription), await isp.credit(subscription)) == (end_of(subscription) + 30 * DAY, 0)
+    assert len(await isp.told("subscription.extended")) == len(await isp.told("receipt.settled")) == 1
+
+
+DAMAGE = {
+    "A subscription's customer has paid": "UPDATE periods SET amount_minor = 5",
+    "Each customer's credit lines": "UPDATE credit_lines SET credit_minor = 5",
+    "A subscription lasts": "UPDATE subscriptions SET paid_until = paid_until - interval '1 day'",
+    "No time was sold twice": "UPDATE periods SET starts_at = starts_at - interval '1 day'",
+    "A subscription that is being served": "DELETE FROM jobs",
+    "Each receipt was settled": "DELETE FROM settlements",
+}
+
+
+async def test_each_invariant_catches_its_own_damage(world, isp):
+    await isp.subscriber()
+    await isp.pay(2000)
+
+    for invariant, query in INVARIANTS.items():
+        (damage,) = [statement for start, statement in DAMAGE.items() if invariant.startswith(start)]
+        async with world.db.transaction() as tx:
+            await tx.execute(f"SAVEPOINT whole; {damage}")
+            assert await tx.fetch(query), invariant
+            await tx.execute("ROLLBACK TO whole")
+            assert not await tx.fetch(query), invariant

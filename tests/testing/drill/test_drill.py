@@ -1,0 +1,157 @@
+"""The real command. A guard is taken away by a `sitecustomize` module, which each of its processes imports."""
+
+import asyncio
+import json
+import os
+import re
+import signal
+import sys
+import tempfile
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from risiti.testing.drill.traffic import MIX
+from tests.support.helpers import eventually, program
+from tests.support.processes import environment
+
+pytestmark = pytest.mark.timeout(600)
+
+# A receipt claims no key, so that neither the code nor the schema knows it again.
+NO_UNIQUENESS = """
+from risiti.books.rules import receipts
+receipts._claim_keys = lambda *_: None
+"""
+
+# A worker sends what it read before it was frozen. Two files put the freeze between the reading and the sending.
+NO_FENCING = """
+import asyncio
+from pathlib import Path
+from risiti.features.payouts import payouts
+from risiti.testing.drill.faults import Faults
+from risiti.features.payouts import send
+
+fenced, prepare, catch = payouts.about_to_send, send._transfer, Faults._catch_worker_sending
+hold, held = Path(__file__).with_name("hold"), Path(__file__).with_name("held")
+
+async def unfenced(*args):
+    await fenced(*args)
+    return True
+
+async def prepare_when_let_go(engine, payout):
+    while hold.exists() and "till" in (payout.destination or ()) and not payout.sends:
+        held.touch()
+        await asyncio.sleep(0.02)
+    return await prepare(engine, payout)
+
+async def catch_held(faults):
+    hold.touch()
+    await catch(faults)
+    while not held.exists():
+        await asyncio.sleep(0.02)
+    asyncio.get_running_loop().call_later(0.5, hold.unlink)
+
+payouts.about_to_send, send._transfer, Faults._catch_worker_sending = unfenced, prepare_when_let_go, catch_held
+"""
+
+# Whatever is in doubt is sent again, even where the provider pays a repeat.
+RESENDS = """
+from datetime import timedelta
+from risiti.features.payouts import send
+from risiti.rails.registry import RAILS
+
+RAILS["mpesa"].deduplicates = lambda *_: True
+send._RESEND_AFTER = timedelta(0)
+"""
+
+# Not a guard, but the other figures must be able to rise too: notices are not kept, and money gets no entry.
+FORGETS = """
+from risiti.books.rules import allocation, decide
+decide._store_notice = allocation.place = lambda *_, **__: None
+"""
+
+
+@asynccontextmanager
+async def drilling(*options, patch=None, **variables):
+    """Afterwards, nothing of the drill may be left."""
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as patches:
+        env = environment() | {"TMPDIR": scratch} | variables
+        if patch:
+            Path(patches, "sitecustomize.py").write_text(patch)
+            env["PYTHONPATH"] += os.pathsep + patches
+        pipe = asyncio.subprocess.PIPE
+        command = (sys.executable, "-m", "risiti", "drill", *options)
+        process = await asyncio.create_subprocess_exec(*command, env=env, stdout=pipe, stderr=pipe)
+        try:
+            yield process, Path(scratch)
+        finally:
+            if process.returncode is None:
+                process.terminate()
+                await process.communicate()
+        assert list(Path(scratch).iterdir()) == []
+        await eventually(lambda: not processes_using(scratch))
+
+
+def processes_using(folder):
+    """The command lines of those that have it in their environment."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if str(folder).encode() in (process / "environ").read_bytes():
+                found.append((process / "cmdline").read_text().split("\0"))
+    return found
+
+
+async def drill(*options, **more):
+    async with drilling(*options, **more) as (process, _):
+        out, err = await process.communicate()
+    assert out, err.decode()
+    return process.returncode, out.decode()
+
+
+async def test_a_short_run_loses_nothing_and_ignores_the_environment(tmp_path):
+    program("redis-server", "redis-server")
+    real = {"RISITI_DATA_DIR": str(tmp_path / "real"), "RISITI_DATABASE_URL": "not a URL", "RISITI_DATABASE_POOL": "0"}
+
+    status, out = await drill("--payments", "400", "--json", **real)
+
+    result = json.loads(out)
+    assert status == 0, out
+    assert [result[name] for name in ("payments", "kills")] == [400, 4]
+    assert [result[name] for name in ("lost", "doubled", "sent_twice", "unfulfilled", "forgotten")] == [0] * 5
+    assert result["moved"] > 350 > 60 > result["in_review"] > 0
+    details = result["details"]
+    assert details["kills"] == {"server": 1, "worker": 1, "PostgreSQL": 1, "Redis": 1}
+    assert details["mix"].keys() >= {f"{line} {kind}" for kind, line in MIX}
+    assert details["first_heard_by"].keys() >= {"webhook", "listing", "file"}
+    assert not (tmp_path / "real").exists()
+
+
+async def test_each_guard_that_is_taken_away_is_missed(tmp_path):
+    """Side by side, since most of a short run is waiting."""
+    options = ("--payments", "32", "--kills", "0")
+
+    runs = await asyncio.gather(
+        *(drill(*options, "--json", patch=patch) for patch in (NO_UNIQUENESS, NO_FENCING, RESENDS)),
+        drill(*options, patch=FORGETS, PATH=str(tmp_path)),  # Where there is no Redis.
+    )
+
+    assert [status for status, _ in runs] == [1, 1, 1, 1], [out for status, out in runs if status != 1]
+    no_uniqueness, no_fencing, resends = (json.loads(out) for _, out in runs[:3])
+    assert no_uniqueness["doubled"] > 0
+    assert no_fencing["sent_twice"] > 0
+    assert resends["sent_twice"] > 0
+    _, text = runs[3]
+    assert "redis-server is not installed" in text
+    for figure in ("Lost", "Fulfilments missed", "Acknowledged, not stored", "Invariants broken"):
+        assert re.search(rf"^{figure} +[1-9]", text, re.MULTILINE), text
+
+
+async def test_ctrl_c_leaves_nothing_behind():
+    async with drilling("--payments", "2000") as (process, scratch):
+        await eventually(lambda: any("worker" in command for command in processes_using(scratch)), 120)
+        process.send_signal(signal.SIGINT)
+        await process.communicate()
+
+    assert process.returncode == 130
