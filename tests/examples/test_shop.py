@@ -1,4 +1,4 @@
-"""docs/integration.md, from `risiti dev` to a verified `order.paid` in examples/shop.py."""
+"""docs/guides/integration.md, from `risiti dev` to a verified `order.paid` in examples/shop.py."""
 
 import asyncio
 import json
@@ -32,7 +32,7 @@ def exported(printed):
 
 
 async def follow_the_guide(env):
-    guide = (ROOT / "docs/integration.md").read_text()
+    guide = (ROOT / "docs/guides/integration.md").read_text()
     commands = "\n".join(re.findall(r"```sh\n(curl .*?)```", guide, re.DOTALL))
     shell = await asyncio.create_subprocess_exec("bash", "-euc", commands, env=env, stdout=asyncio.subprocess.PIPE)
     out, _ = await shell.communicate()

@@ -24,7 +24,7 @@ def mapping(proofs=({"scheme": "url"},), posting=(), **feed):
 
 
 async def test_the_manuals_mapping_books_a_credit(merchant):
-    example, notice = re.findall(r"```json\n(.*?)```", (ROOT / "docs/rails/banks.md").read_text(), re.DOTALL)
+    example, notice = re.findall(r"```json\n(.*?)```", (ROOT / "docs/reference/rails/banks.md").read_text(), re.DOTALL)
     connection = await merchant.connect("bank", credentials={"preset": None, **json.loads(example)})
 
     refused = await connection.hook(notice.encode(), headers={"X-Api-Key": "other"})

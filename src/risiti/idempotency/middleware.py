@@ -40,7 +40,7 @@ class IdempotencyMiddleware:
         app.add_middleware(IdempotencyMiddleware, store=PostgresStore(url), caller=lambda request: request.user.id)
 
     `caller` names whoever sent a request, or gives None. It must have authenticated them, since a replay never
-    reaches the app. docs/idempotency.md describes the rest.
+    reaches the app. docs/guides/middleware.md describes the rest.
     """
 
     def __init__(

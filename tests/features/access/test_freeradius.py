@@ -81,7 +81,7 @@ async def test_users_text_stays_text(world, isp, freeradius):
 
 
 async def test_the_rights_that_the_guide_grants_are_enough(world, isp, cluster):
-    (grants,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/isp-guide.md").read_text(), re.DOTALL)
+    (grants,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/guides/isp.md").read_text(), re.DOTALL)
     user, admin = f"{isp.tables.name}_guide", await asyncpg.connect(cluster, database=isp.tables.name)
     await admin.execute(grants.replace("risiti", user))
     await admin.close()
