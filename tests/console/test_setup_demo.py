@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 from risiti.api.server import bind
 from risiti.books.store.invariants import verify
-from risiti.cli import demo_story
+from risiti.cli import demo_payment
 from risiti.testing.demo import month
 from risiti.testing.demo.installation import open_installation
 
@@ -14,7 +14,7 @@ async def test_the_demos_month_has_a_little_of_everything_and_ends_today(postgre
         async def listed(resource, query=""):
             return (await stage.call("GET", f"/v1/{resource}?limit=500&{query}"))["data"]
 
-        outcome = await demo_story.play(stage)
+        outcome = await demo_payment.run(stage)
         await month.fill(stage)
 
         assert (outcome.notices, outcome.receipts, outcome.fulfilments) == (4, 1, 1)

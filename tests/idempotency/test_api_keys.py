@@ -8,8 +8,8 @@ from starlette.responses import JSONResponse
 from structlog.testing import capture_logs
 
 from risiti.api import server
+from risiti.api.admission import Admission
 from risiti.api.app import create_api
-from risiti.api.gate import Gate
 from risiti.common.errors import SetupError
 from risiti.idempotency.leases import Leases
 from risiti.tenants import keys
@@ -54,7 +54,7 @@ async def test_money_out_is_replayed_only_to_a_key_that_may_send_it(world, merch
     strong = merchant.via(server.local_url(listener))
     weak = Merchant(world, merchant.tenant, (await merchant.post("/v1/keys"))["api_key"], strong.url)
 
-    async with server.serving(Gate(JSONResponse({}, 201), world.engine, {}), listener):
+    async with server.serving(Admission(JSONResponse({}, 201), world.engine, {}), listener):
         for path in ("/v1/payouts", "/v1/refunds"):
             replies = [await each.request("POST", path, key="k") for each in (strong, weak, strong)]
             assert [reply.status for reply in replies] == [201, 403, 201]

@@ -5,7 +5,7 @@ from starlette.types import ASGIApp
 
 from risiti import __version__
 from risiti.api import problems
-from risiti.api.gate import Gate
+from risiti.api.admission import Admission
 from risiti.api.routes import (
     bills,
     connections,
@@ -79,4 +79,4 @@ def create_api() -> FastAPI:
 
 def create_app(engine: Engine) -> ASGIApp:
     uploads = _UPLOADS | console.uploads()
-    return Shedding(UploadLimit(Gate(console.mount(create_api()), engine, uploads), uploads), engine)
+    return Shedding(UploadLimit(Admission(console.mount(create_api()), engine, uploads), uploads), engine)

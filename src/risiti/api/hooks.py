@@ -1,4 +1,4 @@
-"""`POST /hooks/<connection>/<secret>/<topic>[/<attempt>]`: where providers report."""
+"""`POST /hooks/<connection>/<secret>/<topic>[/<attempt>]`: receives providers' webhooks."""
 
 import re
 

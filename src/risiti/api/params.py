@@ -1,4 +1,4 @@
-"""What routes ask for by annotation."""
+"""The parameters that routes share, as annotations that FastAPI fills in."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,8 +23,8 @@ from risiti.infra.db.pages import V
 from risiti.tenants.keys import Caller
 
 
-class _Documented(HTTPBearer):
-    """The gate has checked the key. This puts it in the OpenAPI document."""
+class _BearerKey(HTTPBearer):
+    """`Admission` has checked the key. This puts it in the OpenAPI document."""
 
     async def __call__(self, request: HTTPConnection) -> Any:
         return request.state.caller
@@ -49,7 +49,7 @@ async def _keyed(
 TheEngine = Annotated[Engine, Depends(_engine)]
 StepwiseEngine = Annotated[Engine, Depends(_stepwise_engine)]
 """For a POST that cannot be one transaction. See `Database.step_by_step`."""
-TheCaller = Annotated[Caller, Depends(_Documented(scheme_name="API key"))]
+TheCaller = Annotated[Caller, Depends(_BearerKey(scheme_name="API key"))]
 TheKey = Annotated[Keyed, Depends(_keyed)]
 Filter = Annotated[str | None, Query(min_length=1, max_length=200)]
 _LOCAL = "A date or a time. With no offset, it is in the tenant's time zone."

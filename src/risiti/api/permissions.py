@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection
 from risiti.idempotency import Reply
 from risiti.tenants.keys import Caller
 
-# Any key may read, but for the secrets in a reply. These are the changes that need more.
+# Any key may read, though it is not shown every secret. These paths need a permission for any other method.
 _MONEY_OUT = re.compile(r"/v1/(refunds|limits|payouts(?!/[^/]+/refresh))(/.*)?")
 _SET_UP = re.compile(
     r"""/v1/(
@@ -31,6 +31,6 @@ def check(caller: Caller, method: str, path: str) -> None:
 
 
 def check_replay(request: HTTPConnection, reply: Reply) -> None:
-    """A replayed key must not be stronger than the key that asks for it."""
+    """A stored reply can hold a new API key. One that may send money is replayed only to a caller that may."""
     if request.scope["path"].startswith("/v1/keys") and reply.status < 300 and json.loads(reply.body).get("payouts"):
         request.state.caller.require_payouts()

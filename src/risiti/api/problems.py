@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from risiti.common.errors import Invalid, Refusal
-from risiti.common.fields import invalid
+from risiti.common.fields import invalid, problem_of
 
 
 class Problem(BaseModel, extra="allow"):
@@ -54,7 +54,7 @@ def crashed() -> Response:
 
 
 def _encodable(text: str) -> str:
-    """It may quote a request, and JSON can carry half a character."""
+    """A refusal may quote the request, whose JSON can hold a lone surrogate that UTF-8 cannot encode."""
     return text.encode(errors="replace").decode()
 
 
@@ -69,11 +69,11 @@ def install(app: FastAPI) -> None:
         found = [(each["loc"][1:], each) for each in error.errors()]
         if any(not path or each["type"] == "json_invalid" for path, each in found):
             return refuse(Invalid("body", "must be a JSON object, sent with Content-Type: application/json."))
-        return refuse(invalid([(path, each["msg"]) for path, each in found]))
+        return refuse(invalid([(path, problem_of(each)) for path, each in found]))
 
     @app.exception_handler(Exception)
     async def failed(_: Request, error: Exception) -> Response:
-        return refuse(error) if isinstance(error, Refusal) else crashed()  # It is raised again, and the gate logs it.
+        return refuse(error) if isinstance(error, Refusal) else crashed()  # `Admission` logs it.
 
     @app.exception_handler(HTTPException)
     async def unrouted(_: Request, error: HTTPException) -> Response:

@@ -15,12 +15,12 @@ _LINGER_SECONDS = 2
 
 
 class LimitedProtocol(HttpToolsProtocol):
-    """A request costs it a few assignments. One timer for each connection counts the seconds of waiting."""
+    """Each connection has one timer that counts the seconds of waiting, so that a request needs none of its own."""
 
     _part: Literal["head", "body"] | None = None
     """What is arriving. None between requests."""
     _head_bytes = 0
-    """Since the last head, or piece of a body, ended. So a chunked body's trailers count too."""
+    """Bytes since the last head or piece of a body ended, so that a chunked body's trailers are limited too."""
     _step_bytes = 0
     _waited_seconds = 0
     _is_refused = False
@@ -67,14 +67,14 @@ class LimitedProtocol(HttpToolsProtocol):
     def _count_a_second(self) -> None:
         """Counted and not read from a clock, so that a pause of this process is not held against the client."""
         self._timer = self.loop.call_later(1, self._count_a_second)
-        self._waited_seconds = 0 if self._is_our_turn() else self._waited_seconds + 1
+        self._waited_seconds = 0 if self._client_is_waiting_for_us() else self._waited_seconds + 1
         if self._part is None:
             if self._waited_seconds > (self.timeout_keep_alive if self.cycle else PATIENCE_SECONDS):
                 self.transport.close()
         elif self._waited_seconds > PATIENCE_SECONDS:
             self._refuse(HTTPStatus.REQUEST_TIMEOUT, "request-timeout", "The request came too slowly. Send it again.")
 
-    def _is_our_turn(self) -> bool:
+    def _client_is_waiting_for_us(self) -> bool:
         if self.cycle is None or self.cycle.response_complete:
             return False
         return self._part != "body" or self.flow.read_paused or self.cycle.waiting_for_100_continue

@@ -55,7 +55,7 @@ async def serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
         access_log=False,  # A webhook's path holds its secret.
         log_level="error",
         log_config=None,  # So that its errors pass through our own scrubbing.
-        proxy_headers=False,  # The gate reads them, and only from trusted proxies.
+        proxy_headers=False,  # `Admission` reads them, and only from trusted proxies.
         server_header=False,
         timeout_keep_alive=75,  # Longer than clients and proxies keep a connection, or one is reset as it is reused.
         timeout_graceful_shutdown=_STOP_SECONDS,

@@ -1,4 +1,4 @@
-"""At overload, callers who will try again are turned away first. Daraja will not, so notices go last."""
+"""Load shedding. At overload, callers get 503 and try again. Webhooks are exempt, since M-Pesa does not try again."""
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 

@@ -9,8 +9,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from risiti.common.errors import Refusal, Unavailable
 
 MAX_UPLOADS = 4
-MAX_UPLOADS_PER_TENANT = 3  # So that no tenant takes every place.
-BODY_SECONDS = 600  # The largest file at 700 kbit/s. A sender that stalls must not keep its place.
+MAX_UPLOADS_PER_TENANT = 3  # So that no tenant takes every slot.
+BODY_SECONDS = 600  # The largest file at 700 kbit/s. A sender that stalls must not keep its slot.
 
 
 class TooSlow(Refusal):
@@ -19,9 +19,9 @@ class TooSlow(Refusal):
 
 
 class UploadLimit:
-    """A request takes its place when its body is first asked for.
+    """An upload takes one of the slots when its body is first read.
 
-    By then its caller is known, so a stranger takes none, and the API and the console each refuse in their own way.
+    By then it has been authenticated, so a stranger takes none, and the console can show a refusal as a page.
     """
 
     def __init__(self, app: ASGIApp, paths: Collection[str]) -> None:
@@ -39,7 +39,7 @@ class UploadLimit:
         async def admitted() -> Message:
             nonlocal tenant_id, deadline
             if tenant_id is None:
-                tenant_id = self._take_place(scope["state"]["caller"].tenant.id)
+                tenant_id = self._take_slot(scope["state"]["caller"].tenant.id)
                 deadline = asyncio.get_running_loop().time() + BODY_SECONDS
             try:
                 async with asyncio.timeout_at(deadline):
@@ -56,7 +56,7 @@ class UploadLimit:
             if tenant_id:
                 self._running -= Counter([tenant_id])
 
-    def _take_place(self, tenant_id: str) -> str:
+    def _take_slot(self, tenant_id: str) -> str:
         if self._running.total() >= MAX_UPLOADS or self._running[tenant_id] >= MAX_UPLOADS_PER_TENANT:
             detail = "Other files are being imported. Send this one again in a moment."
             raise Unavailable(detail, code="overloaded", retry_after=5)

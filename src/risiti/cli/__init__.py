@@ -1,4 +1,4 @@
-"""The command line: parse, call, present."""
+"""The command line. A command parses its options, calls a feature and prints the result."""
 
 import io
 import sys

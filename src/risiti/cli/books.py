@@ -3,7 +3,7 @@
 import typer
 
 from risiti.app import verify as verify_books
-from risiti.cli.shell import Json, console, run, show, with_engine
+from risiti.cli.shared import Json, console, run, show, with_engine
 from risiti.engine import database_url
 from risiti.infra.db import Database
 from risiti.infra.db.migrate import migrate as apply_migrations

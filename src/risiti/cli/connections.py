@@ -2,7 +2,7 @@
 
 import typer
 
-from risiti.cli.shell import Json, console, operator_at, show, with_engine
+from risiti.cli.shared import Json, as_operator_of_connection, console, show, with_engine
 from risiti.engine import Engine
 from risiti.features.connections import checkup
 
@@ -16,7 +16,7 @@ def check(id: str, json: Json = False) -> None:
     """Say what is wrong with a connection. Exits with 1 if anything is."""
 
     async def work(engine: Engine) -> checkup.Checkup:
-        return await checkup.check(engine, await operator_at(engine, id), id)
+        return await checkup.check(engine, await as_operator_of_connection(engine, id), id)
 
     result = with_engine(work)
     if json:
@@ -32,6 +32,6 @@ def register(id: str, json: Json = False) -> None:
     """Tell the provider where to send notices. Set RISITI_PUBLIC_URL as for `serve`."""
 
     async def work(engine: Engine) -> checkup.Registration:
-        return await checkup.register(engine, await operator_at(engine, id), id)
+        return await checkup.register(engine, await as_operator_of_connection(engine, id), id)
 
     show(with_engine(work), json)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from risiti.cli.shell import Json, TenantId, operator, show, with_engine
+from risiti.cli.shared import Json, TenantId, as_operator, show, with_engine
 from risiti.common.fields import parse
 from risiti.engine import Engine
 from risiti.tenants import staff
@@ -27,7 +27,7 @@ def link(
     form = parse(staff.Invitation, {"email": email, "role": role})
 
     async def work(engine: Engine) -> dict[str, Any]:
-        made = await staff.invite(engine.db, await operator(engine, tenant), form, engine.clock.now())
+        made = await staff.invite(engine.db, await as_operator(engine, tenant), form, engine.clock.now())
         member, url = made.member, made.url(engine.settings.public_url)
         return {"email": member.email, "role": member.role, "expires_at": member.link_until, "url": url}
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from risiti.cli.shell import Json, Port, console, run, stop_signal
+from risiti.cli.shared import Json, Port, console, run, stop_signal
 from risiti.infra.settings import Settings
 
 commands = typer.Typer()
@@ -22,7 +22,7 @@ def demo(
 ) -> None:
     """Watch one payment be reported four times and booked once, then explore a month of scratch data."""
     from risiti.api.server import bind
-    from risiti.cli import demo_story
+    from risiti.cli import demo_payment
     from risiti.testing.demo import month
     from risiti.testing.demo.installation import open_installation
 
@@ -30,14 +30,14 @@ def demo(
         stop = stop_signal()
         behind = timedelta() if once else month.LENGTH
         async with open_installation("Demo ISP", data_dir, bind("127.0.0.1", port), behind) as installation:
-            outcome = await demo_story.play(installation)
+            outcome = await demo_payment.run(installation)
             if once:
-                demo_story.tell(installation, outcome, serving=False, as_json=json)
+                demo_payment.report(installation, outcome, serving=False, as_json=json)
                 return outcome.verified
             with Console(stderr=True).status("Trading for a month on the simulators"):
                 await month.fill(installation)
             link, pay_page = await installation.console_link(), (await installation.call("GET", "/v1/pay-page"))["url"]
-            demo_story.tell(installation, outcome, serving=True, as_json=json, console=link, pay_page=pay_page)
+            demo_payment.report(installation, outcome, serving=True, as_json=json, console=link, pay_page=pay_page)
             if not json:
                 console.print(f"The pay page (try account AC-1001):\n{pay_page}\n")
                 console.print(f"The console, with a month of trade (the link works once):\n{link}", style="bold")
@@ -45,5 +45,5 @@ def demo(
             return outcome.verified
 
     with tempfile.TemporaryDirectory(prefix="risiti-demo-") as scratch:
-        verified = run(main(Path(scratch)), Settings.scratch(log_level="error"))  # The month's mishaps are meant.
+        verified = run(main(Path(scratch)), Settings.scratch(log_level="error"))  # Its faults are deliberate.
     raise typer.Exit(0 if verified else 1)

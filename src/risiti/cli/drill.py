@@ -12,7 +12,7 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from risiti.cli.shell import Json, console, run, show
+from risiti.cli.shared import Json, console, run, show
 from risiti.common.money import Money
 from risiti.infra.settings import Settings
 
@@ -71,7 +71,7 @@ def drill(
         head = {"passed": outcome.passed, "seed": seed, "payments": payments, "kills": sum(outcome.kills.values())}
         show(head | counts | {"details": outcome}, json)
     else:
-        _tell(outcome, payments, seed)
+        _print_outcome(outcome, payments, seed)
     raise typer.Exit(0 if outcome.passed else 1)
 
 
@@ -79,7 +79,7 @@ def _first(error: Exception) -> Exception:
     return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
 
 
-def _tell(outcome: "Outcome", payments: int, seed: int) -> None:
+def _print_outcome(outcome: "Outcome", payments: int, seed: int) -> None:
     kills = sum(outcome.kills.values())
     console.print(f"{payments:,} payments and {kills} kills in {outcome.seconds:.0f} s, with seed {seed}.\n")
     for title, counts in {

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from risiti.cli.reconcile import When
-from risiti.cli.shell import Json, TenantId, console, operator, show, with_engine
+from risiti.cli.shared import Json, TenantId, as_operator, console, show, with_engine
 from risiti.common.fields import parse
 from risiti.common.money import Money
 from risiti.engine import Engine
@@ -37,7 +37,7 @@ def import_customers(
     data = file.read_bytes()
 
     async def work(engine: Engine) -> Imported:
-        return await customers.run(engine.books, await operator(engine, tenant), data, options)
+        return await customers.run(engine.books, await as_operator(engine, tenant), data, options)
 
     result = with_engine(work)
     if json:
@@ -75,7 +75,7 @@ def export(sheet: Sheet, since: When = None, until: When = None, tenant: TenantI
     """Print receipts or the journal as CSV, from --since up to but not including --until."""
 
     async def work(engine: Engine) -> None:
-        caller = await operator(engine, tenant)
+        caller = await as_operator(engine, tenant)
         async for chunk in export_sheet(engine.db, caller.tenant, sheet, since, until):
             sys.stdout.buffer.write(chunk)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from risiti.cli.shell import Json, TenantId, console, operator, run, show, with_engine
+from risiti.cli.shared import Json, TenantId, as_operator, console, run, show, with_engine
 from risiti.engine import Engine
 from risiti.features.operations import backups, holds, key_reset, pruning, rotation
 from risiti.features.operations.backups import Manifest
@@ -116,7 +116,7 @@ def release(
     """Let one tenant's sends and cut-offs go on."""
 
     async def work(engine: Engine) -> dict[str, Any]:
-        actor = (await operator(engine, tenant)).actor
+        actor = (await as_operator(engine, tenant)).actor
         switch = await holds.release(engine, actor, force=force, send_waiting=send_waiting)
         return {"released": actor.tenant_id, "cutoffs": switch.state, "waiting_for_cut_off": switch.waiting}
 

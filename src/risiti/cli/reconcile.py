@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from risiti.cli.shell import Json, console, operator_at, show, with_engine
+from risiti.cli.shared import Json, as_operator_of_connection, console, show, with_engine
 from risiti.common.clock import iso
 from risiti.common.fields import parse
 from risiti.common.money import Money
@@ -44,7 +44,7 @@ def reconcile(connection: str, since: When = None, until: When = None, json: Jso
     """Ask a connection's provider what moved, and book what is new."""
 
     async def work(engine: Engine) -> Report:
-        caller = await operator_at(engine, connection)
+        caller = await as_operator_of_connection(engine, connection)
         window = {"since": at_home(since, caller.tenant), "until": at_home(until, caller.tenant)}
         return await pulls.on_demand(engine, caller, connection, parse(pulls.Window, window))
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from risiti.cli.shell import Json, Port, console, run, show, stop_signal
+from risiti.cli.shared import Json, Port, console, run, show, stop_signal
 from risiti.infra.settings import Settings
 
 commands = typer.Typer()

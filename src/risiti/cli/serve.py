@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from risiti.app import watching_the_clock, working
-from risiti.cli.shell import Port, run, stop_signal
+from risiti.cli.shared import Port, run, stop_signal
 from risiti.engine import Engine, open_engine
 from risiti.features.operations import holds, metrics, pruning
 from risiti.infra.logs import log
@@ -38,7 +38,7 @@ def serve(
 
     async def serve_here(stop: asyncio.Event) -> None:
         from risiti.api.app import create_app
-        from risiti.api.observe import Observed
+        from risiti.api.request_log import RequestLog
 
         async with AsyncExitStack() as stack:
             engine = await stack.enter_async_context(open_engine(settings))
@@ -46,11 +46,11 @@ def serve(
             if workers > 1:
                 children = await stack.enter_async_context(asyncio.TaskGroup())
                 for _ in range(workers - 1):
-                    children.create_task(_keep_child(listener, worker, stop))
+                    children.create_task(_supervise_child(listener, worker, stop))
             await stack.enter_async_context(working(engine) if worker else watching_the_clock(engine))
             counts = await stack.enter_async_context(metrics.counting(engine.db))
-            await stack.enter_async_context(server.serving(Observed(create_app(engine), counts), listener))
-            _calm_the_collector()
+            await stack.enter_async_context(server.serving(RequestLog(create_app(engine), counts), listener))
+            _tune_garbage_collector()
             if inherited is None:
                 print(f"Serving on {url}", flush=True)
             await stop.wait()
@@ -65,12 +65,12 @@ def serve(
 
 
 async def _prepare(engine: Engine) -> None:
-    await holds.place(engine)  # A restore may have been killed before it did.
+    await holds.place(engine)  # In case a restore was killed before it placed its hold.
     await pruning.set_timer(engine.db, engine.clock.now())
 
 
-def _calm_the_collector() -> None:
-    """What start-up made lives for ever, and a batch's rows die together: scanning either for cycles is wasted."""
+def _tune_garbage_collector() -> None:
+    """Objects from start-up are never freed, and a batch's rows are freed together, so neither needs scanning."""
     gc.freeze()
     gc.set_threshold(20_000)
 
@@ -86,7 +86,7 @@ def _stop_with_parent(stop: asyncio.Event) -> None:
     loop.add_reader(sys.stdin, orphaned)
 
 
-async def _keep_child(listener: socket.socket, worker: bool, stop: asyncio.Event) -> None:
+async def _supervise_child(listener: socket.socket, worker: bool, stop: asyncio.Event) -> None:
     """One more process on the same socket, replaced if it dies."""
     handle = os.dup(listener.fileno())
     command = ["-P", "-m", "risiti", "serve", f"--inherited={handle}", "--worker" if worker else "--no-worker"]
@@ -116,7 +116,7 @@ def worker() -> None:
         async with open_engine(settings) as engine:
             await _prepare(engine)
             async with working(engine):
-                _calm_the_collector()
+                _tune_garbage_collector()
                 print("Working", flush=True)
                 await stop.wait()
 

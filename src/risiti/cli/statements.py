@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from risiti.cli.reconcile import When, show_report
-from risiti.cli.shell import Json, operator_at, with_engine
+from risiti.cli.shared import Json, as_operator_of_connection, with_engine
 from risiti.common.fields import parse
 from risiti.engine import Engine
 from risiti.features.reconciliation.report import Report
@@ -35,7 +35,7 @@ def import_(
         data = opened.read(MAX_BYTES + 1)  # Enough to be refused.
 
     async def work(engine: Engine) -> Report:
-        caller = await operator_at(engine, connection)
+        caller = await as_operator_of_connection(engine, connection)
         given = {"connection": connection, "dry_run": dry_run, "mapping": mapping, "filename": file.name}
         form = parse(StatementImport, given | {"since": at_home(since, caller.tenant)})
         errors = Console(stderr=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from risiti.cli.shell import Json, TenantId, operator, show, with_engine
+from risiti.cli.shared import Json, TenantId, as_operator, show, with_engine
 from risiti.common.errors import Invalid
 from risiti.common.fields import parse
 from risiti.engine import Engine
@@ -67,7 +67,7 @@ def _change(
     tenant: str | None, change: Callable[[Sql, Actor, T, datetime], Awaitable[tenants.Tenant]], to: T, json: bool
 ) -> None:
     async def work(engine: Engine) -> tenants.Tenant:
-        caller = await operator(engine, tenant)
+        caller = await as_operator(engine, tenant)
         async with engine.db.transaction() as tx:
             return await change(tx, caller.actor, to, engine.clock.now())
 
@@ -102,7 +102,7 @@ def export_tenant(file: Path, tenant: TenantId = None, json: Json = False) -> No
     """Write all of a tenant's data, and none of its secrets, to a zip of JSON lines."""
 
     async def work(engine: Engine) -> dict[str, int]:
-        return await export.export(engine, (await operator(engine, tenant)).actor, file)
+        return await export.export(engine, (await as_operator(engine, tenant)).actor, file)
 
     show(with_engine(work), json)
 
@@ -133,7 +133,7 @@ def limit(
     form = parse(limits.Limit, {"currency": currency, "per_payout_minor": per_payout_minor, "daily_minor": daily_minor})
 
     async def work(engine: Engine) -> limits.Limit:
-        return await limits.put(engine.db, await operator(engine, tenant), form, engine.clock.now())
+        return await limits.put(engine.db, await as_operator(engine, tenant), form, engine.clock.now())
 
     show(with_engine(work), json)
 
@@ -146,7 +146,7 @@ def create_key(
     form = parse(NewKey, {"name": name, "payouts": payouts, "manage": manage})
 
     async def work(engine: Engine) -> keys.IssuedKey:
-        caller = await operator(engine, tenant)
+        caller = await as_operator(engine, tenant)
         async with engine.db.transaction() as tx:
             return await keys.create(tx, caller, form, engine.clock.now())
 
@@ -158,7 +158,7 @@ def list_keys(tenant: TenantId = None, json: Json = False) -> None:
     """List the newest 500 keys."""
 
     async def work(engine: Engine) -> list[keys.KeyView]:
-        return (await keys.find(engine.db, (await operator(engine, tenant)).tenant.id, Paging(500))).data
+        return (await keys.find(engine.db, (await as_operator(engine, tenant)).tenant.id, Paging(500))).data
 
     show(with_engine(work), json)
 
@@ -169,7 +169,7 @@ def rotate_key(id: str, grace_seconds: int = 0, tenant: TenantId = None, json: J
     form = parse(Rotation, {"grace_seconds": grace_seconds})
 
     async def work(engine: Engine) -> keys.IssuedKey:
-        caller = await operator(engine, tenant)
+        caller = await as_operator(engine, tenant)
         async with engine.db.transaction() as tx:
             return await keys.rotate(tx, caller, id, form, engine.clock.now())
 
@@ -181,7 +181,7 @@ def trust_key(id: str, tenant: TenantId = None, json: Json = False) -> None:
     """After a restore, give a key its permissions back. Ask the owner first whether it had been revoked."""
 
     async def work(engine: Engine) -> keys.KeyView:
-        caller = await operator(engine, tenant)
+        caller = await as_operator(engine, tenant)
         async with engine.db.transaction() as tx:
             return await keys.trust(tx, caller.actor, id, engine.clock.now())
 
@@ -193,7 +193,7 @@ def revoke_key(id: str, tenant: TenantId = None, json: Json = False) -> None:
     """Stop a key at once."""
 
     async def work(engine: Engine) -> keys.KeyView:
-        caller = await operator(engine, tenant)
+        caller = await as_operator(engine, tenant)
         async with engine.db.transaction() as tx:
             return await keys.revoke(tx, caller, id, engine.clock.now())
 

@@ -1,4 +1,4 @@
-"""The shapes of what users send, shared by every door."""
+"""The types of the fields that users send, and what to say when one is wrong. The API, console and CLI share them."""
 
 import difflib
 import json
@@ -18,11 +18,12 @@ from pydantic import (
     StringConstraints,
     ValidationError,
 )
+from pydantic_core import ErrorDetails
 
 from risiti.common.errors import Invalid
 from risiti.common.money import MAX_MINOR, exponent
 
-_METADATA_BYTES = 8192  # It rides in every event, and a webhook should stay under 20 kB.
+_METADATA_BYTES = 8192  # It is sent in every event, and a webhook should stay under 20 kB.
 _METADATA_DEPTH = 8
 _PROBLEMS_SHOWN = 20
 
@@ -55,23 +56,34 @@ def parse(form: type[F], values: Any, *under: str) -> F:
     try:
         return form.model_validate(values)
     except ValidationError as error:
-        raise invalid([((*under, *each["loc"]), each["msg"]) for each in error.errors()]) from None
+        raise invalid([((*under, *each["loc"]), problem_of(each)) for each in error.errors()]) from None
 
 
-def invalid(errors: Sequence[tuple[Sequence[str | int], str]]) -> Invalid:
+def invalid(problems: Sequence[tuple[Sequence[str | int], str]]) -> Invalid:
+    """One refusal for several problems, each given with the path of its field."""
     first, *others = [
-        (".".join(str(part)[:100] for part in path), _in_words(message)) for path, message in errors[:_PROBLEMS_SHOWN]
+        (".".join(str(part)[:100] for part in path), problem) for path, problem in problems[:_PROBLEMS_SHOWN]
     ]
     return Invalid(*first, *others)
 
 
-def _in_words(message: str) -> str:
-    """Pydantic's message, for someone who does not read regular expressions."""
-    if not (mismatch := re.fullmatch(r"String should match pattern '(.*)'", message)):
-        return "is needed." if message == "Field required" else message.removeprefix("Value error, ")
-    if digits := re.fullmatch(r"\^\[0-9\]\{(\d+),(\d+)\}\$", mismatch[1]):
+def problem_of(error: ErrorDetails) -> str:
+    """What is wrong with a field, chosen by the error's type, since pydantic may reword its messages."""
+    match error["type"]:
+        case "missing":
+            return "is needed."
+        case "value_error":  # One of our own validators raised it.
+            return str(error["ctx"]["error"])
+        case "string_pattern_mismatch":
+            return _pattern_in_words(error["ctx"]["pattern"])
+    return error["msg"]
+
+
+def _pattern_in_words(pattern: str) -> str:
+    """Users are never shown a regular expression."""
+    if digits := re.fullmatch(r"\^\[0-9\]\{(\d+),(\d+)\}\$", pattern):
         return f"must be {digits[1]} to {digits[2]} digits."
-    return _PATTERNS_IN_WORDS.get(mismatch[1], "is not in the right form. Look for a stray or missing character.")
+    return _PATTERNS_IN_WORDS.get(pattern, "is not in the right form. Look for a stray or missing character.")
 
 
 def not_among(typed: str, known: Collection[str], what: str) -> str:

@@ -1,1 +1,1 @@
-"""The web console and the pay page: parse, call, present."""
+"""The web console and the pay page. A handler parses its form, calls a feature and renders a template."""

@@ -1,4 +1,4 @@
-"""What every request to the console passes: its session, its role, and for a form, its token."""
+"""Serves the console. It checks each request's session and role, and each form's token, before the handler runs."""
 
 import hashlib
 from urllib.parse import urlencode
@@ -11,9 +11,9 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from risiti.common.errors import Conflict, Forbidden, Refusal, Unauthorized
-from risiti.console import forms, rendering, routing, words
+from risiti.console import forms, labels, rendering, routing
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Route
-from risiti.console.visit import Visit
 from risiti.idempotency import Keyed, Reply
 from risiti.idempotency.keys import KeyReused
 from risiti.idempotency.leases import Lease, StillRunning, slot_of
@@ -32,7 +32,7 @@ class Crashed(Refusal):
 
 
 def mount(fallback: ASGIApp) -> ASGIApp:
-    """Takes the paths that start as one of its routes does, such as /console, and passes the others on."""
+    """Serves the paths under /console and /pay, and passes the others to `fallback`."""
     ours = {route.path.split("/")[1] for route in routing.routes()}
     console = GZipMiddleware(_serve, compresslevel=5)
 
@@ -47,85 +47,85 @@ def uploads() -> dict[str, int]:
 
 
 async def _serve(scope: Scope, receive: Receive, send: Send) -> None:
-    visit = Visit(Request(scope, receive), routing.find)
+    request = ConsoleRequest(Request(scope, receive), routing.find)
     try:
-        response = await _answer(visit)
+        response = await _answer(request)
     except ClientDisconnect:
         return
     except Refusal as refusal:
-        response = _problem(visit, refusal)
+        response = _problem(request, refusal)
     except Exception:
         log.exception("request_crashed")
-        response = _problem(visit, Crashed("Something went wrong on our side. It is safe to reload this page."))
+        response = _problem(request, Crashed("Something went wrong on our side. It is safe to reload this page."))
     finally:
-        await visit.form.close()
+        await request.form.close()
     for name, value in rendering.HEADERS.items():
         response.headers.setdefault(name, value)
     await response(scope, receive, send)
 
 
-async def _answer(visit: Visit) -> Response:
-    method = visit.request.method.replace("HEAD", "GET")
-    if not (found := routing.find(method, visit.path)):
+async def _answer(request: ConsoleRequest) -> Response:
+    method = request.http.method.replace("HEAD", "GET")
+    if not (found := routing.find(method, request.path)):
         raise NoSuchPage("There is no such page.")
     route, parameters = found
     if route.role != "public":
-        visit.session = await sessions.resume(visit.db, visit.cookie("session"), visit.address, visit.now)
-        if visit.session is None:
+        request.session = await sessions.resume(request.db, request.cookie("session"), request.address, request.now)
+        if request.session is None:
             if method == "POST":
-                return visit.done("You had been signed out, so nothing was done.", "/console/sign-in")
-            return visit.done(to="/console/sign-in?" + urlencode({"next": visit.here}))
-    _require_role(visit, route)
+                return request.done("You had been signed out, so nothing was done.", "/console/sign-in")
+            return request.done(to="/console/sign-in?" + urlencode({"next": request.here}))
+    _require_role(request, route)
     if method == "GET":
-        return await route.handler(visit, **parameters)
-    if visit.session:
-        visit.request.state.caller = visit.caller  # Uploads are counted by tenant, as their bodies are read.
-    await _read_form(visit, route)
-    origin = visit.own_page(visit.text("_page"))
-    visit.here = origin or URL("/console")
+        return await route.handler(request, **parameters)
+    if request.session:
+        request.http.state.caller = request.caller  # Uploads are counted by tenant, as their bodies are read.
+    await _read_form(request, route)
+    origin = request.own_page(request.text("_page"))
+    request.here = origin or URL("/console")
     try:
-        return await _act_once(visit, route, parameters)
+        return await _act_once(request, route, parameters)
     except Refusal as refusal:
         if origin is None:
             raise
-        return await _show_again(visit, refusal)
+        return await _show_again(request, refusal)
 
 
-def _require_role(visit: Visit, route: Route) -> None:
+def _require_role(request: ConsoleRequest, route: Route) -> None:
     if route.role == "public":
         return
-    if visit.session is None:
+    if request.session is None:
         raise Unauthorized("Sign in first.")
-    if not visit.may(route.role):
-        role = words.ROLES[visit.session.member.role].lower()
-        raise Forbidden(f"Your role ({role}) does not allow this. Ask the owner of {visit.tenant.name}.")
+    if not request.may(route.role):
+        role = labels.ROLES[request.session.member.role].lower()
+        raise Forbidden(f"Your role ({role}) does not allow this. Ask the owner of {request.tenant.name}.")
 
 
-async def _read_form(visit: Visit, route: Route) -> None:
+async def _read_form(request: ConsoleRequest, route: Route) -> None:
     try:
-        form = await visit.request.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=route.max_bytes or 1 << 20)
+        form = await request.http.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=route.max_bytes or 1 << 20)
     except HTTPException as error:
         raise Refusal(f"That form could not be read. {error.detail}") from None
-    visit.form = form
+    request.form = form
     if any(isinstance(value, str) and "\x00" in value for _, value in form.multi_items()):
         raise Refusal("A form may not hold a NUL character.")
 
 
-async def _act_once(visit: Visit, route: Route, parameters: dict[str, str]) -> Response:
+async def _act_once(request: ConsoleRequest, route: Route, parameters: dict[str, str]) -> Response:
     """A second submission waits for the first, and gets its answer."""
-    if visit.request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+    if request.http.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
         raise forms.StaleForm
-    nonce, vault = forms.nonce_of(visit.text("_token"), visit.secret), visit.engine.vault
-    visit.keyed = Keyed(f"console:{nonce}", await _fingerprint(visit))
-    slot = slot_of("console", visit.secret, visit.path, nonce)
-    lease = await visit.engine.leases.acquire(slot, visit.keyed.request_hash)
+    nonce, vault = forms.nonce_of(request.text("_token"), request.secret), request.engine.vault
+    request.keyed = Keyed(f"console:{nonce}", await _fingerprint(request))
+    slot = slot_of("console", request.secret, request.path, nonce)
+    lease = await request.engine.leases.acquire(slot, request.keyed.request_hash)
     if not isinstance(lease, Lease):
         first = Reply.replay_of(vault.unseal(lease, slot))
         response = Response(first.body, first.status)
         response.raw_headers = list(first.headers)
         return response
     try:
-        response = await route.handler(visit, **parameters)
+        response = await route.handler(request, **parameters)
     except BaseException as error:
         await lease.release(forget=isinstance(error, Refusal) and not lease.resumed)
         raise
@@ -133,10 +133,10 @@ async def _act_once(visit: Visit, route: Route, parameters: dict[str, str]) -> R
     return response
 
 
-async def _fingerprint(visit: Visit) -> str:
-    """It takes in the token's signature, which is stored nowhere, so it cannot be used to guess a password."""
-    digest = hashlib.sha256(ascii(visit.path).encode())
-    for name, value in visit.form.multi_items():
+async def _fingerprint(request: ConsoleRequest) -> str:
+    """A hash of the form. It covers the token, which is never stored, so it is no help in guessing a password."""
+    digest = hashlib.sha256(ascii(request.path).encode())
+    for name, value in request.form.multi_items():
         if isinstance(value, UploadFile):
             digest.update(await value.read())
             await value.seek(0)
@@ -145,26 +145,26 @@ async def _fingerprint(visit: Visit) -> str:
     return digest.hexdigest()
 
 
-async def _show_again(visit: Visit, refusal: Refusal) -> Response:
+async def _show_again(request: ConsoleRequest, refusal: Refusal) -> Response:
     """The page that held the form, with the refusal beside it."""
-    typed = {name: value for name, value in visit.form.items() if isinstance(value, str)}
-    token: str | None = visit.text("_token")  # Kept, in case the refused try had an effect after all.
-    name = visit.text("_form")
+    typed = {name: value for name, value in request.form.items() if isinstance(value, str)}
+    token: str | None = request.text("_token")  # Kept, in case the refused try had an effect after all.
+    name = request.text("_form")
     if isinstance(refusal, forms.StaleForm):
-        name, token = "", None  # What another site typed is not offered for a click.
+        name, token = "", None  # Another site may have sent these values, so they are not filled in again.
     elif isinstance(refusal, KeyReused):
         name, token = "", None
         refusal = Conflict("That form was sent before with other values. Check what it did before you send another.")
     elif isinstance(refusal, StillRunning):
         refusal = Conflict("That is still being done. Send the form again, unchanged, to see the result.")
-    visit.refused = forms.Refused(refusal, name, typed, token)
-    if not (found := routing.find("GET", visit.here.path)):
+    request.refused = forms.Refused(refusal, name, typed, token)
+    if not (found := routing.find("GET", request.here.path)):
         raise refusal
     route, parameters = found
-    _require_role(visit, route)
-    return await route.handler(visit, **parameters)
+    _require_role(request, route)
+    return await route.handler(request, **parameters)
 
 
-def _problem(visit: Visit, refusal: Refusal) -> Response:
-    visit.refused = forms.Refused(refusal, "", {}, None)
-    return visit.render("problem.html", status=refusal.status, lines=visit.refused.rest())
+def _problem(request: ConsoleRequest, refusal: Refusal) -> Response:
+    request.refused = forms.Refused(refusal, "", {}, None)
+    return request.render("problem.html", status=refusal.status, lines=request.refused.rest())

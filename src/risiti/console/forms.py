@@ -26,7 +26,7 @@ class StaleForm(Forbidden):
 
 
 def new_token(secret: str) -> str:
-    """The nonce names one filling of one form. The signature ties it to one browser, which stops CSRF."""
+    """The nonce identifies one form on one page. The signature ties it to one browser, which stops CSRF."""
     return _signed(secret, secrets.token_hex(16))
 
 
@@ -46,7 +46,7 @@ def minor_units(typed: str, currency: str, name: str = "amount") -> int:
         raise Invalid(name, "must be a number such as 1,500 or 1500.50.")
     whole, decimals = re.sub("[, ]", "", match["whole"]), match["decimals"] or ""
     try:
-        # Counted as typed, zeros too: where a point marks thousands, 5.000 is not five.
+        # Trailing zeros count, since someone who marks thousands with a point does not mean five by 5.000.
         if len(decimals[1:]) > max(exponent(currency), 2):
             raise ValueError(f"it has more decimal places than {currency} has")
         for sign in filter(None, (match["before"].strip(), match["after"].strip())):
@@ -59,7 +59,7 @@ def minor_units(typed: str, currency: str, name: str = "amount") -> int:
 
 @dataclass
 class Refused:
-    """Each part of it is shown once: beside its field, else above its form, else at the top of the page."""
+    """A refused submission. Each problem is shown once: beside its field, else above its form, else atop the page."""
 
     refusal: Refusal
     form: str
@@ -85,14 +85,14 @@ def _at_input(name: str, problem: str) -> tuple[str, str]:
 
 
 def sentence(label: str, problem: str) -> str:
-    """Our own problems continue from a field's name, and pydantic's stand alone."""
+    """Joins a label to a problem. Ours start in lower case ("is needed"), and pydantic's are whole sentences."""
     text = f"{label}: {problem}" if label and problem[:1].isupper() else f"{label} {problem}".strip()
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
 
 
 @dataclass(frozen=True, slots=True)
-class Shown:
-    """What the macros of one form share."""
+class OpenForm:
+    """A form that is being drawn, as the macros in `ui.html` see it."""
 
     name: str
     number: int

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 from risiti.common import fields
 from risiti.common.errors import Invalid
 from risiti.common.money import Money
-from risiti.console import forms, words
-from risiti.console.visit import Visit
+from risiti.console import forms, labels
+from risiti.console.request import ConsoleRequest
 
 Kind = Literal[
     "text", "password", "number", "money", "moment", "checkbox", "select", "choices", "long", "lines", "json"
@@ -47,36 +47,36 @@ class Input:
             value = value.get(part) if value else None
         return self.default if stored is None else value
 
-    def shown(self, visit: Visit, stored: Mapping[str, Any] | None) -> Any:
+    def shown(self, request: ConsoleRequest, stored: Mapping[str, Any] | None) -> Any:
         value = self.stored_in(stored)
         if value is None or self.kind == "password":
             return None
         if self.kind == "money" and stored:
             return Money(value, stored["currency"]).major
         if isinstance(value, datetime):
-            return f"{value.astimezone(ZoneInfo(visit.tenant.time_zone)):%Y-%m-%dT%H:%M:%S}"
+            return f"{value.astimezone(ZoneInfo(request.tenant.time_zone)):%Y-%m-%dT%H:%M:%S}"
         if self.kind == "lines":
             return "\n".join(map(str, value))
         return json.dumps(value, indent=2) if self.kind == "json" else value
 
-    def typed(self, visit: Visit) -> Any:
+    def typed(self, request: ConsoleRequest) -> Any:
         """None for a blank."""
         if self.kind == "choices":
-            return [option for option in self.options if visit.text(f"{self.name}:{option}")] or None
-        text = visit.text(self.name).replace("\r\n", "\n")
+            return [option for option in self.options if request.text(f"{self.name}:{option}")] or None
+        text = request.text(self.name).replace("\r\n", "\n")
         if self.kind == "checkbox":
             return bool(text)
         if not text:
             return None
         match self.kind:
             case "money":
-                return forms.minor_units(text, visit.text("currency").upper(), self.name)
+                return forms.minor_units(text, request.text("currency").upper(), self.name)
             case "number":
                 if not _WHOLE.fullmatch(text):
                     raise Invalid(self.name, "must be a whole number.")
                 return int(text.replace(",", ""))
             case "moment":
-                return visit.moment(self.name)
+                return request.moment(self.name)
             case "lines":
                 return [line.strip() for line in text.splitlines() if line.strip()]
             case "json":
@@ -106,7 +106,7 @@ class ModelForm(Generic[fields.F]):
         found = {each.path: each for each in self._inputs(schema, schema.get("$defs", {}), "")}
         return [found[path] for path in dict.fromkeys([*self.says, *found]) if path in found]
 
-    def values(self, visit: Visit, *, editing: bool = False) -> dict[str, Any]:
+    def values(self, request: ConsoleRequest, *, editing: bool = False) -> dict[str, Any]:
         """A blank is left out of a new thing. In an edit it clears the field, but keeps a secret."""
         values: dict[str, Any] = {}
         for each in self.inputs:
@@ -114,16 +114,16 @@ class ModelForm(Generic[fields.F]):
             within = values
             for parent in parents:
                 within = within.setdefault(parent, {})
-            if (typed := each.typed(visit)) is not None:
+            if (typed := each.typed(request)) is not None:
                 within[name] = typed
-            elif editing and (each.kind != "password" or visit.text(f"{each.name}:remove")):
+            elif editing and (each.kind != "password" or request.text(f"{each.name}:remove")):
                 if each.required:
                     raise Invalid(each.name, "is needed.")
                 within[name] = None if each.nullable else [] if each.kind in ("lines", "choices") else each.default
         return values
 
-    def parse(self, visit: Visit, **given: Any) -> fields.F:
-        return fields.parse(self.model, self.values(visit) | given)
+    def parse(self, request: ConsoleRequest, **given: Any) -> fields.F:
+        return fields.parse(self.model, self.values(request) | given)
 
     def _inputs(self, model: Schema, definitions: Schema, prefix: str) -> Iterator[Input]:
         for name, whole in model["properties"].items():
@@ -135,7 +135,7 @@ class ModelForm(Generic[fields.F]):
             if required and "properties" in schema:
                 yield from self._inputs(schema, definitions, f"{path}.")
                 continue
-            options = self.options.get(path, {each: words.plain(each) for each in schema.get("enum", ())})
+            options = self.options.get(path, {each: labels.from_name(each) for each in schema.get("enum", ())})
             said = self.says.get(path) or _label(name)
             label, hint = (said, whole.get("description", "").replace("`", "")) if isinstance(said, str) else said
             yield Input(

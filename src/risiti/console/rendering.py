@@ -1,4 +1,4 @@
-"""Templates, static files, and the headers that every page bears."""
+"""Templates, static files, and the headers that every page is sent with."""
 
 import hashlib
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse
 
 from risiti.common.clock import iso
 from risiti.common.money import Money
-from risiti.console import story, words
+from risiti.console import labels, timeline
 
 STATIC = {each.name: each.read_bytes() for each in (files("risiti.console") / "static").iterdir()}
 
@@ -53,7 +53,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(static=_static_url, words=words, story=story, Money=Money)
+_templates.globals.update(static=_static_url, labels=labels, timeline=timeline, Money=Money)
 _templates.filters.update(local=_local, iso=iso, thousands="{:,}".format)
 
 

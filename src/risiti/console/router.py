@@ -29,7 +29,7 @@ Finder = Callable[[str, str], tuple[Route, dict[str, str]] | None]
 
 
 class Router:
-    """A handler takes the `Visit`, then the path's parameters by name."""
+    """A handler takes the `ConsoleRequest`, then the path's parameters by name."""
 
     def __init__(self) -> None:
         self.routes: list[Route] = []

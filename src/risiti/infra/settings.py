@@ -1,5 +1,6 @@
 """What the operator sets, from `RISITI_*` environment variables."""
 
+import re
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from risiti.common.errors import SetupError
+from risiti.common.fields import problem_of
 
 IpRange = IPv4Network | IPv6Network
 
@@ -17,7 +19,15 @@ def _split(value: Any) -> Any:
 
 
 IpRanges = Annotated[tuple[IpRange, ...], NoDecode, BeforeValidator(_split)]
-BaseUrl = Annotated[str, Field(pattern=r"^https?://[^\s?#]+$"), AfterValidator(lambda url: url.rstrip("/"))]
+
+
+def _base_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s?#]+", url):
+        raise ValueError("must be a URL that starts with https:// or http://, with no spaces and no query")
+    return url.rstrip("/")
+
+
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
 
 _SAFARICOM = tuple(
     IPv4Network(f"196.201.{block}.{host}")
@@ -59,4 +69,4 @@ class Settings(BaseSettings):
             return cls(**overrides)
         except ValidationError as error:
             first = error.errors()[0]
-            raise SetupError(f"RISITI_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+            raise SetupError(f"RISITI_{str(first['loc'][0]).upper()}: {problem_of(first).removesuffix('.')}.") from None

@@ -11,7 +11,7 @@ from yarl import URL
 
 from risiti.api import server
 from risiti.api.app import create_app
-from risiti.api.observe import Observed
+from risiti.api.request_log import RequestLog
 from risiti.features.operations import metrics
 from risiti.infra import logs
 from risiti.infra.logs import log
@@ -68,7 +68,7 @@ async def test_metrics_are_private_and_add_up_over_processes(world, merchant, mp
 async def test_a_request_is_logged_by_its_template_under_the_id_in_its_reply(world, merchant, mpesa, logged):
     listener, customer = server.bind("127.0.0.1", 0), await merchant.customer("AB102")
     url, secret = server.local_url(listener), URL(mpesa.webhook_url).parts[3]
-    async with server.serving(Observed(create_app(world.engine), metrics.RequestCounts()), listener):
+    async with server.serving(RequestLog(create_app(world.engine), metrics.RequestCounts()), listener):
         await mpesa.confirm("UAA1000001", 10, "AB102", server=url)
         replies = [
             await merchant.via(url).request("GET", f"/v1/customers/{customer['id']}?phone=0700000001"),

@@ -2,8 +2,8 @@ from starlette.responses import Response
 
 from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.console.visit import Visit
 from risiti.features.webhooks import endpoints
 from risiti.features.webhooks.endpoints import EndpointChange, NewEndpoint
 
@@ -13,42 +13,44 @@ _PATH = "/console/setup/endpoints"
 _FORM = ModelForm(NewEndpoint, {"url": "URL", "types": ("Events", "Such as order.paid. Leave it empty for all.")})
 
 
-def _shown_once(visit: Visit, secret: str, more: str = "") -> Response:
+def _shown_once(request: ConsoleRequest, secret: str, more: str = "") -> Response:
     advice = f"Your program checks each webhook's signature with it. Copy it now, since it is not shown again. {more}"
-    return visit.render("setup/secret.html", title="The endpoint's secret", secret=secret, advice=advice)
+    return request.render("setup/secret.html", title="The endpoint's secret", secret=secret, advice=advice)
 
 
 @router.page(_PATH, "owner")
-async def listing(visit: Visit) -> Response:
-    page = await endpoints.find(visit.db, visit.tenant.id, visit.paging)
-    return visit.render("setup/endpoints.html", page=page, form=_FORM)
+async def listing(request: ConsoleRequest) -> Response:
+    page = await endpoints.find(request.db, request.tenant.id, request.paging)
+    return request.render("setup/endpoints.html", page=page, form=_FORM)
 
 
 @router.action(_PATH, "owner")
-async def create(visit: Visit) -> Response:
-    return _shown_once(visit, (await endpoints.create(visit.engine, visit.caller, _FORM.parse(visit))).secret)
+async def create(request: ConsoleRequest) -> Response:
+    return _shown_once(request, (await endpoints.create(request.engine, request.caller, _FORM.parse(request))).secret)
 
 
 @router.page(_PATH + "/{id}", "owner")
-async def show(visit: Visit, id: str) -> Response:
-    endpoint = await endpoints.get(visit.db, visit.tenant.id, id)
-    return visit.render("setup/endpoint.html", form=_FORM, stored=endpoint.model_dump())
+async def show(request: ConsoleRequest, id: str) -> Response:
+    endpoint = await endpoints.get(request.db, request.tenant.id, id)
+    return request.render("setup/endpoint.html", form=_FORM, stored=endpoint.model_dump())
 
 
 @router.action(_PATH + "/{id}", "owner")
-async def change(visit: Visit, id: str) -> Response:
-    await endpoints.get(visit.db, visit.tenant.id, id)
-    await endpoints.change(visit.engine, visit.caller, id, parse(EndpointChange, _FORM.values(visit, editing=True)))
-    return visit.done("Saved.", _PATH)
+async def change(request: ConsoleRequest, id: str) -> Response:
+    await endpoints.get(request.db, request.tenant.id, id)
+    await endpoints.change(
+        request.engine, request.caller, id, parse(EndpointChange, _FORM.values(request, editing=True))
+    )
+    return request.done("Saved.", _PATH)
 
 
 @router.action(_PATH + "/{id}/switch", "owner")
-async def switch(visit: Visit, id: str) -> Response:
-    await endpoints.change(visit.engine, visit.caller, id, EndpointChange(enabled=bool(visit.text("enabled"))))
-    return visit.done("Saved.")
+async def switch(request: ConsoleRequest, id: str) -> Response:
+    await endpoints.change(request.engine, request.caller, id, EndpointChange(enabled=bool(request.text("enabled"))))
+    return request.done("Saved.")
 
 
 @router.action(_PATH + "/{id}/rotate", "owner")
-async def rotate(visit: Visit, id: str) -> Response:
-    issued = await endpoints.rotate(visit.engine, visit.caller, id)
-    return _shown_once(visit, issued.secret, "For one more day, webhooks bear the old signature too.")
+async def rotate(request: ConsoleRequest, id: str) -> Response:
+    issued = await endpoints.rotate(request.engine, request.caller, id)
+    return _shown_once(request, issued.secret, "For one more day, webhooks bear the old signature too.")

@@ -8,8 +8,8 @@ from starlette.responses import Response, StreamingResponse
 
 from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.console.visit import Visit
 from risiti.features.imports import customers, uploads
 from risiti.features.imports.customers import Options
 from risiti.features.reports.export import Sheet, export
@@ -36,35 +36,35 @@ class _Download(BaseModel):
 
 
 @router.page(_PATH, "viewer")
-async def show(visit: Visit) -> Response:
-    return visit.render("files/files.html", form=_IMPORT)
+async def show(request: ConsoleRequest) -> Response:
+    return request.render("files/files.html", form=_IMPORT)
 
 
 @router.page(f"{_PATH}/export", "viewer")
-async def download(visit: Visit) -> Response:
-    asked = parse(_Download, {"sheet": "receipts"} | {name: it for name, it in visit.query.items() if it})
+async def download(request: ConsoleRequest) -> Response:
+    asked = parse(_Download, {"sheet": "receipts"} | {name: it for name, it in request.query.items() if it})
     days = asked.since, asked.until and asked.until + timedelta(days=1)  # To a person, the last day is included.
     since, until = (datetime.combine(day, time()) if day else None for day in days)
     return StreamingResponse(
-        export(visit.db, visit.tenant, asked.sheet, since, until),
+        export(request.db, request.tenant, asked.sheet, since, until),
         media_type="text/csv",
         headers={"Content-Disposition": f'attachment; filename="{asked.sheet}.csv"'},
     )
 
 
 @router.action(f"{_PATH}/customers", "clerk", MAX_BYTES)
-async def preview(visit: Visit) -> Response:
-    data = await visit.file()
-    imported = await customers.run(visit.engine.books, visit.caller, data, _IMPORT.parse(visit, dry_run=True))
-    again = {name: visit.text(name) for name in ("update", "currency")}
+async def preview(request: ConsoleRequest) -> Response:
+    data = await request.file()
+    imported = await customers.run(request.engine.books, request.caller, data, _IMPORT.parse(request, dry_run=True))
+    again = {name: request.text(name) for name in ("update", "currency")}
     if not imported.errors:
-        again["upload"] = await uploads.keep(visit.engine, visit.tenant.id, data)
-    return visit.render("files/customers_preview.html", imported=imported, again=again)
+        again["upload"] = await uploads.keep(request.engine, request.tenant.id, data)
+    return request.render("files/customers_preview.html", imported=imported, again=again)
 
 
 @router.action(f"{_PATH}/customers/confirm", "clerk", uploads.CONFIRMATION_BYTES)
-async def confirm(visit: Visit) -> Response:
-    data = await uploads.read(visit.engine, visit.tenant.id, visit.text("upload"))
-    done = await customers.run(visit.engine.books, visit.caller, data, _IMPORT.parse(visit))
-    await uploads.drop(visit.engine, visit.tenant.id, visit.text("upload"))
-    return visit.done(f"Imported: {done.created:,} new, {done.updated:,} updated.")
+async def confirm(request: ConsoleRequest) -> Response:
+    data = await uploads.read(request.engine, request.tenant.id, request.text("upload"))
+    done = await customers.run(request.engine.books, request.caller, data, _IMPORT.parse(request))
+    await uploads.drop(request.engine, request.tenant.id, request.text("upload"))
+    return request.done(f"Imported: {done.created:,} new, {done.updated:,} updated.")

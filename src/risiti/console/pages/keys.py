@@ -1,8 +1,8 @@
 from starlette.responses import Response
 
 from risiti.console.model_form import ModelForm
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.console.visit import Visit
 from risiti.tenants import keys
 from risiti.tenants.keys import IssuedKey, NewKey, Rotation
 
@@ -23,31 +23,33 @@ _NEW = ModelForm(
 _A_DAY = Rotation(grace_seconds=86_400)
 
 
-def _shown_once(visit: Visit, key: IssuedKey, more: str = "") -> Response:
+def _shown_once(request: ConsoleRequest, key: IssuedKey, more: str = "") -> Response:
     advice = f"Copy it now, since it is not shown again. {more}"
-    return visit.render("setup/secret.html", title="Your new API key", secret=key.api_key, advice=advice)
+    return request.render("setup/secret.html", title="Your new API key", secret=key.api_key, advice=advice)
 
 
 @router.page(_PATH, "owner")
-async def listing(visit: Visit) -> Response:
-    return visit.render("setup/keys.html", page=await keys.find(visit.db, visit.tenant.id, visit.paging), form=_NEW)
+async def listing(request: ConsoleRequest) -> Response:
+    return request.render(
+        "setup/keys.html", page=await keys.find(request.db, request.tenant.id, request.paging), form=_NEW
+    )
 
 
 @router.action(_PATH, "owner")
-async def create(visit: Visit) -> Response:
-    async with visit.db.transaction() as tx:
-        return _shown_once(visit, await keys.create(tx, visit.caller, _NEW.parse(visit), visit.now))
+async def create(request: ConsoleRequest) -> Response:
+    async with request.db.transaction() as tx:
+        return _shown_once(request, await keys.create(tx, request.caller, _NEW.parse(request), request.now))
 
 
 @router.action(_PATH + "/{id}/rotate", "owner")
-async def rotate(visit: Visit, id: str) -> Response:
-    async with visit.db.transaction() as tx:
-        key = await keys.rotate(tx, visit.caller, id, _A_DAY, visit.now)
-    return _shown_once(visit, key, "The old key works for one more day, unless you revoke it.")
+async def rotate(request: ConsoleRequest, id: str) -> Response:
+    async with request.db.transaction() as tx:
+        key = await keys.rotate(tx, request.caller, id, _A_DAY, request.now)
+    return _shown_once(request, key, "The old key works for one more day, unless you revoke it.")
 
 
 @router.action(_PATH + "/{id}/revoke", "owner")
-async def revoke(visit: Visit, id: str) -> Response:
-    async with visit.db.transaction() as tx:
-        key = await keys.revoke(tx, visit.caller, id, visit.now)
-    return visit.done(f"The key that ends in {key.hint} no longer works.")
+async def revoke(request: ConsoleRequest, id: str) -> Response:
+    async with request.db.transaction() as tx:
+        key = await keys.revoke(tx, request.caller, id, request.now)
+    return request.done(f"The key that ends in {key.hint} no longer works.")

@@ -2,8 +2,8 @@ from starlette.responses import Response
 
 from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.console.visit import Visit
 from risiti.features.payouts import limits
 from risiti.features.payouts.limits import Limit
 
@@ -21,13 +21,13 @@ _FORM = ModelForm(
 
 
 @router.page(_PATH, "owner")
-async def show(visit: Visit) -> Response:
-    every = await limits.every(visit.db, visit.tenant.id)
-    chosen = next((each.model_dump() for each in every if each.currency == visit.query.get("currency")), None)
-    return visit.render("setup/limits.html", limits=every, form=_FORM, stored=chosen)
+async def show(request: ConsoleRequest) -> Response:
+    every = await limits.every(request.db, request.tenant.id)
+    chosen = next((each.model_dump() for each in every if each.currency == request.query.get("currency")), None)
+    return request.render("setup/limits.html", limits=every, form=_FORM, stored=chosen)
 
 
 @router.action(_PATH, "owner")
-async def put(visit: Visit) -> Response:
-    await limits.put(visit.db, visit.caller, parse(Limit, _FORM.values(visit, editing=True)), visit.now)
-    return visit.done("Saved.", _PATH)
+async def put(request: ConsoleRequest) -> Response:
+    await limits.put(request.db, request.caller, parse(Limit, _FORM.values(request, editing=True)), request.now)
+    return request.done("Saved.", _PATH)

@@ -6,8 +6,8 @@ from starlette.responses import Response
 
 from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.console.visit import Visit
 from risiti.features.subscriptions import cutoffs, plans
 from risiti.features.subscriptions.cutoffs import Confirmation, Pause
 from risiti.features.subscriptions.model import Plan
@@ -44,61 +44,63 @@ def _form(plan: Plan | None = None) -> ModelForm[NewPlan]:
     return ModelForm(NewPlan, _SAYS, options, without=("currency", "period") if plan else ())
 
 
-def _form_page(visit: Visit, plan: Plan | None, **more: Any) -> Response:
+def _form_page(request: ConsoleRequest, plan: Plan | None, **more: Any) -> Response:
     stored = plan and plan.model_dump()
-    return visit.render("setup/form.html", back=(_PATH, "Plans"), form=_form(plan), stored=stored, **more)
+    return request.render("setup/form.html", back=(_PATH, "Plans"), form=_form(plan), stored=stored, **more)
 
 
 @router.page(_PATH, "owner")
-async def listing(visit: Visit) -> Response:
-    return visit.render(
+async def listing(request: ConsoleRequest) -> Response:
+    return request.render(
         "setup/plans.html",
-        page=await plans.find(visit.db, visit.tenant.id, visit.paging),
-        cutoffs=await cutoffs.get(visit.db, visit.tenant.id, visit.now),
+        page=await plans.find(request.db, request.tenant.id, request.paging),
+        cutoffs=await cutoffs.get(request.db, request.tenant.id, request.now),
         in_words=_in_words,
     )
 
 
 @router.page(f"{_PATH}/new", "owner")
-async def new(visit: Visit) -> Response:
-    return _form_page(visit, None, title="New plan")
+async def new(request: ConsoleRequest) -> Response:
+    return _form_page(request, None, title="New plan")
 
 
 @router.action(f"{_PATH}/new", "owner")
-async def create(visit: Visit) -> Response:
-    await plans.create(visit.db, visit.caller.actor, _form().parse(visit), visit.now)
-    return visit.done("The plan is saved.", _PATH)
+async def create(request: ConsoleRequest) -> Response:
+    await plans.create(request.db, request.caller.actor, _form().parse(request), request.now)
+    return request.done("The plan is saved.", _PATH)
 
 
 @router.page(_PATH + "/{id}", "owner")
-async def show(visit: Visit, id: str) -> Response:
-    plan = await plans.get(visit.db, visit.tenant.id, id)
+async def show(request: ConsoleRequest, id: str) -> Response:
+    plan = await plans.get(request.db, request.tenant.id, id)
     lead = f"In {plan.currency}, for {_in_words(plan.period)}. A new price is for periods bought from now on."
-    return _form_page(visit, plan, title=plan.name, lead=lead, unseen={"currency": plan.currency})
+    return _form_page(request, plan, title=plan.name, lead=lead, unseen={"currency": plan.currency})
 
 
 @router.action(_PATH + "/{id}", "owner")
-async def change(visit: Visit, id: str) -> Response:
-    values = _form(await plans.get(visit.db, visit.tenant.id, id)).values(visit, editing=True)
-    await plans.change(visit.db, visit.caller.actor, id, parse(PlanChange, values), visit.now)
-    return visit.done("The plan is saved.", _PATH)
+async def change(request: ConsoleRequest, id: str) -> Response:
+    values = _form(await plans.get(request.db, request.tenant.id, id)).values(request, editing=True)
+    await plans.change(request.db, request.caller.actor, id, parse(PlanChange, values), request.now)
+    return request.done("The plan is saved.", _PATH)
 
 
 @router.action(_PATH + "/{id}/switch", "owner")
-async def switch(visit: Visit, id: str) -> Response:
-    await plans.change(visit.db, visit.caller.actor, id, PlanChange(enabled=bool(visit.text("enabled"))), visit.now)
-    return visit.done("Saved.")
+async def switch(request: ConsoleRequest, id: str) -> Response:
+    await plans.change(
+        request.db, request.caller.actor, id, PlanChange(enabled=bool(request.text("enabled"))), request.now
+    )
+    return request.done("Saved.")
 
 
 @router.action("/console/setup/cutoffs/confirm", "owner")
-async def confirm_cutoffs(visit: Visit) -> Response:
+async def confirm_cutoffs(request: ConsoleRequest) -> Response:
     """The form bears the number that the owner saw, so that no more people go than they agreed to."""
-    await cutoffs.confirm(visit.db, visit.caller.actor, visit.parse(Confirmation), visit.now)
-    return visit.done("Cut-offs are on.")
+    await cutoffs.confirm(request.db, request.caller.actor, request.parse(Confirmation), request.now)
+    return request.done("Cut-offs are on.")
 
 
 @router.action("/console/setup/cutoffs/pause", "owner")
-async def pause_cutoffs(visit: Visit) -> Response:
-    async with visit.db.transaction() as tx:
-        await cutoffs.pause(tx, visit.caller.actor, Pause().reason, visit.now)
-    return visit.done("Cut-offs are paused.")
+async def pause_cutoffs(request: ConsoleRequest) -> Response:
+    async with request.db.transaction() as tx:
+        await cutoffs.pause(tx, request.caller.actor, Pause().reason, request.now)
+    return request.done("Cut-offs are paused.")

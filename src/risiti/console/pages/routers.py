@@ -6,8 +6,8 @@ from starlette.responses import Response
 
 from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.console.visit import Visit
 from risiti.features.access import checks, databases, routers
 from risiti.features.access.databases import NewRadiusDatabase, RadiusDatabaseChange
 from risiti.features.access.routers import NewRouter, RouterChange
@@ -38,11 +38,11 @@ _DATABASE = ModelForm(
 
 
 @router.page(_PATH, "owner")
-async def listing(visit: Visit) -> Response:
-    found = (await databases.find(visit.db, visit.tenant.id, Paging(1))).data
-    return visit.render(
+async def listing(request: ConsoleRequest) -> Response:
+    found = (await databases.find(request.db, request.tenant.id, Paging(1))).data
+    return request.render(
         "setup/routers.html",
-        page=await routers.find(visit.db, visit.tenant.id, visit.paging),
+        page=await routers.find(request.db, request.tenant.id, request.paging),
         database=found[0] if found else None,
         router_form=_ROUTER,
         database_form=_DATABASE,
@@ -50,64 +50,68 @@ async def listing(visit: Visit) -> Response:
 
 
 @router.action(_PATH, "owner")
-async def create(visit: Visit) -> Response:
-    made = await routers.create(visit.engine, visit.caller, _ROUTER.parse(visit))
-    return visit.done("The router is saved. Now run its check.", f"{_PATH}/{made.id}")
+async def create(request: ConsoleRequest) -> Response:
+    made = await routers.create(request.engine, request.caller, _ROUTER.parse(request))
+    return request.done("The router is saved. Now run its check.", f"{_PATH}/{made.id}")
 
 
 @router.page(_PATH + "/{id}", "owner")
-async def show(visit: Visit, id: str) -> Response:
-    found = await routers.get(visit.db, visit.tenant.id, id)
-    return visit.render("setup/router.html", title=found.name, form=_ROUTER, stored=found.model_dump())
+async def show(request: ConsoleRequest, id: str) -> Response:
+    found = await routers.get(request.db, request.tenant.id, id)
+    return request.render("setup/router.html", title=found.name, form=_ROUTER, stored=found.model_dump())
 
 
-async def _change(visit: Visit, id: str, values: dict[str, Any]) -> Response:
-    await routers.change(visit.engine, visit.caller, id, parse(RouterChange, values))
-    return visit.done("Saved.")
+async def _change(request: ConsoleRequest, id: str, values: dict[str, Any]) -> Response:
+    await routers.change(request.engine, request.caller, id, parse(RouterChange, values))
+    return request.done("Saved.")
 
 
 @router.action(_PATH + "/{id}", "owner")
-async def change(visit: Visit, id: str) -> Response:
-    return await _change(visit, id, _ROUTER.values(visit))
+async def change(request: ConsoleRequest, id: str) -> Response:
+    return await _change(request, id, _ROUTER.values(request))
 
 
 @router.action(_PATH + "/{id}/switch", "owner")
-async def switch(visit: Visit, id: str) -> Response:
-    return await _change(visit, id, {"enabled": bool(visit.text("enabled"))})
+async def switch(request: ConsoleRequest, id: str) -> Response:
+    return await _change(request, id, {"enabled": bool(request.text("enabled"))})
 
 
 @router.action(_PATH + "/{id}/check", "owner")
-async def check(visit: Visit, id: str) -> Response:
-    return visit.render("setup/findings.html", findings=await checks.check_router(visit.engine, visit.tenant.id, id))
+async def check(request: ConsoleRequest, id: str) -> Response:
+    return request.render(
+        "setup/findings.html", findings=await checks.check_router(request.engine, request.tenant.id, id)
+    )
 
 
 @router.action(_DATABASES, "owner")
-async def create_database(visit: Visit) -> Response:
-    await databases.create(visit.engine, visit.caller, _DATABASE.parse(visit))
-    return visit.done("The database is connected, and the logins are being written.")
+async def create_database(request: ConsoleRequest) -> Response:
+    await databases.create(request.engine, request.caller, _DATABASE.parse(request))
+    return request.done("The database is connected, and the logins are being written.")
 
 
 @router.page(_DATABASES + "/{id}", "owner")
-async def show_database(visit: Visit, id: str) -> Response:
-    found = await databases.get(visit.db, visit.tenant.id, id)
-    return visit.render("setup/router.html", title="RADIUS database", form=_DATABASE, stored=found.model_dump())
+async def show_database(request: ConsoleRequest, id: str) -> Response:
+    found = await databases.get(request.db, request.tenant.id, id)
+    return request.render("setup/router.html", title="RADIUS database", form=_DATABASE, stored=found.model_dump())
 
 
-async def _change_database(visit: Visit, id: str, values: dict[str, Any]) -> Response:
-    await databases.change(visit.engine, visit.caller, id, parse(RadiusDatabaseChange, values))
-    return visit.done("Saved.")
+async def _change_database(request: ConsoleRequest, id: str, values: dict[str, Any]) -> Response:
+    await databases.change(request.engine, request.caller, id, parse(RadiusDatabaseChange, values))
+    return request.done("Saved.")
 
 
 @router.action(_DATABASES + "/{id}", "owner")
-async def change_database(visit: Visit, id: str) -> Response:
-    return await _change_database(visit, id, _DATABASE.values(visit))
+async def change_database(request: ConsoleRequest, id: str) -> Response:
+    return await _change_database(request, id, _DATABASE.values(request))
 
 
 @router.action(_DATABASES + "/{id}/switch", "owner")
-async def switch_database(visit: Visit, id: str) -> Response:
-    return await _change_database(visit, id, {"enabled": bool(visit.text("enabled"))})
+async def switch_database(request: ConsoleRequest, id: str) -> Response:
+    return await _change_database(request, id, {"enabled": bool(request.text("enabled"))})
 
 
 @router.action(_DATABASES + "/{id}/check", "owner")
-async def check_database(visit: Visit, id: str) -> Response:
-    return visit.render("setup/findings.html", findings=await checks.check_database(visit.engine, visit.tenant.id, id))
+async def check_database(request: ConsoleRequest, id: str) -> Response:
+    return request.render(
+        "setup/findings.html", findings=await checks.check_database(request.engine, request.tenant.id, id)
+    )

@@ -1,51 +1,53 @@
 from starlette.responses import Response
 
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.console.visit import Visit
 from risiti.tenants import sessions
 
 router = Router()
 
 
 @router.page("/console/sign-in", "public")
-async def sign_in_form(visit: Visit) -> Response:
-    return visit.render("sign_in.html")
+async def sign_in_form(request: ConsoleRequest) -> Response:
+    return request.render("sign_in.html")
 
 
 @router.action("/console/sign-in", "public")
-async def sign_in(visit: Visit) -> Response:
-    token = await sessions.sign_in(visit.db, visit.text("email"), visit.text("password"), visit.address, visit.now)
-    return await _enter(visit, token, str(visit.own_page(visit.query.get("next", "")) or "/console"))
+async def sign_in(request: ConsoleRequest) -> Response:
+    token = await sessions.sign_in(
+        request.db, request.text("email"), request.text("password"), request.address, request.now
+    )
+    return await _enter(request, token, str(request.own_page(request.query.get("next", "")) or "/console"))
 
 
 @router.page("/console/welcome/{link}", "public")
-async def welcome(visit: Visit, link: str) -> Response:
-    member, tenant = await sessions.invited(visit.db, link, visit.now)
-    return visit.render("welcome.html", member=member, tenant=tenant, shortest=sessions.SHORTEST_PASSWORD)
+async def welcome(request: ConsoleRequest, link: str) -> Response:
+    member, tenant = await sessions.invited(request.db, link, request.now)
+    return request.render("welcome.html", member=member, tenant=tenant, shortest=sessions.SHORTEST_PASSWORD)
 
 
 @router.action("/console/welcome/{link}", "public")
-async def choose_password(visit: Visit, link: str) -> Response:
-    token = await sessions.accept(visit.db, link, visit.text("password"), visit.address, visit.now)
-    return await _enter(visit, token, "/console")
+async def choose_password(request: ConsoleRequest, link: str) -> Response:
+    token = await sessions.accept(request.db, link, request.text("password"), request.address, request.now)
+    return await _enter(request, token, "/console")
 
 
-async def _enter(visit: Visit, token: str, to: str) -> Response:
-    await sessions.end(visit.db, visit.cookie("session"))
-    response = visit.done(to=to)
-    visit.set_cookie(response, "session", token)
+async def _enter(request: ConsoleRequest, token: str, to: str) -> Response:
+    await sessions.end(request.db, request.cookie("session"))
+    response = request.done(to=to)
+    request.set_cookie(response, "session", token)
     return response
 
 
 @router.action("/console/switch", "viewer")
-async def switch_business(visit: Visit) -> Response:
-    await sessions.choose(visit.db, visit.cookie("session"), visit.text("tenant"), visit.now)
-    return visit.done(to="/console")
+async def switch_business(request: ConsoleRequest) -> Response:
+    await sessions.choose(request.db, request.cookie("session"), request.text("tenant"), request.now)
+    return request.done(to="/console")
 
 
 @router.action("/console/sign-out", "viewer")
-async def sign_out(visit: Visit) -> Response:
-    await sessions.end(visit.db, visit.cookie("session"))
-    response = visit.done("You are signed out.", "/console/sign-in")
-    visit.set_cookie(response, "session", None)
+async def sign_out(request: ConsoleRequest) -> Response:
+    await sessions.end(request.db, request.cookie("session"))
+    response = request.done("You are signed out.", "/console/sign-in")
+    request.set_cookie(response, "session", None)
     return response

@@ -1,7 +1,7 @@
 from starlette.responses import Response
 
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.console.visit import Visit
 from risiti.tenants import staff
 from risiti.tenants.staff import Invitation, MemberChange
 
@@ -10,48 +10,48 @@ router = Router()
 _PATH = "/console/setup/staff"
 
 
-async def _link_for(visit: Visit, invitation: Invitation) -> Response:
-    link = await staff.invite(visit.db, visit.caller, invitation, visit.now)
-    return visit.render(
+async def _link_for(request: ConsoleRequest, invitation: Invitation) -> Response:
+    link = await staff.invite(request.db, request.caller, invitation, request.now)
+    return request.render(
         "setup/secret.html",
         title=f"A link for {link.member.email}",
-        secret=link.url(visit.engine.settings.public_url),
+        secret=link.url(request.engine.settings.public_url),
         advice=f"Send it to them yourself. It sets their password, works once, and lasts {staff.LINK_LASTS.days} days.",
     )
 
 
 @router.page(_PATH, "owner")
-async def listing(visit: Visit) -> Response:
-    return visit.render("setup/staff.html", members=await staff.every(visit.db, visit.tenant.id))
+async def listing(request: ConsoleRequest) -> Response:
+    return request.render("setup/staff.html", members=await staff.every(request.db, request.tenant.id))
 
 
 @router.action(_PATH, "owner")
-async def invite(visit: Visit) -> Response:
-    return await _link_for(visit, visit.parse(Invitation))
+async def invite(request: ConsoleRequest) -> Response:
+    return await _link_for(request, request.parse(Invitation))
 
 
 @router.page(_PATH + "/{id}", "owner")
-async def show(visit: Visit, id: str) -> Response:
-    return visit.render("setup/member.html", member=await staff.get(visit.db, visit.tenant.id, id))
+async def show(request: ConsoleRequest, id: str) -> Response:
+    return request.render("setup/member.html", member=await staff.get(request.db, request.tenant.id, id))
 
 
 @router.action(_PATH + "/{id}", "owner")
-async def change_role(visit: Visit, id: str) -> Response:
-    return await _change(visit, id, visit.parse(MemberChange))
+async def change_role(request: ConsoleRequest, id: str) -> Response:
+    return await _change(request, id, request.parse(MemberChange))
 
 
 @router.action(_PATH + "/{id}/switch", "owner")
-async def switch(visit: Visit, id: str) -> Response:
-    return await _change(visit, id, MemberChange(enabled=bool(visit.text("enabled"))))
+async def switch(request: ConsoleRequest, id: str) -> Response:
+    return await _change(request, id, MemberChange(enabled=bool(request.text("enabled"))))
 
 
-async def _change(visit: Visit, id: str, change: MemberChange) -> Response:
-    member = await staff.change(visit.db, visit.caller, id, change, visit.now)
-    stepped_down = visit.session and visit.session.member.id == id and member.role != "owner"
+async def _change(request: ConsoleRequest, id: str, change: MemberChange) -> Response:
+    member = await staff.change(request.db, request.caller, id, change, request.now)
+    stepped_down = request.session and request.session.member.id == id and member.role != "owner"
     said = "Enabled. They need a new link to sign in." if change.enabled else "Saved."
-    return visit.done(said, "/console" if stepped_down else None)
+    return request.done(said, "/console" if stepped_down else None)
 
 
 @router.action(_PATH + "/{id}/link", "owner")
-async def new_link(visit: Visit, id: str) -> Response:
-    return await _link_for(visit, Invitation(email=(await staff.get(visit.db, visit.tenant.id, id)).email))
+async def new_link(request: ConsoleRequest, id: str) -> Response:
+    return await _link_for(request, Invitation(email=(await staff.get(request.db, request.tenant.id, id)).email))

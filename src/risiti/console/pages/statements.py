@@ -4,8 +4,8 @@ from starlette.responses import Response
 from risiti.common.errors import Invalid
 from risiti.common.fields import parse
 from risiti.console.model_form import ModelForm
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.console.visit import Visit
 from risiti.features.imports import uploads
 from risiti.features.reconciliation.statements import mappings
 from risiti.features.reconciliation.statements.importing import StatementImport, import_statement
@@ -35,9 +35,9 @@ _MAPPING = ModelForm(
 )
 
 
-async def _form(visit: Visit) -> ModelForm[StatementImport]:
-    connections = (await visit.engine.connections.find(visit.tenant, _EVERY)).data
-    saved = (await mappings.find(visit.db, visit.tenant.id, _EVERY)).data
+async def _form(request: ConsoleRequest) -> ModelForm[StatementImport]:
+    connections = (await request.engine.connections.find(request.tenant, _EVERY)).data
+    saved = (await mappings.find(request.db, request.tenant.id, _EVERY)).data
     says = {
         "connection": ("Connection", "Whose statement it is."),
         "mapping": ("Mapping", "A statement from the M-Pesa portal needs none."),
@@ -51,67 +51,69 @@ async def _form(visit: Visit) -> ModelForm[StatementImport]:
 
 
 @router.page(_PATH, "clerk")
-async def upload_form(visit: Visit) -> Response:
-    saved = await mappings.find(visit.db, visit.tenant.id, _EVERY)
-    return visit.render("files/statements.html", form=await _form(visit), mappings=saved.data)
+async def upload_form(request: ConsoleRequest) -> Response:
+    saved = await mappings.find(request.db, request.tenant.id, _EVERY)
+    return request.render("files/statements.html", form=await _form(request), mappings=saved.data)
 
 
 @router.action(_PATH, "clerk", MAX_BYTES)
-async def preview(visit: Visit) -> Response:
-    data, upload = await visit.file(), visit.form["file"]
+async def preview(request: ConsoleRequest) -> Response:
+    data, upload = await request.file(), request.form["file"]
     filename = upload.filename if isinstance(upload, UploadFile) else None
-    form = (await _form(visit)).parse(visit, filename=filename or None, dry_run=True)
+    form = (await _form(request)).parse(request, filename=filename or None, dry_run=True)
     try:
-        report = await import_statement(visit.engine, visit.caller, form, data)
+        report = await import_statement(request.engine, request.caller, form, data)
     except Invalid as error:
         if not form.mapping and error.problems[0][0] == "mapping":  # Its remedy is the API's.
             raise Invalid("mapping", "is needed for this connection. Make one on this page first.") from None
         raise
-    again = {name: visit.text(name) for name in ("connection", "mapping", "since")}
-    again |= {"filename": form.filename or "", "upload": await uploads.keep(visit.engine, visit.tenant.id, data)}
-    return visit.render("files/statement_preview.html", report=report, again=again)
+    again = {name: request.text(name) for name in ("connection", "mapping", "since")}
+    again |= {"filename": form.filename or "", "upload": await uploads.keep(request.engine, request.tenant.id, data)}
+    return request.render("files/statement_preview.html", report=report, again=again)
 
 
 @router.action(f"{_PATH}/confirm", "clerk", uploads.CONFIRMATION_BYTES)
-async def confirm(visit: Visit) -> Response:
-    data = await uploads.read(visit.engine, visit.tenant.id, visit.text("upload"))
-    form = (await _form(visit)).parse(visit, filename=visit.text("filename") or None)
-    report = await import_statement(visit.engine, visit.caller, form, data)
-    await uploads.drop(visit.engine, visit.tenant.id, visit.text("upload"))
-    return visit.done("The statement is imported.", f"/console/reports/{report.id}")
+async def confirm(request: ConsoleRequest) -> Response:
+    data = await uploads.read(request.engine, request.tenant.id, request.text("upload"))
+    form = (await _form(request)).parse(request, filename=request.text("filename") or None)
+    report = await import_statement(request.engine, request.caller, form, data)
+    await uploads.drop(request.engine, request.tenant.id, request.text("upload"))
+    return request.done("The statement is imported.", f"/console/reports/{report.id}")
 
 
-def _mapping_page(visit: Visit, title: str, stored: dict[str, object] | None) -> Response:
+def _mapping_page(request: ConsoleRequest, title: str, stored: dict[str, object] | None) -> Response:
     lead = "Type each column's heading as the file has it."
     back = _PATH, "Statements"
-    return visit.render("setup/form.html", title=title, lead=lead, back=back, form=_MAPPING, stored=stored)
+    return request.render("setup/form.html", title=title, lead=lead, back=back, form=_MAPPING, stored=stored)
 
 
 @router.page(f"{_MAPPINGS}/new", "clerk")
-async def new_mapping(visit: Visit) -> Response:
-    return _mapping_page(visit, "New mapping", None)
+async def new_mapping(request: ConsoleRequest) -> Response:
+    return _mapping_page(request, "New mapping", None)
 
 
 @router.action(f"{_MAPPINGS}/new", "clerk")
-async def create_mapping(visit: Visit) -> Response:
-    await mappings.create(visit.engine, visit.caller, _MAPPING.parse(visit))
-    return visit.done("The mapping is saved.", _PATH)
+async def create_mapping(request: ConsoleRequest) -> Response:
+    await mappings.create(request.engine, request.caller, _MAPPING.parse(request))
+    return request.done("The mapping is saved.", _PATH)
 
 
 @router.page(_MAPPINGS + "/{id}", "clerk")
-async def show_mapping(visit: Visit, id: str) -> Response:
-    mapping = await mappings.get(visit.db, visit.tenant.id, id)
-    return _mapping_page(visit, mapping.name, mapping.model_dump())
+async def show_mapping(request: ConsoleRequest, id: str) -> Response:
+    mapping = await mappings.get(request.db, request.tenant.id, id)
+    return _mapping_page(request, mapping.name, mapping.model_dump())
 
 
 @router.action(_MAPPINGS + "/{id}", "clerk")
-async def change_mapping(visit: Visit, id: str) -> Response:
-    await mappings.get(visit.db, visit.tenant.id, id)
-    await mappings.change(visit.engine, visit.caller, id, parse(MappingChange, _MAPPING.values(visit, editing=True)))
-    return visit.done("The mapping is saved.", _PATH)
+async def change_mapping(request: ConsoleRequest, id: str) -> Response:
+    await mappings.get(request.db, request.tenant.id, id)
+    await mappings.change(
+        request.engine, request.caller, id, parse(MappingChange, _MAPPING.values(request, editing=True))
+    )
+    return request.done("The mapping is saved.", _PATH)
 
 
 @router.action(_MAPPINGS + "/{id}/switch", "clerk")
-async def switch_mapping(visit: Visit, id: str) -> Response:
-    await mappings.change(visit.engine, visit.caller, id, MappingChange(enabled=bool(visit.text("enabled"))))
-    return visit.done("Saved.")
+async def switch_mapping(request: ConsoleRequest, id: str) -> Response:
+    await mappings.change(request.engine, request.caller, id, MappingChange(enabled=bool(request.text("enabled"))))
+    return request.done("Saved.")

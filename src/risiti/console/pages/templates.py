@@ -1,8 +1,8 @@
 from starlette.responses import Response
 
 from risiti.common.fields import parse
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.console.visit import Visit
 from risiti.features.messages import templates
 from risiti.features.messages.templates import TemplateChange
 
@@ -21,17 +21,17 @@ _TITLES = {
 
 
 @router.page(_PATH, "owner")
-async def listing(visit: Visit) -> Response:
-    every = await templates.every(visit.db, visit.tenant.id)
+async def listing(request: ConsoleRequest) -> Response:
+    every = await templates.every(request.db, request.tenant.id)
     previews = {
-        each.name: await templates.preview(visit.db, visit.tenant, each.name, TemplateChange()) for each in every
+        each.name: await templates.preview(request.db, request.tenant, each.name, TemplateChange()) for each in every
     }
-    return visit.render("setup/templates.html", templates=every, previews=previews, titles=_TITLES)
+    return request.render("setup/templates.html", templates=every, previews=previews, titles=_TITLES)
 
 
 @router.action(_PATH + "/{name}", "owner")
-async def change(visit: Visit, name: str) -> Response:
-    typed = {part: visit.text(part).replace("\r\n", "\n") or None for part in ("subject", "text")}
-    form = parse(TemplateChange, typed | {"enabled": bool(visit.text("enabled"))})
-    await templates.change(visit.db, visit.caller.actor, name, form, visit.now)
-    return visit.done("Saved.")
+async def change(request: ConsoleRequest, name: str) -> Response:
+    typed = {part: request.text(part).replace("\r\n", "\n") or None for part in ("subject", "text")}
+    form = parse(TemplateChange, typed | {"enabled": bool(request.text("enabled"))})
+    await templates.change(request.db, request.caller.actor, name, form, request.now)
+    return request.done("Saved.")

@@ -1,4 +1,4 @@
-"""Plain words for the names that the books use."""
+"""What the console calls the names that the engine stores."""
 
 ROLES = {"owner": "Owner", "clerk": "Clerk", "viewer": "Read-only"}
 
@@ -129,9 +129,9 @@ HELD = {
 LEGS = {"in": "Received", "out": "Sent", "fee": "Fee", "reversal": "Reversal"}
 
 
-def plain(name: str) -> str:
+def from_name(name: str) -> str:
     return name.replace("_", " ").replace(".", " ").capitalize()
 
 
 def status(name: str) -> tuple[str, str]:
-    return STATUSES.get(name, (plain(name), "neutral"))
+    return STATUSES.get(name, (from_name(name), "neutral"))

@@ -19,7 +19,7 @@ _ROUTINE = frozenset((_HOOKS, "/healthz", "/readyz", "/metrics"))  # Too many to
 _NO_ANSWER = 499  # As nginx writes it: the client left first.
 
 
-class Observed:
+class RequestLog:
     def __init__(self, app: ASGIApp, counts: RequestCounts) -> None:
         self._app = app
         self._counts = counts

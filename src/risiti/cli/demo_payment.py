@@ -1,4 +1,4 @@
-"""The demo's story. Every line that it prints is read back from the database."""
+"""The one payment that `risiti demo` makes. Every line that it prints is read back from the database."""
 
 import asyncio
 import json
@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from risiti.app import verify
-from risiti.cli.shell import console, show
+from risiti.cli.shared import console, show
 from risiti.common.clock import iso
 from risiti.common.money import Money
 from risiti.features.reports.timeline import Step, timeline
@@ -16,7 +16,7 @@ from risiti.testing.sandbox.plan import Plan
 
 _AMOUNT = Money(100_000, "KES")
 _ACCOUNT, _LOGIN, _PHONE = "AC-1000", "corner-shop", "0700000001"
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _STYLES = {"notice": "cyan", "entry": "green", "job": "magenta"}
 
 
@@ -33,7 +33,7 @@ class Outcome:
     verified: bool
 
 
-async def play(installation: Installation) -> Outcome:
+async def run(installation: Installation) -> Outcome:
     mpesa, shop = installation.sandbox.simulators["mpesa"], installation.sandbox.shop
     connection = await installation.connect("mpesa")
     await installation.call("POST", "/v1/endpoints", {"url": shop.url, "types": ["payment.completed"]})
@@ -44,7 +44,7 @@ async def play(installation: Installation) -> Outcome:
     await mpesa.until_idle()
     await mpesa.send(mpesa.callbacks[0])
     await installation.call("POST", f"/v1/connections/{connection['id']}/reconcile")
-    await asyncio.wait_for(installation.settle(), _PATIENCE_SECONDS)
+    await asyncio.wait_for(installation.settle(), _TIMEOUT_SECONDS)
 
     async def listed(resource: str) -> Any:
         return (await installation.call("GET", f"/v1/{resource}"))["data"]
@@ -80,12 +80,12 @@ async def _subscriber_online(installation: Installation) -> Any:
     form = {"customer": _ACCOUNT, "plan": plan["id"], "login": _LOGIN, "paid_until": paid_until}
     subscription = await installation.call("POST", "/v1/subscriptions", form)
     await (await installation.network()).connect(_LOGIN)
-    await asyncio.wait_for(installation.settle(), _PATIENCE_SECONDS)
+    await asyncio.wait_for(installation.settle(), _TIMEOUT_SECONDS)
     return subscription
 
 
-def tell(installation: Installation, outcome: Outcome, *, serving: bool, as_json: bool, **more: str) -> None:
-    """`more` joins the JSON."""
+def report(installation: Installation, outcome: Outcome, *, serving: bool, as_json: bool, **more: str) -> None:
+    """Prints the outcome. `more` gives further fields for the JSON form."""
     if as_json:
         facts = {name: value for name, value in asdict(outcome).items() if name != "request"}
         show({"url": installation.url, "api_key": installation.api_key, **more, **facts}, as_json)

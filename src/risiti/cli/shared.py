@@ -43,7 +43,7 @@ def with_engine(work: Callable[[Engine], Awaitable[T]]) -> T:
     return run(opened(), settings)
 
 
-async def operator(engine: Engine, tenant_id: str | None) -> Caller:
+async def as_operator(engine: Engine, tenant_id: str | None) -> Caller:
     if tenant_id:
         return operator_of(await tenants.get(engine.db, tenant_id))
     every = await tenants.every(engine.db)
@@ -52,7 +52,7 @@ async def operator(engine: Engine, tenant_id: str | None) -> Caller:
     return operator_of(every[0])
 
 
-async def operator_at(engine: Engine, connection_id: str) -> Caller:
+async def as_operator_of_connection(engine: Engine, connection_id: str) -> Caller:
     return operator_of((await engine.connections.by_id(connection_id)).tenant)
 
 

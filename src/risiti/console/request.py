@@ -29,23 +29,23 @@ from risiti.tenants.tenants import Tenant
 _ROWS_A_PAGE = 30
 
 
-class Visit:
+class ConsoleRequest:
     keyed: Keyed
-    """In an action: the same for every submission of one form."""
+    """In an action, the idempotency key, which is the same each time that one form is submitted."""
 
-    def __init__(self, request: Request, find: Finder) -> None:
-        self.request, self._find = request, find
-        self.path: str = request.scope["path"].rstrip("/")
-        self.engine: Engine = request.state.engine
-        self.address: str | None = request.state.address
+    def __init__(self, http: Request, find: Finder) -> None:
+        self.http, self._find = http, find
+        self.path: str = http.scope["path"].rstrip("/")
+        self.engine: Engine = http.state.engine
+        self.address: str | None = http.state.address
         self.db, self.now = self.engine.db, self.engine.clock.now()
         self.session: Session | None = None
         self.form = FormData()
         self.refused: forms.Refused | None = None
         # The page being shown. In an action, the page that held the form.
-        self.here = URL(path=quote(self.path), query=request.scope["query_string"].decode("latin-1"))
+        self.here = URL(path=quote(self.path), query=http.scope["query_string"].decode("latin-1"))
         self._secure = self.engine.settings.public_url.startswith("https:")
-        self._stranger = self.cookie("visitor") or secrets.token_hex(32)
+        self._visitor_id = self.cookie("visitor") or secrets.token_hex(32)
         self._forms_shown = 0
 
     @property
@@ -70,7 +70,7 @@ class Visit:
         return Paging(_ROWS_A_PAGE, self.query.get("cursor") or None)
 
     def link(self, **changes: str | None) -> str:
-        """This page with another query, from its first row."""
+        """A link to this page with its query changed. It goes back to the first page of the list."""
         query = urlencode({name: it for name, it in {**self.query, "cursor": None, **changes}.items() if it})
         return str(self.here.replace(query=query))
 
@@ -125,44 +125,44 @@ class Visit:
                 values[name] = self.amount(currency, typed)
         return fields.parse(form, values | given)
 
-    # Answering.
+    # Responding.
 
     def render(self, template: str, /, **values: Any) -> Response:
-        shared: dict[str, Any] = {"visit": self, "said": self._said()}
+        shared: dict[str, Any] = {"request": self, "flash": self._flash()}
         if self.session:
             shared |= {"menu": navigation.menu(self.session.member, self._find), "time_zone": self.tenant.time_zone}
         response = rendering.render(template, shared | values, self.refused.refusal.status if self.refused else 200)
-        if self.cookie("said"):
-            self.set_cookie(response, "said", None)
+        if self.cookie("flash"):
+            self.set_cookie(response, "flash", None)
         if self._forms_shown and not self.session:
-            self.set_cookie(response, "visitor", self._stranger)
+            self.set_cookie(response, "visitor", self._visitor_id)
         return response
 
     def done(self, message: str | None = None, to: str | None = None) -> Response:
-        """Goes to `to`, or back to the form's page, and says `message` there once."""
+        """Redirects to `to`, or back to the form's page, which shows `message` once."""
         response = RedirectResponse(to or str(self.here), 303)
         if message:
-            self.set_cookie(response, "said", self.engine.vault.seal(message[:400].encode(), "said").hex())
+            self.set_cookie(response, "flash", self.engine.vault.seal(message[:400].encode(), "flash").hex())
         return response
 
-    def _said(self) -> str | None:
+    def _flash(self) -> str | None:
         with suppress(ValueError, InvalidTag, SecretLost):
-            return self.engine.vault.unseal(bytes.fromhex(self.cookie("said")), "said").decode()
+            return self.engine.vault.unseal(bytes.fromhex(self.cookie("flash")), "flash").decode()
         return None
 
-    def open_form(self, name: str) -> forms.Shown:
+    def open_form(self, name: str) -> forms.OpenForm:
         self._forms_shown += 1
         refused = self.refused if self.refused and self.refused.form == name else None
         token = (refused and refused.token) or forms.new_token(self.secret)
-        return forms.Shown(name, self._forms_shown, token, refused)
+        return forms.OpenForm(name, self._forms_shown, token, refused)
 
     @property
     def secret(self) -> str:
         """Signs forms. It names the tenant, so that a tab left open on a test business cannot act in a live one."""
-        return self.cookie("session") + self.tenant.id if self.session else self._stranger
+        return self.cookie("session") + self.tenant.id if self.session else self._visitor_id
 
     def cookie(self, name: str) -> str:
-        return self.request.cookies.get(self._cookie_name(name), "")
+        return self.http.cookies.get(self._cookie_name(name), "")
 
     def set_cookie(self, response: Response, name: str, value: str | None) -> None:
         max_age = None if value else 0

@@ -1,4 +1,4 @@
-"""A timeline in plain words."""
+"""The steps of a timeline, as lines that staff can read."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ from typing import Any
 
 from risiti.books.rules import accounts
 from risiti.common.money import Money
-from risiti.console import words
+from risiti.console import labels
 from risiti.features.messages import messages
 from risiti.features.reports import lists
 from risiti.features.reports.timeline import Step, timeline
@@ -30,8 +30,8 @@ _BECOMES = {
     "about to send": "sent again",
 }
 _TONES = {"completed": "good", "paid": "good", "failed": "bad", "held": "warn", "reversed": "warn"}
-# Their results are lines of their own, so they are worth showing only when they go wrong.
-_BACKSTAGE = {"payment.poll", "payment.recheck", "payout.send", "subscription.settle", "message.receipt"}
+# What these jobs achieve has its own line, so the job itself is shown only when it fails.
+_ROUTINE_JOBS = {"payment.poll", "payment.recheck", "payout.send", "subscription.settle", "message.receipt"}
 
 
 @dataclass(slots=True)
@@ -47,23 +47,23 @@ class Line:
     ledger: list[tuple[str, str, Money]] = field(default_factory=list)
 
 
-async def tell(db: Sql, tenant_id: str, id: str) -> list[Line]:
+async def lines_of(db: Sql, tenant_id: str, id: str) -> list[Line]:
     steps = await timeline(db, tenant_id, id)
     names = await lists.names(db, tenant_id, _ID.findall(repr([step.data for step in steps])))
     lines: list[Line] = []
     for step in _causes_first(steps):
         if step.kind == "entry":
             if not lines or not lines[-1].ledger or lines[-1].step.at != step.at:
-                lines.append(Line(step, words.MEMOS.get(step.data["memo"], "Written in the ledger")))
+                lines.append(Line(step, labels.MEMOS.get(step.data["memo"], "Written in the ledger")))
             debit, credit = (_account(step.data[side], names) for side in ("debit", "credit"))
             lines[-1].ledger.append((debit, credit, Money(step.data["amount_minor"], step.data["currency"])))
-        elif line := _TELLERS[step.kind](step, names):
+        elif line := _DESCRIBERS[step.kind](step, names):
             lines.append(line)
             if step.kind == "job" and step.data["message"]:
                 message = await messages.get(db, tenant_id, step.data["message"])
                 line.quote, line.detail = message.text, f"To {message.phone or message.email}"
                 if step.data["status"] == "done":  # The job is also done when nobody could be reached.
-                    line.badge, line.tone = words.status(message.status)
+                    line.badge, line.tone = labels.status(message.status)
     return lines
 
 
@@ -73,8 +73,8 @@ def _causes_first(steps: list[Step]) -> Iterator[Step]:
         in_order = list(commit)
         notices = accumulate(step.kind == "notice" for step in in_order)
         ranks = [
-            (acknowledgement, acknowledgement and step.kind not in ("notice", "entry"))
-            for acknowledgement, step in zip(notices, in_order, strict=True)
+            (notices_so_far, notices_so_far and step.kind not in ("notice", "entry"))
+            for notices_so_far, step in zip(notices, in_order, strict=True)
         ]
         yield from (step for _, step in sorted(zip(ranks, in_order, strict=True), key=itemgetter(0)))
 
@@ -83,30 +83,32 @@ def _account(account: str, names: Mapping[str, str]) -> str:
     kind, _, id = account.partition(":")
     name = names.get(id, id)
     own = {"provider": name, "customer": f"{name}'s credit", "order": f"Order {name}"}
-    return own.get(kind) or words.ACCOUNTS.get(kind, words.plain(kind))
+    return own.get(kind) or labels.ACCOUNTS.get(kind, labels.from_name(kind))
 
 
-def who(actor: str, names: Mapping[str, str]) -> str:
+def actor_name(actor: str, names: Mapping[str, str]) -> str:
     if actor.startswith("key_") and actor in names:
         return f"your system ({names[actor]})"
     return RAILS[actor].title if actor in RAILS else {"engine": "Risiti", "operator": "the operator"}.get(actor, actor)
 
 
-def named(text: str | None, names: Mapping[str, str]) -> str:
+def with_names(text: str | None, names: Mapping[str, str]) -> str:
     return _ID.sub(lambda id: names.get(id[0], id[0]), text or "")
 
 
 def decision(resolution: str, names: Mapping[str, str]) -> str:
-    text = "Dismissed" if resolution == "dismiss" else words.DECISIONS.get(resolution) or named(resolution, names)
+    text = "Dismissed" if resolution == "dismiss" else labels.DECISIONS.get(resolution) or with_names(resolution, names)
     return text[:1].upper() + text[1:]
 
 
 def _notice(step: Step, names: Mapping[str, str]) -> Line:
     data = step.data
-    badge, tone, detail = words.OUTCOMES[data["outcome"]]
-    source = who(data["actor"], names) if data["route"] == "staff" else names.get(data["connection"], "the provider")
+    badge, tone, detail = labels.OUTCOMES[data["outcome"]]
+    source = (
+        actor_name(data["actor"], names) if data["route"] == "staff" else names.get(data["connection"], "the provider")
+    )
     origin = " from ".join(filter(None, (data["kind"], data["address"])))
-    return Line(step, words.ROUTES[data["route"]].format(source=source), detail, tone, badge, origin)
+    return Line(step, labels.ROUTES[data["route"]].format(source=source), detail, tone, badge, origin)
 
 
 def _change(step: Step, names: Mapping[str, str]) -> Line | None:
@@ -127,15 +129,15 @@ def _change(step: Step, names: Mapping[str, str]) -> Line | None:
     if after == "failed" and note:
         detail = f"Code {note}."
     elif after == "held":
-        detail = words.HELD.get(note, detail)
-    by = " from ".join(filter(None, (who(step.data["actor"], names), step.data["address"])))
+        detail = labels.HELD.get(note, detail)
+    by = " from ".join(filter(None, (actor_name(step.data["actor"], names), step.data["address"])))
     return Line(step, f"{what} {becomes}", detail, _TONES.get(after, "neutral"), source=f"by {by}")
 
 
 def _event(step: Step, names: Mapping[str, str]) -> Line | None:
     data: dict[str, Any] = step.data["data"] or {}
     if step.data["type"] == "review.opened":
-        return Line(step, "Sent for review", named(data["summary"], names), "warn")
+        return Line(step, "Sent for review", with_names(data["summary"], names), "warn")
     if data.get("periods"):
         return Line(step, "Subscription renewed", tone="good", until=data["paid_until"])
     if data.get("due_minor"):
@@ -147,12 +149,12 @@ def _event(step: Step, names: Mapping[str, str]) -> Line | None:
 def _job(step: Step, names: Mapping[str, str]) -> Line | None:
     data = step.data
     failing = data["status"] == "waiting" and data["history"] and not data["history"][-1]["ok"]
-    if data["kind"] in _BACKSTAGE and data["status"] != "dead" and not failing:
+    if data["kind"] in _ROUTINE_JOBS and data["status"] != "dead" and not failing:
         return None
-    badge, tone = ("Will try again", "warn") if failing else words.status(data["status"])
+    badge, tone = ("Will try again", "warn") if failing else labels.status(data["status"])
     to = names.get(data["lane"])
     detail = f"{data['event']} to {to}" if data["kind"] == "webhook.deliver" else to or ""
-    return Line(step, words.JOBS.get(data["kind"], words.plain(data["kind"])), detail, tone, badge)
+    return Line(step, labels.JOBS.get(data["kind"], labels.from_name(data["kind"])), detail, tone, badge)
 
 
-_TELLERS = {"notice": _notice, "change": _change, "event": _event, "job": _job}
+_DESCRIBERS = {"notice": _notice, "change": _change, "event": _event, "job": _job}

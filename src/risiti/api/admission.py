@@ -1,4 +1,4 @@
-"""What every request passes first: who sent it, how large it may be, and, under /v1, whose keys it bears."""
+"""The checks on every request: its sender's address, its size and, under /v1, its API key and idempotency key."""
 
 import re
 
@@ -19,7 +19,7 @@ MAX_BODY_BYTES = 1 << 20
 _ROTATION = re.compile(r"/v1/keys/(\w+)/rotate")
 
 
-class _Once(IdempotencyMiddleware):
+class _AtomicIdempotency(IdempotencyMiddleware):
     """Commits a request's work and its reply together, so that a crash leaves both or neither."""
 
     def work_of(self, request: HTTPConnection) -> RequestTransaction:
@@ -28,16 +28,16 @@ class _Once(IdempotencyMiddleware):
         return work
 
 
-class Gate:
+class Admission:
     def __init__(self, app: ASGIApp, engine: Engine, uploads: dict[str, int]) -> None:
         """`uploads` gives the paths that take a larger body, and their limits."""
         self._app = app
         self._engine = engine
         self._uploads = uploads
-        self._once = _Once(
+        self._idempotent = _AtomicIdempotency(
             app,
             store=engine.leases.store,
-            # The tenant and not its API key, so that rotating one forgets nothing.
+            # Idempotency keys belong to the tenant, so they still hold after an API key is rotated.
             caller=lambda request: request.state.caller.tenant.id,
             methods=["POST"],
             rerun_failures=True,  # A failure commits nothing, or only steps that are safe to run again.
@@ -73,7 +73,7 @@ class Gate:
         receive = _limited(receive, headers, self._uploads.get(path, MAX_BODY_BYTES))
         if "\x00" in path or b"%00" in scope["query_string"]:
             raise Refusal("A URL may not hold a NUL character.")
-        if path.startswith("/hooks/"):  # Past FastAPI, whose routing would cost more than the booking.
+        if path.startswith("/hooks/"):  # Bypasses FastAPI, whose routing would cost more than the booking.
             await (await hooks.answer(engine, scope, receive, headers, address))(scope, receive, send)
             return
         state = scope.setdefault("state", {})
@@ -86,7 +86,7 @@ class Gate:
                 engine.db, api_key, address, engine.clock.now(), rotating=rotating[1] if rotating else None
             )
             permissions.check(state["caller"], scope["method"], path)
-            await self._once(scope, receive, send)
+            await self._idempotent(scope, receive, send)
         else:
             await self._app(scope, receive, send)
 
@@ -100,7 +100,8 @@ def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:
 
     async def counting() -> Message:
         nonlocal received
-        check(int(headers.get("content-length", 0)))  # On reading, so that each door refuses in its own way.
+        # Checked only when the body is read, so that the console can show the refusal as a page.
+        check(int(headers.get("content-length", 0)))
         message = await receive()
         received += len(message.get("body", b""))
         check(received)
