@@ -1,6 +1,6 @@
 import pytest
 
-from risiti.features.access import sender
+from risiti.features.access.radius import sender
 from tests.features.access.isp import Isp
 
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from risiti.features.access import stock
+from risiti.features.access.radius import stock
 from tests.features.access.isp import PLAN, SPEED, Isp
 from tests.support.helpers import eventually
 

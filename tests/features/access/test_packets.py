@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from risiti.features.access.packets import Attribute, Reply, Request, attribute, rate_limit, reply_to, signed
+from risiti.features.access.radius.packets import Attribute, Reply, Request, attribute, rate_limit, reply_to, signed
 
 SECRET = b"test-secret"
 COA = bytes.fromhex(

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from risiti.features.access import sender
+from risiti.features.access.radius import sender
 from risiti.testing.sandbox.router import open_router
 from tests.features.access.isp import PLAN, SPEED
 from tests.support.helpers import eventually

@@ -1,1 +1,7 @@
-"""From a subscription to the network: first what the next login gets, then the sessions that are open now."""
+"""Makes the network follow subscriptions, in two steps that are each a job.
+
+`logins.py` changes what a subscriber's next login gets. `sessions.py` then updates or ends the sessions that are open.
+Both take their decisions from `rules.py`, which is pure, and reach the network only through `backend.Backend`.
+
+A new way to give access is one class that implements `Backend`, and one branch in `backends.py`.
+"""

@@ -3,9 +3,10 @@
 import secrets
 
 from risiti.engine import Engine
-from risiti.features.access import databases, routers, stock
+from risiti.features.access import databases, routers
 from risiti.features.access.health import Unreachable
-from risiti.features.access.packets import Attribute, Request, attribute
+from risiti.features.access.radius import coa, stock
+from risiti.features.access.radius.packets import Attribute, Request, attribute
 from risiti.rails.rail import Finding
 
 
@@ -37,7 +38,7 @@ async def check_router(engine: Engine, tenant_id: str, id: str) -> list[Finding]
     try:
         # Any signed answer proves address, port and secret, and no session can match.
         selectors = [attribute(Attribute.USER_NAME, nobody), attribute(Attribute.ACCT_SESSION_ID, nobody)]
-        await routers.ask(engine, router, Request.DISCONNECT, selectors)
+        await coa.ask(engine, router, Request.DISCONNECT, selectors)
         findings = [Finding("router", True, "The router answers, and has the same secret.")]
     except Unreachable as error:
         findings = [Finding("router", False, str(error))]

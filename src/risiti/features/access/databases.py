@@ -12,10 +12,11 @@ from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import Form
 from risiti.common.ids import new_id
 from risiti.engine import Engine
-from risiti.features.access import connecting, stock
-from risiti.features.access.connecting import Identifier, Server, Tls
 from risiti.features.access.forms import Host, Port, Secret, changes_in
 from risiti.features.access.health import Unreachable, Watched, watching
+from risiti.features.access.radius import connecting, stock
+from risiti.features.access.radius.connecting import Identifier, Server, Tls
+from risiti.features.subscriptions import restoring
 from risiti.infra import audit
 from risiti.infra.db import Page, Paging, Row, Sql, one, page
 from risiti.infra.net import guard
@@ -71,7 +72,7 @@ async def _disable(engine: Engine, caller: Caller, id: str) -> RadiusDatabaseVie
     tenant_id = caller.tenant.id
     async with engine.db.transaction() as tx:
         await tx.execute("UPDATE radius_databases SET enabled = false WHERE tenant_id = $1 AND id = $2", tenant_id, id)
-        await _let_go(tx, tenant_id)
+        await _stop_following(tx, tenant_id)
         await audit.write(tx, caller.actor, engine.clock.now(), id, "changed", "enabled")
         return await get(tx, tenant_id, id)
 
@@ -105,7 +106,7 @@ async def _save(
                 *(tenant_id, id, server.host, server.port, server.database, server.user),
                 *(engine.vault.seal(server.password.encode(), id), server.tls, identity, enabled, now),
             )
-            await (_follow(tx, tenant_id, id, now) if enabled else _let_go(tx, tenant_id))
+            await (_follow(tx, tenant_id, id, now) if enabled else _stop_following(tx, tenant_id))
             await audit.write(tx, caller.actor, now, id, "created" if changed is None else "changed", changed)
             return await get(tx, tenant_id, id)
     except asyncpg.UniqueViolationError as error:
@@ -126,13 +127,10 @@ def sweep_job(tenant_id: str, cause_id: str, now: datetime, **payload: bool) -> 
     )
 
 
-async def _let_go(tx: Sql, tenant_id: str) -> None:
+async def _stop_following(tx: Sql, tenant_id: str) -> None:
     for kind in _LISTENS:
         await outbox.stop_listening(tx, tenant_id, kind, "")
-    await tx.execute(
-        "UPDATE subscriptions SET restoring_since = NULL WHERE tenant_id = $1 AND restoring_since IS NOT NULL",
-        tenant_id,
-    )
+    await restoring.clear_all(tx, tenant_id)
 
 
 async def in_use(db: Sql, tenant_id: str) -> Row | None:
@@ -146,7 +144,7 @@ async def opened(engine: Engine, row: Row) -> AsyncIterator[Sql]:
         watching(engine, RadiusDatabaseView, row),
         connecting.connect(_server(engine, row), tenant.may_reach(engine.settings)) as radius,
     ):
-        # The name may have come to point at someone else's.
+        # Its host name may point at another database by now, perhaps another tenant's.
         if await connecting.identity(radius) != row["identity"]:
             raise Unreachable(f"Another database answers at {row['host']} now. If that is meant, save it again.")
         yield radius

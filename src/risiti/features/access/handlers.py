@@ -21,5 +21,5 @@ def handlers(engine: Engine) -> dict[str, Handler]:
     return {
         databases.SWEEP_JOB: Handler(partial(logins.sweep, engine)),
         databases.LOGIN_JOB: Handler(partial(retrying, logins.write), _PERSISTENT, _AT_ONCE),
-        sessions.SESSION_JOB: Handler(partial(retrying, sessions.tell), _PERSISTENT, _AT_ONCE),
+        sessions.SESSION_JOB: Handler(partial(retrying, sessions.change), _PERSISTENT, _AT_ONCE),
     }

@@ -1,4 +1,4 @@
-"""Setting a subscriber's password. It goes straight to the RADIUS database, and Risiti keeps no copy."""
+"""Setting a subscriber's password. It goes straight to the backend, and Risiti keeps no copy."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ from pydantic import AfterValidator, StringConstraints
 from risiti.common.errors import BadGateway, Conflict
 from risiti.common.fields import Form, View
 from risiti.engine import Engine
-from risiti.features.access import databases, stock
+from risiti.features.access import backends
 from risiti.features.access.health import Unreachable
 from risiti.infra import audit
 from risiti.infra.db import one
@@ -33,11 +33,10 @@ async def set_password(engine: Engine, caller: Caller, subscription_id: str, for
     login = (await one(engine.db, "subscription", "subscriptions", caller.tenant.id, subscription_id))["login"]
     if not login:
         raise Conflict("That subscription has no login.")
-    if not (database := await databases.in_use(engine.db, caller.tenant.id)):
+    if not (backend := await backends.of_tenant(engine, caller.tenant.id)):
         raise Conflict("This tenant has no RADIUS database, or it is disabled.")
     try:
-        async with databases.opened(engine, database) as radius, stock.holding(radius, login):
-            await stock.replace_password(radius, login, form.password)
+        await backend.set_password(login, form.password)
     except Unreachable as error:
         raise BadGateway(str(error), code="radius-unreachable") from None
     await audit.write(engine.db, caller.actor, engine.clock.now(), subscription_id, "password_set")

@@ -1,6 +1,5 @@
 """The tenant's routers, as a resource."""
 
-from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
 from typing import Annotated, Any, Literal
@@ -13,14 +12,13 @@ from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import Form, Name
 from risiti.common.ids import new_id
 from risiti.engine import Engine
-from risiti.features.access import databases, sender
+from risiti.features.access import databases
 from risiti.features.access.forms import Host, Port, Secret, changes_in
-from risiti.features.access.health import Watched, watching
-from risiti.features.access.packets import Reply, Request
+from risiti.features.access.health import Watched
+from risiti.features.access.model import Router
 from risiti.infra import audit
 from risiti.infra.db import Page, Paging, Row, Sql, one, page
 from risiti.infra.net import guard
-from risiti.tenants import tenants
 from risiti.tenants.keys import Caller
 
 Method = Annotated[
@@ -93,29 +91,19 @@ async def _save(
             await tx.execute(statement, caller.tenant.id, id, *given, *more)
             now = engine.clock.now()
             await audit.write(tx, caller.actor, now, id, "created" if changed is None else "changed", changed)
-            if values.get("enabled") or "nas_address" in values:  # Its sessions have escaped the cut-offs so far.
+            if values.get("enabled") or "nas_address" in values:  # No cut-off has reached its sessions yet.
                 await outbox.enqueue(tx, [databases.sweep_job(caller.tenant.id, id, now, only_shut=True)])
             return await get(tx, caller.tenant.id, id)
     raise Conflict("Another router has that NAS address, so their sessions could not be told apart.")
 
 
-async def ask(
-    engine: Engine,
-    router: Row,
-    code: Request,
-    attributes: Sequence[bytes],
-    before_each_copy: Callable[[], Awaitable[None]] | None = None,
-) -> Reply:
-    allowed = (await tenants.get(engine.db, router["tenant_id"])).may_reach(engine.settings)
-    secret = engine.vault.unseal(router["sealed"], router["id"])
-    async with watching(engine, RouterView, router):
-        target = sender.Target(router["address"], router["port"], secret, allowed)
-        return await sender.send(target, code, attributes, before_each_copy)
-
-
-async def by_nas_address(db: Sql, tenant_id: str) -> dict[str, Row]:
+async def by_nas_address(db: Sql, tenant_id: str) -> dict[str, Router]:
     rows = await db.fetch("SELECT id, nas_address, method FROM routers WHERE tenant_id = $1 AND enabled", tenant_id)
-    return {str(row["nas_address"]): row for row in rows}
+    return {str(row["nas_address"]): from_row(row) for row in rows}
+
+
+def from_row(row: Row) -> Router:
+    return Router(row["id"], updates_sessions=row["method"] == "coa")
 
 
 async def row_of(db: Sql, tenant_id: str, id: str) -> Row:

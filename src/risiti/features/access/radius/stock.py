@@ -1,43 +1,26 @@
-"""Every statement that we run on FreeRADIUS's stock tables."""
+"""Every statement that we run on FreeRADIUS's stock tables in PostgreSQL."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from datetime import datetime
-from ipaddress import IPv4Address, IPv6Address
-from typing import NamedTuple
 
-from risiti.infra.db import Sql, lock_id
+from risiti.features.access.model import Session
+from risiti.features.access.radius.attributes import EXPIRATION, PASSWORD, RATE_LIMIT, Item
+from risiti.infra.db import Row, Sql, lock_id
 
 # Lost Stop records leave rows open for ever. The newest are the ones that can be alive.
 _SESSIONS_AT_MOST = 100
 _OTHER_PASSWORDS = r"^(user|nt|lm|crypt|s?md5|s?sha[0-9-]*|ns-mta-md5|pbkdf2)-password$|^password-with-header$"
-_SESSION = """SELECT radacctid, acctsessionid, host(nasipaddress)::inet, host(framedipaddress)::inet, acctstarttime
+_SESSION = """SELECT radacctid, acctsessionid, acctstarttime,
+                     host(nasipaddress)::inet AS nas, host(framedipaddress)::inet AS address
               FROM radacct WHERE acctstoptime IS NULL AND username = $1"""
-
-
-class Item(NamedTuple):
-    table: str
-    attribute: str
-
-
-EXPIRATION = Item("radcheck", "Expiration")
-PASSWORD = Item("radcheck", "Cleartext-Password")
-RATE_LIMIT = Item("radreply", "Mikrotik-Rate-Limit")
-
-
-@dataclass(frozen=True, slots=True)
-class Session:
-    row_id: int
-    id: str
-    nas_address: IPv4Address | IPv6Address
-    address: IPv4Address | IPv6Address | None
-    started_at: datetime | None
 
 
 @asynccontextmanager
 async def holding(radius: Sql, login: str) -> AsyncIterator[None]:
-    """A transaction with the login to itself, since the tables have no unique key. A failure ends the connection."""
+    """A transaction that locks the login, since the tables have no unique key to stop two writers from adding a row.
+
+    It needs no ROLLBACK: after a failure the connection is closed.
+    """
     await radius.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'")
     await radius.execute("SELECT pg_advisory_xact_lock($1)", lock_id("radius login", login))
     yield
@@ -45,7 +28,6 @@ async def holding(radius: Sql, login: str) -> AsyncIterator[None]:
 
 
 async def put(radius: Sql, login: str, item: Item, value: str | None) -> None:
-    """Leaves the login with this one value of the attribute, or with none."""
     mine = "username = $1 AND lower(attribute) = lower($2)"
     rows = await radius.fetch(f"SELECT op, value FROM {item.table} WHERE {mine} LIMIT 2", login, item.attribute)
     if [(row["op"], row["value"]) for row in rows] == [(":=", value)]:
@@ -59,7 +41,6 @@ async def put(radius: Sql, login: str, item: Item, value: str | None) -> None:
 
 
 async def withdraw(radius: Sql, login: str, item: Item, ours: Sequence[str | None]) -> None:
-    """Removes the attribute only where it has a value that we wrote."""
     await radius.execute(
         f"DELETE FROM {item.table} WHERE username = $1 AND attribute = $2 AND value = ANY ($3)",
         *(login, item.attribute, ours),
@@ -73,12 +54,16 @@ async def replace_password(radius: Sql, login: str, password: str) -> None:
 
 async def sessions(radius: Sql, login: str) -> list[Session]:
     rows = await radius.fetch(f"{_SESSION} ORDER BY radacctid DESC LIMIT {_SESSIONS_AT_MOST}", login)
-    return [Session(*row) for row in rows]  # type: ignore[arg-type]
+    return [_session(row) for row in rows]
 
 
 async def session(radius: Sql, login: str, row_id: int) -> Session | None:
     row = await radius.fetchrow(f"{_SESSION} AND radacctid = $2", login, row_id)
-    return Session(*row) if row else None  # type: ignore[arg-type]
+    return _session(row) if row else None
+
+
+def _session(row: Row) -> Session:
+    return Session(row["radacctid"], row["acctsessionid"], str(row["nas"]), row["address"], row["acctstarttime"])
 
 
 async def sessions_by_nas(radius: Sql) -> dict[str, int]:
@@ -90,7 +75,7 @@ async def sessions_by_nas(radius: Sql) -> dict[str, int]:
 
 
 async def try_out(radius: Sql) -> None:
-    """Fails as real work would, for want of a table or a right, and changes nothing."""
+    """Runs the real statements and rolls them back, to show a missing table or right."""
     await radius.execute("BEGIN")
     for item in (EXPIRATION, RATE_LIMIT):
         await put(radius, "risiti check", item, "0")

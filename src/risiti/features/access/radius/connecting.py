@@ -1,4 +1,4 @@
-"""A connection to a tenant's own PostgreSQL, which is trusted with nothing of this machine's."""
+"""A connection to a tenant's own PostgreSQL, which gets none of this machine's passwords or certificates."""
 
 import asyncio
 import ssl
@@ -46,7 +46,7 @@ class _ForHost(ssl.SSLContext):
 
 
 def _tls(server: Server) -> ssl.SSLContext | Literal[False]:
-    """Given a mode by name, the driver would offer this machine's client certificate."""
+    """A context of our own, since for a mode such as "require" the driver offers this machine's client certificate."""
     if server.tls == "off":
         return False
     context = _ForHost(ssl.PROTOCOL_TLS_CLIENT)
@@ -59,7 +59,7 @@ def _tls(server: Server) -> ssl.SSLContext | Literal[False]:
 
 
 @contextmanager
-def _blaming(server: Server) -> Iterator[None]:
+def _as_unreachable(server: Server) -> Iterator[None]:
     try:
         yield
     except _FAULTS as error:
@@ -74,7 +74,7 @@ class _Connection:
 
     def __getattr__(self, method: str) -> Any:
         async def run(*args: Any) -> Any:
-            with _blaming(self._server):
+            with _as_unreachable(self._server):
                 return await getattr(self._driver, method)(*args)
 
         return run
@@ -82,7 +82,7 @@ class _Connection:
 
 @asynccontextmanager
 async def connect(server: Server, allowed: Sequence[IpRange]) -> AsyncIterator[Sql]:
-    with _blaming(server):
+    with _as_unreachable(server):
         # Whatever is left out here, the driver takes from PG* variables and ~/.pgpass.
         driver = await asyncpg.connect(
             host=await guard.resolve(server.host, allowed),
@@ -118,5 +118,5 @@ def _trouble(error: Exception) -> str:
 
 
 async def identity(db: Sql) -> str:
-    """The same at every address of one database, its standbys included."""
+    """A name for the database that is the same at each of its addresses, and on its standbys."""
     return str(await db.fetchval("SELECT system_identifier || '/' || current_database() FROM pg_control_system()"))

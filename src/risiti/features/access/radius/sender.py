@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from risiti.features.access import packets
 from risiti.features.access.health import Unreachable
-from risiti.features.access.packets import Reply, Request
+from risiti.features.access.radius import packets
+from risiti.features.access.radius.packets import Reply, Request
 from risiti.infra.net import guard
 from risiti.infra.settings import IpRange
 

@@ -1,4 +1,10 @@
-"""RFC 5176 on the wire: signing a CoA or Disconnect request, and checking its reply."""
+"""RFC 5176 on the wire: signing a CoA or Disconnect request, and checking its reply.
+
+The codec is our own because Risiti sends only these two requests, and must check before each retransmission that the
+request is still wanted, so that a cut-off never follows a payment. The asyncio client of pyrad 2.6.0 retransmits from a
+background task, with no hook for that check. Using only its packet classes would add two packages (it needs netaddr) to
+replace this one short file, which the tests check against real FreeRADIUS.
+"""
 
 import hashlib
 import hmac

@@ -1,0 +1,35 @@
+"""What a way of giving network access must provide. It decides nothing: `rules.py` does."""
+
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from risiti.features.access.model import Answer, Entitlement, Session, Written
+
+ReadLatest = Callable[[], Awaitable[tuple[Entitlement, Written | None]]]
+BeforeSending = Callable[[], Awaitable[None]]
+"""Raises if the request is out of date. Await it before every transmission, so that no cut-off follows a payment."""
+
+
+class Backend(Protocol):
+    """One tenant's network. Every call is safe to repeat, and raises `health.Unreachable` if it gets no answer."""
+
+    async def write_login(self, login: str, read_latest: ReadLatest) -> tuple[Entitlement, list[Session]]:
+        """Makes the next login get its entitlement. Returns what it wrote, and the sessions open after the write.
+
+        Await `read_latest` just before writing, under a lock on the login if the network offers one. A speed or an
+        expiry that Risiti did not write is removed only to make way for one that it does.
+        """
+
+    async def set_password(self, login: str, password: str) -> None:
+        """Afterwards no other password works."""
+
+    async def find_session(self, login: str, key: int | str) -> Session | None:
+        """None once it has ended."""
+
+    async def end_session(self, router_id: str, login: str, session: Session, before_sending: BeforeSending) -> Answer:
+        """Ends this session, and never one that has replaced it."""
+
+    async def update_session(
+        self, router_id: str, login: str, session: Session, entitlement: Entitlement, before_sending: BeforeSending
+    ) -> Answer:
+        """Gives an open session its speed and end. A backend that cannot answers `refused`."""

@@ -1,0 +1,85 @@
+"""The values that the rules, the jobs and the backends share."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from ipaddress import IPv4Address, IPv6Address
+from typing import Literal
+
+# Risiti makes each cut-off itself, so that a wave of them can be paused. The network's own expiry comes this much
+# later, and so matters only while Risiti is down.
+MARGIN = timedelta(hours=1)
+
+Reason = Literal["cut_off", "restored", "speed", "renewed"]
+"""Why an open session has to change."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entitlement:
+    """What a login should get at this moment. No job carries it, so a delayed job cannot act on an old one."""
+
+    may_log_in: bool
+    subscription_id: str | None = None
+    paid: bool = False
+    until: datetime | None = None
+    """When it will be cut off. None while the tenant's cut-offs are off or paused."""
+    rate_limit: str | None = None
+    """Upload, then download, as in `5000k/10000k`."""
+    late_since: datetime | None = None
+    """When it was renewed, if that was after a cut-off."""
+
+    @property
+    def expiration(self) -> datetime | None:
+        return self.until + MARGIN if self.until and self.may_log_in else None
+
+    @property
+    def next_login(self) -> Literal["refuse", "accept", "release"]:
+        """To release is to undo only what Risiti wrote, so that whoever an earlier system shut out stays out.
+
+        It is for someone who has not paid, while cut-offs are off.
+        """
+        if not self.may_log_in:
+            return "refuse"
+        return "accept" if self.paid or self.until else "release"
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """Our record of what a login was last given. Comparing with it tells a change from a repeat."""
+
+    tenant_id: str
+    login: str
+    subscription_id: str
+    shut_at: datetime | None
+    expiration: datetime | None
+    rate_limit: str | None
+    timer: datetime | None
+    """The earliest that an open session may end by itself, going by the expiration that it was given."""
+    awaited: list[str] = field(default_factory=list)
+    """The ids of the session changes that must be made before the subscriber counts as restored."""
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    key: int | str
+    """By which its backend finds it again."""
+    id: str
+    """As its router knows it."""
+    nas_address: str
+    """Says which router it is on."""
+    address: IPv4Address | IPv6Address | None
+    started_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Router:
+    id: str
+    updates_sessions: bool
+    """Whether it can change an open session. Otherwise a session learns of a change by logging in again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A router's answer to a request about one session."""
+
+    result: Literal["done", "no_session", "refused", "try_again"]
+    why: str = ""

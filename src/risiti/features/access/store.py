@@ -1,0 +1,75 @@
+"""The SQL on Risiti's own database: what each login is entitled to, and what it was last given."""
+
+from dataclasses import astuple
+from datetime import datetime
+
+from risiti.features.access.model import Entitlement, Written
+from risiti.features.subscriptions import restoring
+from risiti.infra.db import Sql, columns, lock_id
+
+
+async def entitlement_of(db: Sql, tenant_id: str, login: str) -> Entitlement:
+    row = await db.fetchrow(
+        """SELECT may_log_in, subscription_id, status IN ('active', 'grace') AS paid, until, late_since,
+                  upload_kbps || 'k/' || download_kbps || 'k' AS rate_limit
+           FROM wanted_access WHERE tenant_id = $1 AND login = $2""",
+        *(tenant_id, login),
+    )
+    # Nobody pays for a login that its subscription has given up.
+    return Entitlement(**row) if row else Entitlement(may_log_in=False)
+
+
+async def read(db: Sql, tenant_id: str, login: str) -> Written | None:
+    row = await db.fetchrow(
+        f"SELECT {columns(Written)} FROM radius_logins WHERE tenant_id = $1 AND login = $2", tenant_id, login
+    )
+    return Written(**row) if row else None
+
+
+async def lock(tx: Sql, tenant_id: str, login: str) -> Written | None:
+    await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id("written", tenant_id, login))
+    return await read(tx, tenant_id, login)
+
+
+async def save(tx: Sql, written: Written) -> None:
+    await tx.execute(
+        f"""INSERT INTO radius_logins ({columns(Written)}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+            ON CONFLICT (tenant_id, login) DO UPDATE
+            SET (subscription_id, shut_at, expiration, rate_limit, timer, awaited) = ($3, $4, $5, $6, $7, $8)""",
+        *astuple(written),
+    )
+
+
+async def logins_of(db: Sql, tenant_id: str, subscription_id: str) -> list[str]:
+    """The login that it has, then any that it has given up."""
+    rows = await db.fetch(
+        """SELECT login FROM (
+               SELECT login, 0 AS rank FROM wanted_access WHERE tenant_id = $1 AND subscription_id = $2
+               UNION ALL SELECT login, 1 FROM radius_logins WHERE tenant_id = $1 AND subscription_id = $2) AS logins
+           WHERE login IS NOT NULL GROUP BY login ORDER BY min(rank), login""",
+        *(tenant_id, subscription_id),
+    )
+    return [row["login"] for row in rows]
+
+
+async def subscriptions_with_logins(db: Sql, tenant_id: str, *, only_shut: bool) -> list[str]:
+    rows = await db.fetch(
+        """SELECT subscription_id FROM wanted_access WHERE tenant_id = $1 AND login IS NOT NULL AND NOT $2
+           UNION SELECT subscription_id FROM radius_logins WHERE tenant_id = $1 AND (shut_at IS NOT NULL OR NOT $2)""",
+        *(tenant_id, only_shut),
+    )
+    return [row["subscription_id"] for row in rows]
+
+
+async def show_restoring(tx: Sql, tenant_id: str, subscription_id: str, now: datetime) -> None:
+    """A subscriber who may log in is not yet restored while the login is shut, or a session waits for its router."""
+    # Disabling the database clears every mark. The lock makes it wait for this one, which would otherwise stay.
+    is_restoring = await tx.fetchval(
+        """SELECT true FROM wanted_access AS entitled
+           JOIN radius_logins USING (tenant_id, login) JOIN radius_databases USING (tenant_id)
+           WHERE tenant_id = $1 AND entitled.subscription_id = $2 AND may_log_in AND enabled
+             AND (shut_at IS NOT NULL OR awaited <> '{}')
+           FOR SHARE OF radius_databases""",
+        *(tenant_id, subscription_id),
+    )
+    await restoring.mark(tx, tenant_id, subscription_id, bool(is_restoring), now)
