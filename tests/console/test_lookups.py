@@ -4,9 +4,9 @@ from tests.support.console import signed_in
 
 
 @pytest.mark.parametrize(("heard", "button"), [(False, "Ask M-Pesa"), (True, "Send it to review")])
-async def test_a_pasted_sms_on_a_shared_paybill_leads_to_its_account(world, merchant, acknowledgement, button):
+async def test_a_pasted_sms_on_a_shared_paybill_leads_to_its_account(world, merchant, heard, button):
     mpesa, customer = (
-        await merchant.connect("mpesa", webhooks=acknowledgement, shared=True),
+        await merchant.connect("mpesa", webhooks=heard, shared=True),
         await merchant.customer("AB102"),
     )
     owner, moved = await signed_in(merchant), await mpesa.simulator.deposit(mpesa.account, 40_000, "THEIRS")

@@ -153,11 +153,11 @@ async def test_a_pull_longer_than_kopo_kopo_allows_is_made_in_parts(world, merch
 
 @pytest.mark.parametrize("heard", ["both", "the payment", "neither"])
 @pytest.mark.parametrize("payer", [None, CARD])
-async def test_a_pull_and_the_webhooks_book_a_reversal_once(world, merchant, kopokopo, acknowledgement, payer):
+async def test_a_pull_and_the_webhooks_book_a_reversal_once(world, merchant, kopokopo, heard, payer):
     simulator = kopokopo.simulator
-    simulator.plan.drop = acknowledgement == "neither"
+    simulator.plan.drop = heard == "neither"
     moved = await simulator.deposit(kopokopo.account, 25_000, "", payer)
-    simulator.plan.drop = acknowledgement != "both"
+    simulator.plan.drop = heard != "both"
     simulator.take_back(moved)
     await world.until_idle()
 

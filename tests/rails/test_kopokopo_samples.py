@@ -8,11 +8,11 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from risiti.common.money import Money
-from risiti.rails import safaricom
 from risiti.rails.calls import ProviderError
 from risiti.rails.collecting import Attempt
 from risiti.rails.notice import Pending
 from risiti.rails.rail import Webhook
+from risiti.rails.safaricom_prompts import prompt_result
 from tests.support.helpers import sample
 
 pytestmark = pytest.mark.settings(worker=False)
@@ -104,7 +104,7 @@ async def test_other_webhooks(rail):
     assert till.doubt.kind == daraja.doubt.kind == "foreign_account"  # They were paid to till 000222.
     assert read(rail, "webhook_settlement_completed").says is read(rail, "polling_result").says is None
     said = "The balance is insufficient for the transaction"
-    assert read(rail, "stk_result_failed").says == safaricom.prompt_result("1", said)
+    assert read(rail, "stk_result_failed").says == prompt_result("1", said)
 
 
 async def test_a_prompt(rail, replay):

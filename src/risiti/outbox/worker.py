@@ -10,6 +10,7 @@ from datetime import timedelta
 
 from risiti.common.clock import Clock
 from risiti.common.errors import Refusal, SecretLost
+from risiti.common.text import storable
 from risiti.infra.db import Database, DatabaseDown
 from risiti.infra.logs import log
 from risiti.outbox import leases
@@ -152,7 +153,9 @@ class Worker:
             log.exception("job_crashed", job=job.id, kind=job.kind)
             return self._failed(job, f"Internal error ({type(error).__name__}).", self._backoff(job, 0))
         now = self._clock.now()
-        return Ending(job, "done", now, job.failures, {"at": now, "ok": True, "note": _storable(note)})
+        return Ending(
+            job, "done", now, job.failures, {"at": now, "ok": True, "note": note and storable(note, _NOTE_LENGTH)}
+        )
 
     def _backoff(self, job: Job, at_least_seconds: float) -> float:
         gaps = self._handlers[job.kind].backoff_seconds or (0,)
@@ -161,13 +164,8 @@ class Worker:
 
     def _failed(self, job: Job, reason: str, retry_in_seconds: float | None) -> Ending:
         now = self._clock.now()
-        history = {"at": now, "ok": False, "note": _storable(reason)}
+        history = {"at": now, "ok": False, "note": storable(reason, _NOTE_LENGTH)}
         if retry_in_seconds is None or job.failures >= len(self._handlers[job.kind].backoff_seconds):
             log.warning("job_dead", job=job.id, kind=job.kind, tenant=job.tenant_id)
             return Ending(job, "dead", now, job.failures + 1, history)
         return Ending(job, "waiting", now + timedelta(seconds=retry_in_seconds), job.failures + 1, history)
-
-
-def _storable(note: str | None) -> str | None:
-    """A note may quote a stranger's reply, and one that PostgreSQL refuses would jam every ending."""
-    return note and "".join(each if each.isprintable() else " " for each in note[:_NOTE_LENGTH])

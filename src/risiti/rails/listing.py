@@ -23,7 +23,7 @@ class Lists(ABC):
     def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
         """Pages of all that moved in the window, and perhaps more: payments, then any refunds and payouts.
 
-        Each notice's body is its own row. A row that cannot be read gives an `Unreadable`, and the rest go on.
+        Each notice's body is its own row. Read each inside `kept_if_unreadable`, so that a bad one stops no other.
         Raises ProviderError.
         """
 

@@ -108,7 +108,7 @@ class Failure:
     detail: str | None = None
     """For the merchant: the provider's own words, or the remedy."""
     halts: bool = False
-    """The operator's password was refused. More tries would lock the operator out."""
+    """The initiator's password was refused. More tries would lock the initiator out."""
     returned: Movement | None = None
     """What the same report means if the transfer is booked as paid: this money came back."""
 

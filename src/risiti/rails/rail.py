@@ -13,7 +13,9 @@ from risiti.common.clock import Clock
 from risiti.common.errors import Invalid, Unauthorized
 from risiti.infra.net.http import Client
 from risiti.infra.settings import Settings
-from risiti.rails.notice import Notice, Unreadable
+from risiti.rails.networks import Network
+from risiti.rails.notice import Notice
+from risiti.rails.unreadable import unreadable
 from risiti.rails.wire import redact
 
 
@@ -121,6 +123,8 @@ C = TypeVar("C", bound=Credentials)
 class Rail(ABC, Generic[C]):
     title: ClassVar[str]
     credentials_form: ClassVar[type[Credentials]]
+    networks: ClassVar[tuple[Network, ...]] = ()
+    """Those whose codes it reports, and on which it prompts or pays a phone."""
     webhook_topic: ClassVar[str] = "events"
     """Ends the connection's `webhook_url`."""
     secret_fields: ClassVar[tuple[str, ...]] = ()
@@ -132,6 +136,12 @@ class Rail(ABC, Generic[C]):
         self.credentials = credentials
         self.context = context
 
+    @classmethod
+    def network_for(cls, currency: str) -> Network | None:
+        """None if it has no network in that currency, or several."""
+        fitting = [network for network in cls.networks if network.currency == currency]
+        return fitting[0] if len(fitting) == 1 else None
+
     def receive(self, webhook: Webhook) -> Notice:
         """Raises Unauthorized for a forgery. Anything authentic gives a notice, readable or not."""
         self.authenticate(webhook)
@@ -142,7 +152,7 @@ class Rail(ABC, Generic[C]):
             notice = self.read(webhook)
         except Exception as error:  # Whatever went wrong, the body must be kept.
             reason = str(error) if isinstance(error, ValueError) else f"reading it raised {type(error).__name__}"
-            notice = Notice("unreadable", webhook.body, Unreadable(ascii(reason)[1:-1][:300]))
+            notice = unreadable(webhook.body, reason)
         return self.redacted(notice)
 
     def redacted(self, notice: Notice) -> Notice:
@@ -176,7 +186,7 @@ class Rail(ABC, Generic[C]):
 
     @property
     def queries_per_minute(self) -> float:
-        """What all processes together may spend on status queries and listings."""
+        """How many status queries and listing calls the provider allows one account, over all our processes."""
         return 60
 
 

@@ -52,7 +52,7 @@ class Transfer:
 class Sent:
     provider_id: str | None = None
     notices: Sequence[Notice] = ()
-    """Whatever the reply itself settles: paid, failed, or waiting for a one-time password."""
+    """Whatever the reply itself decides: paid, failed, or waiting for a one-time password."""
 
 
 class NeverReceived(Exception):
@@ -66,7 +66,7 @@ class NoRecord(Pending):
 
 class Sends(ABC):
     initiator_fields: ClassVar[tuple[str, ...]] = ()
-    """The credentials of an operator whose password is refused only in a later result, and locks after a few."""
+    """The credentials of an initiator: a user whose wrong password shows only in a later result, and who locks out."""
 
     @property
     def sends_unlisted(self) -> bool:

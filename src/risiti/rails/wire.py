@@ -12,9 +12,9 @@ from typing import Any, Self
 from pydantic_core import to_json
 
 from risiti.common.money import Money
+from risiti.common.text import storable
 
 _TEXT_LENGTH = 200
-_UNSTORABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
 
 
@@ -54,7 +54,7 @@ class Field:
         """Free text, made safe to store: a stray byte in a payer's name must not hold up their money."""
         if not isinstance(self.value, str | int | Decimal) or isinstance(self.value, bool):
             return None
-        return _UNSTORABLE.sub(" ", str(self.value)[:_TEXT_LENGTH]).strip() or None
+        return storable(str(self.value), _TEXT_LENGTH).strip() or None
 
     def id(self) -> str:
         """Text that must be there, and exact."""
@@ -65,7 +65,7 @@ class Field:
 
     def long_text(self) -> str:
         """A token or a URL: exact, and of any sensible length."""
-        if not isinstance(self.value, str) or not 0 < len(self.value) < 8192 or _UNSTORABLE.search(self.value):
+        if not isinstance(self.value, str) or not 0 < len(self.value) < 8192 or storable(self.value) != self.value:
             raise ValueError(f"{self.name} is missing or malformed")
         return self.value
 

@@ -1,7 +1,8 @@
-"""Guards the password of an M-Pesa operator, whom Safaricom locks out after a few wrong tries.
+"""Guards the password of an initiator: the user in whose name a rail sends money, whom a few wrong tries lock out.
 
 A wrong password shows only in a later result. So until a result has proved it lately, calls go one at a time with
-growing gaps; and once one is refused, none goes until the credentials change.
+growing gaps; and once one is refused, none goes until the credentials change. Each initiator's state is a row
+of the table `operators`.
 """
 
 from datetime import datetime, timedelta
@@ -24,17 +25,17 @@ class Halted(Conflict):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(
-            f"{connection.rail.title} refused the initiator's password, and more tries would lock the operator out. "
+            f"{connection.rail.title} refused the initiator's password, and more tries would lock the initiator out. "
             f"Change the credentials of connection {connection.id} to go on."
         )
 
 
-def _has_operator(connection: Connection) -> bool:
+def _has_initiator(connection: Connection) -> bool:
     return isinstance(connection.rail, Sends) and bool(connection.rail.initiator_fields)
 
 
 async def require_not_halted(db: Sql, connection: Connection) -> None:
-    if _has_operator(connection) and await db.fetchval(
+    if _has_initiator(connection) and await db.fetchval(
         "SELECT refused IS NOT NULL FROM operators WHERE tenant_id = $1 AND connection_id = $2",
         *(connection.tenant.id, connection.id),
     ):
@@ -43,14 +44,14 @@ async def require_not_halted(db: Sql, connection: Connection) -> None:
 
 async def admit(db: Sql, connection: Connection, now: datetime) -> timedelta | None:
     """Before each call that bears the password. None: go ahead. Else how long to wait. Raises Halted."""
-    if not _has_operator(connection) or await db.fetchval(
-        f"""INSERT INTO operators AS operator (tenant_id, connection_id, unanswered, next_try_at)
+    if not _has_initiator(connection) or await db.fetchval(
+        f"""INSERT INTO operators AS initiator (tenant_id, connection_id, unanswered, next_try_at)
             VALUES ($1, $2, 1, $3::timestamptz + $4::interval)
             ON CONFLICT (tenant_id, connection_id) DO UPDATE SET
-                unanswered = CASE WHEN operator.proven_until > $3 THEN 0 ELSE operator.unanswered + 1 END,
-                next_try_at = $3::timestamptz + $4::interval * 2 ^ least(operator.unanswered, {_MOST_DOUBLINGS})
-            WHERE operator.refused IS NULL
-              AND (operator.proven_until > $3 OR coalesce(operator.next_try_at <= $3, true))
+                unanswered = CASE WHEN initiator.proven_until > $3 THEN 0 ELSE initiator.unanswered + 1 END,
+                next_try_at = $3::timestamptz + $4::interval * 2 ^ least(initiator.unanswered, {_MOST_DOUBLINGS})
+            WHERE initiator.refused IS NULL
+              AND (initiator.proven_until > $3 OR coalesce(initiator.next_try_at <= $3, true))
             RETURNING true""",
         *(connection.tenant.id, connection.id, now, _FIRST_GAP),
     ):
@@ -67,7 +68,7 @@ async def wait_turn(db: Sql, connection: Connection, now: datetime) -> None:
 
 async def observe(db: Database, connection: Connection, notice: Notice, now: datetime) -> None:
     """For the result of a call that bore the password."""
-    if not _has_operator(connection):
+    if not _has_initiator(connection):
         return
     says = notice.says
     failure = says.last_try if isinstance(says, Pending) else says

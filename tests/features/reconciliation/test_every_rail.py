@@ -44,15 +44,15 @@ async def test_a_pull_finds_what_lost_callbacks_left_out(world, merchant, provid
     await merchant.customer("9900000001")
     connection.simulator.plan.drop, connection.simulator.plan.copies = 0.3, 2
     await trade(world, connection, 30)
-    acknowledgement = len(await merchant.all("receipts"))
-    assert acknowledgement < 30
+    heard = len(await merchant.all("receipts"))
+    assert heard < 30
 
     report = await merchant.post(f"/v1/connections/{connection.id}/reconcile")
 
     await assert_books_equal_the_record(merchant, connection)
     assert (report["matched"]["count"], report["found"]["count"], report["agrees"]) == (
-        acknowledgement,
-        30 - acknowledgement,
+        heard,
+        30 - heard,
         True,
     )
     assert sum(report["fees"]["out_minor"].values()) == sum(moved.fee_minor for moved in connection.money)

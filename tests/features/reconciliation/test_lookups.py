@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from risiti.common.clock import iso
-from risiti.rails.mpesa.sms import account_in
+from risiti.rails.safaricom_sms import account_in
 
 SMS = "{} Confirmed. Ksh400.00 sent to MFANO NET for account {} on 14/3/26 at 10:15 AM New M-PESA balance is Ksh9.00."
 
@@ -49,9 +49,9 @@ async def test_a_code_is_booked_once_and_then_answers_at_once(world, merchant, m
 
 
 @pytest.mark.parametrize("heard", [False, True])
-async def test_on_a_shared_paybill_money_that_is_asked_about_goes_to_review(world, merchant, acknowledgement):
+async def test_on_a_shared_paybill_money_that_is_asked_about_goes_to_review(world, merchant, heard):
     connection, customer = await merchant.connect(shared=True), await merchant.customer("AB102")
-    connection.simulator.plan.drop = not acknowledgement
+    connection.simulator.plan.drop = not heard
     moved = await connection.simulator.deposit(connection.account, 40_000, "THEIRS")
     await world.until_idle()
     connection.simulator.plan.drop = 0
@@ -64,7 +64,7 @@ async def test_on_a_shared_paybill_money_that_is_asked_about_goes_to_review(worl
     (review,) = await merchant.open_reviews()
     assert (review["kind"], review["receipt"], review["id"]) == ("unmatched", lookup["receipt"], lookup["review"])
     assert lookup["message"] == "KES 400.00 is not credited to anyone, and waits in review."
-    assert any(entry["credit"] == "others" for entry in await merchant.all("entries")) == acknowledgement
+    assert any(entry["credit"] == "others" for entry in await merchant.all("entries")) == heard
     (suggested,) = (await merchant.get(f"/v1/reviews/{review['id']}/suggestions"))["data"]
     assert (suggested["customer"], await merchant.credit(customer)) == (customer["id"], 0)
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from risiti import outbox
 from risiti.common.fields import View
+from risiti.common.text import storable
 from risiti.engine import Engine
 from risiti.infra.db import Row
 from risiti.tenants.vault import IsLost
@@ -19,7 +20,7 @@ class Unreachable(Exception):
 
     def __init__(self, why: str) -> None:
         # It may quote a stranger's server, and it is stored.
-        super().__init__("".join(filter(str.isprintable, why[:_ERROR_LENGTH])))
+        super().__init__(storable(why, _ERROR_LENGTH))
 
 
 class Watched(View):

@@ -24,6 +24,7 @@ from risiti.infra.audit import Actor
 from risiti.infra.db import Row, Sql, columns, one
 from risiti.outbox import Event, publish
 from risiti.rails.calls import ASK_THE_SELLER, TRY_LATER
+from risiti.rails.networks import Network
 from risiti.tenants import tenants, throttle
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
@@ -81,6 +82,8 @@ class Way:
     id: str
     title: str
     style: Literal["prompt", "checkout"]
+    network: Network | None
+    """The one that a prompt would go over, if there is only one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,7 +206,7 @@ async def ways(engine: Engine, counter: Counter) -> list[Way]:
             chosen.append(await engine.connections.get(counter.tenant, id))
     owed = counter.order.owed if counter.order else None
     usable = [each for each in chosen if each.enabled and _takes(each, owed)]
-    return [Way(each.id, each.name, collector(each).style) for each in usable]
+    return [Way(each.id, each.name, collector(each).style, each.rail.network_for(counter.currency)) for each in usable]
 
 
 async def pay(engine: Engine, counter: Counter, keyed: Keyed, request: Request, address: str | None) -> Payment:
@@ -250,7 +253,7 @@ async def _payment_for(engine: Engine, counter: Counter, request: Request, resul
         raise Conflict(ASK_THE_SELLER)
     # Left empty, the payment would fall back on the customer's stored phone or email.
     if way.style == "prompt":
-        payer = {"phone": _mobile(request.phone)}
+        payer = {"phone": _mobile(counter, way, request.phone or "")}
     elif request.email:
         payer = {"email": request.email}
     else:
@@ -267,11 +270,13 @@ async def _payment_for(engine: Engine, counter: Counter, request: Request, resul
     return parse(NewPayment, {**common, **payer, **owner, "return_url": result_url})
 
 
-def _mobile(typed: str | None) -> str:
+def _mobile(counter: Counter, way: Way, typed: str) -> str:
+    if way.network is None:
+        return phones.of_wallet(typed, counter.currency, counter.tenant.country)
     try:
-        return phones.e164(typed or "", "KE")
+        return phones.e164(typed, way.network.country)
     except Invalid:
-        raise Invalid("phone", "must be a Kenyan mobile number, like 0712345678.") from None
+        raise Invalid("phone", f"must be {way.network.phone_in_words}.") from None
 
 
 async def _customer_id(db: Sql, tenant_id: str, account: str | None) -> str:

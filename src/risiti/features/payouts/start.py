@@ -14,6 +14,7 @@ from risiti.engine import Engine
 from risiti.features.payouts import payouts
 from risiti.features.payouts.payouts import Draft
 from risiti.idempotency import Keyed
+from risiti.rails.networks import NETWORKS
 from risiti.rails.sending import Destination, Original, Sends
 from risiti.tenants import initiators
 from risiti.tenants.connection import Connection
@@ -97,8 +98,9 @@ async def start_refund(engine: Engine, caller: Caller, form: NewRefund, keyed: K
     receipt, keys, left_minor = await payouts.refundable(engine.db, caller.tenant.id, form.receipt)
     if receipt.leg != "in" or receipt.connection_id is None:
         raise Invalid("receipt", "is not money that came in through a connection.")
-    if receipt.lacks_code:
-        raise Conflict("The receipt's M-Pesa code is not known yet. Reconcile its connection, then try again.")
+    if receipt.network and receipt.lacks_code:
+        network = NETWORKS[receipt.network].title
+        raise Conflict(f"The receipt's {network} code is not known yet. Reconcile its connection, then try again.")
     amount = Money(form.amount_minor or left_minor, receipt.currency)
     if not 0 < amount.minor <= left_minor:
         raise payouts.too_much(receipt, left_minor)

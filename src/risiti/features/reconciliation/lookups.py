@@ -1,15 +1,16 @@
-"""Looking up one M-Pesa code, for the customer who says "I paid".
+"""Looking up one code of a network, for the customer who says "I paid".
 
 The answer comes by webhook and is booked like any notice. A job waits for it, and asks again if it is lost.
-Money that someone asked about is never left with another system's on a shared connection: a person decides.
+On a shared connection, money that names no owner is filed as another system's. Once someone asks about it, it goes
+to review instead.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from risiti.books.model import Receipt
 from risiti.books.received import ReceivedNotice
@@ -26,12 +27,12 @@ from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Page, Paging, Row, Sql, columns, insert_all, one, page
 from risiti.outbox import Job, Later, NewJob, enqueue
-from risiti.rails import safaricom
 from risiti.rails.calls import ProviderError
 from risiti.rails.listing import LooksUp
-from risiti.rails.mpesa.sms import account_in
+from risiti.rails.networks import NETWORKS, Network
 from risiti.rails.notice import Failure
 from risiti.rails.rail import Webhook
+from risiti.rails.registry import RAILS
 from risiti.tenants import initiators
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
@@ -48,7 +49,7 @@ Status = Literal["pending", "known", "booked", "parked", "earlier", "failed"]
 
 class NewLookup(Form):
     connection: Id
-    code: Annotated[Reference, AfterValidator(safaricom.receipt_code)] = Field(description="From the payer's SMS.")
+    code: Reference = Field(description="From the payer's SMS.")
     sms: str | None = Field(
         None, max_length=1000, description="The payer's SMS. Its account is suggested in review, and the rest dropped."
     )
@@ -86,17 +87,18 @@ class _Lookup:
 
 async def create(engine: Engine, caller: Caller, form: NewLookup) -> LookupView:
     connection, now = await engine.connections.get(caller.tenant, form.connection), engine.clock.now()
+    network, code = _read_code(connection, form.code)
     lookup = _Lookup(
         tenant_id=caller.tenant.id,
         id=new_id("lkp"),
         connection_id=connection.id,
-        code=form.code,
+        code=code,
         since=form.since,
-        account_in_sms=account_in(form.sms or ""),
+        account_in_sms=network.account_in(form.sms or ""),
         actor=caller.actor.name,
         created_at=now,
     )
-    lookup.receipt_id = await _receipt_id(engine.db, lookup)
+    lookup.receipt_id = await _receipt_id(engine.db, connection, lookup)
     if lookup.receipt_id:
         lookup.status = "known"
         await _take_from_others(engine, caller.actor, lookup.receipt_id)
@@ -140,7 +142,9 @@ async def follow(engine: Engine, job: Job) -> str:
 
 async def _proceed(engine: Engine, connection: Connection, lookup: _Lookup) -> None:
     age = engine.clock.now() - lookup.created_at
-    lookup.receipt_id = await _receipt_id(engine.db, lookup)  # First, so that an answer that booked it is seen below.
+    lookup.receipt_id = await _receipt_id(
+        engine.db, connection, lookup
+    )  # First, so that an answer that booked it is seen below.
     answer = await engine.db.fetchrow(
         """SELECT * FROM notices WHERE tenant_id = $1 AND subject_id = $2
            ORDER BY outcome = 'noted', outcome <> 'booked', id DESC LIMIT 1""",
@@ -164,10 +168,11 @@ async def _proceed(engine: Engine, connection: Connection, lookup: _Lookup) -> N
 
 
 async def _ask(engine: Engine, connection: Connection, lookup: _Lookup) -> None:
-    """Does nothing while the connection's queries are spent, or the operator's password is still on trial."""
+    """Does nothing while the connection's queries are spent, or no result has yet proved the initiator's password."""
     rail, now = connection.rail, engine.clock.now()
     if not isinstance(rail, LooksUp):
-        raise Invalid("connection", f"is at {rail.title}, which cannot look up a code. Use an M-Pesa connection.")
+        able = " or ".join(each.title for each in RAILS.values() if issubclass(each, LooksUp))
+        raise Invalid("connection", f"is at {rail.title}, which cannot look up a code. Use a connection at {able}.")
     if not connection.enabled:
         raise Conflict("That connection is disabled.")
     if await engine.breakers.take_turn(connection) or await initiators.admit(engine.db, connection, now):
@@ -197,7 +202,7 @@ async def _conclude(engine: Engine, connection: Connection, lookup: _Lookup, ans
         )
         (result,) = await engine.books.record([received])
         outcome = result.outcome
-    if await _receipt_id(engine.db, lookup):
+    if await _receipt_id(engine.db, connection, lookup):
         await _proceed(engine, connection, lookup)
     elif outcome == "earlier":
         lookup.status = "earlier"
@@ -209,10 +214,21 @@ async def _conclude(engine: Engine, connection: Connection, lookup: _Lookup, ans
         lookup.message = notice.says.message if isinstance(notice.says, Failure) else "The answer was of another code."
 
 
-async def _receipt_id(db: Sql, lookup: _Lookup) -> str | None:
+def _read_code(connection: Connection, typed: str) -> tuple[Network, str]:
+    """A connection with no network cannot ask, but the books may know the code already, so every network is tried."""
+    for network in connection.rail.networks or NETWORKS.values():
+        try:
+            return network, network.read_code(typed)
+        except ValueError as error:
+            reason = str(error)
+    raise Invalid("code", reason)
+
+
+async def _receipt_id(db: Sql, connection: Connection, lookup: _Lookup) -> str | None:
+    network, _ = _read_code(connection, lookup.code)
     receipt_id: str | None = await db.fetchval(
         "SELECT receipt_id FROM receipt_keys WHERE tenant_id = $1 AND key = $2 AND leg <> 'fee' ORDER BY leg LIMIT 1",
-        *(lookup.tenant_id, safaricom.key(lookup.code)),
+        *(lookup.tenant_id, network.key(lookup.code)),
     )
     return receipt_id
 

@@ -28,7 +28,9 @@ _HOUR = timedelta(hours=1)
 _STEP = timedelta(hours=12)  # Of a catch-up. A crash loses one step's work at most.
 _USUAL_WINDOW = timedelta(hours=48)
 _LONGEST_WINDOW = timedelta(days=366)
-_STALLED_AFTER = timedelta(hours=12)  # Leaves a day and a half to mend it before M-Pesa forgets.
+_STALLED_AFTER = timedelta(
+    hours=12
+)  # Leaves a day and a half to mend it before the shortest listing, of two days, forgets.
 
 
 class Window(Form):
@@ -106,7 +108,7 @@ async def _pull(
         if say_if_cut and start > since:
             report.notes.append(f"{_how_far_back(connection)} Import a statement for the time before.")
         pages = rail.listing(start, until, partial(_wait_turn, engine, connection))
-        async for notices in zones.settled(engine.db, connection, pages):
+        async for notices in zones.resolved(engine.db, connection, pages):
             await run.record(notices)
         # A row can appear late. The next pull's overlap judges the receipts that are too fresh for this one.
         judged_until = min(until, now - rail.overlap / 2)

@@ -20,7 +20,7 @@ _BALANCES = """
 _FATES = {
     accounts.SUSPENSE: "is not credited to anyone, and waits in review",
     accounts.OTHERS: "is filed as another system's money, and is not credited to anyone here",
-    accounts.SALES: "settled a payment request",
+    accounts.SALES: "paid a payment request",
     accounts.RESERVED: "is being refunded",
     accounts.RETURNS: "has gone back to the payer",
 }

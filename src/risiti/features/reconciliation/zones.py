@@ -1,4 +1,4 @@
-"""Settling the zone of a listing's times. A provider writes all its rows one way, so a few rows speak for the rest."""
+"""Finding the zone of a listing's times. A provider writes all its rows one way, so a few rows speak for the rest."""
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from risiti.rails.zones import InEitherZone, Zone
 from risiti.tenants.connection import Connection
 
 
-async def settled(db: Sql, connection: Connection, pages: AsyncIterator[list[Notice]]) -> AsyncIterator[list[Notice]]:
+async def resolved(db: Sql, connection: Connection, pages: AsyncIterator[list[Notice]]) -> AsyncIterator[list[Notice]]:
     """The same rows, with one time each if anything shows which.
 
     Receipts whose time we know are the best evidence. Next come rows of which only one reading lies in the window
@@ -45,7 +45,7 @@ async def settled(db: Sql, connection: Connection, pages: AsyncIterator[list[Not
 
 
 def _only(zones: set[Zone]) -> Zone | None:
-    """Evidence for both zones settles nothing."""
+    """Evidence for both zones decides nothing."""
     return next(iter(zones)) if len(zones) == 1 else None
 
 

@@ -12,7 +12,7 @@ from risiti.common import phones
 from risiti.common.errors import Invalid
 from risiti.common.fields import View
 from risiti.infra.db import Sql
-from risiti.rails import safaricom
+from risiti.rails.networks import NETWORKS
 from risiti.tenants.tenants import Tenant
 
 V = TypeVar("V", bound=View)
@@ -21,8 +21,6 @@ SHOWN = 20
 _MOST_TYPED = 1000
 _MOST_WORDS = 6
 _PHONE = re.compile(r"[+\d\s().-]{7,}")
-_CODE = r"[A-Z][A-Z0-9]{9}"
-_CODE_IN_TEXT = re.compile(rf"(?<![A-Z0-9]){_CODE}(?=CONFIRMED|[^A-Z0-9]|$)")
 _NUMBER_IN_TEXT = re.compile(r"\b(?=[A-Z]+\d)[A-Z0-9]{8,}\b")  # Such as a bank's own reference.
 _LAST = "\U0010ffff"  # Ends a range of all that starts with some text.
 # Materialised, or the planner would read the table in the hope of meeting enough of them early.
@@ -42,7 +40,7 @@ class Match(View):
 @dataclass
 class Found:
     code: str | None = None
-    """The M-Pesa code in what was typed, if there seems to be one."""
+    """A network's code in what was typed, if there seems to be one."""
     receipts: list[ReceiptView] = field(default_factory=list)
     masked: list[ReceiptView] = field(default_factory=list)
     """From hidden numbers that could be the phone that was typed."""
@@ -57,23 +55,9 @@ class Found:
         return sum(len(rows) for rows in vars(self).values() if isinstance(rows, list))
 
 
-def _codes(capitals: str) -> list[str]:
-    """Each word that has the shape of an M-Pesa code. An invoice's number or a name may have it too."""
-    key = reference_key(capitals)
-    if re.fullmatch(_CODE, key) and (" " not in capitals or not key.isalpha()):
-        return [key]
-    return _CODE_IN_TEXT.findall(capitals)
-
-
-def _likeliest(codes: list[str], capitals: str) -> str | None:
-    """The one that M-Pesa confirms, else one that starts with a date, as codes do. A word among others is none."""
-    confirmed = [code for code in codes if re.search(rf"{code}[\s.]*CONFIRMED", capitals)]
-    possible = [code for code in codes if not code.isalpha() or " " not in capitals]
-    return next(iter(confirmed or sorted(possible, key=lambda code: safaricom.day_of(code) is None)), None)
-
-
 def _phone(text: str, country: str) -> str | None:
-    for guess in (country, "KE") if _PHONE.fullmatch(text) else ():
+    """A local number is read in the tenant's country, or else in that of a network on which payers pay."""
+    for guess in (country, *(each.country for each in NETWORKS.values())) if _PHONE.fullmatch(text) else ():
         with suppress(Invalid):
             return phones.e164(text, guess)
     return None
@@ -99,9 +83,10 @@ async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
     if not text:
         return Found()
     key, phone, capitals = reference_key(text), _phone(text, tenant.country), text.upper()
-    codes, spellings = _codes(capitals), [text, capitals]
-    code, keys = _likeliest(codes, capitals), [safaricom.key(each) for each in codes]
-    hashed = phone and safaricom.payer_key(phone)
+    spellings, networks = [text, capitals], NETWORKS.values()
+    keys = [network.key(code) for network in networks for code in network.codes_in(text)]
+    code = next(filter(None, (network.likeliest_code_in(text) for network in networks)), None)
+    hashed = next(filter(None, (network.payer_key(phone) for network in networks)), None)
     words = " & ".join(f"{word}:*" for word in re.findall(r"[^\W_]+", text)[:_MOST_WORDS])
     by_phone = "phone_clue(payer_key, payer_phone) = ? ORDER BY id DESC"
     name = 'upper(left(payer_name, 100)) COLLATE "C"'

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from decimal import Decimal
 
 from risiti.common import countries
+from risiti.common.text import storable
 
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f\u200b\ufeff]")
 _NOT_WORD = re.compile(r"[\W_]+")
 _KEPT_AS_TEXT = re.compile(r"""'(.+)|="(.*)\"""")
 _WHOLE = re.compile(r"(\d+)[.,]0")
@@ -29,7 +29,7 @@ _LONGEST_NUMBER = 40
 def tidy(text: str) -> str:
     """One line, trimmed, with single spaces and composed accents."""
     if not (text.isascii() and text.isprintable()):
-        text = _CONTROLS.sub(" ", unicodedata.normalize("NFC", text))
+        text = storable(unicodedata.normalize("NFC", text))
     return " ".join(text.split())
 
 

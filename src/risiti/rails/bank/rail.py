@@ -6,6 +6,7 @@ from risiti.common.errors import Unauthorized
 from risiti.rails.bank import postings
 from risiti.rails.bank.credentials import BankCredentials
 from risiti.rails.bank.values import first
+from risiti.rails.networks import MPESA
 from risiti.rails.notice import Enquiry, Movement, Notice
 from risiti.rails.rail import Acknowledgement, Answer, Finding, Rail, Webhook
 from risiti.rails.wire import redact
@@ -14,6 +15,7 @@ from risiti.rails.wire import redact
 class Bank(Rail[BankCredentials]):
     title = "Bank paybill"
     credentials_form = BankCredentials
+    networks = (MPESA,)
 
     def authenticate(self, webhook: Webhook) -> None:
         bank = self.credentials.bank

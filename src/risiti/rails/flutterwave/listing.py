@@ -7,7 +7,8 @@ from risiti.rails.calls import ProviderError
 from risiti.rails.flutterwave import charges, refunds, transfers
 from risiti.rails.flutterwave.api import CURRENCIES, NOT_ALLOW_LISTED, Api, days
 from risiti.rails.listing import lag
-from risiti.rails.notice import Notice, Pending, Unreadable
+from risiti.rails.notice import Notice, Pending
+from risiti.rails.unreadable import kept_if_unreadable
 from risiti.rails.wire import Field
 
 _REFUND_LAG = timedelta(days=30)  # A card refund takes up to 15 working days.
@@ -25,12 +26,10 @@ async def listing(api: Api, since: datetime, until: datetime) -> AsyncIterator[l
         path: str, read: Callable[[Api, Field], Awaitable[Notice]], earlier: timedelta, **params: str
     ) -> AsyncIterator[list[Notice]]:
         async for rows in api.pages(path, **params, **days(since - earlier, until)):
-            notices = []
+            notices: list[Notice] = []
             for row in rows:
-                try:
+                with kept_if_unreadable(row, notices):
                     notices.append(await read(api, row))
-                except ValueError as error:
-                    notices.append(Notice("unreadable", row.raw(), Unreadable(str(error))))
             yield [notice for notice in notices if notice.says and not isinstance(notice.says, Pending)]
 
     # Asked for no currency, Flutterwave may list naira alone.

@@ -9,7 +9,8 @@ from risiti.rails.calls import turned_away, unknown
 from risiti.rails.kopokopo import transactions
 from risiti.rails.kopokopo.api import Api, error_of
 from risiti.rails.listing import Turn
-from risiti.rails.notice import Notice, Unreadable
+from risiti.rails.notice import Notice
+from risiti.rails.unreadable import kept_if_unreadable
 from risiti.rails.wire import Field
 
 _WINDOW = timedelta(days=7)  # A result has no pages, so a long window is asked for in parts.
@@ -58,9 +59,9 @@ def read(api: Api, row: Field) -> list[Notice]:
     resource, kind = row["resource"], (row["type"].text() or "").lower()
     if "settlement" in kind:
         return []
-    try:
+    notices: list[Notice] = []
+    with kept_if_unreadable(row, notices):
         if resource["status"].text() not in _RECEIVED:
             raise ValueError("its status does not say that the money came")
-        return transactions.history(api, "listed_card_payment" if "card" in kind else "listed_payment", resource)
-    except ValueError as error:
-        return [Notice("unreadable", row.raw(), Unreadable(str(error)))]
+        notices += transactions.history(api, "listed_card_payment" if "card" in kind else "listed_payment", resource)
+    return notices

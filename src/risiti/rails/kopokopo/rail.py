@@ -8,6 +8,7 @@ from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.kopokopo import polling, stk, transactions
 from risiti.rails.kopokopo.api import Api, KopoKopoCredentials
 from risiti.rails.listing import Lists, Turn
+from risiti.rails.networks import MPESA
 from risiti.rails.notice import Notice
 from risiti.rails.rail import Context, Finding, Rail, Webhook, require_hmac
 from risiti.rails.wire import Field
@@ -29,6 +30,7 @@ _READERS = {
 class KopoKopo(Rail[KopoKopoCredentials], Collects, Lists):
     title = "Kopo Kopo"
     credentials_form = KopoKopoCredentials
+    networks = (MPESA,)
     secret_fields = ("callback_url",)
     style = "prompt"
 

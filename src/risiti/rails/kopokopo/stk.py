@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from risiti.rails import safaricom
 from risiti.rails.calls import reading
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.kopokopo import transactions
 from risiti.rails.kopokopo.api import Api, error_of
 from risiti.rails.notice import Failure, Notice, Pending
+from risiti.rails.safaricom_prompts import prompt_result
 from risiti.rails.wire import Field
 
 _PAYMENTS = "incoming_payments"
@@ -45,7 +45,7 @@ def read(api: Api, kind: str, body: bytes, result: Field) -> Notice:
 def _failure(errors: Field) -> Failure:
     said = " ".join(filter(None, (each.text() for each in errors.each()))) or None
     for words, code in _RESULT_CODES.items():
-        if words in (said or "").lower() and isinstance(known := safaricom.prompt_result(code, said), Failure):
+        if words in (said or "").lower() and isinstance(known := prompt_result(code, said), Failure):
             return known
     return Failure("decline", "Failed", "The payment did not go through. Please try again.", said)
 

@@ -10,7 +10,8 @@ from risiti.rails.listing import Turn, lag
 from risiti.rails.monnify import payments, refunds, transfers
 from risiti.rails.monnify.api import Api, body_of, time_of
 from risiti.rails.monnify.results import not_found
-from risiti.rails.notice import Failure, Movement, Notice, Unreadable
+from risiti.rails.notice import Failure, Movement, Notice
+from risiti.rails.unreadable import kept_if_unreadable, unreadable
 from risiti.rails.wire import Field
 
 _PAGE_ROWS = 100
@@ -34,7 +35,7 @@ async def _confirm(api: Api, row: Field, turn: Turn) -> list[Notice]:
         await turn()
         if payment := await payments.find(api, transactionReference=reference):
             return _ended(payment, partial(payments.history, api, "listed_payment", asked=row["amount"]))
-    return [Notice("unreadable", row.raw(), Unreadable("Monnify lists it as paid, but a query does not find it"))]
+    return [unreadable(row.raw(), "Monnify lists it as paid, but a query does not find it")]
 
 
 async def payouts_between(api: Api, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
@@ -74,7 +75,7 @@ async def _pages(api: Api, turn: Turn, path: str, page: str, params: dict[str, i
 
 
 def _ended(row: Field, read: Callable[[Field], list[Notice]]) -> list[Notice]:
-    try:
-        return [notice for notice in read(row) if isinstance(notice.says, Movement | Failure)]
-    except ValueError as error:
-        return [Notice("unreadable", row.raw(), Unreadable(str(error)))]
+    notices: list[Notice] = []
+    with kept_if_unreadable(row, notices):
+        notices += [notice for notice in read(row) if isinstance(notice.says, Movement | Failure)]
+    return notices

@@ -1,4 +1,4 @@
-"""Calls made as the operator, whom Daraja calls the initiator. Each is acknowledged, and answered later."""
+"""Calls made as the initiator, a user of the M-Pesa portal. Daraja acknowledges each, and answers it later."""
 
 import re
 from base64 import b64encode
@@ -16,7 +16,7 @@ from risiti.rails.mpesa.daraja import Daraja, error_of
 from risiti.rails.notice import Failure
 from risiti.rails.wire import Field
 
-NO_OPERATOR = "needs initiator_name, and security_credential or else initiator_password and certificate."
+NOT_SET_UP = "needs initiator_name, and security_credential or else initiator_password and certificate."
 TIMED_OUT = Failure("unknown", "queue_timeout", "The request timed out in M-Pesa's queue, and may yet be carried out.")
 
 _CIPHERTEXT = re.compile(rb"[A-Za-z0-9+/\\%]{170,}=*")  # As long as RSA's shortest output, in base64.
@@ -30,7 +30,7 @@ def security_credential(credentials: MpesaCredentials) -> str:
     if credentials.security_credential:
         return credentials.security_credential.get_secret_value()
     if not (credentials.initiator_password and credentials.certificate):
-        raise misconfigured("no_operator", f"The connection {NO_OPERATOR}")
+        raise misconfigured("no_operator", f"The connection {NOT_SET_UP}")
     password = credentials.initiator_password.get_secret_value().encode()
     try:
         return b64encode(public_key(credentials.certificate).encrypt(password, PKCS1v15())).decode()
@@ -48,7 +48,7 @@ def without_credential(body: bytes, credentials: MpesaCredentials) -> bytes:
 async def request(
     daraja: Daraja, api: codes.Api, path: str, fields: dict[str, str], topic: str, attempt_id: str
 ) -> str | None:
-    """Gives the originator id under which Daraja queued it. The operator's password has not been checked yet."""
+    """Gives the originator id under which Daraja queued it. The initiator's password has not been checked yet."""
     context, credentials = daraja.context, daraja.credentials
     if reason := c2b.why_unreachable(context):
         raise misconfigured("callback_url", reason)

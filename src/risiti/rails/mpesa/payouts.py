@@ -51,7 +51,7 @@ def vet_refund(amount: Money, original: Original, credentials: MpesaCredentials)
 
 def _vet(amount: Money, credentials: MpesaCredentials) -> None:
     if not initiator.is_set_up(credentials):
-        raise Invalid("connection", initiator.NO_OPERATOR)
+        raise Invalid("connection", initiator.NOT_SET_UP)
     safaricom.vet(amount, None, credentials.max_shillings)
 
 

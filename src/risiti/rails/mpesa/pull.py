@@ -10,7 +10,8 @@ from risiti.rails.calls import Response, misconfigured, unknown
 from risiti.rails.listing import Turn
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja, error_of
-from risiti.rails.notice import Doubt, Movement, Notice, Unreadable
+from risiti.rails.notice import Doubt, Movement, Notice
+from risiti.rails.unreadable import kept_if_unreadable
 from risiti.rails.wire import Field
 from risiti.rails.zones import InEitherZone, Zone
 
@@ -63,7 +64,11 @@ async def listing(daraja: Daraja, since: datetime, until: datetime, turn: Turn) 
             return
         offset += len(rows)
         seen.update(new)
-        yield [_read(body, row, daraja.credentials, since, until) for body, row in new.items()]
+        notices: list[Notice] = []
+        for body, row in new.items():
+            with kept_if_unreadable(row, notices, "pull_row"):
+                notices.append(_read(body, row, daraja.credentials, since, until))
+        yield notices
 
 
 def _rows(response: Response) -> list[Field]:
@@ -87,22 +92,19 @@ def _read(body: bytes, row: Field, credentials: MpesaCredentials, since: datetim
     if _NOT_INCOME.search(kind or "") or credentials.is_ours(msisdn):
         return Notice("pull_row", body)
     written = row["trxDate"].time(safaricom.NAIROBI)
-    try:
-        code = safaricom.receipt_code(row["transactionId"].id())
-        money = Movement(
-            keys=(safaricom.key(code),),
-            amount=row["amount"].money("KES"),
-            number=code,
-            network=safaricom.NETWORK,
-            shortcode=credentials.shortcode,
-            occurred_at=written,
-            account_reference=row["billreference"].text(),
-            payer_name=None if sender == "MPESA" else sender,
-            payer_phone=safaricom.payer_phone(msisdn),
-            payer_key=safaricom.payer_key(msisdn),
-        )
-    except ValueError as error:
-        return Notice("pull_row", body, Unreadable(str(error)))
+    code = safaricom.receipt_code(row["transactionId"].id())
+    money = Movement(
+        keys=(safaricom.key(code),),
+        amount=row["amount"].money("KES"),
+        number=code,
+        network=safaricom.NETWORK,
+        shortcode=credentials.shortcode,
+        occurred_at=written,
+        account_reference=row["billreference"].text(),
+        payer_name=None if sender == "MPESA" else sender,
+        payer_phone=safaricom.payer_phone(msisdn),
+        payer_key=safaricom.payer_key(msisdn),
+    )
     doubt = None
     if kind and not _INCOME.search(kind):
         doubt = Doubt("contradiction", f'Pull lists it as "{kind}", which may not be a payment by a customer.')

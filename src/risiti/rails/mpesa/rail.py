@@ -12,6 +12,7 @@ from risiti.rails.listing import Lists, LooksUp, Turn
 from risiti.rails.mpesa import bill_manager, c2b, initiator, payouts, pull, status, stk
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja
+from risiti.rails.networks import MPESA
 from risiti.rails.notice import Doubt, Enquiry, Notice, Pending
 from risiti.rails.rail import Acknowledgement, Answer, Context, Finding, Rail, Webhook
 from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
@@ -21,6 +22,7 @@ from risiti.rails.wire import Field
 class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
     title = "M-Pesa"
     credentials_form = MpesaCredentials
+    networks = (MPESA,)
     webhook_topic = "confirm"
     secret_fields = ("SecurityCredential", "Password", "ResultURL", "QueueTimeOutURL")
     style = "prompt"
@@ -148,7 +150,7 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
 
     async def look_up(self, code: str, lookup_id: str) -> None:
         if not initiator.is_set_up(self.credentials):
-            raise Invalid("connection", initiator.NO_OPERATOR)
+            raise Invalid("connection", initiator.NOT_SET_UP)
         await status.ask(self.daraja, self.credentials.paid_into, {"TransactionID": code}, "lookup", lookup_id)
 
     @property

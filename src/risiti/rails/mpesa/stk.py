@@ -9,6 +9,7 @@ from risiti.rails.collecting import Attempt, Started
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja, error_of
 from risiti.rails.notice import Movement, Notice, Pending
+from risiti.rails.safaricom_prompts import prompt_result
 from risiti.rails.wire import Field
 
 TIME = "%Y%m%d%H%M%S"
@@ -67,7 +68,7 @@ async def push(daraja: Daraja, attempt: Attempt) -> Started:
 def read_callback(body: bytes, callback: Field, credentials: MpesaCredentials) -> Notice:
     checkout_id, result = callback["CheckoutRequestID"].id(), callback["ResultCode"].id()
     if result != "0":
-        return Notice("stk_callback", body, safaricom.prompt_result(result, callback["ResultDesc"].text()), checkout_id)
+        return Notice("stk_callback", body, prompt_result(result, callback["ResultDesc"].text()), checkout_id)
     items = callback["CallbackMetadata"]["Item"].pairs("Name", "Value")
     code, phone = safaricom.receipt_code(items["MpesaReceiptNumber"].id()), items["PhoneNumber"].text()
     money = Movement(
@@ -103,7 +104,7 @@ async def query(daraja: Daraja, attempt: Attempt) -> Notice:
     with reading():
         result = response.json["ResultCode"].id()
     if result != "0":
-        says = safaricom.prompt_result(result, response.json["ResultDesc"].text())
+        says = prompt_result(result, response.json["ResultDesc"].text())
         return Notice("stk_query", response.body, says, checkout_id)
     # Paid, but the answer gives no code, amount or time: all that we know comes from our own request.
     money = Movement(

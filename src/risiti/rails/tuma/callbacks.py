@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from risiti.rails import safaricom
 from risiti.rails.notice import Concern, Doubt, Failure, Movement, Notice, Pending
+from risiti.rails.safaricom_prompts import prompt_result
 from risiti.rails.wire import Field
 
 _KIND = "stk_callback"
@@ -50,7 +51,7 @@ def _money(fields: Field, checkout_id: str, code: str | None) -> Movement:
 
 def _failure(fields: Field, result: str) -> Failure | Pending:
     reason = fields["failure_reason"].text() or fields["result_desc"].text()
-    says = safaricom.prompt_result(result, reason)
+    says = prompt_result(result, reason)
     if isinstance(says, Failure):
         return replace(says, detail=reason)  # The usual remedies are about a shortcode, which Tuma keeps.
     # A code that we do not know ends nothing by itself, but here the status says "no" too.

@@ -3,6 +3,7 @@ from risiti.common.money import Money
 from risiti.rails import safaricom
 from risiti.rails.calls import misconfigured, probe
 from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.networks import MPESA
 from risiti.rails.notice import Notice
 from risiti.rails.rail import Acknowledgement, Answer, Context, Finding, Rail, Webhook
 from risiti.rails.tuma import callbacks
@@ -17,6 +18,7 @@ _NO_SANDBOX = (
 class Tuma(Rail[TumaCredentials], Collects):
     title = "Tuma"
     credentials_form = TumaCredentials
+    networks = (MPESA,)
     passes_money_on = True
     style = "prompt"
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints
 
 from risiti.common.fields import Form
+from risiti.common.text import storable
 from risiti.infra.net.http import Clients
 from risiti.infra.settings import IpRange
 
@@ -83,8 +84,7 @@ class Gateway(Form):
         detail = outcome.detail or ""
         for secret in self.secrets.values():
             detail = detail.replace(secret, "[secret]")
-        detail = "".join(each if each.isprintable() else " " for each in detail[:_DETAIL_LENGTH])
-        return replace(outcome, detail=detail or None)
+        return replace(outcome, detail=storable(detail, _DETAIL_LENGTH) or None)
 
     @abstractmethod
     async def _send(self, letter: Letter, reach: Reach) -> Outcome: ...
