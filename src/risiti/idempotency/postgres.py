@@ -7,7 +7,7 @@ import asyncpg
 
 from risiti.common.clock import Clock
 from risiti.idempotency.store import Claim, Granted, Taken
-from risiti.infra.db import Database, lock_id
+from risiti.infra.db import Database, Sql, lock_id
 from risiti.infra.db.migrate import shipped
 
 _POOL_SIZE = 10
@@ -112,6 +112,17 @@ class PostgresStore:
             await _make_table(db)
             self._db = db
         return self._db
+
+
+async def forget_all(tx: Sql) -> None:
+    await tx.execute("DELETE FROM risiti_idempotency_keys")
+
+
+async def end_future_leases(tx: Sql) -> None:
+    """After the clock was ahead. A lease goes by the database's clock, which may have leapt with ours."""
+    await tx.execute(
+        "UPDATE risiti_idempotency_keys SET lease_until = now() WHERE lease_until > now() + interval '5 minutes'"
+    )
 
 
 async def _make_table(db: Database) -> None:

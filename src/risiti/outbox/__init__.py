@@ -2,7 +2,7 @@
 
 from risiti.outbox.events import Event, listen, publish, stop_listening
 from risiti.outbox.handler import GiveUp, Handler, Job, Later, LeaseLost, Retry
-from risiti.outbox.jobs import NewJob, enqueue, finish
+from risiti.outbox.jobs import NewJob, enqueue, finish, make_due, require_lease
 from risiti.outbox.worker import Worker
 
 __all__ = [
@@ -18,6 +18,8 @@ __all__ = [
     "enqueue",
     "finish",
     "listen",
+    "make_due",
     "publish",
+    "require_lease",
     "stop_listening",
 ]

@@ -14,6 +14,8 @@ from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Insert, Page, Paging, Sql, insert_together, one, page
 from risiti.outbox.handler import Job, LeaseLost
+from risiti.outbox.leaps import Leap
+from risiti.outbox.rewinding import move_dates
 
 CHANNEL = "risiti_jobs"
 _LONGEST_BACKOFF = timedelta(days=2)  # More than any handler's.
@@ -71,6 +73,21 @@ async def finish(tx: Sql, job: Job, now: datetime, note: str | None = None) -> N
         raise LeaseLost
 
 
+async def require_lease(tx: Sql, job: Job) -> None:
+    """For a job that commits more than once. Call it after the write, to undo that if another worker has the job."""
+    attempt = await tx.fetchval("SELECT attempt FROM jobs WHERE tenant_id = $1 AND id = $2", job.tenant_id, job.id)
+    if attempt != job.attempt:
+        raise LeaseLost
+
+
+async def make_due(tx: Sql, tenant_id: str, kind: str, now: datetime) -> None:
+    """Has a tenant's waiting jobs of one kind run now."""
+    await tx.execute(
+        "UPDATE jobs SET run_at = $3 WHERE tenant_id = $1 AND kind = $2 AND status = 'waiting' AND run_at > $3",
+        *(tenant_id, kind, now),
+    )
+
+
 async def get(db: Sql, tenant_id: str, id: str) -> JobView:
     return JobView.model_validate(await one(db, "job", "jobs", tenant_id, id))
 
@@ -99,8 +116,9 @@ async def replay(db: Database, actor: Actor, id: str, now: datetime) -> JobView:
         return await get(tx, actor.tenant_id, id)
 
 
-async def rewind(tx: Sql, now: datetime, future: datetime, reopened_kinds: Sequence[str]) -> None:
+async def rewind(tx: Sql, leap: Leap, reopened_kinds: Sequence[str]) -> None:
     """After the clock was ahead: makes due every job whose time it may have set. Any job bears being run early."""
+    now, future = leap.now, leap.future
     # A job that is backing off is spared unless its last failure lies in the future, or it would lose an attempt.
     await tx.execute(
         """UPDATE jobs SET run_at = $1 WHERE status = 'waiting' AND run_at > $2 AND (created_at > $2 OR (
@@ -114,4 +132,5 @@ async def rewind(tx: Sql, now: datetime, future: datetime, reopened_kinds: Seque
            WHERE finished_at > $2 AND kind = ANY ($3)""",
         *(now, future, reopened_kinds),
     )
+    await move_dates(tx, "jobs", leap, "created_at", "finished_at")
     await tx.execute(f"NOTIFY {CHANNEL}")

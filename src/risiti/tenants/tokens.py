@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 
 from risiti.common.clock import Clock
-from risiti.infra.db import Database
+from risiti.infra.db import Database, Sql
 from risiti.rails.calls import ProviderError
 from risiti.rails.rail import Token
 from risiti.tenants.vault import Vault
@@ -80,3 +80,7 @@ class Tokens:
         )
         self._held[digest] = token.value, expires_at
         return True
+
+
+async def forget_all(tx: Sql) -> None:
+    await tx.execute("DELETE FROM provider_tokens")

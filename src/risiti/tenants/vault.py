@@ -142,6 +142,11 @@ async def key_checks(db: Sql) -> list[bytes]:
     return await db.fetchval("SELECT key_check || other_checks FROM installation") or []
 
 
+async def forget_other_keys(db: Sql, vault: Vault) -> None:
+    """From now on the vault's first key alone opens the database. Call it once every value is sealed with that key."""
+    await db.execute("UPDATE installation SET key_check = $1, other_checks = '{}'", vault.new_check())
+
+
 def key_file(settings: Settings) -> Path:
     """One key a line. The first seals, and the others are spares."""
     return settings.data_dir / "secret_key"

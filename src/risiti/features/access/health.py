@@ -13,6 +13,8 @@ from risiti.infra.db import Row
 from risiti.tenants.vault import IsLost
 
 _ERROR_LENGTH = 400
+_SET = "SET unreachable_since = $3, last_error = $4 WHERE (tenant_id, id) = ($1, $2) RETURNING *"
+_NOTE = {"router": f"UPDATE routers {_SET}", "radius_database": f"UPDATE radius_databases {_SET}"}
 
 
 class Unreachable(Exception):
@@ -52,11 +54,7 @@ async def _note(engine: Engine, view: type[Watched], row: Row, error: str | None
         since = await tx.fetchval(
             f"SELECT unreachable_since FROM {view.topic}s WHERE (tenant_id, id) = ($1, $2) FOR NO KEY UPDATE", *key
         )
-        (noted,) = await tx.fetch(
-            f"""UPDATE {view.topic}s SET unreachable_since = $3, last_error = $4
-                WHERE (tenant_id, id) = ($1, $2) RETURNING *""",
-            *(*key, (since or now) if error else None, error),
-        )
+        (noted,) = await tx.fetch(_NOTE[view.topic], *key, (since or now) if error else None, error)
         if bool(since) != bool(error):
             type = f"{view.topic}.{'unreachable' if error else 'recovered'}"
             data = view.model_validate(dict(noted)).model_dump(mode="json")

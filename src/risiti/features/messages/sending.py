@@ -11,8 +11,8 @@ from risiti.engine import Engine
 from risiti.features.messages import alerts, channels
 from risiti.features.messages.gateways.gateway import Letter
 from risiti.features.messages.messages import Status, Try
-from risiti.infra.db import Row, Sql, one
-from risiti.outbox import GiveUp, Job, LeaseLost, Retry
+from risiti.infra.db import Database, Row, Sql, one
+from risiti.outbox import GiveUp, Job, Retry, require_lease
 from risiti.tenants import tenants
 from risiti.tenants.vault import LOST
 
@@ -30,7 +30,7 @@ async def send(engine: Engine, job: Job) -> str:
     if message["status"] in ("sent", "withdrawn"):
         return f"Already {message['status']}."
     if await _is_stale(db, message):
-        await _save(db, job, "withdrawn", history)
+        await _commit(db, job, "withdrawn", history)
         return "Withdrawn: it is no longer true."
     tenant = await tenants.get(db, job.tenant_id)
     usable = [
@@ -42,7 +42,7 @@ async def send(engine: Engine, job: Job) -> str:
         if _is_spent(channel["medium"], history) or channel["sealed"] == LOST:
             continue
         started = Try(at=clock.now(), channel=channel["id"], medium=channel["medium"], result="started")
-        await _save(db, job, "sending", [*history, started])
+        await _commit(db, job, "sending", [*history, started])
         to = message[_ADDRESS[channel["medium"]]]
         letter = Letter(message["id"], to, message["subject"], message["text"], message["created_at"])
         outcome = await channels.send(engine, tenant, channel, letter)
@@ -57,7 +57,7 @@ async def send(engine: Engine, job: Job) -> str:
     return await _fall_short(db, job, usable, history)
 
 
-async def _fall_short(db: Sql, job: Job, usable: Sequence[Row], history: Sequence[Try]) -> str:
+async def _fall_short(db: Database, job: Job, usable: Sequence[Row], history: Sequence[Try]) -> str:
     reason = f"Last try: {history[-1].detail or history[-1].result}" if history else ""
     hopeful = [channel for channel in usable if not _is_spent(channel["medium"], history)]
     if hopeful and all(channel["sealed"] == LOST for channel in hopeful):
@@ -65,7 +65,7 @@ async def _fall_short(db: Sql, job: Job, usable: Sequence[Row], history: Sequenc
     if hopeful and job.failures < len(BACKOFF):
         raise Retry(reason)
     uncertain = any(each.result in ("unknown", "started") for each in history)
-    await _save(db, job, "uncertain" if uncertain else "failed", history)
+    await _commit(db, job, "uncertain" if uncertain else "failed", history)
     if hopeful:
         raise GiveUp(reason)
     return f"It may have been sent. {reason}" if uncertain else f"No channel reaches them. {reason}".strip()
@@ -91,11 +91,14 @@ async def _is_stale(db: Sql, message: Row) -> bool:
     )
 
 
-async def _save(db: Sql, job: Job, status: Status, history: Sequence[Try]) -> None:
-    # Matching the attempt stops a worker that outlived its lease from sending beside its successor.
-    if not await db.fetchval(
-        """UPDATE messages SET status = $3, history = $4 WHERE tenant_id = $1 AND id = $2
-             AND EXISTS (SELECT FROM jobs WHERE tenant_id = $1 AND id = $5 AND attempt = $6) RETURNING true""",
-        *(job.tenant_id, job.payload["message"], status, history, job.id, job.attempt),
-    ):
-        raise LeaseLost
+async def _commit(db: Database, job: Job, status: Status, history: Sequence[Try]) -> None:
+    async with db.transaction() as tx:
+        await _save(tx, job, status, history)
+
+
+async def _save(tx: Sql, job: Job, status: Status, history: Sequence[Try]) -> None:
+    await tx.execute(
+        "UPDATE messages SET status = $3, history = $4 WHERE tenant_id = $1 AND id = $2",
+        *(job.tenant_id, job.payload["message"], status, history),
+    )
+    await require_lease(tx, job)  # A worker that outlived its lease must not send beside its successor.

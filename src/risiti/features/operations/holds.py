@@ -5,6 +5,7 @@ from functools import partial
 
 from pydantic import BaseModel
 
+from risiti import outbox
 from risiti.books.model import Payout
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import BATCH_SIZE
@@ -18,7 +19,7 @@ from risiti.features.subscriptions import cutoffs
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.rails.sending import Sends
-from risiti.tenants import keys, staff, tenants
+from risiti.tenants import keys, restores, staff, tenants
 from risiti.tenants.tenants import Tenant
 
 _PAUSED_BECAUSE = "The books were restored from a backup, and may lack recent payments."
@@ -55,21 +56,11 @@ class Hold(BaseModel):
 async def place(engine: Engine) -> None:
     """Does nothing unless a backup has just been loaded. Call it before any job runs."""
     async with engine.db.transaction() as tx:
-        taken_at = await tx.fetchval(
-            "SELECT restored_from FROM installation WHERE restored_from IS NOT NULL FOR NO KEY UPDATE"
-        )
-        if taken_at is None:
+        if not (taken_at := await restores.claim(tx)):
             return
         now = engine.clock.now()
-        for tenant in await tx.fetch(
-            # A second restore widens the lost time while retries from the first can still come.
-            """UPDATE tenants SET held_since = $1, lost_until = $1, lost_since = CASE
-                   WHEN held_since IS NOT NULL OR lost_until > $2::timestamptz - interval '30 days'
-                   THEN least(lost_since, $2) ELSE $2 END
-               RETURNING id""",
-            *(now, taken_at),
-        ):
-            actor = Actor(tenant["id"], "restore")
+        for tenant_id in await restores.hold_all(tx, taken_at, now):
+            actor = Actor(tenant_id, "restore")
             await audit.write(tx, actor, now, actor.tenant_id, "held", f"restored from {taken_at.isoformat()}")
             await cutoffs.pause(tx, actor, _PAUSED_BECAUSE, now)
             # The backup cannot know whose access was taken away since.
@@ -83,14 +74,13 @@ async def place(engine: Engine) -> None:
             for start in range(0, len(ids), BATCH_SIZE):
                 batch = ids[start : start + BATCH_SIZE]
                 await engine.books.change_in(tx, actor, LoadPlan(ids=set(batch)), partial(_doubt, batch))
-        await tx.execute("UPDATE installation SET restored_from = NULL")
 
 
 async def place_since(engine: Engine, since: datetime) -> None:
     """For books that went back in time some other way, such as by the promotion of a standby that lagged."""
     if since > engine.clock.now():
         raise Invalid("--since", "lies in the future.")
-    await engine.db.execute("UPDATE installation SET restored_from = least(restored_from, $1)", since)
+    await restores.note(engine.db, since)
     await place(engine)
 
 
@@ -131,11 +121,8 @@ async def release(engine: Engine, actor: Actor, *, force: bool, send_waiting: bo
             "that are no longer wanted, then use --send-waiting."
         )
     async with engine.db.transaction() as tx:
-        await tx.execute("UPDATE tenants SET held_since = NULL WHERE id = $1", tenant_id)
-        await tx.execute(
-            "UPDATE jobs SET run_at = $3 WHERE tenant_id = $1 AND kind = $2 AND status = 'waiting' AND run_at > $3",
-            *(tenant_id, SEND_JOB, now),
-        )
+        await restores.release(tx, tenant_id)
+        await outbox.make_due(tx, tenant_id, SEND_JOB, now)
         await audit.write(tx, actor, now, tenant_id, "released", "forced" if force else None)
     switch = await cutoffs.get(engine.db, tenant_id, now)
     if switch.reason == _PAUSED_BECAUSE and switch.waiting <= _FEW_CUT_OFFS:

@@ -41,7 +41,6 @@ _EXPIRIES = {
 # When something happened, where later decisions go by its age.
 _DATES = {
     "connections": ("created_at",),
-    "jobs": ("created_at", "finished_at"),
     "lookups": ("created_at",),
     "payments": ("created_at",),
     "payouts": ("created_at", "first_sent_at", "last_sent_at"),
@@ -62,7 +61,7 @@ async def rewind(engine: Engine, tx: Sql, leap: Leap) -> None:
     await _rewind_cursors(tx, leap)
     await subscriptions.rewind(tx, leap)
     await _withdraw_early_messages(tx, leap)
-    await jobs.rewind(tx, leap.now, leap.future, _REOPENED_JOBS)
+    await jobs.rewind(tx, leap, _REOPENED_JOBS)
     if not leap.is_repeat:  # A second pass cannot tell which have been moved already.
         await _move_expiries(tx, leap)
     if leap.is_certain:

@@ -6,7 +6,7 @@ from risiti.common.errors import SetupError
 from risiti.engine import Engine, database_url, open_engine
 from risiti.features.operations import catalogue, postgres
 from risiti.infra.settings import Settings
-from risiti.tenants import vault
+from risiti.tenants import sealed, vault
 
 
 async def rotate(settings: Settings) -> dict[str, int]:
@@ -26,9 +26,7 @@ async def rotate(settings: Settings) -> dict[str, int]:
                 f"{table}.{column}": await _reseal(engine, table, column, owner)
                 for (table, column), owner in (await catalogue.sealed_columns(engine.db)).items()
             }
-            await engine.db.execute(
-                "UPDATE installation SET key_check = $1, other_checks = '{}'", engine.vault.new_check()
-            )
+            await vault.forget_other_keys(engine.db, engine.vault)
             return counts
 
 
@@ -48,10 +46,6 @@ async def _reseal(engine: Engine, table: str, column: str, owner: str) -> int:
         if (new := engine.vault.resealed(old, owner_id)) is None:
             raise SetupError(f"No key opens {table}.{column} of {owner_id}. Keep both keys.")
         # If a node has changed it meanwhile, that node sealed it with the new key.
-        if await db.fetchval(
-            f"""UPDATE {table} SET {column} = ${len(last) + 1}
-                WHERE ({key}) = ({values}) AND {column} = ${len(last) + 2} RETURNING true""",
-            *(*last, new, old),
-        ):
+        if await sealed.replace(db, table, column, dict(zip(names, last, strict=True)), old, new):
             count += 1
     return count

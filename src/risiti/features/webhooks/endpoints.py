@@ -19,6 +19,8 @@ from risiti.infra.net import guard
 from risiti.outbox import events, jobs
 from risiti.outbox.event_types import EventType
 from risiti.outbox.jobs import JobView
+from risiti.outbox.leaps import Leap
+from risiti.outbox.rewinding import move_expiries
 from risiti.tenants.keys import Caller
 from risiti.tenants.vault import IsLost
 
@@ -101,6 +103,14 @@ async def rotate(engine: Engine, caller: Caller, id: str) -> IssuedEndpoint:
         )
         await audit.write(tx, caller.actor, now, id, "rotated")
         return await _issued(tx, caller.tenant.id, id, secret)
+
+
+async def forget_previous_secrets(tx: Sql) -> None:
+    await tx.execute("UPDATE endpoints SET previous = NULL")
+
+
+async def rewind(tx: Sql, leap: Leap) -> None:
+    await move_expiries(tx, "endpoints", leap, "previous_until")
 
 
 async def replay_event(engine: Engine, caller: Caller, event_id: str) -> list[JobView]:
