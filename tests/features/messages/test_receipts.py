@@ -5,6 +5,9 @@ from datetime import timedelta
 
 import pytest
 
+from risiti.features.messages import sending
+from risiti.infra.db import columns
+from risiti.outbox import Job, LeaseLost
 from tests.support.helpers import eventually
 
 PHONE = "+254711000102"
@@ -173,3 +176,15 @@ async def test_a_worker_killed_in_every_send_causes_one_repeat_and_no_flood(worl
     await merchant.becomes("messages", (await merchant.all("messages"))[0], "uncertain")
 
     assert len(sms.sent) == 2
+
+
+async def test_a_worker_that_lost_its_lease_sends_nothing_and_records_nothing(world, merchant, mpesa, sms, customer):
+    sms.plan.credit = 0
+    await pay(world, mpesa)
+    row = await world.db.fetchrow(f"SELECT {columns(Job)} FROM jobs WHERE kind = 'message.send'")
+    sms.plan.credit = 5
+
+    with pytest.raises(LeaseLost):
+        await sending.send(world.engine, Job(**dict(row) | {"attempt": row["attempt"] - 1}))
+
+    assert (await story(merchant), sms.sent) == (("waiting", [("sms", "credit")]), [])
