@@ -10,11 +10,12 @@ import pytest
 
 from risiti.common.errors import Invalid
 from risiti.common.fields import parse
-from risiti.rails.bank import bank_key, find_mpesa_code
+from risiti.rails.bank import bank_key
 from risiti.rails.bank.credentials import BankCredentials
 from risiti.rails.bank.mapping import PRESETS
 from risiti.rails.bank.replies import Reply
 from risiti.rails.bank.values import holds, time_span
+from risiti.rails.bank_narrations import find_mpesa_code
 from tests.support.helpers import ROOT
 
 

@@ -14,7 +14,7 @@ def _unknown(_: str | None) -> None:
     """The default for a fact that a network may not have."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Network:
     name: str
     """Stored on receipts, and the first part of the key `<name>:<code>`."""

@@ -4,6 +4,7 @@ import hmac
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr
@@ -15,6 +16,7 @@ from risiti.infra.net.http import Client
 from risiti.infra.settings import Settings
 from risiti.rails.networks import Network
 from risiti.rails.notice import Notice
+from risiti.rails.statements.formats import ExportFormat
 from risiti.rails.unreadable import unreadable
 from risiti.rails.wire import redact
 
@@ -131,6 +133,7 @@ class Rail(ABC, Generic[C]):
     """Blanked in a body before it is stored."""
     passes_money_on: ClassVar[bool] = False
     """Its payments land in an account elsewhere, which another connection may report too."""
+    export_format: ClassVar[ExportFormat] = ExportFormat()
 
     def __init__(self, credentials: C, context: Context) -> None:
         self.credentials = credentials
@@ -168,6 +171,13 @@ class Rail(ABC, Generic[C]):
 
     def acknowledge(self, webhook: Webhook, acknowledgement: Acknowledgement) -> Answer:
         return Answer.json(received=True)
+
+    def statement_keys(self, id: str, at: datetime | None = None) -> tuple[str, ...]:
+        """The keys that notices give the payment which an export lists under `id`, at the time `at`.
+
+        Raises ValueError for another kind of id, under which the same money would be booked again.
+        """
+        return ()
 
     async def prepare(self) -> None:
         """Does what can safely be repeated, such as getting a token, before "about to send" is committed."""

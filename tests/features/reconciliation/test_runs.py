@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 
 from risiti.common.money import Money
-from risiti.features.reconciliation.report import BalanceCheck
 from risiti.features.reconciliation.run import open_run
 from risiti.rails.notice import Movement, Notice, Unreadable
+from risiti.rails.statements.statement import BalanceCheck
 from risiti.tenants.keys import operator_of
 
 OFF_BY_ONE = BalanceCheck(currency="KES", opening_minor=0, moved_minor=500, closing_minor=600)

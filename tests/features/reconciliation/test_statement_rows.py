@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from risiti.features.reconciliation.statements import narration
+from risiti.rails.mpesa.details import read_details
 from tests.features.reconciliation.statements import (
     BOOKS_FROM,
     combined,
@@ -132,7 +132,7 @@ async def test_a_narration_never_picks_between_two_customers(merchant, remarks, 
     ],
 )
 def test_the_portals_details_give_the_payer_and_the_account(details, told):
-    found = narration.of_portal(details)
+    found = read_details(details)
 
     assert (found.msisdn, found.name, *found.references) == told
 

@@ -4,11 +4,12 @@ import datetime as dt
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field, computed_field
+from pydantic import Field
 
 from risiti.common.fields import View
 from risiti.common.money import Money
 from risiti.infra.db import Database, Page, Paging, Row, Sql, one, page
+from risiti.rails.statements.statement import BalanceCheck
 
 Source = Literal["pull", "file"]
 Direction = Literal["in", "out"]
@@ -45,21 +46,6 @@ class Tally(View):
         if amount:
             sums = self.in_minor if direction == "in" else self.out_minor
             sums[amount.currency] = sums.get(amount.currency, 0) + amount.minor
-
-
-class BalanceCheck(View):
-    """A statement's own arithmetic, for one of its accounts."""
-
-    account: str | None = None
-    currency: str
-    opening_minor: int
-    moved_minor: int = Field(description="Money in less money out, over all its rows.")
-    closing_minor: int
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def unexplained_minor(self) -> int:
-        return self.closing_minor - self.opening_minor - self.moved_minor
 
 
 class Report(View):

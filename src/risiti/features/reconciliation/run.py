@@ -16,7 +16,6 @@ from risiti.features.reconciliation import differences
 from risiti.features.reconciliation.report import (
     ROWS_PREVIEWED,
     ROWS_SHOWN,
-    BalanceCheck,
     Direction,
     Heading,
     Item,
@@ -28,6 +27,7 @@ from risiti.features.reconciliation.sightings import Sightings
 from risiti.infra.audit import Actor
 from risiti.infra.db import DatabaseDown, Sql
 from risiti.rails.notice import Concern, Dispute, Failure, Leg, Movement, Notice, Unreadable
+from risiti.rails.statements.statement import BalanceCheck
 from risiti.tenants.connection import Connection
 
 _HEADINGS: dict[Outcome, Heading] = {

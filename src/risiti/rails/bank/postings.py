@@ -7,16 +7,13 @@ from risiti.rails import safaricom
 from risiti.rails.bank.credentials import BankCredentials
 from risiti.rails.bank.document import Document
 from risiti.rails.bank.keys import (
-    PHONE,
-    as_mpesa_code,
     bank_key,
-    find_mpesa_code,
     is_bank_id,
-    other_channel,
     unnumbered_key,
 )
 from risiti.rails.bank.mapping import Posting
 from risiti.rails.bank.values import every, first, holds, readings, time_span
+from risiti.rails.bank_narrations import PHONE, as_mpesa_code, find_mpesa_code, other_channel
 from risiti.rails.notice import Concern, Doubt, Movement
 from risiti.rails.wire import Field
 

@@ -1,14 +1,18 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 
 from risiti.common.errors import Unauthorized
+from risiti.rails import safaricom
 from risiti.rails.bank import postings
 from risiti.rails.bank.credentials import BankCredentials
+from risiti.rails.bank.keys import bank_key, is_bank_id
 from risiti.rails.bank.values import first
 from risiti.rails.networks import MPESA
 from risiti.rails.notice import Enquiry, Movement, Notice
 from risiti.rails.rail import Acknowledgement, Answer, Finding, Rail, Webhook
+from risiti.rails.statements.formats import ExportFormat
 from risiti.rails.wire import redact
 
 
@@ -16,6 +20,7 @@ class Bank(Rail[BankCredentials]):
     title = "Bank paybill"
     credentials_form = BankCredentials
     networks = (MPESA,)
+    export_format = ExportFormat(is_id=is_bank_id, has_direction_column=True, may_omit_codes=True, may_reuse_ids=True)
 
     def authenticate(self, webhook: Webhook) -> None:
         bank = self.credentials.bank
@@ -79,6 +84,9 @@ class Bank(Rail[BankCredentials]):
             "account": self.credentials.account_number,
         }
         return reply.answer(ours, document)
+
+    def statement_keys(self, id: str, at: datetime | None = None) -> tuple[str, ...]:
+        return (bank_key(self.context.account, id, at.astimezone(safaricom.NAIROBI).date() if at else None),)
 
     async def check(self) -> list[Finding]:
         if self.context.live and not self.context.callback_url(self.webhook_topic).startswith("https://"):

@@ -10,9 +10,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from risiti.rails import safaricom, wire
 from risiti.rails.bank.document import Document
+from risiti.rails.bank_narrations import leading_words
 
 PATH = r"[A-Za-z0-9_-]+(?:\.[A-Za-z0-9_-]+)*"
-_MOST_WORDS = 8  # In an account reference. M-Pesa lets a payer type 20 characters.
 
 
 def _listed(value: Any) -> Any:
@@ -90,12 +90,6 @@ Picks = Annotated[tuple[Pick, ...], Field(max_length=5), BeforeValidator(_listed
 
 def text_at(path: str, document: Document) -> str | None:
     return wire.Field(document(path)).text()
-
-
-def leading_words(text: str) -> tuple[str, ...]:
-    """What a reference may be when nothing marks its end: for `12 B KEVIN`, `12`, `12 B` or all of it."""
-    words = text.split()[:_MOST_WORDS]
-    return tuple(" ".join(words[: count + 1]) for count in range(len(words)))
 
 
 def readings(picks: Sequence[Pick], document: Document) -> tuple[str, ...]:

@@ -70,7 +70,7 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
     def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
         return listing(Api(self.credentials, self.context, turn), since, until)
 
-    def statement_keys(self, id: str) -> tuple[str, ...]:
+    def statement_keys(self, id: str, at: datetime | None = None) -> tuple[str, ...]:
         """A transaction's id or its `flw_ref`, which for a bank transfer is thirty digits."""
         if id.startswith("pay-"):
             raise ValueError("is not a Flutterwave transaction id or flw_ref")

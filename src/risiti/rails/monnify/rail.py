@@ -91,7 +91,7 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
         async for page in listing.payouts_between(self.api, since, until, turn):
             yield page
 
-    def statement_keys(self, id: str) -> tuple[str, ...]:
+    def statement_keys(self, id: str, at: datetime | None = None) -> tuple[str, ...]:
         """An export also has the merchant's reference, under which the same money would be booked again."""
         if not id.startswith("MNFY"):
             raise ValueError("is not a Monnify transaction reference, which starts with MNFY")

@@ -9,17 +9,19 @@ from risiti.rails import safaricom
 from risiti.rails.calls import ProviderError, probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, LooksUp, Turn
-from risiti.rails.mpesa import bill_manager, c2b, initiator, payouts, pull, status, stk
+from risiti.rails.mpesa import bill_manager, c2b, initiator, payouts, portal, pull, status, stk
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja
 from risiti.rails.networks import MPESA
 from risiti.rails.notice import Doubt, Enquiry, Notice, Pending
 from risiti.rails.rail import Acknowledgement, Answer, Context, Finding, Rail, Webhook
 from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
+from risiti.rails.statements.formats import ReadsStatements
+from risiti.rails.statements.statement import Statement
 from risiti.rails.wire import Field
 
 
-class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
+class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, ReadsStatements, Sends):
     title = "M-Pesa"
     credentials_form = MpesaCredentials
     networks = (MPESA,)
@@ -147,6 +149,9 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, Sends):
 
     def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
         return pull.listing(self.daraja, since, until, turn)
+
+    def read_statement(self, data: bytes, filename: str | None) -> Statement:
+        return portal.read(data, filename, self.credentials)
 
     async def look_up(self, code: str, lookup_id: str) -> None:
         if not initiator.is_set_up(self.credentials):

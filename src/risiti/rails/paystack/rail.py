@@ -67,7 +67,7 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
     def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
         return listing(Api(self.credentials, self.context, turn), since, until)
 
-    def statement_keys(self, id: str) -> tuple[str, ...]:
+    def statement_keys(self, id: str, at: datetime | None = None) -> tuple[str, ...]:
         return (self.api.reference_key(id),)
 
     def vet_payout(self, amount: Money, destination: Destination) -> None:

@@ -1,1 +1,1 @@
-"""Statement import. A file is read and checked whole, and only then do its rows go through the books' door."""
+"""Statement import. A file is read and checked whole, and only then do its rows go to the books."""

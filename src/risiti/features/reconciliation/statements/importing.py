@@ -16,10 +16,10 @@ from risiti.engine import Engine
 from risiti.features.reconciliation.cursors import books_start
 from risiti.features.reconciliation.report import Report
 from risiti.features.reconciliation.run import Run, open_run
-from risiti.features.reconciliation.statements import mapped, mappings, portal, row_keys
-from risiti.features.reconciliation.statements.statement import Line, Statement
-from risiti.rails.bank import Bank
-from risiti.rails.mpesa.credentials import MpesaCredentials
+from risiti.features.reconciliation.statements import mapped, mappings, notices, row_keys
+from risiti.rails.keys import is_provider_wide
+from risiti.rails.statements.formats import ReadsStatements
+from risiti.rails.statements.statement import Line, Statement
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
 
@@ -68,8 +68,8 @@ async def _reader(engine: Engine, connection: Connection, form: StatementImport)
     if form.mapping:
         rules = await mappings.to_use(engine.db, connection.tenant.id, form.mapping)
         return partial(mapped.read, rules=rules, connection=connection)
-    if isinstance(credentials := connection.rail.credentials, MpesaCredentials):
-        return partial(portal.read, filename=form.filename, credentials=credentials)
+    if isinstance(connection.rail, ReadsStatements):
+        return partial(connection.rail.read_statement, filename=form.filename)
     raise Invalid("mapping", f"is needed for a {connection.rail.title} export. Save one with POST /v1/mappings.")
 
 
@@ -99,13 +99,14 @@ def _with_one_fee(family: Sequence[Line]) -> Iterator[Line]:
 
 
 async def _without_reused_ids(engine: Engine, connection: Connection, batch: Sequence[Line]) -> Sequence[Line]:
-    """A bank's reference column can hold what the payer typed, such as `HSE7`, month after month."""
-    if not isinstance(connection.rail, Bank):
+    """A row whose id an earlier file gave to a payment of another day goes to a person."""
+    if not connection.rail.export_format.may_reuse_ids:
         return batch
     rows = await engine.db.fetch(
         """SELECT key, occurred_at FROM receipt_keys JOIN receipts ON (receipts.tenant_id, id) = ($1, receipt_id)
-           WHERE receipt_keys.tenant_id = $1 AND key = ANY ($2) AND key LIKE 'bank:%' AND route = 'file'""",
-        *(connection.tenant.id, [line.keys[0] for line in batch if line.kind == "in"]),
+           WHERE receipt_keys.tenant_id = $1 AND key = ANY ($2) AND route = 'file'""",
+        connection.tenant.id,
+        [line.keys[0] for line in batch if line.kind == "in" and not is_provider_wide(line.keys[0])],
     )
     booked_for = {row["key"]: row["occurred_at"] for row in rows}
 
@@ -139,4 +140,4 @@ async def _record(run: Run, statement: Statement, batch: Sequence[Line]) -> None
     for line in batch:
         if line.kind == "aside":
             run.pass_over(line.amount, line.direction, line.number or None, line.why or "", line.when.start)
-    await run.record([statement.notice(line) for line in batch if line.kind != "aside"])
+    await run.record([notices.of(statement, line) for line in batch if line.kind != "aside"])

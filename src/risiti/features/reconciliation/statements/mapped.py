@@ -3,18 +3,22 @@
 import re
 from dataclasses import replace
 from datetime import date
-from typing import Any, Protocol, runtime_checkable
+from functools import partial
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from risiti.common.money import exponent
 from risiti.common.placeholders import is_blank, is_placeholder
-from risiti.features.reconciliation.statements import narration, row_keys
-from risiti.features.reconciliation.statements.balances import running_check
+from risiti.features.reconciliation.statements import row_keys
 from risiti.features.reconciliation.statements.mappings import Rules
-from risiti.features.reconciliation.statements.statement import (
+from risiti.infra.spreadsheets import BadFile, Dates, Layout, Row, Table, keyword
+from risiti.rails.networks import MPESA
+from risiti.rails.rail import Rail
+from risiti.rails.statements.balances import running_check
+from risiti.rails.statements.formats import ExportFormat
+from risiti.rails.statements.narration import with_wrapped
+from risiti.rails.statements.rows import (
     TEXT_LENGTH,
-    Line,
-    Statement,
     entries,
     is_summary,
     minor,
@@ -22,10 +26,7 @@ from risiti.features.reconciliation.statements.statement import (
     signed_minor,
     without_repeats,
 )
-from risiti.infra.spreadsheets import BadFile, Dates, Layout, Row, Table, keyword
-from risiti.rails import safaricom
-from risiti.rails.bank import Bank, bank_key, is_bank_id, other_channel
-from risiti.rails.rail import Rail
+from risiti.rails.statements.statement import Line, Statement
 from risiti.tenants.connection import Connection
 
 # Left unread, these would credit a failed payment, or dollars as shillings.
@@ -37,20 +38,14 @@ _REVERSAL = re.compile(r"\brevers(?:al|ed)", re.IGNORECASE)
 _NAMELESS = "It has no id or M-Pesa code to tell it from money in the books. If it is new, record it by hand."
 
 
-@runtime_checkable
-class NamesRows(Protocol):
-    """A rail whose provider has ids of its own."""
-
-    def statement_keys(self, id: str) -> tuple[str, ...]:
-        """The keys that its notices give the payment that an export lists under `id`. Raises ValueError."""
-
-
 def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
     named = {column: [heading] for column, heading in rules.columns.model_dump(exclude_none=True).items()}
-    unasked = _ALWAYS_READ | (_DIRECTION if "amount" in named and isinstance(connection.rail, Bank) else {})
+    export = connection.rail.export_format
+    unasked = _ALWAYS_READ | (_DIRECTION if "amount" in named and export.has_direction_column else {})
     table = Table(data, Layout(named, {column: each for column, each in unasked.items() if column not in named}))
     zone = ZoneInfo(rules.time_zone or connection.tenant.time_zone)
-    dates = Dates(table, "date", zone, order=rules.date_order, witness=_coded_on, fix="Set the mapping's date_order")
+    witness = partial(_code_has_date, export)
+    dates = Dates(table, "date", zone, order=rules.date_order, witness=witness, fix="Set the mapping's date_order")
     reader = _Reader(rules, connection.rail, dates)
     notes: list[str] = []
     lines = without_repeats([reader.line(row, wrapped) for row, wrapped in entries(table, dates)], notes)
@@ -67,15 +62,16 @@ def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
     return statement
 
 
-def _coded_on(row: Row, day: date) -> bool:
-    code = row.text("mpesa_code").upper() or narration.of_bank(row.text("details")[:TEXT_LENGTH]).code
-    return safaricom.day_of(code or "") == day
+def _code_has_date(export: ExportFormat, row: Row, day: date) -> bool:
+    """A code's own date shows whether 03/04 is in March or in April."""
+    code = row.text("mpesa_code").upper() or export.read_narration(row.text("details")[:TEXT_LENGTH]).code
+    return MPESA.day_of(code or "") == day
 
 
 class _Reader:
     def __init__(self, rules: Rules, rail: Rail[Any], dates: Dates) -> None:
         self._rules, self._rail, self._dates = rules, rail, dates
-        self._names_rows = rail if isinstance(rail, NamesRows) else None
+        self._export = rail.export_format
         self._paid = set(map(keyword, rules.paid_statuses))
         self._credits: dict[tuple[str, ...], Line] = {}
 
@@ -107,19 +103,18 @@ class _Reader:
 
     def _id(self, row: Row) -> str:
         id = row.reference("id")[:TEXT_LENGTH]
-        is_real = is_bank_id(id) if isinstance(self._rail, Bank) else not is_placeholder(id)
-        return id if is_real else ""
+        return id if self._export.is_id(id) else ""
 
     def _credit(self, row: Row, wrapped: str, line: Line) -> Line:
-        told = narration.read(narration.of_bank, line.details if self._rules.mpesa_in_details else "", wrapped)
-        code = told.code if is_placeholder(row.text("mpesa_code")) else mpesa_code(row, "mpesa_code")
+        details = line.details if self._rules.mpesa_in_details else ""
+        narration = with_wrapped(self._export.read_narration, details, wrapped)
+        code = narration.code if is_placeholder(row.text("mpesa_code")) else mpesa_code(row, "mpesa_code")
         listed, ours = (row.reference(column)[:TEXT_LENGTH] for column in ("account_reference", "payment_reference"))
-        line = replace(line, references=told.references if is_blank(listed) else (listed,))
-        keys = tuple(dict.fromkeys([*([safaricom.key(code)] if code else []), *self._own_keys(row, line)]))
+        line = replace(line, references=narration.references if is_blank(listed) else (listed,))
+        keys = tuple(dict.fromkeys([*([MPESA.key(code)] if code else []), *self._own_keys(row, line)]))
         if not keys:
             return replace(line, kind="unclear", why=_NAMELESS)
-        # A bank's credit with no code may still be a payment that M-Pesa told us of, so it can look like one.
-        by_mpesa = code or (isinstance(self._rail, Bank) and line.currency == "KES")
+        possible_network = self._rail.network_for(line.currency) if self._export.may_omit_codes else None
         fee_minor = abs(minor(row, "fee", line.currency) or 0)
         asked_minor = minor(row, "requested_amount", line.currency) or 0
         credit = replace(
@@ -127,15 +122,15 @@ class _Reader:
             kind="in",
             number=code or line.number,
             keys=keys,
-            network=safaricom.NETWORK if by_mpesa else None,
-            channel=other_channel(line.details),
+            network=MPESA if code else possible_network,
+            channel=self._export.channel_in(line.details),
             fee_minor=fee_minor,
             surcharge_minor=min(line.signed_minor - asked_minor, fee_minor)
             if 0 < asked_minor < line.signed_minor
             else 0,
             provider_reference=(line.number or None) if is_placeholder(ours) else ours,
             payer_name=row.text("payer_name")[:TEXT_LENGTH] or None,
-            msisdn=_phone(row) or told.msisdn,
+            msisdn=_phone(row) or narration.msisdn,
         )
         if self._credits.setdefault(keys, credit) != credit:  # Two payments under one id would be booked as one.
             raise row.refusal("id", "is also on an earlier row that differs. Map a column that is unique to a payment")
@@ -144,11 +139,8 @@ class _Reader:
     def _own_keys(self, row: Row, line: Line) -> tuple[str, ...]:
         if not line.number:
             return ()
-        if isinstance(self._rail, Bank):
-            day = line.when.start.astimezone(safaricom.NAIROBI).date()
-            return (bank_key(self._rail.context.account, line.number, day),)
         try:
-            return self._names_rows.statement_keys(line.number) if self._names_rows else ()
+            return self._rail.statement_keys(line.number, line.when.start)
         except ValueError as error:
             raise row.refusal("id", str(error).rstrip(".")) from None
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from risiti.features.reconciliation.statements.statement import Line
+from risiti.rails.statements.statement import Line
 
 
 def give(lines: Sequence[Line], connection_id: str) -> list[Line]:

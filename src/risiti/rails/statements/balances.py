@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import groupby, pairwise
 
-from risiti.features.reconciliation.report import BalanceCheck
-from risiti.features.reconciliation.statements.statement import Line
+from risiti.rails.statements.statement import BalanceCheck, Line
 
 Step = tuple[int, int]
 """The balance before a row, and after it."""

@@ -7,24 +7,17 @@ from datetime import date, datetime
 from typing import Literal
 
 from risiti.common.placeholders import is_placeholder
-from risiti.features.reconciliation.report import BalanceCheck
-from risiti.features.reconciliation.statements import narration
-from risiti.features.reconciliation.statements.balances import on_one_account, running_check
-from risiti.features.reconciliation.statements.statement import (
-    TEXT_LENGTH,
-    Line,
-    Statement,
-    entries,
-    minor,
-    mpesa_code,
-    signed_minor,
-    without_repeats,
-)
 from risiti.infra.spreadsheets import BadFile, Dates, Layout, Row, Table, When, keyword
 from risiti.infra.spreadsheets.dates import readings
 from risiti.rails import safaricom
 from risiti.rails.mpesa.credentials import MpesaCredentials
+from risiti.rails.mpesa.details import kind_of, read_details
+from risiti.rails.networks import MPESA
 from risiti.rails.notice import Leg
+from risiti.rails.statements.balances import on_one_account, running_check
+from risiti.rails.statements.narration import with_wrapped
+from risiti.rails.statements.rows import TEXT_LENGTH, entries, minor, mpesa_code, signed_minor, without_repeats
+from risiti.rails.statements.statement import BalanceCheck, Line, Statement
 
 _KES = "KES"
 _LAYOUT = Layout(
@@ -169,9 +162,9 @@ def _line(row: Row, wrapped: str, dates: Dates, credentials: MpesaCredentials) -
         column = "status" if not status else "details" if not details else "paid_in"
         raise row.refusal(column, "leaves the row incomplete. Use the original file")
     code = mpesa_code(row, "id")
-    kind, why = _classify(narration.kind_of(details), signed, not is_placeholder(row.text("linked")))
-    told = narration.read(narration.of_portal, details[: 2 * TEXT_LENGTH] if kind in ("in", "out") else "", wrapped)
-    if credentials.is_ours(told.msisdn):
+    kind, why = _classify(kind_of(details), signed, not is_placeholder(row.text("linked")))
+    narration = with_wrapped(read_details, details[: 2 * TEXT_LENGTH] if kind in ("in", "out") else "", wrapped)
+    if credentials.is_ours(narration.msisdn):
         kind, why = "aside", _SWEEP
     return Line(
         kind=kind,
@@ -183,13 +176,13 @@ def _line(row: Row, wrapped: str, dates: Dates, credentials: MpesaCredentials) -
         # Such a fee shares its code with other money, whose booking must not close the fee's review.
         keys=(f"fee:{code}:{signed}" if why == _ABOUT_A_FEE else safaricom.key(code),),
         reverses=(safaricom.key(mpesa_code(row, "linked")),) if kind == "reversal" else (),
-        network=safaricom.NETWORK,
+        network=MPESA,
         why=why,
         may_be="reversal" if why == _NOT_LINKED else None,
         balance_minor=minor(row, "balance", _KES),
-        references=_references(row, told.references) if kind == "in" else (),
-        payer_name=told.name if kind == "in" else None,
-        msisdn=told.msisdn,
+        references=_references(row, narration.references) if kind == "in" else (),
+        payer_name=narration.name if kind == "in" else None,
+        msisdn=narration.msisdn,
     )
 
 
@@ -209,10 +202,10 @@ def _classify(kind: str, signed: int, linked: bool) -> tuple[Leg | Literal["asid
     return "in" if signed > 0 else "out", None
 
 
-def _references(row: Row, told: tuple[str, ...]) -> tuple[str, ...]:
+def _references(row: Row, narration: tuple[str, ...]) -> tuple[str, ...]:
     """`Details` is out of a spreadsheet's reach, while `A/C No.` loses its leading zeros or turns into a date."""
-    listed = row.reference("account") if not told or row.text("account").startswith(told[0]) else ""
-    return tuple(each[:TEXT_LENGTH] for each in ((listed,) if listed else told))
+    listed = row.reference("account") if not narration or row.text("account").startswith(narration[0]) else ""
+    return tuple(each[:TEXT_LENGTH] for each in ((listed,) if listed else narration))
 
 
 def _single_check(table: Table, account: str | None, moved: Sequence[Line]) -> list[BalanceCheck]:
@@ -239,7 +232,7 @@ def _combined_check(moved: Sequence[Line]) -> list[BalanceCheck]:
 
 
 def _is_on_the_collecting_account(line: Line, own: set[str]) -> bool:
-    source, _, target = narration.kind_of(line.details).partition("account to ")
+    source, _, target = kind_of(line.details).partition("account to ")
     if target:
         return bool(_COLLECTING.search(source if line.signed_minor < 0 else target))
     return line.number not in own

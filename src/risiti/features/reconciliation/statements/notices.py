@@ -1,0 +1,56 @@
+"""A statement's row as a notice for the books."""
+
+from pydantic_core import to_json
+
+from risiti.books.rules.matching import parked_subject
+from risiti.rails.notice import Concern, Movement, Notice
+from risiti.rails.statements.statement import Line, Statement
+
+
+def of(statement: Statement, line: Line) -> Notice:
+    # Only what a spreadsheet leaves unchanged, so that the row is the same notice however the file was saved.
+    body = to_json(
+        {
+            "number": line.number,
+            "time": line.minute,
+            "amount_minor": line.signed_minor,
+            "currency": line.currency,
+            "fee_minor": line.fee_minor,
+            "details": line.details,
+            "account_reference": line.account_reference,
+            "reverses": line.reverses,
+        }
+    )
+    return Notice("statement_row", body, _says(statement, line), line.provider_reference)
+
+
+def _says(statement: Statement, line: Line) -> Movement | Concern:
+    if line.kind == "aside":
+        raise ValueError("a row that is set aside makes no notice")
+    if line.kind == "unclear":
+        way = "came in" if line.signed_minor > 0 else "went out"
+        name = f"{line.number} {line.details}".strip()
+        summary = f'{line.amount} {way} on {line.when.start.date()} as "{name}", and is not booked. {line.why}'
+        # Under this subject, the review closes when another route books the money.
+        subject = parked_subject(line.may_be or line.direction, line.keys[0])
+        return Concern(subject, summary, line.amount, direction=line.direction, occurred_at=line.when.start)
+    return Movement(
+        leg=line.kind,
+        keys=line.keys,
+        amount=line.amount,
+        number=line.number,
+        network=line.network.name if line.network else None,
+        channel=line.channel,
+        shortcode=statement.shortcode,
+        occurred_at=line.when.start,
+        occurred_until=line.when.end,
+        fee_minor=line.fee_minor,
+        surcharge_minor=line.surcharge_minor,
+        account_reference=line.account_reference,
+        other_readings=line.references[1:],
+        payer_name=line.payer_name,
+        payer_phone=line.network.payer_phone(line.msisdn) if line.network else line.msisdn,
+        payer_key=line.network.payer_key(line.msisdn) if line.network else None,
+        reverses=line.reverses,
+        reverses_leg="out" if line.reverses and line.signed_minor > 0 else "in",
+    )
