@@ -3,6 +3,7 @@
 import pytest
 from yarl import URL
 
+from risiti.common.money import Money
 from risiti.rails.registry import RAILS
 from risiti.testing.sandbox.server import SIMULATORS
 from risiti.testing.sandbox.simulator import Simulator
@@ -10,10 +11,6 @@ from tests.support.merchant import send
 from tests.support.rails import COLLECTING, HOSTED
 
 TAKING_DEPOSITS = [kind.provider for kind in SIMULATORS if kind.deposit is not Simulator.deposit]
-WITHOUT_A_QUERY = {"tuma"}
-UNSIGNED_IN_TEST_MODE = {"monnify"}  # Such a body is only a hint to ask the provider.
-# Of those tried here. Other rails take only their simulator's own.
-CURRENCIES = {"paystack": {"NGN", "XOF", "KES"}, "flutterwave": {"NGN", "XOF", "RWF", "KES"}}
 
 
 @pytest.fixture(params=COLLECTING)
@@ -32,8 +29,8 @@ async def test_a_payment_reported_many_times_in_any_order_is_booked_once(world, 
     connection.simulator.approve(connection.charges[0])
     await world.until_idle()
 
-    (receipt,), (moved,) = await merchant.all("receipts"), connection.money
-    assert (receipt["number"], receipt["amount_minor"], receipt["payment"]) == (moved.number, 100_000, payment["id"])
+    (receipt,), (moved,), asked = await merchant.all("receipts"), connection.money, connection.simulator.amount_minor
+    assert (receipt["number"], receipt["amount_minor"], receipt["payment"]) == (moved.number, asked, payment["id"])
     assert (await merchant.fresh("payments", payment))["status"] == "completed"
     assert (await merchant.event_types()).count("order.paid") == 1
     assert await merchant.open_reviews() == []
@@ -42,13 +39,13 @@ async def test_a_payment_reported_many_times_in_any_order_is_booked_once(world, 
 @pytest.mark.parametrize("provider", TAKING_DEPOSITS)
 async def test_money_that_comes_unasked_is_booked_once(world, merchant, provider):
     connection = await merchant.connect(provider)
-    connection.simulator.plan.copies = 3
+    connection.simulator.plan.copies, paid = 3, connection.simulator.amount_minor * 5 // 2
 
-    moved = await connection.simulator.deposit(connection.account, 250_000, "9900000001")
+    moved = await connection.simulator.deposit(connection.account, paid, "9900000001")
     await world.until_idle()
 
     (receipt,) = await merchant.all("receipts")
-    assert (receipt["number"], receipt["amount_minor"], receipt["currency"]) == (moved.number, 250_000, moved.currency)
+    assert (receipt["number"], receipt["amount_minor"], receipt["currency"]) == (moved.number, paid, moved.currency)
 
 
 async def test_polling_finds_a_payment_whose_callback_was_dropped(world, merchant, connection):
@@ -59,7 +56,7 @@ async def test_polling_finds_a_payment_whose_callback_was_dropped(world, merchan
 
     connection.simulator.approve(connection.charges[0])
     await world.advance(minutes=1)
-    can_be_asked = connection.simulator.provider not in WITHOUT_A_QUERY
+    can_be_asked = connection.simulator.answers_queries
     assert (await merchant.fresh("payments", payment))["status"] == ("completed" if can_be_asked else "processing")
 
     for callback in connection.simulator.callbacks:  # They turn up after all.
@@ -143,7 +140,7 @@ async def test_a_wrong_url_or_signature_books_nothing(world, merchant, connectio
         forgeries = [(callback.url.replace(secret, "0" * 32), callback.headers)]
         if signatures := callback.headers.keys() - {"Content-Type"}:
             forgeries.append((callback.url, dict.fromkeys(signatures, "0" * 64)))
-            if connection.simulator.provider not in UNSIGNED_IN_TEST_MODE:
+            if not connection.simulator.may_omit_signature:
                 forgeries.append((callback.url, {}))
         for url, headers in forgeries:
             assert (await send(world.http, "POST", url, data=callback.body, headers=headers)).status == 401
@@ -152,13 +149,14 @@ async def test_a_wrong_url_or_signature_books_nothing(world, merchant, connectio
 
 
 async def test_amounts_are_exact_or_refused_clearly(world, merchant, connection):
-    provider = connection.simulator.provider
-    for minor, currency in [(1999, "NGN"), (5001, "XOF"), (5001, "RWF"), (1100, "KES"), (1050, "KES")]:
+    simulator = connection.simulator
+    own = [(simulator.amount_minor, simulator.currency), (simulator.amount_minor + 1, simulator.currency)]
+    for minor, currency in [*own, (1999, "NGN"), (5001, "XOF"), (5001, "RWF"), (1100, "KES"), (1050, "KES")]:
         reply = await merchant.request("POST", "/v1/payments", connection.form(minor, currency=currency))
-        if provider not in HOSTED and minor == 1050:
-            assert (reply.status, "whole shillings" in reply.json["detail"]) == (422, True)
-        elif currency not in CURRENCIES.get(provider, {connection.simulator.currency}):
+        if currency not in (simulator.currency, *simulator.other_currencies):
             assert (reply.status, reply.json["errors"][0]["field"]) == (422, "currency")
+        elif simulator.whole_units and Money(minor, currency).major % 1:
+            assert (reply.status, f"whole {simulator.whole_units}" in reply.json["detail"]) == (422, True)
         else:
             charge = connection.charges[-1]
             assert (charge.amount_minor, charge.currency) == (minor, currency)
@@ -179,6 +177,7 @@ async def test_a_fee_borne_by_the_payer_is_no_overpayment(world, merchant, provi
     await merchant.becomes("payments", payment, "completed")
 
     (receipt,), (moved,), (order,) = await merchant.all("receipts"), connection.money, await merchant.all("orders")
-    assert receipt["amount_minor"] == moved.amount_minor == 100_000 + receipt["surcharge_minor"] > 100_000
-    assert (order["paid_minor"], await merchant.credit(customer, moved.currency)) == (100_000, 0)
+    asked = connection.simulator.amount_minor
+    assert receipt["amount_minor"] == moved.amount_minor == asked + receipt["surcharge_minor"] > asked
+    assert (order["paid_minor"], await merchant.credit(customer, moved.currency)) == (asked, 0)
     assert await merchant.open_reviews() == []

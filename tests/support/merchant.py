@@ -112,11 +112,13 @@ class Connection:
         self.id, self.webhook_url = connection["id"], connection["webhook_url"]
         self.account = simulator.account_of(credentials)
 
-    def form(self, amount_minor=100_000, **more):
-        payer = {"phone": "0700000001", "email": "payer@example.com"}
+    def form(self, amount_minor=None, **more):
+        """A payment that is ordinary at this provider."""
+        amount_minor = self.simulator.amount_minor if amount_minor is None else amount_minor
+        payer = {"phone": self.simulator.payer_phone, "email": "payer@example.com"}
         return {"connection": self.id, "amount_minor": amount_minor, "currency": self.simulator.currency} | payer | more
 
-    async def pay(self, amount_minor=100_000, **more):
+    async def pay(self, amount_minor=None, **more):
         return await self.merchant.post("/v1/payments", self.form(amount_minor, **more))
 
     async def view(self):

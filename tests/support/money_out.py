@@ -6,20 +6,20 @@ from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 
 SENDING = [name for name, rail in RAILS.items() if issubclass(rail, Sends)]
-_BANK = {"bank_code": "058", "account": "0123456789", "name": "A SUPPLIER"}
 
 
-def payout_form(connection, amount_minor=300_000, **more):
-    destination = {"phone": "0700000004"} if connection.simulator.provider == "mpesa" else _BANK
-    form = {"connection": connection.id, "amount_minor": amount_minor, "currency": connection.simulator.currency}
-    return form | {"destination": destination} | more
+def payout_form(connection, amount_minor=None, **more):
+    simulator = connection.simulator
+    amount_minor = 3 * simulator.amount_minor if amount_minor is None else amount_minor
+    form = {"connection": connection.id, "amount_minor": amount_minor, "currency": simulator.currency}
+    return form | {"destination": dict(simulator.destination)} | more
 
 
-async def pay_out(connection, amount_minor=300_000, **more):
+async def pay_out(connection, amount_minor=None, **more):
     return await connection.merchant.post("/v1/payouts", payout_form(connection, amount_minor, **more))
 
 
-async def paid_in(connection, amount_minor=100_000, **more):
+async def paid_in(connection, amount_minor=None, **more):
     """The receipt of a payment made through the simulator."""
     payment = await connection.pay(amount_minor, **more)
     connection.simulator.approve(connection.charges[-1])

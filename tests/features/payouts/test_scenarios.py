@@ -2,6 +2,8 @@
 
 import pytest
 
+from risiti.testing.sandbox.server import SIMULATORS
+from risiti.testing.sandbox.simulator import OTP
 from tests.support.money_out import SENDING, assert_books_agree, paid_in, pay_out, wait_out
 
 every_rail = pytest.mark.parametrize("provider", SENDING)
@@ -91,14 +93,14 @@ async def test_a_refund_reverses_its_order_once(world, merchant, provider, reply
     await wait_out(world, rounds=2)
 
     assert (await merchant.fresh("refunds", refund))["status"] == "completed"
-    assert (await merchant.fresh("receipts", receipt))["reversed_minor"] == 100_000
+    assert (await merchant.fresh("receipts", receipt))["reversed_minor"] == connection.simulator.amount_minor
     assert [(order["status"], order["paid_minor"]) for order in await merchant.all("orders")] == [("reversed", 0)]
     assert (await merchant.event_types()).count("receipt.reversed") == 1
     assert await merchant.open_reviews() == []
     await assert_books_agree(connection)
 
 
-@pytest.mark.parametrize("provider", ["paystack", "flutterwave", "monnify"])
+@pytest.mark.parametrize("provider", [kind.provider for kind in SIMULATORS if kind.returns_payouts])
 async def test_a_payout_that_comes_back_after_success_is_reversed_once(world, merchant, provider):
     connection = await merchant.connect(provider)
     payout = await pay_out(connection)
@@ -114,7 +116,7 @@ async def test_a_payout_that_comes_back_after_success_is_reversed_once(world, me
     await assert_books_agree(connection)
 
 
-@pytest.mark.parametrize("provider", ["paystack", "monnify"])
+@pytest.mark.parametrize("provider", [kind.provider for kind in SIMULATORS if kind.asks_for_otp])
 async def test_a_payout_waits_for_its_one_time_password(world, merchant, provider):
     connection = await merchant.connect(provider)
     connection.simulator.plan.payout = "otp"
@@ -124,7 +126,7 @@ async def test_a_payout_waits_for_its_one_time_password(world, merchant, provide
 
     assert (await merchant.request("POST", path, {"otp": "000000"})).status == 422
     assert ((await merchant.fresh("payouts", payout))["needs_otp"], connection.money) == (True, [])
-    await merchant.post(path, {"otp": "123456"})
+    await merchant.post(path, {"otp": OTP})
     await wait_out(world, rounds=1)
 
     assert (await merchant.fresh("payouts", payout))["status"] == "completed"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from risiti.common.money import exponent
 from risiti.rails.collecting import Collects
 from risiti.rails.listing import Lists
 from risiti.rails.registry import RAILS
@@ -17,10 +18,11 @@ async def trade(world, connection, payments):
         ways.append("asked")
     if type(simulator).deposit is not Simulator.deposit:
         ways.append("unasked")
+    one_unit = 10 ** exponent(simulator.currency)
     for number in range(payments):
-        amount_minor = 100_000 + 13_700 * (number // 4)  # Amounts repeat, as they do in life.
+        amount_minor = simulator.amount_minor + 137 * one_unit * (number // 4)  # Amounts repeat, as they do in life.
         if ways[number % len(ways)] == "asked":
-            await connection.pay(amount_minor, customer="9900000001", phone=f"07000001{number:02}")
+            await connection.pay(amount_minor, customer="9900000001", phone=f"{simulator.payer_phone[:-3]}1{number:02}")
             simulator.approve(connection.charges[-1])
         else:
             await simulator.deposit(connection.account, amount_minor, "9900000001")

@@ -19,6 +19,7 @@ from risiti.testing.sandbox.plan import Plan
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 OTP = "123456"
+NIGERIAN_BANK_ACCOUNT = {"bank_code": "058", "account": "0123456789", "name": "A SUPPLIER"}
 _REORDER_SECONDS = 0.3
 
 
@@ -84,8 +85,28 @@ class Callback:
 
 class Simulator(ABC):
     provider: ClassVar[str]
+
+    # An ordinary payment and payout at this provider. The scenarios that all rails share are built from these.
+
     currency: ClassVar[str]
-    """The one that its examples use."""
+    amount_minor: ClassVar[int] = 100_000
+    """A whole number of major units. The provider takes and sends up to ten times as much."""
+    payer_phone: ClassVar[str]
+    """E.164. It stays a valid number whatever its last three digits are."""
+    destination: ClassVar[Mapping[str, str]]
+    """Of a payout, as Risiti's API takes it. Needed only if the provider sends money."""
+
+    # How providers differ, which decides what those scenarios expect.
+
+    other_currencies: ClassVar[tuple[str, ...]] = ()
+    whole_units: ClassVar[str | None] = None
+    """The name of its major unit, such as `shillings`, if it takes no fraction of one."""
+    answers_queries: ClassVar[bool] = True
+    may_omit_signature: ClassVar[bool] = False
+    """In test mode. Such a webhook is only a hint to ask the provider."""
+    returns_payouts: ClassVar[bool] = False
+    """A payout that was paid can come back."""
+    asks_for_otp: ClassVar[bool] = False
 
     def __init__(self, url: str, http: aiohttp.ClientSession, clock: Clock, seed: int | None) -> None:
         self.url = url

@@ -17,6 +17,7 @@ from risiti.testing.sandbox.simulator import Callback, Moved, Simulator, mpesa_c
 class Bank(Simulator):
     provider = "bank"
     currency = "KES"
+    payer_phone = "+254700000001"
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)

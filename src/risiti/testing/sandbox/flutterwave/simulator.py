@@ -12,7 +12,7 @@ from yarl import URL
 from risiti.testing.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time
 from risiti.testing.sandbox.flutterwave.outgoing import Outgoing
 from risiti.testing.sandbox.naming import account_behind, serials
-from risiti.testing.sandbox.simulator import Charge, Moved, Payout, Simulator
+from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Moved, Payout, Simulator
 
 _FEE_PER_MILLE = 14
 _NOT_FOUND = "No transaction was found for this id"
@@ -21,6 +21,25 @@ _NOT_FOUND = "No transaction was found for this id"
 class Flutterwave(Simulator):
     provider = "flutterwave"
     currency = "NGN"
+    payer_phone = "+2348030000001"
+    destination = NIGERIAN_BANK_ACCOUNT
+    returns_payouts = True
+    other_currencies = (
+        "GHS",
+        "KES",
+        "UGX",
+        "TZS",
+        "RWF",
+        "ZAR",
+        "ZMW",
+        "MWK",
+        "EGP",
+        "XOF",
+        "XAF",
+        "USD",
+        "EUR",
+        "GBP",
+    )
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)

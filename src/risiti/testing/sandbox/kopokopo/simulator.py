@@ -22,6 +22,8 @@ _LONGEST_WINDOW = timedelta(days=31)
 class KopoKopo(Simulator):
     provider = "kopokopo"
     currency = "KES"
+    payer_phone = "+254700000001"
+    whole_units = "shillings"
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from risiti.testing.sandbox.monnify.collections import Collections
 from risiti.testing.sandbox.monnify.envelope import day_first, error, iso, kobo, ok, page
-from risiti.testing.sandbox.simulator import OTP, Moved, Payout
+from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, OTP, Moved, Payout
 
 _SINGLE = "/api/v2/disbursements/single"
 _TRANSFER_FEE_MINOR = 1000
@@ -27,6 +27,11 @@ _EVENTS = {"paid": "SUCCESSFUL", "failed": "FAILED", "returned": "REVERSED"}
 class Monnify(Collections):
     provider = "monnify"
     currency = "NGN"
+    payer_phone = "+2348030000001"
+    destination = NIGERIAN_BANK_ACCOUNT
+    returns_payouts = True
+    asks_for_otp = True
+    may_omit_signature = True
     name_enquiry_version = "v2"
     """Any other is retired."""
 

@@ -6,6 +6,7 @@ import secrets
 from base64 import b64decode
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 from aiohttp import web
@@ -25,7 +26,15 @@ from risiti.testing.sandbox.mpesa.gateway import (
 from risiti.testing.sandbox.mpesa.initiator import Initiator
 from risiti.testing.sandbox.mpesa.pull import Pull
 from risiti.testing.sandbox.mpesa.statement import per_account_csv
-from risiti.testing.sandbox.simulator import Callback, Charge, Moved, Payout, Simulator, is_wrong, mpesa_code
+from risiti.testing.sandbox.simulator import (
+    Callback,
+    Charge,
+    Moved,
+    Payout,
+    Simulator,
+    is_wrong,
+    mpesa_code,
+)
 
 _RESULTS = {
     "0": "The service request is processed successfully.",
@@ -46,6 +55,9 @@ class _Registration:
 class Mpesa(Simulator):
     provider = "mpesa"
     currency = "KES"
+    payer_phone = "+254700000001"
+    whole_units = "shillings"
+    destination = MappingProxyType({"phone": "+254700000004"})
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)

@@ -13,7 +13,7 @@ from yarl import URL
 from risiti.testing.sandbox.naming import account_behind, serials
 from risiti.testing.sandbox.paystack.envelope import domain, error, key_of, ok, page_of, scale, time
 from risiti.testing.sandbox.paystack.outgoing import Outgoing
-from risiti.testing.sandbox.simulator import Charge, Moved, Payout, Simulator
+from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Moved, Payout, Simulator
 
 _CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
 _FEE_PER_MILLE = 15
@@ -22,6 +22,11 @@ _FEE_PER_MILLE = 15
 class Paystack(Simulator):
     provider = "paystack"
     currency = "NGN"
+    payer_phone = "+2348030000001"
+    destination = NIGERIAN_BANK_ACCOUNT
+    returns_payouts = True
+    asks_for_otp = True
+    other_currencies = ("GHS", "KES", "ZAR", "USD", "XOF")
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)

@@ -17,6 +17,9 @@ _PUSH = {"amount": r"[1-9]\d{0,5}", "phone": r"254[17]\d{8}", "callback_url": r"
 class Tuma(Simulator):
     provider = "tuma"
     currency = "KES"
+    payer_phone = "+254700000001"
+    whole_units = "shillings"
+    answers_queries = False
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
