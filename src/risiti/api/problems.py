@@ -13,6 +13,7 @@ from starlette.responses import Response
 
 from risiti.common.errors import Invalid, Refusal
 from risiti.common.fields import invalid, problem_of
+from risiti.common.text import storable
 
 
 class Problem(BaseModel, extra="allow"):
@@ -29,7 +30,7 @@ def problem(status: int, code: str, detail: str, headers: dict[str, str] | None 
         "type": f"urn:risiti:{code}",
         "title": title,
         "status": status,
-        "detail": _encodable(detail),
+        "detail": storable(detail),
         **extra,
     }
     return Response(to_json(document), status, headers, "application/problem+json")
@@ -42,7 +43,7 @@ def refuse(refusal: Refusal) -> Response:
     if refusal.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     if isinstance(refusal, Invalid):
-        named = [(_encodable(field), _encodable(detail)) for field, detail in refusal.problems]
+        named = [(storable(field), storable(detail)) for field, detail in refusal.problems]
         extra["errors"] = [
             {"field": field, "pointer": "#/" + field.replace(".", "/"), "detail": detail} for field, detail in named
         ]
@@ -51,11 +52,6 @@ def refuse(refusal: Refusal) -> Response:
 
 def crashed() -> Response:
     return problem(500, "internal-error", "Something went wrong on our side. It is safe to repeat the request.")
-
-
-def _encodable(text: str) -> str:
-    """A refusal may quote the request, whose JSON can hold a lone surrogate that UTF-8 cannot encode."""
-    return text.encode(errors="replace").decode()
 
 
 def install(app: FastAPI) -> None:

@@ -54,6 +54,8 @@ class Settings(BaseSettings):
     provider_timeout_seconds: float = Field(20, gt=0)
     # How long the jobs of a dead worker wait. A living worker renews its leases.
     lease_seconds: float = Field(10, gt=0)
+    # A connection with a base_url does not call its provider, so the provider's limit does not apply. This one does.
+    base_url_queries_per_minute: float = Field(6000, gt=0)
     breaker_failures: int = Field(5, ge=1)
     breaker_seconds: float = Field(60, gt=0)
     log_level: Literal["debug", "info", "warning", "error"] = "info"

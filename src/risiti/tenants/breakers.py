@@ -100,7 +100,7 @@ class Breakers:
 
     async def take_turn(self, connection: Connection) -> timedelta | None:
         """Spends one of the connection's queries, or says how long until one is free."""
-        now, gap = self._clock.now(), timedelta(minutes=1) / connection.rail.queries_per_minute
+        now, gap = self._clock.now(), timedelta(minutes=1) / connection.queries_per_minute
         taken = await self._db.fetchval(
             f"""UPDATE breakers SET next_call_at = greatest(next_call_at, $3) + $4
                 WHERE {_ROW} AND next_call_at <= $5 RETURNING true""",

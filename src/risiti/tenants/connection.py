@@ -64,3 +64,9 @@ class Connection:
     created_at: datetime
     urls: Urls
     rail: Rail[Any]
+
+    @property
+    def queries_per_minute(self) -> float:
+        """The provider's limit, or the operator's for a connection that calls another address."""
+        context = self.rail.context
+        return context.settings.base_url_queries_per_minute if context.base_url else self.rail.queries_per_minute

@@ -61,8 +61,21 @@ async def test_a_checkout_sent_late_is_not_abandoned_while_its_reply_is_on_the_w
     await paying
 
 
-async def test_queries_keep_to_the_rate_limit_and_every_payment_gets_its_turn(world, merchant, mpesa, monkeypatch):
-    monkeypatch.setattr(RAILS["mpesa"], "queries_per_minute", 0.25)
+@pytest.mark.settings(worker=False)  # No job runs, so nothing calls the provider.
+@pytest.mark.parametrize(("live", "gap_seconds"), [(False, 12), (True, 0.5)])
+async def test_a_connection_to_the_provider_itself_keeps_to_the_providers_limit(world, live, gap_seconds):
+    merchant = await world.merchant(live=live)
+    created = await merchant.connect("mpesa", base_url=None)
+    connection = await world.engine.connections.by_id(created.id)
+
+    while (wait := await world.engine.breakers.take_turn(connection)) is None:
+        pass
+
+    assert wait.total_seconds() == gap_seconds
+
+
+@pytest.mark.settings(base_url_queries_per_minute=0.25)
+async def test_queries_keep_to_the_rate_limit_and_every_payment_gets_its_turn(world, merchant, mpesa):
     mpesa.simulator.plan.drop, mpesa.simulator.plan.payer = 1, "pays"
     payments = [await mpesa.pay() for _ in range(3)]
 

@@ -55,7 +55,7 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
     @property
     def queries_per_minute(self) -> float:
         """Flutterwave publishes no figure, and every webhook needs a query."""
-        return 6000 if self.context.base_url else 300
+        return 300
 
     def vet(self, amount: Money, phone: str | None) -> None:
         if amount.currency not in CURRENCIES:

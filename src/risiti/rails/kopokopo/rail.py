@@ -79,7 +79,7 @@ class KopoKopo(Rail[KopoKopoCredentials], Collects, Lists):
 
     @property
     def queries_per_minute(self) -> float:
-        return 6000 if self.context.base_url else 60  # There is a limit, but it is not published.
+        return 60  # There is a limit, but it is not published.
 
     def vet(self, amount: Money, phone: str | None) -> None:
         safaricom.vet(amount, phone)

@@ -68,7 +68,7 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
     @property
     def queries_per_minute(self) -> float:
         # No limit is published, and a pull asks once for each payment.
-        return 6000 if self.context.base_url else 300
+        return 300
 
     async def prepare(self) -> None:
         await self.api.bearer.token()

@@ -125,7 +125,7 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, ReadsStatements, S
     @property
     def queries_per_minute(self) -> float:
         # Daraja's sandbox allows five. Production's limit is not published.
-        return 6000 if self.context.base_url else 120 if self.context.live else 5
+        return 120 if self.context.live else 5
 
     def vet_set_up(self) -> None:
         if lack := stk.why_not(self.credentials):

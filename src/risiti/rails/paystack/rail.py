@@ -52,7 +52,7 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
 
     @property
     def queries_per_minute(self) -> float:
-        return 6000 if self.context.base_url else 500 if self.context.live else 80
+        return 500 if self.context.live else 80
 
     def vet(self, amount: Money, phone: str | None) -> None:
         if amount.currency not in _CURRENCIES:
