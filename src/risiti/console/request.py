@@ -3,17 +3,14 @@
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
 from typing import Any, get_args
 from urllib.parse import quote, urlencode
-from zoneinfo import ZoneInfo
 
 from cryptography.exceptions import InvalidTag
 from starlette.datastructures import URL, FormData, QueryParams, UploadFile
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from risiti.common import fields
 from risiti.common.errors import Invalid, SecretLost, Unauthorized
 from risiti.console import forms, navigation, rendering
 from risiti.console.router import Finder
@@ -40,7 +37,8 @@ class ConsoleRequest:
         self.address: str | None = http.state.address
         self.db, self.now = self.engine.db, self.engine.clock.now()
         self.session: Session | None = None
-        self.form = FormData()
+        # A POST's form is read from its body later, once the caller is known.
+        self.form = FormData() if http.method == "POST" else FormData(http.query_params)
         self.refused: forms.Refused | None = None
         # The page being shown. In an action, the page that held the form.
         self.here = URL(path=quote(self.path), query=http.scope["query_string"].decode("latin-1"))
@@ -98,32 +96,11 @@ class ConsoleRequest:
         value = self.form.get(name)
         return value.strip() if isinstance(value, str) else ""
 
-    def moment(self, name: str) -> datetime | None:
-        """From a date or datetime-local input, in the tenant's time zone."""
-        if not self.text(name):
-            return None
-        try:
-            return datetime.fromisoformat(self.text(name)).replace(tzinfo=ZoneInfo(self.tenant.time_zone))
-        except ValueError:
-            raise Invalid(name, "must be a date such as 2026-03-31.") from None
-
-    def amount(self, currency: str, name: str = "amount") -> int:
-        return forms.minor_units(self.text(name), currency, name)
-
     async def file(self, name: str = "file") -> bytes:
         upload = self.form.get(name)
         if not isinstance(upload, UploadFile) or not upload.size:
             raise Invalid(name, "is missing or empty.")
         return await upload.read()
-
-    def parse(self, form: type[fields.F], **given: Any) -> fields.F:
-        """Blank fields are left out. `amount_minor` is read from `amount`, as people type it, and `currency`."""
-        values: dict[str, Any] = {name: self.text(name) for name in form.model_fields if self.text(name)}
-        for name in form.model_fields.keys() - given.keys():
-            if name.endswith("_minor") and self.text(typed := name.removesuffix("_minor")):
-                currency = given.get("currency") or self.text("currency").upper()
-                values[name] = self.amount(currency, typed)
-        return fields.parse(form, values | given)
 
     # Responding.
 

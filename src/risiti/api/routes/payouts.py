@@ -16,17 +16,12 @@ from risiti.api.params import (
 from risiti.api.routes.payments import mark_found
 from risiti.books.model import PayoutStatus
 from risiti.books.views import PayoutView
-from risiti.common.fields import Form, line
 from risiti.features.payouts import limits, payouts, send
 from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
 from risiti.features.reports.timeline import Step
 from risiti.infra.db import Page, Paging
 
 router = router_for("Money out")
-
-
-class OneTimePassword(Form):
-    otp: Annotated[str, line(20)]
 
 
 @router.post("/payouts", status_code=201, responses={200: {"model": PayoutView}})
@@ -85,7 +80,7 @@ async def get_payout_timeline(steps: TheTimeline) -> Page[Step]:
 
 
 @router.post("/payouts/{id}/otp")
-async def submit_otp(engine: TheEngine, caller: TheCaller, id: str, form: OneTimePassword) -> PayoutView:
+async def submit_otp(engine: TheEngine, caller: TheCaller, id: str, form: send.OneTimePassword) -> PayoutView:
     return PayoutView.model_validate(await send.submit_otp(engine, caller, id, form.otp))
 
 

@@ -1,13 +1,10 @@
 """SMS gateways and mail servers, and whom to alert through them."""
 
-from typing import Any
-
-from pydantic import create_model
 from starlette.responses import Response
 
 from risiti.common.errors import Conflict, NotFound
-from risiti.common.fields import Url, parse
-from risiti.console.model_form import ModelForm
+from risiti.console.inputs import Input, schemas_of
+from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.messages import alerts, channels
@@ -25,7 +22,15 @@ _TITLES = {name: kind.__name__ for name, kind in GATEWAYS.items()} | {
     "smtp": "Email (SMTP)",
     "textsms": "TextSMS",
 }
-_CONTACTS = ModelForm(Contacts)
+_CONTACTS = ModelForm(Contacts, Input("phones"), Input("emails"))
+_TEST_FORMS = {
+    "sms": ModelForm(Trial, Input("to", "Phone number", kind="tel", html={"autocomplete": None})),
+    "email": ModelForm(Trial, Input("to", "Email", kind="email", html={"autocomplete": None})),
+}
+_MAIL_SERVER = (
+    Input("credentials.security", options={"starttls": "STARTTLS", "tls": "TLS", "none": "None"}),
+    Input("credentials.sender", "Sender's address"),
+)
 _TROUBLES = {
     "recipient": "The gateway refused that recipient.",
     "credit": "The account has no credit.",
@@ -35,24 +40,19 @@ _TROUBLES = {
 }
 
 
-def _form(request: ConsoleRequest, gateway: str) -> ModelForm[Any]:
+def _form(request: ConsoleRequest, gateway: str) -> ModelForm[NewChannel]:
     if gateway not in GATEWAYS:
         raise NotFound("gateway", gateway)
     kind = GATEWAYS[gateway]
-    says: dict[str, str | tuple[str, str]] = {"name": "Name"}
-    says |= {f"credentials.{name}": "" for name in kind.model_fields}
-    says["base_url"] = "Simulator's URL", "A test business texts a simulator, never real phones."
-    says["priority"] = "Turn", "The lowest is tried first, and the next if that fails."
-    simulated = kind.medium == "sms" and not request.tenant.live
+    inputs = {path: Input(path) for path in schemas_of(kind, "credentials.")}
     if kind.medium == "email":
-        says["credentials.sender"] = "Sender's address"
-    return ModelForm(
-        create_model("Channel", __base__=ChannelChange, credentials=(kind, ...), base_url=(Url, ...)),
-        says,
-        {"credentials.security": {"starttls": "STARTTLS", "tls": "TLS", "none": "None"}},
-        without=["enabled", *(() if simulated else ("base_url",))],
-        unfolded=says.keys() - {"priority", "credentials.certificate"},
-    )
+        inputs |= {each.path: each for each in _MAIL_SERVER}
+    elif not request.tenant.live:
+        hint = "A test business texts a simulator, never real phones."
+        inputs["base_url"] = Input("base_url", "Simulator's URL", hint, required=True)
+    rare = [inputs.pop("credentials.certificate")] if kind.medium == "email" else []
+    priority = Input("priority", "Turn", "The lowest is tried first, and the next if that fails.")
+    return ModelForm(NewChannel, Input("name"), *inputs.values(), Folded(*rare, priority), nested={"credentials": kind})
 
 
 @router.page(_PATH, "owner")
@@ -68,9 +68,7 @@ async def listing(request: ConsoleRequest) -> Response:
 
 @router.action(f"{_PATH}/alerts", "owner")
 async def change_contacts(request: ConsoleRequest) -> Response:
-    await alerts.change_contacts(
-        request.engine, request.caller, parse(Contacts, _CONTACTS.values(request, editing=True))
-    )
+    await alerts.change_contacts(request.engine, request.caller, _CONTACTS.parse_edit(request, Contacts))
     return request.done("Saved.")
 
 
@@ -82,8 +80,8 @@ async def new(request: ConsoleRequest, gateway: str) -> Response:
 
 @router.action(_CHANNELS + "/new/{gateway}", "owner")
 async def create(request: ConsoleRequest, gateway: str) -> Response:
-    values = _form(request, gateway).values(request)
-    form = parse(NewChannel, {"name": _TITLES[gateway], **values, "gateway": gateway})
+    form = _form(request, gateway).parse(request, gateway=gateway)
+    form.name = form.name or _TITLES[gateway]
     made = await channels.create(request.engine, request.caller, form)
     return request.done("Saved. Now send yourself a test.", f"{_CHANNELS}/{made.id}")
 
@@ -96,6 +94,7 @@ async def show(request: ConsoleRequest, id: str) -> Response:
         "setup/channel.html",
         channel=channel,
         troubles=_TROUBLES,
+        test_form=_TEST_FORMS[channel.medium],
         form=_form(request, channel.gateway),
         stored=channel.model_dump() | {"credentials": credentials},
     )
@@ -103,10 +102,8 @@ async def show(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_CHANNELS + "/{id}", "owner")
 async def change(request: ConsoleRequest, id: str) -> Response:
-    values = _form(request, (await channels.get(request.db, request.tenant.id, id)).gateway).values(
-        request, editing=True
-    )
-    await channels.change(request.engine, request.caller, id, parse(ChannelChange, values))
+    form = _form(request, (await channels.get(request.db, request.tenant.id, id)).gateway)
+    await channels.change(request.engine, request.caller, id, form.parse_edit(request, ChannelChange))
     return request.done("Saved.")
 
 
@@ -118,8 +115,8 @@ async def switch(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_CHANNELS + "/{id}/test", "owner")
 async def try_out(request: ConsoleRequest, id: str) -> Response:
-    await channels.get(request.db, request.tenant.id, id)
-    outcome = await channels.try_out(request.engine, request.caller, id, request.parse(Trial))
+    form = _TEST_FORMS[(await channels.get(request.db, request.tenant.id, id)).medium]
+    outcome = await channels.try_out(request.engine, request.caller, id, form.parse(request))
     if outcome.result != "sent":
         raise Conflict(f"{_TROUBLES[outcome.result]} {outcome.detail or ''}")
     return request.done("The gateway accepted the message.")

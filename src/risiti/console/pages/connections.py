@@ -1,11 +1,8 @@
-from typing import Any
-
-from pydantic import create_model
 from starlette.responses import Response
 
 from risiti.common.errors import NotFound
-from risiti.common.fields import parse
-from risiti.console.model_form import ModelForm
+from risiti.console.inputs import Input, schemas_of
+from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.connections import checkup
@@ -17,29 +14,39 @@ from risiti.tenants.connections import ConnectionChange, NewConnection
 router = Router()
 
 _PATH = "/console/setup/connections"
-_SAYS: dict[str, str | tuple[str, str]] = {
-    "name": ("Name", "What staff and payers see."),
-    "books_from": ("Start of the books", "Money from before this is noted and not credited."),
-    "shared": ("Other systems take payments here too", "Their money is then booked without a review."),
-}
-_SETTINGS = ModelForm(ConnectionChange, _SAYS, without=("credentials", "base_url", "enabled"))
+_NAME = Input("name", "Name", "What staff and payers see.")
+_BOOKKEEPING = (
+    Input("books_from", "Start of the books", "Money from before this is noted and not credited."),
+    Input("shared", "Other systems take payments here too", "Their money is then booked without a review."),
+)
+_SIMULATOR = Input("base_url", "Simulator's URL", "For testing: it is called in place of the provider.")
+_SETTINGS = ModelForm(ConnectionChange, _NAME, *_BOOKKEEPING)
 _BANKS = {name: name.upper() for name in PRESETS} | {"coop": "Co-operative Bank", "equity": "Equity"}
+_BANK = Input("credentials.preset", "Bank", "For any other, give a mapping under More settings.", options=_BANKS)
 # Optional, but what most people with a till or a bank need.
 _USUAL = ("passkey", "till_number", "store_number", "preset", "username", "password", "secret_key")
 
 
-def _form(request: ConsoleRequest, provider: str, *, is_new: bool) -> ModelForm[Any]:
+def _form(request: ConsoleRequest, provider: str, *, is_new: bool) -> ModelForm[NewConnection]:
     if provider not in RAILS:
         raise NotFound("provider", provider)
     kind = RAILS[provider].credentials_form
-    model = create_model("Connection", __base__=ConnectionChange, credentials=(kind, ...))
-    without = {"enabled", *(("base_url",) if request.tenant.live else ()), *(() if is_new else _SAYS)}
-    says = {"name": _SAYS["name"], "credentials.preset": ("Bank", "For any other, give a mapping under More settings.")}
-    for name, _ in sorted(kind.model_fields.items(), key=lambda each: not each[1].is_required()):
-        says.setdefault(f"credentials.{name}", "")
-    says |= _SAYS | {"base_url": ("Simulator's URL", "For testing: it is called in place of the provider.")}
-    unfolded = ["name", *(f"credentials.{name}" for name in _USUAL)]
-    return ModelForm(model, says, {"credentials.preset": _BANKS}, without, unfolded)
+    schemas = schemas_of(kind, "credentials.")
+    required = [path for path, schema in schemas.items() if schema["required"]]
+    optional = [path for path in schemas if path not in required and path != _BANK.path]
+    usual = [path for path in optional if path.removeprefix("credentials.") in _USUAL]
+    return ModelForm(
+        NewConnection,
+        *([_NAME] if is_new else []),
+        *([_BANK] if _BANK.path in schemas else []),
+        *map(Input, required + usual),
+        Folded(
+            *(Input(path) for path in optional if path not in usual),
+            *(_BOOKKEEPING if is_new else []),
+            *([] if request.tenant.live else [_SIMULATOR]),
+        ),
+        nested={"credentials": kind},
+    )
 
 
 @router.page(_PATH, "owner")
@@ -62,10 +69,8 @@ async def new(request: ConsoleRequest, provider: str) -> Response:
 
 @router.action(_PATH + "/new/{provider}", "owner")
 async def create(request: ConsoleRequest, provider: str) -> Response:
-    values = _form(request, provider, is_new=True).values(request)
-    made = await request.engine.connections.create(
-        request.caller, parse(NewConnection, values | {"provider": provider})
-    )
+    form = _form(request, provider, is_new=True).parse(request, provider=provider)
+    made = await request.engine.connections.create(request.caller, form)
     return request.done("Saved. Two steps are left.", f"{_PATH}/{made.id}")
 
 
@@ -88,25 +93,25 @@ async def show(request: ConsoleRequest, id: str) -> Response:
     )
 
 
-async def _change(request: ConsoleRequest, id: str, values: dict[str, Any]) -> Response:
-    await request.engine.connections.change(request.caller, id, parse(ConnectionChange, values))
+async def _change(request: ConsoleRequest, id: str, change: ConnectionChange) -> Response:
+    await request.engine.connections.change(request.caller, id, change)
     return request.done("Saved.")
 
 
 @router.action(_PATH + "/{id}/settings", "owner")
 async def change_settings(request: ConsoleRequest, id: str) -> Response:
-    return await _change(request, id, _SETTINGS.values(request, editing=True))
+    return await _change(request, id, _SETTINGS.parse_edit(request, ConnectionChange))
 
 
 @router.action(_PATH + "/{id}/credentials", "owner")
 async def change_credentials(request: ConsoleRequest, id: str) -> Response:
     view = await request.engine.connections.view(request.tenant, id)
-    return await _change(request, id, _form(request, view.provider, is_new=False).values(request, editing=True))
+    return await _change(request, id, _form(request, view.provider, is_new=False).parse_edit(request, ConnectionChange))
 
 
 @router.action(_PATH + "/{id}/switch", "owner")
 async def switch(request: ConsoleRequest, id: str) -> Response:
-    return await _change(request, id, {"enabled": bool(request.text("enabled"))})
+    return await _change(request, id, ConnectionChange(enabled=bool(request.text("enabled"))))
 
 
 @router.action(_PATH + "/{id}/check", "owner")

@@ -1,5 +1,10 @@
+from collections.abc import Iterable
+
 from starlette.responses import Response
 
+from risiti.common.money import Money
+from risiti.console.inputs import Input
+from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.access import passwords
@@ -7,11 +12,53 @@ from risiti.features.customers import customers
 from risiti.features.messages import messages
 from risiti.features.reports import lists
 from risiti.features.subscriptions import plans, subscriptions
+from risiti.features.subscriptions.model import Plan
+from risiti.features.subscriptions.subscriptions import Extension, NewSubscription, SubscriptionChange
 from risiti.infra.db import Paging
 
 router = Router()
 
 _RECENT_ROWS = 10
+_DETAILS = (
+    Input("name", required=True),
+    Input(
+        "account_number",
+        "Account number",
+        "What they type when they pay. Case, spaces and dashes do not matter.",
+        required=True,
+    ),
+    Input("phone", kind="tel"),
+    Input("email", kind="email"),
+)
+_NEW = ModelForm(customers.NewCustomer, *_DETAILS)
+_EDIT = ModelForm(customers.CustomerChange, *_DETAILS, Input("enabled", "This account is in use"))
+_GIFTS = {"P1D": "1 day", "P2D": "2 days", "P3D": "3 days", "P7D": "1 week", "P14D": "2 weeks", "P1M": "1 month"}
+_EXTEND = ModelForm(
+    Extension, Input("period", "How much", options=_GIFTS, required=True), Input("reason", html={"spellcheck": None})
+)
+_PASSWORD = ModelForm(passwords.NewPassword, Input("password", "New password"))
+
+
+def _on_offer(every: Iterable[Plan]) -> dict[str, str]:
+    return {each.id: f"{each.name} ({Money(each.amount_minor, each.currency)})" for each in every if each.enabled}
+
+
+def _subscribe_form(plan_names: dict[str, str]) -> ModelForm[NewSubscription]:
+    return ModelForm(
+        NewSubscription,
+        Input("plan", options=plan_names),
+        Input("login", "Login on the router"),
+        Input("paid_until", "Already paid until", html={"step": None}),
+    )
+
+
+def _change_form(plan_names: dict[str, str]) -> ModelForm[SubscriptionChange]:
+    return ModelForm(
+        SubscriptionChange,
+        Input("plan", options=plan_names, required=True),
+        Input("suspended", "Service", options={"false": "Running", "true": "Suspended"}),
+        Input("enabled", "Subscription", options={"true": "Keep", "false": "Cancel"}),
+    )
 
 
 @router.page("/console/customers", "viewer")
@@ -23,12 +70,12 @@ async def every_customer(request: ConsoleRequest) -> Response:
 
 @router.page("/console/customers/new", "clerk")
 async def customer_form(request: ConsoleRequest) -> Response:
-    return request.render("customer_form.html", customer=None)
+    return request.render("customer_form.html", customer=None, form=_NEW)
 
 
 @router.action("/console/customers/new", "clerk")
 async def create_customer(request: ConsoleRequest) -> Response:
-    customer = await customers.create(request.engine.books, request.caller, request.parse(customers.NewCustomer))
+    customer = await customers.create(request.engine.books, request.caller, _NEW.parse(request))
     return request.done(f"{customer.name} is added.", f"/console/customers/{customer.id}")
 
 
@@ -38,12 +85,19 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
     customer = await customers.get(db, tenant_id, id)
     recent = Paging(_RECENT_ROWS, customer_id=id)
     receipts = await lists.receipts(db, tenant_id, recent)
+    theirs = (await subscriptions.find(db, tenant_id, Paging(customer_id=id))).data
+    by_id = {each.id: each for each in (await plans.find(db, tenant_id, Paging(500))).data}
+    offered = _on_offer(by_id.values())
     return request.render(
         "customer.html",
         customer=customer,
         receipts=receipts,
-        subscriptions=(await subscriptions.find(db, tenant_id, Paging(customer_id=id))).data,
-        plans={each.id: each for each in (await plans.find(db, tenant_id, Paging(500))).data},
+        subscriptions=theirs,
+        plans=by_id,
+        subscribe_form=_subscribe_form(offered),
+        change_forms={each.id: _change_form({each.plan: by_id[each.plan].name} | offered) for each in theirs},
+        extend_form=_EXTEND,
+        password_form=_PASSWORD,
         messages=(await messages.find(db, tenant_id, recent, None, None, None)).data,
         names=await request.names(rows=receipts.data),
     )
@@ -51,13 +105,13 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
 
 @router.page("/console/customers/{id}/edit", "clerk")
 async def edit_form(request: ConsoleRequest, id: str) -> Response:
-    return request.render("customer_form.html", customer=await customers.get(request.db, request.tenant.id, id))
+    customer = await customers.get(request.db, request.tenant.id, id)
+    return request.render("customer_form.html", customer=customer, form=_EDIT)
 
 
 @router.action("/console/customers/{id}/edit", "clerk")
 async def change_customer(request: ConsoleRequest, id: str) -> Response:
-    contacts = {name: request.text(name) or None for name in ("phone", "email")}
-    form = request.parse(customers.CustomerChange, **contacts, enabled=bool(request.text("enabled")))
+    form = _EDIT.parse_edit(request, customers.CustomerChange)
     await customers.change(request.engine.books, request.caller, id, form)
     return request.done("Saved.", f"/console/customers/{id}")
 
@@ -65,7 +119,7 @@ async def change_customer(request: ConsoleRequest, id: str) -> Response:
 @router.action("/console/customers/{id}/subscribe", "clerk")
 async def subscribe(request: ConsoleRequest, id: str) -> Response:
     await customers.get(request.db, request.tenant.id, id)
-    form = request.parse(subscriptions.NewSubscription, customer=id, paid_until=request.moment("paid_until"))
+    form = _subscribe_form({}).parse(request, customer=id)
     await subscriptions.create(request.engine, request.caller.actor, form)
     return request.done("The subscription is added.")
 
@@ -73,22 +127,18 @@ async def subscribe(request: ConsoleRequest, id: str) -> Response:
 @router.action("/console/subscriptions/{id}/extend", "clerk")
 async def extend(request: ConsoleRequest, id: str) -> Response:
     await subscriptions.get(request.db, request.tenant.id, id)
-    await subscriptions.extend(
-        request.engine, request.caller.actor, id, request.parse(subscriptions.Extension), request.keyed
-    )
+    await subscriptions.extend(request.engine, request.caller.actor, id, _EXTEND.parse(request), request.keyed)
     return request.done("The time is added.")
 
 
 @router.action("/console/subscriptions/{id}/change", "clerk")
 async def change_subscription(request: ConsoleRequest, id: str) -> Response:
-    await subscriptions.change(
-        request.engine, request.caller.actor, id, request.parse(subscriptions.SubscriptionChange)
-    )
+    await subscriptions.change(request.engine, request.caller.actor, id, _change_form({}).parse(request))
     return request.done("The subscription is changed.")
 
 
 @router.action("/console/subscriptions/{id}/password", "clerk")
 async def set_login_password(request: ConsoleRequest, id: str) -> Response:
     await subscriptions.get(request.db, request.tenant.id, id)
-    done = await passwords.set_password(request.engine, request.caller, id, request.parse(passwords.NewPassword))
+    done = await passwords.set_password(request.engine, request.caller, id, _PASSWORD.parse(request))
     return request.done(f"{done.login} has the new password.")

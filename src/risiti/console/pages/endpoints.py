@@ -1,6 +1,6 @@
 from starlette.responses import Response
 
-from risiti.common.fields import parse
+from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
@@ -10,7 +10,7 @@ from risiti.features.webhooks.endpoints import EndpointChange, NewEndpoint
 router = Router()
 
 _PATH = "/console/setup/endpoints"
-_FORM = ModelForm(NewEndpoint, {"url": "URL", "types": ("Events", "Such as order.paid. Leave it empty for all.")})
+_FORM = ModelForm(NewEndpoint, Input("url"), Input("types", "Events", "Such as order.paid. Leave it empty for all."))
 
 
 def _shown_once(request: ConsoleRequest, secret: str, more: str = "") -> Response:
@@ -38,9 +38,7 @@ async def show(request: ConsoleRequest, id: str) -> Response:
 @router.action(_PATH + "/{id}", "owner")
 async def change(request: ConsoleRequest, id: str) -> Response:
     await endpoints.get(request.db, request.tenant.id, id)
-    await endpoints.change(
-        request.engine, request.caller, id, parse(EndpointChange, _FORM.values(request, editing=True))
-    )
+    await endpoints.change(request.engine, request.caller, id, _FORM.parse_edit(request, EndpointChange))
     return request.done("Saved.", _PATH)
 
 

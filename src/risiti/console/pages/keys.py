@@ -1,5 +1,6 @@
 from starlette.responses import Response
 
+from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
@@ -11,14 +12,11 @@ router = Router()
 _PATH = "/console/setup/keys"
 _NEW = ModelForm(
     NewKey,
-    {
-        "name": ("Name", "Which program will use it."),
-        "payouts": ("It may send money out", "Payouts and refunds. Leave this off unless the program needs it."),
-        "manage": (
-            "It may change the set-up",
-            "Connections, endpoints, keys and routers. A web shop does not need it.",
-        ),
-    },
+    Input("name", "Name", "Which program will use it."),
+    Input("payouts", "It may send money out", "Payouts and refunds. Leave this off unless the program needs it."),
+    Input(
+        "manage", "It may change the set-up", "Connections, endpoints, keys and routers. A web shop does not need it."
+    ),
 )
 _A_DAY = Rotation(grace_seconds=86_400)
 

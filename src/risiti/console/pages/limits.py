@@ -1,6 +1,6 @@
 from starlette.responses import Response
 
-from risiti.common.fields import parse
+from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
@@ -12,11 +12,9 @@ router = Router()
 _PATH = "/console/setup/limits"
 _FORM = ModelForm(
     Limit,
-    {
-        "currency": ("Currency", "Such as KES."),
-        "per_payout_minor": ("Most in one payout", ""),
-        "daily_minor": ("Most in one day", ""),
-    },
+    Input("currency", "Currency", "Such as KES."),
+    Input("per_payout_minor", "Most in one payout"),
+    Input("daily_minor", "Most in one day"),
 )
 
 
@@ -29,5 +27,5 @@ async def show(request: ConsoleRequest) -> Response:
 
 @router.action(_PATH, "owner")
 async def put(request: ConsoleRequest) -> Response:
-    await limits.put(request.db, request.caller, parse(Limit, _FORM.values(request, editing=True)), request.now)
+    await limits.put(request.db, request.caller, _FORM.parse_edit(request, Limit), request.now)
     return request.done("Saved.", _PATH)

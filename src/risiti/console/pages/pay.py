@@ -4,8 +4,8 @@ from starlette.datastructures import URL
 from starlette.responses import Response
 
 from risiti.common.errors import Conflict
-from risiti.common.fields import parse
-from risiti.console import forms, rendering
+from risiti.console import rendering
+from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
@@ -18,6 +18,28 @@ from risiti.rails.registry import RAILS
 router = Router()
 
 _SETTINGS = "/console/setup/pay-page"
+_ACCOUNT = Input(
+    "account",
+    "Account number",
+    required=True,
+    html={"autocapitalize": "characters", "autocomplete": None, "maxlength": 100},
+)
+_PHONE = Input(
+    "phone",
+    "M-Pesa phone number",
+    "The request to pay goes to this phone.",
+    "tel",
+    required=True,
+    html={"autocomplete": "tel"},
+)
+_EMAIL = Input("email", "Email", "For the provider's receipt.", "email", required=True, html={"autocomplete": "email"})
+
+
+def _pay_form(counter: pay_page.Counter, *contact: Input) -> ModelForm[Request]:
+    """An order's link has its own account and amount."""
+    amount = Input("amount_minor", f"Amount in {counter.currency}", required=True)
+    to_account = (_ACCOUNT, amount) if counter.currency and not counter.order else ()
+    return ModelForm(Request, Input("connection", kind="hidden"), *to_account, *contact, currency=counter.currency)
 
 
 @router.page("/pay/{token}", "public")
@@ -25,7 +47,8 @@ async def form(request: ConsoleRequest, token: str) -> Response:
     counter = await pay_page.counter(request.engine, token)
     ways = await pay_page.ways(request.engine, counter)
     way = next((each for each in ways if each.id == request.query.get("by")), ways[0] if ways else None)
-    response = request.render("pay/form.html", counter=counter, ways=ways, way=way)
+    asked = _pay_form(counter, _PHONE if way and way.style == "prompt" else _EMAIL)
+    response = request.render("pay/form.html", counter=counter, ways=ways, way=way, form=asked)
     if way and way.style == "checkout":  # Its answer is a redirect to the provider, or in a test to a simulator.
         hosts = "https:" if counter.tenant.live else "https: http:"
         response.headers["Content-Security-Policy"] = rendering.policy(f"'self' {hosts}")
@@ -37,8 +60,7 @@ async def pay(request: ConsoleRequest, token: str) -> Response:
     counter = await pay_page.counter(request.engine, token)
     if counter.is_open and request.text("currency") not in ("", counter.currency):
         raise Conflict(f"This page now takes {counter.currency}. Please check the amount, and send it again.")
-    typed = request.text("amount") if counter.currency else ""
-    form = request.parse(Request, amount_minor=forms.minor_units(typed, counter.currency) if typed else None)
+    form = _pay_form(counter, _PHONE, _EMAIL).parse(request)
     payment = await pay_page.pay(request.engine, counter, request.keyed, form, request.address)
     return request.done(to=(payment.is_open and payment.checkout_url) or URL(str(payment.return_url)).path)
 
@@ -54,13 +76,13 @@ async def result(request: ConsoleRequest, token: str, secret: str) -> Response:
 async def _settings(request: ConsoleRequest) -> ModelForm[PayPageChange]:
     connections = (await request.engine.connections.find(request.tenant, Paging(500))).data
     ways = {each.id: each.name for each in reversed(connections) if issubclass(RAILS[each.provider], Collects)}
-    says = {
-        "enabled": ("Take payments on the pay page", "While this is off, orders' links do not work either."),
-        "by_account": ("Anyone may pay to an account number", "Without this, only orders' links work."),
-        "connections": ("Ways to pay", ""),
-        "currency": ("Currency", "For payments to an account. An order has its own."),
-    }
-    return ModelForm(PayPageChange, says, {"connections": ways})
+    return ModelForm(
+        PayPageChange,
+        Input("enabled", "Take payments on the pay page", "While this is off, orders' links do not work either."),
+        Input("by_account", "Anyone may pay to an account number", "Without this, only orders' links work."),
+        Input("connections", "Ways to pay", options=ways),
+        Input("currency", "Currency", "For payments to an account. An order has its own."),
+    )
 
 
 @router.page(_SETTINGS, "owner")
@@ -71,8 +93,8 @@ async def settings(request: ConsoleRequest) -> Response:
 
 @router.action(_SETTINGS, "owner")
 async def change_settings(request: ConsoleRequest) -> Response:
-    values = (await _settings(request)).values(request, editing=True)
-    await pay_page.change(request.engine, request.caller, parse(PayPageChange, values))
+    change = (await _settings(request)).parse_edit(request, PayPageChange)
+    await pay_page.change(request.engine, request.caller, change)
     return request.done("Saved.")
 
 

@@ -3,6 +3,8 @@ from starlette.responses import Response
 from risiti.books.model import OrderStatus, PaymentStatus
 from risiti.books.views import PaymentView
 from risiti.console import timeline
+from risiti.console.inputs import Input
+from risiti.console.model_form import AMOUNT_AND_CURRENCY, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.orders import orders
@@ -11,6 +13,13 @@ from risiti.features.reports import journal, lists
 from risiti.infra.db import Paging
 
 router = Router()
+
+_ORDER = ModelForm(
+    orders.NewOrder,
+    Input("reference", "Reference", "An invoice number, say. A payer can type it as the account."),
+    AMOUNT_AND_CURRENCY,
+    Input("customer", "Customer's account number"),
+)
 
 
 @router.page("/console/payments", "viewer")
@@ -55,12 +64,12 @@ async def every_order(request: ConsoleRequest) -> Response:
 
 @router.page("/console/orders/new", "clerk")
 async def order_form(request: ConsoleRequest) -> Response:
-    return request.render("order_new.html", currency=await request.usual_currency())
+    return request.render("order_new.html", form=_ORDER, currency=await request.usual_currency())
 
 
 @router.action("/console/orders/new", "clerk")
 async def create_order(request: ConsoleRequest) -> Response:
-    order, is_new = await orders.create(request.engine.books, request.caller, request.parse(orders.NewOrder))
+    order, is_new = await orders.create(request.engine.books, request.caller, _ORDER.parse(request))
     return request.done("The order is made." if is_new else "That order exists already.", f"/console/orders/{order.id}")
 
 

@@ -1,9 +1,12 @@
-"""Money out takes two steps. The first seals a draft into the second's URL, with the key that it will be sent under.
+"""Sending money takes two steps: a form, then a confirmation page.
 
-So however often that page is reloaded, returned to or confirmed, it is one payout, and nobody else can forge it.
+The form's values and an idempotency key are encrypted into the confirmation page's URL. So nobody can forge that page,
+and however often it is reloaded or confirmed, it makes one payout.
 """
 
 import base64
+from collections.abc import Iterable
+from itertools import chain
 
 from cryptography.exceptions import InvalidTag
 from pydantic import BaseModel
@@ -12,8 +15,11 @@ from starlette.responses import Response
 from risiti.books.model import PayoutStatus
 from risiti.books.views import PayoutView
 from risiti.common.errors import NotFound, SecretLost
-from risiti.common.fields import parse
+from risiti.common.fields import AmountMinor
+from risiti.common.money import Money
 from risiti.console import timeline
+from risiti.console.inputs import PROSE, Input
+from risiti.console.model_form import AMOUNT_AND_CURRENCY, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.payouts import payouts, send
@@ -25,6 +31,45 @@ from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 
 router = Router()
+
+_DIGITS = {"inputmode": "numeric"}
+_ACCOUNT = Input("destination.account", "Account number", required=True)
+_NAME = Input("destination.name")
+# The inputs under each tab of the page.
+_DESTINATIONS = {
+    "": (Input("destination.phone", kind="tel", required=True), _NAME),
+    "till": (Input("destination.till", "Till number", required=True, html=_DIGITS), _NAME),
+    "paybill": (Input("destination.paybill", "Paybill number", required=True, html=_DIGITS), _ACCOUNT, _NAME),
+    "bank": (
+        Input("destination.bank_code", "Bank code", "As the provider lists it.", required=True),
+        _ACCOUNT,
+        Input("destination.name", required=True),
+    ),
+}
+_REASON = Input("reason", html=PROSE)
+_OTP = ModelForm(
+    send.OneTimePassword,
+    Input(
+        "otp",
+        "One-time password",
+        "The provider has sent it to the account's holder. The money waits until you enter it.",
+        html=_DIGITS | {"autocomplete": "one-time-code", "maxlength": 20},
+    ),
+)
+
+
+class _StatedRefund(NewRefund):
+    amount_minor: AmountMinor  # The API reads a missing amount as all that is left. A blank input must not mean that.
+
+
+def _payout_form(destination: Iterable[Input], senders: dict[str, str]) -> ModelForm[NewPayout]:
+    through = Input("connection", "Send through", options=senders)
+    return ModelForm(NewPayout, *destination, AMOUNT_AND_CURRENCY, through, _REASON)
+
+
+def _refund_form(left: Money) -> ModelForm[_StatedRefund]:
+    amount = Input("amount_minor", "Amount", f"{left} is left to refund.")
+    return ModelForm(_StatedRefund, amount, _REASON, currency=left.currency)
 
 
 class Draft(BaseModel):
@@ -46,20 +91,22 @@ async def every_payout(request: ConsoleRequest) -> Response:
 async def one_payout(request: ConsoleRequest, id: str) -> Response:
     payout = PayoutView.model_validate(await payouts.get(request.db, request.tenant.id, id))
     lines = await timeline.lines_of(request.db, request.tenant.id, id)
-    return request.render("payout.html", payout=payout, lines=lines, names=await request.names(rows=[payout]))
+    return request.render(
+        "payout.html", otp_form=_OTP, payout=payout, lines=lines, names=await request.names(rows=[payout])
+    )
 
 
 @router.page("/console/payouts/new", "owner")
 async def payout_form(request: ConsoleRequest) -> Response:
     connections = (await request.engine.connections.find(request.tenant, Paging())).data
     senders = {each.id: each.name for each in connections if each.enabled and issubclass(RAILS[each.provider], Sends)}
-    return request.render("payout_new.html", senders=senders, currency=await request.usual_currency())
+    form = _payout_form(_DESTINATIONS.get(request.query.get("to", ""), _DESTINATIONS[""]), senders)
+    return request.render("payout_new.html", form=form, currency=await request.usual_currency())
 
 
 @router.action("/console/payouts/new", "owner")
 async def draft_payout(request: ConsoleRequest) -> Response:
-    typed = {name: request.text(f"destination.{name}") or None for name in Where.model_fields}
-    form = request.parse(NewPayout, destination=parse(Where, typed, "destination"))
+    form = _payout_form(chain(*_DESTINATIONS.values()), {}).parse(request)
     # The owner confirms the very number that will be paid, with its country code.
     form.destination = Where(
         **destination_of(await request.engine.connections.get(request.tenant, form.connection), form)
@@ -70,13 +117,14 @@ async def draft_payout(request: ConsoleRequest) -> Response:
 @router.page("/console/receipts/{id}/refund", "owner")
 async def refund_form(request: ConsoleRequest, id: str) -> Response:
     receipt, _, left_minor = await payouts.refundable(request.db, request.tenant.id, id)
-    return request.render("refund.html", receipt=receipt, left_minor=left_minor)
+    left = Money(max(left_minor, 0), receipt.currency)
+    return request.render("refund.html", receipt=receipt, left=left, form=_refund_form(left))
 
 
 @router.action("/console/receipts/{id}/refund", "owner")
 async def draft_refund(request: ConsoleRequest, id: str) -> Response:
     receipt, _, left_minor = await payouts.refundable(request.db, request.tenant.id, id)
-    form = request.parse(NewRefund, receipt=id, amount_minor=request.amount(receipt.currency))
+    form = _refund_form(Money(left_minor, receipt.currency)).parse(request, receipt=id)
     if (form.amount_minor or 0) > left_minor:
         raise payouts.too_much(receipt, left_minor)
     return _to_confirmation(request, form)
@@ -120,7 +168,7 @@ async def confirm(request: ConsoleRequest, draft: str) -> Response:
 
 @router.action("/console/payouts/{id}/otp", "owner")
 async def submit_otp(request: ConsoleRequest, id: str) -> Response:
-    await send.submit_otp(request.engine, request.caller, id, request.text("otp"))
+    await send.submit_otp(request.engine, request.caller, id, _OTP.parse(request).otp)
     return request.done("The provider has taken the password.")
 
 

@@ -1,10 +1,10 @@
-"""Plans, and the switch that lets their end cut people off."""
+"""Plans, and whether people are cut off when their time runs out."""
 
 from typing import Any
 
 from starlette.responses import Response
 
-from risiti.common.fields import parse
+from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
@@ -19,16 +19,7 @@ _PATH = "/console/setup/plans"
 _PERIODS = ("P1M", "P3M", "P6M", "P1Y", "P30D", "P14D", "P7D", "P3D", "P1D", "PT12H", "PT3H", "PT1H")
 _SPANS = ("P7D", "P3D", "P1D", "PT3H", "PT1H")
 _UNITS = {"PY": "year", "PM": "month", "PW": "week", "PD": "day", "PTH": "hour", "PTM": "minute"}
-_SAYS: dict[str, str | tuple[str, str]] = {
-    "name": "Name",
-    "amount_minor": "Price",
-    "currency": ("Currency", "Such as KES."),
-    "period": "It lasts",
-    "grace": ("Grace", "How long service goes on after the end."),
-    "reminders": ("Reminders", "How long before the end to send each."),
-    "download_kbps": ("Download speed in kbit/s", "10 Mbit/s is 10,000."),
-    "upload_kbps": "Upload speed in kbit/s",
-}
+_CONFIRM_CUTOFFS = ModelForm(Confirmation, Input("at_most", kind="hidden"))
 
 
 def _in_words(duration: str) -> str:
@@ -40,8 +31,19 @@ def _form(plan: Plan | None = None) -> ModelForm[NewPlan]:
     """The API allows any duration, so a plan's own are always among the choices."""
     own = [plan.grace, *plan.reminders] if plan else []
     spans = {each: _in_words(each) for each in (*_SPANS, *own) if each}
-    options = {"period": {each: _in_words(each) for each in _PERIODS}, "grace": spans, "reminders": spans}
-    return ModelForm(NewPlan, _SAYS, options, without=("currency", "period") if plan else ())
+    periods = {each: _in_words(each) for each in _PERIODS}
+    fixed_once_made = Input("currency", "Currency", "Such as KES."), Input("period", "It lasts", options=periods)
+    return ModelForm(
+        NewPlan,
+        Input("name"),
+        Input("amount_minor", "Price"),
+        *(() if plan else fixed_once_made),
+        Input("grace", options=spans),
+        Input("reminders", options=spans),
+        Input("download_kbps", "Download speed in kbit/s", "10 Mbit/s is 10,000."),
+        Input("upload_kbps", "Upload speed in kbit/s"),
+        currency=plan.currency if plan else None,
+    )
 
 
 def _form_page(request: ConsoleRequest, plan: Plan | None, **more: Any) -> Response:
@@ -74,13 +76,13 @@ async def create(request: ConsoleRequest) -> Response:
 async def show(request: ConsoleRequest, id: str) -> Response:
     plan = await plans.get(request.db, request.tenant.id, id)
     lead = f"In {plan.currency}, for {_in_words(plan.period)}. A new price is for periods bought from now on."
-    return _form_page(request, plan, title=plan.name, lead=lead, unseen={"currency": plan.currency})
+    return _form_page(request, plan, title=plan.name, lead=lead)
 
 
 @router.action(_PATH + "/{id}", "owner")
 async def change(request: ConsoleRequest, id: str) -> Response:
-    values = _form(await plans.get(request.db, request.tenant.id, id)).values(request, editing=True)
-    await plans.change(request.db, request.caller.actor, id, parse(PlanChange, values), request.now)
+    change = _form(await plans.get(request.db, request.tenant.id, id)).parse_edit(request, PlanChange)
+    await plans.change(request.db, request.caller.actor, id, change, request.now)
     return request.done("The plan is saved.", _PATH)
 
 
@@ -94,8 +96,8 @@ async def switch(request: ConsoleRequest, id: str) -> Response:
 
 @router.action("/console/setup/cutoffs/confirm", "owner")
 async def confirm_cutoffs(request: ConsoleRequest) -> Response:
-    """The form bears the number that the owner saw, so that no more people go than they agreed to."""
-    await cutoffs.confirm(request.db, request.caller.actor, request.parse(Confirmation), request.now)
+    """The form sends the number that the owner saw, so that no more people are cut off than they agreed to."""
+    await cutoffs.confirm(request.db, request.caller.actor, _CONFIRM_CUTOFFS.parse(request), request.now)
     return request.done("Cut-offs are on.")
 
 

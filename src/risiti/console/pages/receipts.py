@@ -4,6 +4,8 @@ from starlette.responses import Response
 
 from risiti.common.money import Money
 from risiti.console import timeline
+from risiti.console.inputs import PROSE, Input
+from risiti.console.model_form import AMOUNT_AND_CURRENCY, Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.payouts import payouts
@@ -13,6 +15,32 @@ from risiti.features.reviews import reviews
 from risiti.infra.db import Paging
 
 router = Router()
+
+OWNER_INPUTS = Input("customer", "Account number"), Input("order", "Or order reference")
+_MOVE = ModelForm(reviews.Assignment, *OWNER_INPUTS, Input("note", "Why", html=PROSE))
+_VOID = ModelForm(
+    manual.Voiding, Input("note", "What went wrong", "Whatever this money paid for is taken back.", html=PROSE)
+)
+
+
+async def _entry_form(request: ConsoleRequest) -> ModelForm[manual.ManualReceipt]:
+    connections = (await request.engine.connections.find(request.tenant, Paging())).data
+    places = {"": "Not M-Pesa"} | {each.id: each.name for each in connections}
+    return ModelForm(
+        manual.ManualReceipt,
+        AMOUNT_AND_CURRENCY,
+        Input("customer", "Customer's account number"),
+        Input("order", "Order's reference"),
+        Input("note", html=PROSE),
+        Folded(
+            Input(
+                "mpesa_code", "M-Pesa code", "With its code, the payment is not booked again when M-Pesa reports it."
+            ),
+            Input("connection", "Where it landed", kind="select" if len(connections) > 1 else "hidden", options=places),
+            Input("occurred_at", "When it was paid", html={"step": None}),
+            title="It was not cash, or not today",
+        ),
+    )
 
 
 @router.page("/console/receipts", "viewer")
@@ -31,6 +59,8 @@ async def one_receipt(request: ConsoleRequest, id: str) -> Response:
         "receipt.html",
         receipt=receipt,
         left_minor=left_minor,
+        move_form=_MOVE,
+        void_form=_VOID,
         reviews=(await lists.open_reviews(request.db, request.tenant.id, Paging(), id)).data,
         lines=await timeline.lines_of(request.db, request.tenant.id, id),
         names=await request.names(rows=[receipt]),
@@ -40,30 +70,31 @@ async def one_receipt(request: ConsoleRequest, id: str) -> Response:
 @router.action("/console/receipts/{id}/assign", "clerk")
 async def move_to_another_owner(request: ConsoleRequest, id: str) -> Response:
     await journal.receipt(request.db, request.tenant.id, id)
-    await reviews.reassign(request.engine.books, request.caller.actor, id, request.parse(reviews.Assignment))
+    await reviews.reassign(request.engine.books, request.caller.actor, id, _MOVE.parse(request))
     return request.done("The money has been moved.")
 
 
 @router.action("/console/receipts/{id}/void", "clerk")
 async def void(request: ConsoleRequest, id: str) -> Response:
     await journal.receipt(request.db, request.tenant.id, id)
-    await manual.void_receipt(request.engine.books, request.caller.actor, id, request.parse(manual.Voiding))
+    await manual.void_receipt(request.engine.books, request.caller.actor, id, _VOID.parse(request))
     return request.done("The receipt is void.")
 
 
 @router.page("/console/receipts/new", "clerk")
 async def cash_form(request: ConsoleRequest) -> Response:
-    connections = (await request.engine.connections.find(request.tenant, Paging())).data
-    return request.render("receipt_new.html", connections=connections, currency=await request.usual_currency())
+    initial = {name: request.query.get(name) for name in ("customer", "order")}
+    initial["currency"] = await request.usual_currency()
+    return request.render("receipt_new.html", form=await _entry_form(request), initial=initial)
 
 
 @router.action("/console/receipts/new", "clerk")
 async def enter_receipt(request: ConsoleRequest) -> Response:
-    form = request.parse(manual.ManualReceipt, occurred_at=request.moment("occurred_at"))
+    form = (await _entry_form(request)).parse(request)
     receipt, is_new = await manual.enter_receipt(request.engine.books, request.caller.actor, form, request.keyed)
     amount = Money(receipt.amount_minor, receipt.currency)
-    said = f"{amount} is booked." if is_new else "That code was booked already, so nothing was added."
-    return request.done(said, f"/console/receipts/{receipt.id}")
+    message = f"{amount} is booked." if is_new else "That code was booked already, so nothing was added."
+    return request.done(message, f"/console/receipts/{receipt.id}")
 
 
 @router.page("/console/notices/{id}", "clerk")

@@ -4,6 +4,9 @@ from starlette.responses import Response
 
 from risiti.books.views import ReviewView
 from risiti.common.money import Money
+from risiti.console.inputs import Input
+from risiti.console.model_form import Group, ModelForm
+from risiti.console.pages.receipts import OWNER_INPUTS
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.reports import journal, lists
@@ -12,6 +15,18 @@ from risiti.features.reviews import reviews, suggestions
 router = Router()
 
 _CARDS_A_PAGE = 10
+_ACTION = Input("action", kind="hidden")
+_BUTTON = ModelForm(reviews.Resolution, _ACTION)
+# The decisions that ask for more than a click.
+_FORMS = {
+    "assign": ModelForm(
+        reviews.Resolution,
+        _ACTION,
+        Group("columns", *OWNER_INPUTS),
+        Input("remember_payer", "Give this payer's later unmatched money to the same customer"),
+    ),
+    "paid": ModelForm(reviews.Resolution, _ACTION, Input("mpesa_code", "M-Pesa code on the statement")),
+}
 
 
 @router.page("/console/reviews", "viewer")
@@ -39,13 +54,13 @@ async def _card(request: ConsoleRequest, review: ReviewView) -> dict[str, object
     likely = (
         await suggestions.for_receipt(request.db, request.tenant, receipt.id) if receipt and "assign" in actions else []
     )
-    return {"review": review, "receipt": receipt, "actions": actions, "suggestions": likely}
+    return {"review": review, "receipt": receipt, "actions": actions, "suggestions": likely, "forms": _FORMS}
 
 
 @router.action("/console/reviews/{id}/resolve", "clerk")
 async def resolve(request: ConsoleRequest, id: str) -> Response:
     await reviews.get(request.db, request.tenant.id, id)
-    form = request.parse(reviews.Resolution)
+    form = _FORMS.get(request.text("action"), _BUTTON).parse(request)
     review = await reviews.resolve(request.engine.books, request.caller.actor, id, form, payouts=request.caller.payouts)
     if form.action != "assign" or not (review.amount_minor and review.currency):
         return request.done("That review is closed.")

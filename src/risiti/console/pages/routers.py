@@ -1,39 +1,46 @@
 """The RADIUS database that says who may log in, and the routers that hold open sessions."""
 
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
 
 from starlette.responses import Response
 
-from risiti.common.fields import parse
-from risiti.console.model_form import ModelForm
+from risiti.common.fields import View
+from risiti.console.inputs import Input
+from risiti.console.model_form import Change, Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
+from risiti.engine import Engine
 from risiti.features.access import checks, databases, routers
 from risiti.features.access.databases import NewRadiusDatabase, RadiusDatabaseChange
 from risiti.features.access.routers import NewRouter, RouterChange
-from risiti.infra.db import Paging
+from risiti.infra.db import Paging, Sql
+from risiti.rails.rail import Finding
+from risiti.tenants.keys import Caller
+
+V = TypeVar("V", bound=View)
 
 router = Router()
 
 _PATH = "/console/setup/routers"
 _DATABASES = "/console/setup/radius-databases"
+_METHODS = {"disconnect": "Disconnect, so that it logs in again", "coa": "Change the open session (CoA)"}
 _ROUTER = ModelForm(
     NewRouter,
-    {
-        "name": "Name",
-        "address": "Address",
-        "secret": "RADIUS secret",
-        "port": "",
-        "nas_address": "NAS address",
-        "method": ("When a plan changes", "A cut-off always disconnects."),
-    },
-    {"method": {"disconnect": "Disconnect, so that it logs in again", "coa": "Change the open session (CoA)"}},
-    unfolded=["name", "port"],
+    Input("name"),
+    Input("address"),
+    Input("secret", "RADIUS secret"),
+    Input("port"),
+    Folded(
+        Input("nas_address", "NAS address", "As radacct shows it. By default, its address."),
+        Input("method", "When a plan changes", "A cut-off always disconnects.", options=_METHODS),
+    ),
 )
+_ENCRYPTION = {"verify": "On", "require": "On, with any certificate", "off": "Off, for a tunnel or this machine"}
 _DATABASE = ModelForm(
     NewRadiusDatabase,
-    {"host": "", "port": "", "database": "", "user": "", "password": "", "tls": ("Encryption", "")},
-    {"tls": {"verify": "On", "require": "On, with any certificate", "off": "Off, for a tunnel or this machine"}},
+    *map(Input, ("host", "port", "database", "user", "password")),
+    Input("tls", "Encryption", options=_ENCRYPTION),
 )
 
 
@@ -55,63 +62,60 @@ async def create(request: ConsoleRequest) -> Response:
     return request.done("The router is saved. Now run its check.", f"{_PATH}/{made.id}")
 
 
-@router.page(_PATH + "/{id}", "owner")
-async def show(request: ConsoleRequest, id: str) -> Response:
-    found = await routers.get(request.db, request.tenant.id, id)
-    return request.render("setup/router.html", title=found.name, form=_ROUTER, stored=found.model_dump())
-
-
-async def _change(request: ConsoleRequest, id: str, values: dict[str, Any]) -> Response:
-    await routers.change(request.engine, request.caller, id, parse(RouterChange, values))
-    return request.done("Saved.")
-
-
-@router.action(_PATH + "/{id}", "owner")
-async def change(request: ConsoleRequest, id: str) -> Response:
-    return await _change(request, id, _ROUTER.values(request))
-
-
-@router.action(_PATH + "/{id}/switch", "owner")
-async def switch(request: ConsoleRequest, id: str) -> Response:
-    return await _change(request, id, {"enabled": bool(request.text("enabled"))})
-
-
-@router.action(_PATH + "/{id}/check", "owner")
-async def check(request: ConsoleRequest, id: str) -> Response:
-    return request.render(
-        "setup/findings.html", findings=await checks.check_router(request.engine, request.tenant.id, id)
-    )
-
-
 @router.action(_DATABASES, "owner")
 async def create_database(request: ConsoleRequest) -> Response:
     await databases.create(request.engine, request.caller, _DATABASE.parse(request))
     return request.done("The database is connected, and the logins are being written.")
 
 
-@router.page(_DATABASES + "/{id}", "owner")
-async def show_database(request: ConsoleRequest, id: str) -> Response:
-    found = await databases.get(request.db, request.tenant.id, id)
-    return request.render("setup/router.html", title="RADIUS database", form=_DATABASE, stored=found.model_dump())
+def _add_edit_pages(
+    path: str,
+    *,
+    title: Callable[[V], str],
+    form: ModelForm[Any],
+    change_model: type[Change],
+    get: Callable[[Sql, str, str], Awaitable[V]],
+    change: Callable[[Engine, Caller, str, Change], Awaitable[object]],
+    check: Callable[[Engine, str, str], Awaitable[list[Finding]]],
+) -> None:
+    """A router and the RADIUS database have the same page, on which they are edited, disabled and checked."""
+
+    @router.page(path, "owner")
+    async def show(request: ConsoleRequest, id: str) -> Response:
+        found = await get(request.db, request.tenant.id, id)
+        return request.render("setup/router.html", title=title(found), form=form, stored=found.model_dump())
+
+    @router.action(path, "owner")
+    async def save(request: ConsoleRequest, id: str) -> Response:
+        # None of their fields can be null, so a blank keeps what is stored.
+        await change(request.engine, request.caller, id, form.parse_edit(request, change_model, blank_clears=False))
+        return request.done("Saved.")
+
+    @router.action(f"{path}/switch", "owner")
+    async def switch(request: ConsoleRequest, id: str) -> Response:
+        await change(request.engine, request.caller, id, change_model(enabled=bool(request.text("enabled"))))
+        return request.done("Saved.")
+
+    @router.action(f"{path}/check", "owner")
+    async def run_check(request: ConsoleRequest, id: str) -> Response:
+        return request.render("setup/findings.html", findings=await check(request.engine, request.tenant.id, id))
 
 
-async def _change_database(request: ConsoleRequest, id: str, values: dict[str, Any]) -> Response:
-    await databases.change(request.engine, request.caller, id, parse(RadiusDatabaseChange, values))
-    return request.done("Saved.")
-
-
-@router.action(_DATABASES + "/{id}", "owner")
-async def change_database(request: ConsoleRequest, id: str) -> Response:
-    return await _change_database(request, id, _DATABASE.values(request))
-
-
-@router.action(_DATABASES + "/{id}/switch", "owner")
-async def switch_database(request: ConsoleRequest, id: str) -> Response:
-    return await _change_database(request, id, {"enabled": bool(request.text("enabled"))})
-
-
-@router.action(_DATABASES + "/{id}/check", "owner")
-async def check_database(request: ConsoleRequest, id: str) -> Response:
-    return request.render(
-        "setup/findings.html", findings=await checks.check_database(request.engine, request.tenant.id, id)
-    )
+_add_edit_pages(
+    _PATH + "/{id}",
+    title=lambda found: found.name,
+    form=_ROUTER,
+    change_model=RouterChange,
+    get=routers.get,
+    change=routers.change,
+    check=checks.check_router,
+)
+_add_edit_pages(
+    _DATABASES + "/{id}",
+    title=lambda _: "RADIUS database",
+    form=_DATABASE,
+    change_model=RadiusDatabaseChange,
+    get=databases.get,
+    change=databases.change,
+    check=checks.check_database,
+)

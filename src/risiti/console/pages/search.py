@@ -1,5 +1,7 @@
 from starlette.responses import Response
 
+from risiti.console.inputs import Input
+from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.reconciliation import lookups, whereabouts
@@ -9,6 +11,12 @@ from risiti.rails.listing import LooksUp
 from risiti.rails.registry import RAILS
 
 router = Router()
+
+_LOOKUP = ModelForm(
+    lookups.NewLookup,
+    *(Input(name, kind="hidden") for name in ("connection", "code", "sms")),
+    Input("since", "Book it if it was paid on or after", required=True, html={"type": "date"}),
+)
 
 
 @router.page("/console/search", "viewer")
@@ -36,7 +44,7 @@ async def results(request: ConsoleRequest) -> Response:
 
 @router.action("/console/lookups", "clerk")
 async def ask_the_provider(request: ConsoleRequest) -> Response:
-    form = request.parse(lookups.NewLookup, since=request.moment("since"))
+    form = _LOOKUP.parse(request)
     return request.done(to=f"/console/lookups/{(await lookups.create(request.engine, request.caller, form)).id}")
 
 
@@ -46,7 +54,7 @@ async def answer(request: ConsoleRequest, id: str) -> Response:
     if lookup.receipt:
         to = f"/console/reviews/{lookup.review}" if lookup.review else f"/console/receipts/{lookup.receipt}"
         return request.done(f"{lookup.code} was found. {lookup.message}", to)
-    response = request.render("lookup.html", lookup=lookup)
+    response = request.render("lookup.html", lookup=lookup, form=_LOOKUP)
     if lookup.status == "pending":
         response.headers["Refresh"] = "3"
     return response

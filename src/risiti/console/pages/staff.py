@@ -1,5 +1,8 @@
 from starlette.responses import Response
 
+from risiti.console import labels
+from risiti.console.inputs import Input
+from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.tenants import staff
@@ -8,6 +11,9 @@ from risiti.tenants.staff import Invitation, MemberChange
 router = Router()
 
 _PATH = "/console/setup/staff"
+_ROLE = Input("role", options=labels.ROLES, required=True)
+_INVITE = ModelForm(Invitation, Input("email", kind="email"), _ROLE)
+_EDIT = ModelForm(MemberChange, _ROLE)
 
 
 async def _link_for(request: ConsoleRequest, invitation: Invitation) -> Response:
@@ -22,22 +28,22 @@ async def _link_for(request: ConsoleRequest, invitation: Invitation) -> Response
 
 @router.page(_PATH, "owner")
 async def listing(request: ConsoleRequest) -> Response:
-    return request.render("setup/staff.html", members=await staff.every(request.db, request.tenant.id))
+    return request.render("setup/staff.html", form=_INVITE, members=await staff.every(request.db, request.tenant.id))
 
 
 @router.action(_PATH, "owner")
 async def invite(request: ConsoleRequest) -> Response:
-    return await _link_for(request, request.parse(Invitation))
+    return await _link_for(request, _INVITE.parse(request))
 
 
 @router.page(_PATH + "/{id}", "owner")
 async def show(request: ConsoleRequest, id: str) -> Response:
-    return request.render("setup/member.html", member=await staff.get(request.db, request.tenant.id, id))
+    return request.render("setup/member.html", form=_EDIT, member=await staff.get(request.db, request.tenant.id, id))
 
 
 @router.action(_PATH + "/{id}", "owner")
 async def change_role(request: ConsoleRequest, id: str) -> Response:
-    return await _change(request, id, request.parse(MemberChange))
+    return await _change(request, id, _EDIT.parse_edit(request, MemberChange))
 
 
 @router.action(_PATH + "/{id}/switch", "owner")
@@ -48,8 +54,8 @@ async def switch(request: ConsoleRequest, id: str) -> Response:
 async def _change(request: ConsoleRequest, id: str, change: MemberChange) -> Response:
     member = await staff.change(request.db, request.caller, id, change, request.now)
     stepped_down = request.session and request.session.member.id == id and member.role != "owner"
-    said = "Enabled. They need a new link to sign in." if change.enabled else "Saved."
-    return request.done(said, "/console" if stepped_down else None)
+    message = "Enabled. They need a new link to sign in." if change.enabled else "Saved."
+    return request.done(message, "/console" if stepped_down else None)
 
 
 @router.action(_PATH + "/{id}/link", "owner")

@@ -2,8 +2,8 @@ from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
 from risiti.common.errors import Invalid
-from risiti.common.fields import parse
-from risiti.console.model_form import ModelForm
+from risiti.console.inputs import Input, schemas_of
+from risiti.console.model_form import Folded, ModelForm, upload
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.imports import uploads
@@ -18,36 +18,33 @@ router = Router()
 _PATH = "/console/statements"
 _MAPPINGS = f"{_PATH}/mappings"
 _EVERY = Paging(500)
-_MAPPING = ModelForm(
-    NewMapping,
-    {
-        "name": ("Name", "Such as the bank's."),
-        "currency": ("Currency", "Such as KES, for rows that name none."),
-        "columns.date": "Date column",
-        "columns.details": "Details column",
-        "columns.id": ("Reference column", "The provider's own id for each row."),
-        "columns.amount": ("Amount column", "Negative for money out. Or name the next two."),
-        "columns.paid_in": ("Paid-in column", ""),
-        "columns.withdrawn": "Withdrawn column",
-        "columns.balance": "Balance column",
-    },
-    unfolded=[f"columns.{name}" for name in ("details", "id", "amount", "paid_in", "withdrawn", "balance")],
+_USUAL_INPUTS = (
+    Input("name", "Name", "Such as the bank's."),
+    Input("currency", "Currency", "Such as KES, for rows that name none."),
+    Input("columns.date", "Date column"),
+    Input("columns.details", "Details column"),
+    Input("columns.id", "Reference column", "The provider's own id for each row."),
+    Input("columns.amount", "Amount column", "Negative for money out. Or name the next two."),
+    Input("columns.paid_in", "Paid-in column"),
+    Input("columns.withdrawn", "Withdrawn column"),
+    Input("columns.balance", "Balance column"),
 )
+_RARE_INPUTS = [Input(path) for path in schemas_of(NewMapping) if path not in {each.path for each in _USUAL_INPUTS}]
+_MAPPING = ModelForm(NewMapping, *_USUAL_INPUTS, Folded(*_RARE_INPUTS))
 
 
 async def _form(request: ConsoleRequest) -> ModelForm[StatementImport]:
     connections = (await request.engine.connections.find(request.tenant, _EVERY)).data
     saved = (await mappings.find(request.db, request.tenant.id, _EVERY)).data
-    says = {
-        "connection": ("Connection", "Whose statement it is."),
-        "mapping": ("Mapping", "A statement from the M-Pesa portal needs none."),
-        "since": ("Credit money from", "Only to take in money from before the connection was added."),
-    }
-    options = {
-        "connection": {each.id: each.name for each in reversed(connections)},
-        "mapping": {each.id: each.name for each in saved if each.enabled},
-    }
-    return ModelForm(StatementImport, says, options, without=("dry_run", "filename"), unfolded=["mapping"])
+    connection_names = {each.id: each.name for each in reversed(connections)}
+    mapping_names = {each.id: each.name for each in saved if each.enabled}
+    return ModelForm(
+        StatementImport,
+        upload("Statement"),
+        Input("connection", "Connection", "Whose statement it is.", options=connection_names),
+        Input("mapping", "Mapping", "A statement from the M-Pesa portal needs none.", options=mapping_names),
+        Folded(Input("since", "Credit money from", "Only to take in money from before the connection was added.")),
+    )
 
 
 @router.page(_PATH, "clerk")
@@ -58,16 +55,17 @@ async def upload_form(request: ConsoleRequest) -> Response:
 
 @router.action(_PATH, "clerk", MAX_BYTES)
 async def preview(request: ConsoleRequest) -> Response:
-    data, upload = await request.file(), request.form["file"]
-    filename = upload.filename if isinstance(upload, UploadFile) else None
-    form = (await _form(request)).parse(request, filename=filename or None, dry_run=True)
+    data, file = await request.file(), request.form["file"]
+    filename = file.filename if isinstance(file, UploadFile) else None
+    asked = await _form(request)
+    form = asked.parse(request, filename=filename or None, dry_run=True)
     try:
         report = await import_statement(request.engine, request.caller, form, data)
     except Invalid as error:
-        if not form.mapping and error.problems[0][0] == "mapping":  # Its remedy is the API's.
+        if not form.mapping and error.problems[0][0] == "mapping":  # The refusal tells API users what to call.
             raise Invalid("mapping", "is needed for this connection. Make one on this page first.") from None
         raise
-    again = {name: request.text(name) for name in ("connection", "mapping", "since")}
+    again = asked.as_typed(request)
     again |= {"filename": form.filename or "", "upload": await uploads.keep(request.engine, request.tenant.id, data)}
     return request.render("files/statement_preview.html", report=report, again=again)
 
@@ -107,9 +105,7 @@ async def show_mapping(request: ConsoleRequest, id: str) -> Response:
 @router.action(_MAPPINGS + "/{id}", "clerk")
 async def change_mapping(request: ConsoleRequest, id: str) -> Response:
     await mappings.get(request.db, request.tenant.id, id)
-    await mappings.change(
-        request.engine, request.caller, id, parse(MappingChange, _MAPPING.values(request, editing=True))
-    )
+    await mappings.change(request.engine, request.caller, id, _MAPPING.parse_edit(request, MappingChange))
     return request.done("The mapping is saved.", _PATH)
 
 

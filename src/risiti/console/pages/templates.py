@@ -1,10 +1,11 @@
 from starlette.responses import Response
 
-from risiti.common.fields import parse
+from risiti.console.inputs import PROSE, Input
+from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.messages import templates
-from risiti.features.messages.templates import TemplateChange
+from risiti.features.messages.templates import Template, TemplateChange
 
 router = Router()
 
@@ -20,18 +21,29 @@ _TITLES = {
 }
 
 
+def _form(template: Template) -> ModelForm[TemplateChange]:
+    blanks = ", ".join(f"{{{each}}}" for each in template.blanks)
+    may_be_blank = {"required": None}  # A blank restores the stock words, so neither is marked as optional.
+    return ModelForm(
+        TemplateChange,
+        Input("text", "Text", f"It may use {blanks}. Empty it to get the usual words back.", "long", html=may_be_blank),
+        Input("subject", "Subject of the email", html=PROSE | may_be_blank),
+        Input("enabled", "Send this message"),
+    )
+
+
 @router.page(_PATH, "owner")
 async def listing(request: ConsoleRequest) -> Response:
     every = await templates.every(request.db, request.tenant.id)
     previews = {
         each.name: await templates.preview(request.db, request.tenant, each.name, TemplateChange()) for each in every
     }
-    return request.render("setup/templates.html", templates=every, previews=previews, titles=_TITLES)
+    forms = {each.name: _form(each) for each in every}
+    return request.render("setup/templates.html", templates=every, previews=previews, forms=forms, titles=_TITLES)
 
 
 @router.action(_PATH + "/{name}", "owner")
 async def change(request: ConsoleRequest, name: str) -> Response:
-    typed = {part: request.text(part).replace("\r\n", "\n") or None for part in ("subject", "text")}
-    form = parse(TemplateChange, typed | {"enabled": bool(request.text("enabled"))})
+    form = _form(await templates.get(request.db, request.tenant.id, name)).parse_edit(request, TemplateChange)
     await templates.change(request.db, request.caller.actor, name, form, request.now)
     return request.done("Saved.")

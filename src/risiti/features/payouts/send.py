@@ -7,11 +7,13 @@ does not document as final is stored too, and fails the payout once a later quer
 
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import Annotated
 
 from risiti.books.model import Payout
 from risiti.books.received import answer
 from risiti.books.rules import payout_states
 from risiti.common.errors import BadGateway, Conflict, Invalid, Unavailable
+from risiti.common.fields import Form, line
 from risiti.engine import Engine
 from risiti.features.payouts import payouts, repeats
 from risiti.features.payouts.lost_time import cleared_at
@@ -167,6 +169,10 @@ async def refresh(engine: Engine, caller: Caller, id: str) -> Payout:
     except ProviderError as error:
         raise BadGateway(f"{connection.rail.title} could not be asked: {error}") from None
     return await payouts.get(engine.db, caller.tenant.id, id)
+
+
+class OneTimePassword(Form):
+    otp: Annotated[str, line(20)]
 
 
 async def submit_otp(engine: Engine, caller: Caller, id: str, otp: str) -> Payout:
