@@ -25,6 +25,7 @@ from risiti.outbox import Event, NewJob, enqueue, publish
 from risiti.rails.listing import Lists
 from risiti.rails.rail import Context, Credentials
 from risiti.rails.registry import RAILS
+from risiti.rails.sending import Sends
 from risiti.tenants import breakers, initiators, tenants
 from risiti.tenants.connection import Connection, Urls
 from risiti.tenants.keys import Caller
@@ -153,7 +154,8 @@ class Connections:
             )
             if form.credentials or "base_url" in changes:
                 await breakers.reset(tx, tenant.id, id)
-            if form.credentials.keys() & set(getattr(RAILS[old["provider"]], "operator_fields", ())):
+            rail = RAILS[old["provider"]]
+            if issubclass(rail, Sends) and form.credentials.keys() & set(rail.initiator_fields):
                 await initiators.forget(tx, tenant.id, id)
             changed = ", ".join(sorted(form.model_fields_set))
             await audit.write(tx, caller.actor, self._clock.now(), id, "changed", changed)

@@ -17,7 +17,7 @@ async def connection(merchant):
     return connection
 
 
-def form(connection, **more):
+def form(connection, /, **more):
     return {"connection": connection.id, "order": "INV1001", "title": "Water", "due_date": "2026-03-20", **more}
 
 

@@ -221,10 +221,11 @@ async def test_an_ambiguous_or_foreign_file_names_the_cause_and_books_nothing(me
     assert await stored(merchant) == before
 
 
-async def test_a_file_over_the_limit_is_refused_before_it_is_sent(world, merchant, line):
+async def test_a_file_over_the_limit_is_refused_before_it_is_sent(world, merchant, connection):
     reader, writer = await asyncio.open_connection("127.0.0.1", world.url.rpartition(":")[2])
     writer.write(
-        f"POST /v1/statements?connection={line.id} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {merchant.api_key}\r\n"
+        f"POST /v1/statements?connection={connection.id} HTTP/1.1\r\nHost: x\r\n"
+        f"Authorization: Bearer {merchant.api_key}\r\n"
         f"Content-Length: {MAX_BYTES + 1}\r\n\r\n".encode()
     )
 
