@@ -11,6 +11,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import aiohttp
 
@@ -18,7 +19,6 @@ from benchmarks.bench import Bench, judge
 from risiti.api import server
 from risiti.api.app import create_app
 from risiti.engine import Engine, open_engine
-from risiti.features.reports import tallies
 from risiti.infra.settings import Settings
 from risiti.tenants import sessions, staff, tenants
 from risiti.tenants.connections import NewConnection
@@ -65,7 +65,11 @@ FILL = [
                CASE WHEN n % 3 = 0 THEN 'phone:' || encode(sha256(({PHONE})::bytea), 'hex') END, {WHEN}, {WHEN},
                CASE WHEN n % 97 = 0 THEN 'listing' ELSE 'webhook' END, CASE WHEN n % 50 > 0 THEN {OWNER} END, 1, {WHEN}
         FROM (SELECT n, CASE WHEN n BETWEEN 1 AND 40 THEN 'out' ELSE 'in' END AS leg FROM {SERIES}) AS each""",
-    f"INSERT INTO receipt_keys SELECT $1, 'in', 'mpesa:' || {CODE}, 'rct_' || {KEY} FROM {SERIES}",
+    f"INSERT INTO receipt_keys SELECT $1, 'in', 'mpesa:' || {CODE}, 'rct_' || {KEY}, true FROM {SERIES}",
+    """INSERT INTO tallies (tenant_id, at, measure, connection_id, currency, count, amount_minor)
+       SELECT $1, date_trunc('hour', occurred_at), CASE route WHEN 'listing' THEN 'recovered' ELSE 'collected' END, $3,
+              'KES', count(*), sum(amount_minor)
+       FROM receipts WHERE tenant_id = $1 AND connection_id = $3 AND leg = 'in' AND $2::int > 0 GROUP BY 2, 3""",
     f"""INSERT INTO entries (tenant_id, id, debit, credit, amount_minor, currency, memo, receipt_id, created_at)
         SELECT $1, 'ent_' || {KEY}, 'provider:' || $3,
                CASE WHEN n % 50 = 0 THEN 'suspense' ELSE 'customer:' || {OWNER} END,
@@ -119,7 +123,8 @@ async def fill(engine: Engine, receipts: int) -> str:
     for statement in FILL:
         await db.execute(statement, caller.tenant.id, receipts, connection.id)
         await db.execute("ANALYZE customers, orders, payments, receipts")
-    await tallies.fold(db, caller.tenant)  # As the worker would have. None runs here, so no provider is called.
+    # As the worker would have. None runs here, so no provider is called.
+    await engine.books.fold_tallies(caller.tenant.id, ZoneInfo(caller.tenant.time_zone))
     await db.execute("VACUUM ANALYZE")
     link = await staff.invite(db, caller, staff.Invitation(email="owner@example.com"), now)
     return await sessions.accept(db, link.token, "a long enough password", None, now)

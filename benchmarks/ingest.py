@@ -29,7 +29,7 @@ receipt AS (
         occurred_until, route, customer_id, version, created_at)
     SELECT '{tenant}', 'rct_' || u, '{connection}', 'in', 'in', code, 'mpesa', code, '600100', 100000, 0, 0, 'KES',
         'C1', 'PAYER', '2547 ***** 001', at, at, 'webhook', customer, 1, at FROM new),
-key AS (INSERT INTO receipt_keys SELECT '{tenant}', 'in', concat('mpesa', chr(58), code), 'rct_' || u FROM new),
+key AS (INSERT INTO receipt_keys SELECT '{tenant}', 'in', concat('mpesa', chr(58), code), 'rct_' || u, true FROM new),
 entry AS (
     INSERT INTO entries SELECT '{tenant}', 'ent_' || u, concat('provider', chr(58), '{connection}'),
         concat('customer', chr(58), customer), 100000, 'KES', 'credit', 'rct_' || u, NULL, at FROM new),

@@ -82,7 +82,7 @@ async def confirm(tenant: str, connection: str, endpoint: str, request: Request)
             work = {"kind": "webhook.deliver", "lane": endpoint, "subject_id": event, "payload": {}, "run_at": now}
             session.add_all(
                 [
-                    Key(tenant_id=tenant, leg="in", key=f"mpesa:{code}", receipt_id=receipt),
+                    Key(tenant_id=tenant, leg="in", key=f"mpesa:{code}", receipt_id=receipt, is_code=True),
                     Entry(**own, id=new_id("ent"), **sides, **money, memo="credit", receipt_id=receipt),
                     Notice(**own, id=new_id("ntc"), **acknowledgement),
                     Event(**own, id=event, type="receipt.recorded", subject_id=receipt, data=shown),

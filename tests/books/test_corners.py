@@ -5,9 +5,7 @@ from datetime import timedelta
 import pytest
 
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import decide
-from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.books.store.load import load
+from risiti.books.rules import planning
 from risiti.common.money import Money
 from risiti.infra.audit import Actor
 from risiti.rails.notice import Movement, Notice
@@ -85,11 +83,9 @@ async def test_a_row_without_a_code_does_not_lock_a_whole_day_of_receipts(world,
     rows = [row(merchant, mpesa, keys=(f"kcb:1:{n}",), occurred_at=start + timedelta(minutes=n)) for n in range(1000)]
     await world.engine.books.record(rows)
 
-    unit = UnitOfWork(rows[0].actor, start)
-    async with world.db.transaction() as tx:
-        await load(tx, unit, decide.plan_for(rows[:1], start))
-
-    assert sum(id.startswith("rct_") for id in unit.rows) < 20
+    ids, plan = [each["id"] for each in await merchant.all("receipts")], planning.for_notices(rows[:1], start)
+    async with world.db.transaction() as tx, world.engine.books.open(tx, rows[0].actor, plan) as unit:
+        assert 0 < sum(map(unit.has, ids)) < 20
 
 
 async def test_only_a_key_that_may_send_money_can_declare_a_payout_unpaid(world, merchant, mpesa):

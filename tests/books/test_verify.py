@@ -31,7 +31,7 @@ async def paid(world, merchant, mpesa):
         "UPDATE payments SET status = 'failed' WHERE status = 'completed'",
         "UPDATE orders SET status = 'pending' WHERE status = 'paid'",
         "INSERT INTO receipt_keys SELECT * FROM receipt_keys",
-        "INSERT INTO receipt_keys SELECT tenant_id, leg, 'mpesa:OTHER' || id, id FROM receipts",
+        "INSERT INTO receipt_keys SELECT tenant_id, leg, 'mpesa:OTHER' || id, id, true FROM receipts",
     ],
 )
 async def test_the_schema_refuses(world, paid, statement):

@@ -6,6 +6,7 @@ import pytest
 
 from risiti.common.errors import Invalid
 from risiti.console.forms import minor_units
+from risiti.features.operations import pruning
 from risiti.features.reports import search, tallies
 from risiti.infra.audit import Actor
 from risiti.rails import safaricom
@@ -234,13 +235,13 @@ async def test_days_are_the_tenants_own_and_folding_changes_no_total(world):
     before = await totals(merchant)
     assert before.collected == {mpesa.id: {midnight.date(): 100, midnight.date() + timedelta(1): 111_000}}
 
-    await world.db.execute("SELECT setval('tallies_line_seq', 497)")
     await mpesa.confirm("UCE1AAA000", 1, "AB102", at=midnight - timedelta(seconds=1))
+    await pruning.set_timer(world.db, world.clock.now() - timedelta(hours=1))
     await world.until_idle()
 
     after = await totals(merchant)
     assert (after.collected, after.counts["duplicate"]) == (before.collected, 1)
-    assert [tuple(row) for row in await world.db.fetch("SELECT count(*), max(line) FROM tallies")] == [(3, 0)]
+    assert [tuple(row) for row in await world.db.fetch("SELECT count(*), every(folded) FROM tallies")] == [(3, True)]
 
 
 async def test_a_suspended_business_is_signed_out(world, merchant, owner):

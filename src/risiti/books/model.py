@@ -170,7 +170,7 @@ class Receipt(Versioned):
 
     @property
     def worth_minor(self) -> int:
-        """To its owner."""
+        """What its owner gets: the amount, less any fee that the payer added on top."""
         return self.amount_minor - self.surcharge_minor
 
 
@@ -213,6 +213,7 @@ class Payout(Versioned):
 class Review(Versioned):
     kind: ReviewKind
     subject: str
+    key: str = ""
     summary: str
     status: Literal["open", "resolved"] = "open"
     receipt_id: str | None = None
@@ -234,6 +235,8 @@ class ReceiptKey:
     leg: str
     key: str
     receipt_id: str
+    is_code: bool
+    """Whether it is a network's code, of which a receipt has one at most."""
 
 
 @dataclass(slots=True)

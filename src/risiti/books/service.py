@@ -1,18 +1,23 @@
-"""`Books.record`: the one door for every notice, by every route."""
+"""The one way into the books. Every change locks and loads, decides in pure Python, and saves, in one transaction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from datetime import datetime, tzinfo
 from typing import TypeVar
 
 from risiti.books.received import NoticeResult, ReceivedNotice
-from risiti.books.rules import decide
+from risiti.books.rules import debts, decide, planning
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.books.store.load import LoadPlan, load
-from risiti.books.store.save import save
+from risiti.books.store.load import load, lock_credit
+from risiti.books.store.save import fold_tallies, save
 from risiti.common.clock import Clock
+from risiti.common.ids import new_id
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, DatabaseDown, Sql
 from risiti.infra.logs import log
+from risiti.rails.networks import NETWORKS
 from risiti.rails.notice import Movement, Unreadable
 
 T = TypeVar("T")
@@ -26,49 +31,85 @@ class Books:
         self.db = db
         self.clock = clock
 
-    async def record(self, received_notices: Sequence[ReceivedNotice]) -> list[NoticeResult]:
-        """Books one tenant's notices. It returns only after the commit, and is safe to repeat."""
+    # Notices
+
+    async def record(self, notices: Sequence[ReceivedNotice]) -> list[NoticeResult]:
+        """Books notices, of one tenant or of several. It returns only after the commit, and is safe to repeat."""
         results = []
-        for start in range(0, len(received_notices), BATCH_SIZE):
-            results += await self._record_batch(received_notices[start : start + BATCH_SIZE])
+        for start in range(0, len(notices), BATCH_SIZE):
+            results += await self._record_batch(notices[start : start + BATCH_SIZE])
         return results
 
-    async def _record_batch(self, received_notices: Sequence[ReceivedNotice]) -> list[NoticeResult]:
+    async def _record_batch(self, batch: Sequence[ReceivedNotice]) -> list[NoticeResult]:
         try:
-            return await self.db.atomically(lambda tx: self.record_in(tx, received_notices))
+            return await self.db.atomically(lambda tx: self.record_in(tx, batch))
         except DatabaseDown:
             raise
         except Exception as error:
-            if len(received_notices) > 1:
-                return [result for received in received_notices for result in await self._record_batch([received])]
-            # A fault of ours must not lose an authentic notice: keep it, to be run again after a fix.
-            log.exception("notice_not_applied", tenant=received_notices[0].actor.tenant_id)
-            says = received_notices[0].notice.says
-            reason = Unreadable(
-                f"booking it raised {type(error).__name__}", says if isinstance(says, Movement) else None
-            )
-            kept = replace(received_notices[0], notice=replace(received_notices[0].notice, says=reason))
+            if len(batch) > 1:
+                return [result for received in batch for result in await self._record_batch([received])]
+            # A fault of ours must not lose an authentic notice, so it is kept, to be run again after a fix.
+            log.exception("notice_not_applied", tenant=batch[0].actor.tenant_id)
+            says = batch[0].notice.says
+            why = Unreadable(f"booking it raised {type(error).__name__}", says if isinstance(says, Movement) else None)
+            kept = replace(batch[0], notice=replace(batch[0].notice, says=why))
             return await self.db.atomically(lambda tx: self.record_in(tx, [kept]))
 
-    async def record_in(self, tx: Sql, received_notices: Sequence[ReceivedNotice]) -> list[NoticeResult]:
+    async def record_in(self, tx: Sql, batch: Sequence[ReceivedNotice]) -> list[NoticeResult]:
         """One batch, in a transaction that the caller commits or, for a dry run, rolls back."""
-        if len({received.actor.tenant_id for received in received_notices}) != 1:
-            raise ValueError("a batch holds one tenant's notices")
-        return await self.change_in(
-            tx,
-            received_notices[0].actor,
-            decide.plan_for(received_notices, self.clock.now()),
-            lambda unit: [decide.apply(unit, received) for received in received_notices],
-        )
+        now, by_tenant = self.clock.now(), dict[str, list[ReceivedNotice]]()
+        for received in batch:
+            by_tenant.setdefault(received.actor.tenant_id, []).append(received)
+        units = {
+            tenant_id: self.new_unit(theirs[0].actor, planning.for_notices(theirs, now), now)
+            for tenant_id, theirs in by_tenant.items()
+        }
+        async with self._opened(tx, list(units.values())):
+            return [decide.apply(units[received.actor.tenant_id], received) for received in batch]
 
-    async def change(self, actor: Actor, load_plan: LoadPlan, decision: Callable[[UnitOfWork], T]) -> T:
-        """Any other change to the books. `decision` is pure, and may run again if the transaction loses a race."""
-        return await self.db.atomically(lambda tx: self.change_in(tx, actor, load_plan, decision))
+    # Any other change
 
-    async def change_in(self, tx: Sql, actor: Actor, load_plan: LoadPlan, decision: Callable[[UnitOfWork], T]) -> T:
-        unit = UnitOfWork(actor, self.clock.now())
-        await load(tx, unit, load_plan)
-        with unit.step_by(actor):
-            result = decision(unit)
-        await save(tx, unit)
-        return result
+    async def change(self, actor: Actor, plan: LoadPlan, decision: Callable[[UnitOfWork], T]) -> T:
+        """`decision` is pure, and runs again if the transaction loses a race."""
+        return await self.db.atomically(lambda tx: self.change_in(tx, actor, plan, decision))
+
+    async def change_in(self, tx: Sql, actor: Actor, plan: LoadPlan, decision: Callable[[UnitOfWork], T]) -> T:
+        async with self.open(tx, actor, plan) as unit:
+            return decision(unit)
+
+    @asynccontextmanager
+    async def open(
+        self, tx: Sql, actor: Actor, plan: LoadPlan, now: datetime | None = None
+    ) -> AsyncIterator[UnitOfWork]:
+        """For a change that reads, or keeps tables of its own, under the books' locks. Leaving it saves the unit.
+
+        Take no lock before it, and open one unit at a time, or two transactions can wait for each other.
+        """
+        unit = self.new_unit(actor, plan, now or self.clock.now())
+        async with self._opened(tx, [unit]):
+            with unit.step_by(actor):
+                yield unit
+
+    async def fold_tallies(self, tenant_id: str, zone: tzinfo) -> None:
+        await self.db.atomically(lambda tx: fold_tallies(tx, tenant_id, zone))
+
+    @staticmethod
+    def new_unit(actor: Actor, plan: LoadPlan, now: datetime) -> UnitOfWork:
+        """One that is not opened loads and saves nothing, which suits a forecast."""
+        return UnitOfWork(actor, plan, now, new_id, NETWORKS)
+
+    @asynccontextmanager
+    async def _opened(self, tx: Sql, units: list[UnitOfWork]) -> AsyncIterator[None]:
+        units = sorted(units, key=lambda unit: unit.tenant_id)  # Tenants are locked in one order too.
+        for unit in units:
+            await load(tx, unit)
+        yield
+        taken_back = [(unit, debts.taken_back(unit)) for unit in units]
+        await save(tx, units)
+        # A credit needs no lock on its customer, so a balance is known only now, once these entries are in it.
+        for unit, debits in taken_back:
+            if debits:
+                with unit.step_by(unit.actor):
+                    for debit in debits:
+                        debts.review_if_owing(unit, debit, *await lock_credit(tx, unit.tenant_id, debit.customer_id))
+                await save(tx, [unit])

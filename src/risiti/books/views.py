@@ -1,9 +1,9 @@
 """Resources as the API shows them, which is also how events carry them."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from risiti.books.model import HeldBecause, OrderStatus, PaymentStatus, PayoutStatus, ReviewKind
 from risiti.books.received import NoticeRoute, Outcome
@@ -141,6 +141,12 @@ class ReviewView(View):
     version: int
     created_at: datetime
     resolved_at: datetime | None
+
+    @model_validator(mode="after")
+    def _name_the_lookalike(self) -> Self:
+        if self.lookalike and self.kind == "unmatched":
+            self.summary += f" It may be the same money as receipt {self.lookalike}."
+        return self
 
 
 class EntryView(View):

@@ -8,7 +8,7 @@ import pytest
 
 from risiti.books.received import ReceivedNotice
 from risiti.books.rules import accounts
-from risiti.books.store.load import LoadPlan
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.common.money import Money
 from risiti.infra.audit import Actor
 from risiti.rails.notice import Movement, Notice

@@ -28,8 +28,6 @@ async def test_whole_periods_are_bought_and_the_rest_stays(isp):
     first, second = await isp.told("subscription.extended")
     assert first["version"] < second["version"]
     assert second == await isp.fresh(subscription)
-    # What the next settling reads: one line for all the past, and the last three periods.
-    assert await isp.world.db.fetchval("SELECT count(*) FROM credit_lines") == 4
 
 
 async def test_concurrent_payments_lose_no_period(world, isp, mpesa):

@@ -64,11 +64,10 @@ async def test_four_notices_and_a_killed_worker_give_one_extension(world, mercha
 
 DAMAGE = {
     "A subscription's customer has paid": "UPDATE periods SET amount_minor = 5",
-    "Each customer's credit lines": "UPDATE credit_lines SET credit_minor = 5",
     "A subscription lasts": "UPDATE subscriptions SET paid_until = paid_until - interval '1 day'",
     "No time was sold twice": "UPDATE periods SET starts_at = starts_at - interval '1 day'",
     "A subscription that is being served": "DELETE FROM jobs",
-    "Each receipt was settled": "DELETE FROM settlements",
+    "Each customer was told once": "DELETE FROM told_receipts",
 }
 
 

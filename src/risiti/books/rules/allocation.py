@@ -1,7 +1,8 @@
 """Moving a receipt's money: to the order that it pays, then to the customer's credit, else to suspense."""
 
-from risiti.books.model import HeldBecause, Order, Payment, Receipt, Review
-from risiti.books.rules import accounts, payment_states
+from risiti.books.model import HeldBecause, Order, Payment, Receipt
+from risiti.books.rules import accounts, order_states, payment_states
+from risiti.books.rules.accounts import Account
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.errors import Invalid
@@ -28,7 +29,7 @@ def reconsider(unit: UnitOfWork, receipt: Receipt, owner: Owner, *, reference_is
     """A later notice names an owner for money that is already booked."""
     if owner.proven and owner.payment and receipt.payment_id not in (None, owner.payment.id):
         summary = f"Receipt {receipt.label} settles one payment, but the provider also gives it for {owner.payment.id}."
-        unit.review_receipt(receipt, "owner_differs", summary, once=True)
+        unit.review_receipt(receipt, "owner_differs", summary, f"payment {owner.payment.id}")
     if not owner.known or receipt.payment_id:
         return
     had_owner = bool(receipt.customer_id or receipt.order_id or receipt.assigned_by)
@@ -42,7 +43,7 @@ def reconsider(unit: UnitOfWork, receipt: Receipt, owner: Owner, *, reference_is
         if owner.clerk or owner.proven or reference_is_news:
             summary = f"A clerk and the provider name different owners for receipt {receipt.label}."
             links = {"receipt_id": receipt.id, "payment_id": owner.payment_id}
-            unit.open_review("owner_differs", receipt.id, summary, receipt.amount, once=True, **links)
+            unit.open_review("owner_differs", receipt.id, summary, receipt.amount, "clerk", **links)
     elif owner.proven:
         reassign(unit, receipt, owner)
 
@@ -52,11 +53,11 @@ def reassign(unit: UnitOfWork, receipt: Receipt, owner: Owner) -> None:
     unit.close_reviews(receipt.id, "assigned", "unmatched")
     before = receipt.order_id or receipt.customer_id
     _deliver(unit, receipt, owner, accounts.SUSPENSE, minor)
-    unit.audit(receipt, before, receipt.order_id or receipt.customer_id or receipt.payment_id or accounts.SUSPENSE)
+    unit.audit(receipt, before, receipt.order_id or receipt.customer_id or receipt.payment_id or "suspense")
     unit.emit("receipt.assigned", receipt)
 
 
-def add_to(unit: UnitOfWork, receipt: Receipt, owner: Owner, source: str, minor: int) -> None:
+def add_to(unit: UnitOfWork, receipt: Receipt, owner: Owner, source: Account, minor: int) -> None:
     """More of a receipt's money has come, for the owner that it has already. It may settle a payment that was held."""
     is_held = owner.payment and owner.payment.status == "held" and not receipt.assigned_by
     if minor and is_held and (owner.order is None or owner.order.is_open):
@@ -66,7 +67,7 @@ def add_to(unit: UnitOfWork, receipt: Receipt, owner: Owner, source: str, minor:
         return
     minor = _pay_order(unit, receipt, owner.order, source, minor)
     _keep_surplus(unit, receipt, owner, source, minor)
-    for review in unit.filed(Review, receipt.id):
+    for review in unit.reviews_about(receipt.id):
         if minor and (review.kind, review.status) == ("unmatched", "open"):
             unit.change(review, amount_minor=receipt.amount_minor)
     unit.emit("receipt.assigned", receipt)
@@ -104,17 +105,17 @@ def release(unit: UnitOfWork, receipt: Receipt, order: Order) -> None:
         unit.emit("receipt.assigned", receipt)
 
 
-def take_back(unit: UnitOfWork, receipt: Receipt, into: str, memo: str) -> int:
+def take_back(unit: UnitOfWork, receipt: Receipt, into: Account, memo: str) -> int:
     """Empties every account in which the receipt's money rests. Returns how much that was."""
     holdings = unit.holdings(receipt)
     for account, minor in holdings.items():
         unit.post(account, into, Money(minor, receipt.currency), memo, receipt)
-        if order := unit.find(Order, account.removeprefix(accounts.order(""))):
-            payment_states.unpay_order(unit, order, minor)
+        if order := unit.find(Order, account.order_id):
+            order_states.unpay_order(unit, order, minor)
     return sum(holdings.values())
 
 
-def _deliver(unit: UnitOfWork, receipt: Receipt, owner: Owner, source: str, minor: int) -> None:
+def _deliver(unit: UnitOfWork, receipt: Receipt, owner: Owner, source: Account, minor: int) -> None:
     order, payment = owner.order, owner.payment
     unit.change(
         receipt,
@@ -124,7 +125,6 @@ def _deliver(unit: UnitOfWork, receipt: Receipt, owner: Owner, source: str, mino
         payment_id=payment.id if payment else receipt.payment_id,
         assigned_by=owner.clerk or receipt.assigned_by,
     )
-    unit.file(receipt, receipt.payment_id)
     held = False
     if payment and payment.status != "completed":
         obstacle = _obstacle(Money(minor, receipt.currency), payment, order)
@@ -163,34 +163,33 @@ def _conclude(unit: UnitOfWork, receipt: Receipt, payment: Payment, obstacle: He
 def _complete_afterwards(unit: UnitOfWork, receipt: Receipt, payment: Payment, order: Order | None) -> None:
     """The money is where this payment would have put it. Only the payment does not know yet."""
     unit.change(receipt, payment_id=payment.id)
-    unit.file(receipt, payment.id)
     if payment.status == "completed":
         return
     obstacle = _obstacle(Money(sum(unit.holdings(receipt).values()), receipt.currency), payment, None)
     if order and not obstacle:
         paid_it = order.status == "paid" and accounts.order(order.id) in unit.holdings(receipt)
-        taken = any(other.status == "completed" for other in unit.filed(Payment, ("order", order.id)))
+        taken = any(other.status == "completed" for other in unit.payments_on(order))
         obstacle = None if paid_it and not taken else "too_little" if order.is_open else "order_closed"
     _conclude(unit, receipt, payment, obstacle)
 
 
-def _pay_order(unit: UnitOfWork, receipt: Receipt, order: Order | None, source: str, minor: int) -> int:
+def _pay_order(unit: UnitOfWork, receipt: Receipt, order: Order | None, source: Account, minor: int) -> int:
     """Returns what is left."""
     if minor == 0 or order is None or not order.is_open or order.currency != receipt.currency:
         return minor
     part = min(minor, order.owed.minor)
     unit.post(source, accounts.order(order.id), Money(part, receipt.currency), "payment", receipt)
-    payment_states.pay_order(unit, order, part)
+    order_states.pay_order(unit, order, part)
     return minor - part
 
 
 def _keep_surplus(
-    unit: UnitOfWork, receipt: Receipt, owner: Owner, source: str, minor: int, *, ask: bool = True
+    unit: UnitOfWork, receipt: Receipt, owner: Owner, source: Account, minor: int, *, ask: bool = True
 ) -> None:
     if minor == 0:
         return
     left = Money(minor, receipt.currency)
-    terms = unit.terms.get(receipt.connection_id or "")
+    terms = unit.terms_of(receipt.connection_id) if receipt.connection_id else None
     if owner.customer_id:
         unit.post(source, accounts.customer(owner.customer_id), left, "credit", receipt)
     elif terms and terms.shared and not (owner.known or owner.pushed or owner.disputed or owner.asked_about):

@@ -14,8 +14,8 @@ from risiti.rails.notice import Movement
 def on_another_connection(unit: UnitOfWork, money: Movement) -> Receipt | None:
     """A receipt of this amount under the same reference, which no id tells apart from this money."""
     references = local_references(money.keys)
-    for receipt in unit.filed(Receipt, ("number", money.number)):
-        theirs = local_references(claimed.key for claimed in unit.keys_of[receipt.id])
+    for receipt in unit.receipts_numbered(money.number) if references and money.number else ():
+        theirs = local_references(claimed.key for claimed in unit.keys_of(receipt))
         if references & theirs and matching.may_be(unit, receipt, money):
             return receipt
     return None

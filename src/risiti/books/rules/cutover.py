@@ -15,7 +15,7 @@ _WHY = "Its time is not exact, and it may be from before these books began. Conf
 
 
 def side_of(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Side:
-    terms = unit.terms.get(received.connection_id or "")
+    terms = unit.terms_of(received.connection_id) if received.connection_id else None
     start = received.since or (terms and terms.books_from)
     if terms and not start and received.route not in ("webhook", "staff"):
         start = terms.created_at

@@ -1,13 +1,24 @@
-"""What one notice does to the books. Read `_money` from top to bottom."""
+"""What one notice does to the books. `apply` sorts notices by what they say, and `_apply_movement` books money.
 
-from collections.abc import Sequence
+A worked example. A shop prompts Amina for KES 1,000 on order A-1, and four notices come:
+
+1. M-Pesa's callback is lost, so we query. The answer says "paid" and has one key, `stk:<request id>`. No receipt has
+   it, so a receipt is booked, the order is paid, and `order.paid` is emitted.
+2. The paybill's confirmation has one key too, `mpesa:UCE1AAA001`, and no receipt has that either. But its account
+   reference is the prompt's code, and the prompt's receipt still lacks an M-Pesa code. So the two are joined: the
+   receipt gains the key and the payer's name, and nothing is booked.
+3. The confirmation comes again. Its key now finds the receipt, and it is stored as a duplicate.
+4. A statement has a row with the same code and a fee. That finds the receipt too, and only the fee is booked.
+
+Had the second notice named no reference, as at a till, it would have been a lookalike: see `lookalikes.py`.
+"""
+
 from dataclasses import replace
-from datetime import datetime
 from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from risiti.books.model import Payment, Payout, Receipt, StoredNotice, reference_key
+from risiti.books.model import Payment, Payout, Receipt, StoredNotice
 from risiti.books.received import NoticeResult, Outcome, ReceivedNotice
 from risiti.books.rules import (
     allocation,
@@ -19,16 +30,14 @@ from risiti.books.rules import (
     owners,
     payers,
     payment_states,
+    payout_notices,
     payout_states,
     receipts,
     reversals,
     top_ups,
 )
 from risiti.books.rules.owners import Owner
-from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.books.store.load import LoadPlan
-from risiti.common.ids import new_id
-from risiti.rails.keys import local_references
+from risiti.books.rules.unit_of_work import ONCE, UnitOfWork
 from risiti.rails.notice import Concern, Dispute, Doubt, Enquiry, Failure, Hint, Movement, Paid, Pending, Unreadable
 
 A = TypeVar("A", Payment, Payout)
@@ -37,58 +46,10 @@ VERIFY_JOB = "notice.verify"
 MOVEMENT = TypeAdapter(Movement)
 
 
-def plan_for(received_notices: Sequence[ReceivedNotice], now: datetime) -> LoadPlan:
-    """Everything that deciding on these notices could touch."""
-    load_plan = LoadPlan()
-    for received in received_notices:
-        notice, says = received.notice, received.notice.says
-        load_plan.ids.update(
-            filter(None, (received.attempt_id, received.customer_id, received.order_id, received.same_as))
-        )
-        if notice.provider_reference:
-            load_plan.provider_references.add(notice.provider_reference)
-        if isinstance(says, Unreadable | Paid) or received.rerun:
-            load_plan.locks.add(received.digest)
-        if isinstance(says, Concern):
-            load_plan.locks.add(says.key)
-        if isinstance(says, Enquiry) and says.account_reference:
-            load_plan.references.add(reference_key(says.account_reference))
-        if isinstance(says, Dispute):
-            load_plan.keys.update(disputes.keys_of(says))
-            load_plan.locks.update(disputes.review_subjects(says))
-        if isinstance(says, Failure) and says.returned:
-            says = says.returned  # It may prove to be that.
-        if isinstance(says, Movement | Paid):
-            load_plan.keys.update(says.keys)
-        if isinstance(says, Paid):
-            load_plan.locks.update(
-                matching.parked_subject(leg, key) for key in says.keys for leg in ("out", "reversal")
-            )
-        if isinstance(says, Movement):
-            load_plan.references.update(map(reference_key, says.readings))
-            load_plan.keys.update(says.reverses)
-            load_plan.locks.update(matching.parked_subject(says.key_leg, key) for key in says.keys)
-            if says.number and (references := local_references(says.keys)):
-                load_plan.locks.update(references)
-                load_plan.numbers.add(says.number)
-            if says.payer_key:
-                load_plan.payer_keys.add(says.payer_key)
-            if (
-                says.leg == "out"
-                and not (received.attempt_id or "").startswith("pot_")
-                and not notice.provider_reference
-            ):
-                load_plan.sent_amounts.add(says.amount.minor)
-            if says.network:
-                start, end = matching.span(says, now)
-                load_plan.around(says.amount.minor, says.lacks_code, start - matching.SKEW, end + matching.SKEW)
-    return load_plan
-
-
 def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
-    notice_id, revision = new_id("ntc"), unit.revision
+    notice_id, revision = unit.new_id("ntc"), unit.revision
     payment, payout = _proven(unit, Payment, received), _proven(unit, Payout, received)
-    received = payout_states.interpret(unit, received, payout)
+    received = payout_notices.interpret(unit, received, payout)
     outcome: Outcome = "noted"
     receipt = payee = None
     with unit.step_by(replace(received.actor, notice_id=notice_id)):
@@ -101,7 +62,7 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
         match notice.says:
             case Movement() as money:
                 outcome, receipt = _apply_movement(unit, received, money, payment, payout, doubt)
-                if receipt and (returned := payout_states.known_return(payout, receipt, money)):
+                if receipt and (returned := payout_notices.known_return(payout, receipt, money)):
                     outcome, receipt = _apply_movement(unit, received, returned, None, payout, None)
                 if notice.names_original and receipt and outcome == "booked" and not receipt.reverses_id:
                     unit.enqueue(
@@ -113,21 +74,19 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
             case Pending(last_try) if last_try and payment and payment.is_open and not doubt:
                 unit.change(payment, failure=last_try.as_json())
             case Failure() | Pending() as news if payout and not doubt:
-                outcome = payout_states.apply_status(unit, received, payout, news)
+                outcome = payout_notices.apply_status(unit, received, payout, news)
             case Enquiry(reference):
                 payee = owners.name_behind(unit, reference)
             case Hint(handle):
                 unit.enqueue(VERIFY_JOB, str(received.connection_id), notice_id, handle=handle)
             case Concern(key, summary, amount) if not doubt:
-                unit.open_review("concern", key, summary, amount, once=True)
+                unit.open_review("concern", key, summary, amount, disputes.stage_of(unit, key))
             case Paid():
-                unit.open_review(
-                    "concern", received.digest, "A result names a payout that is not ours.", None, once=True
-                )
+                unit.open_review("concern", received.digest, "A result names a payout that is not ours.", None, ONCE)
             case Unreadable(reason):
                 summary = f"A notice was kept but not booked, because {reason}."
                 links = {"payment_id": payment and payment.id, "payout_id": payout and payout.id}
-                unit.open_review("unreadable", received.digest, summary, None, once=True, **links)
+                unit.open_review("unreadable", received.digest, summary, None, ONCE, **links)
                 outcome = "unreadable"
         if payment and payment.provider_reference is None and notice.provider_reference and not doubt:
             # The reply to our request was lost, or this overtook it.
@@ -150,20 +109,18 @@ def _apply_movement(
     payout: Payout | None,
     doubt: Doubt | None,
 ) -> tuple[Outcome, Receipt | None]:
+    """Decides whether this money has a receipt already, is not ours to book, must wait for a person, or is new.
+
+    `payment` or `payout` is the attempt of ours that the notice is proved to be about.
+    """
+    # A statement gives a fee a row of its own, under the key of the money that it was charged on.
     if money.leg == "fee" and (charged_on := matching.fee_parent(unit, money.keys, money.shortcode)):
         return receipts.add_fee_row(unit, charged_on, money), charged_on
 
-    if (
-        payment
-        and money.leg == "in"
-        and money.fee_minor
-        and money.amount.minor - money.fee_minor == payment.amount_minor
-    ):
-        money = replace(money, surcharge_minor=money.fee_minor)  # Just what we asked for, and the fee on top.
-    if payment and payment.code and money.leg == "in" and not (money.payer_key or money.payer_phone):
-        money = replace(money, payer_phone=payment.phone, payer_key=payers.key_of(payment.phone))  # Whom we prompted.
-    money = owners.as_meant(unit, money)
+    money = owners.as_meant(unit, _with_surcharge(money, payment))
     owner = owners.owner_of(unit, received, money, payment)
+
+    # First, whether it is known. A shared key proves that. A notice in doubt may add nothing, and is joined to nothing.
     known = matching.by_key(unit, money)
     if known and doubt:
         return "duplicate", known[0]
@@ -173,48 +130,35 @@ def _apply_movement(
         known = (
             matching.also_by_push(unit, known, money, owner.pushed)
             or matching.named_by_clerk(unit, received.same_as, money)
-            or payout_states.by_payout(unit, money, payout)
+            or payout_notices.by_payout(unit, money, payout)
             or reversals.by_original(unit, money)
         )
+    # With nothing else to go by, it belongs to the one attempt of ours that fits its phone, amount and time.
     if not (doubt or known or payout):
-        match lookalikes.only_fit(unit, received, money, owner) or payout_states.only_fit(unit, received, money):
+        match lookalikes.only_fit(unit, received, money, owner) or payout_notices.only_fit(unit, received, money):
             case Receipt() as fit:
                 known = [fit]
             case Payment() as fit:
                 owner = owners.of_payment(unit, fit)
             case Payout() as fit:
                 payout = fit
-    if len(known) == 1 and top_ups.is_growth(known[0], money):
-        top_ups.book(unit, known[0], money)
-        _end_payout_and_take_back(unit, received, money, known[0], payout)
-        return "booked", known[0]
+    money = _with_prompted_payer(money, payment)
     if known:
-        if received.route == "webhook":
-            money = top_ups.as_of_now(known[0], money)
-        outcome, receipt = receipts.apply_to_known(unit, known, money, owner)
-        if outcome == "duplicate":
-            reversals.link(unit, receipt, money)
-            _end_payout_and_take_back(unit, received, money, receipt, payout)
-        return outcome, receipt
+        return _apply_to_known(unit, received, money, known, owner, payout)
 
+    # It is new. Money from before the books began belongs to the tenant's earlier system, unless we asked for it.
     is_ours = owner.pushed or payout or reversals.original_of(unit, money)
     side = "after" if is_ours else cutover.side_of(unit, received, money)
+    subject = matching.parked_subject(money.key_leg, money.keys[0])
     if side == "before":
-        if received.since is None:  # Against the connection's own start, so this answers any question about that.
-            unit.close_reviews(matching.parked_subject(money.key_leg, money.keys[0]), "earlier", "maybe_earlier")
+        if received.since is None:  # It was judged by the connection's own start, which answers any earlier question.
+            unit.close_reviews(subject, "earlier", "maybe_earlier")
         return "earlier", None
-    if side == "either":
-        doubt = cutover.doubt_about(doubt)
-    if doubt:
+
+    # It waits for a person if it is in doubt, or if booking it could count the same money twice.
+    if doubt := cutover.doubt_about(doubt) if side == "either" else doubt:
         summary = f"{_name(money)} is not booked until it is confirmed. {doubt.summary}"
-        unit.open_review(
-            doubt.kind,
-            matching.parked_subject(money.key_leg, money.keys[0]),
-            summary,
-            money.amount,
-            once=True,
-            payment_id=payment and payment.id,
-        )
+        unit.open_review(doubt.kind, subject, summary, money.amount, ONCE, payment_id=payment and payment.id)
         return "parked", None
     if not payout and (twin := _twin(unit, received, money, owner)):
         called = f"receipt {twin.label}" if isinstance(twin, Receipt) else f"payout {twin.id}"
@@ -230,12 +174,47 @@ def _apply_movement(
     return "booked", receipt
 
 
+def _apply_to_known(
+    unit: UnitOfWork,
+    received: ReceivedNotice,
+    money: Movement,
+    known: list[Receipt],
+    owner: Owner,
+    payout: Payout | None,
+) -> tuple[Outcome, Receipt]:
+    if len(known) == 1 and top_ups.is_growth(known[0], money):
+        top_ups.book(unit, known[0], money)
+        _end_payout_and_take_back(unit, received, money, known[0], payout)
+        return "booked", known[0]
+    if received.route == "webhook":
+        money = top_ups.as_of_now(known[0], money)
+    outcome, receipt = receipts.add_news(unit, known, money, owner)
+    if outcome == "duplicate":
+        reversals.link(unit, receipt, money)
+        _end_payout_and_take_back(unit, received, money, receipt, payout)
+    return outcome, receipt
+
+
+def _with_surcharge(money: Movement, payment: Payment | None) -> Movement:
+    """If the payer sent what we asked for plus the fee, the fee is theirs and is no overpayment."""
+    if payment and money.leg == "in" and 0 < money.fee_minor == money.amount.minor - payment.amount_minor:
+        return replace(money, surcharge_minor=money.fee_minor)
+    return money
+
+
+def _with_prompted_payer(money: Movement, payment: Payment | None) -> Movement:
+    """A prompt's result may name no payer, but we know whose phone we prompted."""
+    if payment and payment.code and money.leg == "in" and not (money.payer_key or money.payer_phone):
+        return replace(money, payer_phone=payment.phone, payer_key=payers.key_of(payment.phone))
+    return money
+
+
 def _twin(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Owner) -> Receipt | Payout | None:
     if copy := copies.on_another_connection(unit, money):
         return copy
     if money.leg == "reversal":
         return reversals.lookalike(unit, money)
-    return lookalikes.waits_for(unit, received, money, owner) or payout_states.lookalike(unit, received, money)
+    return lookalikes.waits_for(unit, received, money, owner) or payout_notices.lookalike(unit, received, money)
 
 
 def _end_payout_and_take_back(
@@ -244,7 +223,7 @@ def _end_payout_and_take_back(
     """Ends the payout that this money was, and takes back what has been reversed. Safe to repeat."""
     is_anothers = money.stands_alone or received.notice.provider_reference
     if payout is None and not is_anothers:
-        payout = payout_states.refund_behind(unit, receipt)
+        payout = payout_notices.refund_behind(unit, receipt)
     if payout:
         payout_states.complete(unit, payout, receipt)
     original = unit.find(Receipt, receipt.reverses_id) or receipt
@@ -259,7 +238,7 @@ def _proven(unit: UnitOfWork, kind: type[A], received: ReceivedNotice) -> A | No
     if attempt := unit.find(kind, received.attempt_id):
         return attempt
     if reference := received.notice.provider_reference:
-        return next(iter(unit.filed(kind, (received.connection_id, reference))), None)
+        return unit.attempt_known_as(kind, received.connection_id, reference)
     return None
 
 

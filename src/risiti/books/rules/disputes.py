@@ -10,7 +10,7 @@ from itertools import count, takewhile
 from risiti.books.model import Receipt, Review
 from risiti.books.received import ReceivedNotice
 from risiti.books.rules.matching import parked_subject
-from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.rules.unit_of_work import ONCE, UnitOfWork
 from risiti.rails.notice import Concern, Dispute, Doubt, Movement
 
 _ENTERED_BY_HAND = Doubt("contradiction", "A dispute was won back, but a person may have entered that money by hand.")
@@ -77,7 +77,7 @@ def _won(unit: UnitOfWork, dispute: Dispute, loss: Receipt | None) -> Movement |
 
 def _note_win(unit: UnitOfWork, dispute: Dispute) -> None:
     """The review bears the provider's time of the decision, by which an older report is known to be stale."""
-    waiting = [each for each in unit.filed(Review, dispute.key) if each.status == "open"]
+    waiting = [each for each in unit.reviews_about(dispute.key) if each.status == "open"]
     unit.close_reviews(dispute.key, "won")
     won_at = _won_at(unit, dispute)
     if dispute.decided_at is None or (not waiting and won_at and dispute.decided_at <= won_at):
@@ -91,13 +91,13 @@ def _note_win(unit: UnitOfWork, dispute: Dispute) -> None:
 
 
 def _won_at(unit: UnitOfWork, dispute: Dispute) -> datetime | None:
-    wins = (each.resolved_at for each in unit.filed(Review, dispute.key) if each.resolution == "won")
+    wins = (each.resolved_at for each in unit.reviews_about(dispute.key) if each.resolution == "won")
     return max(filter(None, wins), default=None)
 
 
 def _was_dismissed(unit: UnitOfWork, win: Movement) -> bool:
     """Such a review asked a person to correct the books, before a win was booked by itself."""
-    return any(each.resolution == "dismiss" for each in unit.filed(Review, win.keys[0]))
+    return any(each.resolution == "dismiss" for each in unit.reviews_about(win.keys[0]))
 
 
 def _last_loss(unit: UnitOfWork, dispute: Dispute) -> Receipt | None:
@@ -117,3 +117,9 @@ def _loss_key(dispute: Dispute, number: int) -> str:
 
 def _win_key(loss_key: str) -> str:
     return f"{loss_key}/won"
+
+
+def stage_of(unit: UnitOfWork, subject: str) -> str:
+    """The key for a concern's review. A dispute that opens again after a win is a new question."""
+    wins = sum(each.resolution == "won" for each in unit.reviews_about(subject))
+    return f"after {wins} won" if wins else ONCE

@@ -17,7 +17,6 @@ from risiti.common.money import Money
 from risiti.rails.notice import Movement
 
 _PROMPT_WINDOW = timedelta(minutes=10)  # A prompt leaves the phone's screen within two.
-_QUESTION = " It may be the same money as receipt "
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,7 +71,7 @@ def _of_receipt(unit: UnitOfWork, receipt: Receipt) -> _Traits:
         leg=receipt.leg,
         direction=receipt.direction,
         amount=receipt.amount,
-        keys=tuple(claimed.key for claimed in unit.keys_of[receipt.id]),
+        keys=tuple(claimed.key for claimed in unit.keys_of(receipt)),
         lacks_code=receipt.lacks_code,
         start=receipt.occurred_at,
         end=receipt.occurred_until,
@@ -88,12 +87,9 @@ def _of_receipt(unit: UnitOfWork, receipt: Receipt) -> _Traits:
 
 def _receipts_like(unit: UnitOfWork, one: _Traits) -> list[Receipt]:
     """The nearest in time comes first. Two reports that both have their network's code are never alike."""
-    candidates = unit.filed(Receipt, (one.amount, True))
-    if one.lacks_code:
-        candidates = [*candidates, *unit.filed(Receipt, (one.amount, False))]
     alike = [
         receipt
-        for receipt in dict.fromkeys(candidates)
+        for receipt in unit.receipts_around(one.amount, one.lacks_code, one.start - SKEW, one.end + SKEW)
         if not receipt.merged_into and not _told_apart(unit, one, _of_receipt(unit, receipt))
     ]
     return sorted(alike, key=lambda receipt: abs(receipt.occurred_at - one.start))
@@ -119,7 +115,7 @@ def _told_apart(unit: UnitOfWork, one: _Traits, other: _Traits) -> bool:
 def _may_share_an_account(unit: UnitOfWork, one_id: str | None, other_id: str | None) -> bool:
     if one_id is None or other_id is None:
         return True
-    one, other = unit.terms[one_id], unit.terms[other_id]
+    one, other = unit.terms_of(one_id), unit.terms_of(other_id)
     return one.passes_money_on or other.passes_money_on or one.account == other.account
 
 
@@ -148,7 +144,7 @@ def only_fit(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner:
     ]
     prompts = [
         prompt
-        for prompt in unit.filed(Payment, ("payer", money.payer_key))
+        for prompt in unit.prompts_to(money.payer_key)
         if prompt is not owner.pushed and _may_have_asked_for(unit, prompt, traits)
     ]
     if len(receipts) + len(prompts) != 1:
@@ -167,7 +163,7 @@ def _may_have_asked_for(unit: UnitOfWork, prompt: Payment, money: _Traits) -> bo
         and prompt.amount == money.amount
         and prompt.created_at - SKEW <= money.end
         and money.start <= prompt.created_at + _PROMPT_WINDOW
-        and (lands_here or unit.terms[prompt.connection_id].passes_money_on)
+        and (lands_here or unit.terms_of(prompt.connection_id).passes_money_on)
     )
 
 
@@ -202,21 +198,20 @@ def review_pairs(unit: UnitOfWork, receipt: Receipt) -> None:
         return
     traits = _of_receipt(unit, receipt)
     twins = [each for each in _receipts_like(unit, traits) if not _denied(unit, receipt, each)]
-    for review in unit.filed(Review, receipt.id):
+    for review in unit.reviews_about(receipt.id):
         if review.status == "open" and review.lookalike_id not in (None, *(twin.id for twin in twins)):
             _withdraw(unit, review)
     for twin in twins:
         weak, strong = sorted((receipt, twin), key=lambda each: _certainty(unit, each))
-        question = f"{_QUESTION}{strong.label}."
         if unmatched := _in_suspense(unit, weak):
             if unmatched.lookalike_id is None:
-                unit.change(unmatched, summary=unmatched.summary + question, lookalike_id=strong.id)
-                unit.file(unmatched, ("like", weak.id))
-                unit.file(unmatched, ("like", strong.id))
+                unit.change(unmatched, lookalike_id=strong.id)
         elif _deserves_a_review(unit, weak, strong):
-            summary = f"Receipt {weak.label} for {weak.amount} is booked.{question}"
+            summary = (
+                f"Receipt {weak.label} for {weak.amount} is booked. It may be the same money as receipt {strong.label}."
+            )
             links = {"receipt_id": weak.id, "lookalike_id": strong.id, "customer_id": weak.customer_id}
-            unit.open_review("lookalike", weak.id, summary, weak.amount, once=False, **links)
+            unit.open_review("lookalike", weak.id, summary, weak.amount, **links)
 
 
 def _certainty(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, bool, float]:
@@ -225,7 +220,7 @@ def _certainty(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, bool, fl
 
 
 def _in_suspense(unit: UnitOfWork, receipt: Receipt) -> Review | None:
-    reviews = unit.filed(Review, receipt.id)
+    reviews = unit.reviews_about(receipt.id)
     return next((each for each in reviews if each.status == "open" and each.kind == "unmatched"), None)
 
 
@@ -233,7 +228,7 @@ def _deserves_a_review(unit: UnitOfWork, weak: Receipt, strong: Receipt) -> bool
     """Two credits to one owner always do, one question at a time. About any other receipt, a person decides once."""
     if _share_an_owner(_of_receipt(unit, weak), _of_receipt(unit, strong)):
         return not _open_questions(unit, weak) and not _open_questions(unit, strong)
-    return not any(each.status == "open" or _by_a_person(each) for each in unit.filed(Review, ("like", weak.id)))
+    return not any(each.status == "open" or _by_a_person(each) for each in unit.lookalike_reviews(weak))
 
 
 def _by_a_person(review: Review) -> bool:
@@ -244,18 +239,19 @@ def _withdraw(unit: UnitOfWork, review: Review) -> None:
     if review.kind == "lookalike":
         unit.resolve(review, "told apart")
     else:
-        unit.change(review, summary=review.summary.rpartition(_QUESTION)[0], lookalike_id=None)
+        unit.change(review, lookalike_id=None)
 
 
 def _open_questions(unit: UnitOfWork, receipt: Receipt) -> list[Review]:
-    return [review for review in unit.filed(Review, ("like", receipt.id)) if review.status == "open"]
+    return [review for review in unit.lookalike_reviews(receipt) if review.status == "open"]
 
 
 def _denied(unit: UnitOfWork, one: Receipt, other: Receipt) -> bool:
     """Whether a clerk has said that they are two movements, before or after the later one was booked."""
-    for review in unit.filed(Review, ("like", one.id)) + unit.filed(Review, ("like", other.id)):
-        by_key = unit.receipt_under("in", review.subject)
-        pair = {review.receipt_id, review.lookalike_id or (by_key and by_key.id)}
-        if review.resolution == "not_the_same" and pair == {one.id, other.id}:
-            return True
+    for first, second in ((one, other), (other, one)):
+        keys = {claimed.key for claimed in unit.keys_of(second)}
+        for review in unit.lookalike_reviews(first):
+            is_of_both = review.receipt_id == first.id and (review.lookalike_id == second.id or review.subject in keys)
+            if is_of_both and review.resolution == "not_the_same":
+                return True
     return False

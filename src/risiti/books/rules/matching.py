@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from risiti.books.model import Payment, Payout, Receipt, Review
+from risiti.books.model import Payment, Payout, Receipt
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.rails.keys import is_provider_wide
@@ -20,7 +20,7 @@ def span(money: Movement | Receipt, now: datetime) -> tuple[datetime, datetime]:
 
 
 def by_key(unit: UnitOfWork, money: Movement) -> list[Receipt]:
-    """More than one means that this notice proves them to be the same money."""
+    """The receipts that share a key with this money. If there are several, it proves them to be one movement."""
     found: list[Receipt] = []
     code = money.network_code
     for key in money.keys:
@@ -47,7 +47,7 @@ def by_push(unit: UnitOfWork, money: Movement, pushed: Payment | None) -> list[R
     """Joins a query's "paid", which has no code, with the confirmation that bears the same push's code."""
     if pushed is None:
         return []
-    for receipt in unit.filed(Receipt, pushed.id):
+    for receipt in unit.receipts_of(pushed):
         if not may_be(unit, receipt, money):
             continue
         start, end = span(money, unit.now)
@@ -69,14 +69,14 @@ def is_denied(unit: UnitOfWork, money: Movement, twin: Receipt | Payout) -> bool
     """Whether a clerk has said that this is not that money. It may still be another's."""
     return any(
         review.resolution == "not_the_same" and twin.id in (review.receipt_id, review.payout_id)
-        for review in unit.filed(Review, parked_subject(money.key_leg, money.keys[0]))
+        for review in unit.reviews_about(parked_subject(money.key_leg, money.keys[0]))
     )
 
 
 def disproves_clerk(unit: UnitOfWork, receipt: Receipt, money: Movement) -> bool:
     """A clerk joined a code with one push, and this notice gives that code to another."""
-    is_clerks = any(review.resolution == "same_money" for review in unit.filed(Review, ("like", receipt.id)))
-    held = {_issuer(claimed.key): claimed.key for claimed in unit.keys_of[receipt.id]}
+    is_clerks = any(review.resolution == "same_money" for review in unit.lookalike_reviews(receipt))
+    held = {_issuer(claimed.key): claimed.key for claimed in unit.keys_of(receipt)}
     clashes = any(held.get(_issuer(key), key) != key for key in money.keys)
     return is_clerks and clashes and money.network_code == receipt.network_code and not receipt.reversed_minor
 
@@ -97,16 +97,13 @@ def park(unit: UnitOfWork, money: Movement, twin: Receipt | Payout, summary: str
         "customer_id": owner.customer_id,
         "payment_id": owner.payment_id,
     }
-    review = unit.open_review(
-        "lookalike", parked_subject(money.key_leg, money.keys[0]), summary, money.amount, once=False, **links
-    )
+    review = unit.open_review("lookalike", parked_subject(money.key_leg, money.keys[0]), summary, money.amount, **links)
     unit.change(review, summary=summary, **links)
-    unit.file(review, ("like", twin.id))
 
 
 def reconsider_lookalikes(unit: UnitOfWork, twin: Receipt | Payout) -> None:
     """More is known of it now, which may tell it apart from what was parked for looking like it."""
-    for review in unit.filed(Review, ("like", twin.id)):
+    for review in unit.lookalike_reviews(twin):
         if review.status == "open":
             unit.enqueue(RERUN_JOB, "", review.id)
 
@@ -119,7 +116,7 @@ def may_be(unit: UnitOfWork, receipt: Receipt, money: Movement) -> bool:
         return False
     if differ(receipt.network, money.network) or receipt.direction != money.direction:
         return False
-    return not share_an_issuer([claimed.key for claimed in unit.keys_of[receipt.id]], money.keys)
+    return not share_an_issuer([claimed.key for claimed in unit.keys_of(receipt)], money.keys)
 
 
 def share_an_issuer(keys: Sequence[str], other_keys: Sequence[str]) -> bool:
@@ -134,7 +131,7 @@ def _codes_agree(code: str | None, receipt: Receipt) -> bool:
 
 def _ids_agree(unit: UnitOfWork, money: Movement, receipt: Receipt) -> bool:
     """The same holds for a provider's own id, which is the first key: a reference beside it may have been reused."""
-    own, held = money.keys[0], [claimed.key for claimed in unit.keys_of[receipt.id]]
+    own, held = money.keys[0], [claimed.key for claimed in unit.keys_of(receipt)]
     return own in held or not is_provider_wide(own) or not share_an_issuer([own], held)
 
 

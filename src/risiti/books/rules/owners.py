@@ -73,7 +73,7 @@ def owner_of(unit: UnitOfWork, received: ReceivedNotice, money: Movement, proven
     if named:
         whom = " and ".join(_describe(unit, each) for each in named)
         return Owner(disputed=True, unknown_because=f"its reference fits more than one owner: {whom}")
-    if customer_id := unit.payers.get(money.payer_key or ""):
+    if money.payer_key and (customer_id := unit.customer_remembered_for(money.payer_key)):
         return Owner(customer_id)
     if money.account_reference:
         return Owner(unknown_because=f'no customer or order has the reference "{money.account_reference}"')
@@ -126,14 +126,14 @@ def _named(unit: UnitOfWork, reference: str | None) -> list[Owner]:
     key = reference_key(reference or "")
     if not key:
         return []
-    named = [
-        Owner(pushed.customer_id, unit.find(Order, pushed.order_id), pushed=pushed)
-        for pushed in unit.filed(Payment, key)
-    ]
-    named += [Owner(order.customer_id, order) for order in unit.filed(Order, key)]
+    named = [Owner(order.customer_id, order) for order in unit.orders_with_reference(key)]
+    if pushed := unit.prompt_with_code(key):
+        named.insert(0, Owner(pushed.customer_id, unit.find(Order, pushed.order_id), pushed=pushed))
     # A customer and their own open order under one reference are one owner.
     owing = {owner.customer_id for owner in named if owner.order and owner.order.is_open}
-    return named + [Owner(customer.id) for customer in unit.filed(Customer, key) if customer.id not in owing]
+    if (customer := unit.customer_with_account(key)) and customer.id not in owing:
+        named.append(Owner(customer.id))
+    return named
 
 
 def _by_push_code(owner: Owner, money: Movement) -> Owner:

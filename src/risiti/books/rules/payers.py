@@ -1,9 +1,8 @@
 """What two reports say of who paid. A payer comes as a whole phone number, as its hash, or masked."""
 
+import hashlib
 import re
 from typing import Protocol
-
-from risiti.rails import safaricom
 
 _LAST_DIGITS = re.compile(r"\d{1,3}$")  # All that a mask is sure to show.
 
@@ -16,7 +15,8 @@ class HasPayer(Protocol):
 
 
 def key_of(phone: str | None) -> str | None:
-    return safaricom.payer_key(phone)
+    """Of a number in E.164. It is a hash of the digits, since some providers give only that."""
+    return "phone:" + hashlib.sha256(phone.removeprefix("+").encode()).hexdigest() if phone else None
 
 
 def agree(one: HasPayer, other: HasPayer) -> bool | None:

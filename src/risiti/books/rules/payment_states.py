@@ -1,14 +1,93 @@
-"""Every change of a payment's or an order's state. They only move right, so a stale notice undoes nothing.
+"""A payment's states. It only moves right, so a stale notice undoes nothing.
 
-payment   pending → processing → failed | cancelled | abandoned → held → completed
-order     pending ⇄ processing → cancelled | paid → reversed
+pending → processing → failed | cancelled | abandoned → held → completed
 """
 
-from typing import Literal
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
 
 from risiti.books.model import HeldBecause, Order, Payment
+from risiti.books.rules import order_states
 from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.errors import Conflict
+from risiti.common.money import Money
+from risiti.idempotency import Keyed
 from risiti.rails.notice import Failure
+
+POLL_JOB = "payment.poll"
+FIRST_POLL = timedelta(seconds=5)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    keyed: Keyed
+    connection_id: str
+    amount: Money
+    reference: str | None
+    provider_reference: str | None
+    needs_code: bool
+    customer_id: str | None
+    order_reference: str | None
+    replace: bool
+    phone: str | None
+    email: str | None
+    return_url: str | None
+    metadata: dict[str, Any]
+
+
+def start(unit: UnitOfWork, draft: Draft, code: str | None) -> Payment:
+    order = _order_ready_for(unit, draft, draft.order_reference) if draft.order_reference else None
+    payment = unit.add(
+        Payment,
+        "pay",
+        connection_id=draft.connection_id,
+        idempotency_key=draft.keyed.key,
+        request_hash=draft.keyed.request_hash,
+        reference=draft.reference,
+        provider_reference=draft.provider_reference,
+        code=code,
+        customer_id=order.customer_id if order else draft.customer_id,
+        order_id=order and order.id,
+        order_reference=draft.order_reference,
+        amount_minor=draft.amount.minor,
+        currency=draft.amount.currency,
+        phone=draft.phone,
+        email=draft.email,
+        return_url=draft.return_url,
+        metadata=draft.metadata,
+    )
+    unit.audit(payment, None, payment.status)
+    unit.enqueue(POLL_JOB, payment.connection_id, payment.id, unit.now + FIRST_POLL)
+    if order:
+        unit.set_status(order, "processing")
+    return payment
+
+
+def _order_ready_for(unit: UnitOfWork, draft: Draft, reference: str) -> Order:
+    order = order_states.by_reference(unit, reference)
+    if order is None:
+        return order_states.add(unit, reference, draft.amount, draft.customer_id, draft.metadata)
+    if not order.is_open:
+        raise Conflict(f"Order {reference} is {order.status}.", code="order-closed", order=order.id)
+    if draft.customer_id not in (None, order.customer_id):
+        raise Conflict(f"Order {reference} is not that customer's.", code="order-differs", order=order.id)
+    if draft.amount != order.owed:
+        raise Conflict(
+            "A payment is for all that its order still owes: "
+            f"amount_minor {order.owed.minor}, currency {order.currency}.",
+            code="order-differs",
+            order=order.id,
+        )
+    if earlier := order_states.open_payment(unit, order):
+        if not draft.replace:
+            raise Conflict(
+                f"Payment {earlier.id} is still open on order {reference}. Wait for it, or send `replace: true`.",
+                code="payment-in-progress",
+                payment=earlier.id,
+            )
+        end_payment(unit, earlier, "cancelled")
+    return order
 
 
 def end_payment(
@@ -48,21 +127,6 @@ def complete_payment(unit: UnitOfWork, payment: Payment) -> None:
     cleared = {"outcome_unknown": False, "failure": None, "held_because": None}
     unit.set_status(payment, "completed", "late" if late else None, late=late, completed_at=unit.now, **cleared)
     unit.emit("payment.completed", payment)
-
-
-def pay_order(unit: UnitOfWork, order: Order, minor: int) -> None:
-    unit.change(order, paid_minor=order.paid_minor + minor)
-    if order.owed.minor == 0:
-        unit.set_status(order, "paid", paid_at=unit.now)
-        unit.emit("order.paid", order)
-
-
-def unpay_order(unit: UnitOfWork, order: Order, minor: int, *, partly: bool = False) -> None:
-    """A partial refund leaves the order paid. The loss of a whole receipt does not."""
-    unit.change(order, paid_minor=order.paid_minor - minor)
-    if order.status == "paid" and (not partly or order.paid_minor == 0):
-        unit.set_status(order, "reversed")
-        unit.emit("order.reversed", order)
 
 
 def _free_order(unit: UnitOfWork, payment: Payment) -> None:

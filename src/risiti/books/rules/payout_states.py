@@ -4,24 +4,82 @@ Its amount is reserved from the start. However it ends, the reservation is relea
 that money is booked like any other that went out.
 """
 
-from dataclasses import asdict, replace
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal
 
-from risiti.books.model import Order, Payout, Receipt
-from risiti.books.received import Outcome, ReceivedNotice
-from risiti.books.rules import accounts, matching, payers, payment_states, reversals
+from risiti.books.model import Order, Payout, Receipt, ReviewKind
+from risiti.books.rules import accounts, matching, order_states, reversals
 from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.errors import Conflict
 from risiti.common.money import Money
-from risiti.rails.notice import REVERSED, Failure, Movement, Paid, Pending
-from risiti.rails.sending import NoRecord
+from risiti.idempotency import Keyed
+from risiti.rails.notice import REVERSED, Failure
 
-REFUSAL_SETTLES = timedelta(seconds=10)
+REFUSAL_STANDS_AFTER = timedelta(seconds=10)
 """How long a provider is given to show a payout that it made although it answered with a refusal."""
-_PAID_WITHIN = timedelta(minutes=10)
+Kind = Literal["payout", "refund"]
+
+SEND_JOB = "payout.send"
+_ALREADY_RETURNED = Failure("decline", "already_returned", "The money had already gone back another way.")
+CANCELLED = Failure("decline", "cancelled", "The payout was cancelled before it was sent.")
+REPEAT_REVIEWS: tuple[ReviewKind, ...] = ("payout_repeat", "payout_unchecked")
 NOT_PAID = Failure("decline", "not_paid", "A clerk found that the payout was not paid.")
 
 
-def reserve(unit: UnitOfWork, payout: Payout) -> None:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    kind: Kind
+    keyed: Keyed
+    connection_id: str
+    amount: Money
+    destination: dict[str, Any] | None = None
+    refund_of: str | None = None
+    reference: str | None
+    provider_reference: str
+    reason: str | None
+    metadata: dict[str, Any]
+
+
+def start(unit: UnitOfWork, draft: Draft) -> Payout:
+    if draft.refund_of:
+        original = unit.get(Receipt, draft.refund_of)
+        under_way = sum(each.amount_minor for each in unit.open_refunds_of(original.id))
+        left_minor = 0 if original.merged_into else original.amount_minor - original.reversed_minor - under_way
+        if draft.amount.minor > left_minor:
+            raise too_much(original, left_minor)
+    payout = unit.add(
+        Payout,
+        "pot",
+        kind=draft.kind,
+        connection_id=draft.connection_id,
+        idempotency_key=draft.keyed.key,
+        request_hash=draft.keyed.request_hash,
+        reference=draft.reference,
+        provider_reference=draft.provider_reference,
+        amount_minor=draft.amount.minor,
+        currency=draft.amount.currency,
+        destination=draft.destination,
+        refund_of=draft.refund_of,
+        reason=draft.reason,
+        metadata=draft.metadata,
+    )
+    unit.audit(payout, None, payout.status)
+    _reserve(unit, payout)
+    unit.enqueue(SEND_JOB, payout.connection_id, payout.id)
+    return payout
+
+
+def too_much(original: Receipt, left_minor: int) -> Conflict:
+    left = Money(max(left_minor, 0), original.currency)
+    return Conflict(
+        f"Only {left} of receipt {original.label} is left to refund, counting refunds under way.",
+        code="refund-exceeds-receipt",
+        refundable_minor=left.minor,
+    )
+
+
+def _reserve(unit: UnitOfWork, payout: Payout) -> None:
     original = unit.find(Receipt, payout.refund_of)
     if original:
         _lift_from_open_order(unit, original, payout.amount_minor)
@@ -41,7 +99,7 @@ def _lift_from_open_order(unit: UnitOfWork, original: Receipt, minor: int) -> No
     ):
         into = accounts.customer(original.customer_id) if original.customer_id else accounts.SUSPENSE
         unit.post(accounts.order(order.id), into, Money(part, original.currency), "to be refunded", original)
-        payment_states.unpay_order(unit, order, part)
+        order_states.unpay_order(unit, order, part)
 
 
 def _release(unit: UnitOfWork, payout: Payout) -> None:
@@ -49,7 +107,7 @@ def _release(unit: UnitOfWork, payout: Payout) -> None:
     for account, minor in list(unit.balances(payout).items()):
         if minor < 0:
             unit.post(accounts.RESERVED, account, Money(-minor, payout.currency), "released", original, payout.id)
-    unit.close_reviews(payout.id, payout.status, "payout_unknown", "payout_repeat", "payout_unchecked")
+    unit.close_reviews(payout.id, payout.status, "payout_unknown", *REPEAT_REVIEWS)
     matching.reconsider_lookalikes(unit, payout)
 
 
@@ -67,6 +125,84 @@ def fail(unit: UnitOfWork, payout: Payout, failure: Failure) -> None:
             unit.review_receipt(original, "unmatched", summary)
 
 
+def about_to_send(unit: UnitOfWork, payout: Payout, sends_seen: int) -> bool:
+    """True for one caller only. From this commit on the request may have left, whatever happens to us."""
+    if not payout.is_open or payout.sends != sends_seen:
+        return False
+    original = unit.find(Receipt, payout.refund_of)
+    if original and not payout.sends and payout.amount_minor > original.amount_minor - original.reversed_minor:
+        fail(unit, payout, _ALREADY_RETURNED)
+        return False
+    if payout.status == "pending":
+        unit.set_status(payout, "processing")
+        unit.close_reviews(payout.id, "no repeat", *REPEAT_REVIEWS)
+    unit.audit(payout, None, "about to send", f"send {payout.sends + 1}")
+    first = payout.first_sent_at or unit.now
+    unit.change(payout, sends=payout.sends + 1, outcome_unknown=True, first_sent_at=first, last_sent_at=unit.now)
+    return True
+
+
+def sent(unit: UnitOfWork, payout: Payout, provider_id: str | None) -> None:
+    # A notice that the request timed out in the provider's queue can overtake the reply, and leaves a failure behind.
+    unknown = payout.outcome_unknown and payout.failure is not None
+    unit.change(payout, provider_id=payout.provider_id or provider_id, outcome_unknown=unknown)
+
+
+def not_sent(unit: UnitOfWork, payout: Payout, failure: Failure) -> None:
+    """The first request surely did nothing, so the next one counts as the first."""
+    if payout.is_open and payout.sends == 1:
+        unit.audit(payout, None, "not sent", failure.code)
+        unit.change(payout, sends=0, outcome_unknown=False, first_sent_at=None, last_sent_at=None)
+
+
+def refuse(unit: UnitOfWork, payout: Payout, failure: Failure, after_sends: int) -> Payout:
+    """Fails the payout, unless more requests have left than the caller knows of."""
+    if payout.is_open and payout.sends == after_sends:
+        fail(unit, payout, failure)
+    return payout
+
+
+def note_refusal(unit: UnitOfWork, payout: Payout, failure: Failure) -> None:
+    """The first request was refused, in a way that a query must confirm. The reservation stands until then."""
+    # A webhook may have overtaken the reply and shown that the provider has the payout. Then its outcome is known.
+    if payout.is_open and payout.sends == 1 and payout.outcome_unknown:
+        unit.audit(payout, None, "refused", failure.code)
+        unit.change(payout, failure=failure.as_json(), last_sent_at=unit.now)
+
+
+def review_unknown(unit: UnitOfWork, payout: Payout) -> None:
+    if payout.is_open:
+        unit.change(payout, outcome_unknown=True)
+        summary = f"We cannot learn whether {payout.amount} was paid out. Look at the provider's statement."
+        if refusal := unconfirmed_refusal(payout):
+            summary += f" The request was refused ({refusal.detail or refusal.message}), so it probably was not."
+        unit.open_review("payout_unknown", payout.id, summary, payout.amount, payout_id=payout.id)
+
+
+def adopt(unit: UnitOfWork, payout: Payout, sent_after: datetime) -> None:
+    """The provider has had it since before a restore. So it counts as sent, and ends as that one does."""
+    if payout.is_open and not payout.sends:
+        unit.set_status(payout, "processing", "the provider had it from before the restore")
+        # With no `last_sent_at` to count from, no resend falls due.
+        unit.change(payout, sends=1, outcome_unknown=True, first_sent_at=sent_after)
+        unit.close_reviews(payout.id, "found at the provider", *REPEAT_REVIEWS)
+
+
+def doubt_after_restore(unit: UnitOfWork, payout: Payout) -> None:
+    """It may have been sent, resent, or cancelled and replaced. So it is asked about, and never sent again."""
+    if payout.status == "pending":
+        unit.set_status(payout, "processing")
+        unit.close_reviews(payout.id, "restored", *REPEAT_REVIEWS)
+    unit.audit(payout, None, "outcome unknown", "restored from a backup")
+    unit.change(
+        payout,
+        outcome_unknown=True,
+        sends=max(payout.sends, 2),  # A refusal by webhook could be the answer to a resend.
+        first_sent_at=payout.first_sent_at or payout.created_at,
+        last_sent_at=None,  # With no time to count from, no resend falls due.
+    )
+
+
 def unconfirmed_refusal(payout: Payout) -> Failure | None:
     """Any other failure on an open payout is of class `unknown`."""
     said = payout.failure
@@ -78,18 +214,18 @@ def unconfirmed_refusal(payout: Payout) -> Failure | None:
 def confirm_refusal(unit: UnitOfWork, payout: Payout) -> None:
     """The provider has no record of the payout. That ends it only if its send was refused a while ago."""
     refusal = unconfirmed_refusal(payout)
-    if refusal and payout.last_sent_at and unit.now >= payout.last_sent_at + REFUSAL_SETTLES:
+    if refusal and payout.last_sent_at and unit.now >= payout.last_sent_at + REFUSAL_STANDS_AFTER:
         fail(unit, payout, refusal)
 
 
 def complete(unit: UnitOfWork, payout: Payout, receipt: Receipt) -> None:
-    if receipt.direction != "out" or receipt.leg == "fee" or receipt.payout_id or _was_reversed(payout):
+    if receipt.direction != "out" or receipt.leg == "fee" or receipt.payout_id or was_reversed(payout):
         return
     if payout.receipt_id:
-        unit.review_receipt(receipt, "concern", f"Payout {payout.id} seems to have been paid twice.", once=True)
+        unit.review_receipt(receipt, "concern", f"Payout {payout.id} seems to have been paid twice.", "paid twice")
     elif receipt.amount != payout.amount:
         summary = f"Payout {payout.id} was for {payout.amount}, but {receipt.amount} left."
-        unit.review_receipt(receipt, "amount_differs", summary, once=True)
+        unit.review_receipt(receipt, "amount_differs", summary, "payout")
     else:
         unit.change(receipt, payout_id=payout.id)
         late, cleared = payout.status == "failed", {"outcome_unknown": False, "needs_otp": False, "failure": None}
@@ -113,116 +249,6 @@ def reverse(unit: UnitOfWork, receipt: Receipt) -> None:
         unit.emit("payout.reversed", payout)
 
 
-def apply_status(unit: UnitOfWork, received: ReceivedNotice, payout: Payout, news: Failure | Pending) -> Outcome:
-    if not payout.is_open:
-        return "noted"
-    # After a resend, a result may be the answer to that, which says nothing about the first send.
-    if isinstance(news, Failure) and (payout.sends < 2 or received.route != "webhook"):
-        fail(unit, payout, news)
-        return "applied"
-    last_try = news if isinstance(news, Failure) else news.last_try
-    if last_try and unconfirmed_refusal(payout):  # It stays on the payout, which keeps that from being resent.
-        if isinstance(news, NoRecord):
-            confirm_refusal(unit, payout)
-    elif last_try and payout.sends:  # After a restore, one that was never sent is asked about too.
-        unknown = payout.outcome_unknown or not last_try.halts
-        unit.change(payout, outcome_unknown=unknown, failure=replace(last_try, kind="unknown").as_json())
-    elif isinstance(news, Pending):
-        if news.needs_otp and not payout.needs_otp:
-            unit.emit("payout.needs_otp", payout)
-        unit.change(payout, outcome_unknown=False, failure=None, needs_otp=news.needs_otp)
-    return "noted"
-
-
-def interpret(unit: UnitOfWork, received: ReceivedNotice, payout: Payout | None) -> ReceivedNotice:
-    """Some notices mean money only in the light of their payout, or of what is booked."""
-    says = received.notice.says
-    if isinstance(says, Paid) and payout:
-        undone = _keys(unit, payout.refund_of)
-        says = Movement(leg="reversal" if undone else "out", amount=payout.amount, reverses=undone, **asdict(says))
-    elif isinstance(says, Failure) and says.returned and reversals.original_of(unit, says.returned):
-        says = says.returned
-    elif isinstance(says, Failure) and payout and _has_come_back(received, says, payout):
-        says = _return_of(payout, _keys(unit, payout.receipt_id))
-    else:
-        return received
-    return replace(received, notice=replace(received.notice, says=says))
-
-
-def _has_come_back(received: ReceivedNotice, failure: Failure, payout: Payout) -> bool:
-    """The provider says that what it paid has failed. A plain failure counts only if it was asked for just now."""
-    is_fresh = received.route in ("query", "listing") and received.topic is None
-    return payout.status == "completed" and not payout.refund_of and (is_fresh or failure.returned is not None)
-
-
-def known_return(payout: Payout | None, receipt: Receipt, money: Movement) -> Movement | None:
-    """A success that is heard after its reversal shows that the money did go out, and so that it came back."""
-    if payout and _was_reversed(payout) and receipt.leg == "out" and not receipt.reversed_minor:
-        return _return_of(payout, money.keys)
-    return None
-
-
-def _return_of(payout: Payout, undone: tuple[str, ...]) -> Movement:
-    own = (f"returned:{payout.id}",)
-    return Movement(leg="reversal", keys=own, amount=payout.amount, reverses=undone, reverses_leg="out")
-
-
-def _was_reversed(payout: Payout) -> bool:
+def was_reversed(payout: Payout) -> bool:
     """No success can follow a reversal, so unlike another failure it is never overturned."""
     return payout.status == "failed" and (payout.failure or {}).get("code") == REVERSED
-
-
-def _keys(unit: UnitOfWork, receipt_id: str | None) -> tuple[str, ...]:
-    if (receipt := unit.find(Receipt, receipt_id)) and receipt.merged_into:
-        receipt_id = receipt.merged_into
-    # A network's code first, as it is the most widely known.
-    keys = [claimed.key for claimed in unit.keys_of[receipt_id or ""] if claimed.leg != "fee"]
-    return tuple(sorted(keys, key=lambda key: not key.startswith("mpesa:")))
-
-
-def by_payout(unit: UnitOfWork, money: Movement, payout: Payout | None) -> list[Receipt]:
-    return matching.named_by_clerk(unit, payout.receipt_id, money) if payout and money.reverses_leg == "in" else []
-
-
-def refund_behind(unit: UnitOfWork, reversal: Receipt) -> Payout | None:
-    """A reversal that names no refund of ours is still the one in flight for that receipt and that amount."""
-    if reversal.payout_id or not reversal.reverses_id:
-        return None
-    waiting = [
-        each for each in unit.filed(Payout, reversal.reverses_id) if each.is_open and each.amount == reversal.amount
-    ]
-    sent = [each for each in waiting if each.first_sent_at and each.first_sent_at <= reversal.created_at]
-    return sent[0] if len(sent) == 1 else None
-
-
-def only_fit(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Payout | None:
-    """The one open payout that went to the phone on this statement row, for its sum, just before its time."""
-    match _payouts_like(unit, received, money):
-        case [payout] if payout.is_open and payout.last_sent_at and _phones_agree(payout, money):
-            return payout if matching.span(money, unit.now)[0] <= payout.last_sent_at + _PAID_WITHIN else None
-    return None
-
-
-def lookalike(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Payout | None:
-    return next(iter(_payouts_like(unit, received, money)), None)
-
-
-def _payouts_like(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> list[Payout]:
-    """A statement's row names no payout, but may be one whose result we never got, whatever a clerk then thought."""
-    if money.leg != "out" or received.notice.provider_reference:
-        return []
-    _, end = matching.span(money, unit.now)
-    return [
-        payout
-        for payout in unit.filed(Payout, money.amount)
-        if (payout.status == "processing" or (payout.failure or {}).get("code") == NOT_PAID.code)
-        and not matching.is_denied(unit, money, payout)
-        and payout.connection_id == received.connection_id
-        and payout.first_sent_at
-        and payout.first_sent_at - matching.SKEW <= end
-        and _phones_agree(payout, money) is not False
-    ]
-
-
-def _phones_agree(payout: Payout, money: Movement) -> bool | None:
-    return payers.phones_agree((payout.destination or {}).get("phone"), money.payer_phone)

@@ -1,6 +1,6 @@
 """Making a receipt, and what later notices of the same money add to it."""
 
-from risiti.books.model import Receipt, Review
+from risiti.books.model import Receipt
 from risiti.books.received import Outcome, ReceivedNotice
 from risiti.books.rules import accounts, allocation, matching, reversals
 from risiti.books.rules.owners import Owner
@@ -53,12 +53,12 @@ def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Receipt
     return receipt
 
 
-def apply_to_known(unit: UnitOfWork, known: list[Receipt], money: Movement, owner: Owner) -> tuple[Outcome, Receipt]:
+def add_news(unit: UnitOfWork, known: list[Receipt], money: Movement, owner: Owner) -> tuple[Outcome, Receipt]:
     """Never books again. Adds keys and detail, and gives the money to its owner if that is news."""
     for receipt in known:
         if receipt.amount != money.amount:
             summary = f"Receipt {receipt.label} is for {receipt.amount}, but another notice of it says {money.amount}."
-            unit.review_receipt(receipt, "amount_differs", summary, once=True)
+            unit.review_receipt(receipt, "amount_differs", summary, f"amount {money.amount.minor}")
             if len(known) == 1:
                 _claim_keys(unit, receipt, money)
             return "differs", receipt
@@ -66,14 +66,14 @@ def apply_to_known(unit: UnitOfWork, known: list[Receipt], money: Movement, owne
     receipt, *voids = sorted(known, key=lambda each: _least_to_undo(unit, each))
     if not all(_can_be_voided(unit, void) for void in voids):
         summary = f"Receipts {' and '.join(each.id for each in known)} are the same money, and are booked twice."
-        unit.review_receipt(receipt, "concern", summary, once=True)
+        unit.review_receipt(receipt, "concern", summary, "booked twice")
         return "duplicate", receipt
     revision, reference = unit.revision, receipt.account_reference
     for void in voids:
         _merge(unit, void, receipt)
         if void.assigned_by and (void.customer_id, void.order_id) != (receipt.customer_id, receipt.order_id):
             summary = f"A clerk gave {void.label} to another owner, but it is the same money as this receipt."
-            unit.review_receipt(receipt, "owner_differs", summary, once=True)
+            unit.review_receipt(receipt, "owner_differs", summary, "merged")
     _claim_keys(unit, receipt, money)
     _add_details(unit, receipt, money)
     if unit.revision > revision:
@@ -95,8 +95,8 @@ def merge_by_clerk(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
 
 def merge_copies(unit: UnitOfWork, copy: Receipt, first: Receipt) -> None:
     """For money that was booked twice. Either receipt may go, so the one that has had the most effect is kept."""
-    went_back = [each for receipt in (first, copy) for each in unit.filed(Receipt, ("reverses", receipt.id))]
-    questions = (review for each in went_back for review in unit.filed(Review, each.id))
+    went_back = [each for receipt in (first, copy) for each in unit.reversals_of(receipt)]
+    questions = (review for each in went_back for review in unit.reviews_about(each.id))
     if any((review.kind, review.status) == ("booked_twice", "open") for review in questions):
         raise Conflict(f"Money that went back for {copy.label} was booked twice too. Resolve that review first.")
     kept, void = sorted((first, copy), key=lambda each: _least_to_undo(unit, each))
@@ -111,9 +111,8 @@ def _least_to_undo(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, str]
 def take_code_from(unit: UnitOfWork, receipt: Receipt) -> None:
     """Undoes a wrong join. The receipt waits for its own code again."""
     unit.audit(receipt, None, "code disproved", receipt.network_code)
-    unit.release_key(unit.keys[receipt.leg, f"{receipt.network}:{receipt.network_code}"])
+    unit.release_key(receipt.leg, f"{receipt.network}:{receipt.network_code}")
     unit.change(receipt, network_code=None, number=None)
-    unit.file(receipt, (receipt.amount, True))
 
 
 def add_fee_row(unit: UnitOfWork, receipt: Receipt, fee: Movement) -> Outcome:
@@ -124,8 +123,8 @@ def add_fee_row(unit: UnitOfWork, receipt: Receipt, fee: Movement) -> Outcome:
 
 def _claim_keys(unit: UnitOfWork, receipt: Receipt, money: Movement) -> None:
     for key in money.keys:
-        if (money.key_leg, key) not in unit.keys:
-            unit.claim(receipt, money.key_leg, key)
+        if not unit.receipt_under(money.key_leg, key):
+            unit.claim_key(receipt, money.key_leg, key)
             unit.close_reviews(key, "booked", "concern")  # Such as a dispute, now lost.
             unit.close_reviews(
                 matching.parked_subject(money.key_leg, key), "confirmed"
@@ -160,14 +159,14 @@ def _learn_fee(unit: UnitOfWork, receipt: Receipt, fee_minor: int) -> None:
     lower, higher = (Money(minor, receipt.currency) for minor in sorted((receipt.fee_minor, fee_minor)))
     if lower.minor and lower != higher:
         summary = f"Notices give the fee on receipt {receipt.label} as {lower} and as {higher}. The higher is booked."
-        unit.review_receipt(receipt, "amount_differs", summary, once=True)
+        unit.review_receipt(receipt, "amount_differs", summary, f"fee {lower.minor} {higher.minor}")
     more = Money(higher.minor - receipt.fee_minor, receipt.currency)
     unit.post(accounts.FEES, accounts.provider(receipt.connection_id), more, "fee", receipt)
     unit.change(receipt, fee_minor=higher.minor)
 
 
 def _paid_an_order(unit: UnitOfWork, receipt: Receipt) -> bool:
-    return accounts.order(receipt.order_id or "") in unit.holdings(receipt)
+    return any(account.order_id for account in unit.holdings(receipt))
 
 
 def void_entry(unit: UnitOfWork, receipt: Receipt, why: str) -> None:
@@ -175,8 +174,8 @@ def void_entry(unit: UnitOfWork, receipt: Receipt, why: str) -> None:
     if receipt.reversed_minor or not _can_be_voided(unit, receipt):
         raise Conflict(f"Money has gone back against receipt {receipt.label}, so it cannot be voided.")
     _undo_entries(unit, receipt, "voided")
-    for claimed in list(unit.keys_of[receipt.id]):
-        unit.release_key(claimed)
+    for claimed in unit.keys_of(receipt):
+        unit.release_key(claimed.leg, claimed.key)
     unit.audit(receipt, None, "note", why)
     _void(unit, receipt, receipt)
 
@@ -209,9 +208,8 @@ def _merge(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
     reversals.untie(unit, void)
     _add_details(unit, kept, void)
     if void.reversed_minor:
-        for reversal in unit.filed(Receipt, ("reverses", void.id)):
+        for reversal in unit.reversals_of(void):
             unit.change(reversal, reverses_id=kept.id)
-            unit.file(reversal, ("reverses", kept.id))
         unit.change(kept, reversed_minor=kept.reversed_minor + void.reversed_minor)
         unit.change(void, reversed_minor=0)
         unit.emit("receipt.reversed", kept)
@@ -223,7 +221,7 @@ def _void(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
     unit.audit(void, None, "voided", None if kept is void else f"the same money as {kept.id}")
     unit.move_keys(void, kept)
     unit.close_reviews(void.id, "voided")
-    for review in unit.filed(Review, ("like", void.id)):
+    for review in unit.lookalike_reviews(void):
         if (review.kind, review.status, review.receipt_id) == ("booked_twice", "open", kept.id):
             unit.resolve(review, "voided")
         elif (review.kind, review.status) == ("booked_twice", "open"):  # A third copy is now a copy of the kept one.

@@ -6,9 +6,10 @@ A reversal has a receipt of its own, which moves money from `returns` to the pro
 """
 
 from risiti.books.model import Order, Payment, Receipt
-from risiti.books.rules import accounts, allocation, matching, payment_states
+from risiti.books.rules import accounts, allocation, matching, order_states
+from risiti.books.rules.accounts import Account, Kind
 from risiti.books.rules.owners import Owner
-from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.rules.unit_of_work import ONCE, UnitOfWork
 from risiti.common.money import Money
 from risiti.rails.notice import Movement
 
@@ -23,8 +24,10 @@ def by_original(unit: UnitOfWork, money: Movement) -> list[Receipt]:
     original, twin = original_of(unit, money), lookalike(unit, money)
     if twin is None:
         return []
-    # On M-Pesa a reversal is always of the whole.
-    is_proven = original.reversed_minor + money.amount.minor > original.amount_minor if original else money.network
+    if original:
+        is_proven = original.reversed_minor + money.amount.minor > original.amount_minor
+    else:
+        is_proven = money.network is not None and unit.networks[money.network].reverses_only_whole
     return [twin] if is_proven else []
 
 
@@ -32,8 +35,8 @@ def lookalike(unit: UnitOfWork, money: Movement) -> Receipt | None:
     if money.stands_alone:
         return None
     original = original_of(unit, money)
-    names = [*money.reverses, *([original.id] if original else [])]
-    others = (each for name in names for each in unit.filed(Receipt, ("reverses", name)))
+    others = [each for key in money.reverses for each in unit.reversals_naming(key)]
+    others += unit.reversals_of(original) if original else []
     return next((each for each in others if matching.may_be(unit, each, money)), None)
 
 
@@ -44,10 +47,10 @@ def link(unit: UnitOfWork, receipt: Receipt, money: Movement) -> None:
             _tie(unit, receipt, original)
         elif receipt.reverses_id is None and receipt.direction == "out":
             summary = f"{receipt.amount} was taken back ({receipt.label}) for a payment that is not in the books."
-            unit.review_receipt(receipt, "stray_reversal", summary, once=True)
+            unit.review_receipt(receipt, "stray_reversal", summary, ONCE)
     elif receipt.leg != "fee":
         for key in money.keys:
-            for early in unit.filed(Receipt, ("reverses", key)):
+            for early in unit.reversals_naming(key):
                 if early.direction != receipt.direction and early.currency == receipt.currency:
                     _tie(unit, early, receipt)
 
@@ -56,7 +59,6 @@ def _tie(unit: UnitOfWork, reversal: Receipt, original: Receipt) -> None:
     if reversal.reverses_id or reversal.merged_into:
         return
     unit.change(reversal, reverses_id=original.id)
-    unit.file(reversal, ("reverses", original.id))
     unit.change(original, reversed_minor=original.reversed_minor + reversal.amount_minor - reversal.reversed_minor)
     unit.emit("receipt.reversed", original)
     unit.close_reviews(reversal.id, "matched", "stray_reversal")
@@ -82,10 +84,10 @@ def untie(unit: UnitOfWork, void: Receipt) -> None:
         _lessen(unit, original, void.amount_minor)
 
 
-def sources(unit: UnitOfWork, original: Receipt, minor: int) -> list[tuple[str, int]]:
+def sources(unit: UnitOfWork, original: Receipt, minor: int) -> list[tuple[Account, int]]:
     """Where to take from: what nobody owns, then credit, and what paid for something last."""
     holdings, found = unit.holdings(original), []
-    for account in sorted(holdings, key=lambda each: (each not in accounts.UNOWNED, not each.startswith("customer:"))):
+    for account in sorted(holdings, key=lambda each: (each not in accounts.UNOWNED, each.kind is not Kind.CUSTOMER)):
         if part := min(minor, holdings[account]):
             found.append((account, part))
             minor -= part
@@ -99,8 +101,8 @@ def take_back(unit: UnitOfWork, original: Receipt) -> None:
     is_whole = original.reversed_minor >= original.worth_minor
     for account, minor in sources(unit, original, _due_minor(unit, original)):
         unit.post(account, accounts.RETURNS, Money(minor, original.currency), "reversed", original)
-        if order := unit.find(Order, account.removeprefix(accounts.order(""))):
-            payment_states.unpay_order(unit, order, minor, partly=not is_whole)
+        if order := unit.find(Order, account.order_id):
+            order_states.unpay_order(unit, order, minor, partly=not is_whole)
     balances = unit.balances(original)
     if balances[accounts.RETURNS] >= original.worth_minor:  # What is left is the fee that the payer had added.
         unit.post(
@@ -112,7 +114,7 @@ def take_back(unit: UnitOfWork, original: Receipt) -> None:
     if original.reversed_minor > original.amount_minor:
         gone = Money(original.reversed_minor, original.currency)
         summary = f"{gone} has been taken back for receipt {original.label}, which was for {original.amount}."
-        unit.review_receipt(original, "stray_reversal", summary, once=True)
+        unit.review_receipt(original, "stray_reversal", summary, f"more {gone.minor}")
     else:
         unit.close_reviews(original.id, "merged", "stray_reversal")
 
@@ -125,7 +127,7 @@ def _give_back(unit: UnitOfWork, original: Receipt) -> None:
         return
     order, payment = unit.find(Order, original.order_id), unit.find(Payment, original.payment_id)
 
-    def refill(account: str, room_minor: int) -> int:
+    def refill(account: Account, room_minor: int) -> int:
         part = max(min(minor, room_minor), 0)
         unit.post(accounts.RETURNS, account, Money(part, original.currency), "reversal undone", original)
         return part

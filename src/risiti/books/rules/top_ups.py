@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from risiti.books.model import Order, Payment, Receipt, Review
+from risiti.books.model import Order, Payment, Receipt
 from risiti.books.rules import accounts, allocation
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
@@ -40,8 +40,8 @@ def book(unit: UnitOfWork, receipt: Receipt, total: Movement) -> None:
     )
     unit.post(accounts.FEES, source, Money(more_fee, currency), "fee", receipt)
     unit.post(source, accounts.FEES, Money(more_surcharge, currency), "fee paid by payer", receipt)
-    for review in unit.filed(Review, receipt.id):
-        if review.status == "open" and review.kind == "amount_differs" and review.summary.endswith(f"{total.amount}."):
+    for review in unit.reviews_about(receipt.id):
+        if review.status == "open" and review.kind == "amount_differs" and review.key == f"amount {total.amount.minor}":
             unit.resolve(review, "topped up")  # A statement had given this total already.
     owner = Owner(receipt.customer_id, unit.find(Order, receipt.order_id), unit.find(Payment, receipt.payment_id))
     allocation.add_to(unit, receipt, owner, source, more - more_surcharge)

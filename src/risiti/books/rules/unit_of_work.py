@@ -1,14 +1,12 @@
-"""A folio is the locked rows that one transaction works on, and all that it means to write. It does no I/O."""
+"""One tenant's part of a transaction: the rows that it has loaded, and all that it will write. It does no I/O."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
 
 from risiti.books.model import (
-    ConnectionTerms,
     Customer,
     Entry,
     Order,
@@ -21,17 +19,20 @@ from risiti.books.model import (
     StoredNotice,
     Versioned,
 )
-from risiti.books.rules import accounts, payers
+from risiti.books.rules.accounts import Account
+from risiti.books.rules.changes import Changes
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.loaded_rows import LoadedRows, labels_of
 from risiti.books.views import OrderView, PaymentView, PayoutView, ReceiptView, ReviewView
-from risiti.common.errors import NotFound
 from risiti.common.fields import View
-from risiti.common.ids import new_id
 from risiti.common.money import Money
-from risiti.infra.audit import Actor, Change, change
+from risiti.infra.audit import Actor, Change
 from risiti.outbox import Event, NewJob
+from risiti.rails.networks import Network
 
 R = TypeVar("R", bound=Versioned)
 
+ROW_KINDS = (Customer, Order, Payment, Receipt, Payout, Review)
 _VIEWS: dict[type, type[View]] = {
     Order: OrderView,
     Payment: PaymentView,
@@ -43,124 +44,49 @@ _VIEWS: dict[type, type[View]] = {
 
 @dataclass(slots=True)
 class Writes:
-    new: dict[str, Versioned] = field(default_factory=dict)
-    versions_read: dict[str, int] = field(default_factory=dict)
-    """Of the stored rows that changed."""
+    rows: Changes = field(default_factory=lambda: Changes(*ROW_KINDS))
     new_keys: list[ReceiptKey] = field(default_factory=list)
-    dropped_keys: list[ReceiptKey] = field(default_factory=list)
+    released_keys: list[ReceiptKey] = field(default_factory=list)
     moved_keys: list[ReceiptKey] = field(default_factory=list)
-    payers: dict[str, str] = field(default_factory=dict)
+    remembered_payers: dict[str, str] = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
     notices: list[StoredNotice] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    audit: list[Change] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     jobs: list[NewJob] = field(default_factory=list)
 
 
-class UnitOfWork:
-    def __init__(self, actor: Actor, now: datetime) -> None:
+class UnitOfWork(LoadedRows):
+    def __init__(
+        self, actor: Actor, plan: LoadPlan, now: datetime, new_id: Callable[[str], str], networks: Mapping[str, Network]
+    ) -> None:
+        """The time, the ids and the networks come from outside, so the same input always gives the same writes."""
+        super().__init__(plan)
         self.actor = actor
         self.tenant_id = actor.tenant_id
         self.now = now
-        self.rows: dict[str, Versioned] = {}
-        self.terms: dict[str, ConnectionTerms] = {}
-        self.payers: dict[str, str] = {}
-        self.keys: dict[tuple[str, str], ReceiptKey] = {}
-        self.keys_of: defaultdict[str, list[ReceiptKey]] = defaultdict(list)
+        self.new_id = new_id
+        self.networks = networks
         self.writes = Writes()
         self.revision = 0
-        """Rises whenever a row is added or changed."""
-        self._balances: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
-        self._filed: defaultdict[tuple[type, object], list[Any]] = defaultdict(list)
-        self._announced: list[tuple[str, Versioned]] = []
+        """Rises whenever a row or a key is added or changed."""
+        self._emitted: list[tuple[str, Versioned]] = []
 
-    # Finding
-
-    def track(self, row: Versioned) -> None:
-        self.rows[row.id] = row
-        for label in _labels(row):
-            self.file(row, label)
-
-    def file(self, row: Versioned, label: object) -> None:
-        if label is not None and row not in self._filed[type(row), label][-1:]:
-            self._filed[type(row), label].append(row)
-
-    def filed(self, kind: type[R], label: object) -> list[R]:
-        """Rows under a label from `_labels`."""
-        return self._filed.get((kind, label), [])
-
-    def find(self, kind: type[R], id: str | None) -> R | None:
-        row = self.rows.get(id or "")
-        return row if isinstance(row, kind) else None
-
-    def get(self, kind: type[R], id: str) -> R:
-        if (row := self.find(kind, id)) is None:
-            raise NotFound(kind.__name__.lower(), id)
-        return row
-
-    def receipt_under(self, leg: str, key: str) -> Receipt | None:
-        claimed = self.keys.get((leg, key))
-        return self.get(Receipt, claimed.receipt_id) if claimed else None
-
-    def holdings(self, receipt: Receipt) -> dict[str, int]:
-        """Where the receipt's money rests now."""
-        held = self.balances(receipt).items()
-        return {account: minor for account, minor in held if minor and accounts.holds_money(account)}
-
-    def balances(self, row: Receipt | Payout) -> defaultdict[str, int]:
-        """Credits less debits, by account, over the entries of one receipt or one payout."""
-        return self._balances[row.id]
-
-    def count(self, row_id: str, debit: str, credit: str, amount_minor: int) -> None:
-        self._balances[row_id][debit] -= amount_minor
-        self._balances[row_id][credit] += amount_minor
-
-    # Changing
-
-    @contextmanager
-    def step_by(self, actor: Actor) -> Iterator[None]:
-        """One step. Its events show each row as the step left it."""
-        self.actor = actor
-        yield
-        for type_, row in self._announced:
-            data = _VIEWS[type(row)].model_validate(row).model_dump(by_alias=True)
-            event = Event(self.tenant_id, type_, row.id, data, self.now)
-            if fact := self._fact(type_, row):
-                event.name_after(fact)
-            self.writes.events.append(event)
-        self._announced.clear()
-
-    def _fact(self, type_: str, row: Versioned) -> tuple[str, ...]:
-        """Names what happens once, by what the merchant or the provider would give again after a restore."""
-        match row:
-            case Order():
-                return (row.reference,)
-            case Payment():
-                return (row.idempotency_key,)
-            case Payout() if type_ != "payout.needs_otp":
-                return row.kind, row.idempotency_key
-            case Receipt() if type_ == "receipt.recorded" and self.keys_of[row.id]:
-                return self.keys_of[row.id][0].leg, self.keys_of[row.id][0].key
-            case Receipt() if type_ == "receipt.reversed":
-                return str(row.connection_id), row.direction, row.label, str(row.reversed_minor)
-        return ()
+    # Rows
 
     def add(self, kind: type[R], prefix: str, /, **fields: Any) -> R:
-        row = kind(tenant_id=self.tenant_id, id=new_id(prefix), created_at=self.now, **fields)
-        self.writes.new[row.id] = row
+        row = kind(tenant_id=self.tenant_id, id=self.new_id(prefix), created_at=self.now, **fields)
+        self.writes.rows.add(row)
         self.track(row)
+        self.note_asked_for([row.id])
         self.revision += 1
         return row
 
     def change(self, row: Versioned, **fields: Any) -> None:
-        if all(getattr(row, name) == value for name, value in fields.items()):
-            return
-        if row.id not in self.writes.new:
-            self.writes.versions_read.setdefault(row.id, row.version)
-        for name, value in fields.items():
-            setattr(row, name, value)
-        row.version += 1
-        self.revision += 1
+        labels = labels_of(row)
+        if self.writes.rows.change(row, **fields):
+            self._reindex(row, labels)
+            self.revision += 1
 
     def set_status(
         self, row: Order | Payment | Payout | Review, status: str, note: str | None = None, **fields: Any
@@ -169,51 +95,89 @@ class UnitOfWork:
         self.change(row, status=status, **fields)
 
     def audit(self, row: Versioned, before: str | None, after: str, note: str | None = None) -> None:
-        self.writes.changes.append(change(self.actor, self.now, row.id, before, after, note))
+        actor = self.actor
+        by = actor.name, actor.address, actor.notice_id
+        self.writes.audit.append(Change(self.tenant_id, self.new_id("aud"), row.id, before, after, note, *by, self.now))
 
-    def emit(self, type_: str, row: Versioned) -> None:
-        self._announced.append((type_, row))
+    # The ledger
 
     def post(
         self,
-        debit: str,
-        credit: str,
+        debit: Account,
+        credit: Account,
         amount: Money,
         memo: str,
         receipt: Receipt | None,
         cause_id: str | None = None,
     ) -> None:
+        """`receipt` is whose money moves, and `cause_id` the payout, subscription or customer that moves it."""
+        if not (isinstance(debit, Account) and isinstance(credit, Account)):
+            raise TypeError("an entry moves money between two of the accounts in `accounts.py`")
         if amount.minor == 0 or debit == credit:
             return
-        receipt_id = receipt.id if receipt else None
+        receipt_id, line = receipt.id if receipt else None, (str(debit), str(credit), amount.minor, amount.currency)
         self.writes.entries.append(
-            Entry(
-                self.tenant_id, new_id("ent"), debit, credit, amount.minor, amount.currency, memo, receipt_id,
-                cause_id, self.now,
-            )
-        )  # fmt: skip
+            Entry(self.tenant_id, self.new_id("ent"), *line, memo, receipt_id, cause_id, self.now)
+        )
         for row_id in filter(None, (receipt_id, cause_id)):
-            self.count(row_id, debit, credit, amount.minor)
+            self.track_entry(row_id, debit, credit, amount.minor)
 
-    def claim(self, receipt: Receipt, leg: str, key: str) -> None:
-        claimed = self.keys[leg, key] = ReceiptKey(self.tenant_id, leg, key, receipt.id)
-        self.keys_of[receipt.id].append(claimed)
+    # Keys
+
+    def claim_key(self, receipt: Receipt, leg: str, key: str) -> None:
+        is_code = key.partition(":")[0] in self.networks
+        self.track_key(claimed := ReceiptKey(self.tenant_id, leg, key, receipt.id, is_code))
         self.writes.new_keys.append(claimed)
         self.revision += 1
 
-    def release_key(self, claimed: ReceiptKey) -> None:
-        del self.keys[claimed.leg, claimed.key]
-        self.keys_of[claimed.receipt_id].remove(claimed)
+    def release_key(self, leg: str, key: str) -> None:
+        claimed = self._keys.pop((leg, key))
+        self._keys_of[claimed.receipt_id].remove(claimed)
         if claimed in self.writes.new_keys:
             self.writes.new_keys.remove(claimed)
         else:
-            self.writes.dropped_keys.append(claimed)
+            self.writes.released_keys.append(claimed)
 
     def move_keys(self, void: Receipt, kept: Receipt) -> None:
-        for claimed in self.keys_of.pop(void.id, []):
+        for claimed in self._keys_of.pop(void.id, []):
             claimed.receipt_id = kept.id
-            self.keys_of[kept.id].append(claimed)
+            self._keys_of[kept.id].append(claimed)
             self.writes.moved_keys.append(claimed)
+
+    # Events and jobs
+
+    def emit(self, type_: str, row: Versioned) -> None:
+        self._emitted.append((type_, row))
+
+    def emit_data(self, type_: str, subject_id: str, data: dict[str, Any]) -> Event:
+        self.writes.events.append(event := Event(self.tenant_id, type_, subject_id, data, self.now, self.new_id("evt")))
+        return event
+
+    @contextmanager
+    def step_by(self, actor: Actor) -> Iterator[None]:
+        """One step, such as one notice of a batch. Its events show each row as the whole step left it."""
+        self.actor = actor
+        yield
+        for type_, row in self._emitted:
+            event = self.emit_data(type_, row.id, _VIEWS[type(row)].model_validate(row).model_dump(by_alias=True))
+            if fact := self._fact(type_, row):
+                event.name_after(fact)
+        self._emitted.clear()
+
+    def _fact(self, type_: str, row: Versioned) -> tuple[str, ...]:
+        """Names an event that happens once, by what the merchant or the provider would give again after a restore."""
+        match row:
+            case Order():
+                return (row.reference,)
+            case Payment():
+                return (row.idempotency_key,)
+            case Payout() if type_ != "payout.needs_otp":
+                return row.kind, row.idempotency_key
+            case Receipt() if type_ == "receipt.recorded" and (keys := self.keys_of(row)):
+                return keys[0].leg, keys[0].key
+            case Receipt() if type_ == "receipt.reversed":
+                return str(row.connection_id), row.direction, row.label, str(row.reversed_minor)
+        return ()
 
     def enqueue(
         self, kind: str, lane: str, subject_id: str | None, run_at: datetime | None = None, **payload: Any
@@ -221,6 +185,7 @@ class UnitOfWork:
         self.writes.jobs.append(
             NewJob(
                 tenant_id=self.tenant_id,
+                id=self.new_id("job"),
                 kind=kind,
                 lane=lane,
                 subject_id=subject_id,
@@ -238,19 +203,24 @@ class UnitOfWork:
         subject: str,
         summary: str,
         amount: Money | None,
-        *,
-        once: bool = False,
+        key: str | None = None,
+        /,
         **links: Any,
     ) -> Review:
-        """Opens a review, unless it is open. With `once`, a question that was answered is not put again."""
-        for review in self.filed(Review, subject):
-            if review.kind == kind and (review.status == "open" or (once and review.summary == summary)):
+        """Opens a review, unless one of this kind is open about the subject.
+
+        `key` names the question, and a question that was answered is not put again. It holds the facts that would make
+        it a new question, and no wording. Without a key, the question may come back.
+        """
+        for review in self.reviews_about(subject):
+            if review.kind == kind and (review.status == "open" or (key is not None and review.key == key)):
                 return review
         review = self.add(
             Review,
             "rev",
             kind=kind,
             subject=subject,
+            key=key or "",
             summary=summary,
             amount_minor=amount and amount.minor,
             currency=amount and amount.currency,
@@ -260,49 +230,20 @@ class UnitOfWork:
         self.emit("review.opened", review)
         return review
 
-    def review_receipt(self, receipt: Receipt, kind: ReviewKind, summary: str, *, once: bool = False) -> None:
-        links = {
-            "receipt_id": receipt.id,
-            "payment_id": receipt.payment_id,
-            "customer_id": receipt.customer_id,
-        }
-        self.open_review(kind, receipt.id, summary, receipt.amount, once=once, **links)
+    def review_receipt(self, receipt: Receipt, kind: ReviewKind, summary: str, key: str | None = None) -> None:
+        links = {"receipt_id": receipt.id, "payment_id": receipt.payment_id, "customer_id": receipt.customer_id}
+        self.open_review(kind, receipt.id, summary, receipt.amount, key, **links)
 
     def resolve(self, review: Review, resolution: str, note: str | None = None) -> None:
-        self.set_status(
-            review,
-            "resolved",
-            note or resolution,
-            resolution=resolution,
-            resolved_by=self.actor.name,
-            resolved_at=self.now,
-        )
+        answer = {"resolution": resolution, "resolved_by": self.actor.name, "resolved_at": self.now}
+        self.set_status(review, "resolved", note or resolution, **answer)
 
     def close_reviews(self, subject: str, resolution: str, *kinds: ReviewKind) -> None:
-        """Closes the subject's open reviews, of these kinds if any are given."""
-        for review in self.filed(Review, subject):
+        """Resolves the subject's open reviews, of these kinds if any are given."""
+        for review in self.reviews_about(subject):
             if review.status == "open" and (not kinds or review.kind in kinds):
                 self.resolve(review, resolution)
 
 
-def _labels(row: Versioned) -> tuple[object, ...]:
-    match row:
-        case Customer():
-            return (row.account_key,)
-        case Order():
-            return (row.reference_key,)
-        case Payment():
-            prompted = ("payer", payers.key_of(row.phone)) if row.code else None
-            return row.code, ("order", row.order_id), (row.connection_id, row.provider_reference), prompted
-        case Receipt():
-            undoes = [("reverses", each) for each in (row.reverses_id, row.reverses_key) if each]
-            likeness = (row.amount, row.lacks_code) if row.network else ("number", row.number)
-            return row.payment_id, likeness, *undoes
-        case Payout():
-            ours, theirs = (row.connection_id, row.provider_reference), (row.connection_id, row.provider_id)
-            return ours, theirs, row.refund_of or row.amount
-        case Review():
-            is_about_twins = row.kind == "lookalike" or row.lookalike_id
-            twins = (row.receipt_id, row.payout_id, row.lookalike_id) if is_about_twins else ()
-            return row.subject, *(("like", id) for id in twins if id)
-    return ()
+ONCE = ""
+"""The key of a question that is put only once for its kind and subject."""

@@ -1,67 +1,53 @@
-"""Locks and loads a folio. Every writer takes its locks here, in this one order, so writers cannot deadlock.
+"""Locks and loads a unit of work. Every writer takes its locks here, in this one order, so writers cannot deadlock:
 
-Rows are locked `FOR NO KEY UPDATE`, as `FOR UPDATE` deadlocks against foreign-key checks. Sums are read in a
-later statement than the lock that guards them, as the locking statement can see a stale sum.
+names that may have no row yet, receipts, orders, payments, payouts, customers.
+
+Rows are locked `FOR NO KEY UPDATE`, since `FOR UPDATE` deadlocks against foreign-key checks. Sums are read in a later
+statement than the lock that guards them, since the locking statement can see a stale sum.
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any, TypeVar
 
 from risiti.books.model import ConnectionTerms, Customer, Order, Payment, Payout, Receipt, ReceiptKey, Review, Versioned
+from risiti.books.rules.accounts import Account
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.store.save import table_of
 from risiti.infra.db import Overtaken, Sql, columns, lock_id
 from risiti.rails.registry import RAILS
 
 R = TypeVar("R", bound=Versioned)
 
 
-@dataclass(slots=True)
-class LoadPlan:
-    """Where to start. Whatever these lead to is loaded too."""
-
-    locks: set[str] = field(default_factory=set)
-    """Names for things that may have no row yet. Reviews that have one as their subject are loaded."""
-    keys: set[str] = field(default_factory=set)
-    numbers: set[str] = field(default_factory=set)
-    """Receipts that bear one are wanted, whichever connection booked them."""
-    references: set[str] = field(default_factory=set)
-    """As `reference_key` gives them."""
-    provider_references: set[str] = field(default_factory=set)
-    payer_keys: set[str] = field(default_factory=set)
-    """Their remembered customers are wanted, and the prompts to their phones that may yet be paid."""
-    spans: dict[tuple[int, bool], tuple[datetime, datetime]] = field(default_factory=dict)
-    """When to look for lookalikes, by amount and by whether the notice lacks its network's code."""
-    sent_amounts: set[int] = field(default_factory=set)
-    """Payouts in flight of these amounts are wanted."""
-    ids: set[str] = field(default_factory=set)
-    whole_orders: set[str] = field(default_factory=set)
-    """Orders whose receipts are wanted too."""
-    bare: bool = False
-    """Only the payments in `ids`, for a change that touches nothing around them."""
-
-    def around(self, amount_minor: int, lacks_code: bool, start: datetime, end: datetime) -> None:
-        earliest, latest = self.spans.get((amount_minor, lacks_code), (start, end))
-        self.spans[amount_minor, lacks_code] = min(start, earliest), max(end, latest)
-
-
-async def load(tx: Sql, unit: UnitOfWork, load_plan: LoadPlan) -> None:
-    loader = _Loader(tx, unit)
-    if load_plan.bare:
-        await loader.lock_payments(load_plan.ids, [])
+async def load(tx: Sql, unit: UnitOfWork) -> None:
+    loader, plan = _Loader(tx, unit), unit.plan
+    if plan.payments_alone:
+        await loader.lock_payments(plan.ids, [])
         return
-    await loader.lock_absent_rows(load_plan)
-    named = await loader.name_rows(load_plan)
-    receipts = await loader.lock_receipts(load_plan, named)
+    await loader.lock_absent_rows(plan)
+    named = await loader.name_rows(plan)
+    unit.note_asked_for(named)
+    receipts = await loader.lock_receipts(plan, named)
     payment_ids = _with("pay_", named) | _some(receipt.payment_id for receipt in receipts)
-    orders = await loader.lock_orders(load_plan, receipts, payment_ids)
+    orders = await loader.lock_orders(plan, receipts, payment_ids)
     payments = await loader.lock_payments(payment_ids, orders)
     payouts = await loader.lock_payouts(_with("pot_", named), receipts)
-    await loader.read_customers(load_plan, [*receipts, *orders, *payments])
+    await loader.lock_customers(plan)
+    await loader.read_customers(plan, [*receipts, *orders, *payments])
     await loader.read_receipt_details(receipts)
-    await loader.read_reviews(load_plan, [*receipts, *payouts])
+    await loader.read_reviews(plan, [*receipts, *payouts])
     await loader.read_terms()
+
+
+async def lock_credit(tx: Sql, tenant_id: str, customer_id: str) -> tuple[Customer, dict[str, int]]:
+    """A customer and their credit by currency. Nobody else can spend it until the transaction ends."""
+    (row,) = await tx.fetch(
+        f"SELECT {columns(Customer)} FROM customers WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE",
+        *(tenant_id, customer_id),
+    )
+    balances = await tx.fetch("SELECT * FROM credit_of($1, $2)", tenant_id, customer_id)
+    return Customer(**row), {each["currency"]: each["balance_minor"] for each in balances}
 
 
 def _some(ids: Iterable[str | None]) -> set[str]:
@@ -82,21 +68,22 @@ class _Loader:
             return []
         rows = await self._tx.fetch(
             f"""SELECT taken.* FROM (SELECT DISTINCT id FROM ({ids_query}) AS named(id) ORDER BY id) AS sorted,
-                LATERAL (SELECT {columns(kind)} FROM {kind.__name__.lower()}s WHERE tenant_id = $1 AND id = sorted.id
+                LATERAL (SELECT {columns(kind)} FROM {table_of(kind)} WHERE tenant_id = $1 AND id = sorted.id
                          OFFSET 0 {"FOR NO KEY UPDATE" if lock else ""}) AS taken""",
             self._unit.tenant_id,
             *args,
         )
-        taken = [kind(**row) for row in rows]
+        taken = [kind(**row) for row in rows if not self._unit.has(row["id"])]
         for row in taken:
             self._unit.track(row)
         return taken
 
-    async def lock_absent_rows(self, load_plan: LoadPlan) -> None:
+    async def lock_absent_rows(self, plan: LoadPlan) -> None:
         """Notices that carry their code share an amount's lock. One that lacks it could be any of theirs."""
         tenant_id = self._unit.tenant_id
-        exclusive = {lock_id(tenant_id, name): True for name in load_plan.locks | load_plan.keys}
-        for amount_minor, lacks_code in sorted(load_plan.spans):
+        exclusive = {lock_id(tenant_id, name): True for name in plan.locks | plan.keys}
+        exclusive |= {lock_id(tenant_id, "account", key): True for key in plan.account_keys}
+        for amount_minor, lacks_code in sorted(plan.spans):
             exclusive[lock_id(tenant_id, amount_minor)] = lacks_code
         if exclusive:
             await self._tx.execute(
@@ -105,10 +92,10 @@ class _Loader:
                 *zip(*sorted(exclusive.items()), strict=True),
             )
 
-    async def name_rows(self, load_plan: LoadPlan) -> set[str]:
-        """The ids of payments and payouts, and of the payouts' receipts. What it looks at never changes once set."""
-        named, tenant_id = set(load_plan.ids), self._unit.tenant_id
-        if load_plan.references or load_plan.provider_references or load_plan.sent_amounts or load_plan.payer_keys:
+    async def name_rows(self, plan: LoadPlan) -> set[str]:
+        """Finds the ids that the plan's references lead to. It needs no lock, since a reference is set only once."""
+        named, tenant_id = set(plan.ids), self._unit.tenant_id
+        if plan.references or plan.provider_references or plan.sent_amounts or plan.payer_keys:
             named.update(
                 await self._tx.fetchval(
                     f"""SELECT ARRAY ({_each("payments", "code", "$2")}
@@ -119,21 +106,24 @@ class _Loader:
                         UNION ALL {_each("payouts", "amount_minor", "$4", where=_IN_FLIGHT, type="bigint")})""",
                     *(
                         tenant_id,
-                        load_plan.references,
-                        load_plan.provider_references,
-                        load_plan.sent_amounts,
-                        load_plan.payer_keys,
+                        plan.references,
+                        plan.provider_references,
+                        plan.sent_amounts,
+                        plan.payer_keys,
                     ),
                 )
             )
+        if plan.locked_customers:  # A debt's review is guarded by its receipt, which is locked before any customer.
+            debts = _each("reviews", "customer_id", "$2", "receipt_id", "kind = 'negative_balance' AND status = 'open'")
+            named.update(row["receipt_id"] for row in await self._tx.fetch(debts, tenant_id, plan.locked_customers))
         if payout_ids := _with("pot_", named):
             rows = await self._tx.fetch(_each("payouts", "id", "$2", "receipt_id, refund_of"), tenant_id, payout_ids)
             named.update(_some(id for row in rows for id in row.values()))
         return named
 
-    async def lock_receipts(self, load_plan: LoadPlan, named: set[str]) -> list[Receipt]:
+    async def lock_receipts(self, plan: LoadPlan, named: set[str]) -> list[Receipt]:
         """Each comes with its family: what it reverses or was merged into, and all that reverse any of these."""
-        spans = [(*what, start, end) for what, (start, end) in load_plan.spans.items()]
+        spans = [(*what, start, end) for what, (start, end) in plan.spans.items()]
         return await self._take(
             Receipt,
             f"""WITH seed AS MATERIALIZED (SELECT ARRAY (
@@ -155,19 +145,19 @@ class _Loader:
                     {_each("receipts", "id", "(SELECT ids FROM seed)", _FAMILY)}) AS ids)
                 SELECT unnest(ids) FROM original
                 UNION ALL {_each("receipts", "reverses_id", "(SELECT ids FROM original)")}""",
-            *(_with("rct_", named), load_plan.keys, _with("pay_", named), load_plan.whole_orders),
+            *(_with("rct_", named), plan.keys, _with("pay_", named), plan.whole_orders),
             *([span[column] for span in spans] for column in range(4)),
-            load_plan.numbers,
+            plan.numbers,
         )
 
-    async def lock_orders(self, load_plan: LoadPlan, receipts: list[Receipt], payment_ids: set[str]) -> list[Order]:
+    async def lock_orders(self, plan: LoadPlan, receipts: list[Receipt], payment_ids: set[str]) -> list[Order]:
         return await self._take(
             Order,
             f"""SELECT unnest($2::text[])
                 UNION ALL {_each("orders", "reference_key", "$3")}
                 UNION ALL {_each("payments", "id", "$4", "order_id")}""",
-            _with("ord_", load_plan.ids) | load_plan.whole_orders | _some(receipt.order_id for receipt in receipts),
-            load_plan.references,
+            _with("ord_", plan.ids) | plan.whole_orders | _some(receipt.order_id for receipt in receipts),
+            plan.references,
             payment_ids,
         )
 
@@ -188,7 +178,7 @@ class _Loader:
             ids | _some(receipt.payout_id for receipt in receipts),
             [receipt.id for receipt in receipts],
         )
-        if any(each.receipt_id and each.receipt_id not in self._unit.rows for each in payouts if each.id in ids):
+        if any(each.receipt_id and not self._unit.has(each.receipt_id) for each in payouts if each.id in ids):
             raise Overtaken  # It was paid after we named its receipts, and it is too late to lock that one.
         if reserving := [payout.id for payout in payouts if payout.is_open]:
             await self._count("cause_id", reserving)
@@ -197,22 +187,30 @@ class _Loader:
     async def _count(self, column: str, ids: list[str]) -> None:
         lines = _each("entries", column, "$2", f"{column}, debit, credit, amount_minor")
         for row in await self._tx.fetch(lines, self._unit.tenant_id, ids):
-            self._unit.count(*row.values())
+            debit, credit = Account.parse(row["debit"]), Account.parse(row["credit"])
+            self._unit.track_entry(row[column], debit, credit, row["amount_minor"])
 
-    async def read_customers(self, load_plan: LoadPlan, rows: list[Receipt | Order | Payment]) -> None:
-        """Unlocked, since a credit needs no balance. `save` locks those whose balance falls."""
-        if load_plan.payer_keys:
+    async def lock_customers(self, plan: LoadPlan) -> None:
+        ids = f"SELECT unnest($2::text[]) UNION ALL {_each('customers', 'account_key', '$3')}"
+        await self._take(Customer, ids, plan.locked_customers, plan.account_keys)
+
+    async def read_customers(self, plan: LoadPlan, rows: list[Receipt | Order | Payment]) -> None:
+        """These are not locked, since adding to a credit needs no balance."""
+        remembered = {}
+        if plan.payer_keys:
             known = await self._tx.fetch(
                 _each("payers", "payer_key", "$2", "payer_key, customer_id"),
                 self._unit.tenant_id,
-                load_plan.payer_keys,
+                plan.payer_keys,
             )
-            self._unit.payers = {row["payer_key"]: row["customer_id"] for row in known}
+            remembered = {row["payer_key"]: row["customer_id"] for row in known}
+            self._unit.track_remembered(remembered)
         await self._take(
             Customer,
             f"SELECT unnest($2::text[]) UNION ALL {_each('customers', 'account_key', '$3')}",
-            _with("cus_", load_plan.ids) | _some(row.customer_id for row in rows) | set(self._unit.payers.values()),
-            load_plan.references,
+            (_with("cus_", plan.ids) | _some(row.customer_id for row in rows) | {*remembered.values()})
+            - plan.locked_customers,
+            plan.references,
             lock=False,
         )
 
@@ -222,11 +220,10 @@ class _Loader:
         unit, ids = self._unit, [receipt.id for receipt in receipts]
         keys = _each("receipt_keys", "receipt_id", "$2", columns(ReceiptKey))
         for row in await self._tx.fetch(keys, unit.tenant_id, ids):
-            claimed = unit.keys[row["leg"], row["key"]] = ReceiptKey(**row)
-            unit.keys_of[claimed.receipt_id].append(claimed)
+            unit.track_key(ReceiptKey(**row))
         await self._count("receipt_id", ids)
 
-    async def read_reviews(self, load_plan: LoadPlan, rows: list[Receipt | Payout]) -> None:
+    async def read_reviews(self, plan: LoadPlan, rows: list[Receipt | Payout]) -> None:
         ids = {row.id for row in rows}
         await self._take(
             Review,
@@ -234,7 +231,7 @@ class _Loader:
                 UNION ALL {_each("reviews", "receipt_id", "$3", where="kind = 'lookalike'")}
                 UNION ALL {_each("reviews", "lookalike_id", "$3")}
                 UNION ALL {_each("reviews", "payout_id", "$4", where="kind = 'lookalike'")}""",
-            *(load_plan.locks | load_plan.keys | load_plan.ids | ids, _with("rct_", ids), _with("pot_", ids)),
+            *(plan.locks | plan.keys | plan.ids | ids, _with("rct_", ids), _with("pot_", ids)),
             lock=False,
         )
 
@@ -244,7 +241,7 @@ class _Loader:
                FROM connections WHERE tenant_id = $1""",
             *(self._unit.tenant_id, _PASS_MONEY_ON),
         )
-        self._unit.terms = {row["id"]: ConnectionTerms(**row) for row in rows}
+        self._unit.track_terms(ConnectionTerms(**row) for row in rows)
 
 
 _IN_FLIGHT = "(status = 'processing' OR failure ->> 'code' = 'not_paid')"

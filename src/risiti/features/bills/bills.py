@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from risiti.books.model import reference_key
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.common.errors import Conflict, Invalid, NotFound
 from risiti.common.fields import AmountMinor, Form, Id, Name, Phone, Reference, View, line
 from risiti.common.ids import new_id
@@ -81,8 +83,10 @@ async def create(engine: Engine, caller: Caller, form: NewBill) -> tuple[BillVie
         raise Conflict(f"Opt in first, with POST /v1/connections/{connection.id}/bill-manager.", code="not-opted-in")
     if not connection.enabled:
         raise Conflict(f"Connection {connection.id} is disabled.")
-    async with engine.db.transaction() as tx:
-        order = await _locked_order(tx, tenant_id, form.order)
+    # The order is locked, so that whatever closes it comes after the bill, and finds it.
+    plan = LoadPlan(references={reference_key(form.order)})
+    async with engine.db.transaction() as tx, engine.books.open(tx, caller.actor, plan):
+        order = await _order(tx, tenant_id, form.order)
         details = _details(form, order)
         if known := await standing(tx, tenant_id, order["id"]):
             if any(known[name] != value for name, value in details.items()):
@@ -100,12 +104,11 @@ async def create(engine: Engine, caller: Caller, form: NewBill) -> tuple[BillVie
         return await get(tx, tenant_id, id), True
 
 
-async def _locked_order(tx: Sql, tenant_id: str, reference: str) -> Row:
-    """Locked, so that whatever closes the order comes after the bill, and finds it."""
+async def _order(tx: Sql, tenant_id: str, reference: str) -> Row:
     order = await tx.fetchrow(
         """SELECT orders.*, customers.name, customers.phone FROM orders
            LEFT JOIN customers ON (customers.tenant_id, customers.id) = (orders.tenant_id, customer_id)
-           WHERE orders.tenant_id = $1 AND reference = $2 FOR NO KEY UPDATE OF orders""",
+           WHERE orders.tenant_id = $1 AND reference = $2""",
         *(tenant_id, reference),
     )
     if order is None:

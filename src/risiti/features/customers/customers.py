@@ -1,16 +1,13 @@
 """Customers, and their credit."""
 
-from dataclasses import replace
-
 from risiti.books.model import Customer, reference_key
+from risiti.books.rules import customer_rules
 from risiti.books.service import Books
 from risiti.books.views import CustomerView
 from risiti.common import phones
-from risiti.common.errors import Conflict, Invalid, NotFound
+from risiti.common.errors import NotFound
 from risiti.common.fields import Email, Form, Name, Phone, Reference
-from risiti.common.ids import new_id
-from risiti.infra import audit
-from risiti.infra.db import Page, Paging, Sql, columns, insert_all, lock_id, one, page, update_all
+from risiti.infra.db import Page, Paging, Sql, columns, one, page
 from risiti.tenants.keys import Caller
 
 _WITH_BALANCES = """(SELECT *, (
@@ -34,53 +31,25 @@ class CustomerChange(Form):
 
 
 async def create(books: Books, caller: Caller, form: NewCustomer) -> CustomerView:
-    customer = Customer(
-        tenant_id=caller.tenant.id,
-        id=new_id("cus"),
-        created_at=books.clock.now(),
-        account_number=form.account_number,
-        account_key=reference_key(form.account_number),
-        name=form.name,
-        phone=form.phone and phones.e164(form.phone, caller.tenant.country),
-        email=form.email,
-    )
-    async with books.db.transaction() as tx:
-        await _reserve_account(tx, customer)
-        await insert_all(tx, "customers", [customer])
-        await audit.write(tx, caller.actor, customer.created_at, customer.id, "created")
-        return await get(tx, customer.tenant_id, customer.id)
+    details = form.model_dump()
+    details["phone"] = form.phone and phones.e164(form.phone, caller.tenant.country)
+    plan = customer_rules.plan_for([form.account_number])
+    customer = await books.change(caller.actor, plan, lambda unit: customer_rules.add_customer(unit, **details))
+    return await get(books.db, customer.tenant_id, customer.id)
 
 
 async def change(books: Books, caller: Caller, id: str, form: CustomerChange) -> CustomerView:
-    changes = form.model_dump(exclude_unset=True)
+    details = form.model_dump(exclude_unset=True)
     if form.phone:
-        changes["phone"] = phones.e164(form.phone, caller.tenant.country)
-    async with books.db.transaction() as tx:
-        row = await one(tx, "customer", "customers", caller.tenant.id, id, "FOR NO KEY UPDATE")
-        old = Customer(**{name: row[name] for name in columns(Customer).split(", ")})
-        new = replace(old, **changes, version=old.version + 1)
-        new.name, new.account_number = new.name or old.name, new.account_number or old.account_number
-        new.account_key = reference_key(new.account_number)
-        await _reserve_account(tx, new)
-        await update_all(tx, "customers", [new], [old.version])
-        await audit.write(tx, caller.actor, books.clock.now(), id, "changed", ", ".join(changes))
-        return await get(tx, caller.tenant.id, id)
-
-
-async def _reserve_account(tx: Sql, customer: Customer) -> None:
-    if not customer.account_key:
-        raise Invalid("account_number", "needs a letter or a digit.")
-    await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id(customer.tenant_id, "account", customer.account_key))
-    taken = await tx.fetchrow(
-        "SELECT id, account_number FROM customers WHERE tenant_id = $1 AND account_key = $2 AND id <> $3",
-        *(customer.tenant_id, customer.account_key, customer.id),
+        details["phone"] = phones.e164(form.phone, caller.tenant.country)
+    # A customer always has a name and an account number, so a null leaves either as it is.
+    details = {name: value for name, value in details.items() if value or name not in ("name", "account_number")}
+    await books.change(
+        caller.actor,
+        customer_rules.plan_for(filter(None, [form.account_number]), [id]),
+        lambda unit: customer_rules.change_customer(unit, unit.get(Customer, id), ", ".join(details), **details),
     )
-    if taken:
-        raise Conflict(
-            f"Customer {taken['id']} has account_number {taken['account_number']}. "
-            "Case, spaces and dashes do not tell accounts apart.",
-            customer=taken["id"],
-        )
+    return await get(books.db, caller.tenant.id, id)
 
 
 async def identify(db: Sql, tenant_id: str, id_or_account: str) -> Customer:

@@ -11,11 +11,10 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from risiti.books.model import Customer
-from risiti.books.rules import accounts
+from risiti.books.rules import customer_rules
 from risiti.books.rules.accounts import OPENING
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import BATCH_SIZE, Books
-from risiti.books.store.load import LoadPlan
 from risiti.common import countries
 from risiti.common.errors import Invalid
 from risiti.common.fields import CurrencyCode, Form, View
@@ -26,7 +25,7 @@ from risiti.features.imports.subscriptions import Forecast, Subscribing, taken_l
 from risiti.features.subscriptions import cutoffs, plans, store
 from risiti.features.subscriptions.model import Plan
 from risiti.features.subscriptions.timers import wake_all
-from risiti.infra.db import Row, Sql, lock_id
+from risiti.infra.db import Row, Sql
 from risiti.infra.spreadsheets import BadFile
 from risiti.tenants.keys import Caller
 
@@ -147,7 +146,7 @@ async def run(books: Books, caller: Caller, data: bytes, options: Options) -> Im
 
     if preview.subscribed:
         async with books.db.transaction() as tx:
-            await store.follow_credit(tx, tenant.id)
+            await store.follow_credit(tx, tenant.id, books.clock.now())
             if preview.cut_off:
                 reason = f"An import brought {preview.cut_off} expired logins."
                 await cutoffs.pause(tx, caller.actor, reason, books.clock.now())
@@ -220,49 +219,32 @@ async def _steps(this: _Import, batch: Sequence[Line], db: Sql) -> list[_Step]:
 
 
 async def _save(this: _Import, batch: Sequence[Line], tx: Sql) -> list[_Step]:
-    tenant_id, keys = this.caller.tenant.id, [line.account_key for line in batch]
-    # The locks that creating a customer takes, and then those that guard their details and credit.
-    locks = sorted(lock_id(tenant_id, "account", key) for key in keys)
-    await tx.execute("SELECT pg_advisory_xact_lock(id) FROM unnest($1::bigint[]) AS locks(id)", locks)
-    await tx.execute(
-        """SELECT FROM customers WHERE tenant_id = $1 AND id = ANY (ARRAY (
-               SELECT (SELECT id FROM customers WHERE tenant_id = $1 AND account_key = key)
-               FROM unnest($2::text[]) AS wanted(key)))
-           ORDER BY id FOR NO KEY UPDATE""",
-        *(tenant_id, keys),
-    )
-    steps = await _steps(this, batch, tx)
-    _refuse([step.error for step in steps if step.error], "Another import ran meanwhile, and this one stopped there.")
-    load_plan = LoadPlan(ids={step.customer_id for step in steps if step.customer_id})
-    actor, now = this.caller.actor, this.books.clock.now()
-    saved = await this.books.change_in(tx, actor, load_plan, lambda unit: [_take(unit, step) for step in steps])
+    plan = customer_rules.plan_for(line.account_number for line in batch)
+    async with this.books.open(tx, this.caller.actor, plan) as unit:
+        steps = await _steps(this, batch, tx)
+        errors = [step.error for step in steps if step.error]
+        _refuse(errors, "Another import ran meanwhile, and this one stopped there.")
+        subscribers = []
+        for step in steps:
+            customer = _apply(unit, step)
+            if step.plan:
+                subscribers.append(this.subscribing.open(unit, customer.id, step.line, step.plan))
+                subscribers[-1].publish()
+    await store.save_subscribers(tx, subscribers)
     # An opening balance is no receipt, so nothing else would tell a subscription that was there before.
-    if credited := [step.customer_id for step in steps if step.customer_id and step.opening]:
-        await wake_all(tx, tenant_id, now, "customer_id = ANY ($2)", credited)
-    unit = UnitOfWork(actor, now)
-    opened = [
-        this.subscribing.open(unit, customer.id, step.line, step.plan)
-        for step, customer in zip(steps, saved, strict=True)
-        if step.plan
-    ]
-    await store.save_subscribers(tx, unit, opened)
+    if credited := [step.customer_id for step in steps if step.customer_id and step.opening and not step.plan]:
+        await wake_all(tx, unit.tenant_id, unit.now, "customer_id = ANY ($2)", credited)
     return steps
 
 
-def _take(unit: UnitOfWork, step: _Step) -> Customer:
+def _apply(unit: UnitOfWork, step: _Step) -> Customer:
     line = step.line
     if step.customer_id is None:
-        account = {"account_number": line.account_number, "account_key": line.account_key}
-        customer = unit.add(Customer, "cus", **account, **_details(line))
-        unit.audit(customer, None, "created", "imported")
+        customer = customer_rules.add_customer(unit, line.account_number, "imported", **_details(line))
     else:
         customer = unit.get(Customer, step.customer_id)
     if step.outcome == "updated":
-        unit.change(customer, **_given(line))
-        unit.audit(customer, None, "changed", "imported")
-    if opening := step.opening:
-        theirs = accounts.customer(customer.id)
-        debit, credit = (OPENING, theirs) if opening.minor > 0 else (theirs, OPENING)
-        unit.post(debit, credit, Money(abs(opening.minor), opening.currency), "opening balance", None, customer.id)
-        unit.audit(customer, None, "opened", str(opening))
+        customer_rules.change_customer(unit, customer, "imported", **_given(line))
+    if step.opening:
+        customer_rules.post_opening_balance(unit, customer, step.opening)
     return customer

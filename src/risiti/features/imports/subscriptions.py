@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.service import Books
 from risiti.common.money import Money
 from risiti.features.imports.lines import Line, LineError
 from risiti.features.subscriptions import buying
@@ -53,8 +55,8 @@ class Subscribing:
         return subscriber
 
     def forecast(self, now: datetime, line: Line, plan: Plan, known: Row | None, opening: Money | None) -> Forecast:
-        """Runs the real rules, on a folio that is thrown away."""
-        subscriber = self.open(UnitOfWork(self._actor, now), "", line, plan)
+        """Runs the real rules, on a unit of work that is thrown away."""
+        subscriber = self.open(Books.new_unit(self._actor, LoadPlan(), now), "", line, plan)
         subscriber.credit.update(known["credit"] if known else None)
         if opening:
             subscriber.credit[opening.currency] += opening.minor

@@ -7,13 +7,13 @@ from pydantic import BaseModel
 
 from risiti import outbox
 from risiti.books.model import Payout
+from risiti.books.rules import payout_states
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.payout_states import SEND_JOB
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import BATCH_SIZE
-from risiti.books.store.load import LoadPlan
 from risiti.common.errors import Conflict, Invalid, SecretLost
 from risiti.engine import Engine
-from risiti.features.payouts import lost_time
-from risiti.features.payouts.payouts import SEND_JOB
 from risiti.features.payouts.repeats import statements_cover_lost_time
 from risiti.features.subscriptions import cutoffs
 from risiti.infra import audit
@@ -85,20 +85,8 @@ async def place_since(engine: Engine, since: datetime) -> None:
 
 
 def _doubt(ids: list[str], unit: UnitOfWork) -> None:
-    """Each may have been sent, resent, or cancelled and replaced. So it is asked about, and never sent again."""
     for id in ids:
-        payout = unit.get(Payout, id)
-        if payout.status == "pending":
-            unit.set_status(payout, "processing")
-            unit.close_reviews(id, "restored", *lost_time.KINDS)
-        unit.audit(payout, None, "outcome unknown", "restored from a backup")
-        unit.change(
-            payout,
-            outcome_unknown=True,
-            sends=max(payout.sends, 2),  # A refusal by webhook could be the answer to a resend.
-            first_sent_at=payout.first_sent_at or payout.created_at,
-            last_sent_at=None,  # With no time to count from, no resend falls due.
-        )
+        payout_states.doubt_after_restore(unit, unit.get(Payout, id))
 
 
 async def every(engine: Engine) -> list[Hold]:

@@ -6,14 +6,14 @@ The ledger, receipts, events and the audit trail keep the times that they were g
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.payment_states import POLL_JOB
+from risiti.books.rules.payout_states import SEND_JOB
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.books.store.load import LoadPlan
 from risiti.engine import Engine
-from risiti.features.payments.payments import POLL_JOB
 from risiti.features.payments.poll import RECHECK_JOB
-from risiti.features.payouts.payouts import SEND_JOB
 from risiti.features.subscriptions import rewinding as subscriptions
-from risiti.features.subscriptions.model import SETTLE_JOB
+from risiti.features.subscriptions.model import RECEIPT_JOB
 from risiti.infra.audit import Actor
 from risiti.infra.db import Sql
 from risiti.outbox import jobs
@@ -49,10 +49,11 @@ _DATES = {
     "reports": ("created_at",),
     "reviews": ("created_at",),
     "routers": ("unreachable_since",),
+    "subscribing_tenants": ("since",),
     "subscriptions": ("created_at", "restoring_since"),
 }
 # These may have stopped because of the date, and each is safe to run again.
-_REOPENED_JOBS = (POLL_JOB, RECHECK_JOB, SEND_JOB, SETTLE_JOB)
+_REOPENED_JOBS = (POLL_JOB, RECHECK_JOB, SEND_JOB, RECEIPT_JOB)
 _STILL_LISTED = timedelta(hours=36)  # Well within the two days that M-Pesa lists, which is the least of any provider.
 
 

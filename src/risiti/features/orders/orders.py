@@ -1,14 +1,12 @@
 """Orders: sums owed, under the merchant's reference."""
 
-from typing import Any
-
 from pydantic import Field
 
-from risiti.books.model import Order, OrderStatus, Payment, Receipt, reference_key
-from risiti.books.rules import allocation, payment_states
+from risiti.books.model import Order, OrderStatus
+from risiti.books.rules import allocation, order_states, payment_states
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
-from risiti.books.store.load import LoadPlan
 from risiti.books.views import OrderView
 from risiti.common.errors import Conflict
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Reference
@@ -26,44 +24,14 @@ class NewOrder(Form):
     metadata: Metadata = Field(default_factory=dict)
 
 
-def plan_for(reference: str) -> LoadPlan:
-    return LoadPlan(locks={f"order {reference}"}, references={reference_key(reference)})
-
-
-def by_reference(unit: UnitOfWork, reference: str) -> Order | None:
-    return next(
-        (order for order in unit.filed(Order, reference_key(reference)) if order.reference == reference),
-        None,
-    )
-
-
-def add(unit: UnitOfWork, reference: str, amount: Money, customer_id: str | None, metadata: dict[str, Any]) -> Order:
-    order = unit.add(
-        Order,
-        "ord",
-        reference=reference,
-        reference_key=reference_key(reference),
-        customer_id=customer_id,
-        amount_minor=amount.minor,
-        currency=amount.currency,
-        metadata=metadata,
-    )
-    unit.audit(order, None, order.status)
-    return order
-
-
-def open_payment(unit: UnitOfWork, order: Order) -> Payment | None:
-    return next((payment for payment in unit.filed(Payment, ("order", order.id)) if payment.is_open), None)
-
-
 async def create(books: Books, caller: Caller, form: NewOrder) -> tuple[OrderView, bool]:
     """The order, and whether it is new: the same order under a known reference is that order."""
     amount = Money(form.amount_minor, form.currency)
     customer_id = (await customers.identify(books.db, caller.tenant.id, form.customer)).id if form.customer else None
 
     def get_or_create(unit: UnitOfWork) -> tuple[Order, bool]:
-        if (known := by_reference(unit, form.reference)) is None:
-            return add(unit, form.reference, amount, customer_id, form.metadata), True
+        if (known := order_states.by_reference(unit, form.reference)) is None:
+            return order_states.add(unit, form.reference, amount, customer_id, form.metadata), True
         if (known.amount_minor, known.currency, known.customer_id) != (
             amount.minor,
             amount.currency,
@@ -76,7 +44,7 @@ async def create(books: Books, caller: Caller, form: NewOrder) -> tuple[OrderVie
             )
         return known, False
 
-    order, is_new = await books.change(caller.actor, plan_for(form.reference), get_or_create)
+    order, is_new = await books.change(caller.actor, order_states.plan_for(form.reference), get_or_create)
     return OrderView.model_validate(order), is_new
 
 
@@ -87,12 +55,12 @@ async def cancel(books: Books, caller: Caller, id: str) -> OrderView:
             return order
         if not order.is_open:
             raise Conflict(f"Order {order.id} is {order.status}, so it cannot be cancelled.")
-        paid_in = [row for row in unit.rows.values() if isinstance(row, Receipt)]
+        paid_in = unit.receipts_on(order)
         if not allocation.holds_all_of(unit, paid_in, order):
             return None
         unit.set_status(order, "cancelled")
         unit.emit("order.cancelled", order)
-        if payment := open_payment(unit, order):
+        if payment := order_states.open_payment(unit, order):
             payment_states.end_payment(unit, payment, "cancelled")
         for receipt in paid_in:
             allocation.release(unit, receipt, order)
@@ -100,7 +68,7 @@ async def cancel(books: Books, caller: Caller, id: str) -> OrderView:
 
     # Receipts are locked before their order, so a part payment can slip in between. Then look again.
     for _ in range(5):
-        if order := await books.change(caller.actor, LoadPlan(whole_orders={id}), close):
+        if order := await books.change(caller.actor, LoadPlan(ids={id}, whole_orders={id}), close):
             return OrderView.model_validate(order)
     raise Conflict(f"Money is moving on order {id}. Try again shortly.", retry_after=1)
 

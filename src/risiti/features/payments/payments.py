@@ -1,48 +1,25 @@
 """Payments in the books: opening one, and what we learn of it other than by a notice."""
 
-from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any, Literal
+from typing import Literal
 
-from risiti.books.model import Found, Order, Payment, PaymentStatus
-from risiti.books.rules import payment_states
+from risiti.books.model import Found, Payment, PaymentStatus
+from risiti.books.rules import order_states, payment_states
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.payment_states import Draft
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
-from risiti.books.store.load import LoadPlan
 from risiti.books.views import PaymentView
 from risiti.common.errors import Conflict, NotFound
 from risiti.common.ids import derived_token
-from risiti.common.money import Money
-from risiti.features.orders import orders
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
-from risiti.infra.db import Page, Paging, Sql, columns, lock_id, page
+from risiti.infra.db import Page, Paging, Sql, columns, page
 from risiti.rails.collecting import Started
 from risiti.rails.notice import Failure
-
-POLL_JOB = "payment.poll"
-FIRST_POLL = timedelta(seconds=5)
 
 # No vowels, so that a code spells nothing; nothing that reads as 0 or 1.
 _CODE_LETTERS = "BCDFGHJKMNPQRSTVWXZ23456789"
 _CODE_LENGTH = 9
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Draft:
-    keyed: Keyed
-    connection_id: str
-    amount: Money
-    reference: str | None
-    provider_reference: str | None
-    needs_code: bool
-    customer_id: str | None
-    order_reference: str | None
-    replace: bool
-    phone: str | None
-    email: str | None
-    return_url: str | None
-    metadata: dict[str, Any]
 
 
 async def under_key(db: Sql, tenant_id: str, keyed: Keyed) -> Payment | None:
@@ -78,19 +55,17 @@ async def get_or_create(books: Books, actor: Actor, draft: Draft) -> tuple[Payme
     """Commits the payment and the job that will poll it. The provider has not been called yet."""
 
     async def work(tx: Sql) -> tuple[Payment, Found]:
-        # Always in this order, and before any lock of a folio.
-        for name in [
-            ("key", draft.keyed.key),
-            *([("reference", draft.reference)] if draft.reference else []),
-        ]:
-            await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id(actor.tenant_id, "payment", *name))
-        if payment := await under_key(tx, actor.tenant_id, draft.keyed):
-            return payment, "same_key"
-        if payment := await under_reference(tx, actor.tenant_id, draft):
-            return payment, "same_reference"
-        load_plan = orders.plan_for(draft.order_reference) if draft.order_reference else LoadPlan()
-        code = await _free_code(tx, actor.tenant_id, draft.keyed) if draft.needs_code else None
-        return await books.change_in(tx, actor, load_plan, lambda unit: _add(unit, draft, code)), "new"
+        plan = order_states.plan_for(draft.order_reference) if draft.order_reference else LoadPlan()
+        plan.locks.add(f"payment key {draft.keyed.key}")
+        if draft.reference:
+            plan.locks.add(f"payment reference {draft.reference}")
+        async with books.open(tx, actor, plan) as unit:
+            if payment := await under_key(tx, actor.tenant_id, draft.keyed):
+                return payment, "same_key"
+            if payment := await under_reference(tx, actor.tenant_id, draft):
+                return payment, "same_reference"
+            code = await _free_code(tx, actor.tenant_id, draft.keyed) if draft.needs_code else None
+            return payment_states.start(unit, draft, code), "new"
 
     return await books.db.atomically(work)
 
@@ -106,60 +81,6 @@ async def _free_code(db: Sql, tenant_id: str, keyed: Keyed) -> str:
             return code
 
 
-def _add(unit: UnitOfWork, draft: Draft, code: str | None) -> Payment:
-    order = _order_ready_for(unit, draft, draft.order_reference) if draft.order_reference else None
-    payment = unit.add(
-        Payment,
-        "pay",
-        connection_id=draft.connection_id,
-        idempotency_key=draft.keyed.key,
-        request_hash=draft.keyed.request_hash,
-        reference=draft.reference,
-        provider_reference=draft.provider_reference,
-        code=code,
-        customer_id=order.customer_id if order else draft.customer_id,
-        order_id=order and order.id,
-        order_reference=draft.order_reference,
-        amount_minor=draft.amount.minor,
-        currency=draft.amount.currency,
-        phone=draft.phone,
-        email=draft.email,
-        return_url=draft.return_url,
-        metadata=draft.metadata,
-    )
-    unit.audit(payment, None, payment.status)
-    unit.enqueue(POLL_JOB, payment.connection_id, payment.id, unit.now + FIRST_POLL)
-    if order:
-        unit.set_status(order, "processing")
-    return payment
-
-
-def _order_ready_for(unit: UnitOfWork, draft: Draft, reference: str) -> Order:
-    order = orders.by_reference(unit, reference)
-    if order is None:
-        return orders.add(unit, reference, draft.amount, draft.customer_id, draft.metadata)
-    if not order.is_open:
-        raise Conflict(f"Order {reference} is {order.status}.", code="order-closed", order=order.id)
-    if draft.customer_id not in (None, order.customer_id):
-        raise Conflict(f"Order {reference} is not that customer's.", code="order-differs", order=order.id)
-    if draft.amount != order.owed:
-        raise Conflict(
-            "A payment is for all that its order still owes: "
-            f"amount_minor {order.owed.minor}, currency {order.currency}.",
-            code="order-differs",
-            order=order.id,
-        )
-    if earlier := orders.open_payment(unit, order):
-        if not draft.replace:
-            raise Conflict(
-                f"Payment {earlier.id} is still open on order {reference}. Wait for it, or send `replace: true`.",
-                code="payment-in-progress",
-                payment=earlier.id,
-            )
-        payment_states.end_payment(unit, earlier, "cancelled")
-    return order
-
-
 async def about_to_send(books: Books, actor: Actor, id: str) -> bool:
     """True for one caller only. From this commit on, the request may have left, and is never sent again."""
 
@@ -169,7 +90,7 @@ async def about_to_send(books: Books, actor: Actor, id: str) -> bool:
             unit.set_status(payment, "processing", outcome_unknown=True)
         return is_ours
 
-    return await books.change(actor, LoadPlan(ids={id}, bare=True), mark)
+    return await books.change(actor, LoadPlan(ids={id}, payments_alone=True), mark)
 
 
 async def sent(books: Books, actor: Actor, id: str, started: Started) -> Payment:
@@ -179,7 +100,7 @@ async def sent(books: Books, actor: Actor, id: str, started: Started) -> Payment
         unit.change(payment, provider_reference=reference, checkout_url=started.checkout_url, outcome_unknown=False)
         return payment
 
-    return await books.change(actor, LoadPlan(ids={id}, bare=True), mark)
+    return await books.change(actor, LoadPlan(ids={id}, payments_alone=True), mark)
 
 
 async def end(

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from risiti.books.model import Payment
 from risiti.books.received import NoticeResult
+from risiti.books.rules.payment_states import FIRST_POLL
 from risiti.common.errors import BadGateway, Unavailable
 from risiti.engine import Engine
 from risiti.features.intake import intake
@@ -88,7 +89,7 @@ async def _poll(engine: Engine, job: Job) -> str:
     connection = await engine.connections.by_id(payment.connection_id)
     rail, actor, now = collector(connection), Actor.engine(job.tenant_id), engine.clock.now()
     schedule, age = _SCHEDULES[rail.style], now - payment.created_at
-    later = Later(now + min(max(age / 3, payments.FIRST_POLL), schedule.longest_gap))
+    later = Later(now + min(max(age / 3, FIRST_POLL), schedule.longest_gap))
 
     if payment.status == "pending":
         if age > _UNSENT_FOR:

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from risiti.books.model import Found, Payment
+from risiti.books.rules.payment_states import Draft
 from risiti.common import phones
 from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import AmountMinor, CurrencyCode, Email, Form, Id, Metadata, Phone, Reference, Url
@@ -11,7 +12,6 @@ from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.features.customers import customers
 from risiti.features.payments import payments, repeats
-from risiti.features.payments.payments import Draft
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
 from risiti.rails.calls import TRY_LATER, Duplicate, ProviderError

@@ -1,8 +1,8 @@
 from functools import partial
 
+from risiti.books.rules.payout_states import SEND_JOB
 from risiti.engine import Engine
 from risiti.features.payouts import send
-from risiti.features.payouts.payouts import SEND_JOB
 from risiti.outbox import Handler
 
 

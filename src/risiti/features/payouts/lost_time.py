@@ -4,17 +4,17 @@ from datetime import datetime, timedelta
 
 from pydantic_core import to_json
 
-from risiti.books.model import Payout, Receipt, Review, ReviewKind
+from risiti.books.model import Payout, Receipt, ReviewKind
 from risiti.books.received import ReceivedNotice
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.payout_states import REPEAT_REVIEWS
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
-from risiti.books.store.load import LoadPlan
 from risiti.infra.audit import Actor
 from risiti.infra.db import Row, Sql, columns
 from risiti.rails.notice import Notice, Paid
 from risiti.tenants.tenants import Tenant
 
-KINDS: tuple[ReviewKind, ...] = ("payout_repeat", "payout_unchecked")
 # After this, money that a person has been asked about once holds nothing up. Else a weekly wage would wait for ever.
 _ASKED_AGAIN_FOR = timedelta(days=30)
 
@@ -64,28 +64,14 @@ async def open_review(books: Books, actor: Actor, id: str, receipt: Receipt | No
 
     def ask(unit: UnitOfWork) -> None:
         payout, receipt_id = unit.get(Payout, id), receipt.id if receipt else None
-        is_cleared = any(each.resolution == "send" for each in unit.filed(Review, id))
+        is_cleared = any(each.resolution == "send" for each in unit.reviews_about(id))
         if payout.status == "pending" and not is_cleared:
-            unit.close_reviews(id, "replaced", *(each for each in KINDS if each != kind))
+            unit.close_reviews(id, "replaced", *(each for each in REPEAT_REVIEWS if each != kind))
             summary = f"This {payout.kind} of {payout.amount} has not been sent, as it may have been paid before. {why}"
             review = unit.open_review(kind, id, summary, payout.amount, payout_id=id, receipt_id=receipt_id)
             unit.change(review, summary=summary, receipt_id=receipt_id)
 
     await books.change(actor, LoadPlan(ids={id}), ask)
-
-
-async def adopt(books: Books, actor: Actor, id: str, sent_after: datetime) -> None:
-    """The provider has it under our reference. So it counts as sent, and ends as that one does."""
-
-    def mark(unit: UnitOfWork) -> None:
-        payout = unit.get(Payout, id)
-        if payout.is_open and not payout.sends:
-            unit.set_status(payout, "processing", "the provider had it from before the restore")
-            # With no `last_sent_at` to count from, no resend falls due.
-            unit.change(payout, sends=1, outcome_unknown=True, first_sent_at=sent_after)
-            unit.close_reviews(id, "found at the provider", *KINDS)
-
-    await books.change(actor, LoadPlan(ids={id}), mark)
 
 
 async def paid_decision(db: Sql, actor: Actor, review: Row) -> ReceivedNotice:

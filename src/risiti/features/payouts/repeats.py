@@ -9,9 +9,10 @@ from datetime import timedelta
 
 from risiti.books.model import Payout
 from risiti.books.received import answer
+from risiti.books.rules import payout_states
 from risiti.books.rules.matching import SKEW
 from risiti.engine import Engine
-from risiti.features.payouts import lost_time
+from risiti.features.payouts import lost_time, payouts
 from risiti.features.payouts.start import sender
 from risiti.infra.audit import Actor
 from risiti.infra.db import Sql
@@ -67,7 +68,9 @@ async def _find(engine: Engine, connection: Connection, payout: Payout, transfer
     except NeverReceived:
         return False
     if notices:
-        await lost_time.adopt(engine.books, Actor.engine(payout.tenant_id), payout.id, transfer.created_at)
+        await payouts.step(
+            engine.books, Actor.engine(payout.tenant_id), payout.id, payout_states.adopt, transfer.created_at
+        )
         await engine.books.record([answer(connection, notice, payout.id) for notice in notices])
     return bool(notices)
 

@@ -99,9 +99,9 @@ async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
             await initiators.halt(engine.db, connection, error.failure, engine.clock.now())
         # A refused resend says nothing about the first send.
         if is_first and error.failure.kind == "provider":
-            await payouts.not_sent(books, actor, payout.id, error.failure)
+            await payouts.step(books, actor, payout.id, payout_states.not_sent, error.failure)
         elif is_first and isinstance(error, Refused):
-            await payouts.note_refusal(books, actor, payout.id, error.failure)
+            await payouts.step(books, actor, payout.id, payout_states.note_refusal, error.failure)
         elif is_first and not error.may_have_acted:
             await payouts.refuse(books, actor, payout.id, error.failure, after_sends=1)
         return
@@ -113,8 +113,12 @@ async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
 
 async def _chase(engine: Engine, connection: Connection, payout: Payout, age: timedelta) -> None:
     is_refused = payout_states.unconfirmed_refusal(payout) is not None
-    if is_refused and payout.last_sent_at and engine.clock.now() < payout.last_sent_at + payout_states.REFUSAL_SETTLES:
-        raise Later(payout.last_sent_at + payout_states.REFUSAL_SETTLES)
+    if (
+        is_refused
+        and payout.last_sent_at
+        and engine.clock.now() < payout.last_sent_at + payout_states.REFUSAL_STANDS_AFTER
+    ):
+        raise Later(payout.last_sent_at + payout_states.REFUSAL_STANDS_AFTER)
     rail, transfer = sender(connection), await _transfer(engine, payout)
     may_resend = _may_send(connection) and rail.deduplicates(transfer) and _is_resend_due(payout, engine.clock.now())
     if may_resend and rail.initiator_fields:  # Its answers come later, so silence since the last query is all we get.
@@ -128,7 +132,7 @@ async def _chase(engine: Engine, connection: Connection, payout: Payout, age: ti
             answered = await _ask(engine, connection, payout, transfer)
     except NeverReceived:
         if is_refused:
-            await payouts.confirm_refusal(engine.books, Actor.engine(payout.tenant_id), payout.id)
+            await payouts.step(engine.books, Actor.engine(payout.tenant_id), payout.id, payout_states.confirm_refusal)
         elif may_resend:
             await _send(engine, connection, payout)
     except (ProviderError, initiators.Halted):
@@ -136,7 +140,7 @@ async def _chase(engine: Engine, connection: Connection, payout: Payout, age: ti
     if age > _UNKNOWN_FOR:
         payout = await payouts.get(engine.db, payout.tenant_id, payout.id)
         if payout.outcome_unknown or not answered or age > _PENDING_FOR:
-            await payouts.review_unknown(engine.books, Actor.engine(payout.tenant_id), payout.id)
+            await payouts.step(engine.books, Actor.engine(payout.tenant_id), payout.id, payout_states.review_unknown)
 
 
 def _is_resend_due(payout: Payout, now: datetime) -> bool:

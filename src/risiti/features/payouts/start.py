@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from risiti.books.model import Found, Payout
+from risiti.books.rules.payout_states import Draft, Kind, too_much
 from risiti.common import phones
 from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Name, Phone, Reference, line
@@ -12,7 +13,6 @@ from risiti.common.ids import derived_token
 from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.features.payouts import payouts
-from risiti.features.payouts.payouts import Draft
 from risiti.idempotency import Keyed
 from risiti.rails.networks import NETWORKS
 from risiti.rails.sending import Destination, Original, Sends
@@ -103,7 +103,7 @@ async def start_refund(engine: Engine, caller: Caller, form: NewRefund, keyed: K
         raise Conflict(f"The receipt's {network} code is not known yet. Reconcile its connection, then try again.")
     amount = Money(form.amount_minor or left_minor, receipt.currency)
     if not 0 < amount.minor <= left_minor:
-        raise payouts.too_much(receipt, left_minor)
+        raise too_much(receipt, left_minor)
     connection = await engine.connections.get(caller.tenant, receipt.connection_id)
     sender(connection).vet_refund(amount, Original(receipt.number, keys, receipt.amount))
     return await _accept(engine, caller, connection, form, keyed, amount, refund_of=receipt.id)
@@ -122,7 +122,7 @@ async def _accept(
     if not connection.enabled:
         raise Conflict(f"Connection {connection.id} is disabled.", code="connection-disabled")
     await initiators.require_not_halted(engine.db, connection)
-    kind: payouts.Kind = "refund" if refund_of else "payout"
+    kind: Kind = "refund" if refund_of else "payout"
     draft = Draft(
         kind=kind,
         keyed=keyed,

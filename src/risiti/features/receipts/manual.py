@@ -9,11 +9,10 @@ from pydantic_core import from_json, to_json
 
 from risiti.books.model import Receipt
 from risiti.books.received import ALWAYS, ReceivedNotice
-from risiti.books.rules import receipts
+from risiti.books.rules import decide, planning, receipts
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.payout_states import NOT_PAID
-from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
-from risiti.books.store.load import LoadPlan
 from risiti.books.views import ReceiptView
 from risiti.common.errors import Conflict, Invalid, NotFound
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Moment, Note, Reference
@@ -22,7 +21,7 @@ from risiti.features.customers import customers
 from risiti.features.reports import journal
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
-from risiti.infra.db import Row, Sql, lock_id, one
+from risiti.infra.db import Row, Sql, one
 from risiti.rails import safaricom
 from risiti.rails.notice import Movement, Notice, Paid
 
@@ -91,13 +90,14 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
     )
 
     async def work(tx: Sql) -> tuple[ReceiptView, bool]:
-        await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id(tenant_id, entry_id))
-        if first := await tx.fetchrow(
-            "SELECT * FROM notices WHERE tenant_id = $1 AND subject_id = $2", tenant_id, entry_id
-        ):
-            keyed.check(from_json(first["body"])["request_hash"])
-            return await journal.receipt(tx, tenant_id, first["receipt_id"]), first["outcome"] == "booked"
-        (result,) = await books.record_in(tx, [received])
+        plan = planning.for_notices([received], now)
+        plan.locks.add(entry_id)
+        async with books.open(tx, actor, plan, now) as unit:
+            query = "SELECT * FROM notices WHERE tenant_id = $1 AND subject_id = $2"
+            if first := await tx.fetchrow(query, tenant_id, entry_id):
+                keyed.check(from_json(first["body"])["request_hash"])
+                return await journal.receipt(tx, tenant_id, first["receipt_id"]), first["outcome"] == "booked"
+            result = decide.apply(unit, received)
         could_be_another = code and not form.occurred_at and result.outcome == "booked"
         if could_be_another and await tx.fetchval(_AWAITS_CODE, tenant_id, form.amount_minor, now - timedelta(days=2)):
             raise Conflict(
@@ -121,21 +121,17 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
 async def void_receipt(books: Books, actor: Actor, id: str, form: Voiding) -> ReceiptView:
     """Undoes a clerk's mistake. What a provider has vouched for is never voided."""
 
-    def void_entry(unit: UnitOfWork, vouched_for: bool) -> Receipt:
-        receipt = unit.get(Receipt, id)
-        if vouched_for or receipt.leg != "in":
-            raise Conflict(
-                f"Receipt {receipt.label} does not rest on a clerk's word alone. Assign or refund it instead."
-            )
-        if not receipt.merged_into:
-            receipts.void_entry(unit, receipt, form.note)
-        return receipt
-
     async def work(tx: Sql) -> Receipt:
-        await one(tx, "receipt", "receipts", actor.tenant_id, id, "FOR NO KEY UPDATE")
-        query = "SELECT true FROM notices WHERE tenant_id = $1 AND receipt_id = $2 AND route <> 'staff' LIMIT 1"
-        vouched_for = bool(await tx.fetchval(query, actor.tenant_id, id))
-        return await books.change_in(tx, actor, LoadPlan(ids={id}), lambda unit: void_entry(unit, vouched_for))
+        async with books.open(tx, actor, LoadPlan(ids={id})) as unit:
+            receipt = unit.get(Receipt, id)
+            query = "SELECT true FROM notices WHERE tenant_id = $1 AND receipt_id = $2 AND route <> 'staff' LIMIT 1"
+            if receipt.leg != "in" or await tx.fetchval(query, actor.tenant_id, id):
+                raise Conflict(
+                    f"Receipt {receipt.label} does not rest on a clerk's word alone. Assign or refund it instead."
+                )
+            if not receipt.merged_into:
+                receipts.void_entry(unit, receipt, form.note)
+        return receipt
 
     return ReceiptView.model_validate(await books.db.atomically(work))
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from risiti.books.model import Receipt, Review, ReviewKind
-from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.unit_of_work import ONCE, UnitOfWork
 from risiti.books.service import BATCH_SIZE
-from risiti.books.store.load import LoadPlan
 from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.features.reconciliation.report import Report, Tally
@@ -17,11 +17,17 @@ from risiti.tenants.connection import Connection
 
 
 async def alert(
-    engine: Engine, actor: Actor, kind: ReviewKind, subject: str, summary: str, amount: Money | None = None
+    engine: Engine,
+    actor: Actor,
+    kind: ReviewKind,
+    subject: str,
+    summary: str,
+    amount: Money | None = None,
+    key: str = ONCE,
 ) -> None:
-    """One at a time for a subject, and never again in the same words."""
+    """One at a time for a subject, and never again under the same key."""
     await engine.books.change(
-        actor, LoadPlan(locks={subject}), lambda unit: unit.open_review(kind, subject, summary, amount, once=True)
+        actor, LoadPlan(locks={subject}), lambda unit: unit.open_review(kind, subject, summary, amount, key)
     )
 
 
@@ -39,7 +45,7 @@ async def ask_about_missing(engine: Engine, actor: Actor, connection: Connection
                 f"{connection.rail.title}'s own record of that time. Check that the money moved."
             )
             if not receipt.merged_into:
-                unit.review_receipt(receipt, "missing_at_provider", summary, once=True)
+                unit.review_receipt(receipt, "missing_at_provider", summary, ONCE)
 
     if ids:
         await engine.books.change(actor, LoadPlan(ids=set(ids)), decision)
@@ -55,7 +61,7 @@ async def ask_about_omission(engine: Engine, actor: Actor, connection: Connectio
 
     def decision(unit: UnitOfWork) -> None:
         # The count changes as the window slides, and that is no reason to ask again.
-        if all(review.receipt_id != oldest.receipt for review in unit.filed(Review, subject)):
+        if all(review.receipt_id != oldest.receipt for review in unit.reviews_about(subject)):
             unit.open_review("missing_at_provider", subject, summary, None, receipt_id=oldest.receipt)
 
     await engine.books.change(actor, LoadPlan(locks={subject}, ids={str(oldest.receipt)}), decision)

@@ -15,8 +15,8 @@ from pydantic import Field
 from risiti.books.model import Receipt
 from risiti.books.received import ReceivedNotice
 from risiti.books.rules import accounts
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.books.store.load import LoadPlan
 from risiti.common.errors import BadGateway, Conflict, Invalid
 from risiti.common.fields import Form, Id, Moment, Reference, View
 from risiti.common.ids import new_id

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.matching import SKEW
-from risiti.books.store.load import LoadPlan
 from risiti.common.errors import BadGateway, Conflict, Invalid
 from risiti.common.fields import Form, Moment
 from risiti.engine import Engine
@@ -82,7 +82,8 @@ async def hourly(engine: Engine, job: Job) -> None:
                 f"No pull for {connection.name} has worked since {_local(connection, cursor.pulled_until)}, so a "
                 "payment whose callback was lost is not being found. Run a pull by hand to see the provider's answer."
             )
-            await differences.alert(engine, actor, "reconciliation_gap", _stall(connection), summary)
+            since = str(int(cursor.pulled_until.timestamp()))
+            await differences.alert(engine, actor, "reconciliation_gap", _stall(connection), summary, key=since)
         raise Retry(str(error)) from None
     subject = _stall(connection)
     await engine.books.change(actor, LoadPlan(locks={subject}), lambda unit: unit.close_reviews(subject, "pulled"))

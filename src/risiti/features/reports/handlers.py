@@ -1,3 +1,5 @@
+from zoneinfo import ZoneInfo
+
 from risiti.engine import Engine
 from risiti.features.reports import tallies
 from risiti.outbox import Handler, Job
@@ -6,6 +8,7 @@ from risiti.tenants import tenants
 
 def handlers(engine: Engine) -> dict[str, Handler]:
     async def fold(job: Job) -> None:
-        await tallies.fold(engine.db, await tenants.get(engine.db, job.tenant_id))
+        tenant = await tenants.get(engine.db, job.tenant_id)
+        await engine.books.fold_tallies(tenant.id, ZoneInfo(tenant.time_zone))
 
     return {tallies.FOLD_JOB: Handler(fold, at_once=1)}

@@ -5,21 +5,29 @@ from typing import Literal
 
 from pydantic import Field
 
-from risiti.books.model import Order, Payment, Payout, Receipt, Review, ReviewKind
+from risiti.books.model import Payment, Payout, Receipt, Review, ReviewKind
 from risiti.books.received import ALWAYS, ReceivedNotice
-from risiti.books.rules import accounts, allocation, decide, lookalikes, owners, payout_states, receipts
-from risiti.books.rules.matching import SKEW
+from risiti.books.rules import (
+    allocation,
+    assigning,
+    decide,
+    lookalikes,
+    owners,
+    payout_states,
+    planning,
+    receipts,
+)
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.payout_states import CANCELLED, SEND_JOB
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
-from risiti.books.store.load import LoadPlan
 from risiti.books.views import ReceiptView, ReviewView
 from risiti.common.errors import Conflict, Forbidden, Invalid
 from risiti.common.fields import Form, Id, Note, Reference
 from risiti.features.payouts import lost_time
-from risiti.features.payouts.payouts import CANCELLED, SEND_JOB
 from risiti.features.receipts import manual
 from risiti.infra.audit import Actor
-from risiti.infra.db import Page, Paging, Row, Sql, one, page
+from risiti.infra.db import Page, Paging, Row, Sql, columns, one, page
 from risiti.rails.notice import Notice
 
 Action = Literal["assign", "confirm", "same_money", "not_the_same", "paid", "not_paid", "send", "cancel", "dismiss"]
@@ -65,17 +73,17 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
         raise Invalid("action", f"must be {' or '.join(allowed)} for this review.")
     if row["payout_id"] and not payouts:  # To call a payout unpaid is to invite sending it again.
         raise Forbidden("Only someone who may send money can decide about a payout.")
-    load_plan, received, resolution = LoadPlan(), None, str(form.action)
+    load_plan, received, resolution, now = LoadPlan(), None, str(form.action), books.clock.now()
     target: tuple[str | None, str | None] = None, None
     if form.action == "assign":
         target = await _target(books.db, actor.tenant_id, form)
         resolution = f"assigned to {target[1] or target[0]}"
     elif form.action not in ("dismiss", "send", "cancel") and not row["lookalike_id"]:
         received = await _clerks_notice(books.db, actor, row, form)
-        load_plan = decide.plan_for([received], books.clock.now())
+        load_plan = planning.for_notices([received], now)
     load_plan.locks.add(row["subject"])
-    load_plan.ids.update(filter(None, (row["payment_id"], row["payout_id"], *target)))
-    await _want_with_lookalikes(books.db, load_plan, actor.tenant_id, row["receipt_id"], row["lookalike_id"])
+    load_plan.ids.update(filter(None, (id, row["payment_id"], row["payout_id"], *target)))
+    await _add_with_lookalikes(books.db, load_plan, actor.tenant_id, row["receipt_id"], row["lookalike_id"])
 
     def decision(unit: UnitOfWork) -> Review:
         review = unit.get(Review, id)
@@ -110,16 +118,17 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
             lookalikes.review_pairs(unit, each)
         return review
 
-    return ReviewView.model_validate(await books.change(actor, load_plan, decision))
+    async def work(tx: Sql) -> Review:
+        async with books.open(tx, actor, load_plan, now) as unit:
+            return decision(unit)
+
+    return ReviewView.model_validate(await books.db.atomically(work))
 
 
-async def _want_with_lookalikes(db: Sql, load_plan: LoadPlan, tenant_id: str, *receipt_ids: str | None) -> None:
+async def _add_with_lookalikes(db: Sql, load_plan: LoadPlan, tenant_id: str, *receipt_ids: str | None) -> None:
     for id in filter(None, receipt_ids):
-        receipt = await one(db, "receipt", "receipts", tenant_id, id)
-        load_plan.ids.add(id)
-        if receipt["network"]:
-            start, end = receipt["occurred_at"] - SKEW, receipt["occurred_until"] + SKEW
-            load_plan.around(receipt["amount_minor"], receipt["network_code"] is None, start, end)
+        row = await one(db, "receipt", f"(SELECT {columns(Receipt)} FROM receipts) AS receipts", tenant_id, id)
+        planning.add_lookalikes(load_plan, Receipt(**row))
 
 
 async def _clerks_notice(db: Sql, actor: Actor, review: Row, form: Resolution) -> ReceivedNotice:
@@ -145,47 +154,12 @@ async def reassign(books: Books, actor: Actor, receipt_id: str, form: Assignment
         return receipt
 
     load_plan = LoadPlan(ids=set(filter(None, target)))
-    await _want_with_lookalikes(books.db, load_plan, actor.tenant_id, receipt_id)
+    await _add_with_lookalikes(books.db, load_plan, actor.tenant_id, receipt_id)
     return ReceiptView.model_validate(await books.change(actor, load_plan, decision))
 
 
-def _assign(
-    unit: UnitOfWork,
-    receipt: Receipt,
-    owner: owners.Owner,
-    form: Assignment,
-    *,
-    whole: bool,
-) -> None:
-    holdings = unit.holdings(receipt)
-    if not holdings:
-        raise Conflict(f"Receipt {receipt.label} holds no money to assign.")
-    if any(refund.is_open for refund in unit.filed(Payout, receipt.id)):
-        raise Conflict(f"A refund of receipt {receipt.label} is under way. Assign what is left once it ends.")
-    if form.remember_payer:
-        if not receipt.payer_key or not owner.customer_id:
-            raise Invalid("remember_payer", "needs a customer, and a payer whose number is not masked.")
-        unit.writes.payers[receipt.payer_key] = owner.customer_id
-    in_place = (receipt.customer_id, receipt.order_id) == (owner.customer_id, owner.order_id)
-    if in_place and not holdings.keys() & set(accounts.UNOWNED):
-        return
-    if owner.order:
-        _check_takes(owner.order, owner.customer_id, receipt)
-    if form.note:
-        unit.audit(receipt, None, "note", form.note)
-    if whole or accounts.SUSPENSE not in holdings:
-        allocation.reassign(unit, receipt, owner)
-    else:
-        allocation.assign_rest(unit, receipt, owner)
-
-
-def _check_takes(order: Order, customer_id: str | None, receipt: Receipt) -> None:
-    if not order.is_open:
-        raise Conflict(f"Order {order.reference} is {order.status}, so it takes no more money.")
-    if order.currency != receipt.currency:
-        raise Invalid("order", f"is in {order.currency}, and this money is in {receipt.currency}.")
-    if order.customer_id not in (None, customer_id):
-        raise Invalid("order", "is another customer's.")
+def _assign(unit: UnitOfWork, receipt: Receipt, owner: owners.Owner, form: Assignment, *, whole: bool) -> None:
+    assigning.assign(unit, receipt, owner, whole=whole, remember_payer=form.remember_payer, note=form.note)
 
 
 async def _target(db: Sql, tenant_id: str, form: Assignment) -> tuple[str | None, str | None]:
@@ -195,7 +169,7 @@ async def _target(db: Sql, tenant_id: str, form: Assignment) -> tuple[str | None
 
 
 async def parked(db: Sql, review: Row) -> ReceivedNotice:
-    """The notice that waits behind a review, ready to be heard again without the doubt that parked it."""
+    """The notice that waits behind a review, ready to be recorded again without the doubt that parked it."""
     received = as_read(await one(db, "notice", "notices", review["tenant_id"], review["notice_id"]))
     # The URL was the other half of a contradiction, so it proves nothing.
     return replace(
@@ -222,7 +196,7 @@ async def recheck_lookalike(books: Books, tenant_id: str, id: str) -> None:
     review = await one(books.db, "review", "reviews", tenant_id, id)
     if review["lookalike_id"]:
         load_plan, receipt_id = LoadPlan(), review["receipt_id"]
-        await _want_with_lookalikes(books.db, load_plan, tenant_id, receipt_id)
+        await _add_with_lookalikes(books.db, load_plan, tenant_id, receipt_id)
         await books.change(
             Actor.engine(tenant_id),
             load_plan,

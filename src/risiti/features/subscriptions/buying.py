@@ -5,9 +5,8 @@ from datetime import datetime, timedelta
 from risiti.books.rules import accounts
 from risiti.common.money import Money
 from risiti.features.subscriptions import durations
-from risiti.features.subscriptions.model import SERVICE, Period, Subscription
-from risiti.features.subscriptions.subscriber import Fresh, Subscriber
-from risiti.outbox import Event
+from risiti.features.subscriptions.model import Period, Subscription
+from risiti.features.subscriptions.subscriber import Subscriber, UntoldReceipt
 
 # A fortune paid for an hourly plan must not make a transaction without end. What is left buys more later.
 _MOST_AT_ONCE = 1000
@@ -17,12 +16,12 @@ _TIMER_SLACK = timedelta(hours=1)
 
 
 def spend(subscriber: Subscriber) -> None:
-    """Fresh receipts count one at a time, so that each is told what it bought, however close together they came."""
-    for receipt in subscriber.fresh:
+    """New receipts count one at a time, so that each is told what it bought, however close together they came."""
+    for receipt in subscriber.untold:
         subscriber.credit[receipt.currency] -= receipt.credited_minor
     for currency in list(subscriber.credit):
         _buy(subscriber, currency)
-    for receipt in subscriber.fresh:
+    for receipt in subscriber.untold:
         subscriber.credit[receipt.currency] += receipt.credited_minor
         _tell(subscriber, receipt, _buy(subscriber, receipt.currency))
 
@@ -57,9 +56,9 @@ def _renew(subscriber: Subscriber, subscription: Subscription) -> None:
     unit, plan = subscriber.unit, subscriber.plan_of(subscription)
     start, end, anchor_day = following(subscriber, subscription, plan.period)
     if subscriber.was_shut_out(subscription) and not subscription.is_served(unit.now):
-        unit.change(subscription, late_since=unit.now)
+        subscriber.change(subscription, late_since=unit.now)
     price = Money(plan.amount_minor, plan.currency)
-    period = unit.add(
+    period = subscriber.add(
         Period,
         "per",
         subscription_id=subscription.id,
@@ -72,7 +71,7 @@ def _renew(subscriber: Subscriber, subscription: Subscription) -> None:
     )
     subscriber.periods.append(period)
     subscriber.credit[price.currency] -= price.minor
-    unit.post(accounts.customer(subscriber.customer_id), SERVICE, price, "period", None, subscription.id)
+    unit.post(accounts.customer(subscriber.customer_id), accounts.SERVICE, price, "period", None, subscription.id)
     subscriber.end_at(subscription, end, anchor_day, f"bought for {price}")
     subscriber.announce("extended", subscription)
 
@@ -88,7 +87,7 @@ def following(subscriber: Subscriber, subscription: Subscription, duration: str)
     return now, *durations.after(now, duration, subscriber.zone)
 
 
-def _tell(subscriber: Subscriber, receipt: Fresh, renewed: list[Subscription]) -> None:
+def _tell(subscriber: Subscriber, receipt: UntoldReceipt, renewed: list[Subscription]) -> None:
     subscription = renewed[-1] if renewed else _next_to_end(subscriber, receipt.currency)
     data = {
         "receipt": receipt.id,
@@ -107,22 +106,21 @@ def _tell(subscriber: Subscriber, receipt: Fresh, renewed: list[Subscription]) -
             "paid_until": subscription.paid_until,
             "due_minor": 0 if renewed else subscriber.due_minor(subscription),
         }
-    unit = subscriber.unit
-    unit.writes.events.append(Event(unit.tenant_id, "receipt.settled", receipt.id, data, unit.now))
+    subscriber.unit.emit_data("receipt.settled", receipt.id, data)
 
 
 def make_up_wait(subscriber: Subscriber, subscription: Subscription, since: datetime, restored_at: datetime) -> None:
     """A late renewal starts when the login works again. Clearing `late_since` is why it moves only once."""
     if subscription.late_since != since or subscription.paid_until is None:
         return
-    subscriber.unit.change(subscription, late_since=None)
-    if restored_at <= since:  # Two nodes' clocks.
+    subscriber.change(subscription, late_since=None)
+    if restored_at <= since:  # Two nodes' clocks can differ.
         return
     wait = restored_at - since
     for period in subscriber.standing():
         if period.subscription_id == subscription.id and period.created_at >= since:
-            subscriber.unit.change(period, starts_at=period.starts_at + wait, ends_at=period.ends_at + wait)
+            subscriber.change(period, starts_at=period.starts_at + wait, ends_at=period.ends_at + wait)
             if period.until_before and period.until_before > since:
-                subscriber.unit.change(period, until_before=period.until_before + wait)
+                subscriber.change(period, until_before=period.until_before + wait)
     subscriber.move_end(subscription, subscription.paid_until + wait, "waited for service")
     subscriber.announce("changed", subscription)

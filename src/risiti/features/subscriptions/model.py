@@ -14,9 +14,7 @@ Status = Literal["active", "grace", "expired", "suspended", "cancelled"]
 LOGIN = r"^[A-Za-z0-9@._:/-]{1,64}$"
 Login = Annotated[str, StringConstraints(pattern=LOGIN)]
 
-SERVICE = "service"  # The account that the price of each period goes to.
-
-SETTLE_JOB = "subscription.settle"
+RECEIPT_JOB = "subscription.settle"
 WAKE_JOB = "subscription.wake"
 RESTORED_JOB = "subscription.restored"
 

@@ -2,10 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from risiti.books.model import Review
 from risiti.books.rules import accounts
 from risiti.common.money import Money
-from risiti.features.subscriptions.model import SERVICE, Period, Subscription
+from risiti.features.subscriptions.model import Period, Subscription
 from risiti.features.subscriptions.subscriber import Subscriber
 
 _SECOND = timedelta(seconds=1)
@@ -44,9 +43,11 @@ def _take_back(subscriber: Subscriber, period: Period, why: str) -> None:
     length, used = period.ends_at - period.starts_at, _used(period, unit.now)
     kept_minor = period.amount_minor * (used // _SECOND) // (length // _SECOND)
     returned = Money(period.amount_minor - kept_minor, period.currency)
-    unit.change(period, returned_minor=returned.minor)
+    subscriber.change(period, returned_minor=returned.minor)
     subscriber.credit[returned.currency] += returned.minor
-    unit.post(SERVICE, accounts.customer(subscriber.customer_id), returned, "period returned", None, subscription.id)
+    unit.post(
+        accounts.SERVICE, accounts.customer(subscriber.customer_id), returned, "period returned", None, subscription.id
+    )
 
     note, end = f"{returned} returned, as {why}", subscription.paid_until or period.ends_at
     if end == period.ends_at and not used:
@@ -54,14 +55,14 @@ def _take_back(subscriber: Subscriber, period: Period, why: str) -> None:
     else:  # Time that a person gave since then stays.
         subscriber.move_end(subscription, end - (length - used), note)
     if subscription.late_since and period.starts_at <= subscription.late_since:
-        unit.change(subscription, late_since=None)
+        subscriber.change(subscription, late_since=None)
     subscriber.announce("shortened", subscription)
 
 
-def close_debts(subscriber: Subscriber, reviews: list[Review]) -> None:
+def close_debts(subscriber: Subscriber) -> None:
     """A review of a negative balance stays open for as long as time that was used is not paid for."""
-    for review in reviews:
-        if review.status == "open" and review.currency:
+    for review in subscriber.unit.open_debts(subscriber.customer_id):
+        if review.currency:
             if not (owed_minor := subscriber.shortfall_minor(review.currency)):
                 subscriber.unit.resolve(review, "made whole")
             elif owed_minor < (review.amount_minor or 0):

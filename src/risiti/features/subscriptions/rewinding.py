@@ -26,15 +26,15 @@ async def rewind(tx: Sql, leap: Leap) -> None:
 async def correct(
     tx: Sql, subscriber: Subscriber, subscription: Subscription, began_at: datetime, is_certain: bool
 ) -> None:
-    """Undoes what settling would not. Settling then restores the status and the login, and spends the credit again."""
+    """Undoes the wrong dates. `updating` then restores the status and the login, and spends the credit again."""
     unit, end = subscriber.unit, subscription.paid_until
     future = unit.now + SLACK
     if subscription.late_since and subscription.late_since > future:
-        unit.change(subscription, late_since=None)
+        subscriber.change(subscription, late_since=None)
     if subscription.cut_off_at and subscription.cut_off_at > future:
-        unit.change(subscription, cut_off_at=unit.now)
+        subscriber.change(subscription, cut_off_at=unit.now)
     if subscription.reminded_at and subscription.reminded_at > future:
-        unit.change(subscription, reminded_at=began_at)
+        subscriber.change(subscription, reminded_at=began_at)
     if is_certain:
         await store.read_periods(tx, subscriber)
         returning.return_misdated(subscriber, subscription, future)

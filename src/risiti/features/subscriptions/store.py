@@ -1,65 +1,53 @@
-"""Locks, loads and saves accounts."""
+"""Loads and saves subscribers, whom the books have locked."""
 
 from collections import Counter
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.books.store.save import save
-from risiti.common.clock import Clock
-from risiti.features.subscriptions.model import SETTLE_JOB, Period, Plan, Subscription
-from risiti.features.subscriptions.subscriber import Fresh, Subscriber
+from risiti.features.subscriptions.model import RECEIPT_JOB, Period, Plan, Subscription
+from risiti.features.subscriptions.subscriber import Subscriber, UntoldReceipt
 from risiti.infra.db import Sql, columns, insert_all, update_all
 from risiti.outbox import listen
 from risiti.outbox.leaps import SLACK
 
+NEW_MONEY_EVENTS = ("receipt.recorded", "receipt.assigned")
 # Each may change a customer's credit. A refund that fails gives back what it held.
-_CREDIT_EVENTS = ("receipt.recorded", "receipt.assigned", "receipt.reversed", "receipt.voided", "payout.failed")
+_CREDIT_EVENTS = (*NEW_MONEY_EVENTS, "receipt.reversed", "receipt.voided", "payout.failed")
 
-# Folds the customer's credit lines into one for each currency.
-# One statement, so that the credit and the receipts that make it up are seen at one instant: a credit takes no lock.
-# A receipt is fresh while its job is still to end, which leaves out those from before the first subscription.
-_CREDIT = f"""
-    WITH lines AS (DELETE FROM credit_lines WHERE tenant_id = $1 AND customer_id = $2 RETURNING *),
-    sums AS (
-        INSERT INTO credit_lines (tenant_id, customer_id, entry_id, currency, credit_minor, reserved_minor)
-        SELECT $1, $2, max(entry_id), currency, sum(credit_minor), sum(reserved_minor) FROM lines GROUP BY currency
-        RETURNING *)
-    SELECT
-        (SELECT json_object_agg(currency, credit_minor) FROM sums) AS credit,
-        (SELECT json_object_agg(currency, reserved_minor) FROM sums) AS reserved,
-        (SELECT json_agg(fresh ORDER BY fresh.id)
-         FROM (SELECT receipt_id FROM lines UNION SELECT $3::text) AS moved(id), LATERAL (
+# A payment takes no lock on its customer. So the credit and the untold receipts in it are read in one statement, which
+# sees both at one instant. Nobody is told of receipts from before the tenant's first subscription.
+_CREDIT = """
+    SELECT time_zone, (SELECT earliest FROM clock), sums.*, (
+        SELECT json_agg(untold ORDER BY untold.id) FROM (
             SELECT id, number, amount_minor, currency,
                    (SELECT coalesce(sum(CASE 'customer:' || $2
                         WHEN credit THEN amount_minor WHEN debit THEN -amount_minor END), 0)
                     FROM entries WHERE tenant_id = $1 AND receipt_id = receipts.id) AS credited_minor
-            FROM (SELECT * FROM receipts WHERE tenant_id = $1 AND id = moved.id OFFSET 0) AS receipts
-            WHERE customer_id = $2 AND leg = 'in' AND merged_into IS NULL AND reversed_minor < amount_minor
-              AND NOT EXISTS (SELECT FROM settlements
+            FROM (SELECT * FROM receipts WHERE tenant_id = $1 AND customer_id = $2 OFFSET 0) AS receipts
+            WHERE leg = 'in' AND merged_into IS NULL AND reversed_minor < amount_minor
+              AND NOT EXISTS (SELECT FROM told_receipts
                   WHERE tenant_id = $1 AND receipt_id = receipts.id AND customer_id = $2 OFFSET 0)
-              AND EXISTS (SELECT FROM events, LATERAL (
-                      SELECT FROM jobs WHERE tenant_id = $1 AND subject_id = events.id
-                        AND kind = '{SETTLE_JOB}' AND finished_at IS NULL OFFSET 0) AS unfinished
-                  WHERE tenant_id = $1 AND subject_id = receipts.id
-                    AND type IN ('receipt.recorded', 'receipt.assigned') OFFSET 0) OFFSET 0) AS fresh) AS fresh"""
+              AND (id = $3 OR EXISTS (SELECT FROM events
+                  WHERE tenant_id = $1 AND subject_id = receipts.id AND type = ANY ($4)
+                    AND created_at >= (SELECT since FROM subscribing_tenants WHERE tenant_id = $1) OFFSET 0))
+            OFFSET 0) AS untold) AS untold
+    FROM tenants, (
+        SELECT json_object_agg(currency, balance_minor) AS credit, json_object_agg(currency, reserved_minor) AS reserved
+        FROM credit_of($1, $2)) AS sums
+    WHERE tenants.id = $1"""
 
 
-async def follow_credit(tx: Sql, tenant_id: str) -> None:
+async def follow_credit(tx: Sql, tenant_id: str, now: datetime) -> None:
     """From its first subscription on, a tenant's receipts make jobs. Call it before reading anyone's credit."""
-    await listen(tx, tenant_id, SETTLE_JOB, "", _CREDIT_EVENTS)
+    await listen(tx, tenant_id, RECEIPT_JOB, "", _CREDIT_EVENTS)
+    await tx.execute("INSERT INTO subscribing_tenants VALUES ($1, $2) ON CONFLICT DO NOTHING", tenant_id, now)
 
 
-async def load_subscriber(
-    tx: Sql, unit: UnitOfWork, clock: Clock, customer_id: str, receipt_id: str | None
-) -> Subscriber:
-    """`receipt_id` may be fresh without having touched the credit, as when it all went to an order."""
+async def load_subscriber(tx: Sql, unit: UnitOfWork, customer_id: str, new_receipt_id: str | None) -> Subscriber:
+    """The customer is told of `new_receipt_id` even if it was booked just before the first subscription."""
     tenant_id = unit.tenant_id
-    await tx.execute("SELECT FROM customers WHERE tenant_id = $1 AND id = $2 FOR NO KEY UPDATE", tenant_id, customer_id)
-    unit.now = clock.now()  # The lock may have been long in coming.
-    (sums,) = await tx.fetch(
-        f"{_CREDIT}, time_zone, (SELECT earliest FROM clock) FROM tenants WHERE id = $1",
-        *(tenant_id, customer_id, receipt_id),
-    )
+    (sums,) = await tx.fetch(_CREDIT, tenant_id, customer_id, new_receipt_id, NEW_MONEY_EVENTS)
     if sums["earliest"] and unit.now < sums["earliest"] - SLACK:  # The clock has fallen behind: sell no past time.
         unit.now = sums["earliest"]
     subscriber = Subscriber(
@@ -68,7 +56,7 @@ async def load_subscriber(
         customer_id,
         Counter(sums["credit"]),
         Counter(sums["reserved"]),
-        [Fresh(**each) for each in sums["fresh"] or ()],
+        [UntoldReceipt(**each) for each in sums["untold"] or ()],
     )
     for row in await tx.fetch(
         f"""SELECT {columns(Subscription)}, restoring_since,
@@ -79,12 +67,12 @@ async def load_subscriber(
         values = dict(row)
         subscriber.plans[row["plan_id"]] = Plan.model_validate(values.pop("plan"))
         subscriber.restoring[row["id"]] = values.pop("restoring_since")
-        subscriber.take(Subscription(**values))
+        subscriber.track(Subscription(**values))
     return subscriber
 
 
 async def read_periods(tx: Sql, subscriber: Subscriber) -> None:
-    """Before any is taken back or moved. Buying more needs none of them."""
+    """Call it before a period is taken back or moved. Buying more needs none of them."""
     unit = subscriber.unit
     since = min((each.late_since or unit.now for each in subscriber.subscriptions.values()), default=unit.now)
     for row in await tx.fetch(
@@ -92,23 +80,18 @@ async def read_periods(tx: Sql, subscriber: Subscriber) -> None:
             AND ends_at > $3 AND returned_minor IS NULL ORDER BY created_at, ends_at""",
         *(unit.tenant_id, list(subscriber.subscriptions), since),
     ):
-        subscriber.periods.append(period := Period(**row))
-        unit.track(period)
+        subscriber.periods.append(Period(**row))
 
 
-async def save_subscribers(tx: Sql, unit: UnitOfWork, changed: list[Subscriber]) -> None:
-    """Saves the whole folio with them."""
-    for subscriber in changed:
-        subscriber.publish()
-    writes = unit.writes
+async def save_subscribers(tx: Sql, subscribers: list[Subscriber]) -> None:
+    """Their entries, events and jobs are saved with the unit of work."""
     for kind, table in ((Subscription, "subscriptions"), (Period, "periods")):
-        rows = [row for id in writes.versions_read if type(row := unit.rows[id]) is kind]
-        await update_all(tx, table, rows, [writes.versions_read[row.id] for row in rows])
-        await insert_all(tx, table, [row for row in writes.new.values() if type(row) is kind])
-    if told := [(receipt.id, subscriber.customer_id) for subscriber in changed for receipt in subscriber.fresh]:
+        changed = [pair for each in subscribers for pair in each.changes.changed(kind)]
+        await update_all(tx, table, [after for _, after in changed], [before.version for before, _ in changed])
+        await insert_all(tx, table, [row for each in subscribers for row in each.changes.new(kind)])
+    if told := [(each.unit.tenant_id, receipt.id, each.customer_id) for each in subscribers for receipt in each.untold]:
         await tx.execute(
-            """INSERT INTO settlements (tenant_id, receipt_id, customer_id)
-               SELECT $1, * FROM unnest($2::text[], $3::text[])""",
-            *(unit.tenant_id, *zip(*told, strict=True)),
+            """INSERT INTO told_receipts (tenant_id, receipt_id, customer_id)
+               SELECT * FROM unnest($1::text[], $2::text[], $3::text[])""",
+            *zip(*told, strict=True),
         )
-    await save(tx, unit)

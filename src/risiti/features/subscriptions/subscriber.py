@@ -3,19 +3,21 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from typing import Any
+from typing import Any, TypeVar
 
+from risiti.books.rules.changes import Changes
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.clock import iso
 from risiti.features.subscriptions import durations
 from risiti.features.subscriptions.model import WAKE_JOB, Period, Plan, Status, Subscription, SubscriptionView
-from risiti.outbox import Event
+
+R = TypeVar("R", Subscription, Period)
 
 _ON_BECOMING = {"grace": "overdue", "expired": "expired", "suspended": "suspended", "cancelled": "cancelled"}
 
 
 @dataclass(frozen=True, slots=True)
-class Fresh:
+class UntoldReceipt:
     """A receipt that the customer has not been told of."""
 
     id: str
@@ -34,18 +36,26 @@ class Subscriber:
     """By currency, like `reserved`."""
     reserved: Counter[str] = field(default_factory=Counter)
     """Held by refunds that may yet fail: not to be spent, and not yet lost."""
-    fresh: list[Fresh] = field(default_factory=list)
+    untold: list[UntoldReceipt] = field(default_factory=list)
     plans: dict[str, Plan] = field(default_factory=dict)
     subscriptions: dict[str, Subscription] = field(default_factory=dict)
     periods: list[Period] = field(default_factory=list)
     """Those that can still change, oldest first. Stored ones are here only after `store.read_periods`."""
     restoring: dict[str, datetime | None] = field(default_factory=dict)
+    changes: Changes = field(default_factory=lambda: Changes(Subscription, Period))
     _access_read: dict[str, tuple[object, ...]] = field(default_factory=dict)
     _shut_out: set[str] = field(default_factory=set)
     _news: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
 
-    def take(self, subscription: Subscription) -> None:
-        self.unit.track(subscription)
+    def add(self, kind: type[R], prefix: str, /, **fields: Any) -> R:
+        row = kind(tenant_id=self.unit.tenant_id, id=self.unit.new_id(prefix), created_at=self.unit.now, **fields)
+        self.changes.add(row)
+        return row
+
+    def change(self, row: Subscription | Period, **fields: Any) -> None:
+        self.changes.change(row, **fields)
+
+    def track(self, subscription: Subscription) -> None:
         self.subscriptions[subscription.id] = subscription
         self._access_read[subscription.id] = _access(subscription)
         if not subscription.may_log_in:
@@ -53,7 +63,7 @@ class Subscriber:
 
     def subscribe(self, plan: Plan, login: str | None, paid_until: datetime | None) -> Subscription:
         self.plans[plan.id] = plan
-        subscription = self.unit.add(
+        subscription = self.add(
             Subscription,
             "sub",
             customer_id=self.customer_id,
@@ -87,7 +97,7 @@ class Subscriber:
         before = subscription.paid_until
         self.unit.audit(subscription, iso(before) if before else "unpaid", iso(end) if end else "unpaid", why)
         # Reminders whose time has passed are not sent for the new date.
-        self.unit.change(subscription, paid_until=end, anchor_day=anchor_day, reminded_at=self.unit.now)
+        self.change(subscription, paid_until=end, anchor_day=anchor_day, reminded_at=self.unit.now)
         self._apply_grace(subscription)
 
     def move_end(self, subscription: Subscription, end: datetime, why: str) -> None:
@@ -98,7 +108,7 @@ class Subscriber:
 
     def _apply_grace(self, subscription: Subscription) -> None:
         end, grace = subscription.paid_until, durations.length(self.plan_of(subscription).grace)
-        self.unit.change(subscription, grace_until=end and end + grace)
+        self.change(subscription, grace_until=end and end + grace)
 
     # The clock
 
@@ -107,10 +117,10 @@ class Subscriber:
         for subscription in self.subscriptions.values():
             self._apply_grace(subscription)
             if subscription.is_served(self.unit.now):
-                self.unit.change(subscription, cut_off_at=None)
+                self.change(subscription, cut_off_at=None)
             self._become(subscription, self.status_of(subscription))
             if self.is_reminder_due(subscription):
-                self.unit.change(subscription, reminded_at=self.unit.now)
+                self.change(subscription, reminded_at=self.unit.now)
                 self.announce("reminder", subscription, **self._bill(subscription))
 
     def status_of(self, subscription: Subscription) -> Status:
@@ -126,7 +136,7 @@ class Subscriber:
         if subscription.is_running and subscription.status in ("suspended", "cancelled"):
             self.announce("resumed", subscription)
         self.unit.audit(subscription, subscription.status, status)
-        self.unit.change(subscription, status=status)
+        self.change(subscription, status=status)
         self.announce_status(subscription)
 
     def announce_status(self, subscription: Subscription) -> None:
@@ -156,14 +166,14 @@ class Subscriber:
         ]
 
     def cut_off(self, subscription: Subscription) -> None:
-        self.unit.change(subscription, cut_off_at=self.unit.now)
+        self.change(subscription, cut_off_at=self.unit.now)
         self.unit.audit(subscription, None, "cut off")
         self.announce("cut_off", subscription)
 
     def wake(self, subscription: Subscription, at: datetime) -> None:
         """A timer that a later one has replaced still runs, and finds nothing to do."""
         if at != subscription.wake_at:
-            self.unit.change(subscription, wake_at=at)
+            self.change(subscription, wake_at=at)
             self.unit.enqueue(WAKE_JOB, "", subscription.id, at, at=iso(at))
 
     def set_timers(self) -> None:
@@ -179,13 +189,12 @@ class Subscriber:
 
     def publish(self) -> None:
         """Each event shows its subscription as the transaction leaves it."""
-        unit = self.unit
         for subscription in self.subscriptions.values():
             if _access(subscription) != self._access_read.get(subscription.id):
                 self.announce("access_changed", subscription)
         for (what, id), more in self._news.items():
             data = self.view(self.subscriptions[id]).model_dump() | more
-            unit.writes.events.append(Event(unit.tenant_id, f"subscription.{what}", id, data, unit.now))
+            self.unit.emit_data(f"subscription.{what}", id, data)
 
     def view(self, subscription: Subscription) -> SubscriptionView:
         view = SubscriptionView.model_validate(subscription)

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from pydantic import Field
 
-from risiti.common.clock import Clock
+from risiti.books.service import Books
 from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import Form, Id, Moment, Note
 from risiti.engine import Engine
@@ -41,9 +41,9 @@ class Extension(Form):
 
 
 @asynccontextmanager
-async def changing(tx: Sql, clock: Clock, actor: Actor, id: str) -> AsyncIterator[tuple[Subscriber, Subscription]]:
+async def changing(tx: Sql, books: Books, actor: Actor, id: str) -> AsyncIterator[tuple[Subscriber, Subscription]]:
     row = await one(tx, "subscription", "subscriptions", actor.tenant_id, id)
-    async with updating(tx, clock, actor, row["customer_id"]) as subscriber:
+    async with updating(tx, books, actor, [row["customer_id"]]) as (subscriber,):
         yield subscriber, subscriber.subscriptions[id]
 
 
@@ -52,8 +52,8 @@ async def create(engine: Engine, actor: Actor, form: NewSubscription) -> Subscri
         customer = await customers.identify(tx, actor.tenant_id, form.customer)
         plan = await plans.on_offer(tx, actor.tenant_id, form.plan)
         await _check_free(tx, actor.tenant_id, form.login)
-        await store.follow_credit(tx, actor.tenant_id)
-        async with updating(tx, engine.clock, actor, customer.id) as subscriber:
+        await store.follow_credit(tx, actor.tenant_id, engine.clock.now())
+        async with updating(tx, engine.books, actor, [customer.id]) as (subscriber,):
             subscription = subscriber.subscribe(plan, form.login, form.paid_until)
             if form.paid_until and subscriber.due_minor(subscription):
                 subscriber.announce_status(subscription)
@@ -66,15 +66,15 @@ async def change(engine: Engine, actor: Actor, id: str, form: SubscriptionChange
     changes = form.model_dump(exclude_unset=True, exclude={"plan"})
 
     async def work(tx: Sql) -> SubscriptionView:
-        async with changing(tx, engine.clock, actor, id) as (subscriber, subscription):
+        async with changing(tx, engine.books, actor, id) as (subscriber, subscription):
             unit, version = subscriber.unit, subscription.version
             if form.login != subscription.login:
                 await _check_free(tx, actor.tenant_id, form.login)
             if form.plan and form.plan != subscription.plan_id:
                 await _change_plan(tx, subscriber, subscription, form.plan)
-            unit.change(subscription, **changes)
+            subscriber.change(subscription, **changes)
             if not subscription.is_running:  # The wait from now on is the tenant's choice, and not owed.
-                unit.change(subscription, late_since=None)
+                subscriber.change(subscription, late_since=None)
             if subscription.version != version:
                 unit.audit(subscription, None, "changed", form.model_dump_json(exclude_unset=True))
                 subscriber.announce("changed", subscription)
@@ -91,7 +91,7 @@ async def _change_plan(tx: Sql, subscriber: Subscriber, subscription: Subscripti
     await store.read_periods(tx, subscriber)
     returning.return_unstarted(subscriber, subscription)
     subscriber.plans[plan.id] = plan
-    subscriber.unit.change(subscription, plan_id=plan.id)
+    subscriber.change(subscription, plan_id=plan.id)
 
 
 async def _check_free(tx: Sql, tenant_id: str, login: str | None) -> None:
@@ -106,7 +106,7 @@ async def extend(engine: Engine, actor: Actor, id: str, form: Extension, keyed: 
         raise Invalid("period", "or until is needed, and not both.")
 
     async def work(tx: Sql) -> SubscriptionView:
-        async with changing(tx, engine.clock, actor, id) as (subscriber, subscription):
+        async with changing(tx, engine.books, actor, id) as (subscriber, subscription):
             slot = actor.tenant_id, id, keyed.key
             if first_hash := await tx.fetchval(
                 """SELECT request_hash FROM extensions

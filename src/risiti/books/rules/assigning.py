@@ -1,0 +1,47 @@
+"""A person says whose money a receipt is."""
+
+from risiti.books.model import Order, Receipt
+from risiti.books.rules import accounts, allocation, owners
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.errors import Conflict, Invalid
+
+
+def assign(
+    unit: UnitOfWork,
+    receipt: Receipt,
+    owner: owners.Owner,
+    *,
+    whole: bool,
+    remember_payer: bool,
+    note: str | None,
+) -> None:
+    """Gives the owner what waits in suspense or, with `whole`, all of the receipt's money."""
+    holdings = unit.holdings(receipt)
+    if not holdings:
+        raise Conflict(f"Receipt {receipt.label} holds no money to assign.")
+    if unit.open_refunds_of(receipt.id):
+        raise Conflict(f"A refund of receipt {receipt.label} is under way. Assign what is left once it ends.")
+    if remember_payer:
+        if not receipt.payer_key or not owner.customer_id:
+            raise Invalid("remember_payer", "needs a customer, and a payer whose number is not masked.")
+        unit.writes.remembered_payers[receipt.payer_key] = owner.customer_id
+    in_place = (receipt.customer_id, receipt.order_id) == (owner.customer_id, owner.order_id)
+    if in_place and not holdings.keys() & set(accounts.UNOWNED):
+        return
+    if owner.order:
+        _check_takes(owner.order, owner.customer_id, receipt)
+    if note:
+        unit.audit(receipt, None, "note", note)
+    if whole or accounts.SUSPENSE not in holdings:
+        allocation.reassign(unit, receipt, owner)
+    else:
+        allocation.assign_rest(unit, receipt, owner)
+
+
+def _check_takes(order: Order, customer_id: str | None, receipt: Receipt) -> None:
+    if not order.is_open:
+        raise Conflict(f"Order {order.reference} is {order.status}, so it takes no more money.")
+    if order.currency != receipt.currency:
+        raise Invalid("order", f"is in {order.currency}, and this money is in {receipt.currency}.")
+    if order.customer_id not in (None, customer_id):
+        raise Invalid("order", "is another customer's.")

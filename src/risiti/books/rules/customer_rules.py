@@ -1,0 +1,49 @@
+"""Adding and changing customers, for the API and for imports alike."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from risiti.books.model import Customer, reference_key
+from risiti.books.rules import accounts
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.errors import Conflict, Invalid
+from risiti.common.money import Money
+
+
+def plan_for(account_numbers: Iterable[str], ids: Iterable[str] = ()) -> LoadPlan:
+    return LoadPlan(account_keys=set(map(reference_key, account_numbers)), locked_customers=set(ids), ids=set(ids))
+
+
+def add_customer(unit: UnitOfWork, account_number: str, note: str | None = None, **details: Any) -> Customer:
+    key = _free_key(unit, account_number, None)
+    customer = unit.add(Customer, "cus", account_number=account_number, account_key=key, **details)
+    unit.audit(customer, None, "created", note)
+    return customer
+
+
+def change_customer(unit: UnitOfWork, customer: Customer, note: str, **details: Any) -> None:
+    if "account_number" in details:
+        details["account_key"] = _free_key(unit, details["account_number"], customer)
+    unit.change(customer, **details)
+    unit.audit(customer, None, "changed", note)
+
+
+def post_opening_balance(unit: UnitOfWork, customer: Customer, balance: Money) -> None:
+    """A negative balance is a debt. The schema allows each customer one."""
+    theirs = accounts.customer(customer.id)
+    debit, credit = (accounts.OPENING, theirs) if balance.minor > 0 else (theirs, accounts.OPENING)
+    unit.post(debit, credit, Money(abs(balance.minor), balance.currency), "opening balance", None, customer.id)
+    unit.audit(customer, None, "opened", str(balance))
+
+
+def _free_key(unit: UnitOfWork, account_number: str, customer: Customer | None) -> str:
+    if not (key := reference_key(account_number)):
+        raise Invalid("account_number", "needs a letter or a digit.")
+    if (holder := unit.customer_with_account(key)) and holder is not customer:
+        raise Conflict(
+            f"Customer {holder.id} has account_number {holder.account_number}. "
+            "Case, spaces and dashes do not tell accounts apart.",
+            customer=holder.id,
+        )
+    return key

@@ -1,0 +1,46 @@
+"""What a change needs locked and loaded before it decides. Asking for anything else raises `NotLoaded`."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+
+@dataclass(slots=True)
+class LoadPlan:
+    """These are the starting points. Each row comes with the rows that it refers to, its keys and its reviews."""
+
+    ids: set[str] = field(default_factory=set)
+    """Rows of any kind. A payment comes with its receipts."""
+    locks: set[str] = field(default_factory=set)
+    """Names of things that may have no row yet. Each is locked, and reviews that have it as subject are loaded."""
+    keys: set[str] = field(default_factory=set)
+    """The receipts that hold one of these keys, or that reverse it."""
+    numbers: set[str] = field(default_factory=set)
+    """The receipts that have one of these numbers, whichever connection booked them."""
+    references: set[str] = field(default_factory=set)
+    """The customers, orders and prompts that these typed references name. Pass each through `reference_key`."""
+    provider_references: set[str] = field(default_factory=set)
+    """The payments and payouts that providers know by these references."""
+    payer_keys: set[str] = field(default_factory=set)
+    """The customers remembered for these payers, and the prompts to their phones that may yet be paid."""
+    spans: dict[tuple[int, bool], tuple[datetime, datetime]] = field(default_factory=dict)
+    """Where to look for lookalikes. Use `around`."""
+    sent_amounts: set[int] = field(default_factory=set)
+    """The payouts in flight of these amounts."""
+    whole_orders: set[str] = field(default_factory=set)
+    """Orders, with all their receipts."""
+    account_keys: set[str] = field(default_factory=set)
+    """Account numbers that may be taken or changed. Their customers, if they exist, are locked."""
+    locked_customers: set[str] = field(default_factory=set)
+    """Customers whose details may change or whose credit may be spent. They come with the reviews of their debts."""
+    payments_alone: bool = False
+    """Loads only the payments in `ids`, which is quicker for a change that touches nothing around them."""
+
+    def around(self, amount_minor: int, lacks_code: bool, start: datetime, end: datetime) -> None:
+        """Asks for receipts of this amount and time that lack their network's code. Money that lacks its own code
+        could be any receipt's, so with `lacks_code` it asks for the others too."""
+        earliest, latest = self.spans.get((amount_minor, lacks_code), (start, end))
+        self.spans[amount_minor, lacks_code] = min(start, earliest), max(end, latest)
+
+    def covers(self, amount_minor: int, lacks_code: bool, start: datetime, end: datetime) -> bool:
+        spans = (self.spans.get((amount_minor, each)) for each in {lacks_code, True})
+        return any(span and span[0] <= start and end <= span[1] for span in spans)

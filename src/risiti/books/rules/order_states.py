@@ -1,0 +1,53 @@
+"""An order's states: pending ⇄ processing → cancelled | paid → reversed."""
+
+from typing import Any
+
+from risiti.books.model import Order, Payment, reference_key
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.money import Money
+
+
+def plan_for(reference: str) -> LoadPlan:
+    return LoadPlan(locks={f"order {reference}"}, references={reference_key(reference)})
+
+
+def by_reference(unit: UnitOfWork, reference: str) -> Order | None:
+    return next(
+        (order for order in unit.orders_with_reference(reference_key(reference)) if order.reference == reference),
+        None,
+    )
+
+
+def add(unit: UnitOfWork, reference: str, amount: Money, customer_id: str | None, metadata: dict[str, Any]) -> Order:
+    order = unit.add(
+        Order,
+        "ord",
+        reference=reference,
+        reference_key=reference_key(reference),
+        customer_id=customer_id,
+        amount_minor=amount.minor,
+        currency=amount.currency,
+        metadata=metadata,
+    )
+    unit.audit(order, None, order.status)
+    return order
+
+
+def open_payment(unit: UnitOfWork, order: Order) -> Payment | None:
+    return next((payment for payment in unit.payments_on(order) if payment.is_open), None)
+
+
+def pay_order(unit: UnitOfWork, order: Order, minor: int) -> None:
+    unit.change(order, paid_minor=order.paid_minor + minor)
+    if order.owed.minor == 0:
+        unit.set_status(order, "paid", paid_at=unit.now)
+        unit.emit("order.paid", order)
+
+
+def unpay_order(unit: UnitOfWork, order: Order, minor: int, *, partly: bool = False) -> None:
+    """A partial refund leaves the order paid. The loss of a whole receipt does not."""
+    unit.change(order, paid_minor=order.paid_minor - minor)
+    if order.status == "paid" and (not partly or order.paid_minor == 0):
+        unit.set_status(order, "reversed")
+        unit.emit("order.reversed", order)

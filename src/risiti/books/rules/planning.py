@@ -1,0 +1,59 @@
+"""Which rows the rules will ask for. Add to these plans whenever a rule makes a new look-up."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from risiti.books.model import Receipt, reference_key
+from risiti.books.received import ReceivedNotice
+from risiti.books.rules import disputes, matching
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.rails.keys import local_references
+from risiti.rails.notice import Concern, Dispute, Enquiry, Failure, Movement, Paid, Unreadable
+
+
+def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> LoadPlan:
+    """Everything that deciding on these notices could touch."""
+    plan = LoadPlan()
+    for received in received_notices:
+        notice, says = received.notice, received.notice.says
+        plan.ids.update(filter(None, (received.attempt_id, received.customer_id, received.order_id, received.same_as)))
+        if notice.provider_reference:
+            plan.provider_references.add(notice.provider_reference)
+        if isinstance(says, Unreadable | Paid) or received.rerun:
+            plan.locks.add(received.digest)
+        if isinstance(says, Concern):
+            plan.locks.add(says.key)
+        if isinstance(says, Enquiry) and says.account_reference:
+            plan.references.add(reference_key(says.account_reference))
+        if isinstance(says, Dispute):
+            plan.keys.update(disputes.keys_of(says))
+            plan.locks.update(disputes.review_subjects(says))
+        if isinstance(says, Failure) and says.returned:
+            says = says.returned  # It may prove to be that.
+        if isinstance(says, Movement | Paid):
+            plan.keys.update(says.keys)
+        if isinstance(says, Paid):
+            plan.locks.update(matching.parked_subject(leg, key) for key in says.keys for leg in ("out", "reversal"))
+        if isinstance(says, Movement):
+            plan.references.update(map(reference_key, says.readings))
+            plan.keys.update(says.reverses)
+            plan.locks.update(matching.parked_subject(says.key_leg, key) for key in says.keys)
+            if says.number and (references := local_references(says.keys)):
+                plan.locks.update(references)
+                plan.numbers.add(says.number)
+            if says.payer_key:
+                plan.payer_keys.add(says.payer_key)
+            if says.leg == "out" and not notice.provider_reference:
+                plan.sent_amounts.add(says.amount.minor)
+            if says.network:
+                start, end = matching.span(says, now)
+                plan.around(says.amount.minor, says.lacks_code, start - matching.SKEW, end + matching.SKEW)
+    return plan
+
+
+def add_lookalikes(plan: LoadPlan, receipt: Receipt) -> None:
+    """For a change that gives a receipt a new owner, or answers a question about it."""
+    plan.ids.add(receipt.id)
+    if receipt.network:
+        start, end = receipt.occurred_at - matching.SKEW, receipt.occurred_until + matching.SKEW
+        plan.around(receipt.amount_minor, receipt.lacks_code, start, end)

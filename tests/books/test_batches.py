@@ -1,0 +1,51 @@
+"""One transaction can hold several tenants' notices, or several subscribers' renewals."""
+
+from risiti.books.received import ReceivedNotice
+from risiti.common.money import Money
+from risiti.features.subscriptions.updating import updating
+from risiti.infra.audit import Actor
+from risiti.rails.notice import Movement, Notice
+from tests.support.world import open_world
+
+
+def confirmation(merchant, connection, code, account):
+    money = Movement(keys=(f"mpesa:{code}",), amount=Money(100_000, "KES"), network="mpesa", account_reference=account)
+    actor = Actor(merchant.tenant.id, "mpesa")
+    return ReceivedNotice(notice=Notice("test", b"", money), actor=actor, route="webhook", connection_id=connection.id)
+
+
+async def transactions(world, table):
+    return await world.db.fetchval(f"SELECT count(DISTINCT xmin::text) FROM {table}")
+
+
+async def test_two_tenants_notices_share_a_commit_and_nothing_else(world):
+    merchants = [await world.merchant(), await world.merchant()]
+    customers = [await each.customer("AB102") for each in merchants]
+    one, other = [confirmation(each, await each.connect(), "UAA1000001", "AB102") for each in merchants]
+
+    results = await world.engine.books.record([other, one, other])
+
+    assert [each.outcome for each in results] == ["booked", "booked", "duplicate"]
+    assert [each.customer_id for each in results] == [customers[n]["id"] for n in (1, 0, 1)]
+    for merchant, customer in zip(merchants, customers, strict=True):
+        assert (await merchant.credit(customer), await merchant.event_types()) == (100_000, ["receipt.recorded"])
+    assert await transactions(world, "receipts") == 1
+
+
+async def test_many_subscribers_renew_in_one_commit(database_url, tmp_path):
+    settings = {"database_url": database_url, "data_dir": tmp_path, "allow_networks": "127.0.0.0/8"}
+    async with open_world(worker=False, **settings) as world:
+        merchant, books = await world.merchant(), world.engine.books
+        form = {"name": "Home", "amount_minor": 100_000, "currency": "KES", "period": "P30D"}
+        plan, mpesa = await merchant.post("/v1/plans", form), await merchant.connect()
+        ids = [(await merchant.customer(f"AB{n}"))["id"] for n in range(5)]
+        for n, id in enumerate(ids):
+            await merchant.post("/v1/subscriptions", {"customer": id, "plan": plan["id"]})
+            await mpesa.confirm(f"UAA100000{n}", 1000, f"AB{n}")
+
+        async with world.db.transaction() as tx, updating(tx, books, Actor.engine(merchant.tenant.id), ids):
+            pass
+
+        assert [each["status"] for each in await merchant.all("subscriptions")] == ["active"] * 5
+        assert (await merchant.event_types()).count("receipt.settled") == 5
+        assert await transactions(world, "periods") == 1
