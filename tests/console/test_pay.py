@@ -77,8 +77,10 @@ async def test_a_connection_without_a_passkey_is_not_offered(merchant, mpesa, pa
 async def test_a_payer_is_prompted_and_sees_the_result_and_nothing_of_the_customer(
     world, merchant, mpesa, customer, page, payer
 ):
+    assert "M-Pesa phone number" in (await payer.get(page)).text
     waiting = await payer.submit(page, page, TYPED)
     assert "Check your phone" in waiting.text
+    assert "Enter your M-Pesa PIN" in waiting.text
     (charge,) = mpesa.charges
     assert (charge.payer, charge.amount_minor) == ("254700000001", 150_000)
 

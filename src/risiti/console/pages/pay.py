@@ -13,6 +13,7 @@ from risiti.features.payments import pay_page
 from risiti.features.payments.pay_page import PayPageChange, Request
 from risiti.infra.db import Paging
 from risiti.rails.collecting import Collects
+from risiti.rails.networks import Network
 from risiti.rails.registry import RAILS
 
 router = Router()
@@ -24,15 +25,13 @@ _ACCOUNT = Input(
     required=True,
     html={"autocapitalize": "characters", "autocomplete": None, "maxlength": 100},
 )
-_PHONE = Input(
-    "phone",
-    "M-Pesa phone number",
-    "The request to pay goes to this phone.",
-    "tel",
-    required=True,
-    html={"autocomplete": "tel"},
-)
 _EMAIL = Input("email", "Email", "For the provider's receipt.", "email", required=True, html={"autocomplete": "email"})
+
+
+def _phone(network: Network | None = None) -> Input:
+    label = f"{network.title} phone number" if network else "Phone number"
+    hint = "The request to pay goes to this phone."
+    return Input("phone", label, hint, "tel", required=True, html={"autocomplete": "tel"})
 
 
 def _pay_form(counter: pay_page.Counter, *contact: Input) -> ModelForm[Request]:
@@ -47,7 +46,7 @@ async def form(request: ConsoleRequest, token: str) -> Response:
     counter = await pay_page.counter(request.engine, token)
     ways = await pay_page.ways(request.engine, counter)
     way = next((each for each in ways if each.id == request.query.get("by")), ways[0] if ways else None)
-    asked = _pay_form(counter, _PHONE if way and way.style == "prompt" else _EMAIL)
+    asked = _pay_form(counter, _phone(way.network) if way and way.style == "prompt" else _EMAIL)
     response = request.render("pay/form.html", counter=counter, ways=ways, way=way, form=asked)
     if way and way.style == "checkout":  # Its answer is a redirect to the provider, or in a test to a simulator.
         hosts = "https:" if counter.tenant.live else "https: http:"
@@ -60,7 +59,7 @@ async def pay(request: ConsoleRequest, token: str) -> Response:
     counter = await pay_page.counter(request.engine, token)
     if counter.is_open and request.text("currency") not in ("", counter.currency):
         raise Conflict(f"This page now takes {counter.currency}. Please check the amount, and send it again.")
-    form = _pay_form(counter, _PHONE, _EMAIL).parse(request)
+    form = _pay_form(counter, _phone(), _EMAIL).parse(request)
     payment = await pay_page.pay(request.engine, counter, request.keyed, form, request.address)
     return request.done(to=(payment.is_open and payment.checkout_url) or URL(str(payment.return_url)).path)
 

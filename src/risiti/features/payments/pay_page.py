@@ -25,6 +25,7 @@ from risiti.infra.db import Row, Sql, columns, one
 from risiti.outbox import Event, publish
 from risiti.rails.calls import ASK_THE_SELLER, TRY_LATER
 from risiti.rails.networks import Network
+from risiti.rails.registry import RAILS
 from risiti.tenants import tenants, throttle
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
@@ -106,6 +107,7 @@ class Outcome:
     payment: Payment
     account_number: str | None
     receipt_number: str | None
+    network: Network | None
 
 
 # The tenant's side
@@ -238,13 +240,16 @@ async def outcome(db: Sql, counter: Counter, secret: str) -> Outcome:
         """SELECT id,
                (SELECT account_number FROM customers
                 WHERE (tenant_id, id) = ($1, payments.customer_id) AND payments.order_id IS NULL),
-               (SELECT min(number) FROM receipts WHERE (tenant_id, payment_id, leg) = ($1, payments.id, 'in')) AS number
+               (SELECT min(number) FROM receipts WHERE (tenant_id, payment_id, leg) = ($1, payments.id, 'in'))
+                   AS number,
+               (SELECT provider FROM connections WHERE (tenant_id, id) = ($1, payments.connection_id))
            FROM payments WHERE tenant_id = $1 AND idempotency_key = $2""",
         *(counter.tenant.id, _key(counter, secret)),
     )
     if row is None:
         raise NotFound("payment", "at this address")
-    return Outcome(await payments.get(db, counter.tenant.id, row["id"]), row["account_number"], row["number"])
+    payment = await payments.get(db, counter.tenant.id, row["id"])
+    return Outcome(payment, row["account_number"], row["number"], RAILS[row["provider"]].network_for(payment.currency))
 
 
 async def _payment_for(engine: Engine, counter: Counter, request: Request, result_url: str) -> NewPayment:
