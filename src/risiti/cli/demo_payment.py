@@ -44,7 +44,7 @@ async def run(installation: Installation) -> Outcome:
     await mpesa.until_idle()
     await mpesa.send(mpesa.callbacks[0])
     await installation.call("POST", f"/v1/connections/{connection['id']}/reconcile")
-    await asyncio.wait_for(installation.settle(), _TIMEOUT_SECONDS)
+    await asyncio.wait_for(installation.until_idle(), _TIMEOUT_SECONDS)
 
     async def listed(resource: str) -> Any:
         return (await installation.call("GET", f"/v1/{resource}"))["data"]
@@ -80,7 +80,7 @@ async def _subscriber_online(installation: Installation) -> Any:
     form = {"customer": _ACCOUNT, "plan": plan["id"], "login": _LOGIN, "paid_until": paid_until}
     subscription = await installation.call("POST", "/v1/subscriptions", form)
     await (await installation.network()).connect(_LOGIN)
-    await asyncio.wait_for(installation.settle(), _TIMEOUT_SECONDS)
+    await asyncio.wait_for(installation.until_idle(), _TIMEOUT_SECONDS)
     return subscription
 
 

@@ -75,7 +75,7 @@ def reopen() -> None:
 
 @hold_commands.command("list")
 def list_holds(json: Json = False) -> None:
-    """Show what each held tenant has left to settle."""
+    """Show what each held tenant has left to do before its release."""
     every = with_engine(holds.every)
     if json:
         show(every, json)

@@ -15,9 +15,9 @@ from risiti.engine import Engine
 from risiti.features.operations import export, health
 from risiti.features.payouts import limits
 from risiti.infra.audit import Actor
-from risiti.infra.db import Paging, Sql
+from risiti.infra.db import Database, Paging
 from risiti.tenants import keys, tenants
-from risiti.tenants.keys import NewKey, Rotation, operator_of
+from risiti.tenants.keys import NewKey, Rotation
 from risiti.tenants.tenants import NewTenant, RateLimit, Suspension
 
 T = TypeVar("T")
@@ -48,10 +48,7 @@ def create_tenant(
     form = parse(NewTenant, {field: value for field, value in given.items() if value is not None})
 
     async def work(engine: Engine) -> dict[str, Any]:
-        async with engine.db.transaction() as tx:
-            tenant = await tenants.create(tx, form, engine.clock.now())
-            first = NewKey(payouts=payouts, manage=True)
-            key = await keys.create(tx, operator_of(tenant), first, engine.clock.now())
+        tenant, key = await keys.create_tenant(engine.db, form, engine.clock.now(), payouts=payouts)
         return {"id": tenant.id, "name": tenant.name, "mode": tenant.mode, "api_key": key.api_key}
 
     show(with_engine(work), json)
@@ -64,12 +61,11 @@ def list_tenants(json: Json = False) -> None:
 
 
 def _change(
-    tenant: str | None, change: Callable[[Sql, Actor, T, datetime], Awaitable[tenants.Tenant]], to: T, json: bool
+    tenant: str | None, change: Callable[[Database, Actor, T, datetime], Awaitable[tenants.Tenant]], to: T, json: bool
 ) -> None:
     async def work(engine: Engine) -> tenants.Tenant:
         caller = await as_operator(engine, tenant)
-        async with engine.db.transaction() as tx:
-            return await change(tx, caller.actor, to, engine.clock.now())
+        return await change(engine.db, caller.actor, to, engine.clock.now())
 
     show(with_engine(work), json)
 
@@ -147,8 +143,7 @@ def create_key(
 
     async def work(engine: Engine) -> keys.IssuedKey:
         caller = await as_operator(engine, tenant)
-        async with engine.db.transaction() as tx:
-            return await keys.create(tx, caller, form, engine.clock.now())
+        return await keys.issue(engine.db, caller, form, engine.clock.now())
 
     show(with_engine(work), json)
 
@@ -170,8 +165,7 @@ def rotate_key(id: str, grace_seconds: int = 0, tenant: TenantId = None, json: J
 
     async def work(engine: Engine) -> keys.IssuedKey:
         caller = await as_operator(engine, tenant)
-        async with engine.db.transaction() as tx:
-            return await keys.rotate(tx, caller, id, form, engine.clock.now())
+        return await keys.rotate(engine.db, caller, id, form, engine.clock.now())
 
     show(with_engine(work), json)
 
@@ -182,8 +176,7 @@ def trust_key(id: str, tenant: TenantId = None, json: Json = False) -> None:
 
     async def work(engine: Engine) -> keys.KeyView:
         caller = await as_operator(engine, tenant)
-        async with engine.db.transaction() as tx:
-            return await keys.trust(tx, caller.actor, id, engine.clock.now())
+        return await keys.trust(engine.db, caller.actor, id, engine.clock.now())
 
     show(with_engine(work), json)
 
@@ -194,7 +187,6 @@ def revoke_key(id: str, tenant: TenantId = None, json: Json = False) -> None:
 
     async def work(engine: Engine) -> keys.KeyView:
         caller = await as_operator(engine, tenant)
-        async with engine.db.transaction() as tx:
-            return await keys.revoke(tx, caller, id, engine.clock.now())
+        return await keys.revoke(engine.db, caller, id, engine.clock.now())
 
     show(with_engine(work), json)

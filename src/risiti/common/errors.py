@@ -1,4 +1,4 @@
-"""Refusals say what to do differently. Any other exception is a bug."""
+"""A refusal is an expected error, whose message says what to do differently. Any other exception is a bug."""
 
 from typing import Any
 

@@ -10,7 +10,7 @@ _dice = random.Random()  # Ids need to be unique, not secret.
 
 
 class SteadyClock:
-    """Follows a leap of the system's clock only once it has stood for a minute, since an id is never put right."""
+    """The time for ids. An id cannot be corrected, so a jump of the system's clock is followed only after a minute."""
 
     def __init__(self) -> None:
         self._booted_at = (time.time_ns() - time.monotonic_ns()) // 1000
@@ -18,7 +18,7 @@ class SteadyClock:
         self._last = 0
 
     def microsecond(self) -> int:
-        """Never the same one twice in a row."""
+        """The time now, which is never the same in two calls in a row."""
         uptime = time.monotonic_ns() // 1000
         booted_at = time.time_ns() // 1000 - uptime
         if abs(booted_at - self._booted_at) < _MINUTE:

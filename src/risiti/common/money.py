@@ -37,7 +37,7 @@ class Money:
 
     @classmethod
     def rounded(cls, major: Decimal, currency: str) -> Self:
-        """For a provider's fee alone, which can be finer than the currency. Halves round up."""
+        """Only for a provider's fee, which can have more decimals than the currency. Halves round up."""
         return cls.from_major(major.quantize(Decimal(1).scaleb(-exponent(currency)), ROUND_HALF_UP), currency)
 
     @property

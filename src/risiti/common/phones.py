@@ -16,7 +16,7 @@ def e164(typed: str, country: str, field: str = "phone") -> str:
 
 
 def of_wallet(typed: str, currency: str, tenant_country: str, field: str = "phone") -> str:
-    """A number that is sent money, or asked for it. Its country is never guessed."""
+    """Reads a number that we send money to, or request it from. Its country is never guessed."""
     users = countries.using(currency)
     if tenant_country in users:
         return e164(typed, tenant_country, field)
@@ -28,7 +28,7 @@ def of_wallet(typed: str, currency: str, tenant_country: str, field: str = "phon
 
 
 def of_payer(typed: str, currency: str, tenant_country: str) -> str:
-    """A number that only says who pays. It is of a country that uses the currency, or else of the tenant's."""
+    """Reads a number that only identifies a payer, in a country that uses the currency or else in the tenant's."""
     users = () if currency in _WORLD_CURRENCIES else countries.using(currency)
     if tenant_country in users:
         return e164(typed, tenant_country)

@@ -12,5 +12,5 @@ def is_blank(text: str) -> bool:
 
 
 def is_placeholder(text: str) -> bool:
-    """For an id or a phone number, where `0` and `NONE` are blank too. As a key, it would make two payments one."""
+    """As `is_blank`, but `0` and `NONE` count too. Used as an id, such a value would merge different payments."""
     return bool(_PLACEHOLDER.fullmatch("".join(filter(str.isalnum, text)).lower()))

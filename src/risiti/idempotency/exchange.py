@@ -1,4 +1,4 @@
-"""What passes between the app and the client while a request holds its slot."""
+"""Stands between the app and the client, so that the reply is stored before the client sees it."""
 
 import asyncio
 from collections import deque
@@ -13,21 +13,21 @@ _NOT_KEPT = Reply.problem(410, "reply-not-kept", "This request was carried out, 
 
 
 class Exchange:
-    """Holds the reply back until `settle` has had its status and what a repeat should get."""
+    """Holds the reply back until `store_reply` has been given its status and the reply to keep for repeats."""
 
     def __init__(
         self,
         request: deque[Message],
         receive: Receive,
         send: Send,
-        settle: Callable[[int, Reply], Awaitable[None]],
+        store_reply: Callable[[int, Reply], Awaitable[None]],
         max_reply_bytes: int,
     ) -> None:
-        self.settled = asyncio.Event()
+        self.reply_stored = asyncio.Event()
         self._request = request
         self._receive = receive
         self._send = send
-        self._settle = settle
+        self._store_reply = store_reply
         self._room = max_reply_bytes
         self._start: Message = {}
         self._pieces: list[bytes] = []
@@ -35,12 +35,12 @@ class Exchange:
     async def receive(self) -> Message:
         if self._request:
             return self._request.popleft()
-        # All that can still come is a disconnect, at which Django cancels the view. But that client is about to retry.
-        await self.settled.wait()
+        # Only a disconnect can follow. It is held back, or Django would cancel work that the client will retry.
+        await self.reply_stored.wait()
         return await self._receive()
 
     async def send(self, message: Message) -> None:
-        if self.settled.is_set():
+        if self.reply_stored.is_set():
             await self._send(message)
         elif message["type"] == "http.response.start":
             self._start = {**message, "headers": list(message.get("headers", ()))}
@@ -54,10 +54,10 @@ class Exchange:
         reply = Reply(self._start["status"], self._start["headers"], b"".join(self._pieces))
         self._pieces.clear()
         try:
-            await self._settle(reply.status, reply if self._room >= 0 else _NOT_KEPT)
-        except Refusal as refusal:  # The work did not commit, so its reply would be a lie.
+            await self._store_reply(reply.status, reply if self._room >= 0 else _NOT_KEPT)
+        except Refusal as refusal:  # The work did not commit, so its reply must not be sent.
             reply = Reply.refusing(refusal)
             self._start.update(status=reply.status, headers=list(reply.headers))
-        self.settled.set()
+        self.reply_stored.set()
         await self._send(self._start)
         await self._send({**last, "body": reply.body})

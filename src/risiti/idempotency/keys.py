@@ -23,7 +23,7 @@ class KeyReused(Refusal):
 
 @dataclass(frozen=True, slots=True)
 class Keyed:
-    """Stored on the row that moved money, where it is unique and never expires."""
+    """A key and its request's hash. They are stored on the row that moved money, where the key never expires."""
 
     key: str
     request_hash: str
@@ -34,7 +34,7 @@ class Keyed:
 
 
 def parse_key(headers: Sequence[str]) -> str:
-    """The bare and the quoted form are one key."""
+    """Reads the header. A key is the same with or without quotes around it."""
     if not headers:
         raise Refusal("This call needs an Idempotency-Key header.", code="idempotency-key-required")
     text = headers[0].strip(" \t")
@@ -51,7 +51,7 @@ def parse_key(headers: Sequence[str]) -> str:
 
 
 def fingerprint(body: bytes) -> str:
-    """Blind to the order and spacing of JSON."""
+    """A hash of the body that ignores the order and spacing of JSON."""
     try:
         canonical = json.dumps(json.loads(body), sort_keys=True, separators=(",", ":")).encode()
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Getting a slot, waiting while a living request has it, and keeping it for as long as the work takes."""
+"""Leases on slots. A slot is one caller's key on one path, and only the holder of its lease runs the request."""
 
 import asyncio
 import hashlib
@@ -18,7 +18,7 @@ WAIT_SECONDS = 10.0
 LEASE_SECONDS = 6.0  # Shorter than the wait, so that a retry sent right after a crash takes over and is answered.
 KEEP_SECONDS = 7 * 86400.0
 
-_RENEWALS_PER_LEASE = 4  # A living holder can miss three.
+_RENEWALS_PER_LEASE = 4  # So a holder can miss three renewals and keep its lease.
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.01, 0.2
 
 
@@ -44,7 +44,7 @@ class Lease:
         self._renew_later()
 
     async def finish(self, reply: bytes) -> None:
-        """Raises a refusal if the request's work was to commit with its reply, and may not have."""
+        """Stores the reply. Raises a refusal if the work was to commit with it, and that may have failed."""
         if not (self._claim.work and self._claim.work.is_open):
             await self._end(self._store.finish(self._claim, reply))
             return
@@ -100,7 +100,7 @@ class Leases:
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def acquire(self, slot: str, fingerprint: str, work: RequestTransaction | None = None) -> Lease | bytes:
-        """The right to run a request, or else the reply that it has had."""
+        """Returns a lease to run the request, or the stored reply if it has run already."""
         claim = Claim(slot, fingerprint, secrets.token_hex(12), self._lease_seconds, self._keep_seconds, work)
         found = await self.store.claim(claim)
         if isinstance(found, Taken) and found.is_running(claim):
@@ -115,7 +115,7 @@ class Leases:
 
     @asynccontextmanager
     async def lock(self, *name: str) -> AsyncIterator[None]:
-        """One holder at a time among all processes. It holds no connection, and outlasts a dead holder by one lease."""
+        """A lock across processes that uses no connection. If its holder dies, it is free when the lease ends."""
         lease = await self.acquire(slot_of(*name), "lock")
         if not isinstance(lease, Lease):
             raise RuntimeError("A lock's name is also a request's slot.")
@@ -126,7 +126,7 @@ class Leases:
 
     async def _wait(self, claim: Claim) -> Granted | Taken:
         deadline, pause = time.monotonic() + self._wait_seconds, _FIRST_PAUSE_SECONDS
-        # Of this process's duplicates, only the oldest polls. Its deadline is the first, so it makes nobody late.
+        # Duplicates in this process queue here, so that only one polls. The first in line has the first deadline.
         async with self._queues.setdefault(claim.slot, asyncio.Lock()):
             while True:
                 found, left = await self.store.claim(claim), deadline - time.monotonic()

@@ -82,7 +82,7 @@ class IdempotencyMiddleware:
                 answer = await self._decide(HTTPConnection(scope), receive)
             except Refusal as refusal:
                 answer = self._refuse(refusal)
-            except ClientDisconnect:  # Half a request claims nothing.
+            except ClientDisconnect:  # A request that did not arrive whole does not use up its key.
                 return
         await answer(scope, receive, send)
 
@@ -110,33 +110,33 @@ class IdempotencyMiddleware:
             caller = await caller
         if caller is None or caller == "":
             raise Unauthorized("An Idempotency-Key needs a known caller. Send it with your credentials.")
-        # An object's text can be the same for two users, or differ between two requests of one.
+        # str() of an object is no identity: two users can share it, and one user's can change.
         if isinstance(caller, bool) or not isinstance(caller, str | int):
             raise TypeError(f"`caller` must give a string, an integer or None, not {type(caller).__name__}.")
         return str(caller)
 
     async def _run(
-        self, lease: Lease, told: Idempotency, body: deque[Message], scope: Scope, receive: Receive, send: Send
+        self, lease: Lease, idempotency: Idempotency, body: deque[Message], scope: Scope, receive: Receive, send: Send
     ) -> None:
-        settle = partial(self._settle, lease, told.id)
-        exchange = Exchange(body, receive, send, settle, self._max_reply_bytes)
-        scope["idempotency"] = told
+        store_reply = partial(self._store_reply, lease, idempotency.id)
+        exchange = Exchange(body, receive, send, store_reply, self._max_reply_bytes)
+        scope["idempotency"] = idempotency
         if offered := scope.get("extensions"):  # A reply that is sent by file name, or has trailers, cannot be kept.
             scope["extensions"] = {name: it for name, it in offered.items() if not name.startswith("http.response.")}
         try:
             await self._app(scope, exchange.receive, exchange.send)
         except Exception:
-            if not exchange.settled.is_set():
-                await settle(_FAILED.status, _FAILED)
-                exchange.settled.set()
+            if not exchange.reply_stored.is_set():
+                await store_reply(_FAILED.status, _FAILED)
+                exchange.reply_stored.set()
             raise
         finally:
-            if not exchange.settled.is_set():  # It was cancelled, which is as good as killed.
+            if not exchange.reply_stored.is_set():  # It was cancelled, so treat it as a crash.
                 await lease.release(forget=False)
 
-    async def _settle(self, lease: Lease, slot: str, status: int, reply: Reply) -> None:
+    async def _store_reply(self, lease: Lease, slot: str, status: int, reply: Reply) -> None:
         if 400 <= status < 500 or status == 503:
-            # Refused before any work, so the key is still free, unless an earlier try did some.
+            # A refusal did no work, so it frees the key, unless an earlier try may have done some.
             await lease.release(forget=not lease.resumed)
         elif status >= 500 and self._rerun_failures:
             await lease.release(forget=False)

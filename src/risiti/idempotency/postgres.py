@@ -54,7 +54,7 @@ class PostgresStore:
         granted, fingerprint, reply = row.values()
         if granted:
             return Granted(resumed=fingerprint is not None)
-        # With no row in sight, a rival's insert has just beaten ours. The next look will show whose it is.
+        # No row means that another request's insert has just beaten ours. The next poll will see it.
         return Taken(fingerprint or claim.fingerprint, reply)
 
     async def renew(self, claim: Claim) -> None:
@@ -90,7 +90,7 @@ class PostgresStore:
         return bool(await db.fetchval(guarded, claim.slot, claim.token, *values))
 
     async def _prune(self, db: Database) -> None:
-        """Requests do it in passing, so that an app needs no timer. After a full batch, the next one carries on."""
+        """Deletes a batch of expired keys during a request, so that an app needs no timer."""
         now = self._clock.now()
         self._prune_at = now + _PRUNE_EVERY
         tag = await db.execute(

@@ -12,7 +12,7 @@ from risiti.infra.logs import log
 _CONNECTIONS = 32
 _ALONE_SECONDS = 5  # With nothing to fall back on, Redis is worth waiting for.
 _IN_FRONT_SECONDS = 0.5
-_REST_SECONDS = 5  # So that a hanging Redis delays a few requests, not each.
+_REST_SECONDS = 5  # Redis is skipped this long after a failure, so that a hang delays few requests.
 _MARK_MILLISECONDS = 1000  # The longest that a stale mark can delay a retry.
 _CACHE_SECONDS = 600  # Most retries come within minutes.
 _CACHE_BYTES = 1 << 16
@@ -95,7 +95,7 @@ class RedisStore:
 
 
 class RedisInFront:
-    """Spares another store its repeats, and decides nothing: only `truth` grants a slot or refuses a request.
+    """A cache that answers repeats for another store. Only that store, `truth`, grants a slot or refuses one.
 
     Redis holds either a copy of a finished reply, or a brief mark that says "this request is running, so wait".
     """
@@ -113,7 +113,7 @@ class RedisInFront:
                 return cached
         found = await self._truth.claim(claim)
         if not held and isinstance(found, Taken) and not found.is_running(claim):
-            await self._try("delete", claim)  # Our mark was untrue.
+            await self._try("delete", claim)  # We are not running it, so remove our mark.
         return found
 
     async def renew(self, claim: Claim) -> None:
@@ -137,7 +137,7 @@ class RedisInFront:
         await self._truth.close()
 
     async def _try(self, command: str, claim: Claim, *values: object, **options: object) -> Any:
-        """None if Redis has nothing to say, or cannot say it."""
+        """Returns None if Redis has no value, or is down."""
         if time.monotonic() < self._rest_until:
             return None
         call = getattr(self._redis.client, command)(self._prefix + claim.slot, *values, **options)

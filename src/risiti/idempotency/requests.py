@@ -30,7 +30,7 @@ async def read(request: HTTPConnection, receive: Receive, max_bytes: int) -> tup
         messages.append(message)
 
     if boundary := _BOUNDARY.match(request.headers.get("content-type", "")):
-        # A client draws a new boundary for each try.
+        # The boundary is left out, since a client makes a new one for each try.
         of_body = hashlib.sha256(_joined(messages).replace(b"--" + boundary[1].encode("latin-1"), b"--")).hexdigest()
     elif size <= _LARGEST_JSON_BYTES:
         of_body = fingerprint(_joined(messages))
@@ -44,7 +44,7 @@ def _joined(messages: deque[Message]) -> bytes:
 
 
 def _of_query(query: bytes) -> str:
-    """Blind to the order of names, but not to the order of one name's values."""
+    """Ignores the order of names, but not the order of one name's values."""
     if not query:
         return ""
     pairs = parse_qsl(query.decode("latin-1"), keep_blank_values=True, encoding="latin-1")

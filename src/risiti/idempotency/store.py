@@ -1,4 +1,4 @@
-"""What a place to keep keys provides.
+"""The interface of a store of idempotency keys.
 
 A slot is free, then held under a lease, then finished with a reply. A slot whose lease has run out stays bound to its
 request, which may have had effects: only that same request can take it over.

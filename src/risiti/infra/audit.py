@@ -1,4 +1,4 @@
-"""The audit trail: who changed what, from what to what, when, and on whose word."""
+"""The audit trail: who changed what, from what to what, when, and because of which notice."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -21,7 +21,7 @@ _quiet_until: dict[str, float] = {}
 _HIDDEN = "[hidden]"
 _SECRET_WORD = r"(?:secret|password|passkey|token|credential|authorization|cookie|api_?key|_key\b)"
 _SECRET_NAME = re.compile(_SECRET_WORD, re.IGNORECASE)
-# An exception's text can quote anything, so these go by shape. Each repeat before a literal is bounded.
+# An exception's text can quote anything, so secrets are found by shape. Bounded repeats keep this fast.
 _SHAPES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -65,7 +65,7 @@ def _scrub(_: Any, __: str, event: EventDict) -> EventDict:
 
 
 class _FromLibraries(logging.Handler):
-    """What asyncio and the others log takes the same way out."""
+    """Passes the logs of asyncio and other libraries through the same scrubbing as ours."""
 
     def emit(self, record: logging.LogRecord) -> None:
         say = log.error if record.levelno >= logging.ERROR else log.warning
@@ -73,7 +73,7 @@ class _FromLibraries(logging.Handler):
 
 
 class _StandardError:
-    """A line that cannot be written, as on a full disk, must not stop the work that it tells of."""
+    """A line that cannot be written, as on a full disk, must not stop the work being logged."""
 
     def _write(self, line: str) -> None:
         with suppress(OSError):

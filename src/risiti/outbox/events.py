@@ -1,4 +1,4 @@
-"""Events are facts. Publishing one makes a job for each listener, in the same transaction.
+"""An event says that something happened. Publishing it makes a job for each listener, in the same transaction.
 
 A publisher shares its tenant's listeners lock from reading them until it commits, and `listen` takes that lock alone.
 So an event either commits before a new listener does, or sees it. In the order of locks, this one comes after rows.
@@ -32,10 +32,10 @@ class Event:
     created_at: datetime
     id: str = field(default_factory=lambda: new_id("evt"))
     position: str | None = None
-    """Sorts it among the others, if its id does not."""
+    """Its place in the order of events, for one whose id is derived and so does not sort by time."""
 
     def name_after(self, fact: Sequence[str]) -> None:
-        """For what happens once. If a restore loses it and it is booked again, the merchant knows it by its id."""
+        """Derives its id from the fact. If a restore loses it and it is published again, the id is the same."""
         self.position, self.id = self.id, f"evt_{derived_token(self.tenant_id, self.type, *fact)}"
 
 
@@ -63,7 +63,7 @@ async def published(tx: Sql, events: Sequence[Event], other_jobs: Sequence[NewJo
 
 
 async def _rename_repeats(tx: Sql, named: Sequence[Event]) -> None:
-    """A fact can be undone and happen again, as when a voided receipt is entered anew. That is another event."""
+    """Gives a new id to a fact that was undone and has happened again, such as a voided receipt entered anew."""
     if not named:
         return
     rows = await tx.fetch(

@@ -26,7 +26,7 @@ def share_out(due: Mapping[Lane, int], running: Mapping[Lane, int], slots: int) 
         own = sorted(lanes[tenant], key=lambda lane: running.get(lane, 0))
         for index, lane in enumerate(own):
             size = min(due[lane] - running.get(lane, 0), -(-room // (len(own) - index)))
-            if not running.get(lane):  # Nor do a tenant's slow lanes shut out its idle one.
+            if not running.get(lane):  # A lane with nothing running gets a slot, however busy its tenant is.
                 size = max(size, min(free, 1))
             if size > 0:
                 shares[lane] = size

@@ -29,7 +29,7 @@ class Handler:
     """Returns a note for the job's history. It may run more than once."""
     backoff_seconds: tuple[float, ...] = EAGER
     at_once: int = 16
-    """Per lane and worker."""
+    """How many may run together in one lane, such as one endpoint's jobs, on one worker."""
     timeout_seconds: float = 300
 
 

@@ -117,7 +117,7 @@ async def replay(db: Database, actor: Actor, id: str, now: datetime) -> JobView:
 
 
 async def rewind(tx: Sql, leap: Leap, reopened_kinds: Sequence[str]) -> None:
-    """After the clock was ahead: makes due every job whose time it may have set. Any job bears being run early."""
+    """After the clock was ahead: makes due every job whose time it may have set. Any job may safely run early."""
     now, future = leap.now, leap.future
     # A job that is backing off is spared unless its last failure lies in the future, or it would lose an attempt.
     await tx.execute(

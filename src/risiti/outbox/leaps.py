@@ -1,7 +1,7 @@
-"""Notices that the clock has come back from a leap forward, and has what was written meanwhile put right.
+"""Detects that the clock was set ahead and has been corrected, and starts the repair of the times written meanwhile.
 
-While a clock is ahead, nothing tells that from a long stop, so work goes on. It shows only afterwards, as a time that
-is earlier than one already seen. The furthest time seen is kept in the database, so it outlives a restart.
+A clock that jumps ahead looks just like a long outage, so work goes on. The fault shows only afterwards, when the clock
+reads earlier than a time already seen. The furthest time seen is kept in the database, so it outlives a restart.
 """
 
 import time
@@ -40,11 +40,11 @@ class Leap:
     now: datetime
     length: timedelta
     began_at: datetime
-    """By the right time. It may have been later."""
+    """The last correct time that was seen before the jump."""
     landed_at: datetime
-    """By the wrong time."""
+    """What the clock showed just after the jump."""
     is_certain: bool
-    """If not, the clock may be behind now and not have been ahead. Then waits may end, but no record may change."""
+    """False if the clock may instead be behind now. Then waits may be cut short, but no record may change."""
     is_repeat: bool = False
 
     @property
@@ -120,6 +120,6 @@ class ClockWatch:
 
 
 async def is_in_doubt(db: Sql, now: datetime) -> bool:
-    """Whether the clock has just leapt by days. What could not be put right afterwards should wait."""
+    """Whether the clock has just jumped by days. If so, work that cannot be undone should wait."""
     query = "SELECT $1 - earliest > $2 AND ($1 - landed_at < $3 OR $1 - latest > $4) FROM clock"
     return bool(await db.fetchval(query, now, _LONG_LEAP, _DOUBTED_FOR, SLACK))

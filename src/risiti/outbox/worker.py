@@ -20,7 +20,7 @@ from risiti.outbox.jobs import CHANNEL
 from risiti.outbox.leaps import ClockWatch
 from risiti.outbox.leases import Ending, Lane
 
-_POLL_SECONDS = 1.0  # The net under NOTIFY.
+_POLL_SECONDS = 1.0  # In case a NOTIFY is missed.
 _STOP_SECONDS = 25  # Long enough for a call to a provider to end.
 _NOTE_LENGTH = 500
 _WHILE_SECRET_LOST = timedelta(minutes=5)  # Only a person can end this wait, and it may take them days.

@@ -1,4 +1,4 @@
-"""One breaker and one pace per connection, kept in the database so that all processes obey them.
+"""Each connection's circuit breaker and query rate limit, kept in the database so that all processes obey them.
 
 A breaker refuses new payments only. It never blocks a notice, and never a query about a payment under way.
 """
@@ -99,7 +99,7 @@ class Breakers:
             await publish(tx, [Event(connection.tenant.id, alert, connection.id, data, now) for alert in alerts])
 
     async def take_turn(self, connection: Connection) -> timedelta | None:
-        """Spends one of the connection's queries, or says how long until one is free."""
+        """Counts one query against the connection's rate limit, or returns how long to wait for it."""
         now, gap = self._clock.now(), timedelta(minutes=1) / connection.queries_per_minute
         taken = await self._db.fetchval(
             f"""UPDATE breakers SET next_call_at = greatest(next_call_at, $3) + $4
@@ -109,6 +109,6 @@ class Breakers:
         return None if taken else gap
 
     async def wait_turn(self, connection: Connection) -> None:
-        """For a job: puts it off while the connection's queries are spent."""
+        """As `take_turn`, but postpones the calling job while the connection is at its limit."""
         if gap := await self.take_turn(connection):
             raise Later(self._clock.now() + max(gap, _BURST) * random.uniform(1, 3))

@@ -1,4 +1,4 @@
-"""A connection in use: its rail, and the secret URLs at which it hears from its provider."""
+"""A connection in use: its rail, and the secret URLs that its provider sends webhooks to."""
 
 import hashlib
 import hmac
@@ -17,7 +17,7 @@ class Urls:
     def __init__(
         self, public_url: str, connection_id: str, root_secret: bytes, digests: Collection[bytes] = ()
     ) -> None:
-        """`digests` are those of its earlier URLs, whose root secret was lost while the provider kept calling them."""
+        """`digests` are hashes of earlier URL secrets. Their root secret was lost, but the provider still uses them."""
         self._digests = digests
         self._public_url = public_url
         self._connection_id = connection_id

@@ -43,7 +43,7 @@ async def require_not_halted(db: Sql, connection: Connection) -> None:
 
 
 async def admit(db: Sql, connection: Connection, now: datetime) -> timedelta | None:
-    """Before each call that bears the password. None: go ahead. Else how long to wait. Raises Halted."""
+    """Asked before each call that sends the password. Returns how long to wait, or None to go. Raises Halted."""
     if not _has_initiator(connection) or await db.fetchval(
         f"""INSERT INTO operators AS initiator (tenant_id, connection_id, unanswered, next_try_at)
             VALUES ($1, $2, 1, $3::timestamptz + $4::interval)
@@ -67,7 +67,7 @@ async def wait_turn(db: Sql, connection: Connection, now: datetime) -> None:
 
 
 async def observe(db: Database, connection: Connection, notice: Notice, now: datetime) -> None:
-    """For the result of a call that bore the password."""
+    """Records what a call's result shows about the password that it sent."""
     if not _has_initiator(connection):
         return
     says = notice.says

@@ -13,13 +13,13 @@ from risiti.common.ids import new_id
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Page, Paging, Sql, columns, one, page
-from risiti.tenants import throttle
-from risiti.tenants.tenants import Tenant
+from risiti.tenants import tenants, throttle
+from risiti.tenants.tenants import NewTenant, Tenant
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """Whoever came through a door, and what they may do."""
+    """Whoever is using the API, the console or the command line, and what they may do."""
 
     tenant: Tenant
     actor: Actor
@@ -124,6 +124,19 @@ async def authenticate(
     return Caller(tenant, actor, payouts and not doubted, manage and not doubted, doubted=doubted)
 
 
+async def create_tenant(db: Database, form: NewTenant, now: datetime, *, payouts: bool) -> tuple[Tenant, IssuedKey]:
+    """Makes a tenant and its first key, which may change the set-up, since there is none yet."""
+    async with db.transaction() as tx:
+        tenant = await tenants.create(tx, form, now)
+        return tenant, await create(tx, operator_of(tenant), NewKey(payouts=payouts, manage=True), now)
+
+
+async def issue(db: Database, caller: Caller, form: NewKey, now: datetime) -> IssuedKey:
+    """As `create`, in a transaction of its own."""
+    async with db.transaction() as tx:
+        return await create(tx, caller, form, now)
+
+
 async def create(tx: Sql, caller: Caller, form: NewKey, now: datetime, unclaimed_by: str | None = None) -> IssuedKey:
     caller.require_as_strong_as(form)
     id, api_key = new_id("key"), f"rsk_{caller.tenant.mode}_{secrets.token_hex(24)}"
@@ -137,40 +150,47 @@ async def create(tx: Sql, caller: Caller, form: NewKey, now: datetime, unclaimed
     return IssuedKey(api_key=api_key, **(await get(tx, caller.tenant.id, id)).model_dump())
 
 
-async def rotate(tx: Sql, caller: Caller, id: str, form: Rotation, now: datetime) -> IssuedKey:
-    old = await one(tx, "API key", "api_keys", caller.tenant.id, id, "FOR NO KEY UPDATE")
-    if old["revoked_at"]:
-        raise Conflict("That key has been rotated or revoked already.")
-    alike = NewKey(name=old["name"], payouts=old["payouts"], manage=old["manage"])
-    new = await create(tx, caller, alike, now, unclaimed_by=id if id == caller.actor.name else None)
-    await revoke(tx, caller, id, now, now + timedelta(seconds=form.grace_seconds))
-    return new
+async def rotate(db: Database, caller: Caller, id: str, form: Rotation, now: datetime) -> IssuedKey:
+    async with db.transaction() as tx:
+        old = await one(tx, "API key", "api_keys", caller.tenant.id, id, "FOR NO KEY UPDATE")
+        if old["revoked_at"]:
+            raise Conflict("That key has been rotated or revoked already.")
+        alike = NewKey(name=old["name"], payouts=old["payouts"], manage=old["manage"])
+        new = await create(tx, caller, alike, now, unclaimed_by=id if id == caller.actor.name else None)
+        await _revoke(tx, caller, id, now, now + timedelta(seconds=form.grace_seconds))
+        return new
 
 
-async def revoke(tx: Sql, caller: Caller, id: str, now: datetime, at: datetime | None = None) -> KeyView:
+async def revoke(db: Database, caller: Caller, id: str, now: datetime) -> KeyView:
+    async with db.transaction() as tx:
+        return await _revoke(tx, caller, id, now, at=now)
+
+
+async def _revoke(tx: Sql, caller: Caller, id: str, now: datetime, at: datetime) -> KeyView:
     caller.require_as_strong_as(await get(tx, caller.tenant.id, id))
     if await tx.fetchval(
         """UPDATE api_keys SET revoked_at = $3
            WHERE tenant_id = $1 AND id = $2 AND (revoked_at IS NULL OR revoked_at > $3) RETURNING true""",
-        *(caller.tenant.id, id, at or now),
+        *(caller.tenant.id, id, at),
     ):
         await audit.write(tx, caller.actor, now, id, "revoked")
     return await get(tx, caller.tenant.id, id)
 
 
 async def doubt_all(tx: Sql, tenant_id: str) -> None:
-    """After a restore, which forgets that a key was revoked."""
+    """Takes every key's permissions away after a restore, since the backup may predate a revocation."""
     await tx.execute("UPDATE api_keys SET doubted = true WHERE tenant_id = $1", tenant_id)
 
 
-async def trust(tx: Sql, actor: Actor, id: str, now: datetime) -> KeyView:
+async def trust(db: Database, actor: Actor, id: str, now: datetime) -> KeyView:
     """For the operator alone, once the owner has said that the key was never revoked."""
-    if await tx.fetchval(
-        "UPDATE api_keys SET doubted = false WHERE tenant_id = $1 AND id = $2 AND doubted RETURNING true",
-        *(actor.tenant_id, id),
-    ):
-        await audit.write(tx, actor, now, id, "trusted")
-    return await get(tx, actor.tenant_id, id)
+    async with db.transaction() as tx:
+        if await tx.fetchval(
+            "UPDATE api_keys SET doubted = false WHERE tenant_id = $1 AND id = $2 AND doubted RETURNING true",
+            *(actor.tenant_id, id),
+        ):
+            await audit.write(tx, actor, now, id, "trusted")
+        return await get(tx, actor.tenant_id, id)
 
 
 async def get(db: Sql, tenant_id: str, id: str) -> KeyView:

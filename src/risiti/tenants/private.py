@@ -10,7 +10,7 @@ from typing import IO
 
 @contextmanager
 def private_file(file: Path, *, replace: bool) -> Iterator[IO[bytes]]:
-    """Written aside with mode 0600, so that it appears whole and on disk, or not at all."""
+    """Writes to a temporary file with mode 0600 first, so that `file` appears whole and on disk, or not at all."""
     handle, name = tempfile.mkstemp(prefix=".draft-", dir=file.parent)
     try:
         with os.fdopen(handle, "wb") as draft:

@@ -25,7 +25,7 @@ SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 200
 BY_ACCOUNT = throttle.Rule("sign-in by account", 10, timedelta(minutes=15))
 BY_ADDRESS = throttle.Rule("sign-in by address", 30, timedelta(minutes=15))
 
-_MOST_ACCOUNTS = 10  # Tried for one email address, oldest first, so that a newcomer crowds nobody out.
+_MOST_ACCOUNTS = 10  # Tried per email, oldest first, so that a new account cannot lock an old one out.
 _ARGON2 = PasswordHasher()
 # One hash at a time, since each takes 64 MiB, and webhooks need the other cores.
 _HASHING = ThreadPoolExecutor(1, "argon2")
@@ -87,13 +87,13 @@ async def sign_in(db: Database, email: str, password: str, address: str | None, 
 
 
 async def invited(db: Sql, link: str, now: datetime) -> tuple[Member, Tenant]:
-    """Looks without spending, since chat apps open a link to preview it."""
+    """Whose link this is. It does not use the link up, since chat apps open a link to preview it."""
     row = await _holder_of(db, link, now)
     return Member.model_validate(dict(row)), await tenants.get(db, row["tenant_id"])
 
 
 async def accept(db: Database, link: str, password: str, address: str | None, now: datetime) -> str:
-    """Spends the link on a password, and gives the token of a new session."""
+    """Sets the password, which uses the link up, and returns the token of a new session."""
     await _holder_of(db, link, now)
     if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
         raise Invalid("password", f"must have {SHORTEST_PASSWORD} to {LONGEST_PASSWORD} characters.")

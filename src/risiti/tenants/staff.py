@@ -59,7 +59,7 @@ def digest(token: str) -> bytes:
 
 
 async def invite(db: Database, caller: Caller, form: Invitation, now: datetime) -> Link:
-    """Also recovers an account. Earlier links die, and the old password works until this one is used."""
+    """Also recovers an account. Earlier links stop working, and the old password works until this one is used."""
     token = secrets.token_hex(24)
     async with db.transaction() as tx:
         members = await _locked(tx, caller)
@@ -95,7 +95,7 @@ async def change(db: Database, caller: Caller, id: str, form: MemberChange, now:
 
 
 async def set_password(tx: Sql, tenant_id: str, id: str, password_hash: str | None) -> None:
-    """Spends the link, and signs every browser out."""
+    """Uses the link up, and signs every browser out."""
     await tx.execute(
         "UPDATE staff SET password_hash = $3, link_digest = NULL, link_until = NULL WHERE tenant_id = $1 AND id = $2",
         *(tenant_id, id, password_hash),

@@ -14,7 +14,7 @@ from risiti.common.fields import Form, Name, Note
 from risiti.common.ids import new_id
 from risiti.infra import audit
 from risiti.infra.audit import Actor
-from risiti.infra.db import Sql, columns
+from risiti.infra.db import Database, Sql, columns
 from risiti.infra.settings import IpRange, Settings
 
 _RETRIES_COME_FOR = timedelta(days=7)  # As long as a stored reply is kept for them.
@@ -43,7 +43,7 @@ class NewTenant(Form):
 
     @model_validator(mode="after")
     def _one_follows_the_other(self) -> Self:
-        """The defaults hold only when neither is given, or for the country of a zone such as UTC."""
+        """Derives the country from the time zone, or the reverse, when only one of them is given."""
         if "country" not in self.model_fields_set:
             self.country = countries.of_zone(self.time_zone) or self.country
         elif "time_zone" not in self.model_fields_set:
@@ -76,7 +76,7 @@ class Tenant:
     held_since: datetime | None = None
     lost_since: datetime | None = None
     lost_until: datetime | None = None
-    """With `lost_since`: from a backup to its restore. What was asked for in that time left no trace in the books."""
+    """The time from a backup (`lost_since`) to its restore. The books have no trace of requests in that time."""
 
     @property
     def live(self) -> bool:
@@ -120,24 +120,29 @@ async def every(db: Sql) -> list[Tenant]:
     return [Tenant(**row) for row in await db.fetch(f"SELECT {columns(Tenant)} FROM tenants ORDER BY id")]
 
 
-async def allow(tx: Sql, actor: Actor, networks: Sequence[IpRange], now: datetime) -> Tenant:
+async def allow(db: Database, actor: Actor, networks: Sequence[IpRange], now: datetime) -> Tenant:
     """For the operator alone: a tenant must not widen its own reach."""
-    await tx.execute("UPDATE tenants SET allow_networks = $2 WHERE id = $1", actor.tenant_id, networks)
-    await audit.write(tx, actor, now, actor.tenant_id, "networks_allowed", ", ".join(map(str, networks)))
-    return await get(tx, actor.tenant_id)
+    async with db.transaction() as tx:
+        await tx.execute("UPDATE tenants SET allow_networks = $2 WHERE id = $1", actor.tenant_id, networks)
+        await audit.write(tx, actor, now, actor.tenant_id, "networks_allowed", ", ".join(map(str, networks)))
+        return await get(tx, actor.tenant_id)
 
 
-async def set_suspended(tx: Sql, actor: Actor, form: Suspension, now: datetime) -> Tenant:
-    suspended = form.suspended
-    if await tx.fetchval(
-        "UPDATE tenants SET suspended = $2 WHERE id = $1 AND suspended <> $2 RETURNING true", actor.tenant_id, suspended
-    ):
-        await audit.write(tx, actor, now, actor.tenant_id, "suspended" if suspended else "resumed", form.reason)
-    return await get(tx, actor.tenant_id)
+async def set_suspended(db: Database, actor: Actor, form: Suspension, now: datetime) -> Tenant:
+    async with db.transaction() as tx:
+        suspended = form.suspended
+        if await tx.fetchval(
+            "UPDATE tenants SET suspended = $2 WHERE id = $1 AND suspended <> $2 RETURNING true",
+            actor.tenant_id,
+            suspended,
+        ):
+            await audit.write(tx, actor, now, actor.tenant_id, "suspended" if suspended else "resumed", form.reason)
+        return await get(tx, actor.tenant_id)
 
 
-async def limit_rate(tx: Sql, actor: Actor, form: RateLimit, now: datetime) -> Tenant:
-    most = form.requests_per_minute
-    await tx.execute("UPDATE tenants SET requests_per_minute = $2 WHERE id = $1", actor.tenant_id, most)
-    await audit.write(tx, actor, now, actor.tenant_id, "rate_limited", f"{most} a minute" if most else "no limit")
-    return await get(tx, actor.tenant_id)
+async def limit_rate(db: Database, actor: Actor, form: RateLimit, now: datetime) -> Tenant:
+    async with db.transaction() as tx:
+        most = form.requests_per_minute
+        await tx.execute("UPDATE tenants SET requests_per_minute = $2 WHERE id = $1", actor.tenant_id, most)
+        await audit.write(tx, actor, now, actor.tenant_id, "rate_limited", f"{most} a minute" if most else "no limit")
+        return await get(tx, actor.tenant_id)

@@ -9,7 +9,7 @@ from ipaddress import ip_network
 from risiti.common.errors import Refusal
 from risiti.infra.db import Database, Sql
 
-_SWEPT = 10  # Ended windows removed by each try: more than a try can add.
+_SWEPT = 10  # Each try deletes this many ended windows, which is more than it can add.
 
 
 class Throttled(Refusal):
@@ -42,7 +42,7 @@ class Rule:
 
 
 def network_of(address: str | None) -> str:
-    """One subscriber holds a whole IPv6 /64."""
+    """What to count an address under. For IPv6 it is the /64, since one user holds all of it."""
     return str(ip_network((address, 64), strict=False)) if address and ":" in address else address or ""
 
 
@@ -68,6 +68,6 @@ async def take(db: Database, now: datetime, *counters: Counter) -> None:
 
 
 async def give_back(db: Sql, *counters: Counter) -> None:
-    """For a try that proved honest. Counting first is what stops many guesses sent at once."""
+    """Uncounts a try that succeeded. Tries are counted beforehand, which stops many guesses sent at once."""
     for counter in counters:
         await db.execute("UPDATE throttles SET tries = tries - 1 WHERE digest = $1 AND tries > 0", counter.digest)

@@ -46,10 +46,10 @@ _IF_LOST = {
 
 class Vault:
     def __init__(self, secret_key: str, *spare_keys: str) -> None:
-        """A spare key opens, and never seals."""
+        """A spare key is used to decrypt, and never to encrypt."""
         self._ciphers = [AESGCM(_derive(key, b"risiti vault")) for key in (secret_key, *spare_keys)]
         self.key_name = _derive(secret_key, b"risiti key name")[:4].hex()
-        """Tells the key that seals from another, and is no secret."""
+        """Identifies the key that encrypts. It is not secret."""
 
     @classmethod
     def at_hand(cls, settings: Settings) -> Self:
@@ -103,7 +103,7 @@ class Vault:
         return vault
 
     def seal(self, secret: bytes, owner_id: str) -> bytes:
-        """It opens only for the same owner, so a sealed value is no use in another row."""
+        """Encrypts a secret. It decrypts only with the same `owner_id`, so it is useless if copied to another row."""
         nonce = os.urandom(_NONCE_BYTES)
         return _FORMAT + nonce + self._ciphers[0].encrypt(nonce, secret, owner_id.encode())
 
@@ -148,7 +148,7 @@ async def forget_other_keys(db: Sql, vault: Vault) -> None:
 
 
 def key_file(settings: Settings) -> Path:
-    """One key a line. The first seals, and the others are spares."""
+    """One key a line. The first encrypts, and the others only decrypt."""
     return settings.data_dir / "secret_key"
 
 

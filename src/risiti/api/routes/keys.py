@@ -8,8 +8,7 @@ router = router_for("API keys")
 
 @router.post("/keys", status_code=201)
 async def create_key(engine: TheEngine, caller: TheCaller, form: NewKey | None = None) -> IssuedKey:
-    async with engine.db.transaction() as tx:
-        return await keys.create(tx, caller, form or NewKey(), engine.clock.now())
+    return await keys.issue(engine.db, caller, form or NewKey(), engine.clock.now())
 
 
 @router.get("/keys")
@@ -24,11 +23,9 @@ async def get_key(engine: TheEngine, caller: TheCaller, id: str) -> KeyView:
 
 @router.post("/keys/{id}/rotate", status_code=201)
 async def rotate_key(engine: TheEngine, caller: TheCaller, id: str, form: Rotation | None = None) -> IssuedKey:
-    async with engine.db.transaction() as tx:
-        return await keys.rotate(tx, caller, id, form or Rotation(), engine.clock.now())
+    return await keys.rotate(engine.db, caller, id, form or Rotation(), engine.clock.now())
 
 
 @router.post("/keys/{id}/revoke")
 async def revoke_key(engine: TheEngine, caller: TheCaller, id: str) -> KeyView:
-    async with engine.db.transaction() as tx:
-        return await keys.revoke(tx, caller, id, engine.clock.now())
+    return await keys.revoke(engine.db, caller, id, engine.clock.now())

@@ -5,13 +5,8 @@ from risiti.features.access.passwords import NewPassword, PasswordSet
 from risiti.features.access.routers import NewRouter, RouterChange, RouterView
 from risiti.features.connections.checkup import Checkup
 from risiti.infra.db import Page
-from risiti.rails.rail import Finding
 
 router = router_for("RADIUS")
-
-
-def _checkup(findings: list[Finding]) -> Checkup:
-    return Checkup(ok=all(finding.ok for finding in findings), findings=findings)
 
 
 @router.post("/radius_databases", status_code=201)
@@ -40,7 +35,7 @@ async def change_radius_database(
 
 @router.post("/radius_databases/{id}/check")
 async def check_radius_database(engine: TheEngine, caller: TheCaller, id: str) -> Checkup:
-    return _checkup(await checks.check_database(engine, caller.tenant.id, id))
+    return Checkup.of(await checks.check_database(engine, caller.tenant.id, id))
 
 
 @router.post("/routers", status_code=201)
@@ -66,7 +61,7 @@ async def change_router(engine: TheEngine, caller: TheCaller, id: str, form: Rou
 @router.post("/routers/{id}/check")
 async def check_router(engine: TheEngine, caller: TheCaller, id: str) -> Checkup:
     """Asks the router to disconnect a session that does not exist."""
-    return _checkup(await checks.check_router(engine, caller.tenant.id, id))
+    return Checkup.of(await checks.check_router(engine, caller.tenant.id, id))
 
 
 @router.post("/subscriptions/{id}/password")

@@ -35,19 +35,16 @@ async def listing(request: ConsoleRequest) -> Response:
 
 @router.action(_PATH, "owner")
 async def create(request: ConsoleRequest) -> Response:
-    async with request.db.transaction() as tx:
-        return _shown_once(request, await keys.create(tx, request.caller, _NEW.parse(request), request.now))
+    return _shown_once(request, await keys.issue(request.db, request.caller, _NEW.parse(request), request.now))
 
 
 @router.action(_PATH + "/{id}/rotate", "owner")
 async def rotate(request: ConsoleRequest, id: str) -> Response:
-    async with request.db.transaction() as tx:
-        key = await keys.rotate(tx, request.caller, id, _A_DAY, request.now)
+    key = await keys.rotate(request.db, request.caller, id, _A_DAY, request.now)
     return _shown_once(request, key, "The old key works for one more day, unless you revoke it.")
 
 
 @router.action(_PATH + "/{id}/revoke", "owner")
 async def revoke(request: ConsoleRequest, id: str) -> Response:
-    async with request.db.transaction() as tx:
-        key = await keys.revoke(tx, request.caller, id, request.now)
+    key = await keys.revoke(request.db, request.caller, id, request.now)
     return request.done(f"The key that ends in {key.hint} no longer works.")

@@ -22,8 +22,8 @@ from risiti.console.inputs import PROSE, Input
 from risiti.console.model_form import AMOUNT_AND_CURRENCY, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.features.payouts import payouts, send
-from risiti.features.payouts.start import NewPayout, NewRefund, Where, destination_of, start_payout, start_refund
+from risiti.features.payouts import drafts, payouts, send
+from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
 from risiti.features.reports import journal, lists
 from risiti.idempotency import Keyed
 from risiti.infra.db import Paging
@@ -107,11 +107,7 @@ async def payout_form(request: ConsoleRequest) -> Response:
 @router.action("/console/payouts/new", "owner")
 async def draft_payout(request: ConsoleRequest) -> Response:
     form = _payout_form(chain(*_DESTINATIONS.values()), {}).parse(request)
-    # The owner confirms the very number that will be paid, with its country code.
-    form.destination = Where(
-        **destination_of(await request.engine.connections.get(request.tenant, form.connection), form)
-    )
-    return _to_confirmation(request, form)
+    return _to_confirmation(request, await drafts.check_payout(request.engine, request.tenant, form))
 
 
 @router.page("/console/receipts/{id}/refund", "owner")
@@ -125,9 +121,7 @@ async def refund_form(request: ConsoleRequest, id: str) -> Response:
 async def draft_refund(request: ConsoleRequest, id: str) -> Response:
     receipt, _, left_minor = await payouts.refundable(request.db, request.tenant.id, id)
     form = _refund_form(Money(left_minor, receipt.currency)).parse(request, receipt=id)
-    if (form.amount_minor or 0) > left_minor:
-        raise payouts.too_much(receipt, left_minor)
-    return _to_confirmation(request, form)
+    return _to_confirmation(request, await drafts.check_refund(request.engine, request.tenant, form))
 
 
 def _to_confirmation(request: ConsoleRequest, form: NewPayout | NewRefund) -> Response:

@@ -13,6 +13,10 @@ class Checkup(View):
     ok: bool
     findings: list[Finding]
 
+    @classmethod
+    def of(cls, findings: list[Finding]) -> "Checkup":
+        return cls(ok=all(finding.ok for finding in findings), findings=findings)
+
 
 class Registration(View):
     message: str
@@ -30,7 +34,7 @@ async def check(engine: Engine, caller: Caller, connection_id: str) -> Checkup:
         findings.append(Finding("breaker", False, "Recent calls failed, so new payments are paused for now."))
     if not view.enabled:
         findings.append(Finding("enabled", False, "The connection is disabled, so it starts no payments."))
-    return Checkup(ok=all(finding.ok for finding in findings), findings=findings)
+    return Checkup.of(findings)
 
 
 async def register(engine: Engine, caller: Caller, connection_id: str) -> Registration:

@@ -48,7 +48,7 @@ def _checksum(sql: str) -> str:
 
 
 async def _pending(db: Database, migrations: dict[str, str]) -> list[str]:
-    """One that we do not know is a newer node's, and is left alone."""
+    """Those still to apply. An applied one that we do not know came from a newer node, and is ignored."""
     if await db.fetchval("SELECT to_regclass('migrations')") is None:
         return list(migrations)
     done = {row["name"]: row["checksum"] for row in await db.fetch("SELECT name, checksum FROM migrations")}

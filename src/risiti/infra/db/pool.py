@@ -1,4 +1,4 @@
-"""A typed face on asyncpg, which turns a lost database into one clear refusal."""
+"""A typed wrapper of asyncpg, which turns a lost database into one clear refusal."""
 
 import asyncio
 import hashlib
@@ -20,7 +20,7 @@ T = TypeVar("T")
 _ACQUIRE_SECONDS = 8  # Providers give up on a webhook soon after this.
 _STATEMENTS_KEPT = 500
 _POOLED_POLL_SECONDS = 0.2
-_TRIES = 4  # A race that was lost once is settled by the next try; more would hide a bug.
+_TRIES = 4  # A transaction that loses a race nearly always wins the next try. More would hide a bug.
 _NO_WRITES = (asyncpg.DiskFullError, asyncpg.ReadOnlySQLTransactionError, asyncpg.PostgresIOError)
 _DOWN = (
     *_NO_WRITES,
@@ -72,7 +72,7 @@ class Sql(Protocol):
 
 
 def lock_id(*parts: object) -> int:
-    """The number of an advisory lock. A collision only makes two strangers wait for each other."""
+    """The number of an advisory lock. A collision only makes two unrelated transactions wait for each other."""
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), signed=True)
 
 
@@ -83,9 +83,9 @@ class Database:
         self.pooled = pooled
         """Behind a pooler such as PgBouncer, where nothing may outlive a transaction."""
         self.waiting = 0
-        """For a connection, just now."""
+        """How many tasks are waiting for a connection."""
         self.write_refused_at = -math.inf
-        """By `time.monotonic`."""
+        """When a write was last refused, by `time.monotonic`."""
         self._settings = (
             "".join(f"; SET LOCAL {name} = '{value}'" for name, value in _SESSION.items()) if pooled else ""
         )
@@ -228,7 +228,7 @@ class Database:
 
 
 async def _is_pooled(url: str) -> bool:
-    """A pooler greets its clients with a process id of its own making."""
+    """Detects a pooler, which gives its clients a process id that is not the backend's."""
     connection = await asyncpg.connect(url, timeout=_ACQUIRE_SECONDS, statement_cache_size=0)
     try:
         return bool(await connection.fetchval("SELECT pg_backend_pid()") != connection.get_server_pid())

@@ -8,7 +8,7 @@ from risiti.infra.db.pool import Database, Sql
 
 
 class _Undone(Exception):
-    """Leaves the transaction by way of its rollback."""
+    """Raised to make the transaction roll back."""
 
 
 class RequestTransaction(Database):

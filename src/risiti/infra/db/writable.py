@@ -9,7 +9,7 @@ import asyncpg
 
 from risiti.infra.db.pool import Database, DatabaseDown
 
-_EVIDENCE_SECONDS = 3  # How long a write, taken or refused, counts. It also bounds what callers can make us write.
+_EVIDENCE_SECONDS = 3  # How long the last write's result is trusted. It also limits how often we probe.
 _PATIENCE_SECONDS = 3  # A commit waits for as long as its synchronous standby is away.
 _ROWS = 4000  # About 140 kB, which is more than a booking adds to all its tables together.
 

@@ -88,7 +88,7 @@ class Client:
 
 
 class Clients:
-    """One client per set of allowed ranges, so that no tenant rides on a socket that only another may open."""
+    """One client per set of allowed ranges, so that no tenant reuses a socket that only another may open."""
 
     def __init__(self, timeout_seconds: float) -> None:
         self._timeout_seconds = timeout_seconds

@@ -7,7 +7,7 @@ from risiti.infra.settings import IpRange
 
 
 def sender(peer: str | None, forwarded_for: Sequence[str], trusted: Sequence[IpRange]) -> str | None:
-    """The nearest address that is not a trusted proxy. Anything left of it is only that sender's claim."""
+    """The nearest address that is not a trusted proxy. That sender could have forged any before it."""
     hops = [hop.strip() for header in forwarded_for for hop in header.split(",")]
     address = peer
     while hops and within(address, trusted):

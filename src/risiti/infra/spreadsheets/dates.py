@@ -1,4 +1,4 @@
-"""A column of dates. Whether 03/04 is in March or April is settled once, for the whole column, and never guessed."""
+"""A column of dates. Whether 03/04 is in March or April is decided once, for the whole column, and never guessed."""
 
 import re
 from collections.abc import Callable
@@ -49,7 +49,7 @@ class Dates:
         witness: Witness | None = None,
         fix: str = "Write dates like 2026-03-14",
     ) -> None:
-        """A date that reads one way only settles the column. Failing that `witness` does, and then `order`."""
+        """A date that can be read only one way decides the column's order. Else `witness` does, and else `order`."""
         self._column, self._zone, self._witness, self._fix = column, zone, witness, fix
         self._order = self._settle(table) or order
 
@@ -85,8 +85,8 @@ class Dates:
                     f'has day and month the other way round from "{other.text(self._column)}" on line {other.line}'
                 )
                 raise row.refusal(self._column, f"{problem}. Write all dates one way")
-        settled = set(proofs) or witnessed
-        return settled.pop() if len(settled) == 1 else None
+        proven = set(proofs) or witnessed
+        return proven.pop() if len(proven) == 1 else None
 
     def _check_not_swapped(self, row: Row, day: date) -> None:
         """A spreadsheet set to another country turns the text 03/04 into a real date in the wrong month."""

@@ -1,4 +1,4 @@
-"""What a file may weigh, and how one is refused."""
+"""The limits on a file's size, and the refusal for a bad file."""
 
 from risiti.common.errors import Refusal, TooLarge
 

@@ -36,7 +36,7 @@ class Installation:
     sandbox: Sandbox
     http: aiohttp.ClientSession
     worker: Worker
-    props: AsyncExitStack
+    stack: AsyncExitStack
 
     async def call(self, method: str, path: str, body: Any = None) -> Any:
         """Through the real API, as a merchant would."""
@@ -56,10 +56,10 @@ class Installation:
         return connection | {"account": simulator.account_of(credentials)}
 
     async def network(self) -> Router:
-        """A RADIUS database and a router that takes CoA, until the stage closes."""
-        cluster = self.props.enter_context(database_url(self.engine.settings))
-        tables = await self.props.enter_async_context(open_radius_tables(cluster, self.engine.clock))
-        router = await self.props.enter_async_context(open_router(tables))
+        """A RADIUS database and a router that takes CoA, until the installation closes."""
+        cluster = self.stack.enter_context(database_url(self.engine.settings))
+        tables = await self.stack.enter_async_context(open_radius_tables(cluster, self.engine.clock))
+        router = await self.stack.enter_async_context(open_router(tables))
         await self.call("POST", "/v1/radius_databases", tables.form)
         await self.call("POST", "/v1/routers", router.form | {"name": "Tower 1", "method": "coa"})
         return router
@@ -69,7 +69,7 @@ class Installation:
         owner = staff.Invitation(email="owner@example.com")
         return (await staff.invite(self.engine.db, self.caller, owner, self.engine.clock.now())).url(self.url)
 
-    async def settle(self) -> None:
+    async def until_idle(self) -> None:
         """Waits until no callback is under way and no job is due."""
         db, quiet_looks = self.engine.db, 0
         while quiet_looks < 2:  # The last job may have caused a callback, or another job.
@@ -97,12 +97,12 @@ async def open_installation(
     async with (
         open_sandbox(clock=clock) as sandbox,
         open_engine(settings, clock) as engine,
-        AsyncExitStack() as props,
+        AsyncExitStack() as stack,
         working(engine) as worker,
         server.serving(create_app(engine), listener),
         aiohttp.ClientSession() as http,
     ):
-        async with engine.db.transaction() as tx:
-            caller = operator_of(await tenants.create(tx, tenants.NewTenant(name=name), engine.clock.now()))
-            key = await keys.create(tx, caller, keys.NewKey(payouts=True, manage=True), engine.clock.now())
-        yield Installation(url, key.api_key, caller, engine, sandbox, http, worker, props)
+        form = tenants.NewTenant(name=name)
+        tenant, key = await keys.create_tenant(engine.db, form, engine.clock.now(), payouts=True)
+        caller = operator_of(tenant)
+        yield Installation(url, key.api_key, caller, engine, sandbox, http, worker, stack)

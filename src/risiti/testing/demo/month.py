@@ -19,7 +19,7 @@ _SYSTEM_ERROR = "1025"
 _MISTYPED = {24: "WIFI", 13: "AC-1O12", 5: "HOUSE 14", 2: "INTERNET", 0: "AC-9017"}  # By days ago.
 _CALLBACK_LOST = (27, 20, 11, 6, 3)
 _OUTAGE, _REFUND, _REVIEWS_CLEARED = 9, 18, 10
-_SITTING = timedelta(minutes=50)  # A day's trade fits in one, since each hour that passes costs a pull.
+_SITTING = timedelta(minutes=50)  # A day's trade is packed into this, since each new hour starts a pull.
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class _Customer:
 
 
 async def fill(installation: Installation) -> None:
-    """The stage's clock is `LENGTH` behind, and the story has connected M-Pesa. It leaves the clock at the present."""
+    """Needs an installation with M-Pesa connected and its clock `LENGTH` behind. Leaves the clock at the present."""
     mpesa = installation.sandbox.simulators["mpesa"]
     plan, month = mpesa.plan, _Month(installation)
     await month.open_shop()
@@ -88,9 +88,9 @@ class _Month:
         )
 
     async def go_to(self, moment: datetime) -> None:
-        await self.installation.settle()
+        await self.installation.until_idle()
         self.installation.engine.clock.advance(moment - self.installation.engine.clock.now())
-        await self.installation.settle()
+        await self.installation.until_idle()
 
     async def trade(self, days_ago: int, opens: datetime) -> None:
         await self.go_to(opens)

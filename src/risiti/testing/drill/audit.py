@@ -1,4 +1,4 @@
-"""The simulators' records against the ledger. It reads the tables itself, and uses none of the engine's rules."""
+"""Compares the simulators' records with the ledger. It reads the tables itself, and uses none of the engine's rules."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -73,7 +73,7 @@ class _Movement:
     booked_minor: int = 0
     in_review: bool = False
     is_stranded: bool = False
-    """In suspense, and nobody is asked about it."""
+    """It is in suspense with no open review."""
 
 
 async def audit(site: Site, traffic: Traffic, acknowledged: set[bytes]) -> Findings:

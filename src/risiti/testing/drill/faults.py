@@ -1,4 +1,4 @@
-"""The harm that is done, one fault after another, while payments go on."""
+"""The faults that are injected, one after another, while payments go on."""
 
 import asyncio
 import signal
@@ -87,7 +87,7 @@ class Faults:
         self._network.harm["Redis flushes"] += 1
 
     async def _freeze_worker(self) -> None:
-        """It wakes with jobs in hand that a second worker has taken over, and is left to finish them."""
+        """Pauses a worker until a second one has taken over its jobs, and then lets it try to finish them too."""
         await self._catch_worker_sending()
         stale = self._site.worker
         stale.send_signal(signal.SIGSTOP)

@@ -66,7 +66,7 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
         faults = Faults(site, network, traffic, Random(f"{seed} faults"))
         async with merchant.listening(), network.carrying_for(sandbox.simulators.values()):
             await traffic.open_for_business(payments)
-            # M-Pesa's payouts go one at a time until a result has proved the operator's password.
+            # M-Pesa's payouts go one at a time until a result has proved the initiator's password.
             await traffic.pay_out_every_way()
             await recovery.drain(site, network, traffic)
 

@@ -18,7 +18,7 @@ from risiti.common.errors import SetupError
 from risiti.infra.db import Database, DatabaseDown, Row, embedded
 
 LEASE_SECONDS = 2
-PATIENCE_SECONDS = 180  # For anything that should take a few.
+PATIENCE_SECONDS = 180  # For steps that should take a few seconds.
 
 # Waits are shorter than the defaults, so that recovery fits into a run. Nothing else differs.
 _SETTINGS = {

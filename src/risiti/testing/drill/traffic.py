@@ -17,7 +17,7 @@ from risiti.testing.drill.merchant import Merchant, Refused
 from risiti.testing.sandbox.server import Sandbox
 from risiti.testing.sandbox.simulator import Moved, Simulator
 
-# In a thousand payments: how each is made, and on which line.
+# In a thousand payments: how each is made, and on which connection.
 MIX = {
     ("deposit", "mpesa"): 520,
     ("renewal", "mpesa"): 200,
@@ -48,7 +48,7 @@ _PAYMENTS_A_CUSTOMER = 50
 
 @dataclass(frozen=True, slots=True)
 class Connection:
-    """A connection, seen from both ends."""
+    """A connection, with the simulator at its other end."""
 
     id: str
     account: str
@@ -89,7 +89,7 @@ class Traffic:
             await self.merchant.call("POST", "/v1/subscriptions", {"customer": account, "plan": plan["id"]})
 
     def next_payment(self) -> list[Coroutine[Any, Any, object]]:
-        """With any payout beside it. All is drawn here and now, so that a seed gives the same payments every time."""
+        """A payment, and sometimes a payout. Every random choice is made here, so that a seed repeats exactly."""
         if not self._deck:
             # Each thousand starts with one of every kind, so that a short run meets every rail too.
             self._deck = [way for way, share in MIX.items() for _ in range(share - 1)]
