@@ -1,4 +1,4 @@
-"""Saving connections, and bringing them to life."""
+"""Saves connections, and loads each with its rail and decrypted credentials."""
 
 import hashlib
 import json
@@ -71,6 +71,10 @@ class ConnectionView(View):
     sends_halted: bool = Field(description="The initiator's password was refused. Change the credentials to go on.")
     created_at: datetime
 
+    def shown_to(self, caller: Caller) -> "ConnectionView":
+        """Some providers sign nothing, so whoever knows the webhook URL can forge a payment."""
+        return self if caller.manage else self.model_copy(update={"webhook_url": None})
+
 
 @dataclass(frozen=True, slots=True)
 class _Secrets:
@@ -89,13 +93,13 @@ class Connections:
         self._cache: dict[str, tuple[Connection, float]] = {}
 
     def on(self, db: Database) -> "Connections":
-        """Tokens stay on the pool, since they are fetched during calls to a provider."""
+        """A copy that uses `db`. Tokens keep using the pool, since they are fetched during calls to a provider."""
         other = copy(self)
         other._db = db
         return other
 
     async def create(self, caller: Caller, form: NewConnection) -> ConnectionView:
-        """Calls no provider."""
+        """Saves it without calling the provider, so its credentials are not checked yet."""
         if form.provider not in RAILS:
             raise Invalid("provider", f"is not one of {', '.join(RAILS)}.")
         tenant, id, now = caller.tenant, new_id("con"), self._clock.now()
@@ -123,7 +127,7 @@ class Connections:
         return await self.view(tenant, id)
 
     async def _name_in_keys(self, tenant: Tenant, provider: str, account: str) -> str:
-        """An earlier connection's name for the account, which outlives the correction of a mistyped number."""
+        """How an earlier connection named this account in receipts' keys, so that both give the same keys."""
         earlier = "SELECT * FROM connections WHERE tenant_id = $1 AND provider = $2 AND sealed <> $3 ORDER BY id"
         for row in await self._db.fetch(earlier, tenant.id, provider, LOST):
             if self._connect(tenant, row).rail.credentials.account() == account:
@@ -205,7 +209,7 @@ class Connections:
         )
 
     def _repeats_secrets(self, row: Row, form: ConnectionChange) -> bool:
-        """Otherwise whoever holds an API key could read the secrets by pointing them at their own server."""
+        """Whether the change gives every secret again. If not, a new URL could be used to steal the stored ones."""
         if row["sealed"] == LOST:
             return bool(form.credentials)
         stored = RAILS[row["provider"]].credentials_form(**self._unseal(row).credentials)

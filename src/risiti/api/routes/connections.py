@@ -2,14 +2,8 @@ from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
 from risiti.features.connections import checkup
 from risiti.infra.db import Page
 from risiti.tenants.connections import ConnectionChange, ConnectionView, NewConnection
-from risiti.tenants.keys import Caller
 
 router = router_for("Connections")
-
-
-def _shown_to(caller: Caller, view: ConnectionView) -> ConnectionView:
-    """Some providers sign nothing, so whoever knows the URL can forge a payment."""
-    return view if caller.manage else view.model_copy(update={"webhook_url": None})
 
 
 @router.post("/connections", status_code=201)
@@ -20,12 +14,12 @@ async def create_connection(engine: TheEngine, caller: TheCaller, form: NewConne
 @router.get("/connections")
 async def list_connections(engine: TheEngine, caller: TheCaller, paging: ThePage) -> Page[ConnectionView]:
     page = await engine.connections.find(caller.tenant, paging)
-    return Page(data=[_shown_to(caller, each) for each in page.data], next_cursor=page.next_cursor)
+    return Page(data=[each.shown_to(caller) for each in page.data], next_cursor=page.next_cursor)
 
 
 @router.get("/connections/{id}")
 async def get_connection(engine: TheEngine, caller: TheCaller, id: str) -> ConnectionView:
-    return _shown_to(caller, await engine.connections.view(caller.tenant, id))
+    return (await engine.connections.view(caller.tenant, id)).shown_to(caller)
 
 
 @router.patch("/connections/{id}")

@@ -74,9 +74,7 @@ async def confirm_cutoffs(engine: TheEngine, caller: TheCaller, form: Confirmati
 
 @router.post("/subscriptions/cutoffs/pause")
 async def pause_cutoffs(engine: TheEngine, caller: TheCaller, form: Pause | None = None) -> Cutoffs:
-    async with engine.db.transaction() as tx:
-        await cutoffs.pause(tx, caller.actor, (form or Pause()).reason, engine.clock.now())
-    return await get_cutoffs(engine, caller)
+    return await cutoffs.pause_now(engine.db, caller.actor, form or Pause(), engine.clock.now())
 
 
 @router.get("/subscriptions/{id}")

@@ -103,6 +103,5 @@ async def confirm_cutoffs(request: ConsoleRequest) -> Response:
 
 @router.action("/console/setup/cutoffs/pause", "owner")
 async def pause_cutoffs(request: ConsoleRequest) -> Response:
-    async with request.db.transaction() as tx:
-        await cutoffs.pause(tx, request.caller.actor, Pause().reason, request.now)
+    await cutoffs.pause_now(request.db, request.caller.actor, Pause(), request.now)
     return request.done("Cut-offs are paused.")

@@ -1,5 +1,6 @@
 """Checks a payout or a refund before a person is asked to confirm it. Starting it checks it again."""
 
+from risiti.books.rules.payout_states import too_much
 from risiti.engine import Engine
 from risiti.features.payouts import payouts
 from risiti.features.payouts.start import NewPayout, NewRefund, Where, destination_of
@@ -15,5 +16,5 @@ async def check_payout(engine: Engine, tenant: Tenant, form: NewPayout) -> NewPa
 async def check_refund(engine: Engine, tenant: Tenant, form: NewRefund) -> NewRefund:
     receipt, _, left_minor = await payouts.refundable(engine.db, tenant.id, form.receipt)
     if (form.amount_minor or 0) > left_minor:
-        raise payouts.too_much(receipt, left_minor)
+        raise too_much(receipt, left_minor)
     return form

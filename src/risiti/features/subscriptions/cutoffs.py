@@ -61,6 +61,13 @@ async def confirm(db: Database, actor: Actor, form: Confirmation, now: datetime)
         return switch
 
 
+async def pause_now(db: Database, actor: Actor, form: Pause, now: datetime) -> Cutoffs:
+    """As `pause`, in a transaction of its own, for a person who asks for it."""
+    async with db.transaction() as tx:
+        await pause(tx, actor, form.reason, now)
+    return await get(db, actor.tenant_id, now)
+
+
 async def pause(tx: Sql, actor: Actor, reason: str, now: datetime) -> None:
     """Until the tenant confirms again. Those who are cut off already stay so, and a switch that is off stays off."""
     if await tx.fetchval(
