@@ -11,6 +11,7 @@ from risiti.rails.notice import Leg
 
 PaymentStatus = Literal["pending", "processing", "failed", "cancelled", "abandoned", "held", "completed"]
 OrderStatus = Literal["pending", "processing", "cancelled", "paid", "reversed"]
+PayoutKind = Literal["payout", "refund"]
 PayoutStatus = Literal["pending", "processing", "failed", "completed", "reversed"]
 Found = Literal["new", "same_key", "same_reference"]
 """How a request to start a payment or a payout found its row."""
@@ -177,7 +178,7 @@ class Receipt(Versioned):
 @dataclass(slots=True, kw_only=True, eq=False)
 class Payout(Versioned):
     connection_id: str
-    kind: Literal["payout", "refund"]
+    kind: PayoutKind
     idempotency_key: str
     request_hash: str
     reference: str | None

@@ -14,8 +14,7 @@ from risiti.api.params import (
     router_for,
 )
 from risiti.api.routes.payments import mark_found
-from risiti.books.model import PayoutStatus
-from risiti.books.rules.payout_states import Kind
+from risiti.books.model import PayoutKind, PayoutStatus
 from risiti.books.views import PayoutView
 from risiti.features.payouts import limits, payouts, send
 from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
@@ -50,7 +49,7 @@ async def list_payouts(
     engine: TheEngine,
     caller: TheCaller,
     paging: Annotated[Paging, filtered_by("connection", "customer", "order")],
-    kind: Kind | None = None,
+    kind: PayoutKind | None = None,
     status: PayoutStatus | None = None,
     reference: Filter = None,
 ) -> Page[PayoutView]:

@@ -6,9 +6,9 @@ that money is booked like any other that went out.
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 
-from risiti.books.model import Order, Payout, Receipt, ReviewKind
+from risiti.books.model import Order, Payout, PayoutKind, Receipt, ReviewKind
 from risiti.books.rules import accounts, matching, order_states, reversals
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.errors import Conflict
@@ -18,7 +18,6 @@ from risiti.rails.notice import REVERSED, Failure
 
 REFUSAL_STANDS_AFTER = timedelta(seconds=10)
 """How long a provider is given to show a payout that it made although it answered with a refusal."""
-Kind = Literal["payout", "refund"]
 
 SEND_JOB = "payout.send"
 _ALREADY_RETURNED = Failure("decline", "already_returned", "The money had already gone back another way.")
@@ -29,7 +28,7 @@ NOT_PAID = Failure("decline", "not_paid", "A clerk found that the payout was not
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Draft:
-    kind: Kind
+    kind: PayoutKind
     keyed: Keyed
     connection_id: str
     amount: Money

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
-from risiti.books.model import Found, Payout, PayoutStatus, Receipt
+from risiti.books.model import Found, Payout, PayoutKind, PayoutStatus, Receipt
 from risiti.books.rules import payout_states
 from risiti.books.rules.load_plan import LoadPlan
-from risiti.books.rules.payout_states import CANCELLED, Draft, Kind
+from risiti.books.rules.payout_states import CANCELLED, Draft
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import PayoutView
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 async def earlier(
-    db: Sql, tenant_id: str, kind: Kind, keyed: Keyed, reference: str | None
+    db: Sql, tenant_id: str, kind: PayoutKind, keyed: Keyed, reference: str | None
 ) -> tuple[Payout, Found] | None:
     """The payout that this request repeats, if any."""
     if payout := await _where(db, tenant_id, "idempotency_key = $2 AND kind = $3", keyed.key, kind):
@@ -122,7 +122,7 @@ async def find(
     db: Sql,
     tenant_id: str,
     paging: Paging,
-    kind: Kind | None,
+    kind: PayoutKind | None,
     status: PayoutStatus | None,
     reference: str | None,
     refund_of: str | None = None,

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from risiti.books.model import Found, Payout
-from risiti.books.rules.payout_states import Draft, Kind, too_much
+from risiti.books.model import Found, Payout, PayoutKind
+from risiti.books.rules.payout_states import Draft, too_much
 from risiti.common import phones
 from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Name, Phone, Reference, line
@@ -122,7 +122,7 @@ async def _accept(
     if not connection.enabled:
         raise Conflict(f"Connection {connection.id} is disabled.", code="connection-disabled")
     await initiators.require_not_halted(engine.db, connection)
-    kind: Kind = "refund" if refund_of else "payout"
+    kind: PayoutKind = "refund" if refund_of else "payout"
     draft = Draft(
         kind=kind,
         keyed=keyed,
