@@ -93,7 +93,7 @@ async def test_a_read_only_database_is_not_ready_and_the_log_says_why(world, dat
 
 
 def test_a_log_that_cannot_be_written_stops_nothing(small_disk):
-    script = "from risiti import logs; logs.configure('info'); logs.log.error('anything'); print('went on')"
+    script = "from risiti.infra import logs; logs.configure('info'); logs.log.error('anything'); print('went on')"
     with (small_disk / "log").open("w") as log:
         fill(small_disk)
         ran = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=log, env=environment())

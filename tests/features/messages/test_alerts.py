@@ -50,8 +50,8 @@ async def test_wrong_credentials_are_told(world, merchant, mpesa, sms):
     await merchant.request("POST", "/v1/payments", mpesa.form())
     await world.until_idle()
 
-    assert await kinds(merchant) == ["connection.misconfigured"]
-    assert "Paybill is set up wrongly" in sms.sent[0].text
+    assert await kinds(merchant) == ["connection.changed", "connection.misconfigured"]
+    assert any("Paybill is set up wrongly" in each.text for each in sms.sent)
 
 
 async def test_each_announced_trouble_is_told_once_an_hour(world, merchant, sms):

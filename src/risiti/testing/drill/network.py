@@ -12,6 +12,8 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from risiti.rails.registry import RAILS
+from risiti.rails.wire import redact
 from risiti.testing.drill.site import Site
 from risiti.testing.sandbox.simulator import Callback, Simulator
 
@@ -19,7 +21,6 @@ _DROPPED, _REPEATED, _DELAYED, _CUT = 0.03, 0.1, 0.1, 0.02
 _LONGEST_DELAY_SECONDS = 2
 _CUT_WITHIN_SECONDS = 0.03  # About as long as an answer takes, so that a cut can come at any point.
 _TRIES = 3
-_WITHOUT_SECRETS = ("mpesa", "kopokopo", "tuma")  # So their notices are stored byte for byte.
 
 
 class Network:
@@ -79,8 +80,9 @@ class Network:
                 "POST", URL(callback.url).path, data=callback.body, headers=callback.headers
             )
             if status == 200:
-                if provider in _WITHOUT_SECRETS:
-                    self.acknowledged.add(hashlib.sha256(callback.body).digest())
+                if provider != "bank":  # Which of a bank's fields are blanked depends on the connection.
+                    as_stored = redact(callback.body, RAILS[provider].secret_fields)
+                    self.acknowledged.add(hashlib.sha256(as_stored).digest())
                 break
             await asyncio.sleep(1)
         else:
