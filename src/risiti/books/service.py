@@ -10,6 +10,7 @@ from risiti.books.received import NoticeResult, ReceivedNotice
 from risiti.books.rules import debts, decide, planning
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.store import rewinding
 from risiti.books.store.load import load, lock_credit
 from risiti.books.store.save import fold_tallies, save
 from risiti.common.clock import Clock
@@ -17,6 +18,7 @@ from risiti.common.ids import new_id
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, DatabaseDown, Sql
 from risiti.infra.logs import log
+from risiti.outbox.leaps import Leap
 from risiti.rails.networks import NETWORKS
 from risiti.rails.notice import Movement, Unreadable
 
@@ -92,6 +94,9 @@ class Books:
 
     async def fold_tallies(self, tenant_id: str, zone: tzinfo) -> None:
         await self.db.atomically(lambda tx: fold_tallies(tx, tenant_id, zone))
+
+    async def rewind(self, tx: Sql, leap: Leap) -> None:
+        await rewinding.rewind(tx, leap)
 
     @staticmethod
     def new_unit(actor: Actor, plan: LoadPlan, now: datetime) -> UnitOfWork:

@@ -114,6 +114,12 @@ async def stop_listening(tx: Sql, tenant_id: str, kind: str, lane: str) -> None:
     await tx.execute("DELETE FROM listeners WHERE (tenant_id, kind, lane) = ($1, $2, $3)", tenant_id, kind, lane)
 
 
+async def reached(db: Sql, tenant_id: str, event_id: str, kind: str) -> bool:
+    """Whether a listener of this kind was there when the event was published. False once its job has been pruned."""
+    query = "SELECT true FROM jobs WHERE tenant_id = $1 AND subject_id = $2 AND kind = $3"
+    return bool(await db.fetchval(query, tenant_id, event_id, kind))
+
+
 async def get(db: Sql, tenant_id: str, id: str) -> EventView:
     return EventView.model_validate(await one(db, "event", "events", tenant_id, id))
 

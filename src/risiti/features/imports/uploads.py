@@ -5,6 +5,7 @@ from datetime import timedelta
 from risiti.common.errors import Conflict
 from risiti.common.ids import new_id
 from risiti.engine import Engine
+from risiti.infra.db import Sql
 
 KEPT_FOR = timedelta(hours=1)
 CONFIRMATION_BYTES = 1 << 20  # Its form is small, but it reads the file again, so it counts as an upload.
@@ -37,3 +38,7 @@ async def read(engine: Engine, tenant_id: str, id: str) -> bytes:
 
 async def drop(engine: Engine, tenant_id: str, id: str) -> None:
     await engine.db.execute("DELETE FROM uploads WHERE tenant_id = $1 AND id = $2", tenant_id, id)
+
+
+async def drop_all(tx: Sql) -> None:
+    await tx.execute("DELETE FROM uploads")

@@ -11,6 +11,7 @@ from risiti.engine import Engine
 from risiti.features.messages import messages, templates
 from risiti.features.messages.messages import Kind, NewMessage
 from risiti.features.messages.templates import Value
+from risiti.features.subscriptions import store as subscriptions
 from risiti.infra.db import Row, Sql, one
 from risiti.outbox import Job, Later, events
 from risiti.outbox.events import EventView
@@ -44,10 +45,7 @@ async def _receipt(tx: Sql, tenant_id: str, event: EventView, now: datetime) -> 
         return "The receipt no longer stands."
     if receipt["customer_id"] != customer_id:
         return "The receipt is now someone else's."
-    if await tx.fetchval(
-        "SELECT true FROM jobs WHERE tenant_id = $1 AND subject_id = $2 AND kind = 'subscription.settle'",
-        *(tenant_id, event.id),
-    ):
+    if await subscriptions.follows(tx, tenant_id, event.id):
         return "The receipt goes out once the subscription has taken its part."
     once, is_misdated = f"{receipt['id']}:{customer_id}", event.timestamp > now + SLACK
     if is_misdated and settled.get("periods"):

@@ -11,19 +11,26 @@ from pydantic import BaseModel
 from risiti.common.clock import Clock
 from risiti.common.errors import SetupError
 from risiti.engine import database_url
+from risiti.features.imports import uploads
 from risiti.features.operations import catalogue, postgres
 from risiti.features.subscriptions import cutoffs
+from risiti.features.webhooks import endpoints
+from risiti.idempotency import postgres as idempotency_keys
 from risiti.infra import audit
 from risiti.infra.audit import Actor
-from risiti.infra.db import Database, Sql
+from risiti.infra.db import Database, Row, Sql
 from risiti.infra.db.migrate import migrate
 from risiti.infra.settings import Settings
-from risiti.tenants import vault
+from risiti.tenants import sealed, tokens, vault
 from risiti.tenants.vault import LOST, Vault
 
 _PAUSED_BECAUSE = "The secret key was lost, so the books may lack recent payments."
 # What is sealed here is short-lived, and can be fetched, uploaded or asked for again.
-_DISPOSABLE = ("provider_tokens", "uploads", "risiti_idempotency_keys")
+_DISPOSABLE = {
+    "provider_tokens": tokens.forget_all,
+    "uploads": uploads.drop_all,
+    "risiti_idempotency_keys": idempotency_keys.forget_all,
+}
 
 
 class Reset(BaseModel):
@@ -61,10 +68,10 @@ async def _reset(tx: Sql, settings: Settings, now: datetime) -> Reset:
     if not (is_lost or done.recovered):
         raise SetupError("The secret key opens this database, and nothing that was set aside. Nothing was changed.")
     if is_lost:
-        for table in _DISPOSABLE:
-            await tx.execute(f"DELETE FROM {table}")
-        await tx.execute("UPDATE endpoints SET previous = NULL")
-        await tx.execute("UPDATE installation SET key_check = $1, other_checks = '{}'", keys.new_check())
+        for empty in _DISPOSABLE.values():
+            await empty(tx)
+        await endpoints.forget_previous_secrets(tx)
+        await vault.forget_other_keys(tx, keys)
     for row in await tx.fetch("SELECT tenant_id, id, url_digests FROM connections WHERE sealed = $1", LOST):
         # Its notices are turned away for now, so someone who looks expired may have paid.
         await cutoffs.pause(tx, _actor(row["tenant_id"]), _PAUSED_BECAUSE, now)
@@ -76,25 +83,25 @@ async def _reset(tx: Sql, settings: Settings, now: datetime) -> Reset:
 async def _set_aside(tx: Sql, keys: Vault, table: str, now: datetime) -> None:
     for row in await tx.fetch(f"SELECT tenant_id, id, sealed FROM {table} WHERE sealed <> $1 ORDER BY id", LOST):
         if secret := keys.resealed(row["sealed"], row["id"]):  # A spare key may have opened it, and will be forgotten.
-            await _store(tx, table, row["tenant_id"], row["id"], secret)
+            await _store(tx, table, row, secret)
             continue
         await tx.execute(
             "INSERT INTO lost_secrets (owner_id, secret, lost_at) VALUES ($1, $2, $3)", row["id"], row["sealed"], now
         )
-        await _store(tx, table, row["tenant_id"], row["id"], LOST)
+        await _store(tx, table, row, LOST)
         await audit.write(tx, _actor(row["tenant_id"]), now, row["id"], "secret_lost")
 
 
 async def _bring_back(tx: Sql, keys: Vault, table: str, now: datetime, done: Reset) -> None:
     """What an owner has entered again meanwhile is newer, and stays."""
     for row in await tx.fetch(
-        f"""SELECT tenant_id, id,
+        f"""SELECT tenant_id, id, sealed,
                    (SELECT secret FROM lost_secrets WHERE owner_id = id ORDER BY lost_at DESC LIMIT 1) AS secret
             FROM {table} WHERE sealed = $1 ORDER BY id""",
         LOST,
     ):
         if secret := keys.resealed(row["secret"], row["id"]):
-            await _store(tx, table, row["tenant_id"], row["id"], secret)
+            await _store(tx, table, row, secret)
             await tx.execute("DELETE FROM lost_secrets WHERE owner_id = $1", row["id"])
             await audit.write(tx, _actor(row["tenant_id"]), now, row["id"], "secret_recovered")
             done.recovered.append(row["id"])
@@ -102,8 +109,8 @@ async def _bring_back(tx: Sql, keys: Vault, table: str, now: datetime, done: Res
             done.to_enter_again.append(row["id"])
 
 
-async def _store(tx: Sql, table: str, tenant_id: str, id: str, sealed: bytes) -> None:
-    await tx.execute(f"UPDATE {table} SET sealed = $3 WHERE tenant_id = $1 AND id = $2", tenant_id, id, sealed)
+async def _store(tx: Sql, table: str, row: Row, new: bytes) -> None:
+    await sealed.replace(tx, table, "sealed", {"tenant_id": row["tenant_id"], "id": row["id"]}, row["sealed"], new)
 
 
 def _actor(tenant_id: str) -> Actor:

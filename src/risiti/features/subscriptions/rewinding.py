@@ -9,6 +9,7 @@ from risiti.features.subscriptions.subscriber import Subscriber
 from risiti.features.subscriptions.timers import wake_all
 from risiti.infra.db import Sql
 from risiti.outbox.leaps import SLACK, Leap
+from risiti.outbox.rewinding import end_waits, move_dates
 
 # Whatever moves an end date sets `reminded_at` too.
 _AFFECTED = """(greatest(reminded_at, cut_off_at, late_since) > $2
@@ -17,10 +18,14 @@ _AFFECTED = """(greatest(reminded_at, cut_off_at, late_since) > $2
 
 async def rewind(tx: Sql, leap: Leap) -> None:
     """Has each one that the wrong time touched corrected, in a job of its own."""
+    await end_waits(tx, "cutoffs", leap, "confirmed_at")
     for (tenant_id,) in await tx.fetch("SELECT DISTINCT tenant_id FROM plans ORDER BY tenant_id"):
         leap_began = {"leap_began_at": iso(leap.began_at), "leap_is_certain": leap.is_certain}
         await wake_all(tx, tenant_id, leap.now, _AFFECTED, leap.future, **leap_began)
         await cutoffs.resume_after_false_wave(tx, tenant_id, leap.now, leap.future)
+    await move_dates(tx, "periods", leap, "created_at")
+    await move_dates(tx, "subscriptions", leap, "created_at", "restoring_since")
+    await move_dates(tx, "subscribing_tenants", leap, "since")
 
 
 async def correct(

@@ -8,7 +8,7 @@ from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.features.subscriptions.model import RECEIPT_JOB, Period, Plan, Subscription
 from risiti.features.subscriptions.subscriber import Subscriber, UntoldReceipt
 from risiti.infra.db import Sql, columns, insert_all, update_all
-from risiti.outbox import listen
+from risiti.outbox import events, listen
 from risiti.outbox.leaps import SLACK
 
 NEW_MONEY_EVENTS = ("receipt.recorded", "receipt.assigned")
@@ -42,6 +42,11 @@ async def follow_credit(tx: Sql, tenant_id: str, now: datetime) -> None:
     """From its first subscription on, a tenant's receipts make jobs. Call it before reading anyone's credit."""
     await listen(tx, tenant_id, RECEIPT_JOB, "", _CREDIT_EVENTS)
     await tx.execute("INSERT INTO subscribing_tenants VALUES ($1, $2) ON CONFLICT DO NOTHING", tenant_id, now)
+
+
+async def follows(db: Sql, tenant_id: str, event_id: str) -> bool:
+    """Whether subscriptions act on this event about a receipt, and so will announce what its money bought."""
+    return await events.reached(db, tenant_id, event_id, RECEIPT_JOB)
 
 
 async def load_subscriber(tx: Sql, unit: UnitOfWork, customer_id: str, new_receipt_id: str | None) -> Subscriber:
