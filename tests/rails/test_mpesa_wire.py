@@ -290,6 +290,20 @@ async def test_a_sample_error_has_its_class(status, name, kind):
     assert (caught.value.failure.kind, isinstance(caught.value, Throttled)) == (kind, status == 429)
 
 
+@pytest.mark.parametrize(
+    ("status", "body", "code"),
+    [
+        (429, {"fault": {"faultstring": "Spike arrest violation. Allowed rate : 5pm"}}, "spike_arrest"),
+        (404, {"errorCode": "404.001.03", "errorMessage": "Invalid Access Token"}, "invalid_token"),
+    ],
+)
+async def test_a_refusal_by_darajas_gateway_shows_that_nothing_was_sent(status, body, code):
+    with pytest.raises(ProviderError) as caught:
+        await Daraja((status, body), (status, body)).rail.send(transfer(3000, PHONE), None)
+
+    assert (caught.value.failure.code, caught.value.may_have_acted) == (code, False)
+
+
 async def test_the_sample_replies_of_v3_and_of_bill_manager():
     names = ("b2c_v3_response", "billmanager_optin_response", "billmanager_cancel_response_conflict")
     rail = Daraja(*map(wire, names), wire("billmanager_invoice_response")).rail

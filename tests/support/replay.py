@@ -14,6 +14,7 @@ from risiti.rails.collecting import Attempt
 from risiti.rails.rail import Context, Webhook
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Destination, Transfer
+from tests.support.bodies import encoded
 
 THEN = datetime(2026, 3, 10, 9, tzinfo=UTC)
 
@@ -22,15 +23,15 @@ class Replay:
     def __init__(self):
         self.rail = None
         self.replies = {}
-        """By path, or `*` for any other: a body, or a status and a body."""
+        """By path, or `*` for any other: a body, or a status and a body. A body is bytes, or what JSON can hold."""
 
     async def answer(self, request):
         reply = self.replies.get(request.path) or self.replies["*"]
         status, body = reply if isinstance(reply, tuple) else (200, reply)
-        return web.Response(status=status, body=body)
+        return web.Response(status=status, body=encoded(body))
 
     def read(self, body):
-        return self.rail.read_or_keep(Webhook("events", body, {}))
+        return self.rail.read_or_keep(Webhook("events", encoded(body), {}))
 
     async def listed(self):
         async def turn():
@@ -39,13 +40,19 @@ class Replay:
         return [notice async for page in self.rail.listing(THEN, datetime.now(UTC), turn) for notice in page]
 
 
+class _OneToken:
+    async def get(self, identity, fetch, rejected=None):
+        return "token"
+
+
 @asynccontextmanager
 async def replaying(provider, **credentials):
     replay, http = Replay(), Client((ip_network("127.0.0.0/8"),), 30)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(http.close)
         server = await stack.enter_async_context(RawTestServer(replay.answer, host="127.0.0.1"))
-        context = Context("acct", f"http://127.0.0.1:{server.port}", False, None, http, None, Clock(), None)
+        url = f"http://127.0.0.1:{server.port}"
+        context = Context("acct", url, False, lambda *_: f"{url}/hook", http, _OneToken(), Clock(), None)
         replay.rail = RAILS[provider](RAILS[provider].credentials_form(**credentials), context)
         yield replay
 
