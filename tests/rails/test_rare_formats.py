@@ -200,3 +200,14 @@ async def test_a_phone_that_kopo_kopo_refuses_is_a_decline_and_no_fault_of_the_c
     prompt = replace(attempt(None), amount=Money(15_000, "KES"), phone="+254700000001", code="ABC123")
 
     assert (await refusal_of(kopokopo.rail.collect(prompt))).failure.kind == "decline"
+
+
+# Any rail
+
+
+async def test_a_provider_that_takes_no_connection_has_surely_done_nothing():
+    async with replaying("paystack", secret_key="sk_test_key") as replay:
+        await replay.server.close()
+        refusal = await refusal_of(replay.rail.collect(attempt("pay-1")))
+
+    assert (refusal.failure.code, refusal.may_have_acted) == ("not_sent", False)

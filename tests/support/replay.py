@@ -21,7 +21,7 @@ THEN = datetime(2026, 3, 10, 9, tzinfo=UTC)
 
 class Replay:
     def __init__(self):
-        self.rail = None
+        self.rail = self.server = None
         self.replies = {}
         """By path, or `*` for any other: a body, or a status and a body. A body is bytes, or what JSON can hold."""
 
@@ -50,8 +50,8 @@ async def replaying(provider, **credentials):
     replay, http = Replay(), Client((ip_network("127.0.0.0/8"),), 30)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(http.close)
-        server = await stack.enter_async_context(RawTestServer(replay.answer, host="127.0.0.1"))
-        url = f"http://127.0.0.1:{server.port}"
+        replay.server = await stack.enter_async_context(RawTestServer(replay.answer, host="127.0.0.1"))
+        url = f"http://127.0.0.1:{replay.server.port}"
         context = Context("acct", url, False, lambda *_: f"{url}/hook", http, _OneToken(), Clock(), None)
         replay.rail = RAILS[provider](RAILS[provider].credentials_form(**credentials), context)
         yield replay

@@ -101,7 +101,8 @@ async def payout_form(request: ConsoleRequest) -> Response:
     connections = (await request.engine.connections.find(request.tenant, Paging())).data
     senders = {each.id: each.name for each in connections if each.enabled and issubclass(RAILS[each.provider], Sends)}
     form = _payout_form(_DESTINATIONS.get(request.query.get("to", ""), _DESTINATIONS[""]), senders)
-    return request.render("payout_new.html", form=form, currency=await request.usual_currency())
+    able = [rail.title for rail in RAILS.values() if issubclass(rail, Sends)]
+    return request.render("payout_new.html", form=form, able=able, currency=await request.usual_currency())
 
 
 @router.action("/console/payouts/new", "owner")

@@ -98,7 +98,7 @@ async def _upshot(tx: Sql, receipt: Row, settled: Mapping[str, Any]) -> tuple[st
 
 
 async def _code(tx: Sql, receipt: Row) -> str:
-    """A status query can prove a push paid without M-Pesa's code. The payer has seen the push's own."""
+    """A status query can prove a push paid without the network's code. The payer has seen the push's own."""
     code = receipt["number"] or await tx.fetchval(
         "SELECT code FROM payments WHERE tenant_id = $1 AND id = $2", receipt["tenant_id"], receipt["payment_id"]
     )

@@ -60,7 +60,7 @@ async def is_new(engine: Engine, connection: Connection, payout: Payout, transfe
 
 
 async def _find(engine: Engine, connection: Connection, payout: Payout, transfer: Transfer) -> bool:
-    """Whether the provider says on the spot that it has this reference. M-Pesa answers a moment later, by webhook."""
+    """Whether the provider says on the spot that it has this reference. Some answer only later, by webhook."""
     await engine.breakers.wait_turn(connection)
     await initiators.wait_turn(engine.db, connection, engine.clock.now())
     try:

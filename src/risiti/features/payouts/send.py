@@ -154,7 +154,7 @@ def _is_resend_due(payout: Payout, now: datetime) -> bool:
 
 
 async def refresh(engine: Engine, caller: Caller, id: str) -> Payout:
-    """Asks the provider now. M-Pesa answers a moment later, by webhook."""
+    """Asks the provider now. Some answer a moment later, by webhook."""
     payout = await payouts.get(engine.db, caller.tenant.id, id)
     connection = await engine.connections.get(caller.tenant, payout.connection_id)
     transfer = await _transfer(engine, payout)

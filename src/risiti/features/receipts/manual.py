@@ -22,14 +22,15 @@ from risiti.features.reports import journal
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
 from risiti.infra.db import Row, Sql, one
-from risiti.rails import safaricom
+from risiti.rails.networks import MPESA, Network
 from risiti.rails.notice import Movement, Notice, Paid
+from risiti.rails.registry import RAILS
 
-MpesaCode = Annotated[str, AfterValidator(safaricom.receipt_code)]
+MpesaCode = Annotated[str, AfterValidator(MPESA.read_code)]
 
 _AWAITS_CODE = """SELECT true FROM receipts WHERE tenant_id = $1 AND amount_minor = $2 AND occurred_until > $3
     AND network IS NOT NULL AND network_code IS NULL AND leg = 'in' AND merged_into IS NULL LIMIT 1"""
-_ON_MPESA = ("mpesa", "kopokopo", "tuma", "bank")
+_ON_MPESA = [provider for provider, rail in RAILS.items() if MPESA in rail.networks]
 
 
 class ManualReceipt(Form):
@@ -70,10 +71,10 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
     customer_id, order_id = await owner_ids(books.db, tenant_id, form.customer, form.order)
     start = form.occurred_at or now
     money = Movement(
-        keys=(safaricom.key(code) if code else f"staff:{entry_id}",),
+        keys=(MPESA.key(code) if code else f"staff:{entry_id}",),
         amount=Money(form.amount_minor, form.currency),
         number=code,
-        network=safaricom.NETWORK if code else None,
+        network=MPESA.name if code else None,
         occurred_at=start,
         occurred_until=start + timedelta(minutes=1),  # So that the provider's exact time replaces it.
     )
@@ -141,8 +142,8 @@ async def _landed_at(db: Sql, tenant_id: str, form: ManualReceipt) -> str | None
         if form.connection:
             raise Invalid("mpesa_code", "is needed with a connection, or a pull would book this money again.")
         return None
-    if form.currency != "KES":
-        raise Invalid("currency", "must be KES for an M-Pesa payment.")
+    if form.currency != MPESA.currency:
+        raise Invalid("currency", f"must be {MPESA.currency} for an M-Pesa payment.")
     if form.connection:
         if (await one(db, "connection", "connections", tenant_id, form.connection))["provider"] not in _ON_MPESA:
             raise Invalid("connection", "takes no M-Pesa payments.")
@@ -155,13 +156,22 @@ async def _landed_at(db: Sql, tenant_id: str, form: ManualReceipt) -> str | None
     return rows[0]["id"] if rows else None
 
 
-def payout_decision(actor: Actor, payout: Row, paid: bool, code: str | None, note: str | None) -> ReceivedNotice:
-    on_mpesa = code or (payout["destination"] and "bank_code" not in payout["destination"])
-    keys = (safaricom.key(code) if code else f"staff:{payout['id']}",)
-    network, sent_at = safaricom.NETWORK if on_mpesa else None, payout["first_sent_at"]
+async def payout_decision(
+    db: Sql, actor: Actor, payout: Row, paid: bool, code: str | None, note: str | None
+) -> ReceivedNotice:
+    network: Network | None = MPESA if code else None
+    if not code and payout["destination"] and "bank_code" not in payout["destination"]:
+        connection = await one(db, "connection", "connections", actor.tenant_id, payout["connection_id"])
+        network = RAILS[connection["provider"]].network_for(payout["currency"])
+    keys = (MPESA.key(code) if code else f"staff:{payout['id']}",)
+    sent_at = payout["first_sent_at"]
     # It left after we sent it, not when the clerk looked: a statement's row must be seen to fit.
     left = Paid(
-        keys=keys, number=code, network=network, occurred_at=sent_at, occurred_until=sent_at + timedelta(days=1)
+        keys=keys,
+        number=code,
+        network=network.name if network else None,
+        occurred_at=sent_at,
+        occurred_until=sent_at + timedelta(days=1),
     )
     says = left if paid else NOT_PAID
     return ReceivedNotice(

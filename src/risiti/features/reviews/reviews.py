@@ -134,7 +134,7 @@ async def _add_with_lookalikes(db: Sql, load_plan: LoadPlan, tenant_id: str, *re
 async def _clerks_notice(db: Sql, actor: Actor, review: Row, form: Resolution) -> ReceivedNotice:
     if review["kind"] == "payout_unknown":
         payout = await one(db, "payout", "payouts", actor.tenant_id, review["payout_id"])
-        return manual.payout_decision(actor, payout, form.action == "paid", form.mpesa_code, form.note)
+        return await manual.payout_decision(db, actor, payout, form.action == "paid", form.mpesa_code, form.note)
     if review["kind"] == "payout_repeat":
         return await lost_time.paid_decision(db, actor, review)
     received = replace(await parked(db, review), actor=actor)

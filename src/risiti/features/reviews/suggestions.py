@@ -9,6 +9,7 @@ from risiti.common import phones
 from risiti.common.errors import Invalid
 from risiti.common.fields import View
 from risiti.infra.db import Sql, one
+from risiti.rails.networks import NETWORKS
 from risiti.tenants.tenants import Tenant
 
 _SHOWN = 5
@@ -54,7 +55,8 @@ async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggesti
     typed_phone = None
     with suppress(Invalid):
         typed_phone = phones.e164(typed, tenant.country)
-    masked = re.fullmatch(r"(?:254|0)(\d*)[\s*]*\*[\s*]*(\d{3,})", shown_phone)
+    networks = [each for each in NETWORKS.values() if receipt["network"] in (None, each.name)]
+    phones_like = next(filter(None, (each.phones_like(shown_phone) for each in networks)), None)
     quoted = await db.fetchval(
         "SELECT array_agg(account_in_sms) FILTER (WHERE account_in_sms <> '') FROM lookups "
         "WHERE tenant_id = $1 AND code = $2",
@@ -78,7 +80,7 @@ async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggesti
             2,
             "the payer's masked phone fits",
             "right(phone, 3) = right($2, 3) AND phone LIKE $2",
-            masked and f"+254{masked[1]}%{masked[2]}",
+            phones_like,
         ),
     ]
     found: dict[str, tuple[Suggestion, dict[str, int]]] = {}
