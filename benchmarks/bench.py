@@ -75,7 +75,7 @@ def url_of(engine: Engine) -> str:
 async def new_tenant(engine: Engine) -> tuple[Caller, str]:
     async with engine.db.transaction() as tx:
         caller = operator_of(await tenants.create(tx, tenants.NewTenant(name="Benchmark"), engine.clock.now()))
-        return caller, (await keys.create(tx, caller, keys.NewKey(), engine.clock.now())).api_key
+        return caller, (await keys.create(tx, caller, keys.NewKey(manage=True), engine.clock.now())).api_key
 
 
 @dataclass(frozen=True)

@@ -8,25 +8,30 @@ import pytest
 from risiti.api.app import create_api
 from tests.support.merchant import Merchant
 
-# Listed so that each new call is put on one side or the other on purpose.
 A_SHOP_MAY = {
-    "payments": ["", "/{id}/cancel", "/{id}/refresh"],
-    "orders": ["", "/{id}/cancel", "/{id}/link"],
-    "customers": ["", "/{id}", "/import"],
-    "receipts": ["", "/{id}/assign", "/{id}/void"],
-    "reviews": ["/{id}/resolve"],
-    "bills": ["", "/{id}/cancel"],
-    "plans": ["", "/{id}"],
-    "subscriptions": ["", "/{id}", "/{id}/extend"],
-    "connections": ["/{id}/check", "/{id}/reconcile"],
-    "lookups": [""],
-    "statements": [""],
-    "mappings": ["", "/{id}"],
-    "notices": ["/{id}/rerun"],
-    "events": ["/{id}/replay"],
-    "jobs": ["/{id}/replay"],
-    "payouts": ["/{id}/refresh"],
-    "message-templates": ["/{name}/preview"],
+    "POST /v1/payments",
+    "POST /v1/payments/{id}/cancel",
+    "POST /v1/payments/{id}/refresh",
+    "POST /v1/orders",
+    "POST /v1/orders/{id}/cancel",
+    "POST /v1/orders/{id}/link",
+    "POST /v1/bills",
+    "POST /v1/bills/{id}/cancel",
+    "POST /v1/customers",
+    "PATCH /v1/customers/{id}",
+    "POST /v1/subscriptions",
+    "POST /v1/lookups",
+    "POST /v1/connections/{id}/check",
+    "POST /v1/connections/{id}/reconcile",
+    "POST /v1/payouts/{id}/refresh",
+    "POST /v1/message-templates/{name}/preview",
+}
+MONEY_OUT = {
+    "POST /v1/payouts",
+    "POST /v1/payouts/{id}/otp",
+    "POST /v1/payouts/{id}/cancel",
+    "POST /v1/refunds",
+    "POST /v1/limits",
 }
 
 
@@ -37,17 +42,49 @@ async def holder_of(merchant, **permissions):
     return holder
 
 
-async def test_a_shops_key_is_refused_every_change_that_is_not_listed(merchant):
-    shop, admitted = await holder_of(merchant), set()
-
+async def changes_open_to(holder):
+    admitted = set()
     for path, methods in create_api().openapi()["paths"].items():
         for method in methods if path.startswith("/v1/") else ():
-            reply = await shop.request(method.upper(), re.sub(r"\{\w+\}", "x", path))
+            reply = await holder.request(method.upper(), re.sub(r"\{\w+\}", "x", path))
             assert method != "get" or reply.status != 403, path
             if method != "get" and reply.status != 403:
-                admitted.add(path)
+                admitted.add(f"{method.upper()} {path}")
+    return admitted
 
-    assert admitted == {f"/v1/{resource}{tail}" for resource, tails in A_SHOP_MAY.items() for tail in tails}
+
+async def test_each_permission_opens_exactly_its_own_changes(merchant):
+    shop, sender, manager = [await holder_of(merchant, **each) for each in ({}, {"payouts": True}, {"manage": True})]
+
+    assert await changes_open_to(shop) == A_SHOP_MAY
+    assert await changes_open_to(sender) == A_SHOP_MAY | MONEY_OUT
+    assert await changes_open_to(manager) == await changes_open_to(merchant) - MONEY_OUT
+
+
+async def test_a_call_that_nobody_has_listed_needs_manage(merchant):
+    shop = await holder_of(merchant)
+
+    for method, path in (("POST", "/v1/orders/x/write-off"), ("DELETE", "/v1/customers/x"), ("POST", "/v1/gifts")):
+        assert (await shop.request(method, path)).status == 403
+
+
+async def test_a_shops_key_gives_no_time_and_credits_no_earlier_money(merchant, mpesa):
+    shop, customer = await holder_of(merchant), await merchant.customer("AB102")
+    plan = await merchant.post("/v1/plans", {"name": "Home", "amount_minor": 1000, "currency": "KES", "period": "P30D"})
+    line, long_ago = {"customer": customer["id"], "plan": plan["id"]}, {"since": "2020-01-01T00:00:00Z"}
+    calls = [
+        ("/v1/subscriptions", line, {"paid_until": "2099-01-01T00:00:00Z"}),
+        ("/v1/subscriptions", line, {"login": "someone-else"}),
+        ("/v1/lookups", {"connection": mpesa.id, "code": "UCE1AAA001"}, long_ago),
+        (f"/v1/connections/{mpesa.id}/reconcile", {}, long_ago),
+    ]
+
+    for path, form, more in calls:
+        refused = await shop.request("POST", path, form | more)
+        assert (refused.status, f"`{next(iter(more))}`" in refused.json["detail"]) == (403, True)
+    assert await merchant.all("subscriptions") == await merchant.all("lookups") == []
+    for path, form, _ in calls[1:]:
+        await shop.post(path, form)
 
 
 @pytest.mark.parametrize("provider", ["mpesa", "kopokopo", "tuma"])

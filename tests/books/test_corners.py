@@ -94,7 +94,9 @@ async def test_only_a_key_that_may_send_money_can_declare_a_payout_unpaid(world,
     for _ in range(3):
         await world.advance(minutes=20)
     (review,) = await merchant.open_reviews()
-    weak = Merchant(world, merchant.tenant, (await merchant.post("/v1/keys", {}))["api_key"], merchant.url)
+    weak = Merchant(
+        world, merchant.tenant, (await merchant.post("/v1/keys", {"manage": True}))["api_key"], merchant.url
+    )
 
     reply = await weak.request("POST", f"/v1/reviews/{review['id']}/resolve", {"action": "not_paid"})
 

@@ -5,29 +5,50 @@ import re
 
 from starlette.requests import HTTPConnection
 
+from risiti.common.fields import Form
 from risiti.idempotency import Reply
 from risiti.tenants.keys import Caller
 
-# Any key may read, though it is not shown every secret. These paths need a permission for any other method.
-_MONEY_OUT = re.compile(r"/v1/(refunds|limits|payouts(?!/[^/]+/refresh))(/.*)?")
-_SET_UP = re.compile(
-    r"""/v1/(
-        connections(?!/[^/]+/(check|reconcile)) | pay-page
-        | endpoints | keys
-        | channels | alert-contacts | message-templates(?!/[^/]+/preview)
-        | radius_databases | routers | subscriptions/cutoffs | subscriptions/[^/]+/password
-    )(/.*)?""",
-    re.VERBOSE,
+
+def _calls(*calls: str) -> re.Pattern[str]:
+    return re.compile("(" + "|".join(call.replace("*", "[^/]+") for call in calls) + ")/?")
+
+
+# What taking payments needs. None of these books money on the caller's word, moves it, gives time or sets a price.
+_ANY_KEY = _calls(
+    "POST /v1/payments",
+    "POST /v1/payments/*/(cancel|refresh)",
+    "POST /v1/orders",
+    "POST /v1/orders/*/(cancel|link)",
+    "POST /v1/bills",
+    "POST /v1/bills/*/cancel",
+    "POST /v1/customers",
+    "PATCH /v1/customers/*",
+    "POST /v1/subscriptions",
+    "POST /v1/lookups",
+    "POST /v1/connections/*/(check|reconcile)",
+    "POST /v1/payouts/*/refresh",
+    "POST /v1/message-templates/*/preview",
 )
+_MONEY_OUT = _calls("POST /v1/(payouts|refunds|limits)", "POST /v1/payouts/*/(otp|cancel)")
 
 
 def check(caller: Caller, method: str, path: str) -> None:
-    if method in ("GET", "HEAD"):
+    """Any key may read, though it is not shown every secret. A change that is not listed above needs `manage`."""
+    call = f"{method} {path}"
+    if method in ("GET", "HEAD") or _ANY_KEY.fullmatch(call):
         return
-    if _MONEY_OUT.fullmatch(path):
+    if _MONEY_OUT.fullmatch(call):
         caller.require_payouts()
-    if _SET_UP.fullmatch(path):
+    else:
         caller.require_manage()
+
+
+def check_fields(caller: Caller, form: Form, *need_manage: str) -> None:
+    """For a call that any key may make, as long as it leaves these fields out."""
+    for name in need_manage:
+        if getattr(form, name) is not None:
+            caller.require_manage(f"`{name}`")
 
 
 def check_replay(request: HTTPConnection, reply: Reply) -> None:

@@ -29,7 +29,7 @@ commands.add_typer(tenant_commands, name="tenant")
 commands.add_typer(key_commands, name="key")
 
 Payouts = Annotated[bool, typer.Option("--payouts", help="Let the key send money out.")]
-Manage = Annotated[bool, typer.Option("--manage", help="Let the key change the set-up.")]
+Manage = Annotated[bool, typer.Option("--manage", help="Let the key change the set-up and the books.")]
 
 
 @tenant_commands.command("create")

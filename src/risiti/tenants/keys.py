@@ -42,11 +42,11 @@ class Caller:
         if not self.payouts:
             raise Forbidden("This API key was made without the payouts permission.")
 
-    def require_manage(self) -> None:
+    def require_manage(self, needed_for: str = "this call") -> None:
         self.require_trusted()
         if not self.manage:
             raise Forbidden(
-                "This API key was made without the manage permission. "
+                f"This API key was made without the manage permission, which {needed_for} needs. "
                 "Make one that has it in the console, or with `risiti key create --manage`."
             )
 
@@ -64,7 +64,9 @@ class RateLimited(Refusal):
 class NewKey(Form):
     name: Name = "API key"
     payouts: bool = Field(False, description="Whether it may send money out.")
-    manage: bool = Field(False, description="Whether it may change the set-up, and see connections' secret URLs.")
+    manage: bool = Field(
+        False, description="Whether it may change the set-up and the books, and see connections' secret URLs."
+    )
 
 
 class Rotation(Form):

@@ -1,5 +1,6 @@
 from typing import Annotated
 
+from risiti.api import permissions
 from risiti.api.params import (
     Filter,
     StepwiseEngine,
@@ -22,7 +23,9 @@ async def reconcile_connection(
     engine: StepwiseEngine, caller: TheCaller, id: str, form: Window | None = None
 ) -> Report:
     """Asks the provider what moved, and books what is new. It is safe to repeat."""
-    return await pulls.on_demand(engine, caller, id, form or Window())
+    form = form or Window()
+    permissions.check_fields(caller, form, "since")
+    return await pulls.on_demand(engine, caller, id, form)
 
 
 @router.get("/reports")
@@ -44,6 +47,7 @@ async def get_report(engine: TheEngine, caller: TheCaller, id: str) -> Report:
 @router.post("/lookups", status_code=201)
 async def create_lookup(engine: StepwiseEngine, caller: TheCaller, form: NewLookup) -> LookupView:
     """Asks M-Pesa about one code. Unless the books know it, the look-up is `pending` until the answer comes."""
+    permissions.check_fields(caller, form, "since")
     return await lookups.create(engine, caller, form)
 
 

@@ -1,5 +1,6 @@
 from typing import Annotated
 
+from risiti.api import permissions
 from risiti.api.params import (
     Filter,
     TheCaller,
@@ -42,6 +43,7 @@ async def change_plan(engine: TheEngine, caller: TheCaller, id: str, form: PlanC
 @router.post("/subscriptions", status_code=201)
 async def create_subscription(engine: TheEngine, caller: TheCaller, form: NewSubscription) -> SubscriptionView:
     """Credit that the customer already has buys periods at once."""
+    permissions.check_fields(caller, form, "paid_until", "login")
     return await subscriptions.create(engine, caller.actor, form)
 
 

@@ -15,7 +15,9 @@ _NEW = ModelForm(
     Input("name", "Name", "Which program will use it."),
     Input("payouts", "It may send money out", "Payouts and refunds. Leave this off unless the program needs it."),
     Input(
-        "manage", "It may change the set-up", "Connections, endpoints, keys and routers. A web shop does not need it."
+        "manage",
+        "It may change the set-up and the books",
+        "Such as connections, plans, manual receipts and reviews. A web shop does not need it.",
     ),
 )
 _A_DAY = Rotation(grace_seconds=86_400)
