@@ -121,7 +121,7 @@ def _change(step: Step, names: Mapping[str, str]) -> Line | None:
         becomes = "is open again" if before and after == "pending" else _BECOMES.get(after, after)
         if after == "processing":
             return None
-    elif what == "Receipt" and (_ID.fullmatch(after) or after == accounts.SUSPENSE):
+    elif what == "Receipt" and (_ID.fullmatch(after) or after == str(accounts.SUSPENSE)):
         becomes = f"given to {names[after]}" if after in names else "given another owner"
     else:
         becomes = _BECOMES.get(after, after)

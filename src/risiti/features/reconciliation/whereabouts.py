@@ -45,13 +45,14 @@ async def of_receipts(db: Sql, tenant_id: str, receipt_ids: Collection[str]) -> 
             place.sentences = ["It is booked as a reversal." if row["leg"] == "reversal" else "It is money paid out."]
         elif row["minor"] > 0 and (fate := _fate(row)):
             place.sentences.append(f"{Money(row['minor'], row['currency'])} {fate}.")
-            place.is_with_others |= row["account"] == accounts.OTHERS
+            place.is_with_others |= row["account"] == str(accounts.OTHERS)
     return found
 
 
 def _fate(row: Row) -> str | None:
-    if row["account"].startswith(accounts.customer("")):
+    account = accounts.Account.parse(row["account"])
+    if account.kind is accounts.Kind.CUSTOMER:
         return f"was credited to {row['customer']}"
-    if row["account"].startswith(accounts.order("")):
+    if account.kind is accounts.Kind.ORDER:
         return f"was paid toward order {row['order_reference']}"
-    return _FATES.get(row["account"])
+    return _FATES.get(account)
