@@ -140,6 +140,9 @@ class Receipt(Versioned):
     network_code: str | None = None
     shortcode: str | None = None
     channel: str | None = None
+    at_bank: bool = False
+    roughly_timed: bool = False
+    narration: str | None = None
     fee_minor: int = 0
     surcharge_minor: int = 0
     account_reference: str | None = None
@@ -164,6 +167,10 @@ class Receipt(Versioned):
     @property
     def lacks_code(self) -> bool:
         return self.network is not None and self.network_code is None
+
+    @property
+    def is_keyless_entry(self) -> bool:
+        return self.roughly_timed and self.network is None
 
     @property
     def label(self) -> str:

@@ -80,6 +80,7 @@ class ReceiptView(View):
     surcharge_minor: int = Field(description="The part of the amount that the payer added to cover the fee.")
     currency: str
     account_reference: str | None
+    narration: str | None = Field(None, description="What the bank wrote about it.")
     payer_name: str | None
     payer_phone: str | None
     occurred_at: datetime

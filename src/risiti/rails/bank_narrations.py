@@ -33,15 +33,23 @@ _CHANNEL = re.compile(
     r"\W*(?:INWARD )?(?:(?P<cash>CASH)|(?P<cheque>CHEQUE|CHQ)|(?P<transfer>EFT|RTGS|SWIFT|PESALINK))\b"
 )
 _MSISDN = re.compile(r"\b254[17]\d{8}\b")
-_TYPED_ACCOUNT = re.compile(r"\d ?#([^~]*)")
+_AFTER_PAYBILL = re.compile(r"\d#([^~]*)")  # As in 522533#AB102, where the rest is what the payer typed.
+_MARKED = re.compile(r"(?<!\w)#([^~#]*)")
+_OTHER_NUMBER = re.compile(r"\b(?:CHEQUE|CHQ|SLIP|REF|RECEIPT|TXN|TELLER|BRANCH|ATM|AGENT)\b[. ]*(?:NO[. ]*)?#", re.I)
 
 
 def read(details: str) -> Narration:
     """Co-op ends each part with `~`. Equity lets the payer's name follow the reference, after a mere space."""
-    msisdn, account = _MSISDN.search(details), _TYPED_ACCOUNT.search(details)
-    typed = account[1].strip() if account else ""
-    references = (typed,) if typed and "~" in details else leading_words(typed)
-    return Narration(msisdn[0] if msisdn else None, references, code=find_mpesa_code(details))
+    msisdn, typed = _MSISDN.search(details), list(filter(None, map(str.strip, _marked_accounts(details))))
+    references = typed if "~" in details else [reading for each in typed for reading in leading_words(each)]
+    return Narration(msisdn[0] if msisdn else None, tuple(references), code=find_mpesa_code(details))
+
+
+def _marked_accounts(details: str) -> list[str]:
+    """What follows each `#`, unless that may be the number of a cheque or of the bank's own paper."""
+    if typed := _AFTER_PAYBILL.search(details):
+        return [typed[1]]
+    return [] if other_channel(details) == "cheque" else _MARKED.findall(_OTHER_NUMBER.sub("#~", details))
 
 
 def leading_words(text: str) -> tuple[str, ...]:

@@ -35,6 +35,12 @@ class Movement:
     """The part of the amount that the payer added to cover the fee."""
     channel: str | None = None
     """How a bank says that it came, if that was not by the network: `cash`, `cheque` or `transfer`."""
+    at_bank: bool = False
+    """A bank reports it. A clerk may have entered the same deposit by hand, with no key."""
+    roughly_timed: bool = False
+    """Its time is a clerk's guess, and may be a day or two off."""
+    narration: str | None = None
+    """What a bank wrote about it."""
     account_reference: str | None = None
     other_readings: tuple[str, ...] = ()
     """What else the account reference may be, when the report does not mark where it ends."""
@@ -82,6 +88,11 @@ class Movement:
     @property
     def lacks_code(self) -> bool:
         return self.network is not None and self.network_code is None
+
+    @property
+    def is_keyless_entry(self) -> bool:
+        """Cash or a deposit that a clerk entered, with no code by which a provider's report could find it."""
+        return self.roughly_timed and self.network is None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

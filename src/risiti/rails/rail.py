@@ -133,6 +133,8 @@ class Rail(ABC, Generic[C]):
     """Blanked in a body before it is stored."""
     passes_money_on: ClassVar[bool] = False
     """Its payments land in an account elsewhere, which another connection may report too."""
+    is_bank: ClassVar[bool] = False
+    """Its account also takes cash, cheques and transfers, which have no network's code."""
     export_format: ClassVar[ExportFormat] = ExportFormat()
 
     def __init__(self, credentials: C, context: Context) -> None:

@@ -20,7 +20,7 @@ LOOK_UPS = {
     "a row": lambda unit: unit.find(Receipt, "rct_1"),
     "a key": lambda unit: unit.receipt_under("in", "mpesa:UAA1000001"),
     "a number": lambda unit: unit.receipts_numbered("UAA1000001"),
-    "lookalikes": lambda unit: unit.receipts_around(PRICE, True, START, START),
+    "lookalikes": lambda unit: unit.receipts_around(PRICE, "with code", START, START),
     "an account": lambda unit: unit.customer_with_account("AB102"),
     "a payer": lambda unit: unit.customer_remembered_for("phone:1"),
     "an order": lambda unit: unit.orders_with_reference("INV1"),

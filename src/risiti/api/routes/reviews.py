@@ -55,7 +55,7 @@ async def resolve_review(engine: TheEngine, caller: TheCaller, id: str, form: Re
 async def create_receipt(
     engine: TheEngine, caller: TheCaller, keyed: TheKey, form: manual.ManualReceipt, response: Response
 ) -> ReceiptView:
-    """Books cash, or an M-Pesa payment by its code. A code that is already booked gives its receipt, with 200."""
+    """Books cash, a bank deposit, or an M-Pesa payment by its code. A known code gives its receipt, with 200."""
     receipt, is_new = await manual.enter_receipt(engine.books, caller.actor, form, keyed)
     response.status_code = 201 if is_new else 200
     return receipt

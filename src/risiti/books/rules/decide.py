@@ -161,8 +161,7 @@ def _apply_movement(
         unit.open_review(doubt.kind, subject, summary, money.amount, ONCE, payment_id=payment and payment.id)
         return "parked", None
     if not payout and (twin := _twin(unit, received, money, owner)):
-        called = f"receipt {twin.label}" if isinstance(twin, Receipt) else f"payout {twin.id}"
-        matching.park(unit, money, twin, f"{_name(money)} may be the money of {called}, so it waits.", owner)
+        matching.park(unit, money, twin, _why_it_waits(unit, received, money, twin), owner)
         return "parked", None
 
     receipt = receipts.book(unit, received, money)
@@ -186,6 +185,8 @@ def _apply_to_known(
         top_ups.book(unit, known[0], money)
         _end_payout_and_take_back(unit, received, money, known[0], payout)
         return "booked", known[0]
+    if known[0].is_keyless_entry:
+        receipts.place_entry(unit, known[0], received.connection_id, money.network)
     if received.route == "webhook":
         money = top_ups.as_of_now(known[0], money)
     outcome, receipt = receipts.add_news(unit, known, money, owner)
@@ -215,6 +216,20 @@ def _twin(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Ow
     if money.leg == "reversal":
         return reversals.lookalike(unit, money)
     return lookalikes.waits_for(unit, received, money, owner) or payout_notices.lookalike(unit, received, money)
+
+
+def _why_it_waits(unit: UnitOfWork, received: ReceivedNotice, money: Movement, twin: Receipt | Payout) -> str:
+    called = f"receipt {twin.label}" if isinstance(twin, Receipt) else f"payout {twin.id}"
+    summary = f"{_name(money)} may be the money of {called}, so it waits."
+    if isinstance(twin, Receipt) and twin.is_keyless_entry:
+        summary += " A clerk entered that receipt by hand."
+    elif (
+        money.leg == "in"
+        and money.network
+        and not lookalikes.may_share_an_account(unit, received.connection_id, twin.connection_id)
+    ):
+        summary += " They came to two accounts, but from one payer, and a paybill can pass its payments on to a bank."
+    return f'{summary} Its narration is "{money.narration}".' if money.narration else summary
 
 
 def _end_payout_and_take_back(

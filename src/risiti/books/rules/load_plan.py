@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
+
+Pool = Literal["without code", "with code", "at bank", "roughly timed"]
+"""A group of receipts in which lookalikes are sought. Each has an index, and a receipt can be in several."""
 
 
 @dataclass(slots=True)
@@ -22,7 +26,7 @@ class LoadPlan:
     """The payments and payouts that providers know by these references."""
     payer_keys: set[str] = field(default_factory=set)
     """The customers remembered for these payers, and the prompts to their phones that may yet be paid."""
-    spans: dict[tuple[int, bool], tuple[datetime, datetime]] = field(default_factory=dict)
+    spans: dict[tuple[int, Pool], tuple[datetime, datetime]] = field(default_factory=dict)
     """Where to look for lookalikes. Use `around`."""
     sent_amounts: set[int] = field(default_factory=set)
     """The payouts in flight of these amounts."""
@@ -35,12 +39,11 @@ class LoadPlan:
     payments_alone: bool = False
     """Loads only the payments in `ids`, which is quicker for a change that touches nothing around them."""
 
-    def around(self, amount_minor: int, lacks_code: bool, start: datetime, end: datetime) -> None:
-        """Asks for receipts of this amount and time that lack their network's code. Money that lacks its own code
-        could be any receipt's, so with `lacks_code` it asks for the others too."""
-        earliest, latest = self.spans.get((amount_minor, lacks_code), (start, end))
-        self.spans[amount_minor, lacks_code] = min(start, earliest), max(end, latest)
+    def around(self, amount_minor: int, pool: Pool, start: datetime, end: datetime) -> None:
+        """Asks for the pool's receipts of this amount and time."""
+        earliest, latest = self.spans.get((amount_minor, pool), (start, end))
+        self.spans[amount_minor, pool] = min(start, earliest), max(end, latest)
 
-    def covers(self, amount_minor: int, lacks_code: bool, start: datetime, end: datetime) -> bool:
-        spans = (self.spans.get((amount_minor, each)) for each in {lacks_code, True})
-        return any(span and span[0] <= start and end <= span[1] for span in spans)
+    def covers(self, amount_minor: int, pool: Pool, start: datetime, end: datetime) -> bool:
+        span = self.spans.get((amount_minor, pool))
+        return span is not None and span[0] <= start and end <= span[1]

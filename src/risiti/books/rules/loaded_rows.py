@@ -22,7 +22,7 @@ from risiti.books.model import (
 )
 from risiti.books.rules import payers
 from risiti.books.rules.accounts import Account
-from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.load_plan import LoadPlan, Pool
 from risiti.common.errors import NotFound
 from risiti.common.money import Money
 
@@ -172,11 +172,9 @@ class LoadedRows:
     def receipts_numbered(self, number: str) -> list[Receipt]:
         return self._under(number in self.plan.numbers, "number", number)
 
-    def receipts_around(self, amount: Money, lacks_code: bool, start: datetime, end: datetime) -> list[Receipt]:
+    def receipts_around(self, amount: Money, pool: Pool, start: datetime, end: datetime) -> list[Receipt]:
         """At least those that `LoadPlan.around` asks for. The caller compares their times."""
-        is_loaded = self.plan.covers(amount.minor, lacks_code, start, end)
-        with_code = self._under(is_loaded, "with code", amount) if lacks_code else []
-        return self._under(is_loaded, "without code", amount) + with_code
+        return self._under(self.plan.covers(amount.minor, pool, start, end), pool, amount)
 
     def reversals_of(self, original: Receipt) -> list[Receipt]:
         return self._under(self.has(original.id), "reverses", original.id)
@@ -223,6 +221,10 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
             labels += [("reverses", row.reverses_id), ("reverses", row.reverses_key)]
             if row.network:
                 labels.append(("without code" if row.lacks_code else "with code", row.amount))
+            if row.at_bank:
+                labels.append(("at bank", row.amount))
+            if row.roughly_timed:
+                labels.append(("roughly timed", row.amount))
         case Customer():
             labels.append(("account", row.account_key))
         case Order():

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from risiti.books.model import Payment, Receipt, Review, reference_key
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import matching, payers
+from risiti.books.rules import matching, payers, searches
 from risiti.books.rules.matching import SKEW, differ
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
@@ -28,7 +28,9 @@ class _Traits:
     direction: str
     amount: Money
     keys: tuple[str, ...]
-    lacks_code: bool
+    network: str | None
+    at_bank: bool
+    is_keyless_entry: bool
     start: datetime
     end: datetime
     shortcode: str | None
@@ -39,18 +41,28 @@ class _Traits:
     owner_ids: tuple[str | None, str | None, str | None]
     """Customer, order and payment."""
     owner_is_reported: bool
-    """The report itself names the owner. A clerk's choice and a remembered payer may be mistaken."""
+    """The report itself names the owner. A clerk's choice and a remembered payer may be mistaken.
+
+    A roughly timed entry names its owner too. Otherwise all who paid that price in two days would be its lookalikes.
+    """
+
+    @property
+    def is_office_cash(self) -> bool:
+        return self.is_keyless_entry and self.connection_id is None
 
 
 def _of_notice(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Owner) -> _Traits:
-    start, end = matching.span(money, unit.now)
+    start, end = searches.possible_span(money, unit.now)
+    by_reference = not owner.clerk and bool(owner.pushed or money.account_reference)
     return _Traits(
         connection_id=received.connection_id,
         leg=money.leg,
         direction=money.direction,
         amount=money.amount,
         keys=money.keys,
-        lacks_code=money.lacks_code,
+        network=money.network,
+        at_bank=money.at_bank,
+        is_keyless_entry=money.is_keyless_entry,
         start=start,
         end=end,
         shortcode=money.shortcode,
@@ -59,60 +71,76 @@ def _of_notice(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owne
         payer_key=money.payer_key,
         payer_phone=money.payer_phone,
         owner_ids=(owner.customer_id, owner.order_id, owner.payment_id),
-        owner_is_reported=owner.known and not owner.clerk and bool(owner.pushed or money.account_reference),
+        owner_is_reported=owner.known and (by_reference or money.roughly_timed),
     )
 
 
 def _of_receipt(unit: UnitOfWork, receipt: Receipt) -> _Traits:
     owner_ids = receipt.customer_id, receipt.order_id, receipt.payment_id
-    by_reference = any(owner_ids) and receipt.account_reference and not receipt.assigned_by
+    by_reference = receipt.account_reference and not receipt.assigned_by
+    start, end = searches.possible_span(receipt, unit.now)
     return _Traits(
         connection_id=receipt.connection_id,
         leg=receipt.leg,
         direction=receipt.direction,
         amount=receipt.amount,
         keys=tuple(claimed.key for claimed in unit.keys_of(receipt)),
-        lacks_code=receipt.lacks_code,
-        start=receipt.occurred_at,
-        end=receipt.occurred_until,
+        network=receipt.network,
+        at_bank=receipt.at_bank,
+        is_keyless_entry=receipt.is_keyless_entry,
+        start=start,
+        end=end,
         shortcode=receipt.shortcode,
         channel=receipt.network if receipt.network_code or receipt.payment_id else receipt.channel,
         references=frozenset(map(reference_key, filter(None, [receipt.account_reference]))),
         payer_key=receipt.payer_key,
         payer_phone=receipt.payer_phone,
         owner_ids=owner_ids,
-        owner_is_reported=bool(receipt.payment_id or by_reference),
+        owner_is_reported=any(owner_ids) and bool(receipt.payment_id or by_reference or receipt.roughly_timed),
     )
 
 
-def _receipts_like(unit: UnitOfWork, one: _Traits) -> list[Receipt]:
-    """The nearest in time comes first. Two reports that both have their network's code are never alike."""
-    alike = [
+def _receipts_like(unit: UnitOfWork, one: _Traits, money: Movement | Receipt) -> list[Receipt]:
+    """The nearest in time comes first."""
+    near = dict.fromkeys(
         receipt
-        for receipt in unit.receipts_around(one.amount, one.lacks_code, one.start - SKEW, one.end + SKEW)
-        if not receipt.merged_into and not _told_apart(unit, one, _of_receipt(unit, receipt))
-    ]
-    return sorted(alike, key=lambda receipt: abs(receipt.occurred_at - one.start))
+        for pool, span in searches.of(money, unit.now).items()
+        for receipt in unit.receipts_around(money.amount, pool, *span)
+    )
+    alike = [each for each in near if not each.merged_into and not _told_apart(unit, one, _of_receipt(unit, each))]
+    return sorted(alike, key=lambda receipt: abs(receipt.occurred_at - (money.occurred_at or unit.now)))
 
 
 def _told_apart(unit: UnitOfWork, one: _Traits, other: _Traits) -> bool:
-    same_payer = payers.agree(one, other)
     return (
         (one.leg, one.direction) != (other.leg, other.direction)
         or one.start > other.end + SKEW
         or other.start > one.end + SKEW
         or matching.share_an_issuer(one.keys, other.keys)
-        or same_payer is False
+        or payers.agree(one, other) is False
         or differ(one.channel, other.channel)
         or differ(one.shortcode, other.shortcode)
-        # A paybill can be set up to pass each payment on to a bank, and then both report the same payer.
-        or not (same_payer or _may_share_an_account(unit, one.connection_id, other.connection_id))
+        or not _may_have_landed_together(unit, one, other)
         or bool(one.references and other.references and not one.references & other.references)
         or (one.owner_is_reported and other.owner_is_reported and any(map(differ, one.owner_ids, other.owner_ids)))
     )
 
 
-def _may_share_an_account(unit: UnitOfWork, one_id: str | None, other_id: str | None) -> bool:
+def _may_have_landed_together(unit: UnitOfWork, one: _Traits, other: _Traits) -> bool:
+    share_an_account = may_share_an_account(unit, one.connection_id, other.connection_id)
+    for entry, report in ((one, other), (other, one)):
+        if entry.is_office_cash:
+            # It may have been paid in at the bank. But an office takes cash all day, so the owner must agree too.
+            by_network = report.network and report.channel == report.network
+            return report.at_bank and not by_network and _share_an_owner(entry, report)
+        if entry.is_keyless_entry:
+            return report.at_bank and share_an_account
+    # A paybill can be set up to pass each payment on to a bank, and then both report the same payer.
+    may_be_passed_on = bool(payers.agree(one, other)) and not (one.at_bank and other.at_bank)
+    return one.network is not None and one.network == other.network and (share_an_account or may_be_passed_on)
+
+
+def may_share_an_account(unit: UnitOfWork, one_id: str | None, other_id: str | None) -> bool:
     if one_id is None or other_id is None:
         return True
     one, other = unit.terms_of(one_id), unit.terms_of(other_id)
@@ -169,9 +197,9 @@ def _may_have_asked_for(unit: UnitOfWork, prompt: Payment, money: _Traits) -> bo
 
 def waits_for(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Owner) -> Receipt | None:
     """The receipt whose owner this notice might credit a second time. A receipt holds up one notice at most."""
-    if money.network is None:
-        return None
     traits, subject = _of_notice(unit, received, money, owner), matching.parked_subject(money.key_leg, money.keys[0])
+    if traits.is_office_cash:  # No provider will ever report it, so it is booked, and asked about afterwards.
+        return None
     for twin in _twins(unit, traits, money):
         if owner.known and not _share_an_owner(traits, _of_receipt(unit, twin)):
             continue
@@ -186,7 +214,7 @@ def waits_for(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner
 
 
 def _twins(unit: UnitOfWork, traits: _Traits, money: Movement) -> list[Receipt]:
-    return [each for each in _receipts_like(unit, traits) if not matching.is_denied(unit, money, each)]
+    return [each for each in _receipts_like(unit, traits, money) if not matching.is_denied(unit, money, each)]
 
 
 # Two receipts
@@ -194,10 +222,10 @@ def _twins(unit: UnitOfWork, traits: _Traits, money: Movement) -> list[Receipt]:
 
 def review_pairs(unit: UnitOfWork, receipt: Receipt) -> None:
     """Asks whether a booked receipt and one like it are the same money, and withdraws what no longer needs asking."""
-    if receipt.network is None or receipt.leg != "in" or receipt.merged_into:
+    if receipt.leg != "in" or receipt.merged_into:
         return
     traits = _of_receipt(unit, receipt)
-    twins = [each for each in _receipts_like(unit, traits) if not _denied(unit, receipt, each)]
+    twins = [each for each in _receipts_like(unit, traits, receipt) if not _denied(unit, receipt, each)]
     for review in unit.reviews_about(receipt.id):
         if review.status == "open" and review.lookalike_id not in (None, *(twin.id for twin in twins)):
             _withdraw(unit, review)

@@ -10,6 +10,7 @@ from risiti.rails.keys import is_provider_wide
 from risiti.rails.notice import Movement
 
 RERUN_JOB = "notice.rerun"
+COMPARE_JOB = "receipt.compare"
 SKEW = timedelta(minutes=2)  # Between our clock and a provider's, and between a payment and its bank's posting.
 
 

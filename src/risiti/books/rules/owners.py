@@ -79,6 +79,8 @@ def owner_of(unit: UnitOfWork, received: ReceivedNotice, money: Movement, proven
         return Owner(unknown_because=f'no customer or order has the reference "{money.account_reference}"')
     if (received.attempt_id or "").startswith("lkp_"):
         return Owner(asked_about=True, unknown_because="it was looked up, and the answer gives no account reference")
+    if money.narration:
+        return Owner(unknown_because=f'its narration, "{money.narration}", marks no account reference')
     return Owner(unknown_because="it carries no account reference")
 
 

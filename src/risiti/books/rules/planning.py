@@ -5,7 +5,7 @@ from datetime import datetime
 
 from risiti.books.model import Receipt, reference_key
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import disputes, matching
+from risiti.books.rules import disputes, matching, searches
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.rails.keys import local_references
 from risiti.rails.notice import Concern, Dispute, Enquiry, Failure, Movement, Paid, Unreadable
@@ -45,15 +45,16 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
                 plan.payer_keys.add(says.payer_key)
             if says.leg == "out" and not notice.provider_reference:
                 plan.sent_amounts.add(says.amount.minor)
-            if says.network:
-                start, end = matching.span(says, now)
-                plan.around(says.amount.minor, says.lacks_code, start - matching.SKEW, end + matching.SKEW)
+            _add_searches(plan, says, now)
     return plan
 
 
 def add_lookalikes(plan: LoadPlan, receipt: Receipt) -> None:
     """For a change that gives a receipt a new owner, or answers a question about it."""
     plan.ids.add(receipt.id)
-    if receipt.network:
-        start, end = receipt.occurred_at - matching.SKEW, receipt.occurred_until + matching.SKEW
-        plan.around(receipt.amount_minor, receipt.lacks_code, start, end)
+    _add_searches(plan, receipt, receipt.created_at)
+
+
+def _add_searches(plan: LoadPlan, money: Movement | Receipt, now: datetime) -> None:
+    for pool, span in searches.of(money, now).items():
+        plan.around(money.amount.minor, pool, *span)

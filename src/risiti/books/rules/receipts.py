@@ -14,6 +14,7 @@ _DETAILS = (
     "number",
     "shortcode",
     "channel",
+    "narration",
     "account_reference",
     "payer_name",
     "payer_phone",
@@ -36,6 +37,8 @@ def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Receipt
         network=money.network,
         occurred_at=start,
         occurred_until=end,
+        at_bank=money.at_bank,
+        roughly_timed=money.roughly_timed,
         route=received.route,
         reverses_key=next(iter(money.reverses), None),
         **{name: getattr(money, name) for name in _DETAILS},
@@ -68,7 +71,7 @@ def add_news(unit: UnitOfWork, known: list[Receipt], money: Movement, owner: Own
         summary = f"Receipts {' and '.join(each.id for each in known)} are the same money, and are booked twice."
         unit.review_receipt(receipt, "concern", summary, "booked twice")
         return "duplicate", receipt
-    revision, reference = unit.revision, receipt.account_reference
+    revision, reference, before = unit.revision, receipt.account_reference, _bank_and_owner(receipt)
     for void in voids:
         _merge(unit, void, receipt)
         if void.assigned_by and (void.customer_id, void.order_id) != (receipt.customer_id, receipt.order_id):
@@ -81,7 +84,13 @@ def add_news(unit: UnitOfWork, known: list[Receipt], money: Movement, owner: Own
     _charge_fee(unit, receipt, money)
     if receipt.leg == "in":
         allocation.reconsider(unit, receipt, owner, reference_is_news=reference != receipt.account_reference)
+        if receipt.at_bank and _bank_and_owner(receipt) != before:  # It may now look like a clerk's entry.
+            unit.enqueue(matching.COMPARE_JOB, "", None, receipt=receipt.id)
     return "duplicate", receipt
+
+
+def _bank_and_owner(receipt: Receipt) -> tuple[bool, str | None, str | None]:
+    return receipt.at_bank, receipt.customer_id, receipt.order_id
 
 
 def merge_by_clerk(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
@@ -106,6 +115,12 @@ def merge_copies(unit: UnitOfWork, copy: Receipt, first: Receipt) -> None:
 def _least_to_undo(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, str]:
     """Sorts the receipt that should be kept first."""
     return not _paid_an_order(unit, receipt), not (receipt.payment_id or receipt.payout_id), receipt.id
+
+
+def place_entry(unit: UnitOfWork, entry: Receipt, connection_id: str | None, network: str | None) -> None:
+    """A clerk's keyless entry has proved to be money that this connection reports, even if it was entered as cash."""
+    unit.post(accounts.provider(connection_id), accounts.provider(entry.connection_id), entry.amount, "deposit", entry)
+    unit.change(entry, connection_id=connection_id, network=network)
 
 
 def take_code_from(unit: UnitOfWork, receipt: Receipt) -> None:
@@ -135,10 +150,14 @@ def _claim_keys(unit: UnitOfWork, receipt: Receipt, money: Movement) -> None:
 
 def _add_details(unit: UnitOfWork, receipt: Receipt, news: Movement | Receipt) -> None:
     unit.change(receipt, **{name: getattr(news, name) for name in _DETAILS if getattr(receipt, name) is None})
+    unit.change(receipt, at_bank=receipt.at_bank or news.at_bank)
+    if news.roughly_timed:
+        return
     if news.occurred_at:
         start, end = matching.span(news, unit.now)
-        if end - start < receipt.occurred_until - receipt.occurred_at:
+        if receipt.roughly_timed or end - start < receipt.occurred_until - receipt.occurred_at:
             unit.change(receipt, occurred_at=start, occurred_until=end)
+    unit.change(receipt, roughly_timed=False)
 
 
 def _charge_fee(unit: UnitOfWork, receipt: Receipt, money: Movement) -> None:
@@ -203,6 +222,8 @@ def _undo_entries(unit: UnitOfWork, void: Receipt, memo: str) -> None:
 def _merge(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
     """Two receipts proved to be one. A compensating entry takes the second out of the books."""
     _undo_entries(unit, void, "merged")
+    if kept.is_keyless_entry:
+        place_entry(unit, kept, void.connection_id, void.network)
     _learn_fee(unit, kept, void.fee_minor)
     _void(unit, void, kept)
     reversals.untie(unit, void)

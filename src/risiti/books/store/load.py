@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from risiti.books.model import ConnectionTerms, Customer, Order, Payment, Payout, Receipt, ReceiptKey, Review, Versioned
 from risiti.books.rules.accounts import Account
-from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.load_plan import LoadPlan, Pool
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.store.save import table_of
 from risiti.infra.db import Overtaken, Sql, columns, lock_id
@@ -83,7 +83,8 @@ class _Loader:
         tenant_id = self._unit.tenant_id
         exclusive = {lock_id(tenant_id, name): True for name in plan.locks | plan.keys}
         exclusive |= {lock_id(tenant_id, "account", key): True for key in plan.account_keys}
-        for amount_minor, lacks_code in sorted(plan.spans):
+        for amount_minor, _ in plan.spans:
+            lacks_code = (amount_minor, "with code") in plan.spans or (amount_minor, "at bank") in plan.spans
             exclusive[lock_id(tenant_id, amount_minor)] = lacks_code
         if exclusive:
             await self._tx.execute(
@@ -134,13 +135,9 @@ class _Loader:
                     UNION ALL {_each("receipts", "order_id", "$5")}
                     UNION ALL {_each("receipts", "number", "$10")}
                     UNION ALL SELECT near.id
-                    FROM unnest($6::bigint[], $7::boolean[], $8::timestamptz[], $9::timestamptz[])
-                        AS span(amount, lacks_code, earliest, latest),
-                    LATERAL (
-                        SELECT id FROM receipts WHERE {_NEAR} AND network IS NOT NULL AND network_code IS NULL
-                        UNION ALL
-                        SELECT id FROM receipts WHERE {_NEAR} AND network_code IS NOT NULL AND span.lacks_code
-                    ) AS near) AS ids),
+                    FROM unnest($6::bigint[], $7::text[], $8::timestamptz[], $9::timestamptz[])
+                        AS span(amount, pool, earliest, latest),
+                    LATERAL ({_IN_POOL}) AS near) AS ids),
                 original AS MATERIALIZED (SELECT ARRAY (
                     {_each("receipts", "id", "(SELECT ids FROM seed)", _FAMILY)}) AS ids)
                 SELECT unnest(ids) FROM original
@@ -253,6 +250,16 @@ _DECISIVE = "status IN ('pending', 'processing', 'completed')"
 # No receipt's span is longer than a day, which bounds the index scan.
 _NEAR = """tenant_id = $1 AND amount_minor = span.amount AND occurred_at <= span.latest
     AND occurred_until BETWEEN span.earliest AND span.latest + interval '1 day'"""
+# Each condition is that of a partial index.
+_POOLS: dict[Pool, str] = {
+    "without code": "network IS NOT NULL AND network_code IS NULL",
+    "with code": "network_code IS NOT NULL",
+    "at bank": "at_bank",
+    "roughly timed": "roughly_timed",
+}
+_IN_POOL = " UNION ALL ".join(
+    f"SELECT id FROM receipts WHERE span.pool = '{pool}' AND {_NEAR} AND {where}" for pool, where in _POOLS.items()
+)
 
 
 def _each(table: str, column: str, values: str, select: str = "id", where: str = "true", type: str = "text") -> str:

@@ -25,7 +25,7 @@ _VOID = ModelForm(
 
 async def _entry_form(request: ConsoleRequest) -> ModelForm[manual.ManualReceipt]:
     connections = (await request.engine.connections.find(request.tenant, Paging())).data
-    places = {"": "Not M-Pesa"} | {each.id: each.name for each in connections}
+    places = {"": "Cash at the office"} | {each.id: each.name for each in connections}
     return ModelForm(
         manual.ManualReceipt,
         AMOUNT_AND_CURRENCY,
@@ -36,7 +36,7 @@ async def _entry_form(request: ConsoleRequest) -> ModelForm[manual.ManualReceipt
             Input(
                 "mpesa_code", "M-Pesa code", "With its code, the payment is not booked again when M-Pesa reports it."
             ),
-            Input("connection", "Where it landed", kind="select" if len(connections) > 1 else "hidden", options=places),
+            Input("connection", "Where it landed", kind="select" if connections else "hidden", options=places),
             Input("occurred_at", "When it was paid", html={"step": None}),
             title="It was not cash, or not today",
         ),

@@ -10,4 +10,5 @@ def handlers(engine: Engine) -> dict[str, Handler]:
     return {
         decide.VERIFY_JOB: Handler(partial(intake.verify_hint, engine)),
         matching.RERUN_JOB: Handler(partial(intake.recheck_lookalike, engine)),
+        matching.COMPARE_JOB: Handler(partial(intake.compare_receipt, engine)),
     }

@@ -100,3 +100,7 @@ async def rerun(engine: Engine, actor: Actor, notice_id: str) -> NoticeResult:
 
 async def recheck_lookalike(engine: Engine, job: Job) -> None:
     await reviews.recheck_lookalike(engine.books, job.tenant_id, str(job.subject_id))
+
+
+async def compare_receipt(engine: Engine, job: Job) -> None:
+    await reviews.compare(engine.books, job.tenant_id, job.payload["receipt"])

@@ -12,6 +12,7 @@ from risiti.books.received import ALWAYS, ReceivedNotice
 from risiti.books.rules import decide, planning, receipts
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.payout_states import NOT_PAID
+from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import ReceiptView
 from risiti.common.errors import Conflict, Invalid, NotFound
@@ -28,8 +29,6 @@ from risiti.rails.registry import RAILS
 
 MpesaCode = Annotated[str, AfterValidator(MPESA.read_code)]
 
-_AWAITS_CODE = """SELECT true FROM receipts WHERE tenant_id = $1 AND amount_minor = $2 AND occurred_until > $3
-    AND network IS NOT NULL AND network_code IS NULL AND leg = 'in' AND merged_into IS NULL LIMIT 1"""
 _ON_MPESA = [provider for provider, rail in RAILS.items() if MPESA in rail.networks]
 
 
@@ -38,8 +37,8 @@ class ManualReceipt(Form):
     currency: CurrencyCode
     customer: Id | None = Field(None, description="An id, or an account number.")
     order: Reference | None = Field(None, description="An order's reference.")
-    mpesa_code: MpesaCode | None = Field(None, description="Without one, the money is cash.")
-    connection: Id | None = Field(None, description="Where an M-Pesa payment landed, if there is more than one place.")
+    mpesa_code: MpesaCode | None = Field(None, description="Without one, it is cash or a deposit at a bank.")
+    connection: Id | None = Field(None, description="The bank that took a deposit, or where an M-Pesa payment landed.")
     occurred_at: Moment | None = None
     note: Note | None = None
 
@@ -75,6 +74,7 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
         amount=Money(form.amount_minor, form.currency),
         number=code,
         network=MPESA.name if code else None,
+        roughly_timed=not (code and form.occurred_at),  # Even a deposit slip's time is not the one that the bank posts.
         occurred_at=start,
         occurred_until=start + timedelta(minutes=1),  # So that the provider's exact time replaces it.
     )
@@ -99,16 +99,11 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
                 keyed.check(from_json(first["body"])["request_hash"])
                 return await journal.receipt(tx, tenant_id, first["receipt_id"]), first["outcome"] == "booked"
             result = decide.apply(unit, received)
-        could_be_another = code and not form.occurred_at and result.outcome == "booked"
-        if could_be_another and await tx.fetchval(_AWAITS_CODE, tenant_id, form.amount_minor, now - timedelta(days=2)):
-            raise Conflict(
-                "A recent receipt of that amount is waiting for its code. Look the code up, or give occurred_at."
-            )
         # A clerk can be told at once, so raising rolls back what would have become a review.
         if result.outcome == "earlier":
             raise Conflict("That is from before the connection's books_from, so it belongs to the earlier system.")
         if result.receipt_id is None:
-            raise Conflict("A receipt of that amount and time is waiting for its code. Look the code up instead.")
+            raise _why_parked(unit, money)
         receipt = await journal.receipt(tx, tenant_id, result.receipt_id)
         if result.outcome == "differs":
             raise Conflict(f"{code} is booked as {Money(receipt.amount_minor, receipt.currency)}.", receipt=receipt.id)
@@ -119,6 +114,18 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
     return await books.db.atomically(work)
 
 
+def _why_parked(unit: UnitOfWork, money: Movement) -> Conflict:
+    review = next((each for each in unit.reviews_about(money.keys[0]) if each.status == "open"), None)
+    twin = unit.find(Receipt, review.receipt_id) if review else None
+    if twin is None:
+        return Conflict("That may be from before the connection's books_from. Check occurred_at.")
+    if money.is_keyless_entry:
+        remedy = "If this is another deposit, the bank's notice or statement will book it."
+    else:
+        remedy = "Look the code up, or give occurred_at." if money.roughly_timed else "Look the code up instead."
+    return Conflict(f"That may be the money of receipt {twin.label}, which is booked. {remedy}", receipt=twin.id)
+
+
 async def void_receipt(books: Books, actor: Actor, id: str, form: Voiding) -> ReceiptView:
     """Undoes a clerk's mistake. What a provider has vouched for is never voided."""
 
@@ -126,7 +133,8 @@ async def void_receipt(books: Books, actor: Actor, id: str, form: Voiding) -> Re
         async with books.open(tx, actor, LoadPlan(ids={id})) as unit:
             receipt = unit.get(Receipt, id)
             query = "SELECT true FROM notices WHERE tenant_id = $1 AND receipt_id = $2 AND route <> 'staff' LIMIT 1"
-            if receipt.leg != "in" or await tx.fetchval(query, actor.tenant_id, id):
+            was_joined = len(unit.keys_of(receipt)) > 1  # A provider's receipt was merged into it, with its key.
+            if receipt.leg != "in" or was_joined or await tx.fetchval(query, actor.tenant_id, id):
                 raise Conflict(
                     f"Receipt {receipt.label} does not rest on a clerk's word alone. Assign or refund it instead."
                 )
@@ -140,8 +148,10 @@ async def void_receipt(books: Books, actor: Actor, id: str, form: Voiding) -> Re
 async def _landed_at(db: Sql, tenant_id: str, form: ManualReceipt) -> str | None:
     if not form.mpesa_code:
         if form.connection:
-            raise Invalid("mpesa_code", "is needed with a connection, or a pull would book this money again.")
-        return None
+            provider = (await one(db, "connection", "connections", tenant_id, form.connection))["provider"]
+            if not RAILS[provider].is_bank:
+                raise Invalid("mpesa_code", "is needed unless the connection is a bank, or a pull would book it again.")
+        return form.connection
     if form.currency != MPESA.currency:
         raise Invalid("currency", f"must be {MPESA.currency} for an M-Pesa payment.")
     if form.connection:

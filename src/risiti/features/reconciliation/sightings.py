@@ -14,14 +14,16 @@ _ABANDONED_AFTER = timedelta(days=1)
 
 # `OFFSET 0` keeps each test one index probe: the planner has no figures for rows that were written a moment ago.
 _SEEN = "EXISTS (SELECT FROM sightings WHERE (tenant_id, report_id, receipt_id) = ($1, $2, {}) OFFSET 0)"
-# A receipt without a code is not missing while a row that looks like it waits for a clerk.
+# A receipt is not missing while a clerk is being asked whether a row that looks like it is the same money.
 _UNSEEN = f"""
     FROM receipts
     WHERE tenant_id = $1 AND connection_id = $3 AND merged_into IS NULL AND leg = ANY ($6)
       AND occurred_at BETWEEN $4 AND $5 AND occurred_until <= $5
       AND NOT {_SEEN.format("receipts.id")}
       AND id NOT IN (SELECT receipt_id FROM reviews
-          WHERE tenant_id = $1 AND kind = 'lookalike' AND status = 'open' AND receipt_id IS NOT NULL)"""
+          WHERE tenant_id = $1 AND kind = 'lookalike' AND status = 'open' AND receipt_id IS NOT NULL
+          UNION ALL SELECT lookalike_id FROM reviews
+          WHERE tenant_id = $1 AND status = 'open' AND lookalike_id IS NOT NULL)"""
 
 
 class Sightings:

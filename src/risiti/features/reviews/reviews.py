@@ -195,15 +195,18 @@ async def recheck_lookalike(books: Books, tenant_id: str, id: str) -> None:
     """For a lookalike whose twin is better known now."""
     review = await one(books.db, "review", "reviews", tenant_id, id)
     if review["lookalike_id"]:
-        load_plan, receipt_id = LoadPlan(), review["receipt_id"]
-        await _add_with_lookalikes(books.db, load_plan, tenant_id, receipt_id)
-        await books.change(
-            Actor.engine(tenant_id),
-            load_plan,
-            lambda unit: lookalikes.review_pairs(unit, unit.get(Receipt, receipt_id)),
-        )
+        await compare(books, tenant_id, review["receipt_id"])
     elif review["status"] == "open":
         await books.record([await parked(books.db, review)])
+
+
+async def compare(books: Books, tenant_id: str, receipt_id: str) -> None:
+    """Asks about the lookalikes that a booked receipt has now."""
+    load_plan = LoadPlan()
+    await _add_with_lookalikes(books.db, load_plan, tenant_id, receipt_id)
+    await books.change(
+        Actor.engine(tenant_id), load_plan, lambda unit: lookalikes.review_pairs(unit, unit.get(Receipt, receipt_id))
+    )
 
 
 async def get(db: Sql, tenant_id: str, id: str) -> ReviewView:

@@ -3,6 +3,7 @@
 import re
 import string
 from contextlib import suppress
+from itertools import pairwise
 
 from risiti.books.model import reference_key
 from risiti.common import phones
@@ -49,6 +50,12 @@ def _near(accounts: list[str]) -> set[str]:
     return set().union(*map(_misread, accounts), *map(_one_slip_from, keys)) - keys
 
 
+def _named_in(narration: str) -> set[str]:
+    """Each word, and each two words together, since a teller may write MN124 as `MN 124`."""
+    words = [*narration.split(), *re.findall(r"[\w-]+", narration)]  # An account number may hold punctuation.
+    return set(map(reference_key, [*words, *map("".join, pairwise(words))]))
+
+
 async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggestion]:
     receipt = await one(db, "receipt", "receipts", tenant.id, receipt_id)
     typed, shown_phone = (receipt["account_reference"] or "")[:_LONGEST_TYPED], receipt["payer_phone"] or ""
@@ -74,6 +81,7 @@ async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggesti
             receipt["payer_key"],
         ),
         (4, "their phone was typed as the account", "phone = $2", typed_phone),
+        (3, "the account is in the bank's narration", _SPELT, _named_in(receipt["narration"] or "")),
         (3, "the account looks the same", _SPELT, typed and _misread(typed)),
         (2, "the account is one slip away", _SPELT, typed and _one_slip_from(reference_key(typed))),
         (

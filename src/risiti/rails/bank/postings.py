@@ -55,6 +55,8 @@ def read(posting: Posting, document: Document, account: str, body: bytes) -> Mov
         number=code or bank_id,
         network=safaricom.NETWORK if code or may_be_mpesa else None,
         channel=other_channel(narration),
+        at_bank=True,
+        narration=narration or None,
         occurred_at=start,
         occurred_until=end,
         account_reference=next(iter(references), None),

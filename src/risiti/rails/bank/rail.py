@@ -20,6 +20,7 @@ class Bank(Rail[BankCredentials]):
     title = "Bank paybill"
     credentials_form = BankCredentials
     networks = (MPESA,)
+    is_bank = True
     export_format = ExportFormat(is_id=is_bank_id, has_direction_column=True, may_omit_codes=True, may_reuse_ids=True)
 
     def authenticate(self, webhook: Webhook) -> None:

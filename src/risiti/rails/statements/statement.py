@@ -82,6 +82,7 @@ class BalanceCheck(View):
 class Statement:
     lines: list[Line]
     shortcode: str | None = None
+    at_bank: bool = False
     since: datetime | None = None
     until: datetime | None = None
     complete: tuple[Leg, ...] = ()

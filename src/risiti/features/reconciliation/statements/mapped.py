@@ -53,6 +53,7 @@ def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
     if is_nameless and not any(row.text("id") or row.text("mpesa_code") for row in table):
         raise BadFile("No payment in the file has an id or an M-Pesa code. Map the column that holds one.")
     statement = Statement(lines=row_keys.give(lines, connection.id), notes=notes, unread_columns=table.unread())
+    statement.at_bank = connection.rail.is_bank
     if lines:
         statement.since = min(line.when.start for line in lines)
         statement.until = max(line.when.start for line in lines)

@@ -41,6 +41,8 @@ def _says(statement: Statement, line: Line) -> Movement | Concern:
         number=line.number,
         network=line.network.name if line.network else None,
         channel=line.channel,
+        at_bank=statement.at_bank,
+        narration=line.details if statement.at_bank and line.details else None,
         shortcode=statement.shortcode,
         occurred_at=line.when.start,
         occurred_until=line.when.end,

@@ -1,0 +1,36 @@
+"""Where the lookalikes of some money can be. The load plan and the rule both ask here, so they cannot disagree."""
+
+from datetime import datetime, timedelta
+
+from risiti.books.model import Receipt
+from risiti.books.rules import matching
+from risiti.books.rules.load_plan import Pool
+from risiti.books.rules.matching import SKEW
+from risiti.rails.notice import Movement
+
+_ENTERED_WITHIN = timedelta(days=2)  # How long after its money a clerk is taken to make an entry.
+_POSTED_WITHIN = timedelta(days=1)  # How long after a clerk has seen the slip a bank may date the deposit.
+
+
+def possible_span(money: Movement | Receipt, now: datetime) -> tuple[datetime, datetime]:
+    """When another report of the same money could say that it moved."""
+    start, end = matching.span(money, now)
+    if money.roughly_timed:
+        start -= _ENTERED_WITHIN
+    return start, end + _POSTED_WITHIN if money.is_keyless_entry else end
+
+
+def of(money: Movement | Receipt, now: datetime) -> dict[Pool, tuple[datetime, datetime]]:
+    """The pools of receipts to search, and between which times. Two reports that both have a code are never alike."""
+    start, end = possible_span(money, now)
+    start, end = start - SKEW, end + SKEW
+    found: dict[Pool, tuple[datetime, datetime]] = {}
+    if money.is_keyless_entry:
+        found["at bank"] = start, end
+    if money.network:
+        found["without code"] = start, end
+    if money.lacks_code:
+        found["with code"] = start, end
+    if money.lacks_code or money.at_bank:
+        found["roughly timed"] = start - _POSTED_WITHIN, end + _ENTERED_WITHIN
+    return found
