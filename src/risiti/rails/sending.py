@@ -59,6 +59,10 @@ class NeverReceived(Exception):
     """Raised by a query: the provider has no such payout. That alone is no proof that it never will."""
 
 
+class NeverMade(NeverReceived):
+    """The provider's full list of the original's refunds has none that could be this one. A list can lag for a while."""
+
+
 @dataclass(frozen=True, slots=True)
 class NoRecord(Pending):
     """`NeverReceived`, from a provider that answers a query by webhook."""

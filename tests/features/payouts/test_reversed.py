@@ -38,6 +38,19 @@ async def test_an_open_transfer_that_is_reversed_has_failed(world, merchant, pro
     assert (await payout_events(merchant), await booked(merchant)) == (["payout.failed"], [])
 
 
+@pytest.mark.parametrize("provider", GATEWAYS)
+async def test_no_fee_is_guessed_for_a_transfer_that_went_and_came_back_unheard(world, merchant, provider):
+    connection = await merchant.connect(provider)
+    payout = await sent(world, connection)
+    for status in ("paid", "returned"):
+        connection.simulator.end_payout(connection.simulator.payouts[0], status)
+
+    await pull(connection)
+
+    assert ((await merchant.fresh("payouts", payout))["status"], await booked(merchant)) == ("failed", [])
+    assert [entry["memo"] for entry in await merchant.all("entries")] == ["reserved", "released"]
+
+
 @pytest.mark.parametrize("provider", ["paystack", "monnify"])
 async def test_a_success_that_is_heard_after_its_reversal_completes_nothing(world, merchant, provider):
     connection = await merchant.connect(provider)

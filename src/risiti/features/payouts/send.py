@@ -22,7 +22,7 @@ from risiti.infra.audit import Actor
 from risiti.outbox import Job, Later, leaps
 from risiti.rails.calls import ProviderError, Refused, before_sending
 from risiti.rails.notice import Failure, Notice
-from risiti.rails.sending import Destination, NeverReceived, Original, Transfer
+from risiti.rails.sending import Destination, NeverMade, NeverReceived, Original, Transfer
 from risiti.tenants import initiators
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
@@ -38,6 +38,7 @@ _UNKNOWN_FOR = timedelta(minutes=30)
 _PENDING_FOR = timedelta(days=21)  # A card refund can take fifteen.
 
 _NEVER_SENT = Failure("provider", "not_sent", "The payout could not be sent within a day, so it was given up.")
+_NEVER_MADE = Failure("provider", "never_made", "The request was lost, and the provider made no such refund.")
 
 
 async def run(engine: Engine, job: Job) -> str:
@@ -130,17 +131,24 @@ async def _chase(engine: Engine, connection: Connection, payout: Payout, age: ti
             await engine.breakers.wait_turn(connection)
             await initiators.wait_turn(engine.db, connection, engine.clock.now())
             answered = await _ask(engine, connection, payout, transfer)
-    except NeverReceived:
+    except NeverReceived as absence:
         if is_refused:
             await payouts.step(engine.books, Actor.engine(payout.tenant_id), payout.id, payout_states.confirm_refusal)
         elif may_resend:
             await _send(engine, connection, payout)
+        elif isinstance(absence, NeverMade) and await _has_had_time_to_show(engine, payout, age):
+            await payouts.refuse(engine.books, Actor.engine(payout.tenant_id), payout.id, _NEVER_MADE, after_sends=1)
     except (ProviderError, initiators.Halted):
         pass  # A refused look-up says nothing about the payout.
     if age > _UNKNOWN_FOR:
         payout = await payouts.get(engine.db, payout.tenant_id, payout.id)
         if payout.outcome_unknown or not answered or age > _PENDING_FOR:
             await payouts.step(engine.books, Actor.engine(payout.tenant_id), payout.id, payout_states.review_unknown)
+
+
+async def _has_had_time_to_show(engine: Engine, payout: Payout, age: timedelta) -> bool:
+    """A clock that leapt ahead makes a request that has just left look old."""
+    return payout.outcome_unknown and age > _UNKNOWN_FOR and not await leaps.is_in_doubt(engine.db, engine.clock.now())
 
 
 def _is_resend_due(payout: Payout, now: datetime) -> bool:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.rails import nigeria
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.flutterwave import charges, refunds, transfers, webhooks
@@ -82,6 +83,7 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
             raise Invalid("currency", f"must be NGN for a payout through Flutterwave. {reason}")
         if not (destination.bank_code and destination.account):
             raise Invalid("destination", "Flutterwave sends to a bank_code and an account.")
+        nigeria.vet_bank_account(destination)
         if amount.major % 1:
             raise Invalid("amount_minor", "Flutterwave transfers whole NGN only.")
 

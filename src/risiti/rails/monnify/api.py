@@ -13,11 +13,11 @@ from risiti.common.money import Money
 from risiti.rails.calls import Bearer, Response, call, misconfigured
 from risiti.rails.keys import local_key
 from risiti.rails.monnify.results import error_of
+from risiti.rails.nigeria import ACCOUNT_NUMBER
 from risiti.rails.rail import Context, Credentials, Secret, Token
 from risiti.rails.wire import Field
 
 NAIRA = "NGN"
-ACCOUNT_NUMBER = r"^[0-9]{10}$"
 
 _LIVE = "https://api.monnify.com"
 _SANDBOX = "https://sandbox.monnify.com"

@@ -4,8 +4,9 @@ import re
 
 from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.rails import nigeria
 from risiti.rails.calls import ProviderError, Response, reading, unknown
-from risiti.rails.monnify.api import ACCOUNT_NUMBER, NAIRA, Api, body_of, time_of
+from risiti.rails.monnify.api import NAIRA, Api, body_of, time_of
 from risiti.rails.monnify.results import CATCH_ALL, NO_SUCH_ACCOUNT, NOT_SENT, code_of
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.sending import Destination, Transfer
@@ -22,8 +23,7 @@ def vet(api: Api, destination: Destination) -> None:
         raise Invalid("connection", "needs wallet_account_number in its credentials to send a bank transfer.")
     if destination.bank_code is None:
         raise Invalid("destination", "Monnify pays to a bank account: give bank_code and account.")
-    if not re.fullmatch(ACCOUNT_NUMBER, destination.account or ""):
-        raise Invalid("destination.account", "must be a Nigerian account number, which has ten digits.")
+    nigeria.vet_bank_account(destination)
 
 
 async def name_at_bank(api: Api, destination: Destination) -> str:

@@ -3,6 +3,7 @@ from datetime import datetime
 
 from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.rails import nigeria
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, Turn
@@ -75,8 +76,9 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
             raise Invalid("destination", "Paystack sends to a bank_code and an account.")
         if amount.currency not in transfers.RECIPIENT_TYPES:
             raise Invalid("currency", f"Paystack transfers {', '.join(transfers.RECIPIENT_TYPES)}.")
-        # Outside Nigeria a bank's code is all digits. One with letters, such as MTN or MPESA, names a wallet or a till.
-        if amount.currency != "NGN" and not destination.bank_code.isdecimal():
+        if amount.currency == "NGN":
+            nigeria.vet_bank_account(destination)
+        elif not destination.bank_code.isdecimal():  # One with letters, such as MTN or MPESA, names a wallet or a till.
             raise Invalid(
                 "destination.bank_code",
                 "is not a bank's. Through Paystack, Risiti cannot pay a mobile wallet or a till.",

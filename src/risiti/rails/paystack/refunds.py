@@ -10,7 +10,7 @@ from risiti.rails.keys import id_from
 from risiti.rails.notice import Concern, Dispute, DisputeState, Failure, Hint, Movement, Notice, Pending
 from risiti.rails.paystack import charges
 from risiti.rails.paystack.api import Api, data_of, from_wire, is_not_found, to_wire
-from risiti.rails.sending import NeverReceived, Original, Sent, Transfer
+from risiti.rails.sending import NeverMade, NeverReceived, Original, Sent, Transfer
 from risiti.rails.wire import Field
 
 _RESOLUTIONS: dict[str, DisputeState] = {"merchant-accepted": "lost", "auto-accepted": "lost", "declined": "won"}
@@ -101,17 +101,20 @@ async def query(api: Api, transfer: Transfer, original: Original) -> Notice:
             response = await api.send("GET", f"/refund/{quote(transfer.provider_id, safe='')}")
             if not is_not_found(response):
                 return _ours(api, transfer, data_of(response))
-        else:
-            for refund in await _of_charge(api, reference_of(original)):
+        elif (listed := await _of_charge(api, reference_of(original))) is not None:
+            for refund in listed:
                 if refund["merchant_note"].text() == transfer.provider_reference:
                     return _ours(api, transfer, refund)
+            # One of the same sum could be ours without its note.
+            if all(refund["amount"].decimal() != to_wire(transfer.amount) for refund in listed):
+                raise NeverMade
     raise NeverReceived
 
 
 async def verify(api: Api, reference: str) -> list[Notice]:
     """The refunds of one charge that are no longer in flight."""
     with reading():
-        notices = [read(api, "refund", refund.raw(), refund) for refund in await _of_charge(api, reference)]
+        notices = [read(api, "refund", refund.raw(), refund) for refund in await _of_charge(api, reference) or ()]
     return [notice for notice in notices if not isinstance(notice.says, Pending | Hint | None)]
 
 
@@ -119,9 +122,10 @@ def _ours(api: Api, transfer: Transfer, refund: Field) -> Notice:
     return replace(read(api, "refund", refund.raw(), refund), provider_reference=transfer.provider_reference)
 
 
-async def _of_charge(api: Api, reference: str) -> list[Field]:
-    """The filter takes only the charge's id. Given its reference, it lists nothing and says nothing."""
+async def _of_charge(api: Api, reference: str) -> list[Field] | None:
+    """None if Paystack does not know the charge."""
     response = await charges.fetch(api, reference)
     if is_not_found(response):
-        return []
+        return None
+    # The filter takes only the charge's id. Given its reference, it lists nothing and says nothing.
     return [row async for rows in api.pages("/refund", transaction=data_of(response)["id"].id()) for row in rows]
