@@ -176,20 +176,31 @@ async def test_a_short_list_is_paged_too(merchant):
     assert (first["data"], rest["data"], rest["next_cursor"]) == (every[:2], every[2:], None)
 
 
-async def test_a_misspelt_type_or_kind_is_refused_with_the_nearest(world, merchant):
+async def test_an_unknown_event_type_is_refused_with_those_of_its_family(world, merchant):
     endpoint = await merchant.post("/v1/endpoints", {"url": world.shop.url})
-    path, types = f"/v1/endpoints/{endpoint['id']}", {"types": ["payment.failed", "order.payed"]}
+    path, types = f"/v1/endpoints/{endpoint['id']}", {"types": ["payment.failed", "payment.success"]}
 
-    for request, field, nearest in [
-        (("POST", "/v1/endpoints", {"url": world.shop.url} | types), "types.1", "order.paid"),
-        (("PATCH", path, types), "types.1", "order.paid"),
-        (("POST", f"{path}/test", {"type": "order.payed"}), "type", "order.paid"),
-        (("GET", "/v1/events?type=order.payed"), "type", "order.paid"),
-        (("GET", "/v1/jobs?kind=webhook.delivery"), "kind", "webhook.deliver"),
-        (("GET", "/v1/alerts?kind=job.dead"), "kind", "jobs.dead"),
+    for request, field in [
+        (("POST", "/v1/endpoints", {"url": world.shop.url} | types), "types.1"),
+        (("PATCH", path, types), "types.1"),
+        (("POST", f"{path}/test", {"type": "payment.success"}), "type"),
+        (("GET", "/v1/events?type=payment.success"), "type"),
     ]:
-        assert (await refused(merchant, *request))[field].endswith(f"Did you mean {nearest}?")
+        assert "Choose from payment.completed, payment.failed, " in (await refused(merchant, *request))[field]
     assert [each["types"] for each in await merchant.all("endpoints")] == [None]
+    assert "from payout.completed, " in (await refused(merchant, "GET", "/v1/events?type=refund.completed"))["type"]
+    assert "one of order, payment, " in (await refused(merchant, "GET", "/v1/events?type=charge.success"))["type"]
+
+
+async def test_a_misspelt_kind_is_refused_with_the_nearest(merchant):
+    for path, nearest in (("jobs?kind=webhook.delivery", "webhook.deliver"), ("alerts?kind=job.dead", "jobs.dead")):
+        assert (await refused(merchant, "GET", f"/v1/{path}"))["kind"].endswith(f"Did you mean {nearest}?")
+
+
+async def test_a_plus_that_a_url_turned_into_a_space_is_explained(merchant):
+    assert "%2B" in (await refused(merchant, "GET", "/v1/receipts?since=2026-03-14T07:15:00+01:00"))["since"]
+    for since in ("2026-03-14T07:15:00+01:00", "2026-03-14 07:15"):
+        assert await merchant.all("receipts", since=since) == []
 
 
 async def test_the_console_names_the_line_of_a_misspelt_type(world, merchant):
@@ -197,5 +208,5 @@ async def test_the_console_names_the_line_of_a_misspelt_type(world, merchant):
 
     page = await owner.submit(path, path, url=world.shop.url, types="payment.failed\norder.payed")
 
-    assert "Events: Line 2 is not an event type. Did you mean order.paid?" in page.text
+    assert "Events: Line 2 is not an event type. Choose from order.paid, " in page.text
     assert await merchant.all("endpoints") == []

@@ -7,7 +7,8 @@ from functools import cache
 
 from babel import UnknownLocaleError
 from babel.core import get_global
-from babel.numbers import get_currency_symbol, get_territory_currencies
+from babel.numbers import get_currency_name, get_currency_symbol, get_territory_currencies
+from iso4217 import Currency
 
 _SHILLING = ("SH", "SHS", "/=", "/-")
 # What people write besides the official signs.
@@ -35,18 +36,24 @@ def using(currency: str) -> tuple[str, ...]:
 
 
 def is_sign_of(typed: str, currency: str) -> bool:
-    """Whether what is written beside an amount, such as `Ksh.`, `₦` or `usd`, means this currency."""
+    """Whether what is written beside an amount, such as `Ksh.`, `₦`, `usd` or `naira`, means this currency."""
     return _plain(typed) in _signs(currency)
 
 
 @cache
 def _signs(currency: str) -> frozenset[str]:
-    signs = [currency, *_INFORMAL_SIGNS.get(currency, ())]
+    signs = [currency, *_INFORMAL_SIGNS.get(currency, ()), *_names(currency)]
     # American English, world English, and the main language of the country that the code begins with.
     for locale in ("en", "en_001", f"und_{currency[:2]}"):
         with suppress(UnknownLocaleError, ValueError):
             signs.append(get_currency_symbol(currency, locale))
     return frozenset(map(_plain, signs))
+
+
+def _names(currency: str) -> list[str]:
+    """Such as `Kenyan shilling`, `Kenyan shillings`, `shilling` and `shillings`."""
+    full = [get_currency_name(currency, count=1, locale="en"), Currency(currency).currency_name]
+    return [name + ending for each in full for name in (each, each.split()[-1]) for ending in ("", "s")]
 
 
 def _plain(sign: str) -> str:

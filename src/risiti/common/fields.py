@@ -103,10 +103,12 @@ def _currency(code: str) -> str:
     return code.upper()
 
 
-def _not_a_number(moment: Any) -> Any:
-    """Pydantic would read 20260314 as so many seconds after 1970."""
+def _written_as_time(moment: Any) -> Any:
+    # Pydantic would read 20260314 as so many seconds after 1970.
     if not isinstance(moment, date) and not re.match(r"\d{4}-\d\d-\d\d", str(moment)):
         raise ValueError("must be in ISO 8601, such as 2026-03-14T07:15:00Z.")
+    if re.search(r":[\d.]+ \d\d(:?\d\d)?$", str(moment)):
+        raise ValueError("has a space where its offset's + should be. In a URL, write + as %2B.")
     return moment
 
 
@@ -142,7 +144,7 @@ Email = Annotated[str, StringConstraints(max_length=254, pattern=_EMAIL)]
 Url = Annotated[str, StringConstraints(max_length=2000, pattern=_URL)]
 AmountMinor = Annotated[int, Field(strict=True, gt=0, le=MAX_MINOR)]
 CurrencyCode = Annotated[str, AfterValidator(_currency)]
-Moment = Annotated[AwareDatetime, BeforeValidator(_not_a_number), AfterValidator(_moment)]
-LocalMoment = Annotated[datetime, BeforeValidator(_not_a_number)]
+Moment = Annotated[AwareDatetime, BeforeValidator(_written_as_time), AfterValidator(_moment)]
+LocalMoment = Annotated[datetime, BeforeValidator(_written_as_time)]
 """A date or a time, which is in the tenant's zone if it has no offset."""
 Metadata = Annotated[dict[str, JsonValue], AfterValidator(_metadata)]

@@ -4,8 +4,6 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from risiti.common.fields import not_among
-
 _BY_SUBJECT = {
     "order": "paid reversed cancelled",
     "payment": "completed failed cancelled abandoned held",
@@ -24,9 +22,14 @@ EVENT_TYPES = [f"{subject}.{what}" for subject, happenings in _BY_SUBJECT.items(
 
 
 def _known(typed: str) -> str:
-    if typed not in EVENT_TYPES:
-        raise ValueError(not_among(typed, EVENT_TYPES, "an event type"))
-    return typed
+    if typed in EVENT_TYPES:
+        return typed
+    # The nearest spelling can mean the opposite, as payment.cancelled does for payment.success, so all are offered.
+    subject = typed.partition(".")[0].lower()
+    subject = "payout" if subject == "refund" else subject  # A refund's events are a payout's.
+    if family := [each for each in EVENT_TYPES if each.startswith(f"{subject}.")]:
+        raise ValueError(f"is not an event type. Choose from {', '.join(family)}.")
+    raise ValueError(f"is not an event type. The part before the dot must be one of {', '.join(_BY_SUBJECT)}.")
 
 
 EventType = Annotated[str, AfterValidator(_known), Field(json_schema_extra={"enum": [*EVENT_TYPES]})]
