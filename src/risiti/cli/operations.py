@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from risiti.cli.shared import Json, TenantId, as_operator, console, run, show, with_engine
+from risiti.cli.shared import Json, TenantId, as_operator, as_operator_of_connection, console, run, show, with_engine
+from risiti.common.fields import parse
 from risiti.engine import Engine
 from risiti.features.operations import backups, holds, key_reset, pruning, rotation
 from risiti.features.operations.backups import Manifest
@@ -81,9 +82,31 @@ def list_holds(json: Json = False) -> None:
         show(every, json)
         return
     for hold in every:
-        show(hold.model_dump(exclude={"waiting_payouts"}) | {"waiting_payouts": len(hold.waiting_payouts)}, json)
+        facts = hold.model_dump(exclude={"waiting_payouts", "to_do"})
+        show(facts | {"waiting_payouts": len(hold.waiting_payouts)}, json)
         show(hold.waiting_payouts, json)
         console.print()
+        for step in hold.to_do:
+            show({step.subject: step.summary}, json)
+        if not hold.to_do:
+            console.print(f"Nothing is left to check. Run `risiti hold release --tenant {hold.tenant}`.")
+        console.print()
+
+
+@hold_commands.command()
+def vouch(
+    connection: str,
+    note: Annotated[str, typer.Option(help="How you checked it, for the audit trail.")],
+    json: Json = False,
+) -> None:
+    """Say that the books have all the payments of a connection that cannot be pulled and sends no money."""
+
+    async def work(engine: Engine) -> None:
+        actor = (await as_operator_of_connection(engine, connection)).actor
+        await holds.vouch(engine, actor, connection, parse(holds.Vouching, {"note": note}))
+
+    with_engine(work)
+    show({"vouched_for": connection}, json)
 
 
 @hold_commands.command()

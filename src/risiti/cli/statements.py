@@ -27,6 +27,7 @@ def import_(
     connection: Annotated[str, typer.Option(help="The id of the connection whose statement it is.")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report what would happen, and change nothing.")] = False,
     since: When = None,
+    exported_at: When = None,
     mapping: Annotated[str | None, typer.Option(help="A mapping's id or name, for a bank or a gateway.")] = None,
     json: Json = False,
 ) -> None:
@@ -37,7 +38,8 @@ def import_(
     async def work(engine: Engine) -> Report:
         caller = await as_operator_of_connection(engine, connection)
         given = {"connection": connection, "dry_run": dry_run, "mapping": mapping, "filename": file.name}
-        form = parse(StatementImport, given | {"since": at_home(since, caller.tenant)})
+        times = {"since": at_home(since, caller.tenant), "exported_at": at_home(exported_at, caller.tenant)}
+        form = parse(StatementImport, given | times)
         errors = Console(stderr=True)
         columns = *Progress.get_default_columns(), MofNCompleteColumn()
         with Progress(*columns, console=errors, redirect_stdout=False) as bar:

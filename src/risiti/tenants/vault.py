@@ -76,8 +76,8 @@ class Vault:
             raise SetupError(f"{file} is empty. Delete it, or put the secret key in it.")
         else:
             raise SetupError(
-                f"This {what} has a secret key already. Set RISITI_SECRET_KEY to it, or restore {file}. "
-                + _IF_LOST[what]
+                f"The secret key that this {what} was set up with is missing. "
+                f"Set RISITI_SECRET_KEY to it, or put it back in {file}. " + _IF_LOST[what]
             )
         if settings.spare_secret_key:
             keys.append(settings.spare_secret_key.get_secret_value())

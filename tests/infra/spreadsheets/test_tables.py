@@ -169,3 +169,14 @@ def test_rows_of_separators_and_sparse_sheets_count_as_cells():
     for data in (saved.getvalue(), as_xlsx(*[[]] * 100, ROWS)):
         with pytest.raises(TooLarge, match="expands"):
             read(data)
+
+
+@pytest.mark.parametrize("heading", ["Balance (KES)", "BALANCE [Ksh.]", "Balance(KSHs)"])
+def test_a_heading_may_end_in_its_currency_which_must_then_be_the_right_one(heading):
+    layout = Layout({"name": ["Name"]}, {"balance": ["Balance"]})
+
+    (row,) = Table(f"Name,{heading},Balance (old)\nA,5.00,7".encode(), layout)
+
+    assert (row.money("balance", "KES").minor, row.table.unread()) == (500, ["Balance (old)"])
+    with pytest.raises(BadFile, match="not in USD"):
+        row.money("balance", "USD")

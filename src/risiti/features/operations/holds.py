@@ -1,5 +1,6 @@
 """After a restore the books are behind the world, so nothing that cannot be undone happens until they catch up."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
@@ -12,12 +13,17 @@ from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.payout_states import SEND_JOB
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import BATCH_SIZE
+from risiti.common.clock import iso
 from risiti.common.errors import Conflict, Invalid, SecretLost
+from risiti.common.fields import Form, Note
 from risiti.engine import Engine
 from risiti.features.payouts.repeats import statements_cover_lost_time
 from risiti.features.subscriptions import cutoffs
 from risiti.infra import audit
 from risiti.infra.audit import Actor
+from risiti.infra.db import Row, one
+from risiti.rails.listing import Lists
+from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 from risiti.tenants import keys, restores, staff, tenants
 from risiti.tenants.tenants import Tenant
@@ -36,6 +42,16 @@ class Waiting(BaseModel):
     """Receipts of money that went out after the backup, and that no payout explains."""
 
 
+class Vouching(Form):
+    note: Note
+
+
+class Step(BaseModel):
+    subject: str
+    """The id of a connection or a payout."""
+    summary: str
+
+
 class Hold(BaseModel):
     tenant: str
     backup_taken_at: datetime
@@ -51,6 +67,8 @@ class Hold(BaseModel):
     unknown_payouts: list[str]
     waiting_payouts: list[Waiting]
     """Accepted since the restore. Each could be the retry of a request that was paid, and that the backup never saw."""
+    to_do: list[Step]
+    """What stands in the way of the release, and how to clear it."""
 
 
 async def place(engine: Engine) -> None:
@@ -101,7 +119,7 @@ async def release(engine: Engine, actor: Actor, *, force: bool, send_waiting: bo
         raise Conflict(
             f"Connections not reconciled since the restore: {len(hold.unreconciled)}. Connections whose money out "
             f"only a statement shows: {len(hold.needs_statement)}. Payouts whose outcome is unknown: "
-            f"{len(hold.unknown_payouts)}. See `risiti hold list`, and settle them or use --force."
+            f"{len(hold.unknown_payouts)}. See `risiti hold list`, which says what to do about each."
         )
     if hold.waiting_payouts and not send_waiting:
         raise Conflict(
@@ -118,6 +136,48 @@ async def release(engine: Engine, actor: Actor, *, force: bool, send_waiting: bo
     return switch
 
 
+async def vouch(engine: Engine, actor: Actor, connection_id: str, form: Vouching) -> None:
+    """A person's word in place of a pull. It is taken only where no money can leave, so nothing can be paid twice."""
+    tenant = await tenants.get(engine.db, actor.tenant_id)
+    if not tenant.held_since:
+        raise Conflict(f"Tenant {tenant.id} is not held.")
+    connection = await one(engine.db, "connection", "connections", tenant.id, connection_id)
+    if not _takes_a_persons_word(connection):
+        raise Conflict(f"{connection['name']} can be reconciled. {_how_to_reconcile(connection)}")
+    async with engine.db.transaction() as tx:
+        await restores.vouch(tx, tenant.id, connection_id)
+        await audit.write(tx, actor, engine.clock.now(), connection_id, "vouched for", form.note)
+
+
+def _takes_a_persons_word(connection: Row) -> bool:
+    return not issubclass(RAILS[connection["provider"]], Lists | Sends)
+
+
+def _how_to_reconcile(connection: Row) -> str:
+    if not _takes_a_persons_word(connection):
+        return f"Run `risiti reconcile {connection['id']}`, or import a statement of the time since the backup."
+    vouching = f"run `risiti hold vouch {connection['id']} --note TEXT`"
+    if RAILS[connection["provider"]].passes_money_on:
+        return f"It has no pull or statement. Find its payments on the account that they land in, then {vouching}."
+    return f"Import a statement of the time since the backup. If no money came in that time, {vouching}."
+
+
+def _to_do(unreconciled: Sequence[Row], unlisted: Sequence[Row], unknown: Sequence[Row], lost: str) -> list[Step]:
+    money_out = (
+        f"may have sent money that only a statement shows. Import the portal's statements for all of {lost}, "
+        "exported after that. Give --exported-at if a file has no Date of Report."
+    )
+    payout = "Nobody knows yet whether this payout was paid. Wait for its provider's answer, or decide its review."
+    return [
+        *(
+            Step(subject=row["id"], summary=f"{row['name']} is not reconciled. {_how_to_reconcile(row)}")
+            for row in unreconciled
+        ),
+        *(Step(subject=row["id"], summary=f"{row['name']} {money_out}") for row in unlisted),
+        *(Step(subject=row["id"], summary=payout) for row in unknown),
+    ]
+
+
 async def _needs_statement(engine: Engine, tenant: Tenant, connection_id: str) -> bool:
     try:
         rail = (await engine.connections.get(tenant, connection_id)).rail
@@ -132,12 +192,14 @@ async def _read(engine: Engine, tenant: Tenant) -> Hold:
     if not (restored_at and taken_at):
         raise Conflict(f"Tenant {tenant_id} is not held.")
     connections = await db.fetch(
-        "SELECT id FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2 ORDER BY id",
+        "SELECT id, name FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2 ORDER BY id",
         *(tenant_id, restored_at),
     )
-    # By the hourly pulls, by a pull that reaches back to the backup, or by a statement that reaches past it.
+    unlisted = [row for row in connections if await _needs_statement(engine, tenant, row["id"])]
+    # By the hourly pulls, by a pull that reaches back to the backup, by a statement that reaches past it, or by hand.
     unreconciled = await db.fetch(
-        """SELECT id FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2
+        """SELECT id, name, provider FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2
+             AND id NOT IN (SELECT unnest(vouched_connections) FROM tenants WHERE id = $1)
              AND id NOT IN (SELECT connection_id FROM pull_cursors WHERE tenant_id = $1 AND pulled_until >= $2)
              AND id NOT IN (
                  SELECT connection_id FROM reports WHERE tenant_id = $1 AND created_at >= $2 AND CASE source
@@ -173,7 +235,8 @@ async def _read(engine: Engine, tenant: Tenant) -> Hold:
         doubted_keys=[row["id"] for row in doubted],
         locked_out_owners=[row["email"] for row in owners],
         unreconciled=[row["id"] for row in unreconciled],
-        needs_statement=[row["id"] for row in connections if await _needs_statement(engine, tenant, row["id"])],
+        needs_statement=[row["id"] for row in unlisted],
         unknown_payouts=[row["id"] for row in unknown],
         waiting_payouts=[Waiting(**row) for row in waiting],
+        to_do=_to_do(unreconciled, unlisted, unknown, f"{iso(taken_at)} to {iso(restored_at)}"),
     )

@@ -92,7 +92,7 @@ async def statements_cover_lost_time(db: Sql, tenant: Tenant, connection_id: str
                FROM reports, LATERAL (SELECT (body ->> 'since')::timestamptz, (body ->> 'until')::timestamptz)
                    AS period(since, until)
                WHERE tenant_id = $1 AND connection_id = $2 AND source = 'file' AND created_at >= $3
-                 AND since <= until""",
+                 AND since <= until AND body ->> 'money_in_only' IS DISTINCT FROM 'true'""",
             *(tenant.id, connection_id, tenant.lost_since, tenant.lost_until, SKEW),
         )
     )

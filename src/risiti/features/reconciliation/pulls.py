@@ -148,7 +148,10 @@ async def _look_for_gap(engine: Engine, connection: Connection, cursor: Cursor) 
 
 def _lister(connection: Connection) -> Lists:
     if not isinstance(connection.rail, Lists):
-        raise Conflict(f"{connection.rail.title} has no listing to pull. Import a statement.", code="not-supported")
+        remedy = "Import a statement."
+        if connection.rail.passes_money_on:
+            remedy = "Its payments land in another account, so import that account's statement to its own connection."
+        raise Conflict(f"{connection.rail.title} has no listing to pull. {remedy}", code="not-supported")
     return connection.rail
 
 

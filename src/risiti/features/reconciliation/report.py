@@ -55,6 +55,7 @@ class Report(View):
     dry_run: bool
     since: datetime | None = None
     until: datetime | None = None
+    money_in_only: bool = Field(False, description="A file that a mapping read, whose money out is not booked.")
     agrees: bool = Field(True, description="Nothing differs, waits, is unreadable or missing, and balances add up.")
     rows: int = 0
     matched: Tally = Field(default_factory=Tally, description="In the books already.")

@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
+from risiti.common import countries
 from risiti.common.errors import TooLarge
-from risiti.common.money import Money, exponent
+from risiti.common.money import CURRENCIES, Money, exponent
 from risiti.infra.spreadsheets import cells, workbook
 from risiti.infra.spreadsheets.limits import MAX_CELLS, MAX_COLUMNS, MAX_LINES, BadFile, check_size
 
@@ -24,12 +25,16 @@ _BLANK_BYTES = f'{_SEPARATORS}" \r\n'.encode()
 _LINE_END = re.compile(rb"[\r\n]|\Z")
 _PDF = re.compile(rb"\s*%PDF-")
 _WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<(?:[!?]|html|head|meta|style|body|div|table)|MIME-Version:)", re.I)
+_BRACKETED = re.compile(r"(?P<name>.+?) ?[(\[](?P<sign>[^()\[\]]{1,6})[)\]]")
 _LABEL_END = re.compile(r"(?<=[A-Za-z]:) ?")
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """Our name for each column, and the headings that it may have. Case, spaces and punctuation do not count."""
+    """Our name for each column, and the headings that it may have. Case, spaces and punctuation do not count.
+
+    A heading may also end in a currency, as `Balance (KES)` does.
+    """
 
     required: Mapping[str, Sequence[str]]
     optional: Mapping[str, Sequence[str]]
@@ -37,13 +42,22 @@ class Layout:
     def places(self, headings: Sequence[str]) -> dict[str, list[int]]:
         """Where each column is, under the first of its headings that the row has."""
         at: dict[str, list[int]] = {}
+        with_currency: dict[str, list[int]] = {}
         for place, heading in enumerate(headings):
             at.setdefault(cells.keyword(heading), []).append(place)
+            if parts := _with_currency(heading):
+                with_currency.setdefault(cells.keyword(parts["name"]), []).append(place)
+        at = with_currency | at
         found = {
             column: next((at[word] for word in map(cells.keyword, names) if word and word in at), [])
             for column, names in {**self.required, **self.optional}.items()
         }
         return {column: places for column, places in found.items() if places}
+
+
+def _with_currency(heading: str) -> re.Match[str] | None:
+    parts = _BRACKETED.fullmatch(cells.tidy(heading[: 2 * _SHOWN]))
+    return parts if parts and any(countries.is_sign_of(parts["sign"], each) for each in CURRENCIES) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +79,10 @@ class Table:
         self._marks: dict[tuple[str, str], str | None] = {}
         self.places = {column: places[0] for column, places in header.places.items()}
         """The columns that the file has."""
+        self.signs = {
+            column: parts["sign"] for column in self.places if (parts := _with_currency(self.heading(column)))
+        }
+        """The currency in a column's heading, as it is written."""
         for column, places in header.places.items():
             if len(places) > 1:
                 raise BadFile(f'Line {header.line} has two columns headed "{self.heading(column)}". Rename one.')
@@ -147,6 +165,8 @@ class Row:
         text = self.text(column)
         if not text.strip(_DASHES):
             return None
+        if (sign := self.table.signs.get(column)) and not countries.is_sign_of(sign, currency):
+            raise self.refusal(column, f"is in {sign} by its heading, and not in {currency}")
         try:
             major = cells.number(text, currency, lambda: self.table.decimal_mark(column, currency))
         except ValueError as error:

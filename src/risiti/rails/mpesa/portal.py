@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from typing import Literal
 
 from risiti.common.placeholders import is_placeholder
@@ -79,9 +79,14 @@ def read(data: bytes, filename: str | None, credentials: MpesaCredentials) -> St
     account = table.title("Account").text("Account") or None
     statement = Statement(lines=lines, shortcode=credentials.shortcode, notes=notes, unread_columns=table.unread())
     statement.balances = _single_check(table, account, moved) if single else _combined_check(moved)
+    times = [line.when.start for line in lines]
+    statement.since = period.first.start if period.first else min(times, default=None)
+    made = _stated_time(table.title("Date of Report").text("Date of Report"))
+    if period.last and made:  # A statement for today ends when it was made, not at midnight.
+        statement.until = min(period.last.end, made.start)
+    else:
+        statement.until, statement.last = max(times, default=None), period.last
     if lines:
-        statement.since = period.first.start if period.first else min(line.when.start for line in lines)
-        statement.until = _covered_until(table, period) or max(line.when.start for line in lines)
         # A payout can leave from another account than the one that takes payments.
         if not single:
             statement.complete = ("in", "out")
@@ -121,12 +126,6 @@ def _stated_time(text: str) -> When | None:
     if _UNTOUCHED[True].fullmatch(text) and "day_first" in found:
         return found["day_first"]
     return next(iter(found.values())) if len(set(found.values())) == 1 else None
-
-
-def _covered_until(table: Table, period: _Period) -> datetime | None:
-    """A statement for today ends when it was made, not at midnight."""
-    made = _stated_time(table.title("Date of Report").text("Date of Report"))
-    return min(period.last.end, made.start) if period.last and made else None
 
 
 def _dates(table: Table, period: _Period, single: bool) -> Dates:

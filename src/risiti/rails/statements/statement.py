@@ -85,6 +85,9 @@ class Statement:
     at_bank: bool = False
     since: datetime | None = None
     until: datetime | None = None
+    last: When | None = None
+    """The end of its period, if it does not say when it was exported. That may have been before the period was over."""
+    money_in_only: bool = False
     complete: tuple[Leg, ...] = ()
     """The legs on which it lists all that moved from `since` to `until`."""
     balances: list[BalanceCheck] = field(default_factory=list)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from functools import partial
 from itertools import groupby
 
@@ -30,12 +30,17 @@ Progress = Callable[[int, int], None]
 _TURN = {"fee": 1, "reversal": 2}
 _SAME_POSTING = timedelta(days=4)  # One file may give its value date, and another its date before a long weekend.
 _REUSED = "An earlier statement gave that id to a payment of another day. If this one is new, record it by hand."
+_UNDATED = (
+    "The file does not say when it was exported, so it is taken to end with its last row. "
+    "To have it cover more of its period, give `exported_at`."
+)
 
 
 class StatementImport(Form):
     connection: Id
     dry_run: bool = Field(False, description="Report what would happen, and change nothing.")
     since: Moment | None = Field(None, description="Stands in for the connection's `books_from`.")
+    exported_at: Moment | None = Field(None, description="When the file was exported, if it does not say.")
     mapping: Name | None = Field(None, description="A mapping's id or name. An M-Pesa portal statement needs none.")
     filename: Note | None = Field(None, description="The portal names the shortcode in it, which is then checked.")
 
@@ -43,6 +48,8 @@ class StatementImport(Form):
 async def import_statement(
     engine: Engine, caller: Caller, form: StatementImport, data: bytes, progress: Progress | None = None
 ) -> Report:
+    if form.exported_at and form.exported_at > engine.clock.now():
+        raise Invalid("exported_at", "lies in the future.")
     connection = await engine.connections.get(caller.tenant, form.connection)
     statement = await asyncio.to_thread(await _reader(engine, connection, form), data)
     batches = await asyncio.to_thread(lambda: list(_batches(statement.lines)))
@@ -61,7 +68,24 @@ async def import_statement(
         run.report.unread_columns = statement.unread_columns
         if run.report.earlier.count:
             run.report.notes.append("Money from before the connection's books_from is credited only if `since` asks.")
-        return await run.finish(statement.since, statement.until, statement.balances)
+        run.report.money_in_only = statement.money_in_only
+        until = _covered_until(statement, form.exported_at, engine.clock.now(), run.report.notes)
+        return await run.finish(statement.since, until, statement.balances)
+
+
+def _covered_until(
+    statement: Statement, exported_at: datetime | None, now: datetime, notes: list[str]
+) -> datetime | None:
+    """After a restore, payouts are sent on the strength of this, so a statement of money out must leave no doubt."""
+    if statement.last is None:
+        return statement.until
+    end = statement.last.end
+    # A period that ends with a day is often asked for during that day. One that ends at a chosen time is not.
+    ended_by_choice = end <= now and time.min not in (statement.last.start.time(), end.time())
+    if exported_at or ended_by_choice or statement.money_in_only:
+        return min(end, exported_at or now)
+    notes.append(_UNDATED)
+    return statement.until
 
 
 async def _reader(engine: Engine, connection: Connection, form: StatementImport) -> Callable[[bytes], Statement]:

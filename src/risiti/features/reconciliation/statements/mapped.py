@@ -53,10 +53,11 @@ def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
     if is_nameless and not any(row.text("id") or row.text("mpesa_code") for row in table):
         raise BadFile("No payment in the file has an id or an M-Pesa code. Map the column that holds one.")
     statement = Statement(lines=row_keys.give(lines, connection.id), notes=notes, unread_columns=table.unread())
-    statement.at_bank = connection.rail.is_bank
+    statement.at_bank, statement.money_in_only = connection.rail.is_bank, True
     if lines:
         statement.since = min(line.when.start for line in lines)
-        statement.until = max(line.when.start for line in lines)
+        statement.last = max((line.when for line in lines), key=lambda when: when.start)
+        statement.until = statement.last.start
         statement.complete = ("in",)
     for currency in sorted({line.currency for line in lines}):
         statement.balances += running_check(None, [line for line in lines if line.moved and line.currency == currency])
