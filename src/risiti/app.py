@@ -14,6 +14,7 @@ from risiti.features.intake import handlers as intake
 from risiti.features.messages import handlers as messages
 from risiti.features.operations import handlers as operations
 from risiti.features.operations.rewinding import rewind
+from risiti.features.orders import handlers as orders
 from risiti.features.payments import handlers as payments
 from risiti.features.payouts import handlers as payouts
 from risiti.features.reconciliation import handlers as reconciliation
@@ -29,6 +30,7 @@ from risiti.outbox.leaps import ClockWatch
 def handlers(engine: Engine) -> dict[str, Handler]:
     features = (
         intake,
+        orders,
         payments,
         payouts,
         reconciliation,

@@ -212,6 +212,22 @@ async def test_a_checkout_leads_to_the_provider_and_gives_way_to_a_prompt(mercha
     assert [each["status"] for each in await merchant.all("payments")] == ["cancelled", "processing"]
 
 
+async def test_a_payer_who_comes_back_declined_is_told_why_until_another_try_goes_through(paystack, page, payer):
+    await payer.submit(f"{page}?by={paystack.id}", page, account="AC-1", amount="1500", email="payer@example.com")
+    (charge,) = paystack.charges
+
+    async def come_back():
+        back = await send(paystack.merchant.world.http, "GET", charge.return_url)
+        return (await payer.get(URL(back.headers["Location"]).path_qs)).text
+
+    paystack.simulator.decline(charge, "Insufficient Funds")
+    declined = await come_back()
+    paystack.simulator.transactions[charge.account, charge.request["reference"]]["status"] = "processing"
+
+    assert ("There is not enough money in that account." in declined, "Try again" in declined) == (True, True)
+    assert "not enough money" not in await come_back()
+
+
 @pytest.mark.settings(breaker_failures=1)
 async def test_an_outage_is_told_without_the_merchants_words(mpesa, page, payer):
     mpesa.simulator.plan.request = "outage"

@@ -7,7 +7,12 @@ import pytest
 from tests.features.reconciliation.statements import upload
 from tests.support import bodies
 from tests.support.gateways import GATEWAYS, LONG_AGO, booked, connect_again, pull, resolve, review_kinds
-from tests.support.money_out import pay_out
+from tests.support.money_out import paid_in, pay_out
+
+
+async def lose_secret(connection):
+    """The provider refuses its calls from now on."""
+    await connection.merchant.patch(f"/v1/connections/{connection.id}", {"credentials": {"secret_key": "wrong"}})
 
 
 @pytest.mark.parametrize("provider", GATEWAYS)
@@ -46,6 +51,67 @@ async def test_a_refund_that_reaches_the_new_connection_finds_the_old_ones_payme
     await world.until_idle()
 
     assert (await merchant.credit(customer, "NGN"), await merchant.open_reviews()) == (0, [])
+
+
+@pytest.mark.parametrize("route", ["webhook", "pull"])
+@pytest.mark.parametrize("provider", GATEWAYS)
+async def test_what_was_open_on_the_old_connection_ends_by_the_new_ones_word(world, merchant, provider, route):
+    old = await merchant.connect(provider)
+    old.simulator.plan.payout = "waits"
+    payment, paid, refused = await old.pay(500_000, order="A-1"), await pay_out(old), await pay_out(old, 200_000)
+    await world.until_idle()
+    new = await connect_again(old)
+    await lose_secret(old)
+    old.simulator.plan.drop = int(route == "pull")
+
+    old.simulator.approve(old.charges[0])
+    for each in old.simulator.payouts:
+        old.simulator.end_payout(each, "paid" if each.amount_minor == 300_000 else "failed")
+    await (pull(new) if route == "pull" else world.until_idle())
+
+    assert (await merchant.fresh("payments", payment))["status"] == "completed"
+    assert [each["status"] for each in await merchant.all("orders")] == ["paid"]
+    assert [(await merchant.fresh("payouts", each))["status"] for each in (paid, refused)] == ["completed", "failed"]
+    assert (sorted(await booked(merchant)), await merchant.open_reviews()) == ([("in", 500_000), ("out", 300_000)], [])
+    assert {each["connection"] for each in await merchant.all("receipts")} == {new.id}
+
+
+@pytest.mark.parametrize("provider", GATEWAYS)
+async def test_a_refund_that_was_open_on_the_old_connection_ends_too(world, merchant, provider):
+    customer, old = await merchant.customer("AB102"), await merchant.connect(provider)
+    receipt = await paid_in(old, 500_000, customer="AB102")
+    old.simulator.plan.payout = "waits"
+    refund = await merchant.post("/v1/refunds", {"receipt": receipt["id"], "amount_minor": 200_000})
+    await world.until_idle()
+    await connect_again(old)
+    await lose_secret(old)
+
+    old.simulator.end_payout(old.simulator.payouts[0], "paid")
+    await world.until_idle()
+
+    assert (await merchant.fresh("payouts", refund))["status"] == "completed"
+    assert (await merchant.credit(customer, "NGN"), await merchant.open_reviews()) == (300_000, [])
+
+
+async def test_another_provider_proves_nothing_by_our_reference(world, merchant, paystack):
+    flutterwave, payment = await merchant.connect("flutterwave"), await paystack.pay(500_000, order="A-1")
+
+    await flutterwave.simulator.deposit(flutterwave.account, 500_000, paystack.charges[0].request["reference"])
+    await world.until_idle()
+
+    assert (await merchant.fresh("payments", payment))["status"] == "processing"
+    assert await review_kinds(merchant) == ["unmatched"]
+
+
+async def test_a_providers_own_id_proves_nothing_on_another_connection(world, merchant, paystack):
+    paystack.simulator.plan.payout = "waits"
+    payout, other = await pay_out(paystack), await merchant.connect("paystack")
+    await world.until_idle()
+    failed = {"reference": paystack.simulator.payouts[0].id, "status": "failed"}
+
+    assert (await other.hook({"event": "transfer.failed", "data": failed})).status == 200
+
+    assert (await merchant.fresh("payouts", payout))["status"] == "processing"
 
 
 async def test_two_paystack_accounts_can_share_a_reference(merchant, paystack):

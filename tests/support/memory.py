@@ -19,7 +19,7 @@ ACTOR = Actor("ten_1", "test")
 class MemoryBooks:
     def __init__(self, *connection_ids):
         opened = START - timedelta(days=30)
-        self.terms = [ConnectionTerms(id, id, False, opened, False, opened) for id in connection_ids]
+        self.terms = [ConnectionTerms(id, id, id, False, opened, False, opened) for id in connection_ids]
         self.now, self.rows, self.keys, self.entries, self.events = START, [], [], [], []
         self._numbers = itertools.count(1)
 

@@ -121,6 +121,11 @@ class Payment(Versioned):
         return self.status in ("pending", "processing")
 
     @property
+    def own_reference(self) -> str | None:
+        """A checkout is known by a reference that we made. A prompt is known by an id that its provider made."""
+        return None if self.code else self.provider_reference
+
+    @property
     def has_money(self) -> bool:
         return self.status in ("held", "completed")
 
@@ -216,6 +221,11 @@ class Payout(Versioned):
     def is_open(self) -> bool:
         return self.status in ("pending", "processing")
 
+    @property
+    def own_reference(self) -> str:
+        """We made this one. `provider_id` is the provider's."""
+        return self.provider_reference
+
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class Review(Versioned):
@@ -287,6 +297,7 @@ class ConnectionTerms:
     """What the books need to know of a connection."""
 
     id: str
+    provider: str
     account: str
     passes_money_on: bool
     books_from: datetime | None

@@ -77,6 +77,7 @@ JOBS = {
     "subscription.wake": "Checking a subscription's end date",
     "payment.poll": "Asking the provider for the result",
     "payment.recheck": "Asking again, in case it is paid late",
+    "order.close_reviews": "Closing the reviews of a paid order",
     "payout.send": "Sending the money",
     "notice.verify": "Confirming a report with the provider",
     "connection.pull": "Hourly check against the provider",

@@ -25,7 +25,7 @@ LOOK_UPS = {
     "a payer": lambda unit: unit.customer_remembered_for("phone:1"),
     "an order": lambda unit: unit.orders_with_reference("INV1"),
     "a prompt": lambda unit: unit.prompt_with_code("R1"),
-    "an attempt": lambda unit: unit.attempt_known_as(Payment, "paybill", "ws_CO_1"),
+    "an attempt": lambda unit: unit.attempts_known_as(Payment, "ws_CO_1"),
     "payouts": lambda unit: unit.payouts_of_amount(PRICE),
     "reviews": lambda unit: unit.reviews_about("rct_1"),
     "debts": lambda unit: unit.open_debts("cus_1"),

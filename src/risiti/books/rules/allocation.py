@@ -1,7 +1,7 @@
 """Moving a receipt's money: to the order that it pays, then to the customer's credit, else to suspense."""
 
 from risiti.books.model import HeldBecause, Order, Payment, Receipt
-from risiti.books.rules import accounts, order_states, payment_states
+from risiti.books.rules import accounts, order_states, part_payments, payment_states
 from risiti.books.rules.accounts import Account
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
@@ -28,7 +28,7 @@ def place(unit: UnitOfWork, receipt: Receipt, owner: Owner) -> None:
 def reconsider(unit: UnitOfWork, receipt: Receipt, owner: Owner, *, reference_is_news: bool) -> None:
     """A later notice names an owner for money that is already booked."""
     if owner.proven and owner.payment and receipt.payment_id not in (None, owner.payment.id):
-        summary = f"Receipt {receipt.label} settles one payment, but the provider also gives it for {owner.payment.id}."
+        summary = f"Receipt {receipt.label} is for one payment, but the provider also gives it for {owner.payment.id}."
         unit.review_receipt(receipt, "owner_differs", summary, f"payment {owner.payment.id}")
     if not owner.known or receipt.payment_id:
         return
@@ -58,7 +58,7 @@ def reassign(unit: UnitOfWork, receipt: Receipt, owner: Owner) -> None:
 
 
 def add_to(unit: UnitOfWork, receipt: Receipt, owner: Owner, source: Account, minor: int) -> None:
-    """More of a receipt's money has come, for the owner that it has already. It may settle a payment that was held."""
+    """More of a receipt's money has come, for the owner that it has already. It may complete a held payment."""
     is_held = owner.payment and owner.payment.status == "held" and not receipt.assigned_by
     if minor and is_held and (owner.order is None or owner.order.is_open):
         unit.post(source, accounts.SUSPENSE, Money(minor, receipt.currency), "payment", receipt)
@@ -100,6 +100,7 @@ def release(unit: UnitOfWork, receipt: Receipt, order: Order) -> None:
     """Part payments of a cancelled order become credit."""
     if minor := unit.holdings(receipt).get(accounts.order(order.id), 0):
         unit.change(order, paid_minor=order.paid_minor - minor)
+        unit.close_reviews(receipt.id, "order cancelled", "payment_held")
         owner = Owner(order.customer_id or receipt.customer_id, order)
         _keep_surplus(unit, receipt, owner, accounts.order(order.id), minor)
         unit.emit("receipt.assigned", receipt)
@@ -125,38 +126,46 @@ def _deliver(unit: UnitOfWork, receipt: Receipt, owner: Owner, source: Account, 
         payment_id=payment.id if payment else receipt.payment_id,
         assigned_by=owner.clerk or receipt.assigned_by,
     )
-    held = False
+    in_review = False
     if payment and payment.status != "completed":
-        obstacle = _obstacle(Money(minor, receipt.currency), payment, order)
-        held = obstacle is not None
-        _conclude(unit, receipt, payment, obstacle)
-        if not held and order is None and owner.customer_id is None:
-            unit.post(source, accounts.SALES, payment.amount, "payment", receipt)
-            minor -= payment.amount_minor
+        parts = part_payments.earlier_parts(unit, payment, receipt)
+        obstacle = _obstacle(Money(minor, receipt.currency), payment, order, sum(parts.values()))
+        pays_off_order = obstacle == "too_little" and order is not None and minor >= order.owed.minor
+        in_review = obstacle is not None and not pays_off_order
+        _conclude(unit, receipt, payment, obstacle, ask=in_review)
+        if obstacle is None:
+            part_payments.accept(unit, parts)
+            if order is None and owner.customer_id is None:
+                rest_minor = max(payment.amount_minor - sum(parts.values()), 0)
+                unit.post(source, accounts.SALES, Money(rest_minor, payment.currency), "payment", receipt)
+                minor -= rest_minor
     minor = _pay_order(unit, receipt, order, source, minor)
-    _keep_surplus(unit, receipt, owner, source, minor, ask=not held)
+    _keep_surplus(unit, receipt, owner, source, minor, ask=not in_review)
 
 
-def _obstacle(worth: Money, payment: Payment, order: Order | None) -> HeldBecause | None:
+def _obstacle(worth: Money, payment: Payment, order: Order | None, earlier_minor: int = 0) -> HeldBecause | None:
+    """`earlier_minor` came for this payment before, so the order's sum owed is already less by it."""
     if worth.minor == 0:
         return "reversed"
     if worth.currency != payment.currency:
         return "wrong_currency"
     if order and not order.is_open:
         return "order_closed"
-    if worth.minor < max(payment.amount_minor, order.owed.minor if order else 0):
+    if worth.minor < max(payment.amount_minor - earlier_minor, order.owed.minor if order else 0):
         return "too_little"
     return None
 
 
-def _conclude(unit: UnitOfWork, receipt: Receipt, payment: Payment, obstacle: HeldBecause | None) -> None:
+def _conclude(
+    unit: UnitOfWork, receipt: Receipt, payment: Payment, obstacle: HeldBecause | None, *, ask: bool = True
+) -> None:
     if obstacle is None:
         payment_states.complete_payment(unit, payment)
         return
     payment_states.hold_payment(unit, payment, obstacle)
-    if obstacle == "reversed" and receipt.reversed_minor:
+    if not ask or (obstacle == "reversed" and receipt.reversed_minor):
         return  # Nothing is left to decide.
-    summary = f"{receipt.amount} came for a payment of {payment.amount} and cannot settle it: {_WHY_HELD[obstacle]}."
+    summary = f"{receipt.amount} came for a payment of {payment.amount} and cannot complete it: {_WHY_HELD[obstacle]}."
     unit.review_receipt(receipt, "payment_held", summary)
 
 
@@ -180,6 +189,8 @@ def _pay_order(unit: UnitOfWork, receipt: Receipt, order: Order | None, source: 
     part = min(minor, order.owed.minor)
     unit.post(source, accounts.order(order.id), Money(part, receipt.currency), "payment", receipt)
     order_states.pay_order(unit, order, part)
+    if order.status == "paid" and part < order.amount_minor:
+        unit.enqueue(part_payments.CLOSE_REVIEWS_JOB, "", order.id)
     return minor - part
 
 

@@ -71,8 +71,9 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
             case Failure() as failure if payment and payment.is_open and not doubt:
                 payment_states.end_payment(unit, payment, "failed", failure)
                 outcome = "applied"
-            case Pending(last_try) if last_try and payment and payment.is_open and not doubt:
-                unit.change(payment, failure=last_try.as_json())
+            case Pending(last_try, in_flight=in_flight) if payment and payment.is_open and not doubt:
+                if last_try or in_flight:  # A try that is going through ends the news of a declined one.
+                    unit.change(payment, failure=last_try and last_try.as_json())
             case Failure() | Pending() as news if payout and not doubt:
                 outcome = payout_notices.apply_status(unit, received, payout, news)
             case Enquiry(reference):
@@ -249,11 +250,21 @@ def _end_payout_and_take_back(
 
 
 def _proven(unit: UnitOfWork, kind: type[A], received: ReceivedNotice) -> A | None:
-    """The attempt of ours that the notice's URL, or the provider's own id, names."""
+    """The attempt of ours that the notice's URL or reference names.
+
+    A provider's id may be unique only within one account, so it counts only on the attempt's own connection. A
+    reference that we made is unique in the tenant, so it counts on any connection to that provider: the account may
+    have been connected again. The money is booked to the connection that reports it, whose keys can refund it.
+    """
     if attempt := unit.find(kind, received.attempt_id):
         return attempt
-    if reference := received.notice.provider_reference:
-        return unit.attempt_known_as(kind, received.connection_id, reference)
+    reference, reporter = received.notice.provider_reference, received.connection_id
+    if not (reference and reporter):
+        return None
+    for attempt in unit.attempts_known_as(kind, reference):
+        same_provider = unit.terms_of(attempt.connection_id).provider == unit.terms_of(reporter).provider
+        if attempt.connection_id == reporter or (same_provider and attempt.own_reference == reference):
+            return attempt
     return None
 
 

@@ -134,9 +134,9 @@ class LoadedRows:
     def prompts_to(self, payer_key: str) -> list[Payment]:
         return self._under(payer_key in self.plan.payer_keys, "prompts to", payer_key)
 
-    def attempt_known_as(self, kind: type[A], connection_id: str | None, reference: str) -> A | None:
-        found = self._under(reference in self.plan.provider_references, kind, connection_id, reference)
-        return next(iter(found), None)
+    def attempts_known_as(self, kind: type[A], reference: str) -> list[A]:
+        """On whichever connection they were made."""
+        return self._under(reference in self.plan.provider_references, kind, reference)
 
     def payouts_of_amount(self, amount: Money) -> list[Payout]:
         """All that are in flight are among these."""
@@ -163,8 +163,12 @@ class LoadedRows:
     def keys_of(self, receipt: Receipt) -> list[ReceiptKey]:
         return list(self._keys_of[receipt.id])
 
+    def has_receipts_of(self, payment: Payment) -> bool:
+        """A payment that the plan names comes with all its receipts. One that was reached from a receipt does not."""
+        return payment.id in self._asked_ids
+
     def receipts_of(self, payment: Payment) -> list[Receipt]:
-        return self._under(payment.id in self._asked_ids, "receipts of", payment.id)
+        return self._under(self.has_receipts_of(payment), "receipts of", payment.id)
 
     def receipts_on(self, order: Order) -> list[Receipt]:
         return self._under(order.id in self.plan.whole_orders, "receipts on", order.id)
@@ -230,11 +234,11 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
         case Order():
             labels.append(("order reference", row.reference_key))
         case Payment():
-            labels += [("payments on", row.order_id), (Payment, row.connection_id, row.provider_reference)]
+            labels += [("payments on", row.order_id), (Payment, row.provider_reference)]
             if row.code and row.phone:
                 labels += [("code", row.code), ("prompts to", payers.key_of(row.phone))]
         case Payout():
-            labels += [(Payout, row.connection_id, each) for each in {row.provider_reference, row.provider_id}]
+            labels += [(Payout, each) for each in {row.provider_reference, row.provider_id}]
             labels.append(("refunds of", row.refund_of) if row.refund_of else ("payouts of", row.amount))
         case Review():
             labels.append(("about", row.subject))

@@ -41,6 +41,8 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
             if says.number and (references := local_references(says.keys)):
                 plan.locks.update(references)
                 plan.numbers.add(says.number)
+            if says.leg == "in" and notice.provider_reference:
+                plan.locks.add(notice.provider_reference)  # Two parts of one payment must see each other to add up.
             if says.payer_key:
                 plan.payer_keys.add(says.payer_key)
             if says.leg == "out" and not notice.provider_reference:

@@ -79,11 +79,12 @@ INVARIANTS = {
         WHERE status IN ('pending', 'processing') AND (status = 'processing') <> EXISTS (
             SELECT FROM payments WHERE (payments.tenant_id, order_id) = (orders.tenant_id, orders.id)
                 AND payments.status IN ('pending', 'processing'))""",
-    "A completed payment has a receipt of its amount and currency, and a held one has a receipt": """
+    "A completed payment has receipts of its amount and currency, and a held one has a receipt": """
         SELECT tenant_id, id FROM payments WHERE status IN ('completed', 'held') AND NOT EXISTS (
             SELECT FROM receipts WHERE (receipts.tenant_id, payment_id) = (payments.tenant_id, payments.id)
-                AND (payments.status = 'held'
-                     OR (receipts.currency = payments.currency AND receipts.amount_minor >= payments.amount_minor)))""",
+            GROUP BY receipts.currency
+            HAVING payments.status = 'held'
+                OR (receipts.currency = payments.currency AND sum(receipts.amount_minor) >= payments.amount_minor))""",
     "An open payout has its amount reserved, and an ended one has nothing reserved": f"""
         SELECT tenant_id, id FROM payouts LEFT JOIN (
             SELECT tenant_id, cause_id AS id, currency, sum(amount_minor) AS reserved FROM {_LINES}

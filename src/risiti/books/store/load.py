@@ -234,7 +234,7 @@ class _Loader:
 
     async def read_terms(self) -> None:
         rows = await self._tx.fetch(
-            """SELECT id, account, provider = ANY ($2) AS passes_money_on, books_from, shared, created_at
+            """SELECT id, provider, account, provider = ANY ($2) AS passes_money_on, books_from, shared, created_at
                FROM connections WHERE tenant_id = $1""",
             *(self._unit.tenant_id, _PASS_MONEY_ON),
         )
