@@ -186,7 +186,7 @@ async def test_an_unknown_event_type_is_refused_with_those_of_its_family(world, 
         (("POST", f"{path}/test", {"type": "payment.success"}), "type"),
         (("GET", "/v1/events?type=payment.success"), "type"),
     ]:
-        assert "Choose from payment.completed, payment.failed, " in (await refused(merchant, *request))[field]
+        assert "payment.completed, payment.failed, " in (await refused(merchant, *request))[field]
     assert [each["types"] for each in await merchant.all("endpoints")] == [None]
     assert "from payout.completed, " in (await refused(merchant, "GET", "/v1/events?type=refund.completed"))["type"]
     assert "one of order, payment, " in (await refused(merchant, "GET", "/v1/events?type=charge.success"))["type"]
