@@ -100,7 +100,7 @@ class Books:
 
     @staticmethod
     def new_unit(actor: Actor, plan: LoadPlan, now: datetime) -> UnitOfWork:
-        """One that is not opened loads and saves nothing, which suits a forecast."""
+        """Called alone, it gives an empty unit that is never saved, on which to try the rules for a forecast."""
         return UnitOfWork(actor, plan, now, new_id, NETWORKS)
 
     @asynccontextmanager

@@ -232,7 +232,10 @@ class UnitOfWork(LoadedRows):
 
     def review_receipt(self, receipt: Receipt, kind: ReviewKind, summary: str, key: str | None = None) -> None:
         links = {"receipt_id": receipt.id, "payment_id": receipt.payment_id, "customer_id": receipt.customer_id}
-        self.open_review(kind, receipt.id, summary, receipt.amount, key, **links)
+        review = self.open_review(kind, receipt.id, summary, receipt.amount, key, **links)
+        # One concern is open at a time, and a second must not hide behind it.
+        if kind == "concern" and review.status == "open" and review.key != key and summary not in review.summary:
+            self.change(review, summary=f"{review.summary} {summary}")
 
     def resolve(self, review: Review, resolution: str, note: str | None = None) -> None:
         answer = {"resolution": resolution, "resolved_by": self.actor.name, "resolved_at": self.now}
