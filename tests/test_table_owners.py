@@ -24,7 +24,9 @@ TABLES = {
     "features/payments/": "pay_links pay_pages",
     "features/payouts/": "payout_limits",
     "features/reconciliation/": "lookups mappings pull_cursors reports sightings",
-    "features/subscriptions/": "cutoffs extensions periods plans subscribing_tenants subscriptions told_receipts",
+    "features/subscriptions/": (
+        "adjustments cutoffs extensions periods plans subscribing_tenants subscriptions told_receipts"
+    ),
     "features/webhooks/": "endpoints",
     "idempotency/": "risiti_idempotency_keys",
     "infra/": "audit migrations",

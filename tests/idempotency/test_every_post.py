@@ -143,6 +143,8 @@ async def set_up(post, world, cluster, mpesa):
     plan = await post("/plans", body=PLAN)
     subscription = await post("/subscriptions", body={"customer": "A1", "plan": plan["id"], "login": "amina"})
     await post("/subscriptions/{id}/extend", subscription["id"], {"period": "P1D", "reason": "An outage"})
+    await post("/subscriptions/{id}/set-end", subscription["id"], {"until": "2095-01-01T00:00:00Z", "reason": "A typo"})
+    await post("/adjustments", body={"customer": "A1", "amount_minor": 500, "currency": "KES", "reason": "A typo"})
     await post("/subscriptions/cutoffs/confirm", body={})
     await post("/subscriptions/cutoffs/pause", body={})
     tables = await world.stack.enter_async_context(open_radius_tables(cluster, world.clock))

@@ -71,6 +71,7 @@ class Order(Versioned):
     reference: str
     reference_key: str
     customer_id: str | None
+    subscription_id: str | None = None
     amount_minor: int
     paid_minor: int = 0
     currency: str
@@ -96,6 +97,7 @@ class Payment(Versioned):
     provider_reference: str | None
     code: str | None
     customer_id: str | None
+    subscription_id: str | None = None
     order_id: str | None
     order_reference: str | None
     amount_minor: int

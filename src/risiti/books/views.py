@@ -31,6 +31,7 @@ class OrderView(View):
     paid_minor: int
     currency: str
     customer: str | None = Field(validation_alias="customer_id")
+    subscription: str | None = Field(validation_alias="subscription_id")
     metadata: dict[str, Any]
     version: int
     created_at: datetime
@@ -57,6 +58,7 @@ class PaymentView(View):
     customer: str | None = Field(validation_alias="customer_id")
     order: str | None = Field(validation_alias="order_reference", description="The order's reference.")
     order_id: str | None
+    subscription: str | None = Field(validation_alias="subscription_id")
     phone: str | None
     email: str | None
     return_url: str | None

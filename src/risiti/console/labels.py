@@ -53,6 +53,7 @@ ACCOUNTS = {
     "returns": "Reversals",
     "service": "Subscription income",
     "opening": "Opening balances",
+    "adjustments": "Adjustments",
 }
 
 # A group of ledger lines, by the memo of its first.

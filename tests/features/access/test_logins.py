@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+import pytest
+
 from risiti.features.access.radius import stock
 from tests.features.access.isp import PLAN, SPEED, Isp
 from tests.support.helpers import eventually
@@ -121,18 +123,21 @@ async def test_paid_but_not_restored_is_shown_and_the_wait_is_given_back(world, 
     assert told == ["radius_database.unreachable", "radius_database.recovered"]
 
 
-async def test_a_period_that_ran_out_before_its_login_could_be_opened_is_given_back(world, isp, merchant):
+@pytest.mark.parametrize("payments", [1, 2, 3])
+async def test_periods_that_ran_out_before_the_login_could_be_opened_are_given_back(world, isp, merchant, payments):
     isp.plan = await merchant.post("/v1/plans", PLAN | {"period": "PT3H"})
     subscription = await isp.subscriber("amina", days_left=-1)
     await isp.tables.pool.execute("ALTER TABLE radcheck RENAME TO away")
-    await isp.pay("amina")
-    await world.advance(hours=5)
+    for _ in range(payments):
+        await isp.pay("amina")
+        await world.advance(hours=5)
 
     await isp.tables.pool.execute("ALTER TABLE away RENAME TO radcheck")
     await isp.until_done("radius.login")
 
     end = datetime.fromisoformat((await merchant.fresh("subscriptions", subscription))["paid_until"])
-    assert await may_log_in(isp, "amina") and timedelta(hours=2) < end - world.clock.now() <= timedelta(hours=3)
+    assert await may_log_in(isp, "amina")
+    assert timedelta() <= world.clock.now() + payments * timedelta(hours=3) - end < timedelta(hours=1)
 
 
 async def test_a_late_renewal_that_kept_nobody_waiting_is_not_made_up_for_later(world, isp, merchant):

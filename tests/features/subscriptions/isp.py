@@ -64,6 +64,10 @@ class Isp:
     async def told(self, type):
         return [event["data"] for event in await self.merchant.all("events", type=type)]
 
+    async def debts_in_review(self):
+        reviews = await self.merchant.all("reviews", kind="negative_balance", status="open")
+        return [each["amount_minor"] / 100 for each in reviews]
+
     async def access(self, subscription):
         return await self.world.db.fetchrow(
             "SELECT * FROM wanted_access WHERE subscription_id = $1", subscription["id"]

@@ -29,18 +29,6 @@ async def test_a_cancelled_subscription_is_shut_out_and_buys_nothing(isp):
     assert ((await isp.access(subscription))["may_log_in"], await isp.credit(subscription)) == (False, 1000)
 
 
-async def test_a_change_of_plan_keeps_the_period_under_way_and_spends_the_later_ones_again(isp):
-    subscription = await isp.subscriber(login="ab102")
-    await isp.pay(4000)
-    end = await isp.end(subscription)
-    faster = await isp.plan(2000, download_kbps=20_000, upload_kbps=10_000)
-
-    changed = await isp.change(subscription, plan=faster["id"])
-
-    assert (end_of(changed), await isp.credit(subscription)) == (end - 60 * DAY, 1000)
-    assert (await isp.access(subscription))["download_kbps"] == 20_000
-
-
 async def test_a_change_to_a_plan_reaches_its_subscribers(world, merchant, isp):
     await isp.confirm_cutoffs()
     plan = await isp.plan()

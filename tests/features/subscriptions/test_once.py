@@ -64,6 +64,8 @@ async def test_four_notices_and_a_killed_worker_give_one_extension(world, mercha
 
 DAMAGE = {
     "A subscription's customer has paid": "UPDATE periods SET amount_minor = 5",
+    "Each adjustment moved": "UPDATE adjustments SET amount_minor = 5",
+    "An order for a subscription": "UPDATE orders SET customer_id = (SELECT max(id) FROM customers)",
     "A subscription lasts": "UPDATE subscriptions SET paid_until = paid_until - interval '1 day'",
     "No time was sold twice": "UPDATE periods SET starts_at = starts_at - interval '1 day'",
     "A subscription that is being served": "DELETE FROM jobs",
@@ -72,8 +74,12 @@ DAMAGE = {
 
 
 async def test_each_invariant_catches_its_own_damage(world, isp):
-    await isp.subscriber()
-    await isp.pay(2000)
+    await isp.merchant.order("INV-1", subscription=(await isp.subscriber())["id"])
+    await isp.pay(2000, "INV-1")
+    await isp.merchant.customer("AB103")
+    await isp.merchant.post(
+        "/v1/adjustments", {"customer": "AB103", "amount_minor": 1, "currency": "KES", "reason": "-"}
+    )
 
     for invariant, query in INVARIANTS.items():
         (damage,) = [statement for start, statement in DAMAGE.items() if invariant.startswith(start)]

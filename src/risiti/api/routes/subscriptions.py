@@ -1,5 +1,7 @@
 from typing import Annotated
 
+from fastapi import Response
+
 from risiti.api import permissions
 from risiti.api.params import (
     Filter,
@@ -10,11 +12,13 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.features.subscriptions import cutoffs, plans, subscriptions
+from risiti.api.routes.payments import mark_found
+from risiti.features.subscriptions import adjustments, cutoffs, plans, subscriptions
+from risiti.features.subscriptions.adjustments import AdjustmentView, NewAdjustment
 from risiti.features.subscriptions.cutoffs import Confirmation, Cutoffs, Pause
 from risiti.features.subscriptions.model import Plan, Status, SubscriptionView
 from risiti.features.subscriptions.plans import NewPlan, PlanChange
-from risiti.features.subscriptions.subscriptions import Extension, NewSubscription, SubscriptionChange
+from risiti.features.subscriptions.subscriptions import Extension, NewEnd, NewSubscription, SubscriptionChange
 from risiti.infra.db import Page, Paging
 
 router = router_for("Subscriptions")
@@ -97,3 +101,31 @@ async def extend_subscription(
 ) -> SubscriptionView:
     """Gives time for no money. The audit trail keeps who gave it, and why."""
     return await subscriptions.extend(engine, caller.actor, id, form, keyed)
+
+
+@router.post("/subscriptions/{id}/set-end")
+async def set_subscription_end(engine: TheEngine, caller: TheCaller, id: str, form: NewEnd) -> SubscriptionView:
+    """Time that was given or imported goes first. The value of any bought time that goes returns to the credit."""
+    return await subscriptions.set_end(engine, caller.actor, id, form)
+
+
+@router.post("/adjustments", status_code=201, responses={200: {"model": AdjustmentView}})
+async def create_adjustment(
+    engine: TheEngine, caller: TheCaller, keyed: TheKey, form: NewAdjustment, response: Response
+) -> AdjustmentView:
+    """Adds to a customer's credit or takes from it, with no money moving. Their subscriptions follow at once."""
+    adjustment, is_new = await adjustments.create(engine, caller.actor, form, keyed)
+    mark_found(response, "new" if is_new else "same_key")
+    return adjustment
+
+
+@router.get("/adjustments")
+async def list_adjustments(
+    engine: TheEngine, caller: TheCaller, paging: Annotated[Paging, filtered_by("customer")]
+) -> Page[AdjustmentView]:
+    return await adjustments.find(engine.db, caller.tenant.id, paging)
+
+
+@router.get("/adjustments/{id}")
+async def get_adjustment(engine: TheEngine, caller: TheCaller, id: str) -> AdjustmentView:
+    return await adjustments.get(engine.db, caller.tenant.id, id)

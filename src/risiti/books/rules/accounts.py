@@ -15,6 +15,7 @@ class Kind(StrEnum):
     OTHERS = "others"  # Money that belongs to another system on a shared connection.
     FEES = "fees"  # Debited with what providers charge, and credited with what payers added to cover it.
     OPENING = "opening"  # The other side of balances brought over from an earlier system.
+    ADJUSTMENTS = "adjustments"  # The other side of credit that a person added or took away.
     PAYOUTS = "payouts"  # What we have sent out.
     RESERVED = "reserved"  # Set aside for payouts and refunds that have not ended.
     RETURNS = "returns"  # Reversals pass through it. What stays here is gone, with no receipt to take it from.
@@ -48,6 +49,7 @@ SUSPENSE = Account(Kind.SUSPENSE)
 OTHERS = Account(Kind.OTHERS)
 FEES = Account(Kind.FEES)
 OPENING = Account(Kind.OPENING)
+ADJUSTMENTS = Account(Kind.ADJUSTMENTS)
 PAYOUTS = Account(Kind.PAYOUTS)
 RESERVED = Account(Kind.RESERVED)
 RETURNS = Account(Kind.RETURNS)

@@ -19,13 +19,21 @@ def by_reference(unit: UnitOfWork, reference: str) -> Order | None:
     )
 
 
-def add(unit: UnitOfWork, reference: str, amount: Money, customer_id: str | None, metadata: dict[str, Any]) -> Order:
+def add(
+    unit: UnitOfWork,
+    reference: str,
+    amount: Money,
+    customer_id: str | None,
+    subscription_id: str | None,
+    metadata: dict[str, Any],
+) -> Order:
     order = unit.add(
         Order,
         "ord",
         reference=reference,
         reference_key=reference_key(reference),
         customer_id=customer_id,
+        subscription_id=subscription_id,
         amount_minor=amount.minor,
         currency=amount.currency,
         metadata=metadata,

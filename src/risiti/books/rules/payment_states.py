@@ -28,6 +28,7 @@ class Draft:
     provider_reference: str | None
     needs_code: bool
     customer_id: str | None
+    subscription_id: str | None = None
     order_reference: str | None
     replace: bool
     phone: str | None
@@ -48,6 +49,7 @@ def start(unit: UnitOfWork, draft: Draft, code: str | None) -> Payment:
         provider_reference=draft.provider_reference,
         code=code,
         customer_id=order.customer_id if order else draft.customer_id,
+        subscription_id=order.subscription_id if order else draft.subscription_id,
         order_id=order and order.id,
         order_reference=draft.order_reference,
         amount_minor=draft.amount.minor,
@@ -67,11 +69,13 @@ def start(unit: UnitOfWork, draft: Draft, code: str | None) -> Payment:
 def _order_ready_for(unit: UnitOfWork, draft: Draft, reference: str) -> Order:
     order = order_states.by_reference(unit, reference)
     if order is None:
-        return order_states.add(unit, reference, draft.amount, draft.customer_id, draft.metadata)
+        return order_states.add(unit, reference, draft.amount, draft.customer_id, draft.subscription_id, draft.metadata)
     if not order.is_open:
         raise Conflict(f"Order {reference} is {order.status}.", code="order-closed", order=order.id)
     if draft.customer_id not in (None, order.customer_id):
         raise Conflict(f"Order {reference} is not that customer's.", code="order-differs", order=order.id)
+    if draft.subscription_id not in (None, order.subscription_id):
+        raise Conflict(f"Order {reference} is not for that subscription.", code="order-differs", order=order.id)
     if draft.amount != order.owed:
         raise Conflict(
             "A payment is for all that its order still owes: "

@@ -5,7 +5,7 @@ from risiti.books.rules import customer_rules
 from risiti.books.service import Books
 from risiti.books.views import CustomerView
 from risiti.common import phones
-from risiti.common.errors import NotFound
+from risiti.common.errors import Conflict, Invalid, NotFound
 from risiti.common.fields import Email, Form, Name, Phone, Reference
 from risiti.infra.db import Page, Paging, Sql, columns, one, page
 from risiti.tenants.keys import Caller
@@ -64,6 +64,23 @@ async def identify(db: Sql, tenant_id: str, id_or_account: str) -> Customer:
     if row is None:
         raise NotFound("customer", id_or_account)
     return Customer(**row)
+
+
+async def payer_for(
+    db: Sql, tenant_id: str, customer: str | None, subscription_id: str | None, currency: str
+) -> Customer | None:
+    """The customer whom a payment or an order names, either outright or by one of their subscriptions."""
+    named = await identify(db, tenant_id, customer) if customer else None
+    if subscription_id is None:
+        return named
+    subscription = await one(db, "subscription", "subscriptions", tenant_id, subscription_id)
+    if named and named.id != subscription["customer_id"]:
+        raise Invalid("subscription", "is another customer's.")
+    if not subscription["enabled"]:
+        raise Conflict(f"Subscription {subscription_id} is cancelled.")
+    if currency != (sold_in := (await one(db, "plan", "plans", tenant_id, subscription["plan_id"]))["currency"]):
+        raise Invalid("currency", f"must be {sold_in}, like the subscription's plan.")
+    return named or await identify(db, tenant_id, subscription["customer_id"])
 
 
 async def get(db: Sql, tenant_id: str, id: str) -> CustomerView:

@@ -21,24 +21,23 @@ class NewOrder(Form):
     amount_minor: AmountMinor
     currency: CurrencyCode
     customer: Id | None = Field(None, description="An id, or an account number.")
+    subscription: Id | None = Field(None, description="Once the order is paid, its money buys time on this.")
     metadata: Metadata = Field(default_factory=dict)
 
 
 async def create(books: Books, caller: Caller, form: NewOrder) -> tuple[OrderView, bool]:
     """The order, and whether it is new: the same order under a known reference is that order."""
     amount = Money(form.amount_minor, form.currency)
-    customer_id = (await customers.identify(books.db, caller.tenant.id, form.customer)).id if form.customer else None
+    customer = await customers.payer_for(books.db, caller.tenant.id, form.customer, form.subscription, form.currency)
+    customer_id = customer.id if customer else None
 
     def get_or_create(unit: UnitOfWork) -> tuple[Order, bool]:
         if (known := order_states.by_reference(unit, form.reference)) is None:
-            return order_states.add(unit, form.reference, amount, customer_id, form.metadata), True
-        if (known.amount_minor, known.currency, known.customer_id) != (
-            amount.minor,
-            amount.currency,
-            customer_id,
-        ):
+            return order_states.add(unit, form.reference, amount, customer_id, form.subscription, form.metadata), True
+        terms = Money(known.amount_minor, known.currency), known.customer_id, known.subscription_id
+        if terms != (amount, customer_id, form.subscription):
             raise Conflict(
-                f"Order {known.id} has this reference, with another amount, currency or customer.",
+                f"Order {known.id} has this reference, with another amount, currency, customer or subscription.",
                 code="reference-in-use",
                 order=known.id,
             )

@@ -38,6 +38,7 @@ async def under_reference(db: Sql, tenant_id: str, draft: Draft) -> Payment | No
         "order": known.order_reference != draft.order_reference,
         # A request that names an order may leave its customer unsaid.
         "customer": known.customer_id != draft.customer_id and bool(draft.customer_id or not draft.order_reference),
+        "subscription": draft.subscription_id not in (None, known.subscription_id),
         "connection": known.connection_id != draft.connection_id,
         "phone": known.phone != draft.phone,
         "email": known.email != draft.email,

@@ -35,6 +35,7 @@ class NewPayment(Form):
     email: Email | None = Field(None, description="For a hosted checkout. Defaults to the customer's.")
     reference: Reference | None = Field(None, description="Your name for this attempt. A known one gives its payment.")
     customer: Id | None = Field(None, description="An id, or an account number.")
+    subscription: Id | None = Field(None, description="The money buys time on this, and on no other of the customer's.")
     order: Reference | None = Field(None, description="Your order's reference. The order is made on first use.")
     replace: bool = Field(False, description="Cancel the order's open payment.")
     return_url: Url | None = None
@@ -83,7 +84,9 @@ def attempt_of(connection: Connection, payment: Payment) -> Attempt:
 
 async def _draft(engine: Engine, connection: Connection, form: NewPayment, keyed: Keyed) -> Draft:
     rail, amount = collector(connection), Money(form.amount_minor, form.currency)
-    customer = await customers.identify(engine.db, connection.tenant.id, form.customer) if form.customer else None
+    customer = await customers.payer_for(
+        engine.db, connection.tenant.id, form.customer, form.subscription, form.currency
+    )
     if customer and not customer.enabled:
         raise Conflict(f"Customer {customer.id} is disabled.", code="customer-disabled")
     prompts = rail.style == "prompt"
@@ -104,6 +107,7 @@ async def _draft(engine: Engine, connection: Connection, form: NewPayment, keyed
         provider_reference=rail.payment_reference(derived_token(connection.tenant.id, "payment", keyed.key)),
         needs_code=prompts,
         customer_id=customer.id if customer else None,
+        subscription_id=form.subscription,
         order_reference=form.order,
         replace=form.replace,
         phone=phone,

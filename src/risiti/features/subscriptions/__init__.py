@@ -1,5 +1,6 @@
 """Plans and subscriptions: credit becomes time.
 
-Start at `settle.py`. Every change locks and loads one customer's `Account` (`store.py`), decides in pure Python
-(`account.py`, `buying.py`, `returning.py`), and is written in the same transaction as its entries and events.
+Start at `updating.py`. Every change has the books lock its customers, loads each as a `Subscriber` (`store.py`),
+decides in pure Python, and is saved in the same transaction as its entries and events. The rules are in `choosing.py`
+and `buying.py` for money that comes, `returning.py` and `slips.py` for money that goes, and `replanning.py`.
 """

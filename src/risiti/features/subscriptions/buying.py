@@ -1,18 +1,16 @@
 """Credit buys whole periods, and the rest stays."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from risiti.books.rules import accounts
 from risiti.common.money import Money
-from risiti.features.subscriptions import durations
+from risiti.features.subscriptions import choosing, durations
 from risiti.features.subscriptions.model import Period, Subscription
 from risiti.features.subscriptions.subscriber import Subscriber, UntoldReceipt
 
 # A fortune paid for an hourly plan must not make a transaction without end. What is left buys more later.
 _MOST_AT_ONCE = 1000
 LAST_YEAR = 2199
-# A timer always runs a little late. Later than this, Risiti was down, and FreeRADIUS has ended the service itself.
-_TIMER_SLACK = timedelta(hours=1)
 
 
 def spend(subscriber: Subscriber) -> None:
@@ -20,48 +18,92 @@ def spend(subscriber: Subscriber) -> None:
     for receipt in subscriber.untold:
         subscriber.credit[receipt.currency] -= receipt.credited_minor
     for currency in list(subscriber.credit):
-        _buy(subscriber, currency)
+        _buy_in_turn(subscriber, currency, None, [])
     for receipt in subscriber.untold:
         subscriber.credit[receipt.currency] += receipt.credited_minor
-        _tell(subscriber, receipt, _buy(subscriber, receipt.currency))
+        _tell(subscriber, receipt, _buy_with(subscriber, receipt))
 
 
-def _next_to_end(subscriber: Subscriber, currency: str) -> Subscription | None:
-    """Credit is saved up for whichever ends first, so that a cheap plan cannot starve a dear one."""
-    return min(
-        (
-            each
-            for each in subscriber.subscriptions.values()
-            if each.enabled and subscriber.plan_of(each).currency == currency
-        ),
-        key=lambda each: (each.suspended, each.paid_until or each.created_at, each.id),
-        default=None,
-    )
-
-
-def _buy(subscriber: Subscriber, currency: str) -> list[Subscription]:
+def _buy_with(subscriber: Subscriber, receipt: UntoldReceipt) -> list[Subscription]:
+    """Gives the subscription of each period that it bought."""
     renewed: list[Subscription] = []
+    if not receipt.credited_minor:
+        return renewed
+    for each in choosing.in_turn(subscriber, receipt.currency):
+        subscriber.change(each, renews_at_end=False)
+    if named := choosing.named_by(subscriber, receipt):
+        subscriber.change(named, saved_for=True)
+        while len(renewed) < _MOST_AT_ONCE and _can_renew(subscriber, named):
+            renewed.append(_renew(subscriber, named, receipt.id))
+    else:
+        for each in choosing.meant_by_sum(subscriber, receipt):
+            if _can_renew(subscriber, each):
+                renewed.append(_renew(subscriber, each, receipt.id))
+    return _buy_in_turn(subscriber, receipt.currency, receipt.id, renewed)
+
+
+def _buy_in_turn(
+    subscriber: Subscriber, currency: str, receipt_id: str | None, renewed: list[Subscription]
+) -> list[Subscription]:
     while len(renewed) < _MOST_AT_ONCE:
-        subscription = _next_to_end(subscriber, currency)
-        if not subscription or subscription.suspended or subscriber.due_minor(subscription):
+        lines = choosing.in_turn(subscriber, currency)
+        # A line whose time is up does not wait its turn, or it would be cut off with its price in the credit.
+        candidates = [*lines[:1], *(each for each in lines if subscriber.is_ending(each))]
+        if not (line := next((each for each in candidates if _can_renew(subscriber, each)), None)):
             break
-        if subscription.paid_until and subscription.paid_until.year >= LAST_YEAR:
-            break
-        _renew(subscriber, subscription)
-        renewed.append(subscription)
+        renewed.append(_renew(subscriber, line, receipt_id))
     return renewed
 
 
-def _renew(subscriber: Subscriber, subscription: Subscription) -> None:
-    unit, plan = subscriber.unit, subscriber.plan_of(subscription)
+def _can_renew(subscriber: Subscriber, subscription: Subscription) -> bool:
+    end = subscription.paid_until
+    if end and (end.year >= LAST_YEAR or (subscription.renews_at_end and subscriber.unit.now < end)):
+        return False
+    return subscription.is_running and not subscriber.due_minor(subscription)
+
+
+def _renew(subscriber: Subscriber, subscription: Subscription, receipt_id: str | None) -> Subscription:
+    plan, now = subscriber.plan_to_buy(subscription), subscriber.unit.now
     start, end, anchor_day = following(subscriber, subscription, plan.period)
-    if subscriber.was_shut_out(subscription) and not subscription.is_served(unit.now):
-        subscriber.change(subscription, late_since=unit.now)
-    price = Money(plan.amount_minor, plan.currency)
+    if subscriber.was_shut_out(subscription) and not subscription.is_served(now):
+        subscriber.change(subscription, late_since=now)
+    _add_period(subscriber, subscription, start, end, anchor_day, plan.amount_minor, receipt_id)
+    return subscription
+
+
+def buy_from(subscriber: Subscriber, subscription: Subscription, start: datetime, budget_minor: int) -> None:
+    """For value that a change of plan returned. It buys whole periods or, if it is too little for one, a part."""
+    plan = subscriber.plan_to_buy(subscription)
+    periods, rest_minor = divmod(max(budget_minor, 0), plan.amount_minor)
+    for minor in [plan.amount_minor] * min(periods, _MOST_AT_ONCE) or filter(None, [rest_minor]):
+        if start.year >= LAST_YEAR:
+            break
+        end, _ = durations.after(start, plan.period, subscriber.zone, subscription.anchor_day)
+        # What has passed of the day under way is not yet used, and must not be charged for by the hour instead.
+        start += durations.used(durations.share(end - start, minor, plan.amount_minor), subscriber.unit.now - start)
+        end, anchor_day = durations.after(start, plan.period, subscriber.zone, subscription.anchor_day)
+        if minor < plan.amount_minor:
+            end = start + durations.share(end - start, minor, plan.amount_minor)
+            anchor_day = end.astimezone(subscriber.zone).day
+        _add_period(subscriber, subscription, start, end, anchor_day, minor, None)
+        start = end
+
+
+def _add_period(
+    subscriber: Subscriber,
+    subscription: Subscription,
+    start: datetime,
+    end: datetime,
+    anchor_day: int,
+    minor: int,
+    receipt_id: str | None,
+) -> None:
+    price = Money(minor, subscriber.plan_of(subscription).currency)
     period = subscriber.add(
         Period,
         "per",
         subscription_id=subscription.id,
+        receipt_id=receipt_id,
         amount_minor=price.minor,
         currency=price.currency,
         starts_at=start,
@@ -70,8 +112,8 @@ def _renew(subscriber: Subscriber, subscription: Subscription) -> None:
         anchor_before=subscription.anchor_day,
     )
     subscriber.periods.append(period)
-    subscriber.credit[price.currency] -= price.minor
-    unit.post(accounts.customer(subscriber.customer_id), accounts.SERVICE, price, "period", None, subscription.id)
+    subscriber.add_credit(accounts.SERVICE, Money(-minor, price.currency), "period", subscription.id)
+    subscriber.change(subscription, saved_for=False, renews_at_end=False)
     subscriber.end_at(subscription, end, anchor_day, f"bought for {price}")
     subscriber.announce("extended", subscription)
 
@@ -81,14 +123,13 @@ def following(subscriber: Subscriber, subscription: Subscription, duration: str)
     now = subscriber.unit.now
     if subscription.paid_until:
         end, anchor_day = durations.after(subscription.paid_until, duration, subscriber.zone, subscription.anchor_day)
-        is_just_ending = subscription.status in ("active", "grace") and subscription.is_served(now - _TIMER_SLACK)
-        if subscription.is_served(now) or (is_just_ending and end > now):
+        if subscription.is_served(now) or (subscriber.is_live(subscription) and end > now):
             return subscription.paid_until, end, anchor_day
     return now, *durations.after(now, duration, subscriber.zone)
 
 
 def _tell(subscriber: Subscriber, receipt: UntoldReceipt, renewed: list[Subscription]) -> None:
-    subscription = renewed[-1] if renewed else _next_to_end(subscriber, receipt.currency)
+    subscription = next(iter(renewed[-1:] or choosing.in_turn(subscriber, receipt.currency)), None)
     data = {
         "receipt": receipt.id,
         "number": receipt.number,
@@ -99,7 +140,7 @@ def _tell(subscriber: Subscriber, receipt: UntoldReceipt, renewed: list[Subscrip
         "periods": len(renewed),
         **dict.fromkeys(("subscription", "status", "paid_until", "due_minor")),
     }
-    if subscription and (renewed or receipt.credited_minor):
+    if subscription and receipt.credited_minor:
         data |= {
             "subscription": subscription.id,
             "status": subscriber.status_of(subscription),
@@ -107,20 +148,3 @@ def _tell(subscriber: Subscriber, receipt: UntoldReceipt, renewed: list[Subscrip
             "due_minor": 0 if renewed else subscriber.due_minor(subscription),
         }
     subscriber.unit.emit_data("receipt.settled", receipt.id, data)
-
-
-def make_up_wait(subscriber: Subscriber, subscription: Subscription, since: datetime, restored_at: datetime) -> None:
-    """A late renewal starts when the login works again. Clearing `late_since` is why it moves only once."""
-    if subscription.late_since != since or subscription.paid_until is None:
-        return
-    subscriber.change(subscription, late_since=None)
-    if restored_at <= since:  # Two nodes' clocks can differ.
-        return
-    wait = restored_at - since
-    for period in subscriber.standing():
-        if period.subscription_id == subscription.id and period.created_at >= since:
-            subscriber.change(period, starts_at=period.starts_at + wait, ends_at=period.ends_at + wait)
-            if period.until_before and period.until_before > since:
-                subscriber.change(period, until_before=period.until_before + wait)
-    subscriber.move_end(subscription, subscription.paid_until + wait, "waited for service")
-    subscriber.announce("changed", subscription)

@@ -3,6 +3,7 @@
 import re
 from calendar import monthrange
 from datetime import UTC, datetime, timedelta, tzinfo
+from fractions import Fraction
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -11,6 +12,7 @@ _WRITTEN = re.compile(r"P(T?)([1-9][0-9]{0,4})([YMWDH])")
 _MONTHS = {"Y": 12, "M": 1}
 _FIXED = {"W": timedelta(weeks=1), "D": timedelta(days=1), "TH": timedelta(hours=1), "TM": timedelta(minutes=1)}
 _MOST_YEARS = 10
+_STEPS = (timedelta(days=1), timedelta(hours=1), timedelta(minutes=1))
 
 
 def _split(duration: str) -> tuple[int, str]:
@@ -44,6 +46,36 @@ def after(start: datetime, duration: str, zone: tzinfo, anchor_day: int | None =
     year, month = divmod(local.year * 12 + local.month - 1 + count * _MONTHS[unit], 12)
     day = min(anchor_day, monthrange(year, month + 1)[1])
     return local.replace(year=year, month=month + 1, day=day).astimezone(UTC), anchor_day
+
+
+def count(start: datetime, end: datetime, duration: str, zone: tzinfo) -> Fraction:
+    """How many of the duration lie between the two, with the last one in part."""
+    whole, anchor_day = 0, None
+    if not in_months(duration):
+        whole = (end - start) // length(duration)
+        start += whole * length(duration)
+    while (following := after(start, duration, zone, anchor_day))[0] <= end:
+        whole, (start, anchor_day) = whole + 1, following
+    return whole + ratio(end - start, following[0] - start)
+
+
+def ratio(part: timedelta, whole: timedelta) -> Fraction:
+    return Fraction(part // timedelta.resolution, whole // timedelta.resolution)
+
+
+def share(length: timedelta, part_minor: int, whole_minor: int) -> timedelta:
+    """The time that a part of its price pays for, rounded up to a second."""
+    return min(timedelta(seconds=-(-(length // timedelta(seconds=1)) * part_minor // whole_minor)), length)
+
+
+def step_of(length: timedelta) -> timedelta:
+    """A period is used up a day at a time, or by the hour or the minute if it is no longer than a day or an hour."""
+    return next((each for each in _STEPS if each < length), _STEPS[-1])
+
+
+def used(length: timedelta, elapsed: timedelta) -> timedelta:
+    """Only whole steps count, so that a prompt reversal or change of plan costs nothing."""
+    return max(elapsed, timedelta()) // step_of(length) * step_of(length)
 
 
 def _bounded(duration: str) -> str:

@@ -1,6 +1,6 @@
 """For `risiti verify`. Each query gives (tenant_id, id) for every row that breaks its invariant."""
 
-from risiti.books.rules.accounts import SERVICE
+from risiti.books.rules.accounts import ADJUSTMENTS, SERVICE
 from risiti.features.subscriptions.model import WAKE_JOB
 
 INVARIANTS = {
@@ -15,6 +15,22 @@ INVARIANTS = {
             FROM periods JOIN subscriptions
                 ON (subscriptions.tenant_id, subscriptions.id) = (periods.tenant_id, subscription_id)) AS lines
         GROUP BY tenant_id, id, payer, currency HAVING sum(amount_minor) <> 0""",
+    "Each adjustment moved its customer's credit by its amount, and nothing else moved the adjustments account": f"""
+        SELECT DISTINCT tenant_id, id FROM (
+            SELECT tenant_id, cause_id AS id, credit AS account, currency, amount_minor FROM entries
+            WHERE debit = '{ADJUSTMENTS}'
+            UNION ALL
+            SELECT tenant_id, cause_id, debit, currency, -amount_minor FROM entries WHERE credit = '{ADJUSTMENTS}'
+            UNION ALL
+            SELECT tenant_id, id, 'customer:' || customer_id, currency, -amount_minor FROM adjustments) AS lines
+        GROUP BY tenant_id, id, account, currency HAVING sum(amount_minor) <> 0""",
+    "An order for a subscription has passed on no more than its amount, and only to its own customer": """
+        SELECT orders.tenant_id, orders.id FROM orders
+        JOIN entries ON (entries.tenant_id, cause_id) = (orders.tenant_id, orders.id)
+        WHERE subscription_id IS NOT NULL GROUP BY 1, 2
+        HAVING sum(CASE WHEN debit LIKE 'order:%' THEN 1 ELSE -1 END * entries.amount_minor)
+                NOT BETWEEN 0 AND orders.amount_minor
+            OR bool_or('customer:' || customer_id NOT IN (debit, credit))""",
     "A subscription lasts to the end of every period that was bought and not taken back": """
         SELECT tenant_id, id FROM subscriptions WHERE EXISTS (SELECT FROM periods
             WHERE (periods.tenant_id, subscription_id) = (subscriptions.tenant_id, subscriptions.id)

@@ -1,13 +1,14 @@
-"""The rows, and how the API and events show them. The migration explains each column."""
+"""The rows, and how the API and events show them. The migrations explain each column."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
 from risiti.books.model import Versioned
 from risiti.common.fields import View
+from risiti.features.subscriptions import durations
 
 Status = Literal["active", "grace", "expired", "suspended", "cancelled"]
 # What FreeRADIUS looks up as it is typed. It escapes other characters, and would find no such user.
@@ -49,6 +50,11 @@ class Subscription(Versioned):
     late_since: datetime | None = None
     reminded_at: datetime | None = None
     wake_at: datetime | None = None
+    imported_until: datetime | None = None
+    next_plan_id: str | None = None
+    next_plan_at: datetime | None = None
+    saved_for: bool = False
+    renews_at_end: bool = False
 
     @property
     def is_running(self) -> bool:
@@ -66,6 +72,7 @@ class Subscription(Versioned):
 @dataclass(slots=True, kw_only=True, eq=False)
 class Period(Versioned):
     subscription_id: str
+    receipt_id: str | None
     amount_minor: int
     returned_minor: int | None = None
     currency: str
@@ -74,11 +81,22 @@ class Period(Versioned):
     until_before: datetime | None
     anchor_before: int | None
 
+    @property
+    def length(self) -> timedelta:
+        return self.ends_at - self.starts_at
+
+    def used_until(self, now: datetime) -> datetime:
+        return (
+            self.ends_at if now >= self.ends_at else self.starts_at + durations.used(self.length, now - self.starts_at)
+        )
+
 
 class SubscriptionView(View):
     id: str
     customer: str = Field(validation_alias="customer_id")
     plan: str = Field(validation_alias="plan_id")
+    next_plan: str | None = Field(validation_alias="next_plan_id", description="A change of plan that is waiting.")
+    next_plan_at: datetime | None
     login: str | None
     status: Status
     suspended: bool

@@ -55,7 +55,7 @@ async def change(db: Database, actor: Actor, id: str, form: PlanChange, now: dat
         await _save(tx, actor.tenant_id, plan)
         await audit.write(tx, actor, now, id, "changed", ", ".join(changes))
         if changes.keys() - {"name", "enabled"}:
-            await wake_all(tx, actor.tenant_id, now, "plan_id = $2 AND enabled", id, replanned=True)
+            await wake_all(tx, actor.tenant_id, now, "$2 IN (plan_id, next_plan_id) AND enabled", id, replanned=True)
     return plan
 
 

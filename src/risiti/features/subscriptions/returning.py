@@ -1,62 +1,113 @@
-"""Time goes back with the money that bought it, latest first, and its price returns to the credit."""
+"""Time goes back, and what was paid for it returns to the credit. Time that was used stays paid for."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from risiti.books.rules import accounts
+from risiti.common.clock import iso
+from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.features.subscriptions import durations
 from risiti.features.subscriptions.model import Period, Subscription
 from risiti.features.subscriptions.subscriber import Subscriber
 
-_SECOND = timedelta(seconds=1)
-_UNITS = (timedelta(days=1), timedelta(hours=1), timedelta(minutes=1))
+
+def cover_shortfall(subscriber: Subscriber, receipt_id: str | None = None, *, is_all_gone: bool = False) -> None:
+    """Money has gone back, so the time that it bought shrinks in proportion.
+
+    If all of a receipt is gone, whole periods go back instead, and other money that went into them is credit again.
+    """
+    for period in latest_first(subscriber.standing(), receipt_id):
+        if short_minor := subscriber.shortfall_minor(period.currency):
+            price_minor = subscriber.plan_of(subscriber.subscriptions[period.subscription_id]).amount_minor
+            goes_whole = is_all_gone and period.amount_minor >= price_minor
+            kept_minor = 0 if goes_whole else max(period.amount_minor - short_minor, 0)
+            end = period.starts_at + durations.share(period.length, kept_minor, period.amount_minor)
+            if end > (used_until := period.used_until(subscriber.unit.now)):
+                _cut(subscriber, period, end, kept_minor, "its money was taken back")
+            else:
+                cut_at(subscriber, period, used_until, "its money was taken back")
 
 
-def cover_shortfall(subscriber: Subscriber) -> None:
-    for period in reversed(subscriber.standing()):
-        if period.ends_at > subscriber.unit.now and subscriber.shortfall_minor(period.currency):
-            _take_back(subscriber, period, "its money was taken back")
+def latest_first(periods: Collection[Period], receipt_id: str | None) -> list[Period]:
+    """The order in which time goes back. The lines that the receipt paid for come before any other."""
+    lines = {each.subscription_id for each in periods if receipt_id and each.receipt_id == receipt_id}
+    return sorted(periods, key=lambda each: each.subscription_id in lines)[::-1]
 
 
-def return_unstarted(subscriber: Subscriber, subscription: Subscription) -> None:
-    for period in reversed(subscriber.standing()):
-        if period.subscription_id == subscription.id and period.starts_at > subscriber.unit.now:
-            _take_back(subscriber, period, "the plan changed")
+def return_unstarted(subscriber: Subscriber, subscription: Subscription, why: str) -> int:
+    unstarted = [each for each in subscriber.standing(subscription) if each.starts_at > subscriber.unit.now]
+    return sum(cut_at(subscriber, period, period.starts_at, why) for period in reversed(unstarted))
 
 
 def return_misdated(subscriber: Subscriber, subscription: Subscription, future: datetime) -> None:
     """A period starts at its purchase or at the end before it. Any other start was read from a clock that was ahead."""
-    periods = [each for each in subscriber.standing() if each.subscription_id == subscription.id]
+    periods = subscriber.standing(subscription)
     misdated = [each.starts_at for each in periods if future < each.starts_at != each.until_before]
     for period in reversed(periods):
         if misdated and period.starts_at >= min(misdated):
-            _take_back(subscriber, period, "the clock was wrong")
+            cut_at(subscriber, period, period.starts_at, "the clock was wrong")
 
 
-def _used(period: Period, now: datetime) -> timedelta:
-    """In whole days, or in the largest unit that is shorter than the period. A prompt reversal so leaves no debt."""
-    unit = next((each for each in _UNITS if each < period.ends_at - period.starts_at), _UNITS[-1])
-    return max(now - period.starts_at, timedelta()) // unit * unit
+def end_earlier(subscriber: Subscriber, subscription: Subscription, until: datetime, why: str) -> None:
+    """Time that was given or imported goes first, for nothing. Bought time goes last, and its value returns."""
+    now, periods = subscriber.unit.now, subscriber.standing(subscription)
+    started, unstarted = ([each for each in periods if (each.starts_at > now) == later] for later in (False, True))
+    used = [each.used_until(now) for each in started if each.used_until(now) > each.starts_at]
+    if used and until < max(used):
+        raise Invalid("until", f"must not be before {iso(max(used))}, since paid time was used up to then.")
+
+    room = max(until - max([now, *(each.ends_at for each in started)]), timedelta())
+    too_long, returned_minor = sum((each.length for each in unstarted), -room), 0
+    for period in reversed(unstarted):
+        part = max(min(too_long, period.length), timedelta())
+        returned_minor += cut_at(subscriber, period, period.ends_at - part, why)
+        too_long -= part
+    for period in reversed(started):
+        returned_minor += cut_at(subscriber, period, max(until, period.starts_at), why)
+
+    # What is left of the unstarted periods moves up, into the time that was given or imported.
+    limit = until
+    for period in reversed(unstarted):
+        if period.returned_minor is None:
+            if period.ends_at > limit:
+                start = limit - period.length
+                subscriber.change(period, starts_at=start, ends_at=limit, until_before=start)
+            limit = period.starts_at
+    imported_until = subscription.imported_until and min(subscription.imported_until, limit)
+    # Otherwise the value that has just returned would buy the same time again at once.
+    renews_at_end = subscription.renews_at_end or returned_minor > 0
+    subscriber.change(subscription, imported_until=imported_until, renews_at_end=renews_at_end)
+    subscriber.move_end(subscription, until, why)
+    subscriber.announce("shortened", subscription)
 
 
-def _take_back(subscriber: Subscriber, period: Period, why: str) -> None:
-    unit, subscription = subscriber.unit, subscriber.subscriptions[period.subscription_id]
-    length, used = period.ends_at - period.starts_at, _used(period, unit.now)
-    kept_minor = period.amount_minor * (used // _SECOND) // (length // _SECOND)
+def cut_at(subscriber: Subscriber, period: Period, end: datetime, why: str) -> int:
+    """Ends the period there, if that is sooner. Gives the value that returns."""
+    if end >= period.ends_at:
+        return 0
+    kept_minor = int(period.amount_minor * durations.ratio(end - period.starts_at, period.length))
+    return _cut(subscriber, period, end, kept_minor, why)
+
+
+def _cut(subscriber: Subscriber, period: Period, end: datetime, kept_minor: int, why: str) -> int:
+    subscription = subscriber.subscriptions[period.subscription_id]
     returned = Money(period.amount_minor - kept_minor, period.currency)
-    subscriber.change(period, returned_minor=returned.minor)
-    subscriber.credit[returned.currency] += returned.minor
-    unit.post(
-        accounts.SERVICE, accounts.customer(subscriber.customer_id), returned, "period returned", None, subscription.id
-    )
+    subscriber.add_credit(accounts.SERVICE, returned, "period returned", subscription.id)
 
-    note, end = f"{returned} returned, as {why}", subscription.paid_until or period.ends_at
-    if end == period.ends_at and not used:
+    note, paid_until = f"{returned} returned, as {why}", subscription.paid_until or period.ends_at
+    if paid_until == period.ends_at and end == period.starts_at:
         subscriber.end_at(subscription, period.until_before, period.anchor_before, note)
     else:  # Time that a person gave since then stays.
-        subscriber.move_end(subscription, end - (length - used), note)
-    if subscription.late_since and period.starts_at <= subscription.late_since:
-        subscriber.change(subscription, late_since=None)
+        subscriber.move_end(subscription, paid_until - (period.ends_at - end), note)
+    if kept_minor:
+        subscriber.change(period, ends_at=end, amount_minor=kept_minor)
+    else:
+        subscriber.change(period, returned_minor=period.amount_minor)
+        if subscription.late_since and period.starts_at <= subscription.late_since:
+            subscriber.change(subscription, late_since=None)
     subscriber.announce("shortened", subscription)
+    return returned.minor
 
 
 def close_debts(subscriber: Subscriber) -> None:

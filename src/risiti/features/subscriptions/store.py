@@ -4,10 +4,14 @@ from collections import Counter
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from risiti.books.rules import accounts
 from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.money import Money
+from risiti.features.subscriptions import order_money
 from risiti.features.subscriptions.model import RECEIPT_JOB, Period, Plan, Subscription
+from risiti.features.subscriptions.slips import Slip
 from risiti.features.subscriptions.subscriber import Subscriber, UntoldReceipt
-from risiti.infra.db import Sql, columns, insert_all, update_all
+from risiti.infra.db import Overtaken, Sql, columns, insert_all, update_all
 from risiti.outbox import events, listen
 from risiti.outbox.leaps import SLACK
 
@@ -15,12 +19,34 @@ NEW_MONEY_EVENTS = ("receipt.recorded", "receipt.assigned")
 # Each may change a customer's credit. A refund that fails gives back what it held.
 _CREDIT_EVENTS = (*NEW_MONEY_EVENTS, "receipt.reversed", "receipt.voided", "payout.failed")
 
+# A subscriber's untold receipts that came to their account, for just what their one open order is owed.
+_FOR_OPEN_ORDER = """
+    SELECT receipts.id AS receipt_id, only_order.id AS order_id FROM (
+        SELECT min(id) AS id, min(amount_minor - paid_minor) AS owed_minor FROM orders
+        WHERE tenant_id = $1 AND customer_id = $2 AND status IN ('pending', 'processing') HAVING count(*) = 1
+    ) AS only_order, LATERAL (
+        SELECT id FROM receipts WHERE tenant_id = $1 AND customer_id = $2 AND order_id IS NULL AND payment_id IS NULL
+            AND amount_minor - surcharge_minor = owed_minor
+            AND NOT EXISTS (SELECT FROM told_receipts
+                WHERE tenant_id = $1 AND receipt_id = receipts.id AND customer_id = $2 OFFSET 0) OFFSET 0) AS receipts
+    WHERE EXISTS (SELECT FROM subscriptions WHERE tenant_id = $1 AND customer_id = $2 AND enabled)"""
+
+# An order that names a subscription passes on what it holds once it is paid, and nothing otherwise.
+_HANDOVERS = """
+    SELECT id AS order_id, subscription_id, currency, CASE status WHEN 'paid' THEN paid_minor ELSE 0 END - (
+        SELECT coalesce(sum(CASE debit WHEN 'order:' || orders.id THEN amount_minor ELSE -amount_minor END), 0)
+        FROM entries WHERE tenant_id = $1 AND cause_id = orders.id) AS minor
+    FROM orders WHERE tenant_id = $1 AND customer_id = $2 AND subscription_id IS NOT NULL"""
+
 # A payment takes no lock on its customer. So the credit and the untold receipts in it are read in one statement, which
 # sees both at one instant. Nobody is told of receipts from before the tenant's first subscription.
-_CREDIT = """
-    SELECT time_zone, (SELECT earliest FROM clock), sums.*, (
+_CREDIT = f"""
+    SELECT time_zone, (SELECT earliest FROM clock), sums.*,
+        (SELECT json_agg(fit) FROM ({_FOR_OPEN_ORDER}) AS fit) AS for_open_order,
+        (SELECT json_agg(handover) FROM ({_HANDOVERS}) AS handover WHERE minor <> 0) AS handovers, (
         SELECT json_agg(untold ORDER BY untold.id) FROM (
-            SELECT id, number, amount_minor, currency,
+            SELECT id, number, amount_minor, currency, order_id,
+                   (SELECT subscription_id FROM payments WHERE tenant_id = $1 AND id = payment_id),
                    (SELECT coalesce(sum(CASE 'customer:' || $2
                         WHEN credit THEN amount_minor WHEN debit THEN -amount_minor END), 0)
                     FROM entries WHERE tenant_id = $1 AND receipt_id = receipts.id) AS credited_minor
@@ -49,6 +75,11 @@ async def follows(db: Sql, tenant_id: str, event_id: str) -> bool:
     return await events.reached(db, tenant_id, event_id, RECEIPT_JOB)
 
 
+async def rows_to_lock(tx: Sql, tenant_id: str, customer_id: str) -> set[str]:
+    """The order and receipts that an update may change. The books lock those before any customer."""
+    return {id for row in await tx.fetch(_FOR_OPEN_ORDER, tenant_id, customer_id) for id in row.values()}
+
+
 async def load_subscriber(tx: Sql, unit: UnitOfWork, customer_id: str, new_receipt_id: str | None) -> Subscriber:
     """The customer is told of `new_receipt_id` even if it was booked just before the first subscription."""
     tenant_id = unit.tenant_id
@@ -65,27 +96,44 @@ async def load_subscriber(tx: Sql, unit: UnitOfWork, customer_id: str, new_recei
     )
     for row in await tx.fetch(
         f"""SELECT {columns(Subscription)}, restoring_since,
-                   (SELECT to_json(plans) FROM plans WHERE tenant_id = $1 AND id = plan_id) AS plan
+                   (SELECT json_agg(plans) FROM plans
+                    WHERE tenant_id = $1 AND id = ANY (ARRAY[plan_id, next_plan_id])) AS plans
             FROM subscriptions WHERE tenant_id = $1 AND customer_id = $2""",
         *(tenant_id, customer_id),
     ):
         values = dict(row)
-        subscriber.plans[row["plan_id"]] = Plan.model_validate(values.pop("plan"))
+        subscriber.plans |= {plan["id"]: Plan.model_validate(plan) for plan in values.pop("plans")}
         subscriber.restoring[row["id"]] = values.pop("restoring_since")
         subscriber.track(Subscription(**values))
+    for handover in sums["handovers"] or ():
+        order_money.hand_over(subscriber, order_money.Handover(**handover))
+    for fit in sums["for_open_order"] or ():
+        if not all(map(unit.has, fit.values())):
+            raise Overtaken  # It came after `rows_to_lock` looked, and it is too late to lock it now.
+        order_money.pay_open_order(subscriber, **fit)
     return subscriber
 
 
-async def read_periods(tx: Sql, subscriber: Subscriber) -> None:
-    """Call it before a period is taken back or moved. Buying more needs none of them."""
+async def read_periods(tx: Sql, subscriber: Subscriber, since: datetime | None = None) -> None:
+    """Call it once, before a period is taken back or moved. It reads those that end after `since`, or after now."""
     unit = subscriber.unit
-    since = min((each.late_since or unit.now for each in subscriber.subscriptions.values()), default=unit.now)
     for row in await tx.fetch(
         f"""SELECT {columns(Period)} FROM periods WHERE tenant_id = $1 AND subscription_id = ANY ($2)
             AND ends_at > $3 AND returned_minor IS NULL ORDER BY created_at, ends_at""",
-        *(unit.tenant_id, list(subscriber.subscriptions), since),
+        *(unit.tenant_id, list(subscriber.subscriptions), min(since or unit.now, unit.now)),
     ):
         subscriber.periods.append(Period(**row))
+
+
+async def read_slip(tx: Sql, subscriber: Subscriber, amount: Money, given_at: datetime, receipt_id: str | None) -> Slip:
+    later_credit = await tx.fetch(
+        f"""SELECT created_at, amount_minor FROM entries
+            WHERE tenant_id = $1 AND credit = 'customer:' || $2 AND credit LIKE 'customer:%' AND currency = $3
+              AND created_at > $4 AND debit <> '{accounts.SERVICE}' AND coalesce(receipt_id <> $5, true)
+            ORDER BY created_at""",
+        *(subscriber.unit.tenant_id, subscriber.customer_id, amount.currency, given_at, receipt_id),
+    )
+    return Slip(amount, given_at, receipt_id, [(row["created_at"], row["amount_minor"]) for row in later_credit])
 
 
 async def save_subscribers(tx: Sql, subscribers: list[Subscriber]) -> None:

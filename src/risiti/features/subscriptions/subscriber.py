@@ -2,17 +2,22 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from typing import Any, TypeVar
 
+from risiti.books.rules import accounts
+from risiti.books.rules.accounts import Account
 from risiti.books.rules.changes import Changes
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.clock import iso
+from risiti.common.money import Money
 from risiti.features.subscriptions import durations
 from risiti.features.subscriptions.model import WAKE_JOB, Period, Plan, Status, Subscription, SubscriptionView
 
 R = TypeVar("R", Subscription, Period)
 
+# A timer always runs a little late. Later than this, Risiti was down, and FreeRADIUS has ended the service itself.
+_TIMER_SLACK = timedelta(hours=1)
 _ON_BECOMING = {"grace": "overdue", "expired": "expired", "suspended": "suspended", "cancelled": "cancelled"}
 
 
@@ -25,6 +30,9 @@ class UntoldReceipt:
     amount_minor: int
     currency: str
     credited_minor: int
+    order_id: str | None
+    subscription_id: str | None
+    """The one that its payment names."""
 
 
 @dataclass(slots=True)
@@ -70,6 +78,7 @@ class Subscriber:
             plan_id=plan.id,
             login=login,
             paid_until=paid_until,
+            imported_until=paid_until,
             grace_until=paid_until and paid_until + durations.length(plan.grace),
             anchor_day=paid_until.astimezone(self.zone).day if paid_until else None,
         )
@@ -82,11 +91,33 @@ class Subscriber:
     def plan_of(self, subscription: Subscription) -> Plan:
         return self.plans[subscription.plan_id]
 
+    def plan_to_buy(self, subscription: Subscription) -> Plan:
+        return self.plans[subscription.next_plan_id or subscription.plan_id]
+
+    def is_live(self, subscription: Subscription) -> bool:
+        """Whether it is served, or would be if it renewed now that its timer has rung."""
+        was_served = subscription.status in ("active", "grace")
+        return subscription.is_served(self.unit.now - _TIMER_SLACK if was_served else self.unit.now)
+
+    def is_ending(self, subscription: Subscription) -> bool:
+        return self.is_live(subscription) and (subscription.paid_until or self.unit.now) <= self.unit.now
+
     def was_shut_out(self, subscription: Subscription) -> bool:
         return subscription.login is not None and subscription.id in self._shut_out
 
-    def standing(self) -> list[Period]:
-        return [period for period in self.periods if period.returned_minor is None]
+    def standing(self, subscription: Subscription | None = None) -> list[Period]:
+        """The periods that have not been taken back: of one subscription, or of all."""
+        periods = (each for each in self.periods if each.returned_minor is None)
+        return [each for each in periods if subscription is None or each.subscription_id == subscription.id]
+
+    # Credit
+
+    def add_credit(self, source: Account, amount: Money, memo: str, cause_id: str) -> None:
+        """A negative amount goes from the credit to `source`."""
+        self.credit[amount.currency] += amount.minor
+        theirs = accounts.customer(self.customer_id)
+        debit, credit = (source, theirs) if amount.minor > 0 else (theirs, source)
+        self.unit.post(debit, credit, Money(abs(amount.minor), amount.currency), memo, None, cause_id)
 
     def shortfall_minor(self, currency: str) -> int:
         return max(-self.credit[currency] - self.reserved[currency], 0)
@@ -98,6 +129,8 @@ class Subscriber:
         self.unit.audit(subscription, iso(before) if before else "unpaid", iso(end) if end else "unpaid", why)
         # Reminders whose time has passed are not sent for the new date.
         self.change(subscription, paid_until=end, anchor_day=anchor_day, reminded_at=self.unit.now)
+        if subscription.next_plan_at:  # Whatever is bought from this end on is of the next plan.
+            self.change(subscription, next_plan_at=min(subscription.next_plan_at, end or self.unit.now))
         self._apply_grace(subscription)
 
     def move_end(self, subscription: Subscription, end: datetime, why: str) -> None:
@@ -115,6 +148,7 @@ class Subscriber:
     def keep_time(self) -> None:
         """Brings each status up to now, and sends the reminder that is due."""
         for subscription in self.subscriptions.values():
+            self._start_next_plan(subscription)
             self._apply_grace(subscription)
             if subscription.is_served(self.unit.now):
                 self.change(subscription, cut_off_at=None)
@@ -122,6 +156,12 @@ class Subscriber:
             if self.is_reminder_due(subscription):
                 self.change(subscription, reminded_at=self.unit.now)
                 self.announce("reminder", subscription, **self._bill(subscription))
+
+    def _start_next_plan(self, subscription: Subscription) -> None:
+        if subscription.next_plan_at and subscription.next_plan_at <= self.unit.now:
+            self.change(subscription, plan_id=subscription.next_plan_id, next_plan_id=None, next_plan_at=None)
+            self.unit.audit(subscription, None, "changed", "the plan that was waiting began")
+            self.announce("changed", subscription)
 
     def status_of(self, subscription: Subscription) -> Status:
         if not subscription.is_running:
@@ -154,7 +194,7 @@ class Subscriber:
         return any(at <= self.unit.now for at in self._reminder_times(subscription))
 
     def due_minor(self, subscription: Subscription) -> int:
-        plan = self.plan_of(subscription)
+        plan = self.plan_to_buy(subscription)
         return max(plan.amount_minor - self.credit[plan.currency], 0)
 
     def _bill(self, subscription: Subscription) -> dict[str, Any]:
@@ -178,7 +218,8 @@ class Subscriber:
 
     def set_timers(self) -> None:
         for subscription in self.subscriptions.values():
-            times = [*self._reminder_times(subscription), subscription.paid_until, subscription.grace_until]
+            ends = subscription.paid_until, subscription.grace_until, subscription.next_plan_at
+            times = [*self._reminder_times(subscription), *ends]
             if subscription.is_running and (ahead := [at for at in times if at and at > self.unit.now]):
                 self.wake(subscription, min(ahead))
 

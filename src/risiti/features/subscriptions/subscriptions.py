@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Literal
 
 from pydantic import Field
 
@@ -10,7 +11,7 @@ from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import Form, Id, Moment, Note
 from risiti.engine import Engine
 from risiti.features.customers import customers
-from risiti.features.subscriptions import buying, plans, returning, store
+from risiti.features.subscriptions import buying, plans, replanning, returning, store
 from risiti.features.subscriptions.durations import Duration
 from risiti.features.subscriptions.model import Login, Status, Subscription, SubscriptionView
 from risiti.features.subscriptions.subscriber import Subscriber
@@ -29,6 +30,7 @@ class NewSubscription(Form):
 
 class SubscriptionChange(Form):
     plan: Id | None = None
+    when: Literal["now", "period_end"] = Field("now", description="When the change of plan takes effect.")
     login: Login | None = None
     suspended: bool = Field(False, description="Shuts the login out and stops renewals. The paid time runs on.")
     enabled: bool = Field(True, description="False cancels it.")
@@ -37,6 +39,11 @@ class SubscriptionChange(Form):
 class Extension(Form):
     period: Duration | None = Field(None, description="How much time to give. Or else `until`.")
     until: Moment | None = None
+    reason: Note
+
+
+class NewEnd(Form):
+    until: Moment
     reason: Note
 
 
@@ -51,8 +58,8 @@ async def create(engine: Engine, actor: Actor, form: NewSubscription) -> Subscri
     async def work(tx: Sql) -> SubscriptionView:
         customer = await customers.identify(tx, actor.tenant_id, form.customer)
         plan = await plans.on_offer(tx, actor.tenant_id, form.plan)
-        await _check_free(tx, actor.tenant_id, form.login)
         await store.follow_credit(tx, actor.tenant_id, engine.clock.now())
+        await _free_login(tx, engine.books, actor, form.login)
         async with updating(tx, engine.books, actor, [customer.id]) as (subscriber,):
             subscription = subscriber.subscribe(plan, form.login, form.paid_until)
             if form.paid_until and subscriber.due_minor(subscription):
@@ -63,42 +70,70 @@ async def create(engine: Engine, actor: Actor, form: NewSubscription) -> Subscri
 
 
 async def change(engine: Engine, actor: Actor, id: str, form: SubscriptionChange) -> SubscriptionView:
-    changes = form.model_dump(exclude_unset=True, exclude={"plan"})
+    if "when" in form.model_fields_set and not form.plan:
+        raise Invalid("when", "goes with a plan.")
+    changes = form.model_dump(exclude_unset=True, exclude={"plan", "when"})
 
     async def work(tx: Sql) -> SubscriptionView:
+        await _free_login(tx, engine.books, actor, form.login, id)
         async with changing(tx, engine.books, actor, id) as (subscriber, subscription):
-            unit, version = subscriber.unit, subscription.version
-            if form.login != subscription.login:
-                await _check_free(tx, actor.tenant_id, form.login)
-            if form.plan and form.plan != subscription.plan_id:
-                await _change_plan(tx, subscriber, subscription, form.plan)
+            version = subscription.version
+            await store.read_periods(tx, subscriber)
             subscriber.change(subscription, **changes)
+            if not subscription.enabled:
+                returning.return_unstarted(subscriber, subscription, "the subscription was cancelled")
+            if form.plan:
+                await _change_plan(tx, subscriber, subscription, form.plan, form.when)
             if not subscription.is_running:  # The wait from now on is the tenant's choice, and not owed.
                 subscriber.change(subscription, late_since=None)
             if subscription.version != version:
-                unit.audit(subscription, None, "changed", form.model_dump_json(exclude_unset=True))
+                subscriber.unit.audit(subscription, None, "changed", form.model_dump_json(exclude_unset=True))
                 subscriber.announce("changed", subscription)
         return subscriber.view(subscription)
 
     return await engine.db.atomically(work)
 
 
-async def _change_plan(tx: Sql, subscriber: Subscriber, subscription: Subscription, plan_id: str) -> None:
-    """The period under way runs on. The price of later ones buys the new plan instead."""
-    plan = await plans.on_offer(tx, subscription.tenant_id, plan_id)
-    if plan.currency != subscriber.plan_of(subscription).currency:
+async def _change_plan(tx: Sql, subscriber: Subscriber, subscription: Subscription, plan_id: str, when: str) -> None:
+    current = subscriber.plan_of(subscription)
+    if plan_id == subscriber.plan_to_buy(subscription).id and (plan_id == current.id or when == "period_end"):
+        return
+    plan = current if plan_id == current.id else await plans.on_offer(tx, subscription.tenant_id, plan_id)
+    if plan.currency != current.currency:
         raise Invalid("plan", f"is in {plan.currency}. Cancel this subscription, and create another.")
-    await store.read_periods(tx, subscriber)
-    returning.return_unstarted(subscriber, subscription)
-    subscriber.plans[plan.id] = plan
-    subscriber.change(subscription, plan_id=plan.id)
+    if when == "period_end" or plan is current:
+        replanning.change_at_period_end(subscriber, subscription, plan)
+    else:
+        replanning.change_now(subscriber, subscription, plan)
 
 
-async def _check_free(tx: Sql, tenant_id: str, login: str | None) -> None:
-    """A race ends at the unique index, and comes here again."""
-    holder = await tx.fetchval("SELECT id FROM subscriptions WHERE tenant_id = $1 AND login = $2", tenant_id, login)
-    if holder:
-        raise Conflict(f"Subscription {holder} has the login {login}.", subscription=holder)
+async def _free_login(tx: Sql, books: Books, actor: Actor, login: str | None, for_id: str | None = None) -> None:
+    """A cancelled subscription gives its login up to another. A race ends at the unique index, and comes here again."""
+    query = "SELECT id FROM subscriptions WHERE tenant_id = $1 AND login = $2"
+    if (id := await tx.fetchval(query, actor.tenant_id, login)) in (None, for_id):
+        return
+    async with changing(tx, books, actor, id) as (subscriber, holder):
+        if holder.login == login:
+            if holder.enabled:
+                raise Conflict(f"Subscription {id} has the login {login}.", subscription=id)
+            subscriber.change(holder, login=None)
+            subscriber.unit.audit(holder, None, "changed", f"its login {login} went to another subscription")
+            subscriber.announce("changed", holder)
+
+
+async def set_end(engine: Engine, actor: Actor, id: str, form: NewEnd) -> SubscriptionView:
+    async def work(tx: Sql) -> SubscriptionView:
+        async with changing(tx, engine.books, actor, id) as (subscriber, subscription):
+            why = f"the end was set: {form.reason}"
+            if subscription.paid_until is None or form.until > subscription.paid_until:
+                subscriber.move_end(subscription, form.until, why)
+                subscriber.announce("extended", subscription)
+            elif form.until < subscription.paid_until:
+                await store.read_periods(tx, subscriber, form.until)
+                returning.end_earlier(subscriber, subscription, form.until, why)
+        return subscriber.view(subscription)
+
+    return await engine.db.atomically(work)
 
 
 async def extend(engine: Engine, actor: Actor, id: str, form: Extension, keyed: Keyed) -> SubscriptionView:

@@ -13,10 +13,18 @@ from risiti.infra.db import Sql
 
 @asynccontextmanager
 async def updating(
-    tx: Sql, books: Books, actor: Actor, customer_ids: Collection[str], new_receipt_id: str | None = None
+    tx: Sql,
+    books: Books,
+    actor: Actor,
+    customer_ids: Collection[str],
+    new_receipt_id: str | None = None,
+    also_lock: Collection[str] = (),
 ) -> AsyncIterator[list[Subscriber]]:
     """Locks the customers for the caller's change, and then works out and saves all that follows. Safe to repeat."""
-    async with books.open(tx, actor, LoadPlan(locked_customers=set(customer_ids))) as unit:
+    plan = LoadPlan(locked_customers=set(customer_ids), ids=set(also_lock))
+    for id in customer_ids:
+        plan.ids |= await store.rows_to_lock(tx, actor.tenant_id, id)
+    async with books.open(tx, actor, plan) as unit:
         unit.now = books.clock.now()  # The locks may have been long in coming.
         subscribers = [await store.load_subscriber(tx, unit, id, new_receipt_id) for id in customer_ids]
         yield subscribers

@@ -56,6 +56,8 @@ _SUBSCRIPTION = {
     "id": "sub_sample",
     "customer": "cus_sample",
     "plan": "pln_sample",
+    "next_plan": None,
+    "next_plan_at": None,
     "login": "sample",
     "suspended": False,
     "enabled": True,

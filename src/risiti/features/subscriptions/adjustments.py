@@ -1,0 +1,124 @@
+"""A person adds to a customer's credit or takes from it, with no payment: a wrong opening balance, or a write-off."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from risiti.books.model import Customer
+from risiti.books.rules import accounts
+from risiti.common.fields import CurrencyCode, Form, Id, Note, View
+from risiti.common.money import MAX_MINOR, Money
+from risiti.engine import Engine
+from risiti.features.customers import customers
+from risiti.features.subscriptions import returning, slips, store
+from risiti.features.subscriptions.subscriber import Subscriber
+from risiti.features.subscriptions.updating import updating
+from risiti.idempotency import Keyed
+from risiti.infra.audit import Actor
+from risiti.infra.db import Page, Paging, Sql, insert_all, one, page
+
+
+def _not_zero(minor: int) -> int:
+    if minor == 0:
+        raise ValueError("must not be 0")
+    return minor
+
+
+class NewAdjustment(Form):
+    customer: Id = Field(description="An id, or an account number.")
+    amount_minor: Annotated[int, Field(strict=True, ge=-MAX_MINOR, le=MAX_MINOR), AfterValidator(_not_zero)] = Field(
+        description="A negative amount takes credit away."
+    )
+    currency: CurrencyCode
+    reason: Note
+
+
+class AdjustmentView(View):
+    id: str
+    customer: str = Field(validation_alias="customer_id")
+    amount_minor: int
+    currency: str
+    reason: str
+    actor: str
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Adjustment:
+    tenant_id: str
+    id: str
+    customer_id: str
+    amount_minor: int
+    currency: str
+    reason: str
+    actor: str
+    idempotency_key: str
+    request_hash: str
+    created_at: datetime
+
+
+async def create(engine: Engine, actor: Actor, form: NewAdjustment, keyed: Keyed) -> tuple[AdjustmentView, bool]:
+    """The adjustment, and whether it is new. What it buys or takes back is done in the same commit."""
+    tenant_id, amount = actor.tenant_id, Money(form.amount_minor, form.currency)
+    customer_id = (await customers.identify(engine.db, tenant_id, form.customer)).id
+
+    async def work(tx: Sql) -> tuple[AdjustmentView, bool]:
+        async with updating(tx, engine.books, actor, [customer_id]) as (subscriber,):
+            query = "SELECT * FROM adjustments WHERE tenant_id = $1 AND idempotency_key = $2"
+            if first := await tx.fetchrow(query, tenant_id, keyed.key):
+                keyed.check(first["request_hash"])
+                return AdjustmentView.model_validate(dict(first)), False
+            unit = subscriber.unit
+            adjustment = _Adjustment(
+                tenant_id=tenant_id,
+                id=unit.new_id("adj"),
+                customer_id=customer_id,
+                amount_minor=amount.minor,
+                currency=amount.currency,
+                reason=form.reason,
+                actor=actor.name,
+                idempotency_key=keyed.key,
+                request_hash=keyed.request_hash,
+                created_at=unit.now,
+            )
+            subscriber.add_credit(accounts.ADJUSTMENTS, amount, "adjustment", adjustment.id)
+            unit.audit(unit.get(Customer, customer_id), None, "adjusted", f"{amount}: {form.reason}")
+            if amount.minor < 0 and subscriber.shortfall_minor(amount.currency):
+                await _take_time_back(tx, subscriber, Money(-amount.minor, amount.currency))
+            await insert_all(tx, "adjustments", [adjustment])
+            view = AdjustmentView.model_validate(adjustment)
+            unit.emit_data("adjustment.created", adjustment.id, view.model_dump())
+            return view, True
+
+    return await engine.db.atomically(work)
+
+
+async def _take_time_back(tx: Sql, subscriber: Subscriber, taken: Money) -> None:
+    """As far as it takes back an opening balance or an earlier adjustment, latest first, it corrects a slip."""
+    lines = await tx.fetch(
+        f"""SELECT created_at, amount_minor FROM entries
+            WHERE tenant_id = $1 AND cause_id = $2 AND debit = '{accounts.OPENING}' AND currency = $3
+            UNION ALL
+            SELECT created_at, amount_minor FROM adjustments WHERE tenant_id = $1 AND customer_id = $2 AND currency = $3
+            ORDER BY created_at DESC""",
+        *(subscriber.unit.tenant_id, subscriber.customer_id, taken.currency),
+    )
+    slip_minor, given_at, net_minor = 0, None, 0
+    for line in lines:
+        net_minor += line["amount_minor"]
+        if slip_minor < min(net_minor, taken.minor):
+            slip_minor, given_at = min(net_minor, taken.minor), line["created_at"]
+    await store.read_periods(tx, subscriber, given_at)
+    if given_at:
+        slips.undo(subscriber, await store.read_slip(tx, subscriber, Money(slip_minor, taken.currency), given_at, None))
+    returning.cover_shortfall(subscriber)
+
+
+async def get(db: Sql, tenant_id: str, id: str) -> AdjustmentView:
+    return AdjustmentView.model_validate(await one(db, "adjustment", "adjustments", tenant_id, id))
+
+
+async def find(db: Sql, tenant_id: str, paging: Paging) -> Page[AdjustmentView]:
+    return await page(db, AdjustmentView.model_validate, "adjustments", tenant_id, paging)

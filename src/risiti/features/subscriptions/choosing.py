@@ -1,0 +1,35 @@
+"""Which of a customer's subscriptions their money is for."""
+
+from risiti.features.subscriptions.model import Subscription
+from risiti.features.subscriptions.subscriber import Subscriber, UntoldReceipt
+
+
+def in_turn(subscriber: Subscriber, currency: str) -> list[Subscription]:
+    """Credit is saved up for the first. So a cheap line cannot starve a dear one, nor a lapsed line a live one."""
+
+    def turn(each: Subscription) -> tuple[object, ...]:
+        is_lapsed = not subscriber.is_live(each)
+        is_out_of_reach = is_lapsed and subscriber.due_minor(each) > 0
+        end = each.paid_until or each.created_at
+        return each.suspended, not each.saved_for, is_lapsed, is_out_of_reach, end, each.id
+
+    lines = (each for each in subscriber.subscriptions.values() if each.enabled)
+    return sorted((each for each in lines if subscriber.plan_of(each).currency == currency), key=turn)
+
+
+def named_by(subscriber: Subscriber, receipt: UntoldReceipt) -> Subscription | None:
+    """By its payment, order or bill."""
+    lines = in_turn(subscriber, receipt.currency)
+    return next((each for each in lines if each.id == receipt.subscription_id and receipt.credited_minor), None)
+
+
+def meant_by_sum(subscriber: Subscriber, receipt: UntoldReceipt) -> list[Subscription]:
+    """The line whose sum due or price the receipt equals, or else all lines if it equals what they cost together."""
+    lines = [each for each in in_turn(subscriber, receipt.currency) if each.is_running]
+    choices = [*([each] for each in lines), lines]
+    # The credit includes the receipt, so it equals a price if the receipt was the sum due.
+    for minor in (subscriber.credit[receipt.currency], receipt.credited_minor):
+        for choice in choices:
+            if minor == sum(subscriber.plan_to_buy(each).amount_minor for each in choice):
+                return choice
+    return []

@@ -1,0 +1,60 @@
+"""Subscriptions follow the books: what a receipt buys when it comes, and what goes when it does."""
+
+from risiti.books.model import Customer
+from risiti.books.rules import debts
+from risiti.books.service import Books
+from risiti.common.money import Money
+from risiti.features.subscriptions import returning, slips, store
+from risiti.features.subscriptions.subscriber import Subscriber
+from risiti.features.subscriptions.updating import updating
+from risiti.infra.audit import Actor
+from risiti.infra.db import Row, Sql
+
+# For each customer who has or had the receipt's money, directly or through an order for a subscription. Money that left
+# them for `returns` went back to its payer. If it left for anywhere else but a refund's reserve, it was never theirs.
+_HOLDERS = """
+    SELECT customer_id, currency, min(created_at) FILTER (WHERE is_credit) AS given_at,
+           bool_or(NOT is_credit AND other <> 'reserved') AS has_lost, bool_or(by_order) AS by_order,
+           sum(CASE WHEN is_credit THEN amount_minor ELSE -amount_minor END) = 0 AS is_all_gone,
+           sum(amount_minor) FILTER (WHERE NOT is_credit AND other NOT IN ('reserved', 'returns'))::bigint AS slip_minor
+    FROM (
+        SELECT customer_id, currency, NULL, true, '', 0, false FROM receipts
+        WHERE tenant_id = $1 AND id = $2
+        UNION ALL
+        SELECT coalesce(named.customer_id, substring(account FROM '^customer:(.*)')), currency, created_at, is_credit,
+               other, amount_minor, named.customer_id IS NOT NULL
+        FROM entries, LATERAL (VALUES (credit, debit, true), (debit, credit, false)) AS side(account, other, is_credit)
+        LEFT JOIN LATERAL (SELECT customer_id FROM orders WHERE tenant_id = $1 AND subscription_id IS NOT NULL
+            AND id = substring(account FROM '^order:(.*)') OFFSET 0) AS named ON true
+        WHERE tenant_id = $1 AND receipt_id = $2
+    ) AS lines(customer_id, currency, created_at, is_credit, other, amount_minor, by_order)
+    WHERE customer_id IS NOT NULL GROUP BY 1, 2 ORDER BY 1"""
+
+
+async def follow_receipt(tx: Sql, books: Books, tenant_id: str, receipt_id: str, *, is_new_money: bool) -> None:
+    """Updates everyone who has or had its money, as the books stand now. It is safe to repeat."""
+    holders = {row["customer_id"]: row for row in await tx.fetch(_HOLDERS, tenant_id, receipt_id)}
+    if not holders:
+        return
+    # The review of a debt is guarded by its receipt. The books open it, unless the money came through an order.
+    also_lock = [receipt_id] if any(row["has_lost"] and row["by_order"] for row in holders.values()) else []
+    new_receipt_id = receipt_id if is_new_money else None
+    async with updating(tx, books, Actor.engine(tenant_id), holders, new_receipt_id, also_lock) as subscribers:
+        for subscriber in subscribers:
+            holder = holders[subscriber.customer_id]
+            if holder["has_lost"] and subscriber.shortfall_minor(holder["currency"]):
+                await _take_time_back(tx, subscriber, receipt_id, holder)
+
+
+async def _take_time_back(tx: Sql, subscriber: Subscriber, receipt_id: str, holder: Row) -> None:
+    unit, customer_id, currency = subscriber.unit, subscriber.customer_id, holder["currency"]
+    await store.read_periods(tx, subscriber, holder["given_at"])
+    if holder["slip_minor"]:
+        amount = Money(holder["slip_minor"], currency)
+        slips.undo(subscriber, await store.read_slip(tx, subscriber, amount, holder["given_at"], receipt_id))
+    returning.cover_shortfall(subscriber, receipt_id, is_all_gone=holder["is_all_gone"])
+    if holder["by_order"]:
+        owed = {currency: -subscriber.shortfall_minor(currency)}
+        debts.review_if_owing(
+            unit, debts.Debit(customer_id, currency, receipt_id), unit.get(Customer, customer_id), owed
+        )

@@ -1,0 +1,24 @@
+"""No paid time runs while a login that should work is still shut out, as when the RADIUS database is down."""
+
+from datetime import datetime
+
+from risiti.features.subscriptions.model import Subscription
+from risiti.features.subscriptions.subscriber import Subscriber
+
+
+def make_up(subscriber: Subscriber, subscription: Subscription, shut_at: datetime, opened_at: datetime) -> None:
+    """Moves all that was bought meanwhile, to start when the login opened. Clearing `late_since` makes it move once."""
+    subscriber.change(subscription, late_since=None)
+    periods = [each for each in subscriber.standing(subscription) if each.created_at >= shut_at]
+    # Two nodes' clocks can differ, so the login may seem to have opened first.
+    if not periods or not subscription.paid_until or opened_at <= periods[0].starts_at:
+        return
+    later_by = opened_at - periods[0].starts_at
+    for period in periods:
+        if period is not periods[0] and period.until_before:
+            # If the one before had run out, this one was bought late too, and now follows it without that gap.
+            later_by -= period.starts_at - period.until_before
+            subscriber.change(period, until_before=period.starts_at + later_by)
+        subscriber.change(period, starts_at=period.starts_at + later_by, ends_at=period.ends_at + later_by)
+    subscriber.move_end(subscription, subscription.paid_until + later_by, "waited for service")
+    subscriber.announce("changed", subscription)
