@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from risiti.books.views import OrderView, PaymentView, PayoutView, ReceiptView, ReviewView
 from risiti.common.clock import iso
 from risiti.common.errors import Forbidden, Invalid
-from risiti.common.fields import Form, View, not_among
+from risiti.common.fields import Form, View
 from risiti.common.ids import new_id
 from risiti.engine import Engine
 from risiti.features.webhooks import signing
@@ -107,7 +107,7 @@ async def send(engine: Engine, tenant: Tenant, endpoint_id: str, form: NewSample
     if tenant.live:
         raise Forbidden("Only a test tenant can send test events: a live shop could act on one.")
     if form.type not in SAMPLES:
-        raise Invalid("type", not_among(form.type, SAMPLES, "a type that has a sample"))
+        raise Invalid("type", f"is not a type that has a sample. Choose from {', '.join(SAMPLES)}.")
     id, now = new_id("evt_test"), engine.clock.now()
     event = {"id": id, "type": form.type, "timestamp": now, "test": True, "data": _data(form.type, now)}
     body = to_json(event)
