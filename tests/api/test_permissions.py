@@ -29,6 +29,7 @@ A_SHOP_MAY = {
 MONEY_OUT = {
     "POST /v1/payouts",
     "POST /v1/payouts/{id}/otp",
+    "POST /v1/payouts/{id}/resend-otp",
     "POST /v1/payouts/{id}/cancel",
     "POST /v1/refunds",
     "POST /v1/limits",

@@ -60,6 +60,8 @@ DAMAGE = {
     "A completed payment has": "UPDATE receipts SET payment_id = NULL",
     "An open payout": _entry("'reserved'", "'fees'", "NULL", "(SELECT min(id) FROM payouts)"),
     "A paid payout": "UPDATE receipts SET payout_id = NULL",
+    "A payout from a credit": """UPDATE payouts SET kind = 'payout', refund_of = NULL, destination = '{}',
+                                 customer_id = (SELECT min(id) FROM customers)""",
     "A receipt's reversed_minor": "UPDATE receipts SET reverses_id = NULL",
     "Reversed money": "UPDATE receipts SET reversed_minor = amount_minor",
     "Each receipt, completed": "UPDATE events SET type = 'order.paid'",

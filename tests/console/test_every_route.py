@@ -70,7 +70,7 @@ def test_no_route_asks_less_than_its_kind_needs():
         "/console/welcome/{link}",
     }
     for route in guarded():
-        if re.search(r"/setup/|/refund$|/payouts/(new|confirm|.*/otp|.*/cancel)", route.path):
+        if re.search(r"/setup/|/refund$|/payouts/(new|confirm|.*otp|.*/cancel)", route.path):
             assert route.role == "owner", route.path
         elif route.method == "POST" and route.path not in ("/console/sign-out", "/console/switch"):
             assert route.role != "viewer", route.path

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from datetime import datetime, timedelta
+from unittest.mock import ANY
 
 import pytest
 
@@ -25,6 +26,9 @@ IN_STEPS = {
     "/payments": {},
     "/payments/{id}/refresh": {"notices": 1},  # Each answer of M-Pesa's has an id of its own.
     "/payouts/{id}/refresh": {},
+    # The retry's password is refused, as the first released the money. It then asks, and books that money.
+    "/payouts/{id}/otp": {"receipts": 1, "receipt_keys": 1, "notices": 1, "entries": 3, "events": 2, "audit": 2}
+    | {"jobs": ANY},
     "/customers/import": {},
     "/connections/{id}/bill-manager": {"audit": 1},
     "/statements": {"reports": 1},
@@ -195,6 +199,7 @@ async def send_money(post, merchant, paystack):
     payout = await merchant.post("/v1/payouts", payout_form(paystack))
     await post.run_jobs()
     await post("/payouts/{id}/refresh", payout["id"])
+    await post("/payouts/{id}/resend-otp", payout["id"])
     await post("/payouts/{id}/otp", payout["id"], {"otp": OTP})
     payment = await paystack.pay()
     paystack.simulator.approve(paystack.charges[-1])

@@ -65,6 +65,7 @@ async def use_every_call(world, connection):
 
     simulator.plan.payout, payout = "otp", transfer(rail.payout_reference("0" * 28))
     await rail.send(payout, await rail.prepare_payout(payout))
+    await rail.resend_otp(payout)
     await rail.submit_otp(payout, OTP)
     await rail.query_payout(payout)
 

@@ -202,6 +202,7 @@ class Payout(Versioned):
     currency: str
     destination: dict[str, Any] | None
     refund_of: str | None
+    customer_id: str | None = None
     reason: str | None
     status: PayoutStatus = "pending"
     sends: int = 0
@@ -209,6 +210,8 @@ class Payout(Versioned):
     last_sent_at: datetime | None = None
     outcome_unknown: bool = False
     needs_otp: bool = False
+    otps_given: int = 0
+    last_otp_at: datetime | None = None
     late: bool = False
     failure: dict[str, Any] | None = None
     receipt_id: str | None = None

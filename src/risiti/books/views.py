@@ -109,6 +109,7 @@ class PayoutView(View):
     currency: str
     destination: dict[str, str] | None
     refund_of: str | None = Field(description="The receipt that a refund returns.")
+    customer: str | None = Field(validation_alias="customer_id", description="Whose credit it draws on.")
     receipt: str | None = Field(validation_alias="receipt_id", description="Of the money that left.")
     reference: str | None
     reason: str | None

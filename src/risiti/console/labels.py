@@ -58,6 +58,8 @@ ACCOUNTS = {
 
 # A group of ledger lines, by the memo of its first.
 MEMOS = {
+    "credit paid out": "Taken from the customer's credit",
+    "credit came back": "Returned to the customer's credit",
     "period": "Credit spent on the subscription",
     "period returned": "Subscription time taken back",
     "reserved": "Money set aside to send",

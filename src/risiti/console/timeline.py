@@ -28,6 +28,9 @@ _BECOMES = {
     "note": "has a note",
     "code disproved": "proved not to have this code",
     "about to send": "sent again",
+    "password given": "was given a one-time password",
+    "password not taken": "was not released by that password",
+    "password sent again": "had its one-time password sent again",
 }
 _TONES = {"completed": "good", "paid": "good", "failed": "bad", "held": "warn", "reversed": "warn"}
 # What these jobs achieve has its own line, so the job itself is shown only when it fails.

@@ -60,7 +60,7 @@ class NeverReceived(Exception):
 
 
 class NeverMade(NeverReceived):
-    """The provider's full list of the original's refunds has none that could be this one. A list can lag for a while."""
+    """The provider's full list of the original's refunds has none that could be this one. A list can lag."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,4 +114,8 @@ class Sends(ABC):
 
     async def submit_otp(self, transfer: Transfer, otp: str) -> list[Notice]:
         """A wrong password raises ProviderError, and leaves the payout waiting."""
+        raise Invalid("otp", "is not asked for by this provider.")
+
+    async def resend_otp(self, transfer: Transfer) -> None:
+        """Has the provider send the password again. A rail that has `submit_otp` has this too."""
         raise Invalid("otp", "is not asked for by this provider.")

@@ -32,7 +32,7 @@ from risiti.features.payouts import payouts
 from risiti.testing.drill.faults import Faults
 from risiti.features.payouts import send
 
-fenced, prepare, catch = payouts.about_to_send, send._transfer, Faults._catch_worker_sending
+fenced, prepare, catch = payouts.about_to_send, send.transfer_of, Faults._catch_worker_sending
 hold, held = Path(__file__).with_name("hold"), Path(__file__).with_name("held")
 
 async def unfenced(*args):
@@ -52,7 +52,7 @@ async def catch_held(faults):
         await asyncio.sleep(0.02)
     asyncio.get_running_loop().call_later(0.5, hold.unlink)
 
-payouts.about_to_send, send._transfer, Faults._catch_worker_sending = unfenced, prepare_when_let_go, catch_held
+payouts.about_to_send, send.transfer_of, Faults._catch_worker_sending = unfenced, prepare_when_let_go, catch_held
 """
 
 # Whatever is in doubt is sent again, even where the provider pays a repeat.

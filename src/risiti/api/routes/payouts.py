@@ -16,7 +16,7 @@ from risiti.api.params import (
 from risiti.api.routes.payments import mark_found
 from risiti.books.model import PayoutKind, PayoutStatus
 from risiti.books.views import PayoutView
-from risiti.features.payouts import limits, payouts, send
+from risiti.features.payouts import cancelling, limits, otps, payouts, send
 from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
 from risiti.features.reports.timeline import Step
 from risiti.infra.db import Page, Paging
@@ -80,8 +80,14 @@ async def get_payout_timeline(steps: TheTimeline) -> Page[Step]:
 
 
 @router.post("/payouts/{id}/otp")
-async def submit_otp(engine: TheEngine, caller: TheCaller, id: str, form: send.OneTimePassword) -> PayoutView:
-    return PayoutView.model_validate(await send.submit_otp(engine, caller, id, form.otp))
+async def submit_otp(engine: TheEngine, caller: TheCaller, id: str, form: otps.OneTimePassword) -> PayoutView:
+    return PayoutView.model_validate(await otps.submit(engine, caller, id, form.otp))
+
+
+@router.post("/payouts/{id}/resend-otp")
+async def resend_otp(engine: TheEngine, caller: TheCaller, id: str) -> PayoutView:
+    """Has the provider send the one-time password again."""
+    return PayoutView.model_validate(await otps.resend(engine, caller, id))
 
 
 @router.post("/payouts/{id}/refresh")
@@ -91,9 +97,11 @@ async def refresh_payout(engine: StepwiseEngine, caller: TheCaller, id: str) -> 
 
 
 @router.post("/payouts/{id}/cancel")
-async def cancel_payout(engine: TheEngine, caller: TheCaller, id: str) -> PayoutView:
-    """Only while no request has left."""
-    return PayoutView.model_validate(await payouts.cancel(engine.books, caller, id))
+async def cancel_payout(
+    engine: TheEngine, caller: TheCaller, id: str, form: cancelling.Cancellation | None = None
+) -> PayoutView:
+    """Only while no request has left, or while it waits for its one-time password."""
+    return PayoutView.model_validate(await cancelling.cancel(engine, caller, id, form or cancelling.Cancellation()))
 
 
 @router.get("/limits")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from risiti.books.model import Customer
+from risiti.books.model import Customer, Payout
 from risiti.books.rules import accounts
 from risiti.books.rules.accounts import Account, Kind
 from risiti.books.rules.unit_of_work import UnitOfWork
@@ -14,21 +14,27 @@ class Debit(NamedTuple):
     customer_id: str
     currency: str
     receipt_id: str
+    why: str = "had spent money that was then taken back"
 
 
 def taken_back(unit: UnitOfWork) -> list[Debit]:
-    """The last receipt that took from each customer's credit, in the order in which customers are locked."""
+    """The last receipt, in or out, that took from each customer's credit, in the order in which they are locked."""
     debits = {}
     for entry in unit.writes.entries:
-        # A refund that is only reserved may yet fail.
-        if entry.receipt_id and entry.debit.startswith(Kind.CUSTOMER) and entry.credit != str(accounts.RESERVED):
-            debits[Account.parse(entry.debit).owner_id, entry.currency] = entry.receipt_id
-    return sorted(Debit(*whose, receipt_id) for whose, receipt_id in debits.items())
+        # Money that is only reserved may yet return.
+        if entry.debit.startswith(Kind.CUSTOMER) and entry.credit != str(accounts.RESERVED):
+            whose = Account.parse(entry.debit).owner_id, entry.currency
+            if entry.receipt_id:
+                debits[whose] = Debit(*whose, entry.receipt_id)
+            elif entry.credit == str(accounts.PAYOUTS):
+                receipt_id = str(unit.get(Payout, str(entry.cause_id)).receipt_id)
+                debits[whose] = Debit(*whose, receipt_id, "was paid out more than the credit that was left")
+    return sorted(debits.values())
 
 
 def review_if_owing(unit: UnitOfWork, debit: Debit, customer: Customer, credit: Mapping[str, int]) -> None:
     if (balance_minor := credit.get(debit.currency, 0)) < 0:
         owed = Money(-balance_minor, debit.currency)
-        summary = f"{customer.name} had spent money that was then taken back, and now owes {owed}."
+        summary = f"{customer.name} {debit.why}, and now owes {owed}."
         links = {"customer_id": customer.id, "receipt_id": debit.receipt_id}
         unit.open_review("negative_balance", debit.receipt_id, summary, owed, **links)

@@ -1,7 +1,7 @@
 """What happens to a payout in the books. It only moves right: pending → processing → failed → completed → reversed.
 
 Its amount is reserved from the start. However it ends, the reservation is released; if it was paid, the receipt of
-that money is booked like any other that went out.
+that money is booked like any other that went out, and `payout_credit.py` charges the customer whom it names.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from risiti.books.model import Order, Payout, PayoutKind, Receipt, ReviewKind
-from risiti.books.rules import accounts, matching, order_states, reversals
+from risiti.books.rules import accounts, matching, order_states, payout_credit, reversals
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.errors import Conflict
 from risiti.common.money import Money
@@ -34,6 +34,7 @@ class Draft:
     amount: Money
     destination: dict[str, Any] | None = None
     refund_of: str | None = None
+    customer_id: str | None = None
     reference: str | None
     provider_reference: str
     reason: str | None
@@ -60,6 +61,7 @@ def start(unit: UnitOfWork, draft: Draft) -> Payout:
         currency=draft.amount.currency,
         destination=draft.destination,
         refund_of=draft.refund_of,
+        customer_id=draft.customer_id,
         reason=draft.reason,
         metadata=draft.metadata,
     )
@@ -79,12 +81,14 @@ def too_much(original: Receipt, left_minor: int) -> Conflict:
 
 
 def _reserve(unit: UnitOfWork, payout: Payout) -> None:
-    original = unit.find(Receipt, payout.refund_of)
-    if original:
+    if original := unit.find(Receipt, payout.refund_of):
         _lift_from_open_order(unit, original, payout.amount_minor)
-    taken = reversals.sources(unit, original, payout.amount_minor) if original else []
-    rest = accounts.FEES if original else accounts.PAYOUTS, payout.amount_minor - sum(minor for _, minor in taken)
-    for account, minor in [*taken, rest]:
+        parts = reversals.sources(unit, original, payout.amount_minor)
+        parts.append((accounts.FEES, payout.amount_minor - sum(minor for _, minor in parts)))
+    else:
+        source = accounts.customer(payout.customer_id) if payout.customer_id else accounts.PAYOUTS
+        parts = [(source, payout.amount_minor)]
+    for account, minor in parts:
         unit.post(account, accounts.RESERVED, Money(minor, payout.currency), "reserved", original, payout.id)
 
 
@@ -238,10 +242,12 @@ def complete(unit: UnitOfWork, payout: Payout, receipt: Receipt) -> None:
             **cleared,
         )
         _release(unit, payout)
+        payout_credit.follow(unit, receipt)
         unit.emit("payout.completed", payout)
 
 
 def reverse(unit: UnitOfWork, receipt: Receipt) -> None:
+    payout_credit.follow(unit, receipt)
     payout = unit.find(Payout, receipt.payout_id)
     if payout and payout.status == "completed" and receipt.reversed_minor >= receipt.amount_minor:
         unit.set_status(payout, "reversed")

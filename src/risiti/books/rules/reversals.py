@@ -6,7 +6,7 @@ A reversal has a receipt of its own, which moves money from `returns` to the pro
 """
 
 from risiti.books.model import Order, Payment, Receipt
-from risiti.books.rules import accounts, allocation, matching, order_states
+from risiti.books.rules import accounts, allocation, matching, order_states, payout_credit
 from risiti.books.rules.accounts import Account, Kind
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import ONCE, UnitOfWork
@@ -76,6 +76,8 @@ def _lessen(unit: UnitOfWork, original: Receipt, minor: int) -> None:
         unit.close_reviews(original.id, "corrected", "stray_reversal")
     if original.leg == "in":
         _give_back(unit, original)
+    else:
+        payout_credit.follow(unit, original)
 
 
 def untie(unit: UnitOfWork, void: Receipt) -> None:

@@ -97,6 +97,16 @@ INVARIANTS = {
                 AND (paid.amount_minor, paid.currency) = (payouts.amount_minor, payouts.currency)
                 AND paid.direction = 'out' AND paid.merged_into IS NULL
                 AND (paid.reversed_minor >= paid.amount_minor) = (payouts.status = 'reversed'))""",
+    "A payout from a credit has taken from that customer what is reserved, or was paid and has not come back": f"""
+        SELECT DISTINCT tenant_id, id FROM (
+            SELECT tenant_id, id, account, lines.currency, lines.amount_minor FROM {_LINES}
+            JOIN payouts USING (tenant_id) WHERE cause_id = id AND kind = 'payout' AND account LIKE 'customer:%'
+            UNION ALL
+            SELECT payouts.tenant_id, payouts.id, 'customer:' || payouts.customer_id, payouts.currency,
+                   greatest(payouts.amount_minor - coalesce(paid.reversed_minor, 0), 0)
+            FROM payouts LEFT JOIN receipts AS paid ON (paid.tenant_id, paid.id) = (payouts.tenant_id, receipt_id)
+            WHERE payouts.customer_id IS NOT NULL AND status <> 'failed') AS sides
+        GROUP BY tenant_id, id, account, currency HAVING sum(amount_minor) <> 0""",
     "A receipt's reversed_minor is the sum of its reversals, less what was won back": """
         SELECT tenant_id, id FROM receipts LEFT JOIN (
             SELECT tenant_id, reverses_id AS id, sum(amount_minor - reversed_minor) AS undone FROM receipts

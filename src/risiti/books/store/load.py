@@ -177,8 +177,8 @@ class _Loader:
         )
         if any(each.receipt_id and not self._unit.has(each.receipt_id) for each in payouts if each.id in ids):
             raise Overtaken  # It was paid after we named its receipts, and it is too late to lock that one.
-        if reserving := [payout.id for payout in payouts if payout.is_open]:
-            await self._count("cause_id", reserving)
+        if with_balances := [payout.id for payout in payouts if payout.is_open or payout.customer_id]:
+            await self._count("cause_id", with_balances)
         return payouts
 
     async def _count(self, column: str, ids: list[str]) -> None:

@@ -7,5 +7,5 @@ from risiti.outbox.rewinding import move_dates
 
 async def rewind(tx: Sql, leap: Leap) -> None:
     await move_dates(tx, "payments", leap, "created_at")
-    await move_dates(tx, "payouts", leap, "created_at", "first_sent_at", "last_sent_at")
+    await move_dates(tx, "payouts", leap, "created_at", "first_sent_at", "last_sent_at", "last_otp_at")
     await move_dates(tx, "reviews", leap, "created_at")

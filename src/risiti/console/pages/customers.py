@@ -10,6 +10,7 @@ from risiti.console.router import Router
 from risiti.features.access import passwords
 from risiti.features.customers import customers
 from risiti.features.messages import messages
+from risiti.features.payouts import payouts
 from risiti.features.reports import lists
 from risiti.features.subscriptions import plans, subscriptions
 from risiti.features.subscriptions.model import Plan
@@ -85,6 +86,7 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
     customer = await customers.get(db, tenant_id, id)
     recent = Paging(_RECENT_ROWS, customer_id=id)
     receipts = await lists.receipts(db, tenant_id, recent)
+    sent = await payouts.find(db, tenant_id, recent, None, None, None)
     theirs = (await subscriptions.find(db, tenant_id, Paging(customer_id=id))).data
     by_id = {each.id: each for each in (await plans.find(db, tenant_id, Paging(500))).data}
     offered = _on_offer(by_id.values())
@@ -92,6 +94,7 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
         "customer.html",
         customer=customer,
         receipts=receipts,
+        payouts=sent.data,
         subscriptions=theirs,
         plans=by_id,
         subscribe_form=_subscribe_form(offered),
@@ -99,7 +102,7 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
         extend_form=_EXTEND,
         password_form=_PASSWORD,
         messages=(await messages.find(db, tenant_id, recent, None, None, None)).data,
-        names=await request.names(rows=receipts.data),
+        names=await request.names(rows=[*receipts.data, *sent.data]),
     )
 
 

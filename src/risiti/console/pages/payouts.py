@@ -22,7 +22,8 @@ from risiti.console.inputs import PROSE, Input
 from risiti.console.model_form import AMOUNT_AND_CURRENCY, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.features.payouts import drafts, payouts, send
+from risiti.features.customers import customers
+from risiti.features.payouts import cancelling, drafts, otps, payouts, send
 from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
 from risiti.features.reports import journal, lists
 from risiti.idempotency import Keyed
@@ -47,8 +48,12 @@ _DESTINATIONS = {
     ),
 }
 _REASON = Input("reason", html=PROSE)
+_CUSTOMER = Input(
+    "customer", "Customer's account number", "To pay out of a customer's credit, which then falls by this amount."
+)
+_CANCELLATION = ModelForm(cancelling.Cancellation, _REASON)
 _OTP = ModelForm(
-    send.OneTimePassword,
+    otps.OneTimePassword,
     Input(
         "otp",
         "One-time password",
@@ -64,7 +69,7 @@ class _StatedRefund(NewRefund):
 
 def _payout_form(destination: Iterable[Input], senders: dict[str, str]) -> ModelForm[NewPayout]:
     through = Input("connection", "Send through", options=senders)
-    return ModelForm(NewPayout, *destination, AMOUNT_AND_CURRENCY, through, _REASON)
+    return ModelForm(NewPayout, *destination, AMOUNT_AND_CURRENCY, through, _CUSTOMER, _REASON)
 
 
 def _refund_form(left: Money) -> ModelForm[_StatedRefund]:
@@ -91,8 +96,9 @@ async def every_payout(request: ConsoleRequest) -> Response:
 async def one_payout(request: ConsoleRequest, id: str) -> Response:
     payout = PayoutView.model_validate(await payouts.get(request.db, request.tenant.id, id))
     lines = await timeline.lines_of(request.db, request.tenant.id, id)
+    names = await request.names(rows=[payout])
     return request.render(
-        "payout.html", otp_form=_OTP, payout=payout, lines=lines, names=await request.names(rows=[payout])
+        "payout.html", otp_form=_OTP, cancel_form=_CANCELLATION, payout=payout, lines=lines, names=names
     )
 
 
@@ -146,9 +152,12 @@ async def confirmation(request: ConsoleRequest, draft: str) -> Response:
     receipt = await journal.receipt(db, tenant_id, form.receipt) if isinstance(form, NewRefund) else None
     if found := await payouts.earlier(db, tenant_id, "refund" if receipt else "payout", drafted.keyed, None):
         return request.done("You have confirmed this already.", f"/console/payouts/{found[0].id}")
-    return request.render(
-        "payout_confirm.html", form=form, receipt=receipt, names=await request.names(rows=[form, receipt])
-    )
+    credit_left = None
+    if isinstance(form, NewPayout) and form.customer:
+        balances = (await customers.get(db, tenant_id, form.customer)).balances
+        credit_left = Money(balances.get(form.currency, 0) - form.amount_minor, form.currency)
+    names = await request.names(rows=[form, receipt])
+    return request.render("payout_confirm.html", form=form, receipt=receipt, credit_left=credit_left, names=names)
 
 
 @router.action("/console/payouts/confirm/{draft}", "owner")
@@ -163,8 +172,14 @@ async def confirm(request: ConsoleRequest, draft: str) -> Response:
 
 @router.action("/console/payouts/{id}/otp", "owner")
 async def submit_otp(request: ConsoleRequest, id: str) -> Response:
-    await send.submit_otp(request.engine, request.caller, id, _OTP.parse(request).otp)
+    await otps.submit(request.engine, request.caller, id, _OTP.parse(request).otp)
     return request.done("The provider has taken the password.")
+
+
+@router.action("/console/payouts/{id}/resend-otp", "owner")
+async def resend_otp(request: ConsoleRequest, id: str) -> Response:
+    await otps.resend(request.engine, request.caller, id)
+    return request.done("The provider has sent the password again.")
 
 
 @router.action("/console/payouts/{id}/refresh", "clerk")
@@ -175,5 +190,5 @@ async def ask_the_provider(request: ConsoleRequest, id: str) -> Response:
 
 @router.action("/console/payouts/{id}/cancel", "owner")
 async def cancel(request: ConsoleRequest, id: str) -> Response:
-    await payouts.cancel(request.engine.books, request.caller, id)
-    return request.done("It is cancelled, and nothing was sent.")
+    await cancelling.cancel(request.engine, request.caller, id, _CANCELLATION.parse(request))
+    return request.done("It is cancelled, and no money has left.")

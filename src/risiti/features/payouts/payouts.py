@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
 
-from risiti.books.model import Found, Payout, PayoutKind, PayoutStatus, Receipt
+from risiti.books.model import Customer, Found, Payout, PayoutKind, PayoutStatus, Receipt
 from risiti.books.rules import payout_states
 from risiti.books.rules.load_plan import LoadPlan
-from risiti.books.rules.payout_states import CANCELLED, Draft
+from risiti.books.rules.payout_states import Draft
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import PayoutView
 from risiti.common.errors import Conflict, NotFound
-from risiti.features.payouts import limits
+from risiti.features.payouts import credit, limits
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
 from risiti.infra.db import Page, Paging, Sql, columns, page
@@ -44,9 +44,15 @@ async def get_or_create(books: Books, caller: Caller, draft: Draft) -> tuple[Pay
     async def work(tx: Sql) -> tuple[Payout, Found]:
         # A tenant's payouts start one at a time, which keeps keys, references and limits simple.
         plan = LoadPlan(locks={"payouts"}, ids={draft.refund_of} if draft.refund_of else set())
+        if draft.customer_id:
+            plan.locked_customers.add(draft.customer_id)
         async with books.open(tx, caller.actor, plan) as unit:
             if found := await earlier(tx, tenant.id, draft.kind, draft.keyed, draft.reference):
                 return found
+            if customer := unit.find(Customer, draft.customer_id):
+                await credit.require(tx, customer, draft.amount)
+            if original := unit.find(Receipt, draft.refund_of):
+                await credit.require_not_paid_out(tx, unit, original, draft.amount)
             await limits.enforce(tx, tenant, draft.amount, unit.now)
             return payout_states.start(unit, draft), "new"
 
@@ -79,7 +85,7 @@ async def step(
     *args: P.args,
     **options: P.kwargs,
 ) -> T:
-    """Commits one of the rules in `payout_states`."""
+    """Commits one rule about a payout."""
     return await books.change(
         actor, LoadPlan(ids={id}), lambda unit: rule(unit, unit.get(Payout, id), *args, **options)
     )
@@ -95,14 +101,6 @@ async def sent(books: Books, actor: Actor, id: str, provider_id: str | None) -> 
 
 async def refuse(books: Books, actor: Actor, id: str, failure: Failure, *, after_sends: int) -> Payout:
     return await step(books, actor, id, payout_states.refuse, failure, after_sends)
-
-
-async def cancel(books: Books, caller: Caller, id: str) -> Payout:
-    caller.require_payouts()
-    payout = await refuse(books, caller.actor, id, CANCELLED, after_sends=0)
-    if payout.status != "failed":
-        raise Conflict(f"Payout {id} has been sent, so it cannot be cancelled.")
-    return payout
 
 
 async def _where(db: Sql, tenant_id: str, condition: str, *values: str) -> Payout | None:
@@ -129,7 +127,9 @@ async def find(
 ) -> Page[PayoutView]:
     where = {"kind = ?": kind, "status = ?": status, "reference = ?": reference, "refund_of = ?": refund_of}
     # A refund belongs to the customer and the order of the receipt that it returns.
-    customer = "refund_of IN (SELECT id FROM receipts WHERE tenant_id = $1 AND customer_id = ?)"
+    customer = """id IN (SELECT id FROM payouts WHERE tenant_id = $1 AND customer_id = ?
+        UNION ALL SELECT id FROM payouts
+        WHERE tenant_id = $1 AND refund_of IN (SELECT id FROM receipts WHERE tenant_id = $1 AND customer_id = ?))"""
     order = "refund_of IN (SELECT id FROM receipts WHERE tenant_id = $1 AND order_id = ?)"
     return await page(
         db, PayoutView.model_validate, "payouts", tenant_id, paging, where, customer=customer, order=order

@@ -5,17 +5,14 @@ wrote it, asks the provider, and sends again only where the provider would refus
 does not document as final is stored too, and fails the payout once a later query finds no trace of it.
 """
 
-from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Annotated
 
 from risiti.books.model import Payout
 from risiti.books.received import answer
 from risiti.books.rules import payout_states
-from risiti.common.errors import BadGateway, Conflict, Invalid, Unavailable
-from risiti.common.fields import Form, line
+from risiti.common.errors import BadGateway, Unavailable
 from risiti.engine import Engine
-from risiti.features.payouts import payouts, repeats
+from risiti.features.payouts import credit, payouts, repeats
 from risiti.features.payouts.lost_time import cleared_at
 from risiti.features.payouts.start import sender
 from risiti.infra.audit import Actor
@@ -69,19 +66,21 @@ def _may_send(connection: Connection) -> bool:
 
 async def _start(engine: Engine, connection: Connection, payout: Payout, age: timedelta, *, is_cleared: bool) -> None:
     # This comes before giving up too, since to call a paid payout failed is to invite a second one.
-    if not (is_cleared or await repeats.is_new(engine, connection, payout, await _transfer(engine, payout))):
+    if not (is_cleared or await repeats.is_new(engine, connection, payout, await transfer_of(engine, payout))):
         return
     if age > _UNSENT_FOR:
         if await leaps.is_in_doubt(engine.db, engine.clock.now()):  # A payout that has failed cannot be opened again.
             raise Later(engine.clock.now() + _WHILE_HELD)
         await payouts.refuse(engine.books, Actor.engine(payout.tenant_id), payout.id, _NEVER_SENT, after_sends=0)
+    elif await credit.is_gone(engine.db, payout):
+        await payouts.refuse(engine.books, Actor.engine(payout.tenant_id), payout.id, credit.GONE, after_sends=0)
     else:
         await _send(engine, connection, payout)
 
 
 async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
     rail, books, actor = sender(connection), engine.books, Actor.engine(payout.tenant_id)
-    transfer, is_first = await _transfer(engine, payout), payout.sends == 0
+    transfer, is_first = await transfer_of(engine, payout), payout.sends == 0
     await initiators.wait_turn(engine.db, connection, engine.clock.now())
     try:
         with before_sending():
@@ -107,7 +106,7 @@ async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
             await payouts.refuse(books, actor, payout.id, error.failure, after_sends=1)
         return
     await payouts.sent(books, actor, payout.id, sent.provider_id)
-    await _record(
+    await record(
         engine, connection, payout, [each for each in sent.notices if is_first or not isinstance(each.says, Failure)]
     )
 
@@ -120,7 +119,7 @@ async def _chase(engine: Engine, connection: Connection, payout: Payout, age: ti
         and engine.clock.now() < payout.last_sent_at + payout_states.REFUSAL_STANDS_AFTER
     ):
         raise Later(payout.last_sent_at + payout_states.REFUSAL_STANDS_AFTER)
-    rail, transfer = sender(connection), await _transfer(engine, payout)
+    rail, transfer = sender(connection), await transfer_of(engine, payout)
     may_resend = _may_send(connection) and rail.deduplicates(transfer) and _is_resend_due(payout, engine.clock.now())
     if may_resend and rail.initiator_fields:  # Its answers come later, so silence since the last query is all we get.
         await _send(engine, connection, payout)
@@ -130,7 +129,7 @@ async def _chase(engine: Engine, connection: Connection, payout: Payout, age: ti
         if rail.can_query_payout(transfer):
             await engine.breakers.wait_turn(connection)
             await initiators.wait_turn(engine.db, connection, engine.clock.now())
-            answered = await _ask(engine, connection, payout, transfer)
+            answered = await ask(engine, connection, payout, transfer)
     except NeverReceived as absence:
         if is_refused:
             await payouts.step(engine.books, Actor.engine(payout.tenant_id), payout.id, payout_states.confirm_refusal)
@@ -165,7 +164,7 @@ async def refresh(engine: Engine, caller: Caller, id: str) -> Payout:
     """Asks the provider now. Some answer a moment later, by webhook."""
     payout = await payouts.get(engine.db, caller.tenant.id, id)
     connection = await engine.connections.get(caller.tenant, payout.connection_id)
-    transfer = await _transfer(engine, payout)
+    transfer = await transfer_of(engine, payout)
     if not payout.sends or not sender(connection).can_query_payout(transfer):
         return payout
     if wait := await engine.breakers.take_turn(connection) or await initiators.admit(
@@ -175,7 +174,7 @@ async def refresh(engine: Engine, caller: Caller, id: str) -> Payout:
             "The provider cannot be asked again just yet.", code="rate-limited", retry_after=wait.total_seconds()
         )
     try:
-        await _ask(engine, connection, payout, transfer)
+        await ask(engine, connection, payout, transfer)
     except NeverReceived:
         return payout
     except ProviderError as error:
@@ -183,46 +182,18 @@ async def refresh(engine: Engine, caller: Caller, id: str) -> Payout:
     return await payouts.get(engine.db, caller.tenant.id, id)
 
 
-class OneTimePassword(Form):
-    otp: Annotated[str, line(20)]
-
-
-async def submit_otp(engine: Engine, caller: Caller, id: str, otp: str) -> Payout:
-    caller.require_payouts()
-    payout = await payouts.get(engine.db, caller.tenant.id, id)
-    if not payout.needs_otp:
-        raise Conflict(f"Payout {id} is not waiting for a one-time password.")
-    if not caller.tenant.may_send:
-        raise Conflict("Sending is on hold after a restore. Ask whoever runs this server.", code="sends-held")
-    connection = await engine.connections.get(caller.tenant, payout.connection_id)
-    transfer = await _transfer(engine, payout)
-    try:
-        notices = await sender(connection).submit_otp(transfer, otp)
-    except ProviderError as error:
-        # An earlier try whose reply was lost may have been accepted, and then the money is on its way.
-        with suppress(ProviderError, NeverReceived):
-            await _ask(engine, connection, payout, transfer)
-        if not (payout := await payouts.get(engine.db, caller.tenant.id, id)).needs_otp:
-            return payout
-        if error.failure.kind in ("config", "decline"):
-            raise Invalid("otp", f"was refused: {error}") from None
-        raise BadGateway(f"{connection.rail.title} did not confirm the password: {error}") from None
-    await _record(engine, connection, payout, notices)
-    return await payouts.get(engine.db, caller.tenant.id, id)
-
-
-async def _ask(engine: Engine, connection: Connection, payout: Payout, transfer: Transfer) -> bool:
+async def ask(engine: Engine, connection: Connection, payout: Payout, transfer: Transfer) -> bool:
     """Whether the provider answered on the spot."""
     notices = await sender(connection).query_payout(transfer)
-    await _record(engine, connection, payout, notices)
+    await record(engine, connection, payout, notices)
     return bool(notices)
 
 
-async def _record(engine: Engine, connection: Connection, payout: Payout, notices: list[Notice]) -> None:
+async def record(engine: Engine, connection: Connection, payout: Payout, notices: list[Notice]) -> None:
     await engine.books.record([answer(connection, notice, payout.id) for notice in notices])
 
 
-async def _transfer(engine: Engine, payout: Payout) -> Transfer:
+async def transfer_of(engine: Engine, payout: Payout) -> Transfer:
     original = None
     if payout.refund_of:
         receipt, keys, _ = await payouts.refundable(engine.db, payout.tenant_id, payout.refund_of)

@@ -12,6 +12,7 @@ from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, 
 from risiti.common.ids import derived_token
 from risiti.common.money import Money
 from risiti.engine import Engine
+from risiti.features.customers import customers
 from risiti.features.payouts import payouts
 from risiti.idempotency import Keyed
 from risiti.rails.networks import NETWORKS
@@ -52,6 +53,7 @@ class NewPayout(_Sending):
     amount_minor: AmountMinor
     currency: CurrencyCode
     destination: Where
+    customer: Id | None = Field(None, description="An id or an account number. The payout draws on their credit.")
 
 
 class NewRefund(_Sending):
@@ -71,7 +73,8 @@ async def start_payout(engine: Engine, caller: Caller, form: NewPayout, keyed: K
         return found
     connection = await engine.connections.get(caller.tenant, form.connection)
     amount, destination = Money(form.amount_minor, form.currency), destination_of(connection, form)
-    return await _accept(engine, caller, connection, form, keyed, amount, destination=destination)
+    customer_id = form.customer and (await customers.identify(engine.db, caller.tenant.id, form.customer)).id
+    return await _accept(engine, caller, connection, form, keyed, amount, destination, customer_id)
 
 
 def destination_of(connection: Connection, form: NewPayout) -> dict[str, str]:
@@ -117,6 +120,7 @@ async def _accept(
     keyed: Keyed,
     amount: Money,
     destination: dict[str, str] | None = None,
+    customer_id: str | None = None,
     refund_of: str | None = None,
 ) -> tuple[Payout, Found]:
     if not connection.enabled:
@@ -130,6 +134,7 @@ async def _accept(
         amount=amount,
         destination=destination,
         refund_of=refund_of,
+        customer_id=customer_id,
         reference=form.reference,
         provider_reference=sender(connection).payout_reference(derived_token(caller.tenant.id, kind, keyed.key)),
         reason=form.reason,

@@ -46,6 +46,14 @@ async def follow_receipt(tx: Sql, books: Books, tenant_id: str, receipt_id: str,
                 await _take_time_back(tx, subscriber, receipt_id, holder)
 
 
+async def follow_payout(tx: Sql, books: Books, tenant_id: str, payout: Row) -> None:
+    """Credit that has returned may buy time. If it did, and the payout was paid after all, that time goes back."""
+    async with updating(tx, books, Actor.engine(tenant_id), [payout["customer_id"]]) as (subscriber,):
+        if payout["status"] == "completed" and subscriber.shortfall_minor(payout["currency"]):
+            await store.read_periods(tx, subscriber, payout["created_at"])
+            returning.cover_shortfall(subscriber)
+
+
 async def _take_time_back(tx: Sql, subscriber: Subscriber, receipt_id: str, holder: Row) -> None:
     unit, customer_id, currency = subscriber.unit, subscriber.customer_id, holder["currency"]
     await store.read_periods(tx, subscriber, holder["given_at"])

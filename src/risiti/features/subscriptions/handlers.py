@@ -33,9 +33,12 @@ def handlers(engine: Engine) -> dict[str, Handler]:
 
 async def follow_receipt(tx: Sql, books: Books, job: Job) -> None:
     event = await one(tx, "event", "events", job.tenant_id, str(job.subject_id))
-    receipt_id = event["data"]["refund_of"] if event["type"] == "payout.failed" else event["subject_id"]
-    is_new_money = event["type"] in store.NEW_MONEY_EVENTS
-    await following.follow_receipt(tx, books, job.tenant_id, receipt_id, is_new_money=is_new_money)
+    id, data, is_new_money = event["subject_id"], event["data"], event["type"] in store.NEW_MONEY_EVENTS
+    if not is_new_money and (payout := await store.payout_from_credit(tx, job.tenant_id, data.get("reverses") or id)):
+        await following.follow_payout(tx, books, job.tenant_id, payout)
+    elif event["type"] != "payout.completed":  # A refund that is paid has its own `receipt.reversed`.
+        receipt_id = data["refund_of"] if event["type"] == "payout.failed" else id
+        await following.follow_receipt(tx, books, job.tenant_id, receipt_id, is_new_money=is_new_money)
 
 
 async def wake(tx: Sql, books: Books, job: Job) -> None:

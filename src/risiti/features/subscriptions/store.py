@@ -11,13 +11,13 @@ from risiti.features.subscriptions import order_money
 from risiti.features.subscriptions.model import RECEIPT_JOB, Period, Plan, Subscription
 from risiti.features.subscriptions.slips import Slip
 from risiti.features.subscriptions.subscriber import Subscriber, UntoldReceipt
-from risiti.infra.db import Overtaken, Sql, columns, insert_all, update_all
+from risiti.infra.db import Overtaken, Row, Sql, columns, insert_all, update_all
 from risiti.outbox import events, listen
 from risiti.outbox.leaps import SLACK
 
 NEW_MONEY_EVENTS = ("receipt.recorded", "receipt.assigned")
-# Each may change a customer's credit. A refund that fails gives back what it held.
-_CREDIT_EVENTS = (*NEW_MONEY_EVENTS, "receipt.reversed", "receipt.voided", "payout.failed")
+# Each may change a customer's credit. A payout that fails gives back what it held, and takes it again if paid late.
+_CREDIT_EVENTS = (*NEW_MONEY_EVENTS, "receipt.reversed", "receipt.voided", "payout.failed", "payout.completed")
 
 # A subscriber's untold receipts that came to their account, for just what their one open order is owed.
 _FOR_OPEN_ORDER = """
@@ -73,6 +73,16 @@ async def follow_credit(tx: Sql, tenant_id: str, now: datetime) -> None:
 async def follows(db: Sql, tenant_id: str, event_id: str) -> bool:
     """Whether subscriptions act on this event about a receipt, and so will announce what its money bought."""
     return await events.reached(db, tenant_id, event_id, RECEIPT_JOB)
+
+
+async def payout_from_credit(db: Sql, tenant_id: str, id: str) -> Row | None:
+    """The payout that has this id, or whose receipt does, if it draws on a customer's credit."""
+    return await db.fetchrow(
+        """SELECT customer_id, currency, status, created_at FROM payouts
+           WHERE tenant_id = $1 AND customer_id IS NOT NULL
+             AND id = coalesce((SELECT payout_id FROM receipts WHERE tenant_id = $1 AND id = $2), $2)""",
+        *(tenant_id, id),
+    )
 
 
 async def rows_to_lock(tx: Sql, tenant_id: str, customer_id: str) -> set[str]:

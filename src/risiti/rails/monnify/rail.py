@@ -123,3 +123,6 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
 
     async def submit_otp(self, transfer: Transfer, otp: str) -> list[Notice]:
         return await transfers.authorize(self.api, transfer.provider_reference, otp)
+
+    async def resend_otp(self, transfer: Transfer) -> None:
+        await transfers.resend_otp(self.api, transfer.provider_reference)

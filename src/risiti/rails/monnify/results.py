@@ -10,6 +10,10 @@ NOT_SENT = "The money could not be sent."
 NO_SUCH_ACCOUNT = "The bank does not know that account."
 
 _NOT_REFUNDED = "The payment could not be refunded."
+_PAY_OUT_INSTEAD = (
+    "The payer's account cannot take a refund. Send a payout to another account, with `customer` to take it from "
+    "their credit."
+)
 _TOP_UP = "The Monnify wallet holds too little. Top it up."
 _ALREADY_SENT = "Monnify already has this reference, so an earlier send stands."
 
@@ -25,7 +29,7 @@ _CODES: dict[str, tuple[FailureClass, str, str | None]] = {
     "R3": ("decline", _NOT_REFUNDED, "The refund is more than was paid."),
     "R4": ("decline", _NOT_REFUNDED, "The refund is below Monnify's minimum."),
     "R5": ("config", ASK_THE_SELLER, _TOP_UP),
-    "R6": ("decline", _NOT_REFUNDED, "The payer's account cannot take a refund. Send a payout to another account."),
+    "R6": ("decline", _NOT_REFUNDED, _PAY_OUT_INSTEAD),
     "R8": ("config", ASK_THE_SELLER, None),
     "R9": ("unknown", NOT_CONFIRMED, _ALREADY_SENT),
     "R10": ("unknown", NOT_CONFIRMED, None),

@@ -78,6 +78,10 @@ async def authorize(api: Api, reference: str, otp: str) -> list[Notice]:
         return history(api, "transfer", body_of(response))
 
 
+async def resend_otp(api: Api, reference: str) -> None:
+    body_of(await api.post(f"{SINGLE}/resend-otp", {"reference": reference}))
+
+
 def history(api: Api, kind: str, transfer: Field) -> list[Notice]:
     return [read(api, kind, transfer.raw(), transfer)]
 

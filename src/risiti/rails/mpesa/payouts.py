@@ -43,7 +43,8 @@ def vet_payout(amount: Money, to: Destination, credentials: MpesaCredentials) ->
 
 def vet_refund(amount: Money, original: Original, credentials: MpesaCredentials) -> None:
     if amount != original.amount:
-        raise Invalid("amount_minor", f"M-Pesa reverses only the whole {original.amount}. Send a part as a payout.")
+        advice = "Send a part as a payout, with `customer` to take it from their credit."
+        raise Invalid("amount_minor", f"M-Pesa reverses only the whole {original.amount}. {advice}")
     if _code_of(original) is None:
         raise Invalid("receipt", "has no M-Pesa code yet. A pull or a statement will bring it.")
     _vet(amount, credentials)

@@ -107,3 +107,6 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
 
     async def submit_otp(self, transfer: Transfer, otp: str) -> list[Notice]:
         return await transfers.submit_otp(self.api, transfer, otp)
+
+    async def resend_otp(self, transfer: Transfer) -> None:
+        await transfers.resend_otp(self.api, transfer)

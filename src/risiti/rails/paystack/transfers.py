@@ -97,6 +97,21 @@ async def query(api: Api, transfer: Transfer) -> list[Notice]:
 
 async def submit_otp(api: Api, transfer: Transfer, otp: str) -> list[Notice]:
     with reading():
-        code = transfer.provider_id or (await _fetch(api, transfer))["transfer_code"].id()
+        code = await _code_of(api, transfer)
         finalized = await api.data("POST", "/transfer/finalize_transfer", json={"transfer_code": code, "otp": otp})
         return [read(api, "transfer", finalized.raw(), finalized)]
+
+
+async def resend_otp(api: Api, transfer: Transfer) -> None:
+    # The reason says what the password is for, and `transfer` is the default in Paystack's specification.
+    request = {"transfer_code": await _code_of(api, transfer), "reason": "transfer"}
+    await api.data("POST", "/transfer/resend_otp", json=request)
+
+
+async def _code_of(api: Api, transfer: Transfer) -> str:
+    """We lack it if the reply to the send was lost."""
+    with before_sending(), reading():
+        try:
+            return transfer.provider_id or (await _fetch(api, transfer))["transfer_code"].id()
+        except NeverReceived:
+            raise unknown("not_found", "Paystack does not show this transfer.") from None

@@ -71,6 +71,7 @@ class Payout:
     request: dict[str, Any]
     status: Literal["waiting", "otp", "paid", "failed", "returned"] = "waiting"
     failure_code: str | None = None
+    otps_resent: int = 0
 
 
 @dataclass(slots=True)

@@ -41,6 +41,7 @@ class Monnify(Collections):
             web.get("/api/{version:v[12]}/disbursements/account/validate", self._account_name),
             web.post(_SINGLE, self._transfer),
             web.post(f"{_SINGLE}/validate-otp", self._authorize),
+            web.post(f"{_SINGLE}/resend-otp", self._resend_otp),
             web.get(f"{_SINGLE}/summary", self._summary),
             web.get(f"{_SINGLE}/transactions", self._list_transfers),
             web.post("/api/v1/refunds/initiate-refund", self._refund),
@@ -99,6 +100,13 @@ class Monnify(Collections):
             raise error(400, "Invalid authorization code", "D01")
         self.end_payout(payout, "paid")
         return await self.reply(request, ok(_acceptance(payout)))
+
+    async def _resend_otp(self, request: web.Request) -> web.Response:
+        payout = self._known_transfer(self.caller(request), (await request.json())["reference"])
+        if payout.status != "otp":
+            raise error(400, "Transaction is not awaiting authorization", "D01")
+        payout.otps_resent += 1
+        return ok({"message": "Authorization code will be processed and sent to predefined email addresses(s)"})
 
     async def _summary(self, request: web.Request) -> web.Response:
         return ok(_transfer_view(self._known_transfer(self.caller(request), request.query["reference"])))

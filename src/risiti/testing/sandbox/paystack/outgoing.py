@@ -40,6 +40,7 @@ class Outgoing:
             web.post("/transferrecipient", self._name_recipient),
             web.post("/transfer", self._transfer),
             web.post("/transfer/finalize_transfer", self._finalize),
+            web.post("/transfer/resend_otp", self._resend_otp),
             web.get("/transfer", self._list_transfers),
             web.get("/transfer/verify/{reference}", self._verify_transfer),
             web.post("/refund", self._refund),
@@ -104,13 +105,24 @@ class Outgoing:
 
     async def _finalize(self, request: web.Request) -> web.StreamResponse:
         key, body = key_of(request), await request.json()
+        payout = self._awaiting_otp(key, body["transfer_code"])
+        if body["otp"] != OTP:
+            raise error(400, "OTP could not be verified")
+        queued = self.transfers[key][payout.request["reference"]] | {"status": "pending"}
+        self.simulator.end_payout(payout, "paid")
+        return await self.simulator.reply(request, ok("Transfer has been queued", queued))
+
+    async def _resend_otp(self, request: web.Request) -> web.Response:
+        key, body = key_of(request), await request.json()
+        if body.get("reason") not in ("transfer", "resend_otp"):
+            raise error(400, "Reason is invalid", "invalid_params")
+        self._awaiting_otp(key, body["transfer_code"]).otps_resent += 1
+        return web.json_response({"status": True, "message": "OTP has been resent"})
+
+    def _awaiting_otp(self, key: str, code: str) -> Payout:
         for payout in self.simulator.payouts:
-            if (payout.account, payout.id, payout.status) == (key, body["transfer_code"], "otp"):
-                if body["otp"] != OTP:
-                    raise error(400, "OTP could not be verified")
-                queued = self.transfers[key][payout.request["reference"]] | {"status": "pending"}
-                self.simulator.end_payout(payout, "paid")
-                return await self.simulator.reply(request, ok("Transfer has been queued", queued))
+            if (payout.account, payout.id, payout.status) == (key, code, "otp"):
+                return payout
         raise error(400, "Transfer is not currently awaiting OTP")
 
     def _transfer_ended(self, payout: Payout) -> None:
