@@ -17,7 +17,7 @@ SOURCE = Path(risiti.__file__).parent
 TABLES = {
     "books/store/": "customers entries notices orders payers payments payouts receipt_keys receipts reviews tallies",
     "features/access/": "radius_databases radius_logins routers",
-    "features/bills/": "bill_acknowledgements bills",
+    "features/bills/": "automatic_bills bill_acknowledgements bills renewal_orders",
     "features/imports/": "uploads",
     "features/messages/": "alert_contacts alerts channels message_templates messages",
     "features/operations/": "lost_secrets request_counts",

@@ -2,6 +2,7 @@
 
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import aiohttp
 
@@ -50,6 +51,11 @@ class World:
         await self.until_idle()
         self.clock.advance(timedelta(**by))
         await self.until_idle()
+
+    async def advance_to(self, hour):
+        """Moves the clock to the next time that it is this hour in Nairobi, since some messages wait for daytime."""
+        now = self.clock.now().astimezone(ZoneInfo("Africa/Nairobi"))
+        await self.advance(seconds=(now.replace(hour=hour, minute=0, second=0) - now).seconds)
 
     async def until_idle(self):
         """Waits until no callback is under way and no job is due."""

@@ -12,7 +12,7 @@ _BY_SUBJECT = {
     "review": "opened",
     "adjustment": "created",
     "subscription": "created changed extended shortened reminder overdue expired suspended resumed cancelled "
-    "cut_off access_changed corrected",
+    "cut_off access_changed corrected due_changed",
     "cutoffs": "confirmed paused",
     "connection": "breaker_opened misconfigured sends_halted changed",
     "pay_page": "changed",
@@ -20,6 +20,7 @@ _BY_SUBJECT = {
     "radius_database": "unreachable recovered",
 }
 EVENT_TYPES = [f"{subject}.{what}" for subject, happenings in _BY_SUBJECT.items() for what in happenings.split()]
+SUBSCRIPTION_EVENTS = [each for each in EVENT_TYPES if each.startswith("subscription.")]
 
 
 def _known(typed: str) -> str:

@@ -120,6 +120,22 @@ async def reached(db: Sql, tenant_id: str, event_id: str, kind: str) -> bool:
     return bool(await db.fetchval(query, tenant_id, event_id, kind))
 
 
+async def unhandled(
+    db: Sql, tenant_id: str, subject_ids: Sequence[str], types: Sequence[str], kinds: Sequence[str]
+) -> list[EventView]:
+    """The events about these subjects whose job of one of these kinds is waiting or running, oldest first."""
+    rows = await db.fetch(
+        """SELECT found.* FROM unnest($2::text[]) AS subjects(id), LATERAL (
+               SELECT * FROM events WHERE tenant_id = $1 AND subject_id = subjects.id AND type = ANY ($3) OFFSET 0
+           ) AS found WHERE EXISTS (
+               SELECT FROM (SELECT * FROM jobs WHERE tenant_id = $1 AND subject_id = found.id OFFSET 0) AS jobs
+               WHERE kind = ANY ($4) AND status IN ('waiting', 'running'))
+           ORDER BY coalesce(position, found.id)""",
+        *(tenant_id, subject_ids, types, kinds),
+    )
+    return [EventView.model_validate(dict(row)) for row in rows]
+
+
 async def get(db: Sql, tenant_id: str, id: str) -> EventView:
     return EventView.model_validate(await one(db, "event", "events", tenant_id, id))
 

@@ -31,6 +31,15 @@ def _tidy(secret: SecretStr) -> SecretStr:
 Secret = Annotated[SecretStr, AfterValidator(_tidy)]
 
 
+@dataclass(frozen=True, slots=True)
+class BusinessNumber:
+    """What a customer types on their phone to pay unasked: a paybill, or a till."""
+
+    number: str
+    currency: str
+    is_till: bool
+
+
 class Credentials(BaseModel):
     """All that a connection holds for its provider. Fields typed `Secret` are never shown again."""
 
@@ -38,6 +47,9 @@ class Credentials(BaseModel):
 
     def account(self) -> str | None:
         """The number or address that names this account for good. None if there is only a key, which can change."""
+        return None
+
+    def business_number(self) -> BusinessNumber | None:
         return None
 
     def is_live(self) -> bool | None:

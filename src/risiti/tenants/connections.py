@@ -23,7 +23,7 @@ from risiti.infra.net.http import Clients
 from risiti.infra.settings import Settings
 from risiti.outbox import Event, NewJob, enqueue, publish
 from risiti.rails.listing import Lists
-from risiti.rails.rail import Context, Credentials
+from risiti.rails.rail import BusinessNumber, Context, Credentials
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 from risiti.tenants import breakers, initiators, tenants
@@ -196,6 +196,15 @@ class Connections:
         if connection:  # One request refreshes it; the others carry on.
             self._cache[id] = connection, time.monotonic() + _CACHE_SECONDS
         return await self.by_id(id)
+
+    async def business_numbers(self, db: Sql, tenant_id: str, currency: str) -> dict[str, BusinessNumber]:
+        """The paybills and tills of a tenant's enabled connections, by connection and oldest first."""
+        query, numbers = "SELECT * FROM connections WHERE tenant_id = $1 AND enabled AND sealed <> $2 ORDER BY id", {}
+        for row in await db.fetch(query, tenant_id, LOST):
+            number = RAILS[row["provider"]].credentials_form(**self._unseal(row).credentials).business_number()
+            if number and number.currency == currency:
+                numbers[row["id"]] = number
+        return numbers
 
     async def remember_urls(self) -> None:
         """For connections from before `url_digests`. A migration could not do this, as it has no secret key."""

@@ -55,7 +55,7 @@ async def test_a_part_paid_order_says_what_is_still_due(world, merchant, mpesa, 
     await pay(world, mpesa, "UAA1000002", 401, "INV-7")
 
     assert [text.text.partition("AB102. ")[2] for text in sms.sent] == [
-        "KES 400.50 is still due on INV-7.",
+        f"KES 400.50 is still due on INV-7. Pay to paybill {mpesa.account}, account INV-7.",
         "Thank you.",
     ]
 

@@ -28,13 +28,15 @@ async def test_a_receipt_says_what_is_due_or_the_new_end_date_in_the_tenants_zon
         await world.until_idle()
 
     assert [text.text.removeprefix("TEST A business: we received ") for text in sms.sent] == [
-        "KES 600 (UAA1000001) for account AB102. KES 400 is still due to renew.",
+        "KES 600 (UAA1000001) for account AB102. KES 400 is still due to renew. "
+        f"Pay to paybill {mpesa.account}, account AB102.",
         "KES 700 (UAA1000002) for account AB102. You are paid up to 1 Mar 2099 00:30.",
         "KES 3,000 (UAA1000003) for account AB102. You are paid up to 1 Jun 2099 00:30.",
     ]
 
 
 async def test_a_reminder_comes_before_the_end_and_a_notice_after(world, merchant, sms, subscribe):
+    await world.advance_to(hour=10)
     await subscribe(world.clock.now() + timedelta(days=5))
     for days in (1, 2, 1, 2, 1):
         await world.advance(days=days)

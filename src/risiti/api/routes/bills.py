@@ -8,7 +8,8 @@ from risiti.api.params import (
     filtered_by,
     router_for,
 )
-from risiti.features.bills import bills, opt_in
+from risiti.features.bills import automatic, bills, opt_in
+from risiti.features.bills.automatic import AutomaticBills, AutomaticBillsChange
 from risiti.features.bills.bills import BillView, NewBill
 from risiti.infra.db import Page, Paging
 
@@ -23,7 +24,7 @@ async def opt_in_to_bill_manager(engine: TheEngine, caller: TheCaller, id: str, 
 
 @router.post("/bills", status_code=201, responses={200: {"model": BillView}})
 async def create_bill(engine: TheEngine, caller: TheCaller, form: NewBill, response: Response) -> BillView:
-    """Has Safaricom send an order's invoice by SMS."""
+    """Has Safaricom send an invoice by SMS, for an order or to renew a subscription."""
     bill, is_new = await bills.create(engine, caller, form)
     response.status_code = 201 if is_new else 200
     return bill
@@ -48,3 +49,16 @@ async def get_bill(engine: TheEngine, caller: TheCaller, id: str) -> BillView:
 async def cancel_bill(engine: TheEngine, caller: TheCaller, id: str) -> BillView:
     """Stops its reminders, and leaves the order open. Refused once any part is paid."""
     return await bills.cancel(engine, caller, id)
+
+
+@router.get("/subscriptions/{id}/automatic-bills")
+async def get_automatic_bills(engine: TheEngine, caller: TheCaller, id: str) -> AutomaticBills:
+    return await automatic.get(engine.db, caller.tenant.id, id)
+
+
+@router.patch("/subscriptions/{id}/automatic-bills")
+async def change_automatic_bills(
+    engine: TheEngine, caller: TheCaller, id: str, form: AutomaticBillsChange
+) -> AutomaticBills:
+    """Has a bill sent before each end of the subscription."""
+    return await automatic.change(engine, caller, id, form)

@@ -44,4 +44,4 @@ async def get_order(engine: TheEngine, caller: TheCaller, id: str) -> OrderView:
 @router.post("/orders/{id}/cancel")
 async def cancel_order(engine: TheEngine, caller: TheCaller, id: str) -> OrderView:
     """Cancels its open payment too. Part payments become the customer's credit."""
-    return await orders.cancel(engine.books, caller, id)
+    return await orders.cancel(engine.books, caller.actor, id)

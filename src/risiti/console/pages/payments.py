@@ -85,5 +85,5 @@ async def one_order(request: ConsoleRequest, id: str) -> Response:
 
 @router.action("/console/orders/{id}/cancel", "clerk")
 async def cancel_order(request: ConsoleRequest, id: str) -> Response:
-    await orders.cancel(request.engine.books, request.caller, id)
+    await orders.cancel(request.engine.books, request.caller.actor, id)
     return request.done("The order is cancelled.")

@@ -14,10 +14,15 @@ _TITLES = {
     "receipt": "Receipt",
     "receipt_renewed": "Receipt that renews a subscription",
     "receipt_short": "Receipt that is too little to renew",
+    "receipt_suspended": "Receipt for a subscriber who is suspended",
     "receipt_part_paid": "Receipt for part of an order",
     "reminder": "Reminder before a subscription ends",
     "expiry": "Notice that a subscription has ended",
-    "correction": "Correction of an end date that was told wrongly",
+    "end_changed": "Notice of a new end date",
+    "due_changed": "Notice of a new sum to renew",
+    "unpaid": "Notice that a subscription is not paid for after all",
+    "cancelled": "Notice that a subscription was cancelled",
+    "correction": "Correction after the server's clock was wrong",
 }
 
 

@@ -1,11 +1,11 @@
-"""Sending a bill, and keeping Bill Manager abreast of its order."""
+"""Sending a bill, and telling Bill Manager what becomes of its order."""
 
 from functools import partial
 
 from risiti.books.model import reference_key
 from risiti.common.money import Money
 from risiti.engine import Engine
-from risiti.features.bills import bills
+from risiti.features.bills import automatic, bills
 from risiti.features.bills.opt_in import manager_of
 from risiti.infra.audit import Actor
 from risiti.infra.db import Row, one
@@ -15,7 +15,11 @@ from risiti.rails.mpesa.bill_manager import CONFLICT
 
 
 def handlers(engine: Engine) -> dict[str, Handler]:
-    return {bills.SEND_JOB: Handler(partial(send, engine)), bills.FOLLOW_JOB: Handler(partial(follow, engine))}
+    return {
+        bills.SEND_JOB: Handler(partial(send, engine)),
+        bills.FOLLOW_JOB: Handler(partial(follow, engine)),
+        bills.RENEW_JOB: Handler(partial(automatic.keep_up, engine), at_once=2),
+    }
 
 
 async def send(engine: Engine, job: Job) -> str | None:
@@ -49,7 +53,7 @@ async def follow(engine: Engine, job: Job) -> str | None:
             receipt = payments.get(event["subject_id"])
             return await _acknowledge(engine, bill, receipt) if receipt else None
         if payments:
-            return "Bill Manager cancels no bill that has been paid in part."
+            return "Bill Manager cancels no bill that has been paid, even in part."
         # The order was cancelled, or paid in a way that Bill Manager cannot see. Its reminders must stop.
         await bills.withdraw(engine, Actor.engine(job.tenant_id), bill)
     except ProviderError as error:
@@ -58,14 +62,19 @@ async def follow(engine: Engine, job: Job) -> str | None:
 
 
 async def _payments_of(engine: Engine, bill: Row) -> dict[str, Row]:
-    """The order's receipts that Bill Manager has seen too: paid to its paybill, under the bill's account."""
+    """The order's receipts that Bill Manager has seen too: paid to its paybill, as the bill or as its customer."""
     receipts = await engine.db.fetch(
         """SELECT * FROM receipts WHERE (tenant_id, order_id, connection_id) = ($1, $2, $3) AND leg = 'in'
                AND network_code IS NOT NULL AND merged_into IS NULL AND occurred_until > $4""",
         *(bill["tenant_id"], bill["order_id"], bill["connection_id"], bill["created_at"]),
     )
-    account = reference_key(bill["order_reference"])
-    return {each["id"]: each for each in receipts if reference_key(each["account_reference"] or "") == account}
+    customers_account = await engine.db.fetchval(
+        """SELECT account_key FROM orders JOIN customers ON (customers.tenant_id, customers.id) = ($1, customer_id)
+           WHERE orders.tenant_id = $1 AND orders.id = $2""",
+        *(bill["tenant_id"], bill["order_id"]),
+    )
+    accounts = reference_key(bill["order_reference"]), customers_account
+    return {each["id"]: each for each in receipts if reference_key(each["account_reference"] or "") in accounts}
 
 
 async def _acknowledge(engine: Engine, bill: Row, receipt: Row) -> str | None:

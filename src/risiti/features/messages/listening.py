@@ -5,12 +5,14 @@ from datetime import datetime
 from risiti import outbox
 from risiti.infra.db import Sql, lock_id
 from risiti.outbox import NewJob
+from risiti.outbox.event_types import SUBSCRIPTION_EVENTS
 
 RECEIPT_JOB = "message.receipt"
-REMINDER_JOB = "message.reminder"
+SUBSCRIPTION_JOB = "message.reminder"
 ALERT_JOB = "alert.raise"
 WATCH_JOB = "alert.watch"
 
+RECEIPT_EVENTS = ["receipt.recorded", "receipt.assigned", "receipt.settled"]
 ALERTING = {
     "connection.breaker_opened": "{name} keeps failing, so new payments on it are refused for now.",
     "connection.misconfigured": "{name} is set up wrongly.",
@@ -31,8 +33,8 @@ async def tune(tx: Sql, tenant_id: str, now: datetime) -> None:
         "SELECT cardinality(phones || emails) > 0 FROM alert_contacts WHERE tenant_id = $1", tenant_id
     )
     for kind, wanted, types in (
-        (RECEIPT_JOB, sends, ["receipt.recorded", "receipt.assigned", "receipt.settled"]),
-        (REMINDER_JOB, sends, ["subscription.reminder", "subscription.expired", "subscription.corrected"]),
+        (RECEIPT_JOB, sends, RECEIPT_EVENTS),
+        (SUBSCRIPTION_JOB, sends, SUBSCRIPTION_EVENTS),
         (ALERT_JOB, alerts, list(ALERTING)),
     ):
         if wanted:

@@ -15,7 +15,7 @@ from risiti.outbox import NewJob
 
 SEND_JOB = "message.send"
 
-Kind = Literal["receipt", "reminder", "expiry", "alert"]
+Kind = Literal["receipt", "reminder", "expiry", "update", "alert"]
 Status = Literal["waiting", "sending", "sent", "uncertain", "failed", "withdrawn"]
 
 
@@ -30,7 +30,10 @@ class NewMessage:
     email: str | None = None
     subject: str
     text: str
+    subscription_id: str | None = None
     paid_until: datetime | None = None
+    due_minor: int | None = None
+    can_wait: bool = False
     avoid_channel: str | None = None
     created_at: datetime
     id: str = field(default_factory=lambda: new_id("msg"))

@@ -5,14 +5,17 @@ carried the message.
 """
 
 from collections.abc import Sequence
+from datetime import timedelta
+from zoneinfo import ZoneInfo
 
+from risiti.common.daytime import next_daytime
 from risiti.common.errors import SecretLost
 from risiti.engine import Engine
-from risiti.features.messages import alerts, channels
+from risiti.features.messages import alerts, channels, told
 from risiti.features.messages.gateways.gateway import Letter
 from risiti.features.messages.messages import Status, Try
 from risiti.infra.db import Database, Row, Sql, one
-from risiti.outbox import GiveUp, Job, Retry, require_lease
+from risiti.outbox import GiveUp, Job, Later, Retry, require_lease
 from risiti.tenants import tenants
 from risiti.tenants.vault import LOST
 
@@ -20,6 +23,7 @@ from risiti.tenants.vault import LOST
 BACKOFF = (5, 30, 120, 300, 900, 1800, 3600, 3600, 7200, 14400, 28800, 28800)
 # A worker that died in mid-try may have sent nothing, so the first death earns one more try. The second does not.
 _DEATHS = 2
+_BEHIND_A_RECEIPT = timedelta(seconds=10)
 _ADDRESS = {"sms": "phone", "email": "email"}
 
 
@@ -29,10 +33,14 @@ async def send(engine: Engine, job: Job) -> str:
     history = [Try.model_validate(each) for each in message["history"]]
     if message["status"] in ("sent", "withdrawn"):
         return f"Already {message['status']}."
+    if message["kind"] == "update" and await _follows_unsent_receipt(db, message):
+        raise Later(clock.now() + _BEHIND_A_RECEIPT)
     if await _is_stale(db, message):
         await _commit(db, job, "withdrawn", history)
-        return "Withdrawn: it is no longer true."
-    tenant = await tenants.get(db, job.tenant_id)
+        return "Withdrawn: it is no longer true, or no longer news."
+    tenant, now = await tenants.get(db, job.tenant_id), clock.now()
+    if message["can_wait"] and (at := next_daytime(now, ZoneInfo(tenant.time_zone), message["paid_until"])) > now:
+        raise Later(at)
     usable = [
         channel
         for channel in await channels.in_order(db, tenant.id, clock.now())
@@ -85,9 +93,40 @@ async def _is_stale(db: Sql, message: Row) -> bool:
                FROM receipts WHERE tenant_id = $1 AND id = $2""",
             *(message["tenant_id"], message["about_id"], message["customer_id"]),
         )
-    return message["paid_until"] is not None and not await db.fetchval(
-        "SELECT paid_until = $3 AND enabled AND NOT suspended FROM subscriptions WHERE tenant_id = $1 AND id = $2",
-        *(message["tenant_id"], message["about_id"], message["paid_until"]),
+    if message["subscription_id"] is None:
+        return False
+    tenant_id, says = message["tenant_id"], told.by(message)
+    line = (await told.lines_of(db, tenant_id, message["customer_id"]))[message["subscription_id"]]
+    if line.status == "suspended" or not says.holds(line) or (line.status == "cancelled" and says.due_minor):
+        return True
+    if message["can_wait"] and await _is_asked_again(db, message):
+        return True
+    if message["kind"] != "update" or message["status"] != "waiting":
+        return False
+    # A change that was undone before the customer heard of it leaves nothing to tell.
+    heard = await told.last(db, tenant_id, line.id, sent_only=True)
+    return heard is not None and heard.gave_end and heard.holds(line) and says.due_minor in (None, heard.due_minor)
+
+
+async def _is_asked_again(db: Sql, message: Row) -> bool:
+    """Of the messages that gather overnight to ask for one line's sum, only the last is sent."""
+    return bool(
+        await db.fetchval(
+            """SELECT true FROM messages WHERE tenant_id = $1 AND subscription_id = $2 AND id > $3
+                   AND can_wait AND status NOT IN ('withdrawn', 'failed') LIMIT 1""",
+            *(message["tenant_id"], message["subscription_id"], message["id"]),
+        )
+    )
+
+
+async def _follows_unsent_receipt(db: Sql, update: Row) -> bool:
+    """A receipt is sent even if its end date is out of date, so the new date must come after it."""
+    return bool(
+        await db.fetchval(
+            """SELECT true FROM messages WHERE tenant_id = $1 AND subscription_id = $2 AND id < $3
+                   AND kind = 'receipt' AND status IN ('waiting', 'sending') LIMIT 1""",
+            *(update["tenant_id"], update["subscription_id"], update["id"]),
+        )
     )
 
 

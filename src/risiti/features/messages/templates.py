@@ -24,7 +24,7 @@ from risiti.tenants.tenants import Tenant
 Value = str | Money | datetime
 
 _BLANK = re.compile(r"\{([^{}]*)\}")
-_VALUE_LENGTH = 100
+_VALUE_LENGTH = 130  # Room for the longest account number after its paybill.
 _GSM = frozenset(
     "@£$¥èéùìòÇ\nØø\rÅåΔ_ΦΓΛΩΠΨΣΘΞÆæßÉ !\"#¤%&'()*+,-./0123456789:;<=>?¡ABCDEFGHIJKLMNOPQRSTUVWXYZÄÖÑÜ§"
     "¿abcdefghijklmnopqrstuvwxyzäöñüà"
@@ -39,12 +39,14 @@ _SAMPLES = {
     "paid_until": "28 Feb 2030 14:05",
     "plan": "Home 10",
     "due": "KES 400",
+    "pay_to": "paybill 600100, account AB102",
     "credit": "KES 300",
     "order": "INV-204",
 }
 _ALWAYS = ("business", "name", "account")
 _RECEIPT = (*_ALWAYS, "amount", "code", "paid_at")
-_RENEWAL = (*_ALWAYS, "plan", "paid_until", "due")
+_DUE = ("due", "pay_to")
+_RENEWAL = (*_ALWAYS, "plan", "paid_until", *_DUE)
 _RECEIVED = "{business}: we received {amount} ({code}) for account {account}."
 _THANKS = "Receipt {code} from {business}"
 
@@ -61,18 +63,43 @@ _STOCK = {
     "receipt_renewed": _Stock(
         _THANKS, _RECEIVED + " You are paid up to {paid_until}.", (*_RECEIPT, "plan", "paid_until", "credit")
     ),
-    "receipt_short": _Stock(_THANKS, _RECEIVED + " {due} is still due to renew.", (*_RECEIPT, "plan", "due", "credit")),
-    "receipt_part_paid": _Stock(_THANKS, _RECEIVED + " {due} is still due on {order}.", (*_RECEIPT, "order", "due")),
+    "receipt_short": _Stock(
+        _THANKS, _RECEIVED + " {due} is still due to renew. Pay to {pay_to}.", (*_RECEIPT, "plan", *_DUE, "credit")
+    ),
+    "receipt_suspended": _Stock(
+        _THANKS,
+        _RECEIVED + " Your {plan} is suspended, so we keep it as credit. Please contact us.",
+        (*_RECEIPT, "plan", "credit"),
+    ),
+    "receipt_part_paid": _Stock(
+        _THANKS, _RECEIVED + " {due} is still due on {order}. Pay to {pay_to}.", (*_RECEIPT, "order", *_DUE)
+    ),
     "reminder": _Stock(
         "Your {plan} ends on {paid_until}",
-        "{business}: your {plan} ends on {paid_until}. Pay {due} to account {account} to renew.",
+        "{business}: your {plan} ends on {paid_until}. Pay {due} to {pay_to} to renew.",
         _RENEWAL,
     ),
     "expiry": _Stock(
         "Your {plan} has ended",
-        "{business}: your {plan} ended on {paid_until}. Pay {due} to account {account} to renew.",
+        "{business}: your {plan} ended on {paid_until}. Pay {due} to {pay_to} to renew.",
         _RENEWAL,
     ),
+    "end_changed": _Stock(
+        "Your {plan} is paid up to {paid_until}",
+        "{business}: your {plan} is now paid up to {paid_until}.",
+        (*_ALWAYS, "plan", "paid_until"),
+    ),
+    "due_changed": _Stock(
+        "{due} renews your {plan}",
+        "{business}: your {plan} is paid up to {paid_until}. The sum to renew it is now {due}. Pay to {pay_to}.",
+        _RENEWAL,
+    ),
+    "unpaid": _Stock(
+        "Your {plan} is not paid up",
+        "{business}: your {plan} is not paid up. Pay {due} to {pay_to} to start it.",
+        (*_ALWAYS, "plan", *_DUE),
+    ),
+    "cancelled": _Stock("Your {plan} is cancelled", "{business}: your {plan} has been cancelled.", (*_ALWAYS, "plan")),
     "correction": _Stock(
         "Your {plan} is paid up to {paid_until}",
         "{business}: our last message was wrong. Your {plan} is paid up to {paid_until}.",
@@ -97,6 +124,10 @@ class Template(View):
     text: str
     enabled: bool
     blanks: tuple[str, ...]
+
+    def naming_the_plan(self) -> "Template":
+        """For a customer with several lines, who must be able to tell which one is meant."""
+        return self if "{plan}" in self.text else self.model_copy(update={"text": self.text + " This is for {plan}."})
 
     def fill(self, tenant: Tenant, values: Mapping[str, Value]) -> tuple[str, str]:
         """The subject and the text."""

@@ -12,6 +12,7 @@ from risiti.common.errors import Conflict
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Reference
 from risiti.common.money import Money
 from risiti.features.customers import customers
+from risiti.infra.audit import Actor
 from risiti.infra.db import Page, Paging, Sql, one, page
 from risiti.tenants.keys import Caller
 
@@ -47,7 +48,7 @@ async def create(books: Books, caller: Caller, form: NewOrder) -> tuple[OrderVie
     return OrderView.model_validate(order), is_new
 
 
-async def cancel(books: Books, caller: Caller, id: str) -> OrderView:
+async def cancel(books: Books, actor: Actor, id: str) -> OrderView:
     def close(unit: UnitOfWork) -> Order | None:
         order = unit.get(Order, id)
         if order.status == "cancelled":
@@ -67,7 +68,7 @@ async def cancel(books: Books, caller: Caller, id: str) -> OrderView:
 
     # Receipts are locked before their order, so a part payment can slip in between. Then look again.
     for _ in range(5):
-        if order := await books.change(caller.actor, LoadPlan(ids={id}, whole_orders={id}), close):
+        if order := await books.change(actor, LoadPlan(ids={id}, whole_orders={id}), close):
             return OrderView.model_validate(order)
     raise Conflict(f"Money is moving on order {id}. Try again shortly.", retry_after=1)
 

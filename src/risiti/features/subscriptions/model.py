@@ -55,6 +55,7 @@ class Subscription(Versioned):
     next_plan_at: datetime | None = None
     saved_for: bool = False
     renews_at_end: bool = False
+    due_minor: int = 0
 
     @property
     def is_running(self) -> bool:

@@ -82,7 +82,7 @@ class Subscriber:
             grace_until=paid_until and paid_until + durations.length(plan.grace),
             anchor_day=paid_until.astimezone(self.zone).day if paid_until else None,
         )
-        subscription.status = self.status_of(subscription)
+        subscription.status, subscription.due_minor = self.status_of(subscription), self.due_minor(subscription)
         self.subscriptions[subscription.id] = subscription
         self.unit.audit(subscription, None, subscription.status, "created")
         self.announce("created", subscription)
@@ -196,6 +196,14 @@ class Subscriber:
     def due_minor(self, subscription: Subscription) -> int:
         plan = self.plan_to_buy(subscription)
         return max(plan.amount_minor - self.credit[plan.currency], 0)
+
+    def note_sums_due(self) -> None:
+        """Messages and bills go by the stored sum, which changes in the same commit as the end."""
+        for subscription in self.subscriptions.values():
+            if (due_minor := self.due_minor(subscription)) != subscription.due_minor:
+                self.change(subscription, due_minor=due_minor)
+                if subscription.is_running:
+                    self.announce("due_changed", subscription, **self._bill(subscription))
 
     def _bill(self, subscription: Subscription) -> dict[str, Any]:
         return {"due_minor": self.due_minor(subscription), "currency": self.plan_of(subscription).currency}

@@ -37,6 +37,7 @@ async def _bring_up_to_date(tx: Sql, subscriber: Subscriber) -> None:
     returning.close_debts(subscriber)
     buying.spend(subscriber)
     subscriber.keep_time()
+    subscriber.note_sums_due()
     for subscription in subscriber.to_cut_off():
         if await cutoffs.allows(tx, subscription, subscriber.unit.now):
             subscriber.cut_off(subscription)

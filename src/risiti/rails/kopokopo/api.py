@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints
 
 from risiti.rails.calls import Bearer, ProviderError, Response, call, misconfigured, unknown
 from risiti.rails.notice import Doubt, Failure
-from risiti.rails.rail import Context, Credentials, Secret, Token
+from risiti.rails.rail import BusinessNumber, Context, Credentials, Secret, Token
 
 _LIVE = "https://api.kopokopo.com"
 _SANDBOX = "https://sandbox.kopokopo.com"
@@ -27,6 +27,10 @@ class KopoKopoCredentials(Credentials):
 
     def account(self) -> str:
         return self.till_number.removeprefix("K")
+
+    def business_number(self) -> BusinessNumber | None:
+        """An online payments account takes only prompts."""
+        return None if self.till_number.startswith("K") else BusinessNumber(self.till_number, "KES", is_till=True)
 
 
 class Api:

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from risiti.common.fields import Name
 from risiti.rails import safaricom
-from risiti.rails.rail import Credentials, Secret
+from risiti.rails.rail import BusinessNumber, Credentials, Secret
 
 Shortcode = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[0-9]{5,8}$")]
 
@@ -62,6 +62,10 @@ class MpesaCredentials(Credentials):
 
     def account(self) -> str:
         return self.paid_into
+
+    def business_number(self) -> BusinessNumber | None:
+        number = self.till_number if self.is_till else self.shortcode
+        return BusinessNumber(number, "KES", self.is_till) if number else None
 
     @property
     def paid_into(self) -> str:

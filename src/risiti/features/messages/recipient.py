@@ -1,0 +1,102 @@
+"""A customer who is being written to: fills in a template for them, and queues it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from risiti.common.money import Money
+from risiti.engine import Engine
+from risiti.features.messages import messages, templates
+from risiti.features.messages.messages import Kind, NewMessage
+from risiti.features.messages.templates import Value
+from risiti.features.messages.told import Line
+from risiti.infra.db import Row, Sql
+from risiti.tenants import tenants
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    kind: Kind
+    template: str
+    once: str
+    about_id: str
+    line: Line | None = None
+    paid_until: datetime | None = None
+    due: Money | None = None
+    pay_under: str | None = None
+    """The account reference for paying `due`, if it is not the customer's account number."""
+    can_wait: bool = False
+    values: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def is_about_its_time(self) -> bool:
+        """Whether it says something of the line's end or sum due, which may later stop being true."""
+        return bool(self.kind != "receipt" or self.paid_until or self.due)
+
+
+@dataclass(frozen=True, slots=True)
+class Recipient:
+    engine: Engine
+    tx: Sql
+    customer: Row
+    lines: dict[str, Line]
+    now: datetime
+
+    @property
+    def tenant_id(self) -> str:
+        return str(self.customer["tenant_id"])
+
+    async def tell(self, draft: Draft) -> str:
+        """To the customer's stored number, since the payer's may be a neighbour's, masked or a hash."""
+        customer, line = self.customer, draft.line
+        template = await templates.get(self.tx, self.tenant_id, draft.template)
+        if not template.enabled:
+            return f"The template {draft.template} is disabled."
+        if not (customer["phone"] or customer["email"]):
+            return "The customer has no phone number or email address."
+        tenant = await tenants.get(self.tx, self.tenant_id)
+        if line and line.is_one_of_several:
+            template = template.naming_the_plan()
+        subject, text = template.fill(tenant, await self._values(draft))
+        message = NewMessage(
+            tenant_id=self.tenant_id,
+            kind=draft.kind,
+            once=draft.once,
+            about_id=draft.about_id,
+            customer_id=customer["id"],
+            phone=customer["phone"],
+            email=customer["email"],
+            subject=subject,
+            text=text,
+            subscription_id=line.id if line and draft.is_about_its_time else None,
+            paid_until=draft.paid_until,
+            due_minor=draft.due.minor if line and draft.due else None,
+            can_wait=draft.can_wait,
+            created_at=self.now,
+        )
+        return await messages.queue(self.tx, message)
+
+    async def _values(self, draft: Draft) -> dict[str, Value]:
+        account = self.customer["account_number"]
+        values = draft.values | {"name": self.customer["name"], "account": account}
+        if draft.line:
+            values["plan"] = draft.line.name
+        if draft.paid_until:
+            values["paid_until"] = draft.paid_until
+        if draft.due:
+            values |= {"due": draft.due, "pay_to": await self._pay_to(draft.due.currency, draft.pay_under or account)}
+        return values
+
+    async def _pay_to(self, currency: str, account: str) -> str:
+        """A paybill before a till, which takes no account. Of several, the one that the customer last paid."""
+        numbers = await self.engine.connections.business_numbers(self.tx, self.tenant_id, currency)
+        if not numbers:
+            return f"account {account}"
+        last_paid = await self.tx.fetchval(
+            """SELECT connection_id FROM receipts WHERE tenant_id = $1 AND customer_id = $2
+                   AND leg = 'in' AND connection_id = ANY ($3) ORDER BY id DESC LIMIT 1""",
+            *(self.tenant_id, self.customer["id"], list(numbers)),
+        )
+        best = numbers[min(numbers, key=lambda id: (numbers[id].is_till, id != last_paid))]
+        if best.is_till:
+            return f"till {best.number} for account {account}"
+        return f"paybill {best.number}, account {account}"
