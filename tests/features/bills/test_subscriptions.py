@@ -53,6 +53,7 @@ async def isp(world, merchant):
 @pytest.mark.parametrize("order", ["made", "named", "existing"])
 async def test_a_paid_bill_renews_its_line_once(merchant, isp, order, paid_as):
     sooner, line = await isp.line(days_left=5), await isp.line()
+    await merchant.order("ROUTER", 300_000, customer="AB102")
     if order == "existing":
         await merchant.order("INV1", 100_000, customer="AB102")
     bill = (await isp.ask(line, **{} if order == "made" else {"order": "INV1"})).json
@@ -64,6 +65,18 @@ async def test_a_paid_bill_renews_its_line_once(merchant, isp, order, paid_as):
     assert (await isp.bills(), await isp.credit(line)) == ([(1000, "paid")], 0)
     assert [each["externalReference"] for each in isp.biller.acknowledgements] == [bill["id"]]
     assert isp.biller.cancelled == set()
+
+
+async def test_the_account_number_pays_bills_of_one_sum_in_turn_and_a_lapsed_line_starves_no_live_one(isp):
+    lapsed, later, sooner = [await isp.line(days_left=days) for days in (-5, 6, 3)]
+    for line in (lapsed, later, sooner):
+        await isp.ask(line)
+
+    await isp.deposit(1000, "AB102")
+    assert await isp.bills() == [(1000, "sent"), (1000, "sent"), (1000, "paid")]
+    await isp.deposit(1000, "AB102")
+    assert await isp.bills() == [(1000, "sent"), (1000, "paid"), (1000, "paid")]
+    assert [await isp.end(each) - end_of(each) for each in (lapsed, later, sooner)] == [0 * DAY, 30 * DAY, 30 * DAY]
 
 
 async def test_a_bill_is_for_the_sum_due_in_whole_shillings_and_a_repeat_is_the_same_bill(merchant, isp):

@@ -19,17 +19,24 @@ NEW_MONEY_EVENTS = ("receipt.recorded", "receipt.assigned")
 # Each may change a customer's credit. A payout that fails gives back what it held, and takes it again if paid late.
 _CREDIT_EVENTS = (*NEW_MONEY_EVENTS, "receipt.reversed", "receipt.voided", "payout.failed", "payout.completed")
 
-# A subscriber's untold receipts that came to their account, for just what their one open order is owed.
+# A subscriber's untold receipts that came to their account, each with the open orders that are owed just that: their
+# only one, or any for a subscription, the one that ends first coming first. An order for a lapsed line is passed over
+# if the same sum renews a live one.
 _FOR_OPEN_ORDER = """
-    SELECT receipts.id AS receipt_id, only_order.id AS order_id FROM (
-        SELECT min(id) AS id, min(amount_minor - paid_minor) AS owed_minor FROM orders
-        WHERE tenant_id = $1 AND customer_id = $2 AND status IN ('pending', 'processing') HAVING count(*) = 1
-    ) AS only_order, LATERAL (
+    SELECT receipts.id AS receipt_id, owing.id AS order_id FROM (
+        SELECT id, subscription_id, amount_minor - paid_minor AS owed_minor, count(*) OVER () = 1 AS is_only FROM orders
+        WHERE tenant_id = $1 AND customer_id = $2 AND status IN ('pending', 'processing')
+    ) AS owing
+    LEFT JOIN subscriptions AS line ON (line.tenant_id, line.id) = ($1, owing.subscription_id), LATERAL (
         SELECT id FROM receipts WHERE tenant_id = $1 AND customer_id = $2 AND order_id IS NULL AND payment_id IS NULL
             AND amount_minor - surcharge_minor = owed_minor
             AND NOT EXISTS (SELECT FROM told_receipts
                 WHERE tenant_id = $1 AND receipt_id = receipts.id AND customer_id = $2 OFFSET 0) OFFSET 0) AS receipts
-    WHERE EXISTS (SELECT FROM subscriptions WHERE tenant_id = $1 AND customer_id = $2 AND enabled)"""
+    WHERE (is_only OR line.enabled)
+      AND EXISTS (SELECT FROM subscriptions WHERE tenant_id = $1 AND customer_id = $2 AND enabled)
+      AND NOT EXISTS (SELECT FROM subscriptions WHERE tenant_id = $1 AND customer_id = $2
+          AND line.status = 'expired' AND status IN ('active', 'grace') AND due_minor = owed_minor)
+    ORDER BY receipts.id, line.paid_until, owing.id"""
 
 # An order that names a subscription passes on what it holds once it is paid, and nothing otherwise.
 _HANDOVERS = """
