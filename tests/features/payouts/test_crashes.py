@@ -67,9 +67,9 @@ async def test_every_payout_is_paid_at_most_once(world, merchant, step):
     paid = [sum(moved.direction == "out" for moved in connection.money) for connection in connections]
     statuses = [(await merchant.fresh("payouts", each))["status"] for each in may_resend + may_not]
     unknown = {review["payout"] for review in await merchant.open_reviews()}
-    if step == "about_to_send after":  # No request left, but nobody can know that.
-        assert (paid, statuses) == ([1, 1, 1, 1, 0, 0], ["completed"] * 4 + ["processing"] * 2)
-        assert unknown == {each["id"] for each in may_not}
+    if step == "about_to_send after":  # No request left, and only Paystack's list of refunds can show that.
+        assert (paid, statuses) == ([1, 1, 1, 1, 0, 0], ["completed"] * 4 + ["processing", "failed"])
+        assert unknown == {may_not[0]["id"]}
     elif step == "sent before":  # With no acknowledgement, a B2B payment has no id to ask about.
         assert (paid, statuses) == ([1] * 6, ["completed"] * 4 + ["processing", "completed"])
         assert unknown == {may_not[0]["id"]}
