@@ -20,10 +20,11 @@ class Handover:
 
 
 def pay_open_order(subscriber: Subscriber, receipt_id: str, order_id: str) -> None:
-    """Money for exactly what the customer's one open order is owed pays that order, before it buys time."""
+    """Money for exactly what an open order is owed pays that order, before it buys time."""
     unit, order = subscriber.unit, subscriber.unit.get(Order, order_id)
     for index, receipt in enumerate(subscriber.untold):
-        if receipt.id == receipt_id and order.is_open and order.owed == Money(receipt.credited_minor, receipt.currency):
+        is_unspent = receipt.id == receipt_id and receipt.order_id is None  # Several orders may be owed this sum.
+        if is_unspent and order.is_open and order.owed == Money(receipt.credited_minor, receipt.currency):
             allocation.reassign(unit, unit.get(Receipt, receipt_id), Owner(subscriber.customer_id, order))
             subscriber.credit[receipt.currency] -= receipt.credited_minor
             subscriber.untold[index] = replace(receipt, credited_minor=0, order_id=order.id)
