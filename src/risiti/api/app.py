@@ -9,6 +9,7 @@ from risiti.api.admission import Admission
 from risiti.api.routes import (
     bills,
     connections,
+    corrections,
     customers,
     docs,
     events,
@@ -41,6 +42,7 @@ _ROUTES = (
     customers,
     journal,
     reviews,
+    corrections,
     payouts,
     events,
     samples,

@@ -74,6 +74,8 @@ class Order(Versioned):
     subscription_id: str | None = None
     amount_minor: int
     paid_minor: int = 0
+    from_credit_minor: int = 0
+    times_reopened: int = 0
     currency: str
     status: OrderStatus = "pending"
     metadata: dict[str, Any] = field(default_factory=dict)
@@ -111,6 +113,7 @@ class Payment(Versioned):
     late: bool = False
     failure: dict[str, Any] | None = None
     held_because: HeldBecause | None = None
+    order_round: int = 0
     metadata: dict[str, Any] = field(default_factory=dict)
     completed_at: datetime | None = None
 
@@ -149,6 +152,7 @@ class Receipt(Versioned):
     channel: str | None = None
     at_bank: bool = False
     roughly_timed: bool = False
+    on_clerks_word: bool = False
     narration: str | None = None
     fee_minor: int = 0
     surcharge_minor: int = 0
@@ -178,6 +182,10 @@ class Receipt(Versioned):
     @property
     def is_keyless_entry(self) -> bool:
         return self.roughly_timed and self.network is None
+
+    @property
+    def is_clerks_reversal(self) -> bool:
+        return self.on_clerks_word and self.leg == "reversal"
 
     @property
     def label(self) -> str:
@@ -246,6 +254,8 @@ class Review(Versioned):
     customer_id: str | None = None
     notice_id: str | None = None
     amount_minor: int | None = None
+    other_amount_minor: int | None = None
+    debit_key: str | None = None
     currency: str | None = None
     resolution: str | None = None
     resolved_by: str | None = None

@@ -131,6 +131,7 @@ class ReviewView(View):
     status: Literal["open", "resolved"]
     summary: str
     amount_minor: int | None
+    other_amount_minor: int | None = Field(None, description="The amount that `use_other_amount` would book.")
     currency: str | None
     receipt: str | None = Field(validation_alias="receipt_id")
     lookalike: str | None = Field(

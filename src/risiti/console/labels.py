@@ -66,6 +66,10 @@ MEMOS = {
     "released": "Money no longer set aside",
     "reassigned": "Money moved to another owner",
     "reversed": "Money taken back",
+    "corrected": "Amount corrected",
+    "surplus": "What was over went to another order",
+    "paid from credit": "Credit spent on an order",
+    "credit returned": "Credit returned by an order",
 }
 
 JOBS = {
@@ -120,6 +124,7 @@ DECISIONS = {
     "not_paid": "It was not paid",
     "send": "It is a new payout: send it",
     "cancel": "Do not send it",
+    "use_other_amount": "The other amount is right: book it",
     "dismiss": "Dismiss",
 }
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 _BY_SUBJECT = {
-    "order": "paid reversed cancelled",
+    "order": "paid reversed cancelled reopened paid_again",
     "payment": "completed failed cancelled abandoned held",
     "payout": "completed failed reversed needs_otp",
     "receipt": "recorded assigned reversed voided settled",

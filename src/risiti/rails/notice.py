@@ -168,6 +168,8 @@ class Concern:
     amount: Money | None = None
     direction: Literal["in", "out"] = "out"
     occurred_at: datetime | None = None
+    debit_key: str | None = None
+    """Names money that did go out, when the report does not say what for. A clerk may have entered it as a reversal."""
 
 
 @dataclass(frozen=True, slots=True)

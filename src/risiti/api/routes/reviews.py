@@ -14,7 +14,7 @@ from risiti.books.model import ReviewKind
 from risiti.books.views import ReceiptView, ReviewView
 from risiti.features.receipts import manual
 from risiti.features.reviews import reviews, suggestions
-from risiti.features.reviews.reviews import Assignment, Resolution
+from risiti.features.reviews.reviews import Resolution
 from risiti.infra.db import Page, Paging
 
 router = router_for("Reviews")
@@ -59,15 +59,3 @@ async def create_receipt(
     receipt, is_new = await manual.enter_receipt(engine.books, caller.actor, form, keyed)
     response.status_code = 201 if is_new else 200
     return receipt
-
-
-@router.post("/receipts/{id}/void")
-async def void_receipt(engine: TheEngine, caller: TheCaller, id: str, form: manual.Voiding) -> ReceiptView:
-    """Undoes a manual receipt that was entered by mistake."""
-    return await manual.void_receipt(engine.books, caller.actor, id, form)
-
-
-@router.post("/receipts/{id}/assign")
-async def assign_receipt(engine: TheEngine, caller: TheCaller, id: str, form: Assignment) -> ReceiptView:
-    """Moves all of a receipt's money to another customer or order."""
-    return await reviews.reassign(engine.books, caller.actor, id, form)

@@ -5,7 +5,6 @@ from risiti.books.rules import accounts, order_states, part_payments, payment_st
 from risiti.books.rules.accounts import Account
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
 
 _WHY_HELD: dict[HeldBecause, str] = {
@@ -85,15 +84,19 @@ def assign_rest(unit: UnitOfWork, receipt: Receipt, owner: Owner) -> None:
     if unit.holdings(receipt).keys() <= set(accounts.UNOWNED):
         reassign(unit, receipt, owner)
         return
-    if owner.order:
-        raise Invalid("order", "cannot be given: a receipt pays one order. Give what is left to a customer.")
-    unit.change(receipt, customer_id=owner.customer_id, assigned_by=owner.clerk)
-    _keep_surplus(unit, receipt, owner, accounts.SUSPENSE, unit.holdings(receipt)[accounts.SUSPENSE])
+    unit.change(receipt, customer_id=owner.customer_id or receipt.customer_id, assigned_by=owner.clerk)
+    unit.close_reviews(receipt.id, "assigned", "unmatched")
+    unit.audit(receipt, str(accounts.SUSPENSE), str(owner.order_id or owner.customer_id))
+    minor = unit.holdings(receipt)[accounts.SUSPENSE]
+    # The receipt names only its first order. This memo is how the books find it from any other.
+    minor = _pay_order(unit, receipt, owner.order, accounts.SUSPENSE, minor, "surplus")
+    _keep_surplus(unit, receipt, owner, accounts.SUSPENSE, minor)
     unit.emit("receipt.assigned", receipt)
 
 
 def holds_all_of(unit: UnitOfWork, receipts: list[Receipt], order: Order) -> bool:
-    return sum(unit.holdings(each).get(accounts.order(order.id), 0) for each in receipts) == order.paid_minor
+    held_minor = sum(unit.holdings(each).get(accounts.order(order.id), 0) for each in receipts)
+    return held_minor + order.from_credit_minor == order.paid_minor
 
 
 def release(unit: UnitOfWork, receipt: Receipt, order: Order) -> None:
@@ -177,17 +180,22 @@ def _complete_afterwards(unit: UnitOfWork, receipt: Receipt, payment: Payment, o
     obstacle = _obstacle(Money(sum(unit.holdings(receipt).values()), receipt.currency), payment, None)
     if order and not obstacle:
         paid_it = order.status == "paid" and accounts.order(order.id) in unit.holdings(receipt)
-        taken = any(other.status == "completed" for other in unit.payments_on(order))
+        taken = any(
+            (other.status, other.order_round) == ("completed", order.times_reopened)
+            for other in unit.payments_on(order)
+        )
         obstacle = None if paid_it and not taken else "too_little" if order.is_open else "order_closed"
     _conclude(unit, receipt, payment, obstacle)
 
 
-def _pay_order(unit: UnitOfWork, receipt: Receipt, order: Order | None, source: Account, minor: int) -> int:
+def _pay_order(
+    unit: UnitOfWork, receipt: Receipt, order: Order | None, source: Account, minor: int, memo: str = "payment"
+) -> int:
     """Returns what is left."""
     if minor == 0 or order is None or not order.is_open or order.currency != receipt.currency:
         return minor
     part = min(minor, order.owed.minor)
-    unit.post(source, accounts.order(order.id), Money(part, receipt.currency), "payment", receipt)
+    unit.post(source, accounts.order(order.id), Money(part, receipt.currency), memo, receipt)
     order_states.pay_order(unit, order, part)
     if order.status == "paid" and part < order.amount_minor:
         unit.enqueue(part_payments.CLOSE_REVIEWS_JOB, "", order.id)

@@ -13,7 +13,8 @@ def assign(
     *,
     whole: bool,
     remember_payer: bool,
-    note: str | None,
+    reverse_order: bool,
+    reason: str | None,
 ) -> None:
     """Gives the owner what waits in suspense or, with `whole`, all of the receipt's money."""
     holdings = unit.holdings(receipt)
@@ -28,14 +29,34 @@ def assign(
     in_place = (receipt.customer_id, receipt.order_id) == (owner.customer_id, owner.order_id)
     if in_place and not holdings.keys() & set(accounts.UNOWNED):
         return
+    paid = [order for each in holdings if (order := unit.find(Order, each.order_id)) and order.status == "paid"]
+    if whole and owner.order in paid and owner.order_id != receipt.order_id:  # Its surplus went there before.
+        return
     if owner.order:
         _check_takes(owner.order, owner.customer_id, receipt)
-    if note:
-        unit.audit(receipt, None, "note", note)
-    if whole or accounts.SUSPENSE not in holdings:
+    waiting_minor = holdings.get(accounts.SUSPENSE, 0)
+    moves_all = whole or reverse_order or not waiting_minor
+    # When a receipt has paid an order and has more, the clerk may mean only what is over.
+    if moves_all and paid and len(holdings) > 1 and (owner.order or waiting_minor) and not reverse_order:
+        if not (owner.order and waiting_minor >= owner.order.owed.minor):
+            raise _would_reverse(receipt, paid[0], waiting_minor)
+        moves_all = False
+    if reason:
+        unit.audit(receipt, None, "note", reason)
+    if moves_all:
         allocation.reassign(unit, receipt, owner)
     else:
         allocation.assign_rest(unit, receipt, owner)
+
+
+def _would_reverse(receipt: Receipt, order: Order, waiting_minor: int) -> Conflict:
+    remedy = "answer the receipt's review" if waiting_minor else "pay the other order from credit"
+    return Conflict(
+        f"Receipt {receipt.label} has paid order {order.reference}, which moving it would reverse. "
+        f"To use only what is over, {remedy}. To move it all, set `reverse_order`.",
+        code="would-reverse-order",
+        order=order.id,
+    )
 
 
 def _check_takes(order: Order, customer_id: str | None, receipt: Receipt) -> None:

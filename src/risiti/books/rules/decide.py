@@ -22,6 +22,8 @@ from risiti.books.model import Payment, Payout, Receipt, StoredNotice
 from risiti.books.received import NoticeResult, Outcome, ReceivedNotice
 from risiti.books.rules import (
     allocation,
+    amounts,
+    clerk_reversals,
     copies,
     cutover,
     disputes,
@@ -80,8 +82,12 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
                 payee = owners.name_behind(unit, reference)
             case Hint(handle):
                 unit.enqueue(VERIFY_JOB, str(received.connection_id), notice_id, handle=handle)
-            case Concern(key, summary, amount) if not doubt:
-                unit.open_review("concern", key, summary, amount, disputes.stage_of(unit, key))
+            case Concern(key, summary, amount) as concern if not doubt:
+                if receipt := clerk_reversals.explain_debit(unit, received, concern):
+                    outcome = "duplicate"
+                else:
+                    stage = disputes.stage_of(unit, key)
+                    unit.open_review("concern", key, summary, amount, stage, debit_key=concern.debit_key)
             case Paid():
                 unit.open_review("concern", received.digest, "A result names a payout that is not ours.", None, ONCE)
             case Unreadable(reason):
@@ -165,7 +171,7 @@ def _apply_movement(
         matching.park(unit, money, twin, _why_it_waits(unit, received, money, twin), owner)
         return "parked", None
 
-    receipt = receipts.book(unit, received, money)
+    receipt = receipts.book(unit, received, money, on_clerks_word=received.route == "staff" and not payout)
     reversals.link(unit, receipt, money)
     if money.leg == "in":
         allocation.place(unit, receipt, owner)
@@ -182,7 +188,14 @@ def _apply_to_known(
     owner: Owner,
     payout: Payout | None,
 ) -> tuple[Outcome, Receipt]:
-    if len(known) == 1 and top_ups.is_growth(known[0], money):
+    for entry in known:
+        if entry.on_clerks_word and received.route != "staff":
+            if entry.leg == "in":
+                amounts.take_providers_word(unit, entry, money.amount)
+            else:
+                clerk_reversals.take_providers_word(unit, entry, money)
+    is_growth = len(known) == 1 and top_ups.is_growth(known[0], money)
+    if is_growth and not amounts.was_overruled(unit, known[0], money.amount):
         top_ups.book(unit, known[0], money)
         _end_payout_and_take_back(unit, received, money, known[0], payout)
         return "booked", known[0]
@@ -215,8 +228,10 @@ def _twin(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Ow
     if copy := copies.on_another_connection(unit, money):
         return copy
     if money.leg == "reversal":
-        return reversals.lookalike(unit, money)
-    return lookalikes.waits_for(unit, received, money, owner) or payout_notices.lookalike(unit, received, money)
+        twin: Receipt | Payout | None = reversals.lookalike(unit, money)
+    else:
+        twin = lookalikes.waits_for(unit, received, money, owner) or payout_notices.lookalike(unit, received, money)
+    return twin or clerk_reversals.lookalike(unit, received, money)
 
 
 def _why_it_waits(unit: UnitOfWork, received: ReceivedNotice, money: Movement, twin: Receipt | Payout) -> str:
@@ -282,7 +297,7 @@ def _store_notice(unit: UnitOfWork, received: ReceivedNotice, result: NoticeResu
     notice, outcome = received.notice, result.outcome
     money = notice.says.money if isinstance(notice.says, Unreadable) else notice.says
     reading = None
-    if isinstance(money, Movement) and outcome in ("parked", "unreadable"):
+    if isinstance(money, Movement) and outcome in ("parked", "unreadable", "differs"):
         reading = {"money": MOVEMENT.dump_python(money, mode="json"), "reference": notice.provider_reference}
     unit.writes.notices.append(
         StoredNotice(

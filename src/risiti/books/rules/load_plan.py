@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-Pool = Literal["without code", "with code", "at bank", "roughly timed"]
+Pool = Literal["without code", "with code", "at bank", "roughly timed", "reversed by clerk", "unexplained"]
 """A group of receipts in which lookalikes are sought. Each has an index, and a receipt can be in several."""
 
 

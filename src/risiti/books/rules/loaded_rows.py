@@ -20,7 +20,7 @@ from risiti.books.model import (
     Review,
     Versioned,
 )
-from risiti.books.rules import payers
+from risiti.books.rules import accounts, payers
 from risiti.books.rules.accounts import Account
 from risiti.books.rules.load_plan import LoadPlan, Pool
 from risiti.common.errors import NotFound
@@ -170,8 +170,16 @@ class LoadedRows:
     def receipts_of(self, payment: Payment) -> list[Receipt]:
         return self._under(self.has_receipts_of(payment), "receipts of", payment.id)
 
+    def has_receipts_on(self, order: Order) -> bool:
+        """A clerk's entry comes with all the receipts of its order, since any notice of it may correct its amount."""
+        entries = (each for each in self._under(True, "receipts on", order.id) if each.on_clerks_word)
+        return order.id in self.plan.whole_orders or any(entries)
+
     def receipts_on(self, order: Order) -> list[Receipt]:
-        return self._under(order.id in self.plan.whole_orders, "receipts on", order.id)
+        """Those that name it, and those whose surplus went to it."""
+        named = self._under(self.has_receipts_on(order), "receipts on", order.id)
+        paid_in = (self._rows[id] for id, sums in self._balances.items() if sums.get(accounts.order(order.id)))
+        return list(dict.fromkeys([*named, *(row for row in paid_in if isinstance(row, Receipt))]))
 
     def receipts_numbered(self, number: str) -> list[Receipt]:
         return self._under(number in self.plan.numbers, "number", number)
@@ -229,6 +237,10 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
                 labels.append(("at bank", row.amount))
             if row.roughly_timed:
                 labels.append(("roughly timed", row.amount))
+            if row.is_clerks_reversal:
+                labels.append(("reversed by clerk", row.amount))
+            if row.direction == "out" and row.leg != "fee" and not (row.payout_id or row.reverses_id):
+                labels.append(("unexplained", row.amount))
         case Customer():
             labels.append(("account", row.account_key))
         case Order():

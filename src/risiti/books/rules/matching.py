@@ -113,7 +113,9 @@ def may_be(unit: UnitOfWork, receipt: Receipt, money: Movement) -> bool:
     """Whether nothing tells the two apart."""
     if receipt.merged_into or is_denied(unit, money, receipt):
         return False
-    if (receipt.leg, receipt.amount) != (money.leg, money.amount):
+    # A provider may know of a clerk's reversal only as money that was sent out.
+    legs = (receipt.leg, "out") if receipt.is_clerks_reversal else (receipt.leg,)
+    if money.leg not in legs or receipt.amount != money.amount:
         return False
     if differ(receipt.network, money.network) or receipt.direction != money.direction:
         return False

@@ -1,8 +1,9 @@
-"""An order's states: pending ⇄ processing → cancelled | paid → reversed."""
+"""An order's states: pending ⇄ processing → cancelled | paid → reversed. Only a correction goes back a step."""
 
 from typing import Any
 
 from risiti.books.model import Order, Payment, reference_key
+from risiti.books.rules import accounts
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
@@ -49,8 +50,20 @@ def open_payment(unit: UnitOfWork, order: Order) -> Payment | None:
 def pay_order(unit: UnitOfWork, order: Order, minor: int) -> None:
     unit.change(order, paid_minor=order.paid_minor + minor)
     if order.owed.minor == 0:
-        unit.set_status(order, "paid", paid_at=unit.now)
-        unit.emit("order.paid", order)
+        mark_paid(unit, order)
+
+
+def mark_paid(unit: UnitOfWork, order: Order) -> None:
+    """Merchants fulfil on `order.paid`, so it is never sent twice."""
+    unit.set_status(order, "paid", paid_at=unit.now)
+    unit.emit("order.paid_again" if order.times_reopened else "order.paid", order)
+
+
+def reopen(unit: UnitOfWork, order: Order) -> None:
+    """It was paid, or reversed, only by a mistake that is being corrected."""
+    status = "processing" if open_payment(unit, order) else "pending"
+    unit.set_status(order, status, "reopened", times_reopened=order.times_reopened + 1, paid_at=None)
+    unit.emit("order.reopened", order)
 
 
 def unpay_order(unit: UnitOfWork, order: Order, minor: int, *, partly: bool = False) -> None:
@@ -59,3 +72,12 @@ def unpay_order(unit: UnitOfWork, order: Order, minor: int, *, partly: bool = Fa
     if order.status == "paid" and (not partly or order.paid_minor == 0):
         unit.set_status(order, "reversed")
         unit.emit("order.reversed", order)
+        return_credit(unit, order)
+
+
+def return_credit(unit: UnitOfWork, order: Order) -> None:
+    """The order has ended unpaid, so what it took from its customer's credit goes back there."""
+    if order.customer_id:
+        taken = Money(order.from_credit_minor, order.currency)
+        unit.post(accounts.order(order.id), accounts.customer(order.customer_id), taken, "credit returned", None)
+        unit.change(order, paid_minor=order.paid_minor - taken.minor, from_credit_minor=0)

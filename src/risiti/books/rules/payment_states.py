@@ -130,6 +130,8 @@ def complete_payment(unit: UnitOfWork, payment: Payment) -> None:
     late = payment.late or not (payment.is_open or payment.has_money)
     cleared = {"outcome_unknown": False, "failure": None, "held_because": None}
     unit.set_status(payment, "completed", "late" if late else None, late=late, completed_at=unit.now, **cleared)
+    if order := unit.find(Order, payment.order_id):
+        unit.change(payment, order_round=order.times_reopened)
     unit.emit("payment.completed", payment)
 
 

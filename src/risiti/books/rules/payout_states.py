@@ -44,8 +44,7 @@ class Draft:
 def start(unit: UnitOfWork, draft: Draft) -> Payout:
     if draft.refund_of:
         original = unit.get(Receipt, draft.refund_of)
-        under_way = sum(each.amount_minor for each in unit.open_refunds_of(original.id))
-        left_minor = 0 if original.merged_into else original.amount_minor - original.reversed_minor - under_way
+        left_minor = 0 if original.merged_into else reversals.left_minor(unit, original)
         if draft.amount.minor > left_minor:
             raise too_much(original, left_minor)
     payout = unit.add(
@@ -66,7 +65,7 @@ def start(unit: UnitOfWork, draft: Draft) -> Payout:
         metadata=draft.metadata,
     )
     unit.audit(payout, None, payout.status)
-    _reserve(unit, payout)
+    reserve(unit, payout)
     unit.enqueue(SEND_JOB, payout.connection_id, payout.id)
     return payout
 
@@ -80,7 +79,7 @@ def too_much(original: Receipt, left_minor: int) -> Conflict:
     )
 
 
-def _reserve(unit: UnitOfWork, payout: Payout) -> None:
+def reserve(unit: UnitOfWork, payout: Payout) -> None:
     if original := unit.find(Receipt, payout.refund_of):
         _lift_from_open_order(unit, original, payout.amount_minor)
         parts = reversals.sources(unit, original, payout.amount_minor)
@@ -105,11 +104,15 @@ def _lift_from_open_order(unit: UnitOfWork, original: Receipt, minor: int) -> No
         order_states.unpay_order(unit, order, part)
 
 
-def _release(unit: UnitOfWork, payout: Payout) -> None:
+def unreserve(unit: UnitOfWork, payout: Payout) -> None:
     original = unit.find(Receipt, payout.refund_of)
     for account, minor in list(unit.balances(payout).items()):
         if minor < 0:
             unit.post(accounts.RESERVED, account, Money(-minor, payout.currency), "released", original, payout.id)
+
+
+def _release(unit: UnitOfWork, payout: Payout) -> None:
+    unreserve(unit, payout)
     unit.close_reviews(payout.id, payout.status, "payout_unknown", *REPEAT_REVIEWS)
     matching.reconsider_lookalikes(unit, payout)
 

@@ -23,6 +23,9 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
             plan.locks.add(received.digest)
         if isinstance(says, Concern):
             plan.locks.add(says.key)
+            if says.debit_key and says.amount:
+                plan.keys.add(says.debit_key)
+                plan.around(says.amount.minor, "reversed by clerk", *searches.entered_around(says.occurred_at, now))
         if isinstance(says, Enquiry) and says.account_reference:
             plan.references.add(reference_key(says.account_reference))
         if isinstance(says, Dispute):

@@ -2,7 +2,7 @@
 
 from risiti.books.model import Receipt
 from risiti.books.received import Outcome, ReceivedNotice
-from risiti.books.rules import accounts, allocation, matching, reversals
+from risiti.books.rules import accounts, allocation, amounts, matching, reversals
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.errors import Conflict
@@ -23,7 +23,7 @@ _DETAILS = (
 _SPENT_ON = {"fee": accounts.FEES, "out": accounts.PAYOUTS, "reversal": accounts.RETURNS}
 
 
-def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Receipt:
+def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement, *, on_clerks_word: bool) -> Receipt:
     start, end = matching.span(money, unit.now)
     receipt = unit.add(
         Receipt,
@@ -39,6 +39,7 @@ def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Receipt
         occurred_until=end,
         at_bank=money.at_bank,
         roughly_timed=money.roughly_timed,
+        on_clerks_word=on_clerks_word,
         route=received.route,
         reverses_key=next(iter(money.reverses), None),
         **{name: getattr(money, name) for name in _DETAILS},
@@ -60,8 +61,7 @@ def add_news(unit: UnitOfWork, known: list[Receipt], money: Movement, owner: Own
     """Never books again. Adds keys and detail, and gives the money to its owner if that is news."""
     for receipt in known:
         if receipt.amount != money.amount:
-            summary = f"Receipt {receipt.label} is for {receipt.amount}, but another notice of it says {money.amount}."
-            unit.review_receipt(receipt, "amount_differs", summary, f"amount {money.amount.minor}")
+            amounts.review_difference(unit, receipt, money.amount)
             if len(known) == 1:
                 _claim_keys(unit, receipt, money)
             return "differs", receipt
@@ -119,7 +119,9 @@ def _least_to_undo(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, str]
 
 def place_entry(unit: UnitOfWork, entry: Receipt, connection_id: str | None, network: str | None) -> None:
     """A clerk's keyless entry has proved to be money that this connection reports, even if it was entered as cash."""
-    unit.post(accounts.provider(connection_id), accounts.provider(entry.connection_id), entry.amount, "deposit", entry)
+    reported, entered = accounts.provider(connection_id), accounts.provider(entry.connection_id)
+    debit, credit = (reported, entered) if entry.direction == "in" else (entered, reported)
+    unit.post(debit, credit, entry.amount, "deposit", entry)
     unit.change(entry, connection_id=connection_id, network=network)
 
 
@@ -224,6 +226,8 @@ def _merge(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
     _undo_entries(unit, void, "merged")
     if kept.is_keyless_entry:
         place_entry(unit, kept, void.connection_id, void.network)
+    if kept.leg == "in" and not void.on_clerks_word:
+        unit.change(kept, on_clerks_word=False)
     _learn_fee(unit, kept, void.fee_minor)
     _void(unit, void, kept)
     reversals.untie(unit, void)

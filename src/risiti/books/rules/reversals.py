@@ -32,12 +32,20 @@ def by_original(unit: UnitOfWork, money: Movement) -> list[Receipt]:
 
 
 def lookalike(unit: UnitOfWork, money: Movement) -> Receipt | None:
-    if money.stands_alone:
-        return None
     original = original_of(unit, money)
     others = [each for key in money.reverses for each in unit.reversals_naming(key)]
     others += unit.reversals_of(original) if original else []
+    if money.stands_alone:  # No provider reports it under another key, but a clerk may have entered it.
+        others = [each for each in others if each.on_clerks_word]
+    if original and original.connection_id:  # What was handed back in cash never passed through the provider.
+        others = [each for each in others if each.connection_id]
     return next((each for each in others if matching.may_be(unit, each, money)), None)
+
+
+def left_minor(unit: UnitOfWork, original: Receipt) -> int:
+    """What has not gone back and is not being refunded."""
+    under_way_minor = sum(each.amount_minor for each in unit.open_refunds_of(original.id))
+    return max(original.amount_minor - original.reversed_minor - under_way_minor, 0)
 
 
 def link(unit: UnitOfWork, receipt: Receipt, money: Movement) -> None:
@@ -87,9 +95,13 @@ def untie(unit: UnitOfWork, void: Receipt) -> None:
 
 
 def sources(unit: UnitOfWork, original: Receipt, minor: int) -> list[tuple[Account, int]]:
-    """Where to take from: what nobody owns, then credit, and what paid for something last."""
+    """Where to take from: what nobody owns, then credit, then what its surplus paid for, and its own order last."""
+
+    def rank(account: Account) -> tuple[bool, bool, bool]:
+        return account not in accounts.UNOWNED, account.kind is not Kind.CUSTOMER, account.order_id == original.order_id
+
     holdings, found = unit.holdings(original), []
-    for account in sorted(holdings, key=lambda each: (each not in accounts.UNOWNED, each.kind is not Kind.CUSTOMER)):
+    for account in sorted(holdings, key=rank):
         if part := min(minor, holdings[account]):
             found.append((account, part))
             minor -= part
@@ -101,14 +113,14 @@ def take_back(unit: UnitOfWork, original: Receipt) -> None:
     if original.leg != "in":
         return
     is_whole = original.reversed_minor >= original.worth_minor
-    for account, minor in sources(unit, original, _due_minor(unit, original)):
+    for account, minor in sources(unit, original, due_minor(unit, original)):
         unit.post(account, accounts.RETURNS, Money(minor, original.currency), "reversed", original)
         if order := unit.find(Order, account.order_id):
             order_states.unpay_order(unit, order, minor, partly=not is_whole)
     balances = unit.balances(original)
     if balances[accounts.RETURNS] >= original.worth_minor:  # What is left is the fee that the payer had added.
         unit.post(
-            accounts.FEES, accounts.RETURNS, Money(_due_minor(unit, original), original.currency), "reversed", original
+            accounts.FEES, accounts.RETURNS, Money(due_minor(unit, original), original.currency), "reversed", original
         )
         unit.close_reviews(original.id, "reversed", "unmatched", "payment_held", "owner_differs")
     elif not balances[accounts.SUSPENSE] and not balances[accounts.RESERVED]:
@@ -136,11 +148,13 @@ def _give_back(unit: UnitOfWork, original: Receipt) -> None:
 
     minor -= refill(accounts.FEES, taken_minor - original.worth_minor)
     is_held = payment is not None and payment.status == "held"
-    if order and order.status == "paid" and order.currency == original.currency and not is_held:
-        part = refill(accounts.order(order.id), order.owed.minor)
-        unit.change(order, paid_minor=order.paid_minor + part)
-        minor -= part
-    elif payment and not (is_held or order or original.customer_id):
+    further = [unit.find(Order, account.order_id) for account in unit.holdings(original)]
+    for paid in dict.fromkeys([] if is_held else filter(None, [order, *further])):
+        if paid.status == "paid" and paid.currency == original.currency:
+            part = refill(accounts.order(paid.id), paid.owed.minor)
+            unit.change(paid, paid_minor=paid.paid_minor + part)
+            minor -= part
+    if payment and not (is_held or order or original.customer_id):
         minor -= refill(accounts.SALES, payment.amount_minor - unit.balances(original)[accounts.SALES])
 
     owner = Owner(original.customer_id, order, payment)
@@ -153,5 +167,6 @@ def _give_back(unit: UnitOfWork, original: Receipt) -> None:
     allocation.add_to(unit, original, owner, accounts.RETURNS, minor)
 
 
-def _due_minor(unit: UnitOfWork, original: Receipt) -> int:
+def due_minor(unit: UnitOfWork, original: Receipt) -> int:
+    """What has been reversed, and not yet taken from the owner."""
     return max(min(original.reversed_minor, original.amount_minor) - unit.balances(original)[accounts.RETURNS], 0)

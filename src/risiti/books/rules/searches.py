@@ -10,6 +10,7 @@ from risiti.rails.notice import Movement
 
 _ENTERED_WITHIN = timedelta(days=2)  # How long after its money a clerk is taken to make an entry.
 _POSTED_WITHIN = timedelta(days=1)  # How long after a clerk has seen the slip a bank may date the deposit.
+_DEBITED_WITHIN = timedelta(days=4)  # How long after a clerk has entered a reversal it may leave: a long weekend.
 
 
 def possible_span(money: Movement | Receipt, now: datetime) -> tuple[datetime, datetime]:
@@ -33,4 +34,20 @@ def of(money: Movement | Receipt, now: datetime) -> dict[Pool, tuple[datetime, d
         found["with code"] = start, end
     if money.lacks_code or money.at_bank:
         found["roughly timed"] = start - _POSTED_WITHIN, end + _ENTERED_WITHIN
+    if isinstance(money, Movement) and may_be_a_clerks_reversal(money):
+        found["reversed by clerk"] = entered_around(money.occurred_at, now)
     return found
+
+
+def may_be_a_clerks_reversal(money: Movement) -> bool:
+    return money.direction == "out" and money.leg != "fee"
+
+
+def entered_around(left_at: datetime | None, now: datetime) -> tuple[datetime, datetime]:
+    """When a clerk may have entered the reversal of money that left then. It can take weeks to be noticed."""
+    return min(left_at or now, now) - _DEBITED_WITHIN, now + SKEW
+
+
+def since(receipt: Receipt, now: datetime) -> tuple[datetime, datetime]:
+    """When its money may have gone back."""
+    return possible_span(receipt, now)[0] - SKEW, max(now, receipt.occurred_until) + SKEW

@@ -168,7 +168,7 @@ class UnitOfWork(LoadedRows):
         """Names an event that happens once, by what the merchant or the provider would give again after a restore."""
         match row:
             case Order():
-                return (row.reference,)
+                return (row.reference, str(row.times_reopened)) if row.times_reopened else (row.reference,)
             case Payment():
                 return (row.idempotency_key,)
             case Payout() if type_ != "payout.needs_otp":

@@ -70,10 +70,28 @@ INVARIANTS = {
             WHERE account LIKE 'order:%' AND cause_id IS NULL GROUP BY 1, 2, 3) AS ledger
         USING (tenant_id, id, currency)
         WHERE coalesce(held, 0) <> paid_minor""",
+    "An order's from_credit_minor is what its own customer's credit has paid toward it": f"""
+        SELECT tenant_id, id FROM orders LEFT JOIN (
+            SELECT tenant_id, substr(account, 7) AS id, sum(amount_minor) AS held FROM {_LINES}
+            WHERE account LIKE 'order:%' AND receipt_id IS NULL AND cause_id IS NULL GROUP BY 1, 2) AS ledger
+        USING (tenant_id, id)
+        WHERE coalesce(held, 0) <> from_credit_minor
+        UNION SELECT orders.tenant_id, orders.id FROM entries
+        JOIN orders ON (orders.tenant_id, 'order:' || orders.id) = (entries.tenant_id, credit)
+        WHERE memo = 'paid from credit' AND debit IS DISTINCT FROM 'customer:' || customer_id""",
+    "Each corrected amount and each reopened order is in the audit trail": """
+        SELECT tenant_id, receipt_id FROM entries WHERE memo = 'corrected' AND NOT EXISTS (
+            SELECT FROM audit WHERE (audit.tenant_id, subject_id, after) = (entries.tenant_id, receipt_id, 'corrected'))
+        UNION SELECT tenant_id, id FROM orders WHERE times_reopened > 0 AND times_reopened <> (
+            SELECT count(*) FROM audit WHERE (audit.tenant_id, subject_id) = (orders.tenant_id, orders.id)
+                AND before IN ('paid', 'reversed') AND after IN ('pending', 'processing'))""",
     "An order is paid exactly when it owes nothing, partial refunds aside": """
         SELECT tenant_id, id FROM orders WHERE (status = 'paid') <> (paid_minor = amount_minor)
             AND NOT (status = 'paid' AND paid_minor > 0 AND EXISTS (SELECT FROM receipts
-                WHERE (receipts.tenant_id, order_id) = (orders.tenant_id, orders.id) AND reversed_minor > 0))""",
+                WHERE receipts.tenant_id = orders.tenant_id AND reversed_minor > 0 AND receipts.id IN (
+                    SELECT id FROM receipts WHERE (tenant_id, order_id) = (orders.tenant_id, orders.id)
+                    UNION ALL SELECT receipt_id FROM entries
+                    WHERE (tenant_id, credit) = (orders.tenant_id, 'order:' || orders.id) AND memo = 'surplus')))""",
     "An order is processing exactly when a payment on it is open": """
         SELECT tenant_id, id FROM orders
         WHERE status IN ('pending', 'processing') AND (status = 'processing') <> EXISTS (
@@ -84,7 +102,10 @@ INVARIANTS = {
             SELECT FROM receipts WHERE (receipts.tenant_id, payment_id) = (payments.tenant_id, payments.id)
             GROUP BY receipts.currency
             HAVING payments.status = 'held'
-                OR (receipts.currency = payments.currency AND sum(receipts.amount_minor) >= payments.amount_minor))""",
+                OR (receipts.currency = payments.currency AND sum(receipts.amount_minor) >= payments.amount_minor)
+                OR bool_or(EXISTS (  -- A person chose a lower amount afterwards.
+                    SELECT FROM audit
+                    WHERE (audit.tenant_id, subject_id, after) = (receipts.tenant_id, receipts.id, 'corrected'))))""",
     "An open payout has its amount reserved, and an ended one has nothing reserved": f"""
         SELECT tenant_id, id FROM payouts LEFT JOIN (
             SELECT tenant_id, cause_id AS id, currency, sum(amount_minor) AS reserved FROM {_LINES}
@@ -121,7 +142,8 @@ INVARIANTS = {
         SELECT tenant_id, subject_id FROM (
             SELECT tenant_id, id AS subject_id, 'receipt.recorded' AS type FROM receipts
             UNION ALL SELECT tenant_id, id, 'payment.completed' FROM payments WHERE status = 'completed'
-            UNION ALL SELECT tenant_id, id, 'order.paid' FROM orders WHERE paid_at IS NOT NULL) AS due
+            UNION ALL SELECT tenant_id, id, 'order.paid' FROM orders
+                WHERE paid_at IS NOT NULL OR times_reopened > 0) AS due
         FULL JOIN (
             SELECT tenant_id, subject_id, type, count(*) AS times FROM events
             WHERE type IN ('receipt.recorded', 'payment.completed', 'order.paid') GROUP BY 1, 2, 3) AS told

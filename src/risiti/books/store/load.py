@@ -29,13 +29,13 @@ async def load(tx: Sql, unit: UnitOfWork) -> None:
     named = await loader.name_rows(plan)
     unit.note_asked_for(named)
     receipts = await loader.lock_receipts(plan, named)
+    await loader.read_receipt_details(receipts)
     payment_ids = _with("pay_", named) | _some(receipt.payment_id for receipt in receipts)
     orders = await loader.lock_orders(plan, receipts, payment_ids)
     payments = await loader.lock_payments(payment_ids, orders)
     payouts = await loader.lock_payouts(_with("pot_", named), receipts)
     await loader.lock_customers(plan)
     await loader.read_customers(plan, [*receipts, *orders, *payments])
-    await loader.read_receipt_details(receipts)
     await loader.read_reviews(plan, [*receipts, *payouts])
     await loader.read_terms()
 
@@ -123,7 +123,10 @@ class _Loader:
         return named
 
     async def lock_receipts(self, plan: LoadPlan, named: set[str]) -> list[Receipt]:
-        """Each comes with its family: what it reverses or was merged into, and all that reverse any of these."""
+        """Each comes with its family: what it reverses or was merged into, and all that reverse any of these.
+
+        A clerk's entry also brings the other receipts of its order.
+        """
         spans = [(*what, start, end) for what, (start, end) in plan.spans.items()]
         return await self._take(
             Receipt,
@@ -133,13 +136,18 @@ class _Loader:
                     UNION ALL {_each("receipts", "reverses_key", "$3")}
                     UNION ALL {_each("receipts", "payment_id", "$4")}
                     UNION ALL {_each("receipts", "order_id", "$5")}
+                    UNION ALL {_each("entries", "credit", _AS_ACCOUNTS, "receipt_id", "memo = 'surplus'")}
                     UNION ALL {_each("receipts", "number", "$10")}
                     UNION ALL SELECT near.id
                     FROM unnest($6::bigint[], $7::text[], $8::timestamptz[], $9::timestamptz[])
                         AS span(amount, pool, earliest, latest),
                     LATERAL ({_IN_POOL}) AS near) AS ids),
-                original AS MATERIALIZED (SELECT ARRAY (
-                    {_each("receipts", "id", "(SELECT ids FROM seed)", _FAMILY)}) AS ids)
+                family AS MATERIALIZED (SELECT ARRAY (
+                    {_each("receipts", "id", "(SELECT ids FROM seed)", _FAMILY)}) AS ids),
+                entered_for AS MATERIALIZED (SELECT ARRAY (
+                    {_each("receipts", "id", "(SELECT ids FROM family)", "order_id", "on_clerks_word")}) AS ids),
+                original AS MATERIALIZED (SELECT (SELECT ids FROM family) || ARRAY (
+                    {_each("receipts", "order_id", "(SELECT ids FROM entered_for)")}) AS ids)
                 SELECT unnest(ids) FROM original
                 UNION ALL {_each("receipts", "reverses_id", "(SELECT ids FROM original)")}""",
             *(_with("rct_", named), plan.keys, _with("pay_", named), plan.whole_orders),
@@ -148,12 +156,14 @@ class _Loader:
         )
 
     async def lock_orders(self, plan: LoadPlan, receipts: list[Receipt], payment_ids: set[str]) -> list[Order]:
+        named = _some(receipt.order_id for receipt in receipts)
+        paid = _some(account.order_id for receipt in receipts for account in self._unit.balances(receipt))
         return await self._take(
             Order,
             f"""SELECT unnest($2::text[])
                 UNION ALL {_each("orders", "reference_key", "$3")}
                 UNION ALL {_each("payments", "id", "$4", "order_id")}""",
-            _with("ord_", plan.ids) | plan.whole_orders | _some(receipt.order_id for receipt in receipts),
+            _with("ord_", plan.ids) | plan.whole_orders | named | paid,
             plan.references,
             payment_ids,
         )
@@ -245,6 +255,7 @@ _IN_FLIGHT = "(status = 'processing' OR failure ->> 'code' = 'not_paid')"
 _PASS_MONEY_ON = [name for name, rail in RAILS.items() if rail.passes_money_on]
 _PAYER_KEY = "'phone:' || encode(sha256(ltrim(phone, '+')::bytea), 'hex')"
 _UNANSWERED = "code IS NOT NULL AND status IN ('processing', 'cancelled', 'abandoned')"
+_AS_ACCOUNTS = "ARRAY (SELECT 'order:' || unnest($5::text[]))"
 _FAMILY = "unnest(ARRAY[id, reverses_id, merged_into])"
 _DECISIVE = "status IN ('pending', 'processing', 'completed')"
 # No receipt's span is longer than a day, which bounds the index scan.
@@ -256,6 +267,8 @@ _POOLS: dict[Pool, str] = {
     "with code": "network_code IS NOT NULL",
     "at bank": "at_bank",
     "roughly timed": "roughly_timed",
+    "reversed by clerk": "on_clerks_word AND leg = 'reversal'",
+    "unexplained": "direction = 'out' AND leg <> 'fee' AND payout_id IS NULL AND reverses_id IS NULL",
 }
 _IN_POOL = " UNION ALL ".join(
     f"SELECT id FROM receipts WHERE span.pool = '{pool}' AND {_NEAR} AND {where}" for pool, where in _POOLS.items()

@@ -9,7 +9,7 @@ from risiti.console.model_form import AMOUNT_AND_CURRENCY, Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.payouts import payouts
-from risiti.features.receipts import manual
+from risiti.features.receipts import corrections, manual
 from risiti.features.reports import journal, lists
 from risiti.features.reviews import reviews
 from risiti.infra.db import Paging
@@ -17,9 +17,14 @@ from risiti.infra.db import Paging
 router = Router()
 
 OWNER_INPUTS = Input("customer", "Account number"), Input("order", "Or order reference")
-_MOVE = ModelForm(reviews.Assignment, *OWNER_INPUTS, Input("note", "Why", html=PROSE))
+_MOVE = ModelForm(
+    reviews.Assignment,
+    *OWNER_INPUTS,
+    Input("reason", "Why", html=PROSE),
+    Input("reverse_order", "Move all of it, even if that reverses an order that it has paid"),
+)
 _VOID = ModelForm(
-    manual.Voiding, Input("note", "What went wrong", "Whatever this money paid for is taken back.", html=PROSE)
+    corrections.Voiding, Input("reason", "What went wrong", "Whatever this money paid for is taken back.", html=PROSE)
 )
 
 
@@ -77,7 +82,7 @@ async def move_to_another_owner(request: ConsoleRequest, id: str) -> Response:
 @router.action("/console/receipts/{id}/void", "clerk")
 async def void(request: ConsoleRequest, id: str) -> Response:
     await journal.receipt(request.db, request.tenant.id, id)
-    await manual.void_receipt(request.engine.books, request.caller.actor, id, _VOID.parse(request))
+    await corrections.void_receipt(request.engine.books, request.caller.actor, id, _VOID.parse(request))
     return request.done("The receipt is void.")
 
 

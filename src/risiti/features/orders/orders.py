@@ -64,6 +64,7 @@ async def cancel(books: Books, actor: Actor, id: str) -> OrderView:
             payment_states.end_payment(unit, payment, "cancelled")
         for receipt in paid_in:
             allocation.release(unit, receipt, order)
+        order_states.return_credit(unit, order)
         return order
 
     # Receipts are locked before their order, so a part payment can slip in between. Then look again.

@@ -4,13 +4,12 @@ import hashlib
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, AliasChoices, Field
 from pydantic_core import from_json, to_json
 
 from risiti.books.model import Receipt
 from risiti.books.received import ALWAYS, ReceivedNotice
-from risiti.books.rules import decide, planning, receipts
-from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules import decide, planning
 from risiti.books.rules.payout_states import NOT_PAID
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
@@ -22,12 +21,14 @@ from risiti.features.customers import customers
 from risiti.features.reports import journal
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
-from risiti.infra.db import Row, Sql, one
+from risiti.infra.db import Row, Sql, columns, one
 from risiti.rails.networks import MPESA, Network
 from risiti.rails.notice import Movement, Notice, Paid
 from risiti.rails.registry import RAILS
 
 MpesaCode = Annotated[str, AfterValidator(MPESA.read_code)]
+
+REASON_OR_NOTE = AliasChoices("reason", "note")
 
 _ON_MPESA = [provider for provider, rail in RAILS.items() if MPESA in rail.networks]
 
@@ -43,8 +44,26 @@ class ManualReceipt(Form):
     note: Note | None = None
 
 
-class Voiding(Form):
-    note: Note
+def entry_id_for(idempotency_key: str) -> str:
+    """It is stored with the entry's notice, so the key never expires."""
+    return "manual_" + hashlib.sha256(idempotency_key.encode()).hexdigest()[:32]
+
+
+def body_of(form: Form, keyed: Keyed) -> bytes:
+    return to_json(form.model_dump(exclude_defaults=True) | {"request_hash": keyed.request_hash})
+
+
+async def first_entry(tx: Sql, tenant_id: str, entry_id: str, keyed: Keyed) -> Row | None:
+    """The notice that this request made before, if it is a repeat. Lock `entry_id` first."""
+    first = await tx.fetchrow("SELECT * FROM notices WHERE tenant_id = $1 AND subject_id = $2", tenant_id, entry_id)
+    if first:
+        keyed.check(from_json(first["body"])["request_hash"])
+    return first
+
+
+async def read_receipt(db: Sql, tenant_id: str, id: str) -> Receipt:
+    """Without a lock, for working out a load plan."""
+    return Receipt(**await one(db, "receipt", f"(SELECT {columns(Receipt)} FROM receipts) AS receipts", tenant_id, id))
 
 
 async def owner_ids(db: Sql, tenant_id: str, customer: str | None, order: str | None) -> tuple[str | None, str | None]:
@@ -66,7 +85,7 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
     tenant_id, code, now = actor.tenant_id, form.mpesa_code, books.clock.now()
     if form.occurred_at and form.occurred_at > now + timedelta(minutes=5):
         raise Invalid("occurred_at", "lies in the future.")
-    entry_id = "manual_" + hashlib.sha256(keyed.key.encode()).hexdigest()[:32]
+    entry_id = entry_id_for(keyed.key)
     customer_id, order_id = await owner_ids(books.db, tenant_id, form.customer, form.order)
     start = form.occurred_at or now
     money = Movement(
@@ -78,9 +97,8 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
         occurred_at=start,
         occurred_until=start + timedelta(minutes=1),  # So that the provider's exact time replaces it.
     )
-    body = to_json(form.model_dump(exclude_none=True) | {"request_hash": keyed.request_hash})
     received = ReceivedNotice(
-        notice=Notice("manual_receipt", body, money),
+        notice=Notice("manual_receipt", body_of(form, keyed), money),
         actor=actor,
         route="staff",
         connection_id=await _landed_at(books.db, tenant_id, form),
@@ -94,9 +112,7 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
         plan = planning.for_notices([received], now)
         plan.locks.add(entry_id)
         async with books.open(tx, actor, plan, now) as unit:
-            query = "SELECT * FROM notices WHERE tenant_id = $1 AND subject_id = $2"
-            if first := await tx.fetchrow(query, tenant_id, entry_id):
-                keyed.check(from_json(first["body"])["request_hash"])
+            if first := await first_entry(tx, tenant_id, entry_id, keyed):
                 return await journal.receipt(tx, tenant_id, first["receipt_id"]), first["outcome"] == "booked"
             result = decide.apply(unit, received)
         # A clerk can be told at once, so raising rolls back what would have become a review.
@@ -124,25 +140,6 @@ def _why_parked(unit: UnitOfWork, money: Movement) -> Conflict:
     else:
         remedy = "Look the code up, or give occurred_at." if money.roughly_timed else "Look the code up instead."
     return Conflict(f"That may be the money of receipt {twin.label}, which is booked. {remedy}", receipt=twin.id)
-
-
-async def void_receipt(books: Books, actor: Actor, id: str, form: Voiding) -> ReceiptView:
-    """Undoes a clerk's mistake. What a provider has vouched for is never voided."""
-
-    async def work(tx: Sql) -> Receipt:
-        async with books.open(tx, actor, LoadPlan(ids={id})) as unit:
-            receipt = unit.get(Receipt, id)
-            query = "SELECT true FROM notices WHERE tenant_id = $1 AND receipt_id = $2 AND route <> 'staff' LIMIT 1"
-            was_joined = len(unit.keys_of(receipt)) > 1  # A provider's receipt was merged into it, with its key.
-            if receipt.leg != "in" or was_joined or await tx.fetchval(query, actor.tenant_id, id):
-                raise Conflict(
-                    f"Receipt {receipt.label} does not rest on a clerk's word alone. Assign or refund it instead."
-                )
-            if not receipt.merged_into:
-                receipts.void_entry(unit, receipt, form.note)
-        return receipt
-
-    return ReceiptView.model_validate(await books.db.atomically(work))
 
 
 async def _landed_at(db: Sql, tenant_id: str, form: ManualReceipt) -> str | None:

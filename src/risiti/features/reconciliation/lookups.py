@@ -99,11 +99,16 @@ async def create(engine: Engine, caller: Caller, form: NewLookup) -> LookupView:
         created_at=now,
     )
     lookup.receipt_id = await _receipt_id(engine.db, connection, lookup)
+    if not lookup.receipt_id:
+        try:
+            await _ask(engine, connection, lookup)
+        except (BadGateway, Conflict, Invalid):
+            lookup.receipt_id = await _receipt_id(engine.db, connection, lookup, even_a_clerks=True)
+            if not lookup.receipt_id:
+                raise
     if lookup.receipt_id:
         lookup.status = "known"
         await _take_from_others(engine, caller.actor, lookup.receipt_id)
-    else:
-        await _ask(engine, connection, lookup)
     engine.db.last_step()
     async with engine.db.transaction() as tx:
         await insert_all(tx, "lookups", [lookup])
@@ -224,11 +229,16 @@ def _read_code(connection: Connection, typed: str) -> tuple[Network, str]:
     raise Invalid("code", reason)
 
 
-async def _receipt_id(db: Sql, connection: Connection, lookup: _Lookup) -> str | None:
+async def _receipt_id(db: Sql, connection: Connection, lookup: _Lookup, *, even_a_clerks: bool = False) -> str | None:
+    """What a clerk has only typed does not count until the provider has answered, since its amount may be wrong."""
     network, _ = _read_code(connection, lookup.code)
     receipt_id: str | None = await db.fetchval(
-        "SELECT receipt_id FROM receipt_keys WHERE tenant_id = $1 AND key = $2 AND leg <> 'fee' ORDER BY leg LIMIT 1",
-        *(lookup.tenant_id, network.key(lookup.code)),
+        """SELECT receipts.id FROM receipt_keys AS keys JOIN receipts ON (receipts.tenant_id, id) = ($1, receipt_id)
+           WHERE keys.tenant_id = $1 AND key = $2 AND keys.leg <> 'fee' AND (
+               $3 OR NOT on_clerks_word OR keys.leg <> 'in' OR EXISTS (
+                   SELECT FROM notices WHERE (tenant_id, subject_id, receipt_id) = ($1, $4, receipts.id)))
+           ORDER BY keys.leg LIMIT 1""",
+        *(lookup.tenant_id, network.key(lookup.code), even_a_clerks, lookup.id),
     )
     return receipt_id
 

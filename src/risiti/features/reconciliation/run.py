@@ -148,7 +148,8 @@ class Run:
         elif isinstance(says, Dispute):
             says = says.loss if says.state == "lost" else replace(says.loss, reverses_leg="reversal")
         if isinstance(says, Concern):
-            self._note("parked", says.amount, says.direction, says.occurred_at, note=says.summary)
+            heading = "matched" if result.receipt_id else "parked"
+            self._note(heading, says.amount, says.direction, says.occurred_at, note=says.summary)
             return
         if not isinstance(says, Movement):
             reason = says.reason if isinstance(says, Unreadable) else None

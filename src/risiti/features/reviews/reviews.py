@@ -9,6 +9,7 @@ from risiti.books.model import Payment, Payout, Receipt, Review, ReviewKind
 from risiti.books.received import ALWAYS, ReceivedNotice
 from risiti.books.rules import (
     allocation,
+    amounts,
     assigning,
     decide,
     lookalikes,
@@ -27,10 +28,21 @@ from risiti.common.fields import Form, Id, Note, Reference
 from risiti.features.payouts import lost_time
 from risiti.features.receipts import manual
 from risiti.infra.audit import Actor
-from risiti.infra.db import Page, Paging, Row, Sql, columns, one, page
+from risiti.infra.db import Page, Paging, Row, Sql, one, page
 from risiti.rails.notice import Notice
 
-Action = Literal["assign", "confirm", "same_money", "not_the_same", "paid", "not_paid", "send", "cancel", "dismiss"]
+Action = Literal[
+    "assign",
+    "confirm",
+    "same_money",
+    "not_the_same",
+    "paid",
+    "not_paid",
+    "send",
+    "cancel",
+    "use_other_amount",
+    "dismiss",
+]
 
 _PARKED: tuple[Action, ...] = ("confirm", "dismiss")
 _ACTIONS: dict[ReviewKind, tuple[Action, ...]] = {
@@ -53,7 +65,8 @@ class Assignment(Form):
     customer: Id | None = Field(None, description="An id, or an account number.")
     order: Reference | None = Field(None, description="An order's reference.")
     remember_payer: bool = Field(False, description="Give this payer's later unmatched money to the same customer.")
-    note: Note | None = None
+    reverse_order: bool = Field(False, description="Move all of it, though it has paid an order and has a surplus.")
+    reason: Note | None = Field(None, validation_alias=manual.REASON_OR_NOTE)
 
 
 class Resolution(Assignment):
@@ -62,6 +75,8 @@ class Resolution(Assignment):
 
 
 def actions(review: ReviewView) -> tuple[Action, ...]:
+    if review.other_amount_minor:
+        return "use_other_amount", "dismiss"
     usual = _ACTIONS.get(review.kind, ("dismiss",))
     return (*usual, "same_money") if review.lookalike and "same_money" not in usual else usual
 
@@ -78,6 +93,11 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
     if form.action == "assign":
         target = await _target(books.db, actor.tenant_id, form)
         resolution = f"assigned to {target[1] or target[0]}"
+    elif form.action == "use_other_amount":
+        received = await _other_notice(books.db, actor, row)
+        load_plan = planning.for_notices([received] if received else [], now)
+        order_id = (await manual.read_receipt(books.db, actor.tenant_id, row["receipt_id"])).order_id
+        load_plan.whole_orders.update(filter(None, [order_id]))
     elif form.action not in ("dismiss", "send", "cancel") and not row["lookalike_id"]:
         received = await _clerks_notice(books.db, actor, row, form)
         load_plan = planning.for_notices([received], now)
@@ -91,9 +111,13 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
             if review.resolution != resolution:
                 raise Conflict(f"That review is already resolved: {review.resolution}.", code="already-resolved")
             return review
-        unit.resolve(review, resolution, form.note)
+        unit.resolve(review, resolution, form.reason)
         receipt = unit.find(Receipt, review.receipt_id)
-        if received:
+        if receipt and form.action == "use_other_amount":
+            amounts.use_other(unit, review, receipt, form.reason)
+            if received:
+                decide.apply(unit, received)
+        elif received:
             result = decide.apply(unit, received)
             payout = unit.find(Payout, review.payout_id)
             twin_id = payout.receipt_id if payout else review.receipt_id
@@ -105,7 +129,9 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
             payout_states.fail(unit, unit.get(Payout, review.subject), CANCELLED)
         elif receipt and form.action == "assign":
             claimant = None if receipt.payment_id else unit.find(Payment, review.payment_id)
-            _assign(unit, receipt, owners.chosen(unit, *target, claimant), form, whole=review.kind == "owner_differs")
+            # This review asks whose the whole receipt is, so its answer may reverse an order.
+            moving = form.model_copy(update={"reverse_order": True}) if review.kind == "owner_differs" else form
+            _assign(unit, receipt, owners.chosen(unit, *target, claimant), moving, whole=False)
         elif receipt and form.action == "same_money":
             if review.lookalike_id != row["lookalike_id"]:
                 raise Conflict("That has proved to be other money. Look at the review again.")
@@ -114,8 +140,9 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
         elif receipt and review.kind in ("unmatched", "payment_held"):
             allocation.set_aside(unit, receipt)
         # A new owner, or one question answered, can raise the next.
-        for each in filter(None, (receipt, unit.find(Receipt, row["lookalike_id"]))):
-            lookalikes.review_pairs(unit, each)
+        if form.action != "use_other_amount":  # A job compares the receipt once it has its new amount.
+            for each in filter(None, (receipt, unit.find(Receipt, row["lookalike_id"]))):
+                lookalikes.review_pairs(unit, each)
         return review
 
     async def work(tx: Sql) -> Review:
@@ -127,14 +154,19 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
 
 async def _add_with_lookalikes(db: Sql, load_plan: LoadPlan, tenant_id: str, *receipt_ids: str | None) -> None:
     for id in filter(None, receipt_ids):
-        row = await one(db, "receipt", f"(SELECT {columns(Receipt)} FROM receipts) AS receipts", tenant_id, id)
-        planning.add_lookalikes(load_plan, Receipt(**row))
+        planning.add_lookalikes(load_plan, await manual.read_receipt(db, tenant_id, id))
+
+
+async def _other_notice(db: Sql, actor: Actor, review: Row) -> ReceivedNotice | None:
+    """The notice whose amount is chosen may name an owner or a fee too. Not every stored one has its reading."""
+    notice = await one(db, "notice", "notices", actor.tenant_id, review["notice_id"])
+    return replace(as_read(notice), actor=actor) if notice["reading"] else None
 
 
 async def _clerks_notice(db: Sql, actor: Actor, review: Row, form: Resolution) -> ReceivedNotice:
     if review["kind"] == "payout_unknown":
         payout = await one(db, "payout", "payouts", actor.tenant_id, review["payout_id"])
-        return await manual.payout_decision(db, actor, payout, form.action == "paid", form.mpesa_code, form.note)
+        return await manual.payout_decision(db, actor, payout, form.action == "paid", form.mpesa_code, form.reason)
     if review["kind"] == "payout_repeat":
         return await lost_time.paid_decision(db, actor, review)
     received = replace(await parked(db, review), actor=actor)
@@ -144,7 +176,7 @@ async def _clerks_notice(db: Sql, actor: Actor, review: Row, form: Resolution) -
 
 
 async def reassign(books: Books, actor: Actor, receipt_id: str, form: Assignment) -> ReceiptView:
-    """Moves all of a receipt's money to another owner, with compensating entries."""
+    """Moves a receipt's money to another owner, with compensating entries."""
     target = await _target(books.db, actor.tenant_id, form)
 
     def decision(unit: UnitOfWork) -> Receipt:
@@ -159,7 +191,15 @@ async def reassign(books: Books, actor: Actor, receipt_id: str, form: Assignment
 
 
 def _assign(unit: UnitOfWork, receipt: Receipt, owner: owners.Owner, form: Assignment, *, whole: bool) -> None:
-    assigning.assign(unit, receipt, owner, whole=whole, remember_payer=form.remember_payer, note=form.note)
+    assigning.assign(
+        unit,
+        receipt,
+        owner,
+        whole=whole,
+        remember_payer=form.remember_payer,
+        reverse_order=form.reverse_order,
+        reason=form.reason,
+    )
 
 
 async def _target(db: Sql, tenant_id: str, form: Assignment) -> tuple[str | None, str | None]:

@@ -71,6 +71,8 @@ SAMPLES: dict[str, tuple[type[View] | None, dict[str, Any]]] = {
     "order.paid": (OrderView, _ORDER | {"status": "paid", "paid_minor": _MINOR}),
     "order.cancelled": (OrderView, _ORDER | {"status": "cancelled", "paid_at": None}),
     "order.reversed": (OrderView, _ORDER | {"status": "reversed"}),
+    "order.reopened": (OrderView, _ORDER | {"status": "pending", "paid_at": None}),
+    "order.paid_again": (OrderView, _ORDER | {"status": "paid", "paid_minor": _MINOR}),
     "payment.completed": (PaymentView, _PAYMENT | {"status": "completed"}),
     **{
         f"payment.{status}": (PaymentView, _PAYMENT | {"status": status, "completed_at": None} | more)

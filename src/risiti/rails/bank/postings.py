@@ -39,7 +39,8 @@ def read(posting: Posting, document: Document, account: str, body: bytes) -> Mov
         taken = Money(abs(amount.minor), amount.currency)
         named = f"{taken} ({bank_id or 'no id'})"
         summary = f'The bank took {named} in what looks like a reversal: "{narration}". Nothing was undone.'
-        return Concern(f"debit:{own_key or unnumbered_key(account, body)}", summary, taken)
+        key = f"debit:{own_key or unnumbered_key(account, body)}"
+        return Concern(key, summary, taken, occurred_at=start, debit_key=key)
 
     code = next(filter(None, map(as_mpesa_code, every(posting.mpesa_code, document))), None)
     code = code or find_mpesa_code(narration)

@@ -151,6 +151,7 @@ async def _clarified(engine: Engine, connection: Connection, books_from: datetim
         """SELECT own.key, own.leg, original.key AS reverses FROM receipt_keys own
            JOIN receipts ON (receipts.tenant_id, receipts.id) = ($1, own.receipt_id) AND direction = $3
            LEFT JOIN receipt_keys original ON (original.tenant_id, original.receipt_id) = ($1, reverses_id)
+               AND NOT on_clerks_word  -- Or the row would seem to confirm the payment that a clerk chose.
            WHERE own.tenant_id = $1 AND own.key = ANY ($2) AND own.leg <> 'fee' ORDER BY reverses""",
         *(connection.tenant.id, line.keys, line.direction),
     )

@@ -33,7 +33,8 @@ def _says(statement: Statement, line: Line) -> Movement | Concern:
         summary = f'{line.amount} {way} on {line.when.start.date()} as "{name}", and is not booked. {line.why}'
         # Under this subject, the review closes when another route books the money.
         subject = parked_subject(line.may_be or line.direction, line.keys[0])
-        return Concern(subject, summary, line.amount, direction=line.direction, occurred_at=line.when.start)
+        debit_key = line.keys[0] if line.direction == "out" else None
+        return Concern(subject, summary, line.amount, line.direction, line.when.start, debit_key)
     return Movement(
         leg=line.kind,
         keys=line.keys,

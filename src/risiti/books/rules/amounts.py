@@ -1,0 +1,163 @@
+"""A receipt's amount was wrong. It stays the same receipt, and its money ends where the right amount would have gone.
+
+A clerk's amount gives way to any provider's. Between two providers' amounts, a person chooses.
+"""
+
+from risiti.books.model import Order, Payment, Receipt, Review
+from risiti.books.rules import accounts, allocation, matching, order_states, payout_states, reversals
+from risiti.books.rules.owners import Owner
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.common.errors import Conflict
+from risiti.common.money import Money
+
+
+def correct(unit: UnitOfWork, receipt: Receipt, amount_minor: int, reason: str) -> None:
+    """On a person's word. For a provider's receipt, they can only choose again among the amounts that were reported."""
+    if receipt.leg != "in" or receipt.merged_into:
+        raise Conflict(f"Receipt {receipt.label} is void or is not money in, so its amount cannot be corrected.")
+    if amount_minor == receipt.amount_minor:
+        return
+    reported = [each for review in _questions(unit, receipt) for each in _amounts_in(review)]
+    if not receipt.on_clerks_word and amount_minor not in reported:
+        raise Conflict(f"A provider has confirmed that receipt {receipt.label} is for {receipt.amount}.")
+    gone = Money(receipt.amount_minor - reversals.left_minor(unit, receipt), receipt.currency)
+    if amount_minor < min(gone.minor, receipt.amount_minor):
+        raise Conflict(f"{gone} of receipt {receipt.label} has gone back or is being refunded, so it cannot be less.")
+    _set(unit, receipt, amount_minor, reason)
+
+
+def take_providers_word(unit: UnitOfWork, entry: Receipt, amount: Money) -> None:
+    """A provider reports money that a clerk entered."""
+    if amount.currency != entry.currency:
+        return
+    if amount != entry.amount:
+        if any(each.resolution == "dismiss" and each.key == _key(amount) for each in _questions(unit, entry)):
+            return
+        _set(unit, entry, amount.minor, "the provider's amount replaces the clerk's")
+    unit.change(entry, on_clerks_word=False)
+
+
+def review_difference(unit: UnitOfWork, receipt: Receipt, other: Money) -> None:
+    if was_overruled(unit, receipt, other):
+        return
+    summary = f"Receipt {receipt.label} is for {receipt.amount}, but another notice of it says {other}."
+    can_be_chosen = receipt.leg == "in" and other.currency == receipt.currency and other.minor > receipt.surcharge_minor
+    links = {"receipt_id": receipt.id, "payment_id": receipt.payment_id, "customer_id": receipt.customer_id}
+    other_minor = other.minor if can_be_chosen else None
+    unit.open_review(
+        "amount_differs", receipt.id, summary, receipt.amount, _key(other), other_amount_minor=other_minor, **links
+    )
+
+
+def use_other(unit: UnitOfWork, review: Review, receipt: Receipt, reason: str | None) -> None:
+    """The review keeps the amount that lost, so that a repeat of its notice asks nothing."""
+    unit.change(review, amount_minor=receipt.amount_minor)
+    if review.other_amount_minor and review.other_amount_minor != receipt.amount_minor:
+        _set(unit, receipt, review.other_amount_minor, reason or "chosen in review")
+    unit.change(receipt, on_clerks_word=False)
+
+
+def was_overruled(unit: UnitOfWork, receipt: Receipt, amount: Money) -> bool:
+    """Whether this was the receipt's amount until a person chose another."""
+    return amount.currency == receipt.currency and any(
+        review.resolution not in (None, "topped up") and review.amount_minor == amount.minor
+        for review in _questions(unit, receipt)
+    )
+
+
+def _key(amount: Money) -> str:
+    return f"amount {amount.minor}"
+
+
+def _questions(unit: UnitOfWork, receipt: Receipt) -> list[Review]:
+    return [review for review in unit.reviews_about(receipt.id) if review.other_amount_minor]
+
+
+def _amounts_in(review: Review) -> tuple[int | None, int | None]:
+    return review.amount_minor, review.other_amount_minor
+
+
+def _set(unit: UnitOfWork, receipt: Receipt, amount_minor: int, why: str) -> None:
+    # A refund under way lets go of its money meanwhile, and then takes it from where the right amount rests.
+    refunds, before = unit.open_refunds_of(receipt.id), receipt.amount
+    for refund in refunds:
+        payout_states.unreserve(unit, refund)
+    unit.change(receipt, amount_minor=amount_minor)
+    unit.audit(receipt, None, "corrected", f"from {before} to {receipt.amount}: {why}")
+    if amount_minor > before.minor:
+        _add(unit, receipt, amount_minor - before.minor)
+    else:
+        _take(unit, receipt, before.minor - amount_minor)
+    if receipt.reversed_minor:
+        reversals.take_back(unit, receipt)
+    _update_reviews(unit, receipt)
+    for refund in refunds:
+        payout_states.reserve(unit, refund)
+    # With another amount, it has other lookalikes.
+    matching.reconsider_lookalikes(unit, receipt)
+    unit.enqueue(matching.COMPARE_JOB, "", None, receipt=receipt.id)
+
+
+def _add(unit: UnitOfWork, receipt: Receipt, minor: int) -> None:
+    source, holdings = accounts.provider(receipt.connection_id), unit.holdings(receipt)
+    # If more was reversed than the wrong amount, that part is gone already and must pay for nothing.
+    gone_minor = min(minor, reversals.due_minor(unit, receipt))
+    unit.post(source, accounts.RETURNS, Money(gone_minor, receipt.currency), "corrected", receipt)
+    more = Money(minor - gone_minor, receipt.currency)
+    if accounts.OTHERS in holdings:
+        unit.post(source, accounts.OTHERS, more, "corrected", receipt)
+        unit.emit("receipt.assigned", receipt)
+        return
+    unit.post(source, accounts.SUSPENSE, more, "corrected", receipt)
+    order, payment = unit.find(Order, receipt.order_id), unit.find(Payment, receipt.payment_id)
+    owner = Owner(receipt.customer_id, order, payment, asked_about=True)
+    allocation.add_to(unit, receipt, owner, accounts.SUSPENSE, more.minor)
+
+
+def _take(unit: UnitOfWork, receipt: Receipt, minor: int) -> None:
+    source = accounts.provider(receipt.connection_id)
+    for account, part in reversals.sources(unit, receipt, minor):
+        unit.post(account, source, Money(part, receipt.currency), "corrected", receipt)
+        minor -= part
+        if order := unit.find(Order, account.order_id):
+            _leave_short(unit, receipt, order, part)
+    unit.post(accounts.RETURNS, source, Money(minor, receipt.currency), "corrected", receipt)
+    unit.emit("receipt.assigned", receipt)
+
+
+def _leave_short(unit: UnitOfWork, receipt: Receipt, order: Order, minor: int) -> None:
+    if order.status == "paid" and unit.has_receipts_on(order):
+        for other in unit.receipts_on(order):
+            if other is not receipt:
+                minor -= _make_up(unit, other, order, minor)
+    if minor == 0:
+        return
+    # The right amount may have paid it all the same, if what it lacks is no more than was refunded afterwards.
+    if order.status == "paid" and order.owed.minor + minor > receipt.reversed_minor:
+        order_states.reopen(unit, order)
+    order_states.unpay_order(unit, order, minor, partly=True)
+
+
+def _make_up(unit: UnitOfWork, other: Receipt, order: Order, short_minor: int) -> int:
+    """Money that came for the order while it seemed to be paid goes to it after all. Returns how much that is."""
+    surplus = accounts.customer(order.customer_id) if order.customer_id else accounts.SUSPENSE
+    minor = min(short_minor, unit.holdings(other).get(surplus, 0)) if other.currency == order.currency else 0
+    if minor:
+        unit.post(surplus, accounts.order(order.id), Money(minor, order.currency), "payment", other)
+        _update_reviews(unit, other)
+        unit.emit("receipt.assigned", other)
+    return minor
+
+
+def _update_reviews(unit: UnitOfWork, receipt: Receipt) -> None:
+    holdings = unit.holdings(receipt)
+    waiting = Money(holdings.get(accounts.SUSPENSE, 0), receipt.currency)
+    for review in unit.reviews_about(receipt.id):
+        if review.status != "open":
+            continue
+        if review.kind == "unmatched" and waiting.minor:
+            why = "".join(review.summary.partition(", because")[1:]) or "."
+            summary = f"{waiting} of receipt {receipt.label} is in suspense{why}"
+            unit.change(review, amount_minor=receipt.amount_minor, summary=summary)
+        elif review.kind == "unmatched" or review.other_amount_minor == receipt.amount_minor:
+            unit.resolve(review, "corrected")
