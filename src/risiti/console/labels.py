@@ -76,7 +76,7 @@ JOBS = {
     "webhook.deliver": "Webhook to your system",
     "message.send": "Message to the customer",
     "message.receipt": "Writing the customer's receipt",
-    "message.reminder": "Writing a reminder",
+    "message.reminder": "Writing to a subscriber",
     "radius.login": "Updating the internet login",
     "radius.session": "Telling the router",
     "radius.sweep": "Checking all internet logins",
@@ -90,6 +90,8 @@ JOBS = {
     "connection.pull": "Hourly check against the provider",
     "lookup.follow": "Asking the provider about a code",
     "bill.send": "Sending an invoice",
+    "bill.follow": "Telling Bill Manager about an order",
+    "bill.renew": "Checking a subscription's next bill",
 }
 
 REVIEWS = {
