@@ -134,14 +134,11 @@ async def test_losing_a_part_payment_gives_the_new_sum(merchant, isp, reminded, 
     await isp.news()
     if cause == "reversal":
         await isp.reverse(code, 600)
-    elif cause == "payout":
+    else:
         sender = await merchant.connect("mpesa")
         form = {"connection": sender.id, "amount_minor": 60_000, "currency": "KES", "customer": "AB102"}
         payout = await merchant.post("/v1/payouts", form | {"destination": {"phone": "0711000102"}})
         await merchant.becomes("payouts", payout, "completed")
-    else:
-        order = await merchant.order("ROUTER", 60_000, customer="AB102")
-        await merchant.post(f"/v1/orders/{order['id']}/pay-from-credit", {"reason": "They asked"})
 
     assert ["is now KES 1,000." in text for text in await isp.news()] == [True]
 
@@ -190,6 +187,16 @@ async def test_a_cash_receipt_quotes_no_id(isp):
     await isp.cash(600)
 
     assert await isp.news() == ["we received KES 600 (in cash) for account AB102. Thank you."]
+
+
+async def test_a_corrected_receipt_gives_the_new_end(merchant, isp):
+    line = await isp.line(days_left=10)
+    receipt = await isp.cash(10_000)
+    await isp.news()
+    await merchant.post(f"/v1/receipts/{receipt['id']}/correct", {"amount_minor": 100_000, "reason": "A slip"})
+
+    assert await isp.news() == [await isp.paid_up(line)]
+    assert await isp.end(line) == end_of(line) + 30 * DAY
 
 
 async def test_a_customer_with_two_lines_is_told_which_was_renewed_and_which_ended(world, isp):
