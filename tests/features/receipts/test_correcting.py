@@ -4,7 +4,11 @@ import asyncio
 
 import pytest
 
+from risiti.books.received import ReceivedNotice
+from risiti.common.money import Money
 from risiti.features.reports import tallies
+from risiti.infra.audit import Actor
+from risiti.rails.notice import Movement, Notice
 from tests.books.test_entered_by_hand import connect_kcb, statement
 from tests.features.reconciliation.statements import paid, paybill, review_kinds, single, upload
 from tests.features.reconciliation.test_lookups import look_up
@@ -170,6 +174,24 @@ async def test_a_choice_between_two_providers_amounts_holds(merchant, mpesa, cus
     for shillings in (500, 900):
         await mpesa.confirm("UAA1000001", shillings, "AB102")
     assert (await merchant.credit(customer), await review_kinds(merchant)) == ((1400 - chosen) * 100, [])
+
+
+async def test_a_running_total_that_was_overruled_is_no_top_up(world, merchant, mpesa, customer):
+    async def report(shillings, route):
+        amount, actor = Money(shillings * 100, "KES"), Actor.engine(merchant.tenant.id)
+        money = Movement(keys=("gateway:1",), amount=amount, account_reference="AB102", is_running_total=True)
+        notice = Notice("test", b"%d" % shillings, money)
+        await world.engine.books.record(
+            [ReceivedNotice(notice=notice, actor=actor, route=route, connection_id=mpesa.id)]
+        )
+
+    await report(900, "webhook")
+    await report(500, "file")
+    (review,) = await merchant.open_reviews()
+    await merchant.post(f"/v1/reviews/{review['id']}/resolve", {"action": "use_other_amount"})
+    await report(900, "webhook")
+
+    assert (await merchant.credit(customer), await review_kinds(merchant)) == (50_000, [])
 
 
 async def test_the_chosen_notice_also_completes_the_payment_that_it_names(merchant, mpesa):
