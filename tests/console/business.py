@@ -30,6 +30,7 @@ async def furnish(merchant, cluster, text=str):
     await mpesa.confirm(CODE, 1000, payment["code"], FirstName=text("SAMPLE"))
     await world.until_idle()
     await mpesa.confirm("UCE1AAA002", 450, text("AB1O2"), FirstName=text("PAYER"))
+    await mpesa.confirm("UCE1AAA002", 540, text("AB1O2"), FirstName=text("PAYER"))
     await mpesa.hook(text("Not a notice").encode())
     await mpesa.call_back(await mpesa.pay(), result=1032)
     order = await merchant.order(text("INV-7"), customer=subscription["customer"])
@@ -53,6 +54,7 @@ async def furnish(merchant, cluster, text=str):
     await world.until_idle()
     (receipt,) = await merchant.all("receipts", number=CODE)
     rows = {
+        "amount": (await merchant.all("reviews", kind="amount_differs"))[0],
         "channels": channel,
         "connections": {"id": mpesa.id},
         "customers": {"id": subscription["customer"]},
@@ -87,7 +89,17 @@ async def draft(owner):
     return page.path.rpartition("/")[2]
 
 
+async def drafted_correction(owner, ids, markup=""):
+    """What a correction's confirmation page has in its path."""
+    path = f"/console/subscriptions/{ids['subscriptions']}/extend"
+    page = await owner.submit(path, "Show the effect", reason="An outage" + markup)
+    assert page.path.startswith("/console/corrections/"), page.text
+    return page.path.rpartition("/")[2]
+
+
 def filled(route, ids):
+    if route.path == "/console/reviews/{id}/amount":  # Only one kind of review has this page.
+        return route.path.format(id=ids["amount"])
     words = route.path.format(id="{}", draft="{}", **_NAMED).split("/")
     return "/".join(ids[words[at - 1]] if word.startswith("{") else word for at, word in enumerate(words))
 

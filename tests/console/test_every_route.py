@@ -8,11 +8,13 @@ import pytest
 
 from risiti.console import routing
 from risiti.tenants.staff import ROLES
-from tests.console.business import draft, filled, furnish, guarded
+from tests.console.business import draft, drafted_correction, filled, furnish, guarded
 from tests.support.console import Form, Visitor, signed_in
+from tests.support.helpers import every_row
 
 MARKUP = '"><xmp x>'
 # In an order that leaves each something to act on.
+FIRST = "/corrections/{draft}"  # Any other action could change its effect.
 LAST = ("/cancel", "/revoke", "/switch", "/sign-out")
 
 
@@ -26,19 +28,8 @@ async def ids(world, merchant, cluster):
 @pytest.fixture
 async def owner(merchant, ids):
     owner = await signed_in(merchant)
-    ids["confirm"] = await draft(owner)
+    ids["confirm"], ids["corrections"] = await draft(owner), await drafted_correction(owner, ids, MARKUP)
     return owner
-
-
-async def snapshot(merchant):
-    db = merchant.world.db
-    tables = await db.fetch(
-        "SELECT table_name FROM information_schema.columns WHERE column_name = 'tenant_id' AND table_schema = 'public'"
-    )
-    rows = " UNION ALL ".join(
-        f"SELECT '{name} ' || it::text FROM {name} AS it WHERE tenant_id = $1" for (name,) in tables
-    )
-    return {row for (row,) in await db.fetch(rows, merchant.tenant.id)}
 
 
 async def pages_of(visitor, ids):
@@ -51,7 +42,9 @@ async def forms_of(owner, ids):
     typed = {"amount": "100", "customer": "AB102", "reason": "A reason", "name": "A name", "otp": "123456"}
     typed |= {"account_number": "ZZ9", "reference": "REF-9", "email": "new@example.com", "password": "secret"}
     forms = []
-    for route in sorted(guarded("POST"), key=lambda each: [each.path.endswith(end) for end in reversed(LAST)]):
+    for route in sorted(
+        guarded("POST"), key=lambda each: (*map(each.path.endswith, LAST[::-1]), FIRST not in each.path)
+    ):
         form = shown.get(path := filled(route, ids)) or Form(path, False, {"_token": await token_of(owner)})
         form.values = {name: value or typed.get(name, "") for name, value in form.values.items()}
         forms.append((route, form))
@@ -70,7 +63,7 @@ def test_no_route_asks_less_than_its_kind_needs():
         "/console/welcome/{link}",
     }
     for route in guarded():
-        if re.search(r"/setup/|/refund$|/payouts/(new|confirm|.*otp|.*/cancel)", route.path):
+        if re.search(r"/setup/|/refund$|/adjust$|/payouts/(new|confirm|.*otp|.*/cancel)", route.path):
             assert route.role == "owner", route.path
         elif route.method == "POST" and route.path not in ("/console/sign-out", "/console/switch"):
             assert route.role != "viewer", route.path
@@ -79,7 +72,7 @@ def test_no_route_asks_less_than_its_kind_needs():
 async def test_every_route_turns_away_strangers_and_lesser_roles(world, merchant, owner, ids):
     stranger, forms = await Visitor.arrive(world), await forms_of(owner, ids)
     members = {role: await signed_in(merchant, role) for role in ("viewer", "clerk")}
-    before = await snapshot(merchant)
+    before = await every_row(merchant)
 
     for page in await pages_of(stranger, ids):
         assert page.path.startswith("/console/sign-in?next=")
@@ -87,7 +80,8 @@ async def test_every_route_turns_away_strangers_and_lesser_roles(world, merchant
         assert (await stranger.send(form)).path == "/console/sign-in"
     for role, member in (members | {"owner": owner}).items():
         allowed, token = ROLES[: ROLES.index(role) + 1], await token_of(member)
-        for route, page in zip(guarded("GET"), await pages_of(member, ids), strict=True):
+        own = {"corrections": await drafted_correction(member, ids)} if "clerk" in allowed else {}
+        for route, page in zip(guarded("GET"), await pages_of(member, ids | own), strict=True):
             assert page.status == (200 if route.role in allowed else 403) or "/export" in route.path, (role, route.path)
             offered = [routing.find("POST", each.action) for each in page.forms]
             offered += [
@@ -98,13 +92,13 @@ async def test_every_route_turns_away_strangers_and_lesser_roles(world, merchant
             if route.role not in allowed:
                 page = await member.send(form, _token=token)
                 assert (page.status, "Your role" in page.text) == (403, True), (role, route.path)
-    assert await snapshot(merchant) == before
+    assert await every_row(merchant) == before
 
 
 async def test_no_route_shows_or_changes_another_tenants_things(world, merchant, owner, ids):
     other = await world.merchant()
     await other.connect("mpesa")
-    rival, forms, before = await signed_in(other), await forms_of(owner, ids), await snapshot(merchant)
+    rival, forms, before = await signed_in(other), await forms_of(owner, ids), await every_row(merchant)
 
     def is_theirs(route):
         return re.search(r"\{(id|draft)\}", route.path)
@@ -117,12 +111,12 @@ async def test_no_route_shows_or_changes_another_tenants_things(world, merchant,
     for route, form in forms:
         page = await rival.send(form, _token=await token_of(rival), _page=None)
         assert page.status == 404 if is_theirs(route) else page.status < 500, (route.path, page.text)
-    assert await snapshot(merchant) == before
+    assert await every_row(merchant) == before
 
 
 async def test_no_action_runs_without_this_browsers_token(world, merchant, owner, ids):
     forms, colleagues = await forms_of(owner, ids), await token_of(await signed_in(merchant))
-    before = await snapshot(merchant)
+    before = await every_row(merchant)
     forgeries = {"_token": None}, {"_token": colleagues}, {"headers": {"Sec-Fetch-Site": "cross-site"}}
 
     for route, form in forms:
@@ -132,17 +126,17 @@ async def test_no_action_runs_without_this_browsers_token(world, merchant, owner
     for route in routing.routes():
         if (route.method, route.role) == ("POST", "public"):
             assert (await owner.send(Form(re.sub(r"\{\w+\}", "x", route.path), False))).status == 403
-    assert await snapshot(merchant) == before
+    assert await every_row(merchant) == before
 
 
 async def test_no_action_does_more_when_it_is_sent_again(world, merchant, owner, ids):
     changed = set()
     for route, form in (await forms_of(owner, ids))[:-1]:
-        before, first = await snapshot(merchant), await owner.send(form, follow=False)
+        before, first = await every_row(merchant), await owner.send(form, follow=False)
         await world.sandbox.until_idle()
-        after, second = await snapshot(merchant), await owner.send(form, follow=False)
+        after, second = await every_row(merchant), await owner.send(form, follow=False)
         assert first.status < 500, (route.path, first.text)
-        assert (second.status, await snapshot(merchant) - after) == (first.status, set()), route.path
+        assert (second.status, await every_row(merchant) - after) == (first.status, set()), route.path
         if first.status < 400:
             assert (second.body, second.headers.get("Location")) == (first.body, first.headers.get("Location"))
         if after != before:
@@ -151,7 +145,7 @@ async def test_no_action_does_more_when_it_is_sent_again(world, merchant, owner,
         "/subscriptions/{id}/password",
         "/receipts/new",
         "/payouts/confirm/{draft}",
-        "/subscriptions/{id}/extend",
+        "/corrections/{draft}",
         "/setup/keys",
     }
 
@@ -164,6 +158,9 @@ async def test_markup_shows_as_text_on_every_page_and_after_every_action(owner, 
         for page in pages
     ]
     for _, form in await forms_of(owner, ids):
+        if "shown" in form.values:  # A correction, whose reason then shows on the customer's page.
+            pages.append(await owner.send(form))
+            assert f"An outage{MARKUP}" in pages[-1].text
         marked = {name: value if name.startswith("_") else MARKUP for name, value in form.values.items()}
         pages.append(await owner.send(replace(form, values=marked)))
 

@@ -8,7 +8,7 @@ import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 
 from risiti.console import rendering
-from tests.console.business import draft, filled, furnish, guarded
+from tests.console.business import draft, drafted_correction, filled, furnish, guarded
 from tests.support.browser import browser, fill, press, sees, upload
 from tests.support.console import invite, signed_in
 
@@ -68,7 +68,8 @@ def unseen(monkeypatch):
 @pytest.mark.timeout(480)
 async def test_no_page_scrolls_sideways_and_axe_finds_nothing_serious(world, merchant, cluster, mpesa, unseen):
     ids, owner = await furnish(merchant, cluster), await signed_in(merchant)
-    ids["confirm"] = await draft(owner)
+    await owner.submit(f"/console/corrections/{await drafted_correction(owner, ids)}", "Confirm")
+    ids["confirm"], ids["corrections"] = await draft(owner), await drafted_correction(owner, ids)
     pay = await merchant.patch("/v1/pay-page", {"enabled": True, "connections": [mpesa.id, ids["connections"]]})
     mpesa.simulator.plan.drop = 1
     await mpesa.simulator.deposit(mpesa.account, 20_000, "AB102")

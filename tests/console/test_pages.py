@@ -156,7 +156,8 @@ async def test_a_voided_receipt_leaves_the_credit_and_the_totals(merchant, owner
     page = await owner.submit("/console/receipts/new?customer=AB102", "Record it", amount="900")
     assert (await totals(merchant)).collected_minor == 90_000
 
-    page = await owner.send(page.form("/void"), reason="A typing slip")
+    page = await owner.submit(f"{page.path}/void", "Show the effect", reason="A typing slip")
+    page = await owner.send(page.form("Confirm"))
 
     assert "A typing slip by owner@example.com" in page.text and "Receipt voided" in page.text
     assert (await merchant.credit(customer), (await totals(merchant)).collected_minor) == (0, 0)

@@ -24,6 +24,17 @@ async def eventually(check, seconds=30):
         await asyncio.sleep(0.02)
 
 
+async def every_row(merchant):
+    db = merchant.world.db
+    tables = await db.fetch(
+        "SELECT table_name FROM information_schema.columns WHERE column_name = 'tenant_id' AND table_schema = 'public'"
+    )
+    rows = " UNION ALL ".join(
+        f"SELECT '{name} ' || it::text FROM {name} AS it WHERE tenant_id = $1" for (name,) in tables
+    )
+    return {row for (row,) in await db.fetch(rows, merchant.tenant.id)}
+
+
 def missing(what, package):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing: sudo apt-get install {package}")
 

@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from risiti.api import hooks, permissions, problems
+from risiti.api import dry_runs, hooks, permissions, problems
 from risiti.common.errors import Refusal, TooLarge
 from risiti.engine import Engine
 from risiti.idempotency import IdempotencyMiddleware
@@ -86,7 +86,8 @@ class Admission:
                 engine.db, api_key, address, engine.clock.now(), rotating=rotating[1] if rotating else None
             )
             permissions.check(state["caller"], scope["method"], path)
-            await self._idempotent(scope, receive, send)
+            app = self._app if dry_runs.is_asked(HTTPConnection(scope)) else self._idempotent
+            await app(scope, receive, send)
         else:
             await self._app(scope, receive, send)
 

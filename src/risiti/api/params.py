@@ -8,10 +8,12 @@ from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.security import HTTPBearer
 from starlette.requests import HTTPConnection
 
+from risiti.api import dry_runs
 from risiti.api.problems import Problem
 from risiti.api.strict import StrictRoute, refuse_unread
 from risiti.common.errors import NotFound
 from risiti.common.fields import LocalMoment
+from risiti.common.ids import new_id
 from risiti.engine import Engine
 from risiti.features.customers import customers
 from risiti.features.orders import orders
@@ -43,7 +45,8 @@ async def _keyed(
     request: Request,
     _: Annotated[str | None, Header(alias="Idempotency-Key", description="Required.")] = None,
 ) -> Keyed:
-    return Keyed(parse_key(request.headers.getlist("idempotency-key")), fingerprint(await request.body()))
+    key = new_id("dry") if dry_runs.is_asked(request) else parse_key(request.headers.getlist("idempotency-key"))
+    return Keyed(key, fingerprint(await request.body()))
 
 
 TheEngine = Annotated[Engine, Depends(_engine)]

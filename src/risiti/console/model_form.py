@@ -54,7 +54,7 @@ class ModelForm(Generic[fields.F]):
 
         `currency` is that of the amounts, for a form that does not ask for one.
         """
-        self._model, self._currency, self.layout = model, currency, layout
+        self.model, self.currency, self.layout = model, currency, layout
         schemas = dict(schemas_of(model))
         for name, inner in (nested or {}).items():
             schemas |= schemas_of(inner, f"{name}.")
@@ -65,7 +65,7 @@ class ModelForm(Generic[fields.F]):
 
     def parse(self, request: ConsoleRequest, **given: Any) -> fields.F:
         """A blank input is left out. `given` adds the fields that do not come from the person."""
-        return fields.parse(self._model, self._values(request, blank_clears=False) | given)
+        return fields.parse(self.model, self._values(request, blank_clears=False) | given)
 
     def parse_edit(self, request: ConsoleRequest, change: type[Change], *, blank_clears: bool = True) -> Change:
         """Reads the form into the model of a change. A blank input clears its field, but a blank secret is kept."""
@@ -80,7 +80,7 @@ class ModelForm(Generic[fields.F]):
         return {name: request.text(name) for name in request.form if name.partition(":")[0] in names}
 
     def _values(self, request: ConsoleRequest, *, blank_clears: bool) -> dict[str, Any]:
-        currency = self._currency or request.text("currency").upper()
+        currency = self.currency or request.text("currency").upper()
         values: dict[str, Any] = {}
         for each in self.controls.values():
             if each.kind == "file":

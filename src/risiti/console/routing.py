@@ -3,6 +3,7 @@
 from risiti.console.pages import (
     channels,
     connections,
+    corrections,
     customers,
     endpoints,
     files,
@@ -11,6 +12,7 @@ from risiti.console.pages import (
     limits,
     overview,
     pay,
+    payment_requests,
     payments,
     payouts,
     plans,
@@ -27,12 +29,13 @@ from risiti.console.pages import (
 )
 from risiti.console.router import Route
 
-_EVERYDAY = sign_in, static, overview, search, reviews, customers, receipts, payments, payouts, pay
+_EVERYDAY = sign_in, static, overview, search, reviews, customers, receipts, corrections
+_MONEY = payments, payment_requests, payouts, pay
 _CHECKS = statements, reports, files, health
 _SET_UP = connections, keys, endpoints, plans, routers, channels, templates, limits, staff
 # Fixed paths come first, so that `/new` is never taken for an id.
 _ROUTES = sorted(
-    (route for module in (*_EVERYDAY, *_CHECKS, *_SET_UP) for route in module.router.routes),
+    (route for module in (*_EVERYDAY, *_MONEY, *_CHECKS, *_SET_UP) for route in module.router.routes),
     key=lambda route: route.path.count("{"),
 )
 

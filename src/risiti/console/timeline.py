@@ -18,7 +18,14 @@ from risiti.infra.db import Sql
 from risiti.rails.registry import RAILS
 
 _ID = re.compile(r"\b[a-z]{2,4}_[0-9a-f]{25}\b")
-_SUBJECTS = {"pay": "Payment request", "ord": "Order", "pot": "Payout", "rct": "Receipt", "rev": "Review"}
+_SUBJECTS = {
+    "pay": "Payment request",
+    "ord": "Order",
+    "pot": "Payout",
+    "rct": "Receipt",
+    "rev": "Review",
+    "cus": "Credit",
+}
 _BECOMES = {
     "pending": "created",
     "processing": "sent to the provider",
@@ -52,7 +59,7 @@ class Line:
 
 async def lines_of(db: Sql, tenant_id: str, id: str) -> list[Line]:
     steps = await timeline(db, tenant_id, id)
-    names = await lists.names(db, tenant_id, _ID.findall(repr([step.data for step in steps])))
+    names = await lists.names(db, tenant_id, ids_in([step.data for step in steps]))
     lines: list[Line] = []
     for step in _causes_first(steps):
         if step.kind == "entry":
@@ -68,6 +75,10 @@ async def lines_of(db: Sql, tenant_id: str, id: str) -> list[Line]:
                 if step.data["status"] == "done":  # The job is also done when nobody could be reached.
                     line.badge, line.tone = labels.status(message.status)
     return lines
+
+
+def ids_in(rows: object) -> list[str]:
+    return _ID.findall(repr(rows))
 
 
 def _causes_first(steps: list[Step]) -> Iterator[Step]:

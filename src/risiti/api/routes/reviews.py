@@ -2,6 +2,7 @@ from typing import Annotated, Literal
 
 from fastapi import Response
 
+from risiti.api.dry_runs import TheCorrector
 from risiti.api.params import (
     TheCaller,
     TheEngine,
@@ -12,6 +13,7 @@ from risiti.api.params import (
 )
 from risiti.books.model import ReviewKind
 from risiti.books.views import ReceiptView, ReviewView
+from risiti.features.corrections.effects import Effect
 from risiti.features.receipts import manual
 from risiti.features.reviews import reviews, suggestions
 from risiti.features.reviews.reviews import Resolution
@@ -47,8 +49,8 @@ async def suggest_customers(
 
 
 @router.post("/reviews/{id}/resolve")
-async def resolve_review(engine: TheEngine, caller: TheCaller, id: str, form: Resolution) -> ReviewView:
-    return await reviews.resolve(engine.books, caller.actor, id, form, payouts=caller.payouts)
+async def resolve_review(run: TheCorrector, caller: TheCaller, id: str, form: Resolution) -> ReviewView | Effect:
+    return await run(lambda engine: reviews.resolve(engine.books, caller.actor, id, form, payouts=caller.payouts))
 
 
 @router.post("/receipts", status_code=201, responses={200: {"model": ReceiptView}})

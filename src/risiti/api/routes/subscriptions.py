@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import Response
 
 from risiti.api import permissions
+from risiti.api.dry_runs import TheCorrector
 from risiti.api.params import (
     Filter,
     TheCaller,
@@ -13,6 +14,7 @@ from risiti.api.params import (
     router_for,
 )
 from risiti.api.routes.payments import mark_found
+from risiti.features.corrections.effects import Effect
 from risiti.features.subscriptions import adjustments, cutoffs, plans, subscriptions
 from risiti.features.subscriptions.adjustments import AdjustmentView, NewAdjustment
 from risiti.features.subscriptions.cutoffs import Confirmation, Cutoffs, Pause
@@ -90,31 +92,36 @@ async def get_subscription(engine: TheEngine, caller: TheCaller, id: str) -> Sub
 
 @router.patch("/subscriptions/{id}")
 async def change_subscription(
-    engine: TheEngine, caller: TheCaller, id: str, form: SubscriptionChange
-) -> SubscriptionView:
-    return await subscriptions.change(engine, caller.actor, id, form)
+    run: TheCorrector, caller: TheCaller, id: str, form: SubscriptionChange
+) -> SubscriptionView | Effect:
+    return await run(lambda engine: subscriptions.change(engine, caller.actor, id, form))
 
 
 @router.post("/subscriptions/{id}/extend")
 async def extend_subscription(
-    engine: TheEngine, caller: TheCaller, keyed: TheKey, id: str, form: Extension
-) -> SubscriptionView:
+    run: TheCorrector, caller: TheCaller, keyed: TheKey, id: str, form: Extension
+) -> SubscriptionView | Effect:
     """Gives time for no money. The audit trail keeps who gave it, and why."""
-    return await subscriptions.extend(engine, caller.actor, id, form, keyed)
+    return await run(lambda engine: subscriptions.extend(engine, caller.actor, id, form, keyed))
 
 
 @router.post("/subscriptions/{id}/set-end")
-async def set_subscription_end(engine: TheEngine, caller: TheCaller, id: str, form: NewEnd) -> SubscriptionView:
+async def set_subscription_end(
+    run: TheCorrector, caller: TheCaller, id: str, form: NewEnd
+) -> SubscriptionView | Effect:
     """Time that was given or imported goes first. The value of any bought time that goes returns to the credit."""
-    return await subscriptions.set_end(engine, caller.actor, id, form)
+    return await run(lambda engine: subscriptions.set_end(engine, caller.actor, id, form))
 
 
-@router.post("/adjustments", status_code=201, responses={200: {"model": AdjustmentView}})
+@router.post("/adjustments", status_code=201, responses={200: {"model": AdjustmentView | Effect}})
 async def create_adjustment(
-    engine: TheEngine, caller: TheCaller, keyed: TheKey, form: NewAdjustment, response: Response
-) -> AdjustmentView:
+    run: TheCorrector, caller: TheCaller, keyed: TheKey, form: NewAdjustment, response: Response
+) -> AdjustmentView | Effect:
     """Adds to a customer's credit or takes from it, with no money moving. Their subscriptions follow at once."""
-    adjustment, is_new = await adjustments.create(engine, caller.actor, form, keyed)
+    result = await run(lambda engine: adjustments.create(engine, caller.actor, form, keyed))
+    if isinstance(result, Effect):
+        return result
+    adjustment, is_new = result
     mark_found(response, "new" if is_new else "same_key")
     return adjustment
 

@@ -1,25 +1,28 @@
-from collections.abc import Iterable
+from zoneinfo import ZoneInfo
 
 from starlette.responses import Response
 
-from risiti.common.money import Money
+from risiti.console import timeline
+from risiti.console.corrections.subscriptions import plan_choices
+from risiti.console.corrections.wording import Done, Wording
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.access import passwords
+from risiti.features.corrections import history
 from risiti.features.customers import customers
 from risiti.features.messages import messages
 from risiti.features.payouts import payouts
 from risiti.features.reports import lists
 from risiti.features.subscriptions import plans, subscriptions
-from risiti.features.subscriptions.model import Plan
-from risiti.features.subscriptions.subscriptions import Extension, NewSubscription, SubscriptionChange
+from risiti.features.subscriptions.subscriptions import NewSubscription
 from risiti.infra.db import Paging
 
 router = Router()
 
 _RECENT_ROWS = 10
+_CORRECTIONS_SHOWN = 50
 _DETAILS = (
     Input("name", required=True),
     Input(
@@ -33,15 +36,7 @@ _DETAILS = (
 )
 _NEW = ModelForm(customers.NewCustomer, *_DETAILS)
 _EDIT = ModelForm(customers.CustomerChange, *_DETAILS, Input("enabled", "This account is in use"))
-_GIFTS = {"P1D": "1 day", "P2D": "2 days", "P3D": "3 days", "P7D": "1 week", "P14D": "2 weeks", "P1M": "1 month"}
-_EXTEND = ModelForm(
-    Extension, Input("period", "How much", options=_GIFTS, required=True), Input("reason", html={"spellcheck": None})
-)
 _PASSWORD = ModelForm(passwords.NewPassword, Input("password", "New password"))
-
-
-def _on_offer(every: Iterable[Plan]) -> dict[str, str]:
-    return {each.id: f"{each.name} ({Money(each.amount_minor, each.currency)})" for each in every if each.enabled}
 
 
 def _subscribe_form(plan_names: dict[str, str]) -> ModelForm[NewSubscription]:
@@ -50,15 +45,6 @@ def _subscribe_form(plan_names: dict[str, str]) -> ModelForm[NewSubscription]:
         Input("plan", options=plan_names),
         Input("login", "Login on the router"),
         Input("paid_until", "Already paid until", html={"step": None}),
-    )
-
-
-def _change_form(plan_names: dict[str, str]) -> ModelForm[SubscriptionChange]:
-    return ModelForm(
-        SubscriptionChange,
-        Input("plan", options=plan_names, required=True),
-        Input("suspended", "Service", options={"false": "Running", "true": "Suspended"}),
-        Input("enabled", "Subscription", options={"true": "Keep", "false": "Cancel"}),
     )
 
 
@@ -89,7 +75,7 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
     sent = await payouts.find(db, tenant_id, recent, None, None, None)
     theirs = (await subscriptions.find(db, tenant_id, Paging(customer_id=id))).data
     by_id = {each.id: each for each in (await plans.find(db, tenant_id, Paging(500))).data}
-    offered = _on_offer(by_id.values())
+    offered = plan_choices(each for each in by_id.values() if each.enabled)
     return request.render(
         "customer.html",
         customer=customer,
@@ -98,12 +84,17 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
         subscriptions=theirs,
         plans=by_id,
         subscribe_form=_subscribe_form(offered),
-        change_forms={each.id: _change_form({each.plan: by_id[each.plan].name} | offered) for each in theirs},
-        extend_form=_EXTEND,
+        corrections=await _corrections(request, id),
         password_form=_PASSWORD,
         messages=(await messages.find(db, tenant_id, recent, None, None, None)).data,
         names=await request.names(rows=[*receipts.data, *sent.data]),
     )
+
+
+async def _corrections(request: ConsoleRequest, customer_id: str) -> list[Done]:
+    changes = await history.of_customer(request.db, request.tenant.id, customer_id, _CORRECTIONS_SHOWN)
+    words = Wording(await request.names(*timeline.ids_in(changes)), ZoneInfo(request.tenant.time_zone))
+    return [words.done(change) for change in changes]
 
 
 @router.page("/console/customers/{id}/edit", "clerk")
@@ -125,19 +116,6 @@ async def subscribe(request: ConsoleRequest, id: str) -> Response:
     form = _subscribe_form({}).parse(request, customer=id)
     await subscriptions.create(request.engine, request.caller.actor, form)
     return request.done("The subscription is added.")
-
-
-@router.action("/console/subscriptions/{id}/extend", "clerk")
-async def extend(request: ConsoleRequest, id: str) -> Response:
-    await subscriptions.get(request.db, request.tenant.id, id)
-    await subscriptions.extend(request.engine, request.caller.actor, id, _EXTEND.parse(request), request.keyed)
-    return request.done("The time is added.")
-
-
-@router.action("/console/subscriptions/{id}/change", "clerk")
-async def change_subscription(request: ConsoleRequest, id: str) -> Response:
-    await subscriptions.change(request.engine, request.caller.actor, id, _change_form({}).parse(request))
-    return request.done("The subscription is changed.")
 
 
 @router.action("/console/subscriptions/{id}/password", "clerk")

@@ -1,23 +1,16 @@
-"""Sending money takes two steps: a form, then a confirmation page.
+"""Sending money takes two steps: a form, then a confirmation page. However often that is sent, it is one payout."""
 
-The form's values and an idempotency key are encrypted into the confirmation page's URL. So nobody can forge that page,
-and however often it is reloaded or confirmed, it makes one payout.
-"""
-
-import base64
 from collections.abc import Iterable
 from itertools import chain
 
-from cryptography.exceptions import InvalidTag
 from pydantic import BaseModel
 from starlette.responses import Response
 
 from risiti.books.model import PayoutStatus
 from risiti.books.views import PayoutView
-from risiti.common.errors import NotFound, SecretLost
 from risiti.common.fields import AmountMinor
 from risiti.common.money import Money
-from risiti.console import timeline
+from risiti.console import sealing, timeline
 from risiti.console.inputs import PROSE, Input
 from risiti.console.model_form import AMOUNT_AND_CURRENCY, ModelForm
 from risiti.console.request import ConsoleRequest
@@ -132,22 +125,12 @@ async def draft_refund(request: ConsoleRequest, id: str) -> Response:
 
 
 def _to_confirmation(request: ConsoleRequest, form: NewPayout | NewRefund) -> Response:
-    draft = Draft(keyed=request.keyed, form=form).model_dump_json().encode()
-    sealed = request.engine.vault.seal(draft, f"draft {request.secret}")
-    return request.done(to=f"/console/payouts/confirm/{base64.urlsafe_b64encode(sealed).decode().rstrip('=')}")
-
-
-def _unsealed(request: ConsoleRequest, draft: str) -> Draft:
-    try:
-        sealed = base64.urlsafe_b64decode(draft + "==")
-        return Draft.model_validate_json(request.engine.vault.unseal(sealed, f"draft {request.secret}"))
-    except (ValueError, InvalidTag, SecretLost):
-        raise NotFound("such payout", "to confirm") from None
+    return request.done(to=f"/console/payouts/confirm/{sealing.seal(request, Draft(keyed=request.keyed, form=form))}")
 
 
 @router.page("/console/payouts/confirm/{draft}", "owner")
 async def confirmation(request: ConsoleRequest, draft: str) -> Response:
-    db, tenant_id, drafted = request.db, request.tenant.id, _unsealed(request, draft)
+    db, tenant_id, drafted = request.db, request.tenant.id, sealing.unseal(request, Draft, draft, "payout")
     form = drafted.form
     receipt = await journal.receipt(db, tenant_id, form.receipt) if isinstance(form, NewRefund) else None
     if found := await payouts.earlier(db, tenant_id, "refund" if receipt else "payout", drafted.keyed, None):
@@ -162,7 +145,7 @@ async def confirmation(request: ConsoleRequest, draft: str) -> Response:
 
 @router.action("/console/payouts/confirm/{draft}", "owner")
 async def confirm(request: ConsoleRequest, draft: str) -> Response:
-    drafted = _unsealed(request, draft)
+    drafted = sealing.unseal(request, Draft, draft, "payout")
     if isinstance(drafted.form, NewRefund):
         payout, _ = await start_refund(request.engine, request.caller, drafted.form, drafted.keyed)
     else:

@@ -9,23 +9,11 @@ from risiti.console.model_form import AMOUNT_AND_CURRENCY, Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.payouts import payouts
-from risiti.features.receipts import corrections, manual
+from risiti.features.receipts import manual
 from risiti.features.reports import journal, lists
-from risiti.features.reviews import reviews
 from risiti.infra.db import Paging
 
 router = Router()
-
-OWNER_INPUTS = Input("customer", "Account number"), Input("order", "Or order reference")
-_MOVE = ModelForm(
-    reviews.Assignment,
-    *OWNER_INPUTS,
-    Input("reason", "Why", html=PROSE),
-    Input("reverse_order", "Move all of it, even if that reverses an order that it has paid"),
-)
-_VOID = ModelForm(
-    corrections.Voiding, Input("reason", "What went wrong", "Whatever this money paid for is taken back.", html=PROSE)
-)
 
 
 async def _entry_form(request: ConsoleRequest) -> ModelForm[manual.ManualReceipt]:
@@ -64,26 +52,10 @@ async def one_receipt(request: ConsoleRequest, id: str) -> Response:
         "receipt.html",
         receipt=receipt,
         left_minor=left_minor,
-        move_form=_MOVE,
-        void_form=_VOID,
         reviews=(await lists.open_reviews(request.db, request.tenant.id, Paging(), id)).data,
         lines=await timeline.lines_of(request.db, request.tenant.id, id),
         names=await request.names(rows=[receipt]),
     )
-
-
-@router.action("/console/receipts/{id}/assign", "clerk")
-async def move_to_another_owner(request: ConsoleRequest, id: str) -> Response:
-    await journal.receipt(request.db, request.tenant.id, id)
-    await reviews.reassign(request.engine.books, request.caller.actor, id, _MOVE.parse(request))
-    return request.done("The money has been moved.")
-
-
-@router.action("/console/receipts/{id}/void", "clerk")
-async def void(request: ConsoleRequest, id: str) -> Response:
-    await journal.receipt(request.db, request.tenant.id, id)
-    await corrections.void_receipt(request.engine.books, request.caller.actor, id, _VOID.parse(request))
-    return request.done("The receipt is void.")
 
 
 @router.page("/console/receipts/new", "clerk")

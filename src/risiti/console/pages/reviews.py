@@ -4,9 +4,9 @@ from starlette.responses import Response
 
 from risiti.books.views import ReviewView
 from risiti.common.money import Money
+from risiti.console.corrections.receipts import OWNER_INPUTS
 from risiti.console.inputs import Input
 from risiti.console.model_form import Group, ModelForm
-from risiti.console.pages.receipts import OWNER_INPUTS
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.reports import journal, lists

@@ -38,6 +38,7 @@ _RELATED = """
         UNION SELECT id FROM reviews WHERE tenant_id = $1 AND receipt_id = ANY (ARRAY (SELECT id FROM receipt)))"""
 
 # What a receipt did to a subscription is written in the commit, and so at the moment, of its `receipt.settled`.
+# In the same way, a write-off is known by the moment at which it closed the review of the receipt's debt.
 _STEPS = """
     WITH own AS (SELECT * FROM events WHERE tenant_id = $1 AND subject_id = ANY ($2)),
     settled AS (
@@ -65,7 +66,12 @@ _STEPS = """
     UNION ALL
     SELECT created_at, 'change', id, id, json_build_object(
         'subject', subject_id, 'before', before, 'after', after, 'note', note, 'actor', actor, 'address', address)
-    FROM audit WHERE tenant_id = $1 AND subject_id = ANY ($2)
+    FROM (
+        SELECT * FROM audit WHERE tenant_id = $1 AND subject_id = ANY ($2)
+        UNION ALL SELECT write_off.* FROM reviews, LATERAL (
+            SELECT * FROM audit WHERE tenant_id = $1 AND subject_id = reviews.customer_id AND after = 'adjusted'
+                AND created_at = reviews.resolved_at OFFSET 0) AS write_off
+        WHERE reviews.tenant_id = $1 AND reviews.id = ANY ($2) AND reviews.kind = 'negative_balance') AS changes
     UNION ALL
     SELECT created_at, 'event', id, coalesce(position, id), json_build_object(
         'type', type, 'data', CASE WHEN type IN ('receipt.settled', 'review.opened') THEN data END)

@@ -8,7 +8,7 @@ from risiti.features.subscriptions import returning, slips, store
 from risiti.features.subscriptions.subscriber import Subscriber
 from risiti.features.subscriptions.updating import updating
 from risiti.infra.audit import Actor
-from risiti.infra.db import Row, Sql
+from risiti.infra.db import Row, Sql, one
 
 # For each customer who has or had the receipt's money, directly or through an order for a subscription. Money that left
 # them for `returns` went back to its payer. If it left for anywhere else but a refund's reserve, it was never theirs.
@@ -29,6 +29,17 @@ _HOLDERS = """
         WHERE tenant_id = $1 AND receipt_id = $2
     ) AS lines(customer_id, currency, created_at, is_credit, other, amount_minor, by_order)
     WHERE customer_id IS NOT NULL GROUP BY 1, 2 ORDER BY 1"""
+
+
+async def follow_event(tx: Sql, books: Books, tenant_id: str, event_id: str) -> None:
+    """For an event that may have changed a customer's credit."""
+    event = await one(tx, "event", "events", tenant_id, event_id)
+    id, data, is_new_money = event["subject_id"], event["data"], event["type"] in store.NEW_MONEY_EVENTS
+    if not is_new_money and (payout := await store.payout_from_credit(tx, tenant_id, data.get("reverses") or id)):
+        await follow_payout(tx, books, tenant_id, payout)
+    elif event["type"] != "payout.completed":  # A refund that is paid has its own `receipt.reversed`.
+        receipt_id = data["refund_of"] if event["type"] == "payout.failed" else id
+        await follow_receipt(tx, books, tenant_id, receipt_id, is_new_money=is_new_money)
 
 
 async def follow_receipt(tx: Sql, books: Books, tenant_id: str, receipt_id: str, *, is_new_money: bool) -> None:

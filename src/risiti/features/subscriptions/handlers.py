@@ -10,7 +10,7 @@ from risiti.features.subscriptions import following, rewinding, store, waiting
 from risiti.features.subscriptions.model import RECEIPT_JOB, RESTORED_JOB, WAKE_JOB
 from risiti.features.subscriptions.subscriptions import changing
 from risiti.infra.audit import Actor
-from risiti.infra.db import Sql, one
+from risiti.infra.db import Sql
 from risiti.outbox import Handler, Job
 
 _AT_ONCE = 4  # Each holds a connection throughout, and a wave of expiries must leave some for webhooks.
@@ -32,13 +32,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
 
 
 async def follow_receipt(tx: Sql, books: Books, job: Job) -> None:
-    event = await one(tx, "event", "events", job.tenant_id, str(job.subject_id))
-    id, data, is_new_money = event["subject_id"], event["data"], event["type"] in store.NEW_MONEY_EVENTS
-    if not is_new_money and (payout := await store.payout_from_credit(tx, job.tenant_id, data.get("reverses") or id)):
-        await following.follow_payout(tx, books, job.tenant_id, payout)
-    elif event["type"] != "payout.completed":  # A refund that is paid has its own `receipt.reversed`.
-        receipt_id = data["refund_of"] if event["type"] == "payout.failed" else id
-        await following.follow_receipt(tx, books, job.tenant_id, receipt_id, is_new_money=is_new_money)
+    await following.follow_event(tx, books, job.tenant_id, str(job.subject_id))
 
 
 async def wake(tx: Sql, books: Books, job: Job) -> None:

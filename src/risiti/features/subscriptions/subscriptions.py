@@ -34,6 +34,7 @@ class SubscriptionChange(Form):
     login: Login | None = None
     suspended: bool = Field(False, description="Shuts the login out and stops renewals. The paid time runs on.")
     enabled: bool = Field(True, description="False cancels it.")
+    reason: Note | None = Field(None, description="For the audit trail.")
 
 
 class Extension(Form):
@@ -72,7 +73,7 @@ async def create(engine: Engine, actor: Actor, form: NewSubscription) -> Subscri
 async def change(engine: Engine, actor: Actor, id: str, form: SubscriptionChange) -> SubscriptionView:
     if "when" in form.model_fields_set and not form.plan:
         raise Invalid("when", "goes with a plan.")
-    changes = form.model_dump(exclude_unset=True, exclude={"plan", "when"})
+    changes = form.model_dump(exclude_unset=True, exclude={"plan", "when", "reason"})
 
     async def work(tx: Sql) -> SubscriptionView:
         await _free_login(tx, engine.books, actor, form.login, id)

@@ -2,12 +2,13 @@
 
 from risiti.infra.db.pages import Page, Paging, one, page
 from risiti.infra.db.pool import Database, DatabaseDown, Overtaken, Row, Sql, lock_id
-from risiti.infra.db.request import RequestTransaction
+from risiti.infra.db.request import Enclosed, RequestTransaction
 from risiti.infra.db.rows import Insert, columns, insert_all, insert_together, update_all
 
 __all__ = [
     "Database",
     "DatabaseDown",
+    "Enclosed",
     "Insert",
     "Overtaken",
     "Page",

@@ -1,10 +1,10 @@
-"""One request's view of the database, which commits the request's work together with its stored reply."""
+"""Views of the database in which several steps share one transaction."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from risiti.infra.db.pool import Database, Sql
+from risiti.infra.db.pool import Database, Sql, T
 
 
 class _Undone(Exception):
@@ -12,9 +12,10 @@ class _Undone(Exception):
 
 
 class RequestTransaction(Database):
-    """From its first `transaction` or `execute` until `end`, everything is one transaction.
+    """Commits a request's work together with its stored reply.
 
-    So a request makes its network calls before it writes. One that cannot says so with `step_by_step`.
+    From its first `transaction` or `execute` until `end`, everything is one transaction. So a request makes its
+    network calls before it writes. One that cannot says so with `step_by_step`.
     """
 
     def __init__(self, db: Database) -> None:
@@ -68,3 +69,22 @@ class RequestTransaction(Database):
     async def execute(self, query: str, /, *args: Any) -> str:
         await self._begin()
         return await super().execute(query, *args)
+
+
+class Enclosed(Database):
+    """Runs everything in a transaction that the caller began, and will commit, roll back or try again as a whole."""
+
+    def __init__(self, db: Database, tx: Sql) -> None:
+        super().__init__(db._url, db._pool, db.pooled)
+        self._tx = tx
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Any]:
+        yield self._tx
+
+    @asynccontextmanager
+    async def transaction(self, mode: str = "") -> AsyncIterator[Sql]:
+        yield self._tx
+
+    async def atomically(self, work: Callable[[Sql], Awaitable[T]]) -> T:
+        return await work(self._tx)
