@@ -227,7 +227,8 @@ def review_pairs(unit: UnitOfWork, receipt: Receipt) -> None:
     traits = _of_receipt(unit, receipt)
     twins = [each for each in _receipts_like(unit, traits, receipt) if not _denied(unit, receipt, each)]
     for review in unit.reviews_about(receipt.id):
-        if review.status == "open" and review.lookalike_id not in (None, *(twin.id for twin in twins)):
+        is_ours = review.status == "open" and review.kind in ("lookalike", "unmatched")
+        if is_ours and review.lookalike_id not in (None, *(twin.id for twin in twins)):
             _withdraw(unit, review)
     for twin in twins:
         weak, strong = sorted((receipt, twin), key=lambda each: _certainty(unit, each))

@@ -35,4 +35,4 @@ CREATE TABLE adjustments (
     UNIQUE (tenant_id, idempotency_key),
     FOREIGN KEY (tenant_id, customer_id) REFERENCES customers
 );
-CREATE INDEX adjustments_by_customer ON adjustments (tenant_id, customer_id, id);
+CREATE INDEX adjustments_by_customer ON adjustments (tenant_id, customer_id);
