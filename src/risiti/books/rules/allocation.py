@@ -211,7 +211,7 @@ def _keep_surplus(
     terms = unit.terms_of(receipt.connection_id) if receipt.connection_id else None
     if owner.customer_id:
         unit.post(source, accounts.customer(owner.customer_id), left, "credit", receipt)
-    elif terms and terms.shared and not (owner.known or owner.pushed or owner.disputed or owner.asked_about):
+    elif terms and terms.shared and not (owner.known or owner.attempt or owner.disputed or owner.asked_about):
         unit.post(source, accounts.OTHERS, left, "another system's", receipt)
     else:
         unit.post(source, accounts.SUSPENSE, left, "unmatched", receipt)

@@ -135,7 +135,7 @@ def _apply_movement(
         receipts.take_code_from(unit, known.pop(0))
     if not doubt:
         known = (
-            matching.also_by_push(unit, known, money, owner.pushed)
+            matching.also_by_prompt(unit, known, money, owner.attempt)
             or matching.named_by_clerk(unit, received.same_as, money)
             or payout_notices.by_payout(unit, money, payout)
             or reversals.by_original(unit, money)
@@ -154,7 +154,7 @@ def _apply_movement(
         return _apply_to_known(unit, received, money, known, owner, payout)
 
     # It is new. Money from before the books began belongs to the tenant's earlier system, unless we asked for it.
-    is_ours = owner.pushed or payout or reversals.original_of(unit, money)
+    is_ours = owner.attempt or payout or reversals.original_of(unit, money)
     side = "after" if is_ours else cutover.side_of(unit, received, money)
     subject = matching.parked_subject(money.key_leg, money.keys[0])
     if side == "before":
@@ -252,8 +252,8 @@ def _end_payout_and_take_back(
     unit: UnitOfWork, received: ReceivedNotice, money: Movement, receipt: Receipt, payout: Payout | None
 ) -> None:
     """Ends the payout that this money was, and takes back what has been reversed. Safe to repeat."""
-    is_anothers = money.stands_alone or received.notice.provider_reference
-    if payout is None and not is_anothers:
+    cannot_be_our_refund = money.stands_alone or received.notice.provider_reference
+    if payout is None and not cannot_be_our_refund:
         payout = payout_notices.refund_behind(unit, receipt)
     if payout:
         payout_states.complete(unit, payout, receipt)

@@ -53,7 +53,7 @@ class _Traits:
 
 def _of_notice(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Owner) -> _Traits:
     start, end = searches.possible_span(money, unit.now)
-    by_reference = not owner.clerk and bool(owner.pushed or money.account_reference)
+    by_reference = not owner.clerk and bool(owner.attempt or money.account_reference)
     return _Traits(
         connection_id=received.connection_id,
         leg=money.leg,
@@ -66,7 +66,7 @@ def _of_notice(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owne
         start=start,
         end=end,
         shortcode=money.shortcode,
-        channel=money.network if money.network_code or owner.pushed else money.channel,
+        channel=money.network if money.network_code or owner.attempt else money.channel,
         references=frozenset(map(reference_key, money.readings)),
         payer_key=money.payer_key,
         payer_phone=money.payer_phone,
@@ -162,25 +162,25 @@ def only_fit(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner:
     if money.leg != "in" or money.network is None or money.payer_key is None:
         return None
     traits = _of_notice(unit, received, money, owner)
-    if traits.owner_is_reported and not owner.pushed:
+    if traits.owner_is_reported and not owner.attempt:
         return None
     receipts = [
         receipt
         for receipt in _twins(unit, traits, money)
         if payers.is_surely_one(receipt, money)
-        and (not _of_receipt(unit, receipt).owner_is_reported if owner.pushed else receipt.payment_id)
+        and (not _of_receipt(unit, receipt).owner_is_reported if owner.attempt else receipt.payment_id)
     ]
     prompts = [
         prompt
         for prompt in unit.prompts_to(money.payer_key)
-        if prompt is not owner.pushed and _may_have_asked_for(unit, prompt, traits)
+        if prompt is not owner.attempt and _may_have_asked_for(unit, prompt, traits)
     ]
     if len(receipts) + len(prompts) != 1:
         return None
     if receipts:
         return receipts[0]
     # A cancelled prompt can still be paid, so it counts as a rival above. But nobody is waiting for it.
-    return None if owner.pushed or owner.disputed or owner.clerk or prompts[0].status == "cancelled" else prompts[0]
+    return None if owner.attempt or owner.disputed or owner.clerk or prompts[0].status == "cancelled" else prompts[0]
 
 
 def _may_have_asked_for(unit: UnitOfWork, prompt: Payment, money: _Traits) -> bool:

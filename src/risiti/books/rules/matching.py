@@ -1,4 +1,4 @@
-"""Is this the money that a receipt already holds? A shared key proves it, and so does a push's code."""
+"""Is this the money that a receipt already holds? A shared key proves it, and so does a prompt's code."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -32,11 +32,11 @@ def by_key(unit: UnitOfWork, money: Movement) -> list[Receipt]:
     return found
 
 
-def also_by_push(unit: UnitOfWork, known: list[Receipt], money: Movement, pushed: Payment | None) -> list[Receipt]:
-    """A receipt from a clerk or a look-up has no account reference. This one may show it to be a push's money."""
+def also_by_prompt(unit: UnitOfWork, known: list[Receipt], money: Movement, attempt: Payment | None) -> list[Receipt]:
+    """A receipt from a clerk or a look-up has no account reference. This one may show it to be a prompt's money."""
     if any(receipt.account_reference or receipt.payment_id for receipt in known):
         return known
-    return known + by_push(unit, money, pushed)
+    return known + by_prompt(unit, money, attempt)
 
 
 def named_by_clerk(unit: UnitOfWork, receipt_id: str | None, money: Movement) -> list[Receipt]:
@@ -44,15 +44,15 @@ def named_by_clerk(unit: UnitOfWork, receipt_id: str | None, money: Movement) ->
     return [receipt] if receipt and may_be(unit, receipt, money) else []
 
 
-def by_push(unit: UnitOfWork, money: Movement, pushed: Payment | None) -> list[Receipt]:
-    """Joins a query's "paid", which has no code, with the confirmation that bears the same push's code."""
-    if pushed is None:
+def by_prompt(unit: UnitOfWork, money: Movement, attempt: Payment | None) -> list[Receipt]:
+    """Joins a query's "paid", which has no code, with the confirmation that bears the same prompt's code."""
+    if attempt is None:
         return []
-    for receipt in unit.receipts_of(pushed):
+    for receipt in unit.receipts_of(attempt):
         if not may_be(unit, receipt, money):
             continue
         start, end = span(money, unit.now)
-        # Nobody knew the push's code before the push, so only the end of its window needs checking.
+        # Nobody knew the prompt's code before the prompt, so only the end of its window needs checking.
         if receipt.lacks_code and min(start, unit.now) <= receipt.occurred_until + SKEW:
             return [receipt]
         if money.lacks_code and min(receipt.occurred_at, receipt.created_at) <= end + SKEW:
@@ -75,7 +75,7 @@ def is_denied(unit: UnitOfWork, money: Movement, twin: Receipt | Payout) -> bool
 
 
 def disproves_clerk(unit: UnitOfWork, receipt: Receipt, money: Movement) -> bool:
-    """A clerk joined a code with one push, and this notice gives that code to another."""
+    """A clerk joined a code with one prompt, and this notice gives that code to another."""
     is_clerks = any(review.resolution == "same_money" for review in unit.lookalike_reviews(receipt))
     held = {_issuer(claimed.key): claimed.key for claimed in unit.keys_of(receipt)}
     clashes = any(held.get(_issuer(key), key) != key for key in money.keys)

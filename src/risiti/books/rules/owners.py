@@ -15,7 +15,7 @@ class Owner:
     order: Order | None = None
     payment: Payment | None = None
     """The payment that this money is meant to settle."""
-    pushed: Payment | None = None
+    attempt: Payment | None = None
     """The payment that the notice points to, even one whose code is spent."""
     proven: bool = False
     """By the attempt's own URL or id, which outranks anything that a payer typed."""
@@ -67,7 +67,7 @@ def owner_of(unit: UnitOfWork, received: ReceivedNotice, money: Movement, proven
         return chosen(unit, received.customer_id, received.order_id)
     named = list(dict.fromkeys(owner for reading in money.readings for owner in _meant(unit, reading, money)))
     if len(named) == 1:
-        return _by_push_code(named[0], money)
+        return _by_prompt_code(named[0], money)
     if named and named[0].customer_id and all(each.customer_id == named[0].customer_id for each in named):
         return Owner(named[0].customer_id)
     if named:
@@ -108,8 +108,8 @@ def _meant(unit: UnitOfWork, reference: str, money: Movement) -> list[Owner]:
 
 
 def _describe(unit: UnitOfWork, owner: Owner) -> str:
-    if owner.pushed:
-        return f"payment {owner.pushed.id}"
+    if owner.attempt:
+        return f"payment {owner.attempt.id}"
     if owner.order:
         return f"order {owner.order.reference}"
     return f"customer {unit.get(Customer, str(owner.customer_id)).account_number}"
@@ -129,8 +129,8 @@ def _named(unit: UnitOfWork, reference: str | None) -> list[Owner]:
     if not key:
         return []
     named = [Owner(order.customer_id, order) for order in unit.orders_with_reference(key)]
-    if pushed := unit.prompt_with_code(key):
-        named.insert(0, Owner(pushed.customer_id, unit.find(Order, pushed.order_id), pushed=pushed))
+    if attempt := unit.prompt_with_code(key):
+        named.insert(0, Owner(attempt.customer_id, unit.find(Order, attempt.order_id), attempt=attempt))
     # A customer and their own open order under one reference are one owner.
     owing = {owner.customer_id for owner in named if owner.order and owner.order.is_open}
     if (customer := unit.customer_with_account(key)) and customer.id not in owing:
@@ -138,9 +138,9 @@ def _named(unit: UnitOfWork, reference: str | None) -> list[Owner]:
     return named
 
 
-def _by_push_code(owner: Owner, money: Movement) -> Owner:
+def _by_prompt_code(owner: Owner, money: Movement) -> Owner:
     """A code that is spent, or paid with another sum long after, still leads to its order and customer."""
-    pushed = owner.pushed
-    if pushed and pushed.status != "completed" and (pushed.is_open or pushed.amount == money.amount):
-        return Owner(owner.customer_id, owner.order, pushed, pushed)
+    attempt = owner.attempt
+    if attempt and attempt.status != "completed" and (attempt.is_open or attempt.amount == money.amount):
+        return Owner(owner.customer_id, owner.order, attempt, attempt)
     return owner

@@ -79,7 +79,7 @@ class _Loader:
         return taken
 
     async def lock_absent_rows(self, plan: LoadPlan) -> None:
-        """Notices that carry their code share an amount's lock. One that lacks it could be any of theirs."""
+        """A notice with no network code could be the same money as any of its amount, so it locks that amount alone."""
         tenant_id = self._unit.tenant_id
         exclusive = {lock_id(tenant_id, name): True for name in plan.locks | plan.keys}
         exclusive |= {lock_id(tenant_id, "account", key): True for key in plan.account_keys}
@@ -188,10 +188,10 @@ class _Loader:
         if any(each.receipt_id and not self._unit.has(each.receipt_id) for each in payouts if each.id in ids):
             raise Overtaken  # It was paid after we named its receipts, and it is too late to lock that one.
         if with_balances := [payout.id for payout in payouts if payout.is_open or payout.customer_id]:
-            await self._count("cause_id", with_balances)
+            await self._read_balances("cause_id", with_balances)
         return payouts
 
-    async def _count(self, column: str, ids: list[str]) -> None:
+    async def _read_balances(self, column: str, ids: list[str]) -> None:
         lines = _each("entries", column, "$2", f"{column}, debit, credit, amount_minor")
         for row in await self._tx.fetch(lines, self._unit.tenant_id, ids):
             debit, credit = Account.parse(row["debit"]), Account.parse(row["credit"])
@@ -228,7 +228,7 @@ class _Loader:
         keys = _each("receipt_keys", "receipt_id", "$2", columns(ReceiptKey))
         for row in await self._tx.fetch(keys, unit.tenant_id, ids):
             unit.track_key(ReceiptKey(**row))
-        await self._count("receipt_id", ids)
+        await self._read_balances("receipt_id", ids)
 
     async def read_reviews(self, plan: LoadPlan, rows: list[Receipt | Payout]) -> None:
         ids = {row.id for row in rows}
