@@ -140,6 +140,41 @@ async def test_periods_that_ran_out_before_the_login_could_be_opened_are_given_b
     assert timedelta() <= world.clock.now() + payments * timedelta(hours=3) - end < timedelta(hours=1)
 
 
+@pytest.mark.parametrize("pays_after_hours", [1, 30])
+async def test_a_renewal_starts_once_it_is_written_if_the_old_end_shut_the_login(
+    world, isp, merchant, pays_after_hours
+):
+    isp.plan = await merchant.post("/v1/plans", PLAN | {"period": "P7D"})
+    subscription = await isp.subscriber("amina", days_left=1)
+    await isp.tables.pool.execute("ALTER TABLE radcheck RENAME TO away")
+    await world.advance(hours=pays_after_hours)
+    await isp.pay("amina")
+    await world.advance(days=2)
+    assert await isp.restoring_since(subscription) is not None
+
+    await isp.tables.pool.execute("ALTER TABLE away RENAME TO radcheck")
+    await isp.until_done("radius.login")
+
+    restored = await merchant.fresh("subscriptions", subscription)
+    assert await may_log_in(isp, "amina") and restored["restoring_since"] is None
+    end = datetime.fromisoformat(restored["paid_until"])
+    assert timedelta() <= world.clock.now() + timedelta(days=7) - end < timedelta(hours=1)
+
+
+async def test_no_time_is_owed_for_while_the_database_was_disabled(world, isp, merchant):
+    subscription, path = await isp.subscriber("amina"), f"/v1/radius_databases/{isp.database['id']}"
+    await merchant.patch(path, {"enabled": False})
+    await isp.pay("amina")
+    await world.advance(days=20)
+    end = (await merchant.fresh("subscriptions", subscription))["paid_until"]
+
+    await merchant.patch(path, {"enabled": True})
+    await world.until_idle()
+
+    assert await may_log_in(isp, "amina")
+    assert (await merchant.fresh("subscriptions", subscription))["paid_until"] == end
+
+
 async def test_a_late_renewal_that_kept_nobody_waiting_is_not_made_up_for_later(world, isp, merchant):
     path = f"/v1/radius_databases/{isp.database['id']}"
     await merchant.patch(path, {"enabled": False})

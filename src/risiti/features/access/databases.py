@@ -12,6 +12,7 @@ from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import Form
 from risiti.common.ids import new_id
 from risiti.engine import Engine
+from risiti.features.access import store
 from risiti.features.access.forms import Host, Port, Secret, changes_in
 from risiti.features.access.health import Unreachable, Watched, watching
 from risiti.features.access.radius import connecting, stock
@@ -96,6 +97,8 @@ async def _save(
     tenant_id, now = caller.tenant.id, engine.clock.now()
     try:
         async with engine.db.transaction() as tx:
+            if enabled:
+                await store.forgo_waits(tx, tenant_id, now)
             await tx.execute(
                 """INSERT INTO radius_databases
                        (tenant_id, id, host, port, database, username, sealed, tls, identity, enabled, created_at)

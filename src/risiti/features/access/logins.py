@@ -79,7 +79,9 @@ async def _follow_up(
     if was_shut and not new.shut_at:
         new = replace(new, awaited=[each.id for each in jobs])
     if old and old.shut_at and (since := rules.kept_waiting_since(old, entitlement)):
-        jobs.append(_restored_job(new, old.shut_at, since, now))
+        jobs.append(_restored_job(new, now, shut_at=iso(old.shut_at), since=iso(since)))
+    elif timed_out_at := rules.timed_out_at(old, entitlement, now):
+        jobs.append(_restored_job(new, now, timed_out_at=iso(timed_out_at)))
     if new.shut_at and not was_shut:
         second_look = _login_job(job.tenant_id, new.subscription_id, now + _SECOND_LOOK, now)
         jobs.append(replace(second_look, payload={"first_look": job.id}))
@@ -111,13 +113,13 @@ def _session_job(cause: Job, login: str, change: rules.SessionChange, now: datet
     )
 
 
-def _restored_job(written: Written, shut_at: datetime, since: datetime, now: datetime) -> NewJob:
-    """A late renewal starts when the login works, so this has the subscription extended by the wait."""
+def _restored_job(written: Written, now: datetime, **wait: str) -> NewJob:
+    """Paid time starts when the login works, so this has the subscription extended by the wait."""
     return NewJob(
         tenant_id=written.tenant_id,
         kind=RESTORED_JOB,
         subject_id=written.subscription_id,
-        payload={"shut_at": iso(shut_at), "since": iso(since), "at": iso(now)},
+        payload=wait | {"at": iso(now)},
         run_at=now,
         created_at=now,
     )

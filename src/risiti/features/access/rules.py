@@ -71,6 +71,14 @@ def kept_waiting_since(old: Written | None, entitlement: Entitlement) -> datetim
     return renewed_at if old.shut_at <= renewed_at else None
 
 
+def timed_out_at(old: Written | None, entitlement: Entitlement, now: datetime) -> datetime | None:
+    """When the network shut the login by its own expiry, if a later end could not be written in time to stop that."""
+    if not (old and old.expiration and old.expiration < now and old.subscription_id == entitlement.subscription_id):
+        return None
+    was_renewed = entitlement.paid or (entitlement.until and entitlement.until > old.expiration)
+    return old.expiration if was_renewed and not old.shut_at else None
+
+
 def is_overtaken(reason: Reason, entitlement: Entitlement) -> bool:
     """Whether a payment has come since a cut-off was queued, or a cut-off since any other change was."""
     return entitlement.may_log_in == (reason == "cut_off")

@@ -40,6 +40,15 @@ async def save(tx: Sql, written: Written) -> None:
     )
 
 
+async def forgo_waits(tx: Sql, tenant_id: str, now: datetime) -> None:
+    """Call it before enabling the database. Logins that timed out while it was disabled are owed no time for that."""
+    await tx.execute(
+        """UPDATE radius_logins SET shut_at = $2 WHERE tenant_id = $1 AND shut_at IS NULL AND expiration < $2
+           AND EXISTS (SELECT FROM radius_databases WHERE tenant_id = $1 AND NOT enabled)""",
+        *(tenant_id, now),
+    )
+
+
 async def logins_of(db: Sql, tenant_id: str, subscription_id: str) -> list[str]:
     """The login that it has, then any that it has given up."""
     rows = await db.fetch(
@@ -68,8 +77,8 @@ async def show_restoring(tx: Sql, tenant_id: str, subscription_id: str, now: dat
         """SELECT true FROM wanted_access AS entitled
            JOIN radius_logins USING (tenant_id, login) JOIN radius_databases USING (tenant_id)
            WHERE tenant_id = $1 AND entitled.subscription_id = $2 AND may_log_in AND enabled
-             AND (shut_at IS NOT NULL OR awaited <> '{}')
+             AND (shut_at IS NOT NULL OR awaited <> '{}' OR (expiration < $3 AND expiration < until))
            FOR SHARE OF radius_databases""",
-        *(tenant_id, subscription_id),
+        *(tenant_id, subscription_id, now),
     )
     await restoring.mark(tx, tenant_id, subscription_id, bool(is_restoring), now)

@@ -47,9 +47,13 @@ async def wake(tx: Sql, books: Books, job: Job) -> None:
 
 
 async def restored(tx: Sql, books: Books, job: Job) -> None:
-    since, at = (datetime.fromisoformat(job.payload[name]) for name in ("since", "at"))
+    times = {name: datetime.fromisoformat(at) for name, at in job.payload.items()}
     async with changing(tx, books, Actor.engine(job.tenant_id), str(job.subject_id)) as (subscriber, subscription):
-        if subscription.late_since == since:
-            shut_at = datetime.fromisoformat(job.payload.get("shut_at") or job.payload["since"])
+        opened_at = min(times["at"], subscriber.unit.now)
+        if shut_at := times.get("timed_out_at"):
             await store.read_periods(tx, subscriber, shut_at)
-            waiting.make_up(subscriber, subscription, shut_at, min(at, subscriber.unit.now))
+            waiting.after_time_out(subscriber, subscription, shut_at, opened_at)
+        elif subscription.late_since == times["since"]:  # Making up for the wait clears it, so it is done once.
+            shut_at = times.get("shut_at", times["since"])
+            await store.read_periods(tx, subscriber, shut_at)
+            waiting.after_cut_off(subscriber, subscription, shut_at, opened_at)

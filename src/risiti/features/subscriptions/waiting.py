@@ -2,14 +2,25 @@
 
 from datetime import datetime
 
-from risiti.features.subscriptions.model import Subscription
+from risiti.features.subscriptions.model import Period, Subscription
 from risiti.features.subscriptions.subscriber import Subscriber
 
 
-def make_up(subscriber: Subscriber, subscription: Subscription, shut_at: datetime, opened_at: datetime) -> None:
-    """Moves all that was bought meanwhile, to start when the login opened. Clearing `late_since` makes it move once."""
-    subscriber.change(subscription, late_since=None)
+def after_cut_off(subscriber: Subscriber, subscription: Subscription, shut_at: datetime, opened_at: datetime) -> None:
+    """All that was bought since the cut-off starts when the login opened."""
     periods = [each for each in subscriber.standing(subscription) if each.created_at >= shut_at]
+    _start_at(subscriber, subscription, periods, opened_at)
+
+
+def after_time_out(subscriber: Subscriber, subscription: Subscription, shut_at: datetime, opened_at: datetime) -> None:
+    """The network never heard of a renewal, and went by the old end. The renewal starts when the login opened."""
+    if subscription.is_running:
+        periods = [each for each in subscriber.standing(subscription) if each.ends_at > shut_at]
+        _start_at(subscriber, subscription, periods, opened_at)
+
+
+def _start_at(subscriber: Subscriber, subscription: Subscription, periods: list[Period], opened_at: datetime) -> None:
+    subscriber.change(subscription, late_since=None)
     # Two nodes' clocks can differ, so the login may seem to have opened first.
     if not periods or not subscription.paid_until or opened_at <= periods[0].starts_at:
         return
