@@ -85,7 +85,7 @@ async def create(engine: Engine, actor: Actor, form: NewAdjustment, keyed: Keyed
             )
             subscriber.add_credit(accounts.ADJUSTMENTS, amount, "adjustment", adjustment.id)
             unit.audit(unit.get(Customer, customer_id), None, "adjusted", f"{amount}: {form.reason}")
-            if amount.minor < 0 and subscriber.shortfall_minor(amount.currency):
+            if amount.minor < 0:
                 await _take_time_back(tx, subscriber, Money(-amount.minor, amount.currency))
             await insert_all(tx, "adjustments", [adjustment])
             view = AdjustmentView.model_validate(adjustment)

@@ -22,6 +22,17 @@ def spend(subscriber: Subscriber) -> None:
     for receipt in subscriber.untold:
         subscriber.credit[receipt.currency] += receipt.credited_minor
         _tell(subscriber, receipt, _buy_with(subscriber, receipt))
+    for currency in list(subscriber.credit):
+        _keep_one_served(subscriber, currency)
+
+
+def _keep_one_served(subscriber: Subscriber, currency: str) -> None:
+    """The line that the credit was kept for may just have run out. Then it goes to one that it covers."""
+    lines = choosing.in_turn(subscriber, currency)
+    if any(each.is_served(subscriber.unit.now) or each.saved_for for each in lines):
+        return
+    if line := next((each for each in lines if _can_renew(subscriber, each)), None):
+        _renew(subscriber, line, None)
 
 
 def _buy_with(subscriber: Subscriber, receipt: UntoldReceipt) -> list[Subscription]:
@@ -49,10 +60,18 @@ def _buy_in_turn(
         lines = choosing.in_turn(subscriber, currency)
         # A line whose time is up does not wait its turn, or it would be cut off with its price in the credit.
         candidates = [*lines[:1], *(each for each in lines if subscriber.is_ending(each))]
+        if receipt_id is None and _is_kept_for_lapsed_line(subscriber, lines):
+            del candidates[0]
         if not (line := next((each for each in candidates if _can_renew(subscriber, each)), None)):
             break
         renewed.append(_renew(subscriber, line, receipt_id))
     return renewed
+
+
+def _is_kept_for_lapsed_line(subscriber: Subscriber, lines: list[Subscription]) -> bool:
+    """Its customer was told a sum due that counts on this credit, so only new money may pay ahead for a live line."""
+    is_short = (each.is_running and not subscriber.is_live(each) and subscriber.due_minor(each) for each in lines)
+    return any(is_short) and subscriber.is_live(lines[0])
 
 
 def _can_renew(subscriber: Subscriber, subscription: Subscription) -> bool:

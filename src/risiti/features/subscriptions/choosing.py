@@ -1,5 +1,7 @@
 """Which of a customer's subscriptions their money is for."""
 
+from collections.abc import Sequence
+
 from risiti.features.subscriptions.model import Subscription
 from risiti.features.subscriptions.subscriber import Subscriber, UntoldReceipt
 
@@ -25,10 +27,15 @@ def named_by(subscriber: Subscriber, receipt: UntoldReceipt) -> Subscription | N
 
 def meant_by_sum(subscriber: Subscriber, receipt: UntoldReceipt) -> list[Subscription]:
     """The line whose sum due or price the receipt equals, or else all lines if it equals what they cost together."""
-    lines = [each for each in in_turn(subscriber, receipt.currency) if each.is_running]
-    choices = [*([each] for each in lines), lines]
     # The credit includes the receipt, so it equals a price if the receipt was the sum due.
-    for minor in (subscriber.credit[receipt.currency], receipt.credited_minor):
+    return costing(subscriber, receipt.currency, [subscriber.credit[receipt.currency], receipt.credited_minor])
+
+
+def costing(subscriber: Subscriber, currency: str, sums_minor: Sequence[int]) -> list[Subscription]:
+    """The line, or all the lines together, whose price is the first of these sums that fits any."""
+    lines = [each for each in in_turn(subscriber, currency) if each.is_running]
+    choices = [*([each] for each in lines), lines]
+    for minor in sums_minor:
         for choice in choices:
             if minor == sum(subscriber.plan_to_buy(each).amount_minor for each in choice):
                 return choice

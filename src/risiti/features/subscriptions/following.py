@@ -1,5 +1,7 @@
 """Subscriptions follow the books: what a receipt buys when it comes, and what goes when it does."""
 
+from datetime import datetime
+
 from risiti.books.model import Customer
 from risiti.books.rules import debts
 from risiti.books.service import Books
@@ -16,7 +18,8 @@ _HOLDERS = """
     SELECT customer_id, currency, min(created_at) FILTER (WHERE is_credit) AS given_at,
            bool_or(NOT is_credit AND other <> 'reserved') AS has_lost, bool_or(by_order) AS by_order,
            sum(CASE WHEN is_credit THEN amount_minor ELSE -amount_minor END) = 0 AS is_all_gone,
-           sum(amount_minor) FILTER (WHERE NOT is_credit AND other NOT IN ('reserved', 'returns'))::bigint AS slip_minor
+           sum(amount_minor) FILTER (WHERE NOT is_credit AND other NOT IN ('reserved', 'returns')
+               AND created_at >= $3)::bigint AS slip_minor
     FROM (
         SELECT customer_id, currency, NULL, true, '', 0, false FROM receipts
         WHERE tenant_id = $1 AND id = $2
@@ -39,12 +42,17 @@ async def follow_event(tx: Sql, books: Books, tenant_id: str, event_id: str) -> 
         await follow_payout(tx, books, tenant_id, payout)
     elif event["type"] != "payout.completed":  # A refund that is paid has its own `receipt.reversed`.
         receipt_id = data["refund_of"] if event["type"] == "payout.failed" else id
-        await follow_receipt(tx, books, tenant_id, receipt_id, is_new_money=is_new_money)
+        await follow_receipt(tx, books, tenant_id, receipt_id, is_new_money=is_new_money, since=event["created_at"])
 
 
-async def follow_receipt(tx: Sql, books: Books, tenant_id: str, receipt_id: str, *, is_new_money: bool) -> None:
-    """Updates everyone who has or had its money, as the books stand now. It is safe to repeat."""
-    holders = {row["customer_id"]: row for row in await tx.fetch(_HOLDERS, tenant_id, receipt_id)}
+async def follow_receipt(
+    tx: Sql, books: Books, tenant_id: str, receipt_id: str, *, is_new_money: bool, since: datetime
+) -> None:
+    """Updates everyone who has or had its money, as the books stand now. It is safe to repeat.
+
+    A slip that was corrected before `since` has been dealt with, so money that goes back later is the payer's own.
+    """
+    holders = {row["customer_id"]: row for row in await tx.fetch(_HOLDERS, tenant_id, receipt_id, since)}
     if not holders:
         return
     # The review of a debt is guarded by its receipt. The books open it, unless the money came through an order.
@@ -53,7 +61,7 @@ async def follow_receipt(tx: Sql, books: Books, tenant_id: str, receipt_id: str,
     async with updating(tx, books, Actor.engine(tenant_id), holders, new_receipt_id, also_lock) as subscribers:
         for subscriber in subscribers:
             holder = holders[subscriber.customer_id]
-            if holder["has_lost"] and subscriber.shortfall_minor(holder["currency"]):
+            if holder["slip_minor"] or (holder["has_lost"] and subscriber.shortfall_minor(holder["currency"])):
                 await _take_time_back(tx, subscriber, receipt_id, holder)
 
 
@@ -71,7 +79,8 @@ async def _take_time_back(tx: Sql, subscriber: Subscriber, receipt_id: str, hold
     if holder["slip_minor"]:
         amount = Money(holder["slip_minor"], currency)
         slips.undo(subscriber, await store.read_slip(tx, subscriber, amount, holder["given_at"], receipt_id))
-    returning.cover_shortfall(subscriber, receipt_id, is_all_gone=holder["is_all_gone"])
+    # What is short once a slip is undone was taken by another receipt's reversal, which may have been a part.
+    returning.cover_shortfall(subscriber, receipt_id, is_all_gone=holder["is_all_gone"] and not holder["slip_minor"])
     if holder["by_order"]:
         owed = {currency: -subscriber.shortfall_minor(currency)}
         debts.review_if_owing(

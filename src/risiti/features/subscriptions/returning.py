@@ -57,12 +57,9 @@ def end_earlier(subscriber: Subscriber, subscription: Subscription, until: datet
     if used and until < max(used):
         raise Invalid("until", f"must not be before {iso(max(used))}, since paid time was used up to then.")
 
-    room = max(until - max([now, *(each.ends_at for each in started)]), timedelta())
-    too_long, returned_minor = sum((each.length for each in unstarted), -room), 0
-    for period in reversed(unstarted):
-        part = max(min(too_long, period.length), timedelta())
-        returned_minor += cut_at(subscriber, period, period.ends_at - part, why)
-        too_long -= part
+    returned_minor = 0
+    for period, start in reversed(_earliest_starts(subscriber, subscription, started, unstarted)):
+        returned_minor += cut_at(subscriber, period, period.starts_at + max(until - start, timedelta()), why)
     for period in reversed(started):
         returned_minor += cut_at(subscriber, period, max(until, period.starts_at), why)
 
@@ -82,11 +79,31 @@ def end_earlier(subscriber: Subscriber, subscription: Subscription, until: datet
     subscriber.announce("shortened", subscription)
 
 
+def _earliest_starts(
+    subscriber: Subscriber, subscription: Subscription, started: list[Period], unstarted: list[Period]
+) -> list[tuple[Period, datetime]]:
+    """When each could have started with no given or imported time before it. That may lie in the past."""
+    grace = durations.length(subscriber.plan_of(subscription).grace)
+    starts, ends = [], [each.ends_at for each in started]
+    for period in unstarted:
+        starts.append((period, start := max([period.created_at - grace, *ends])))
+        ends = [start + period.length]
+    return starts
+
+
 def cut_at(subscriber: Subscriber, period: Period, end: datetime, why: str) -> int:
     """Ends the period there, if that is sooner. Gives the value that returns."""
     if end >= period.ends_at:
         return 0
     kept_minor = int(period.amount_minor * durations.ratio(end - period.starts_at, period.length))
+    return _cut(subscriber, period, end, kept_minor, why)
+
+
+def keep_share(subscriber: Subscriber, period: Period, kept_minor: int, why: str) -> int:
+    """Leaves only what that much pays for, even if more was used. Gives the value that returns."""
+    if kept_minor >= period.amount_minor:
+        return 0
+    end = period.starts_at + durations.share(period.length, kept_minor, period.amount_minor)
     return _cut(subscriber, period, end, kept_minor, why)
 
 

@@ -1,12 +1,17 @@
-"""Undoing what credit bought when it was given by mistake. The business bears its own slip, so no debt is left."""
+"""Undoing what credit bought when it was given by mistake. The business bears its own slip, so no debt is left.
 
-from collections.abc import Sequence
+The periods that were bought since the slip are paid for again, on paper, with only the customer's own money as it came.
+Those that it does not reach go back whole, used or not. The others start when that money would have bought them.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import pairwise
+from heapq import merge
+from itertools import zip_longest
 
 from risiti.common.money import Money
-from risiti.features.subscriptions import durations, returning
+from risiti.features.subscriptions import choosing, durations, returning
 from risiti.features.subscriptions.model import Period, Subscription
 from risiti.features.subscriptions.subscriber import Subscriber
 
@@ -14,87 +19,166 @@ _WHY = "it was bought with credit that was given by mistake"
 
 
 @dataclass(frozen=True, slots=True)
+class Credit:
+    at: datetime
+    minor: int
+    receipt_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Slip:
-    """Credit that should never have been given, and that has now been taken away again."""
+    """Credit that should never have been given and has now been taken away again, and what happened in between."""
 
     amount: Money
     given_at: datetime
     receipt_id: str | None
-    later_credit: Sequence[tuple[datetime, int]]
-    """What the customer has rightly been credited since, oldest first."""
+    own_credit: Sequence[Credit]
+    """What the customer has rightly been credited since. It includes the right amount of a mistyped receipt."""
+    returns: Collection[tuple[str, datetime]]
+    """When each subscription returned time to the credit."""
+    gifts: Collection[tuple[str, datetime]]
+    """When each was given time."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Turn:
+    """A moment at which the customer's own money could buy, and the lines that it was for."""
+
+    at: datetime
+    lines: Sequence[str]
+    """One period is tried for each."""
+    minor: int = 0
+    """The money that came."""
+    starts_at: datetime | None = None
+    """When the time could start, if that is before `at`."""
+    buys_a_part: bool = False
+    exchange: Period | None = None
+    """The first period of a new plan, for which the old plan's time was given up."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Time:
+    """A period that stays, with what is paid for it, or else time that a person gave."""
+
+    at: datetime
+    period: Period | None = None
+    minor: int = 0
+    given: timedelta = timedelta()
 
 
 def undo(subscriber: Subscriber, slip: Slip) -> None:
-    """Whole periods go back, used or not. The rest start when the customer's own money would have bought them."""
     currency, left_minor = slip.amount.currency, slip.amount.minor
     bought = [each for each in subscriber.standing() if each.created_at >= slip.given_at and each.currency == currency]
-    given_after = _given_after(subscriber, bought)
-    for period in returning.latest_first(bought, slip.receipt_id):
-        if left_minor > 0 and subscriber.shortfall_minor(currency):
-            left_minor -= returning.cut_at(subscriber, period, period.starts_at, _WHY)
+    lines = {id: [each for each in bought if each.subscription_id == id] for id in subscriber.subscriptions}
+    gifts = {id: _gifts_between(subscriber, slip, periods) for id, periods in lines.items()}
+    meant = _meant_by_right_amount(subscriber, slip)
+    kept = _pay_again(subscriber, slip, bought, meant)
 
-    affordable_at = _when_affordable(subscriber, slip, [each for each in bought if each.returned_minor is None])
-    for subscription in subscriber.subscriptions.values():
-        own = [each for each in bought if each.subscription_id == subscription.id]
-        _start_no_sooner(subscriber, subscription, own, affordable_at, given_after)
+    for period in reversed(bought):
+        stays = kept.get(period.id)
+        # Once the slip is covered, a period that only a reversal left unpaid is still owed.
+        if not stays and left_minor <= 0 and subscriber.shortfall_minor(currency):
+            kept[period.id] = _Time(min(period.created_at, period.starts_at), period)
+        else:
+            left_minor -= returning.keep_share(subscriber, period, stays.minor if stays else 0, _WHY)
 
-
-def _given_after(subscriber: Subscriber, periods: Sequence[Period]) -> dict[str, timedelta]:
-    """The time that a person gave between each period and the next."""
-    given = {}
-    for subscription in subscriber.subscriptions.values():
-        own = [each for each in periods if each.subscription_id == subscription.id]
-        for period, following in pairwise([*own, None]):
-            if period and (end := following.until_before if following else subscription.paid_until):
-                given[period.id] = max(end - period.ends_at, timedelta())
-    return given
-
-
-def _when_affordable(subscriber: Subscriber, slip: Slip, periods: Sequence[Period]) -> dict[str, datetime]:
-    """Replays the customer's credit without the slip."""
-    later_credit, at = list(slip.later_credit), slip.given_at
-    credit_minor = subscriber.credit[slip.amount.currency] + sum(each.amount_minor for each in periods)
-    credit_minor -= sum(minor for _, minor in later_credit)
-    times = {}
-    for period in periods:
-        while credit_minor < period.amount_minor and later_credit:
-            at, minor = later_credit.pop(0)
-            credit_minor += minor
-        credit_minor -= period.amount_minor
-        times[period.id] = at
-    return times
+    for id, periods in lines.items():
+        own = [kept[each.id] for each in periods if each.id in kept]
+        if periods:
+            times = list(merge(own, gifts[id], key=lambda each: each.at))
+            _lay_out(subscriber, subscriber.subscriptions[id], periods[0], times)
+        if id in meant and not own and len(lines) > 1:
+            subscriber.change(subscriber.subscriptions[id], saved_for=True)
 
 
-def _start_no_sooner(
-    subscriber: Subscriber,
-    subscription: Subscription,
-    periods: Sequence[Period],
-    affordable_at: dict[str, datetime],
-    given_after: dict[str, timedelta],
-) -> None:
-    plan = subscriber.plan_of(subscription)
-    end: datetime | None = None  # Set once a period has moved, since all later ones then follow it.
-    anchor_day, given = None, timedelta()
-    for period in periods:
-        if period.returned_minor is None:
-            start, at = end or period.starts_at, affordable_at[period.id]
-            is_late = at > start + durations.length(plan.grace)
-            if is_late or end:
-                start = at if is_late else start
-                whole_end, _ = durations.after(period.starts_at, plan.period, subscriber.zone, period.anchor_before)
-                until_before = end or period.until_before
-                if whole_end == period.ends_at:  # It stays a whole period, though months differ in length.
-                    end, anchor_day = durations.after(
-                        start, plan.period, subscriber.zone, None if is_late else anchor_day
-                    )
-                else:
-                    end, anchor_day = start + period.length, None
-                subscriber.change(period, starts_at=start, ends_at=end, until_before=until_before)
-        if end:
-            given += given_after.get(period.id, timedelta())
-    if end:
-        why = "its periods start when they were really paid for"
-        subscriber.end_at(subscription, end, anchor_day or end.astimezone(subscriber.zone).day, why)
-        if given:
-            subscriber.move_end(subscription, end + given, "given time is kept")
+def _meant_by_right_amount(subscriber: Subscriber, slip: Slip) -> list[str]:
+    """The wrong amount may have gone to another line than the right one would have."""
+    right = [each.minor for each in slip.own_credit if each.receipt_id and each.receipt_id == slip.receipt_id]
+    return [each.id for each in choosing.costing(subscriber, slip.amount.currency, right)]
+
+
+def _pay_again(subscriber: Subscriber, slip: Slip, bought: Sequence[Period], meant: Sequence[str]) -> dict[str, _Time]:
+    """The periods that stay, by id. A line's periods are paid for in their order."""
+    credit_minor = subscriber.credit[slip.amount.currency] + sum(each.amount_minor for each in bought)
+    credit_minor -= sum(each.minor for each in slip.own_credit)
+    unpaid = {id: [each for each in bought if each.subscription_id == id] for id in subscriber.subscriptions}
+    turns = [*_payments(subscriber, slip, bought, meant), *_other_purchases(subscriber, slip, bought)]
+    exchanges = {turn.exchange for turn in turns}
+    kept = {}
+    for turn in sorted(turns, key=lambda each: each.at):
+        credit_minor += turn.minor
+        for periods in (unpaid[id] for id in turn.lines):
+            if turn.exchange:  # What is still unpaid of the old plan is never bought now.
+                del periods[: periods.index(turn.exchange)]
+            elif not periods or periods[0] in exchanges:
+                continue
+            if turn.buys_a_part or periods[0].amount_minor <= credit_minor:
+                period = periods.pop(0)
+                if (minor := min(period.amount_minor, credit_minor)) > 0:
+                    credit_minor -= minor
+                    kept[period.id] = _Time(turn.starts_at or turn.at, period, minor)
+    return kept
+
+
+def _payments(subscriber: Subscriber, slip: Slip, bought: Sequence[Period], meant: Sequence[str]) -> Iterator[_Turn]:
+    """Money is for the lines that it went to. With one line, it may reach periods that the slip had bought sooner."""
+    only_line = [each.subscription_id for each in bought] if len(subscriber.subscriptions) == 1 else []
+    for credit in slip.own_credit:
+        went_to = [each.subscription_id for each in bought if each.receipt_id and each.receipt_id == credit.receipt_id]
+        is_mistyped = credit.receipt_id == slip.receipt_id
+        yield _Turn(credit.at, only_line or (is_mistyped and meant) or went_to, credit.minor)
+
+
+def _other_purchases(subscriber: Subscriber, slip: Slip, bought: Sequence[Period]) -> Iterator[_Turn]:
+    """What a timer, an order or a change of plan bought, and what a reversal left of a period."""
+    receipt_ids, returns = {slip.receipt_id, *(each.receipt_id for each in slip.own_credit)}, set(slip.returns)
+    for period in bought:
+        id, at = period.subscription_id, period.created_at
+        if period.receipt_id is None:
+            # A change of plan buys as it returns time. Only the first that it buys can be a part of a period.
+            exchange = period if (id, at) in returns else None
+            returns.discard((id, at))
+            yield _Turn(at, [id], starts_at=min(at, period.starts_at), exchange=exchange, buys_a_part=bool(exchange))
+        elif period.receipt_id not in receipt_ids:
+            yield _Turn(at, [id])
+    for id, last in {each.subscription_id: each for each in bought}.items():
+        is_short = last.amount_minor < subscriber.plan_of(subscriber.subscriptions[id]).amount_minor
+        if is_short and any(line == id and at > last.created_at for line, at in returns):
+            yield _Turn(subscriber.unit.now, [id], starts_at=last.created_at, buys_a_part=True)
+
+
+def _gifts_between(subscriber: Subscriber, slip: Slip, periods: Sequence[Period]) -> list[_Time]:
+    """Time that a person gave is the gap between one period and whatever the next one followed."""
+    gifts = []
+    for period, following in zip_longest(periods, periods[1:]):
+        subscription = subscriber.subscriptions[period.subscription_id]
+        end = following.until_before if following else subscription.paid_until
+        before = following.created_at if following else subscriber.unit.now
+        times = [at for id, at in slip.gifts if id == subscription.id and period.created_at <= at <= before]
+        grace = durations.length(subscriber.plan_of(subscription).grace)
+        start = min(times) if times and min(times) >= period.ends_at + grace else period.ends_at
+        if end and end > start:
+            gifts.append(_Time(max(times, default=period.created_at), given=end - start))
+    return gifts
+
+
+def _lay_out(subscriber: Subscriber, subscription: Subscription, first: Period, times: Sequence[_Time]) -> None:
+    """Each follows the one before, or starts when it was paid for or given if service would have stopped by then."""
+    plan, zone = subscriber.plan_of(subscription), subscriber.zone
+    end, anchor_day = first.until_before, first.anchor_before
+    for time in times:
+        start = end if end and time.at < end + durations.length(plan.grace) else time.at
+        before, period = {"until_before": end, "anchor_before": anchor_day}, time.period
+        if period and period.starts_at != period.until_before:  # It began late, perhaps after a wait for the network.
+            start = max(start, period.starts_at)
+        whole_end = period and durations.after(period.starts_at, plan.period, zone, period.anchor_before)[0]
+        if period and period.ends_at == whole_end:  # It stays a whole period, though months differ in length.
+            end, anchor_day = durations.after(start, plan.period, zone, anchor_day if start == end else None)
+        else:
+            end = start + (period.length if period else time.given)
+            anchor_day = end.astimezone(zone).day
+        if period:
+            subscriber.change(period, starts_at=start, ends_at=end, **before)
+    if (end, anchor_day) != (subscription.paid_until, subscription.anchor_day):
+        subscriber.end_at(subscription, end, anchor_day, "its periods start when they were really paid for")
         subscriber.announce("changed", subscription)

@@ -9,7 +9,7 @@ from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
 from risiti.features.subscriptions import order_money
 from risiti.features.subscriptions.model import RECEIPT_JOB, Period, Plan, Subscription
-from risiti.features.subscriptions.slips import Slip
+from risiti.features.subscriptions.slips import Credit, Slip
 from risiti.features.subscriptions.subscriber import Subscriber, UntoldReceipt
 from risiti.infra.db import Overtaken, Row, Sql, columns, insert_all, update_all
 from risiti.outbox import events, listen
@@ -69,6 +69,17 @@ _CREDIT = f"""
         SELECT json_object_agg(currency, balance_minor) AS credit, json_object_agg(currency, reserved_minor) AS reserved
         FROM credit_of($1, $2)) AS sums
     WHERE tenants.id = $1"""
+
+# What each receipt or other entry has added to a credit since a slip, less what has been taken away of it again.
+_OWN_CREDIT = f"""
+    SELECT min(created_at) AS at, sum(minor)::bigint AS minor, receipt_id FROM (
+        SELECT id, created_at, currency, receipt_id, debit AS other, amount_minor AS minor FROM entries
+        WHERE tenant_id = $1 AND credit = 'customer:' || $2 AND credit LIKE 'customer:%'
+        UNION ALL
+        SELECT id, created_at, currency, receipt_id, credit, -amount_minor FROM entries
+        WHERE tenant_id = $1 AND debit = 'customer:' || $2 AND debit LIKE 'customer:%') AS lines
+    WHERE currency = $3 AND other <> '{accounts.SERVICE}' AND (created_at > $4 OR receipt_id = $5)
+    GROUP BY receipt_id, coalesce(receipt_id, id) HAVING sum(minor) > 0 ORDER BY 1"""
 
 
 async def follow_credit(tx: Sql, tenant_id: str, now: datetime) -> None:
@@ -143,14 +154,25 @@ async def read_periods(tx: Sql, subscriber: Subscriber, since: datetime | None =
 
 
 async def read_slip(tx: Sql, subscriber: Subscriber, amount: Money, given_at: datetime, receipt_id: str | None) -> Slip:
-    later_credit = await tx.fetch(
-        f"""SELECT created_at, amount_minor FROM entries
-            WHERE tenant_id = $1 AND credit = 'customer:' || $2 AND credit LIKE 'customer:%' AND currency = $3
-              AND created_at > $4 AND debit <> '{accounts.SERVICE}' AND coalesce(receipt_id <> $5, true)
-            ORDER BY created_at""",
-        *(subscriber.unit.tenant_id, subscriber.customer_id, amount.currency, given_at, receipt_id),
+    tenant_id, lines = subscriber.unit.tenant_id, list(subscriber.subscriptions)
+    own_credit = await tx.fetch(_OWN_CREDIT, tenant_id, subscriber.customer_id, amount.currency, given_at, receipt_id)
+    returns = await tx.fetch(
+        """SELECT cause_id, created_at FROM entries
+           WHERE tenant_id = $1 AND cause_id = ANY ($2) AND created_at >= $3 AND credit LIKE 'customer:%'""",
+        *(tenant_id, lines, given_at),
     )
-    return Slip(amount, given_at, receipt_id, [(row["created_at"], row["amount_minor"]) for row in later_credit])
+    gifts = await tx.fetch(
+        "SELECT subscription_id, created_at FROM extensions WHERE tenant_id = $1 AND subscription_id = ANY ($2)",
+        *(tenant_id, lines),
+    )
+    return Slip(
+        amount,
+        given_at,
+        receipt_id,
+        own_credit=[Credit(**row) for row in own_credit],
+        returns={(row["cause_id"], row["created_at"]) for row in returns},
+        gifts={(row["subscription_id"], row["created_at"]) for row in gifts},
+    )
 
 
 async def save_subscribers(tx: Sql, subscribers: list[Subscriber]) -> None:
