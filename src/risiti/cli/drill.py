@@ -29,6 +29,7 @@ _FIGURES = {
     "sent_twice": "Sent twice",
     "unfulfilled": "Fulfilments missed",
     "forgotten": "Acknowledged, not stored",
+    "misapplied": "Clerk's steps misapplied",
     "in_review": "Waiting in review",
     "payouts_unknown": "Payouts still unknown",
 }

@@ -18,10 +18,12 @@ from tests.support.processes import environment
 
 pytestmark = pytest.mark.timeout(600)
 
-# A receipt claims no key, so that neither the code nor the schema knows it again.
+# A provider's receipt claims no key, so that neither the code nor the schema knows it again.
 NO_UNIQUENESS = """
 from risiti.books.rules import receipts
-receipts._claim_keys = lambda *_: None
+
+claim = receipts._claim_keys
+receipts._claim_keys = lambda unit, receipt, money: receipt.route == "staff" and claim(unit, receipt, money)
 """
 
 # A worker sends what it read before it was frozen. Two files put the freeze between the reading and the sending.
@@ -63,6 +65,22 @@ from risiti.rails.registry import RAILS
 
 RAILS["mpesa"].deduplicates = lambda *_: True
 send._RESEND_AFTER = timedelta(0)
+"""
+
+# The server does not know the clerk's second click for a repeat. It has a figure of its own, so it can share a run.
+NO_KEYS = """
+import secrets
+from risiti.idempotency.middleware import IdempotencyMiddleware
+
+handle = IdempotencyMiddleware.__call__
+
+async def under_a_new_key(self, scope, receive, send):
+    if scope.get("path") in ("/v1/receipts", "/v1/adjustments"):
+        others = [header for header in scope["headers"] if header[0] != b"idempotency-key"]
+        scope["headers"] = [*others, (b"idempotency-key", secrets.token_hex(8).encode())]
+    await handle(self, scope, receive, send)
+
+IdempotencyMiddleware.__call__ = under_a_new_key
 """
 
 # Not a guard, but the other figures must be able to rise too: notices are not kept, and money gets no entry.
@@ -119,11 +137,13 @@ async def test_a_short_run_loses_nothing_and_ignores_the_environment(tmp_path):
     result = json.loads(out)
     assert status == 0, out
     assert [result[name] for name in ("payments", "kills")] == [400, 4]
-    assert [result[name] for name in ("lost", "doubled", "sent_twice", "unfulfilled", "forgotten")] == [0] * 5
+    faults = ("lost", "doubled", "sent_twice", "unfulfilled", "forgotten", "misapplied")
+    assert [result[name] for name in faults] == [0] * 6
     assert result["moved"] > 350 > 60 > result["in_review"] > 0
     details = result["details"]
     assert details["kills"] == {"server": 1, "worker": 1, "PostgreSQL": 1, "Redis": 1}
     assert details["mix"].keys() >= {f"{line} {kind}" for kind, line in MIX}
+    assert [count for kind, count in details["mix"].items() if kind.startswith("clerk's")] == [7] * 4
     assert details["first_heard_by"].keys() >= {"webhook", "listing", "file"}
     assert not (tmp_path / "real").exists()
 
@@ -133,7 +153,7 @@ async def test_each_guard_that_is_taken_away_is_missed(tmp_path):
     options = ("--payments", "32", "--kills", "0")
 
     runs = await asyncio.gather(
-        *(drill(*options, "--json", patch=patch) for patch in (NO_UNIQUENESS, NO_FENCING, RESENDS)),
+        *(drill(*options, "--json", patch=patch) for patch in (NO_UNIQUENESS, NO_FENCING, RESENDS + NO_KEYS)),
         drill(*options, patch=FORGETS, PATH=str(tmp_path)),  # Where there is no Redis.
     )
 
@@ -142,10 +162,13 @@ async def test_each_guard_that_is_taken_away_is_missed(tmp_path):
     assert no_uniqueness["doubled"] > 0
     assert no_fencing["sent_twice"] > 0
     assert resends["sent_twice"] > 0
+    assert resends["misapplied"] > 0 == no_fencing["misapplied"]
+    assert "was docked too much" in json.dumps(resends["details"]["findings"]["misapplied"])
     _, text = runs[3]
     assert "redis-server is not installed" in text
     for figure in ("Lost", "Fulfilments missed", "Acknowledged, not stored", "Invariants broken"):
         assert re.search(rf"^{figure} +[1-9]", text, re.MULTILINE), text
+    assert "was given too little" in text
 
 
 async def test_ctrl_c_leaves_nothing_behind():

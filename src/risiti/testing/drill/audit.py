@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from risiti.common.money import Money
+from risiti.testing.drill.clerk import Clerk
 from risiti.testing.drill.site import Site
 from risiti.testing.drill.traffic import PLAN_DAYS, PLAN_MINOR, Traffic
 from risiti.testing.sandbox.simulator import Moved
@@ -37,6 +38,15 @@ _PERIODS = """
     SELECT customer_id, paid_until, min(starts_at) AS since, count(*) FROM periods
     JOIN subscriptions ON (subscriptions.tenant_id, subscriptions.id) = (periods.tenant_id, subscription_id)
     GROUP BY 1, 2"""
+# What was added to each credit and taken from it, apart from buying time and returning it.
+_TURNOVER = """
+    SELECT account, sum(added)::bigint AS added_minor, sum(taken)::bigint AS taken_minor
+    FROM entries, LATERAL (VALUES (credit, amount_minor, 0), (debit, 0, amount_minor)) AS side(account, added, taken)
+    WHERE account = ANY ($1) AND 'service' NOT IN (debit, credit) GROUP BY 1"""
+_TIME_HELD = """
+    SELECT customer_id, sum(ends_at - starts_at) AS length, sum(amount_minor)::bigint AS minor FROM periods
+    JOIN subscriptions ON (subscriptions.tenant_id, subscriptions.id) = (periods.tenant_id, subscription_id)
+    WHERE returned_minor IS NULL GROUP BY 1"""
 
 
 @dataclass(slots=True)
@@ -62,6 +72,7 @@ class Findings:
     sent_twice: Tally = field(default_factory=Tally)
     unfulfilled: Tally = field(default_factory=Tally)
     forgotten: Tally = field(default_factory=Tally)
+    misapplied: Tally = field(default_factory=Tally)
     in_review: Tally = field(default_factory=Tally)
     payouts_unknown: Tally = field(default_factory=Tally)
 
@@ -76,7 +87,7 @@ class _Movement:
     """It is in suspense with no open review."""
 
 
-async def audit(site: Site, traffic: Traffic, acknowledged: set[bytes]) -> Findings:
+async def audit(site: Site, traffic: Traffic, clerk: Clerk, acknowledged: set[bytes]) -> Findings:
     findings = Findings()
     movements = [
         _Movement(name, moved) for name, connection in traffic.connections.items() for moved in connection.money()
@@ -86,6 +97,7 @@ async def audit(site: Site, traffic: Traffic, acknowledged: set[bytes]) -> Findi
     _check_orders(traffic, owned, findings)
     await _check_customers(site, traffic, owned, findings)
     await _check_sends(site, traffic, findings)
+    await _check_clerk(site, clerk, findings)
     stored = await site.rows("SELECT sha256(body) AS digest FROM notices WHERE route IN ('webhook', 'query')")
     for digest in acknowledged.difference(row["digest"] for row in stored):
         findings.forgotten.add(f"the callback with SHA-256 {digest.hex()}")
@@ -176,3 +188,26 @@ async def _check_sends(site: Site, traffic: Traffic, findings: Findings) -> None
             findings.unfulfilled.add(f"{row['kind']} {row['id']} was never sent", amount)
         else:
             findings.payouts_unknown.add(f"{row['kind']} {row['id']}", amount)
+
+
+async def _check_clerk(site: Site, clerk: Clerk, findings: Findings) -> None:
+    """Each side is summed, since a balance would hide a mistake and its correction that were both doubled or lost."""
+    rows = await site.rows(_TURNOVER, [f"customer:{account.id}" for account in clerk.accounts])
+    turnover = {row["account"]: (row["added_minor"], row["taken_minor"]) for row in rows}
+    held = {row["customer_id"]: (row["length"], row["minor"]) for row in await site.rows(_TIME_HELD)}
+    for account in clerk.accounts:
+        added_minor, taken_minor = turnover.get(f"customer:{account.id}", (0, 0))
+        for what, booked_minor, due_minor in (
+            ("given", added_minor, account.added_minor),
+            ("docked", taken_minor, account.taken_minor),
+        ):
+            if booked_minor != due_minor:
+                how = "too much" if booked_minor > due_minor else "too little"
+                difference = Money(abs(booked_minor - due_minor), "KES")
+                findings.misapplied.add(f"{account.number} was {what} {how}", difference)
+        due = (account.added_minor - account.taken_minor) // PLAN_MINOR
+        length, minor = held.get(account.id, (timedelta(), 0))
+        if (length, minor) != (due * timedelta(days=PLAN_DAYS), due * PLAN_MINOR):
+            findings.misapplied.add(f"{account.number} paid for {due} periods, and has {length}")
+    for refusal in clerk.refusals:
+        findings.misapplied.add(refusal)

@@ -30,8 +30,8 @@ class Merchant:
         self._network = network
         self._api_key = api_key
 
-    async def call(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
-        headers = {"Authorization": f"Bearer {self._api_key}", "Idempotency-Key": secrets.token_hex(16)}
+    async def call(self, method: str, path: str, body: Any = None, *, key: str | None = None, **options: Any) -> Any:
+        headers = {"Authorization": f"Bearer {self._api_key}", "Idempotency-Key": key or secrets.token_hex(16)}
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             status, reply = await self._network.request(method, path, json=body, headers=headers, **options)

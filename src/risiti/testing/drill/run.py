@@ -12,6 +12,7 @@ import aiohttp
 
 from risiti.testing.drill import recovery
 from risiti.testing.drill.audit import Findings, audit
+from risiti.testing.drill.clerk import Clerk
 from risiti.testing.drill.faults import Fault, Faults
 from risiti.testing.drill.merchant import Merchant
 from risiti.testing.drill.network import Network
@@ -42,7 +43,7 @@ class Outcome:
     @property
     def passed(self) -> bool:
         found = self.findings
-        faults = (found.lost, found.doubled, found.sent_twice, found.unfulfilled, found.forgotten)
+        faults = (found.lost, found.doubled, found.sent_twice, found.unfulfilled, found.forgotten, found.misapplied)
         return not (self.broken_invariants or any(each.count for each in faults))
 
 
@@ -64,15 +65,17 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
         merchant = Merchant(network, tenant["api_key"])
         traffic = Traffic(merchant, sandbox, Random(f"{seed} traffic"))
         faults = Faults(site, network, traffic, Random(f"{seed} faults"))
+        clerk, schedule = Clerk(merchant, Random(f"{seed} clerk")), faults.schedule(kills)
         async with merchant.listening(), network.carrying_for(sandbox.simulators.values()):
             await traffic.open_for_business(payments)
+            await clerk.prepare(traffic.plan_id, rounds=len(schedule) - 1)  # The last fault meets only corrections.
             # M-Pesa's payouts go one at a time until a result has proved the initiator's password.
             await traffic.pay_out_every_way()
             await recovery.drain(site, network, traffic)
 
             network.is_calm = False
             spells = tasks.create_task(faults.vary_providers(Random(f"{seed} providers")))
-            await _trade(traffic, network, payments, faults.schedule(kills), progress)
+            await _trade(traffic, clerk, network, payments, schedule, progress)
             network.is_calm = True
             spells.cancel()
 
@@ -85,12 +88,12 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
             await recovery.drain(site, network, traffic)
 
             progress("Counting", 0)
-            findings = await audit(site, traffic, network.acknowledged)
+            findings = await audit(site, traffic, clerk, network.acknowledged)
         verified = await site.command("verify")
         return Outcome(
             seconds=round(time.monotonic() - started, 1),
             findings=findings,
-            mix=dict(traffic.made.most_common()),
+            mix=dict((traffic.made + clerk.made).most_common()),
             kills=dict(faults.kills),
             harm=dict(sorted(network.harm.items())),
             had_redis=bool(site.redis_program),
@@ -101,7 +104,9 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
         )
 
 
-async def _trade(traffic: Traffic, network: Network, payments: int, faults: list[Fault], progress: Progress) -> None:
+async def _trade(
+    traffic: Traffic, clerk: Clerk, network: Network, payments: int, faults: list[Fault], progress: Progress
+) -> None:
     """Faults are spread evenly among the payments, which never run ahead of them."""
     under_way: set[asyncio.Task[object]] = set()
 
@@ -124,9 +129,9 @@ async def _trade(traffic: Traffic, network: Network, payments: int, faults: list
         for turn, fault in enumerate(faults):
             share = payments * (turn + 1) // len(faults) - payments * turn // len(faults)
             await pay(share // 4)  # So that the fault finds work in flight.
-            striking = tasks.create_task(_strike(fault))
+            striking = [tasks.create_task(each) for each in (*clerk.next_round(), _strike(fault))]
             await pay(share - share // 4)
-            await striking
+            await asyncio.wait(striking)
         start(traffic.due_refunds())
 
 

@@ -63,6 +63,7 @@ class Traffic:
         self.merchant = merchant
         self.sandbox = sandbox
         self.connections: dict[str, Connection] = {}
+        self.plan_id = ""
         self.customers: dict[str, str] = {}
         """Ids, by account number."""
         self.subscribers: list[str] = []
@@ -79,14 +80,14 @@ class Traffic:
         for name in dict.fromkeys(name for _, name in MIX):
             self.connections[name] = await self._connect(name)
         form = {"name": "Weekly", "amount_minor": PLAN_MINOR, "currency": "KES", "period": f"P{PLAN_DAYS}D"}
-        plan = await self.merchant.call("POST", "/v1/plans", form)
+        self.plan_id = (await self.merchant.call("POST", "/v1/plans", form))["id"]
         for number in range(max(payments // _PAYMENTS_A_CUSTOMER, 8)):
             account = f"AC{number:06}"
             customer = await self.merchant.call("POST", "/v1/customers", {"account_number": account, "name": account})
             self.customers[account] = customer["id"]
             (self._others if number % 2 else self.subscribers).append(account)
         for account in self.subscribers:
-            await self.merchant.call("POST", "/v1/subscriptions", {"customer": account, "plan": plan["id"]})
+            await self.merchant.call("POST", "/v1/subscriptions", {"customer": account, "plan": self.plan_id})
 
     def next_payment(self) -> list[Coroutine[Any, Any, object]]:
         """A payment, and sometimes a payout. Every random choice is made here, so that a seed repeats exactly."""
