@@ -7,7 +7,7 @@ import pytest
 
 from tests.features.subscriptions.isp import DAY, NAIROBI, Isp
 from tests.support.console import signed_in
-from tests.support.corrections import enter
+from tests.support.corrections import enter, reverse
 
 
 @pytest.fixture
@@ -234,6 +234,20 @@ async def test_a_reversal_leaves_a_debt_that_only_an_owner_can_write_off(world, 
         text = (await clerk.get(path)).text
         assert "Receipt reversed KES 3,000.00: Handed back by clerk@example.com" in text
         assert "Credit adjusted KES 300.00: Goodwill by owner@example.com" in text
+
+
+async def test_a_voided_reversal_shows_who_undid_it(merchant, mpesa, clerk):
+    customer = await merchant.customer("AB102")
+    await mpesa.confirm("UCE1AAA001", 900, "AB102")
+    (receipt,) = await merchant.all("receipts")
+    reversal = await reverse(merchant, receipt)
+    await confirm(clerk, await ask(clerk, f"/console/receipts/{reversal['id']}", "/void"))
+
+    assert await merchant.credit(customer) == 90_000
+    assert (
+        "reversal undone KES 900.00: A slip by clerk@" in (await clerk.get(f"/console/customers/{customer['id']}")).text
+    )
+    assert "Receipt had its reversal undone" in (await clerk.get(f"/console/receipts/{receipt['id']}")).text
 
 
 async def test_a_voided_receipt_stays_in_its_customers_corrections(merchant, clerk):

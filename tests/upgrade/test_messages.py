@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from risiti.outbox.event_types import SUBSCRIPTION_EVENTS
+from tests.support.corrections import enter, void
 from tests.support.helpers import eventually
 
 
@@ -42,3 +43,20 @@ async def test_an_end_and_a_sum_that_were_told_before_the_upgrade_are_corrected_
     assert ("is now paid up to" in new_end, "is now KES 300" in new_sum) == (True, True)
     assert receipt == "TEST Bado KES 200, A customer."
     assert await world.db.fetchval("SELECT types FROM listeners WHERE kind = 'message.reminder'") == SUBSCRIPTION_EVENTS
+
+
+async def test_a_receipt_that_was_texted_before_the_upgrade_and_voided_after_it_is_told(released):
+    merchant, sms = await released.merchant(), released.sandbox.sms["africastalking"]
+    await merchant.post("/v1/channels", sms.channel())
+    await merchant.customer("AB102", phone="0711000102")
+    receipt = await enter(merchant, 5000, customer="AB102")
+
+    async def is_sent():
+        return await merchant.all("messages", status="sent")
+
+    await eventually(is_sent)
+    world = await released.upgrade()
+    await void(merchant, receipt)
+    await world.until_idle()
+
+    assert ["was a mistake" in each.text for each in sms.sent] == [False, True]

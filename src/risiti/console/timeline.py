@@ -34,6 +34,7 @@ _BECOMES = {
     "abandoned": "got no answer",
     "note": "has a note",
     "code disproved": "proved not to have this code",
+    "reversal undone": "had its reversal undone",
     "about to send": "sent again",
     "password given": "was given a one-time password",
     "password not taken": "was not released by that password",

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.features.subscriptions.isp import DAY, NAIROBI, Isp, end_of
+from tests.support.corrections import correct, enter, state, void
 
 
 class BillingIsp(Isp):
@@ -215,3 +216,48 @@ async def test_a_bill_waits_for_daytime_and_none_comes_once_they_are_off(world, 
     await world.advance(hours=10)
 
     assert await isp.bills() == [(1000, "sent")]
+
+
+@pytest.mark.parametrize("is_automatic", [False, True])
+@pytest.mark.parametrize("remedy", ["void", "move", "correct"])
+async def test_a_bill_that_was_paid_by_mistake_is_sent_again(merchant, isp, remedy, is_automatic):
+    line = await isp.line(days_left=5, shillings=1500)
+    await (isp.automate(line) if is_automatic else isp.ask(line))
+    receipt = await enter(merchant, 1500, customer="AB102")
+    assert await isp.bills() == [(1500, "paid")]
+
+    if remedy == "move":
+        await merchant.customer("AB103")
+        await merchant.post(f"/v1/receipts/{receipt['id']}/assign", {"customer": "AB103", "reason": "Theirs"})
+    else:
+        await (void(merchant, receipt) if remedy == "void" else correct(merchant, receipt, 500))
+
+    owed = 1000 if remedy == "correct" else 1500
+    assert await isp.bills() == [(1500, "cancelled"), (owed, "sent")]
+    (order,) = await merchant.all("orders")
+    assert (order["status"], await isp.end(line)) == ("pending", end_of(line))
+    await enter(merchant, owed, order=order["reference"])
+    await isp.bills()
+    assert (await state(merchant, order), await isp.end(line)) == (("paid", 150_000), end_of(line) + 30 * DAY)
+    assert (len(isp.biller.cancelled), await isp.credit(line)) == (2, 0)
+
+
+async def test_a_bill_whose_paybill_payment_was_another_customers_is_sent_again(merchant, isp):
+    line = await isp.line()
+    await isp.deposit(1000, (await isp.ask(line)).json["order"])
+    await merchant.customer("AB103")
+    (receipt,) = await merchant.all("receipts")
+    await merchant.post(f"/v1/receipts/{receipt['id']}/assign", {"customer": "AB103", "reason": "Theirs"})
+
+    assert (await isp.bills(), await isp.end(line)) == ([(1000, "cancelled"), (1000, "sent")], end_of(line))
+
+
+async def test_someone_who_has_really_paid_since_the_slip_is_not_billed_again(world, merchant, isp):
+    line = await isp.line()
+    await isp.ask(line)
+    receipt = await enter(merchant, 1000, customer="AB102")
+    await world.advance(hours=1)
+    await isp.deposit(1000, "AB102")
+    await void(merchant, receipt)
+
+    assert (await isp.bills(), await isp.end(line)) == ([(1000, "cancelled")], end_of(line) + 30 * DAY)

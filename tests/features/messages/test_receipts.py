@@ -8,6 +8,7 @@ import pytest
 from risiti.features.messages import sending
 from risiti.infra.db import columns
 from risiti.outbox import Job, LeaseLost
+from tests.features.payments.test_code_unknown import CODE, both_notices_at_a_till
 from tests.support.helpers import eventually
 
 PHONE = "+254711000102"
@@ -188,3 +189,19 @@ async def test_a_worker_that_lost_its_lease_sends_nothing_and_records_nothing(wo
         await sending.send(world.engine, Job(**dict(row) | {"attempt": row["attempt"] - 1}))
 
     assert (await story(merchant), sms.sent) == (("waiting", [("sms", "credit")]), [])
+
+
+async def test_a_duplicate_that_the_engine_merges_is_not_called_a_mistake(world, merchant, sms, customer):
+    plan = world.sandbox.simulators["mpesa"].plan
+    plan.drop, plan.payer = 1, "pays"
+    till = await merchant.connect("mpesa", credentials={"till_number": "5500100"})
+    payment, _ = await both_notices_at_a_till(world, merchant, till, "confirmation")
+    (unmatched,) = await merchant.open_reviews()
+    await merchant.post(f"/v1/reviews/{unmatched['id']}/resolve", {"customer": "AB102"})
+    await world.until_idle()
+
+    await till.call_back(payment, CODE)
+    await world.until_idle()
+
+    assert "receipt.voided" in await merchant.event_types()
+    assert ["we received" in each.text for each in sms.sent] == [True, True]

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.features.subscriptions.isp import DAY, NAIROBI, Isp, end_of
+from tests.support.corrections import correct, void
 
 
 class TextingIsp(Isp):
@@ -89,7 +90,8 @@ async def test_a_new_end_is_told_once_whatever_moved_it(world, merchant, isp, re
     else:
         await isp.adjust(1000)
 
-    assert await isp.news() == [await isp.paid_up(renewed)]
+    moved = f"KES 1,000 ({renewed['code']}) was not for account AB102, and has been moved. Y"
+    assert await isp.news() == [(moved if cause == "move" else "y") + (await isp.paid_up(renewed))[1:]]
     assert await isp.end(renewed) != before
     await isp.change(renewed, login="another")
     await world.advance(days=1)
@@ -195,8 +197,68 @@ async def test_a_corrected_receipt_gives_the_new_end(merchant, isp):
     await isp.news()
     await merchant.post(f"/v1/receipts/{receipt['id']}/correct", {"amount_minor": 100_000, "reason": "A slip"})
 
-    assert await isp.news() == [await isp.paid_up(line)]
+    assert await isp.news() == [
+        "your payment (in cash) for account AB102 was KES 1,000, not KES 10,000. "
+        f"Your Home is now paid up to {await isp.until(line)}."
+    ]
     assert await isp.end(line) == end_of(line) + 30 * DAY
+
+
+VOIDED = "our receipt for KES 5,000 (in cash) on account AB102 was a mistake, and is cancelled."
+
+
+async def test_a_voided_receipt_is_told_once(merchant, isp):
+    receipt = await isp.cash(5000)
+    await isp.news()
+    await void(merchant, receipt)
+    assert await isp.news() == [VOIDED]
+
+    await isp.cash(50)
+    assert await isp.news() == ["we received KES 50 (in cash) for account AB102. Thank you."]
+
+
+async def test_a_void_and_the_time_that_it_took_are_one_text(merchant, isp):
+    await isp.line(shillings=5000)
+    receipt = await isp.cash(5000)
+    await isp.news()
+    await void(merchant, receipt)
+
+    assert await isp.news() == [f"{VOIDED} Your Home is not paid up. Pay KES 5,000 to {isp.pay_to} to start it."]
+
+
+async def test_a_corrected_amount_is_told_though_the_end_stays(merchant, isp):
+    await isp.line(shillings=1500)
+    receipt = await isp.cash(1900)
+    await isp.news()
+    await correct(merchant, receipt, 1600)
+
+    assert await isp.news() == ["your payment (in cash) for account AB102 was KES 1,600, not KES 1,900."]
+
+
+async def test_a_receipt_that_is_moved_and_moved_back_is_told_to_both_each_time(merchant, isp):
+    await merchant.customer("AB103", phone="0711000103")
+    receipt = await isp.cash(700)
+    await isp.news()
+    for loser, owner in (("AB102", "AB103"), ("AB103", "AB102")):
+        await merchant.post(f"/v1/receipts/{receipt['id']}/assign", {"customer": owner, "reason": "Theirs"})
+
+        assert sorted(await isp.news()) == [
+            f"KES 700 (in cash) was not for account {loser}, and has been moved.",
+            f"we received KES 700 (in cash) for account {owner}. Thank you.",
+        ]
+
+
+@pytest.mark.parametrize("right", [None, 500])
+async def test_a_text_that_never_left_is_not_corrected(world, merchant, isp, right):
+    isp.sms.plan.credit = 0
+    receipt = await isp.cash(5000)
+    assert await isp.news() == []
+    await (correct(merchant, receipt, right) if right else void(merchant, receipt))
+    await world.until_idle()
+    isp.sms.plan.credit = 10
+    await world.advance(hours=1)
+
+    assert await isp.news() == (["we received KES 500 (in cash) for account AB102. Thank you."] if right else [])
 
 
 async def test_a_customer_with_two_lines_is_told_which_was_renewed_and_which_ended(world, isp):

@@ -11,7 +11,7 @@ from risiti.infra.audit import Actor
 from risiti.rails.notice import Movement, Notice
 from risiti.testing.sandbox.server import SIMULATORS
 from risiti.testing.sandbox.simulator import OTP
-from tests.features.subscriptions.isp import Isp
+from tests.features.subscriptions.isp import DAY, Isp
 from tests.support.money_out import SENDING, assert_books_agree, paid_in, pay_out, payout_form, wait_out
 
 
@@ -216,3 +216,21 @@ async def test_a_late_success_takes_back_the_unused_time_that_the_credit_bought(
     assert (await merchant.fresh("subscriptions", subscription))["status"] == "expired"
     assert await leaver.credit() == -owed_minor
     assert sum(each["amount_minor"] for each in await merchant.open_reviews()) == owed_minor
+
+
+async def test_following_the_advice_on_a_partial_mpesa_refund_shrinks_the_time_in_proportion(world, merchant):
+    isp = Isp(world, merchant, mpesa := await merchant.connect("mpesa"))
+    await merchant.customer("AB102")
+    line = await merchant.post("/v1/subscriptions", {"customer": "AB102", "plan": (await isp.plan(1500))["id"]})
+    await isp.pay(1500)
+    (receipt,), end = await merchant.all("receipts"), await isp.end(line)
+
+    refund = await merchant.request("POST", "/v1/refunds", {"receipt": receipt["id"], "amount_minor": 50_000})
+    payout = await merchant.request("POST", "/v1/payouts", payout_form(mpesa, 50_000, customer="AB102"))
+    assert (refund.status, payout.status) == (422, 409)
+    advice = "POST /v1/receipts/{id}/reverse and `amount_minor`"
+    assert (advice in str(refund.json), advice in str(payout.json)) == (True, True)
+    await merchant.post(f"/v1/receipts/{receipt['id']}/reverse", {"amount_minor": 50_000, "reason": "Sent back"})
+    await world.until_idle()
+
+    assert (await isp.end(line), await isp.credit(line), await merchant.open_reviews()) == (end - 10 * DAY, 0, [])

@@ -115,6 +115,8 @@ def take_back(unit: UnitOfWork, receipt: Receipt, into: Account, memo: str) -> i
     for account, minor in holdings.items():
         unit.post(account, into, Money(minor, receipt.currency), memo, receipt)
         if order := unit.find(Order, account.order_id):
+            if order.subscription_id and order.status == "paid":  # The subscription still needs paying for.
+                order_states.reopen(unit, order)
             order_states.unpay_order(unit, order, minor)
     return sum(holdings.values())
 

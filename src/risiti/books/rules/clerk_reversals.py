@@ -154,7 +154,7 @@ def void(unit: UnitOfWork, reversal: Receipt, reason: str) -> None:
     """If a provider has shown that the money left, only the choice of payment was wrong, and the money stays out."""
     if len(unit.keys_of(reversal)) == 1:
         receipts.void_entry(unit, reversal, reason)
-        _give_back(unit, reversal)
+        _give_back(unit, reversal, reason)
     elif reversal.reverses_id:
         _take_off_original(unit, reversal, reason)
         summary = f"{reversal.amount} went back, but not for the payment that was named. Reverse the right one."
@@ -162,16 +162,16 @@ def void(unit: UnitOfWork, reversal: Receipt, reason: str) -> None:
 
 
 def _take_off_original(unit: UnitOfWork, reversal: Receipt, why: str) -> None:
-    if original := unit.find(Receipt, reversal.reverses_id):
-        unit.audit(original, None, "reversal undone", f"{reversal.amount}: {why}")
-        _give_back(unit, reversal)
+    if unit.find(Receipt, reversal.reverses_id):
+        _give_back(unit, reversal, why)
         unit.change(reversal, reverses_id=None, reverses_key=None)
         matching.reconsider_lookalikes(unit, reversal)
 
 
-def _give_back(unit: UnitOfWork, reversal: Receipt) -> None:
+def _give_back(unit: UnitOfWork, reversal: Receipt, why: str) -> None:
     """An order that only this mistake reversed is paid again."""
     original = unit.get(Receipt, str(reversal.reverses_id))
+    unit.audit(original, None, "reversal undone", f"{reversal.amount}: {why}")
     order = unit.find(Order, original.order_id)
     still_reversed_minor = original.reversed_minor - reversal.amount_minor
     if order and order.status == "reversed" and _has_lost_its_money(unit, order, original, still_reversed_minor):

@@ -10,7 +10,7 @@ from risiti.common.daytime import next_daytime
 from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import Form, Id, View
 from risiti.engine import Engine
-from risiti.features.bills import bills, renewal_orders
+from risiti.features.bills import bills, renewal_orders, reopened
 from risiti.features.bills.bills import NewBill, Title
 from risiti.features.bills.opt_in import kenyan_phone
 from risiti.features.bills.renewal_orders import Renewal
@@ -72,8 +72,12 @@ async def change(engine: Engine, caller: Caller, subscription_id: str, form: Aut
         )
         await audit.write(tx, caller.actor, now, subscription_id, "automatic bills", new.model_dump_json())
         await bills.follow_subscriptions(tx, tenant_id)
-        await outbox.enqueue(tx, [_job(tenant_id, subscription_id, now, now)])
+        await look_again(tx, tenant_id, subscription_id, now)
     return new
+
+
+async def look_again(db: Sql, tenant_id: str, subscription_id: str, now: datetime) -> None:
+    await outbox.enqueue(db, [_job(tenant_id, subscription_id, now, now)])
 
 
 def _job(tenant_id: str, subscription_id: str, at: datetime, now: datetime) -> NewJob:
@@ -97,7 +101,9 @@ async def _keep_up(engine: Engine, job: Job) -> str | None:
         if outdated.is_open:  # Its bill is withdrawn when it is cancelled.
             await orders.cancel(engine.books, actor, outdated.id)
         await renewal_orders.forget(db, tenant_id, renewal, outdated)
-    elif renewal.order:
+    if note := await reopened.bill_again(engine, actor, id, renewal.customer_id):
+        return note
+    if renewal.order and not outdated:
         return None
     if not settings.enabled or not renewal.wants_money:
         return None

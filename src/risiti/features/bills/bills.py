@@ -33,7 +33,14 @@ FOLLOW_JOB = "bill.follow"
 RENEW_JOB = "bill.renew"
 Status = Literal["pending", "sent", "failed", "cancelled"]
 
-_FOLLOWED = ("receipt.recorded", "receipt.assigned", "order.paid", "order.cancelled")
+_FOLLOWED = (
+    "receipt.recorded",
+    "receipt.assigned",
+    "order.paid",
+    "order.cancelled",
+    "order.reopened",
+    "order.paid_again",
+)
 _ACCOUNT_LENGTH = 20  # The most that a payer can type at a paybill.
 _MAX_ITEMS = 100
 _TITLE_LENGTH = 100
@@ -114,7 +121,6 @@ async def create(engine: Engine, caller: Caller, form: NewBill) -> tuple[BillVie
                 made = renewal_orders.add(unit, renewal, reference)
         if made:
             await renewal_orders.remember(tx, renewal, made)
-            await follow_subscriptions(tx, tenant_id)
         return await add(tx, actor, completed(form, renewal, reference, now), now)
 
     return await engine.db.atomically(work)
@@ -180,10 +186,13 @@ async def add(tx: Sql, actor: Actor, form: NewBill, now: datetime) -> tuple[Bill
     id, owed = new_id("bil"), _owed(order, form)
     row = {"tenant_id": tenant_id, "id": id, "order_id": order["id"], "order_reference": form.order, **details}
     row |= {"amount_minor": owed.minor, "status": "pending", "created_at": now}
+    row |= {"order_round": order["times_reopened"], "is_renewal_order": order["is_renewal_order"]}
     places = ", ".join(f"${number}" for number in range(1, len(row) + 1))
     await tx.execute(f"INSERT INTO bills ({', '.join(row)}) VALUES ({places})", *row.values())
     await audit.write(tx, actor, now, id, "pending")
     await listen(tx, tenant_id, FOLLOW_JOB, "", _FOLLOWED)
+    if order["subscription_id"]:
+        await follow_subscriptions(tx, tenant_id)
     job = NewJob(tenant_id=tenant_id, kind=SEND_JOB, lane=form.connection, subject_id=id, run_at=now, created_at=now)
     await enqueue(tx, [job])
     return await get(tx, tenant_id, id), True
@@ -191,7 +200,10 @@ async def add(tx: Sql, actor: Actor, form: NewBill, now: datetime) -> tuple[Bill
 
 async def _order(tx: Sql, tenant_id: str, reference: str) -> Row:
     order = await tx.fetchrow(
-        """SELECT orders.*, customers.name, customers.phone FROM orders
+        """SELECT orders.*, customers.name, customers.phone, EXISTS (
+               SELECT FROM renewal_orders AS made WHERE (made.tenant_id, made.subscription_id, made.order_id)
+                   = ($1, orders.subscription_id, orders.id)) AS is_renewal_order
+           FROM orders
            LEFT JOIN customers ON (customers.tenant_id, customers.id) = (orders.tenant_id, customer_id)
            WHERE orders.tenant_id = $1 AND reference = $2""",
         *(tenant_id, reference),

@@ -43,6 +43,10 @@ async def follow(engine: Engine, job: Job) -> str | None:
     event = await one(engine.db, "event", "events", job.tenant_id, str(job.subject_id))
     is_receipt = event["type"].startswith("receipt.")
     order_id = event["data"]["order_id"] if is_receipt else event["subject_id"]
+    if event["type"] == "order.reopened":
+        if subscription_id := (await one(engine.db, "order", "orders", job.tenant_id, order_id))["subscription_id"]:
+            await automatic.look_again(engine.db, job.tenant_id, subscription_id, engine.clock.now())
+        return None
     if (bill := await bills.standing(engine.db, job.tenant_id, order_id)) is None:
         return None
     if bill["status"] == "pending":
@@ -54,6 +58,8 @@ async def follow(engine: Engine, job: Job) -> str | None:
             return await _acknowledge(engine, bill, receipt) if receipt else None
         if payments:
             return "Bill Manager cancels no bill that has been paid, even in part."
+        if (await one(engine.db, "order", "orders", job.tenant_id, order_id))["status"] in ("pending", "processing"):
+            return "The order is open again."
         # The order was cancelled, or paid in a way that Bill Manager cannot see. Its reminders must stop.
         await bills.withdraw(engine, Actor.engine(job.tenant_id), bill)
     except ProviderError as error:

@@ -24,7 +24,7 @@ _CORRECTIONS = """
         WHEN 'cus' THEN after = 'adjusted'
         WHEN 'ord' THEN after = 'paid from credit'
         WHEN 'sub' THEN note LIKE 'given: %' OR note LIKE 'the end was set: %' OR (after = 'changed' AND note LIKE '{%')
-        WHEN 'rct' THEN after IN ('corrected', 'reversed') OR (after = 'voided' AND note IS NULL)
+        WHEN 'rct' THEN after IN ('corrected', 'reversed', 'reversal undone') OR (after = 'voided' AND note IS NULL)
             OR (after ~ '^(cus|ord)_' AND actor <> 'engine' AND notice_id IS NULL)
     END
     ORDER BY id DESC LIMIT $3"""

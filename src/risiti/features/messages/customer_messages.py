@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from risiti import outbox
 from risiti.engine import Engine
-from risiti.features.messages import listening, receipt_messages, subscription_messages, told
+from risiti.features.messages import listening, receipt_messages, receipt_updates, subscription_messages, told
 from risiti.features.messages.recipient import Recipient
 from risiti.infra.db import lock_id, one
 from risiti.outbox import Job, Later, events
@@ -25,21 +25,20 @@ _WRITERS: dict[str, Callable[[Recipient, EventView], Awaitable[str]]] = {
 
 async def tell(engine: Engine, job: Job) -> None:
     async with engine.db.transaction() as tx:
-        event, note = await events.get(tx, job.tenant_id, job.subject_id or ""), "No customer paid."
-        if customer_id := event.data["customer"]:
+        event, notes = await events.get(tx, job.tenant_id, job.subject_id or ""), []
+        told_before = await receipt_updates.customers_told_of(tx, job.tenant_id, event.data.get("id"))
+        for customer_id in sorted(filter(None, {event.data["customer"], *told_before})):
             await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id("messages", customer_id))
             customer = await one(tx, "customer", "customers", job.tenant_id, customer_id)
             lines = await told.lines_of(tx, job.tenant_id, customer_id)
-            note = await _catch_up(Recipient(engine, tx, customer, lines, engine.clock.now()), event)
-        await outbox.finish(tx, job, engine.clock.now(), note)
+            notes.append(await _catch_up(Recipient(engine, tx, customer, lines, engine.clock.now()), event))
+        await outbox.finish(tx, job, engine.clock.now(), " ".join(notes) or "No customer paid.")
 
 
 async def _catch_up(to: Recipient, own: EventView) -> str:
-    if not to.lines:
-        return await _WRITERS[own.type](to, own)
-    owing = await _events_owing_messages(to)
-    if await told.lines_of(to.tx, to.tenant_id, to.customer["id"]) != to.lines:
-        raise Later(to.now)  # A change came between the two reads, so the lines and the events may not agree.
+    await receipt_updates.withdraw_unsent(to)
+    owing = await _events_owing_messages(to) if to.lines else [own]
+    await _require_same_lines(to)
     notes, is_put_off = [], False
     for event in owing:
         try:
@@ -51,8 +50,25 @@ async def _catch_up(to: Recipient, own: EventView) -> str:
         else:
             notes += [note] if event.id == own.id else []
     if not is_put_off:
-        notes += filter(None, [await subscription_messages.update(to, line) for line in to.lines.values()])
+        notes += await _put_right(to)
     return " ".join(notes) or "What they were told still holds."
+
+
+async def _put_right(to: Recipient) -> list[str]:
+    """A receipt's correction and what it did to a line go in one message."""
+    receipts = await receipt_updates.changed_receipts(to)
+    if receipts:
+        await _require_same_lines(to)
+    updates = [draft for line in to.lines.values() if (draft := await subscription_messages.update_for(to, line))]
+    notes = []
+    for receipt in receipts:
+        notes.append(await to.tell(await receipt_updates.draft_for(to, receipt), updates.pop(0) if updates else None))
+    return notes + [await to.tell(draft) for draft in updates]
+
+
+async def _require_same_lines(to: Recipient) -> None:
+    if await told.lines_of(to.tx, to.tenant_id, to.customer["id"]) != to.lines:
+        raise Later(to.now)  # A change came after the lines were read, so they may not agree with what was read since.
 
 
 async def _events_owing_messages(to: Recipient) -> list[EventView]:

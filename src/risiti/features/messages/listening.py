@@ -12,7 +12,7 @@ SUBSCRIPTION_JOB = "message.reminder"
 ALERT_JOB = "alert.raise"
 WATCH_JOB = "alert.watch"
 
-RECEIPT_EVENTS = ["receipt.recorded", "receipt.assigned", "receipt.settled"]
+RECEIPT_EVENTS = ["receipt.recorded", "receipt.assigned", "receipt.settled", "receipt.voided"]
 ALERTING = {
     "connection.breaker_opened": "{name} keeps failing, so new payments on it are refused for now.",
     "connection.misconfigured": "{name} is set up wrongly.",

@@ -15,7 +15,7 @@ from risiti.outbox import NewJob
 
 SEND_JOB = "message.send"
 
-Kind = Literal["receipt", "reminder", "expiry", "update", "alert"]
+Kind = Literal["receipt", "receipt_update", "reminder", "expiry", "update", "alert"]
 Status = Literal["waiting", "sending", "sent", "uncertain", "failed", "withdrawn"]
 
 
@@ -33,6 +33,7 @@ class NewMessage:
     subscription_id: str | None = None
     paid_until: datetime | None = None
     due_minor: int | None = None
+    received_minor: int | None = None
     can_wait: bool = False
     avoid_channel: str | None = None
     created_at: datetime

@@ -16,7 +16,7 @@ from risiti.outbox.leaps import SLACK
 from risiti.rails.registry import RAILS
 
 # A statement can bring months of money at once, and a receipt for last month's payment only alarms.
-_STILL_NEWS = timedelta(days=3)
+STILL_NEWS = timedelta(days=3)
 _BATCH_LASTS = timedelta(minutes=10)  # Long enough for the rest of a statement to be booked.
 
 
@@ -35,7 +35,7 @@ async def write(to: Recipient, event: EventView) -> str:
     is_misdated = event.timestamp > now + SLACK
     if is_misdated and bought.get("periods"):
         bought = bought | {"paid_until": await _corrected_end(tx, tenant_id, bought["subscription"], now)}
-    if now - receipt["occurred_until"] > _STILL_NEWS and not receipt["assigned_by"]:
+    if now - receipt["occurred_until"] > STILL_NEWS and not receipt["assigned_by"]:
         if not bought.get("periods"):
             return "The money is too old to text about."
         # Time bought is news, but only the last end date of a batch of old payments is.
@@ -47,18 +47,28 @@ async def write(to: Recipient, event: EventView) -> str:
             *(tenant_id, bought["subscription"], datetime.fromisoformat(bought["paid_until"])),
         ):
             return "A later payment has moved the end date."
-    thanks = Draft(
+    earlier = await tx.fetch(
+        "SELECT id, status FROM messages WHERE tenant_id = $1 AND about_id = $2 AND customer_id = $3",
+        *(tenant_id, receipt["id"], customer_id),
+    )
+    if standing := next((each for each in earlier if each["status"] != "withdrawn"), None):
+        return f"Already told, in {standing['id']}."
+    return await to.tell(await _with_effect(to, await thanks_for(to, receipt, len(earlier)), receipt, bought))
+
+
+async def thanks_for(to: Recipient, receipt: Row, earlier_messages: int) -> Draft:
+    return Draft(
         kind="receipt",
         template="receipt",
-        once=f"{receipt['id']}:{customer_id}",
+        once=f"{receipt['id']}:{to.customer['id']}:{earlier_messages}",
         about_id=receipt["id"],
+        received_minor=receipt["amount_minor"],
         values={
             "amount": Money(receipt["amount_minor"], receipt["currency"]),
-            "code": await _code(tx, receipt),
+            "code": await _code(to.tx, receipt),
             "paid_at": receipt["occurred_at"],
         },
     )
-    return await to.tell(await _with_effect(to, thanks, receipt, bought))
 
 
 async def _corrected_end(tx: Sql, tenant_id: str, subscription_id: str, now: datetime) -> str:

@@ -1,6 +1,6 @@
 """A customer who is being written to: fills in a template for them, and queues it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from risiti.common.money import Money
@@ -24,6 +24,8 @@ class Draft:
     due: Money | None = None
     pay_under: str | None = None
     """The account reference for paying `due`, if it is not the customer's account number."""
+    received_minor: int | None = None
+    """How much of its receipt it says is the customer's."""
     can_wait: bool = False
     values: dict[str, Value] = field(default_factory=dict)
 
@@ -45,12 +47,18 @@ class Recipient:
     def tenant_id(self) -> str:
         return str(self.customer["tenant_id"])
 
-    async def tell(self, draft: Draft) -> str:
-        """To the customer's stored number, since the payer's may be a neighbour's, masked or a hash."""
-        customer, line = self.customer, draft.line
+    async def tell(self, draft: Draft, then: Draft | None = None) -> str:
+        """To the customer's stored number, since the payer's may be a neighbour's, masked or a hash.
+
+        `then` is news of a line, to go in the same message.
+        """
         template = await templates.get(self.tx, self.tenant_id, draft.template)
         if not template.enabled:
-            return f"The template {draft.template} is disabled."
+            return await self.tell(then) if then else f"The template {draft.template} is disabled."
+        if then and (second := await templates.get(self.tx, self.tenant_id, then.template)).enabled:
+            template = template.followed_by(second)
+            draft = replace(draft, line=then.line, paid_until=then.paid_until, due=then.due)
+        customer, line = self.customer, draft.line
         if not (customer["phone"] or customer["email"]):
             return "The customer has no phone number or email address."
         tenant = await tenants.get(self.tx, self.tenant_id)
@@ -70,6 +78,7 @@ class Recipient:
             subscription_id=line.id if line and draft.is_about_its_time else None,
             paid_until=draft.paid_until,
             due_minor=draft.due.minor if line and draft.due else None,
+            received_minor=draft.received_minor,
             can_wait=draft.can_wait,
             created_at=self.now,
         )

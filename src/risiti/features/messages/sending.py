@@ -50,7 +50,8 @@ async def send(engine: Engine, job: Job) -> str:
         if _is_spent(channel["medium"], history) or channel["sealed"] == LOST:
             continue
         started = Try(at=clock.now(), channel=channel["id"], medium=channel["medium"], result="started")
-        await _commit(db, job, "sending", [*history, started])
+        if not await _commit(db, job, "sending", [*history, started]):
+            return "Already withdrawn."
         to = message[_ADDRESS[channel["medium"]]]
         letter = Letter(message["id"], to, message["subject"], message["text"], message["created_at"])
         outcome = await channels.send(engine, tenant, channel, letter)
@@ -87,11 +88,14 @@ def _is_spent(medium: str, history: Sequence[Try]) -> bool:
 
 async def _is_stale(db: Sql, message: Row) -> bool:
     """Someone who has just paid must not be told to pay, nor anyone be thanked for money that is not theirs now."""
+    if message["kind"] == "receipt_update":  # One that has become untrue is withdrawn by the job that replaces it.
+        return False
     if message["kind"] == "receipt":
         return not await db.fetchval(
             """SELECT customer_id = $3 AND merged_into IS NULL AND reversed_minor < amount_minor
+                      AND amount_minor = coalesce($4, amount_minor)
                FROM receipts WHERE tenant_id = $1 AND id = $2""",
-            *(message["tenant_id"], message["about_id"], message["customer_id"]),
+            *(message["tenant_id"], message["about_id"], message["customer_id"], message["received_minor"]),
         )
     if message["subscription_id"] is None:
         return False
@@ -124,20 +128,23 @@ async def _follows_unsent_receipt(db: Sql, update: Row) -> bool:
     return bool(
         await db.fetchval(
             """SELECT true FROM messages WHERE tenant_id = $1 AND subscription_id = $2 AND id < $3
-                   AND kind = 'receipt' AND status IN ('waiting', 'sending') LIMIT 1""",
+                   AND kind IN ('receipt', 'receipt_update') AND status IN ('waiting', 'sending') LIMIT 1""",
             *(update["tenant_id"], update["subscription_id"], update["id"]),
         )
     )
 
 
-async def _commit(db: Database, job: Job, status: Status, history: Sequence[Try]) -> None:
+async def _commit(db: Database, job: Job, status: Status, history: Sequence[Try]) -> bool:
     async with db.transaction() as tx:
-        await _save(tx, job, status, history)
+        return await _save(tx, job, status, history)
 
 
-async def _save(tx: Sql, job: Job, status: Status, history: Sequence[Try]) -> None:
-    await tx.execute(
-        "UPDATE messages SET status = $3, history = $4 WHERE tenant_id = $1 AND id = $2",
+async def _save(tx: Sql, job: Job, status: Status, history: Sequence[Try]) -> bool:
+    """False if the message has been withdrawn meanwhile."""
+    is_saved = await tx.fetchval(
+        """UPDATE messages SET status = $3, history = $4
+           WHERE tenant_id = $1 AND id = $2 AND status <> 'withdrawn' RETURNING true""",
         *(job.tenant_id, job.payload["message"], status, history),
     )
     await require_lease(tx, job)  # A worker that outlived its lease must not send beside its successor.
+    return bool(is_saved)

@@ -43,7 +43,7 @@ async def correct_wrong_clock(to: Recipient, event: EventView) -> str:
     return await to.tell(_about(line, "reminder", "correction", f"{misled_by}:{line.id}"))
 
 
-async def update(to: Recipient, line: Line) -> str | None:
+async def update_for(to: Recipient, line: Line) -> Draft | None:
     """Compares what they were last told with what holds now. It needs no cause, and a repeat finds nothing to say."""
     last = await told.last(to.tx, to.tenant_id, line.id)
     if line.status == "active" and not (last and last.gave_end) and await _was_renewed_unannounced(to, line):
@@ -55,7 +55,7 @@ async def update(to: Recipient, line: Line) -> str | None:
     draft = _about(line, "update", template, f"{line.id}:{line.version}")
     if template in ("due_changed", "expiry", "unpaid"):
         draft = replace(draft, due=line.due, can_wait=last.end_holds(line))
-    return await to.tell(draft)
+    return draft
 
 
 def _template_for(last: Told, line: Line, now: datetime) -> str | None:

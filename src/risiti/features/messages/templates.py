@@ -34,6 +34,7 @@ _SAMPLES = {
     "name": "A customer",
     "account": "AB102",
     "amount": "KES 1,000",
+    "wrong_amount": "KES 100",
     "code": "UAA1000001",
     "paid_at": "31 Jan 2030 14:05",
     "paid_until": "28 Feb 2030 14:05",
@@ -73,6 +74,21 @@ _STOCK = {
     ),
     "receipt_part_paid": _Stock(
         _THANKS, _RECEIVED + " {due} is still due on {order}. Pay to {pay_to}.", (*_RECEIPT, "order", *_DUE)
+    ),
+    "receipt_corrected": _Stock(
+        "Receipt {code} is corrected",
+        "{business}: your payment ({code}) for account {account} was {amount}, not {wrong_amount}.",
+        (*_RECEIPT, "wrong_amount"),
+    ),
+    "receipt_voided": _Stock(
+        "Receipt {code} is cancelled",
+        "{business}: our receipt for {amount} ({code}) on account {account} was a mistake, and is cancelled.",
+        _RECEIPT,
+    ),
+    "receipt_moved": _Stock(
+        "Receipt {code} was for another account",
+        "{business}: {amount} ({code}) was not for account {account}, and has been moved.",
+        _RECEIPT,
     ),
     "reminder": _Stock(
         "Your {plan} ends on {paid_until}",
@@ -128,6 +144,11 @@ class Template(View):
     def naming_the_plan(self) -> "Template":
         """For a customer with several lines, who must be able to tell which one is meant."""
         return self if "{plan}" in self.text else self.model_copy(update={"text": self.text + " This is for {plan}."})
+
+    def followed_by(self, other: "Template") -> "Template":
+        """Both in one message, which names the business once."""
+        more = other.text.removeprefix("{business}: ")
+        return self.model_copy(update={"text": f"{self.text} {more[:1].upper()}{more[1:]}"})
 
     def fill(self, tenant: Tenant, values: Mapping[str, Value]) -> tuple[str, str]:
         """The subject and the text."""

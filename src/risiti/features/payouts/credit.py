@@ -22,7 +22,9 @@ async def require(db: Sql, customer: Customer, amount: Money) -> None:
     credit = Money(max(await _balance_minor(db, customer.tenant_id, customer.id, amount.currency), 0), amount.currency)
     if credit.minor < amount.minor:
         raise Conflict(
-            f"{customer.name} has only {credit} of credit, counting payouts and refunds under way.",
+            f"{customer.name} has only {credit} of credit, counting payouts and refunds under way. To return money "
+            "that has paid for something, refund its receipt, or return it outside Risiti and book that with "
+            "POST /v1/receipts/{id}/reverse and `amount_minor`.",
             code="too-little-credit",
             credit_minor=credit.minor,
         )
