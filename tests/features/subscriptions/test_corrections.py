@@ -163,3 +163,48 @@ async def test_a_cancelled_subscription_gives_its_login_up_to_another(isp):
     new = await isp.subscriber(account="AB103", days_left=5, login="ab102")
 
     assert ((await isp.fresh(old))["login"], (await isp.access(new))["may_log_in"]) == (None, True)
+
+
+async def cash(isp, shillings, account):
+    form = {"customer": account, "amount_minor": shillings * 100, "currency": "KES"}
+    receipt = await isp.merchant.post("/v1/receipts", form)
+    await isp.world.until_idle()
+    return receipt
+
+
+async def correct(isp, receipt, shillings):
+    form = {"amount_minor": shillings * 100, "reason": "Mistyped"}
+    await isp.merchant.post(f"/v1/receipts/{receipt['id']}/correct", form)
+    await isp.world.until_idle()
+
+
+@pytest.mark.parametrize(("days_left", "typed", "right"), [(20, 1500, None), (None, 15_000, 1500)])
+async def test_a_slip_that_is_found_after_a_change_of_plan_ends_like_its_twin(merchant, isp, days_left, typed, right):
+    home, fast = await isp.plan(1500, "P1M"), await isp.plan(3000, "P1M")
+    slipped, twin = [await isp.subscriber(home, account, days_left) for account in ("AB102", "AB103")]
+    receipt = await cash(isp, typed, "AB102")
+    if right:
+        await cash(isp, right, "AB103")
+    for each in (slipped, twin):
+        await isp.change(each, plan=fast["id"])
+
+    if right:
+        await correct(isp, receipt, right)
+    else:
+        await merchant.post(f"/v1/receipts/{receipt['id']}/void", {"reason": "Not theirs"})
+        await isp.world.until_idle()
+
+    assert abs(await isp.end(slipped) - await isp.end(twin)) < MINUTE
+    assert await isp.credit(slipped) == await isp.credit(twin) == 0
+
+
+@pytest.mark.parametrize("typed", [150, 15_000])
+async def test_a_corrected_amount_renews_the_line_whose_price_it_is(world, merchant, isp, typed):
+    home = await isp.subscriber(await isp.plan(1500), days_left=20)
+    form = {"customer": "AB102", "plan": (await isp.plan(3000))["id"], "paid_until": iso(world.clock.now() + 3 * DAY)}
+    fast = await merchant.post("/v1/subscriptions", form)
+
+    await correct(isp, await cash(isp, typed, "AB102"), 1500)
+
+    assert [await isp.end(each) - end_of(each) for each in (home, fast)] == [30 * DAY, 0 * DAY]
+    assert await isp.credit(home) == 0

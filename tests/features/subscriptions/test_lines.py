@@ -112,3 +112,24 @@ async def test_money_cannot_name_a_subscription_that_it_could_not_buy(merchant, 
         assert (await merchant.request("POST", "/v1/orders", form | change)).status == status
     await isp.change(subscription, enabled=False)
     assert (await merchant.request("POST", "/v1/orders", form)).status == 409
+
+
+async def test_what_is_over_from_one_order_pays_the_other_before_it_buys_time(merchant, isp):
+    subscription = await isp.subscriber(await isp.plan(1500), days_left=5)
+    orders = [await merchant.order(f"KIT-{minor}", minor, customer="AB102") for minor in (250_000, 200_000)]
+
+    await isp.pay(4500, "KIT-250000")
+
+    assert [(await merchant.fresh("orders", each))["status"] for each in orders] == ["paid", "paid"]
+    assert (await months_gained(isp, subscription), await isp.credit(subscription)) == ([0], 0)
+
+
+async def test_paying_an_order_from_credit_raises_the_sum_due(world, merchant, isp):
+    await isp.subscriber(days_left=5)
+    await isp.pay(600)
+    order = await merchant.order("CABLE", 20_000, customer="AB102")
+
+    await merchant.post(f"/v1/orders/{order['id']}/pay-from-credit", {})
+    await world.until_idle()
+
+    assert [each["due_minor"] for each in await isp.told("subscription.due_changed")] == [40_000, 60_000]

@@ -47,10 +47,13 @@ def _buy_with(subscriber: Subscriber, receipt: UntoldReceipt) -> list[Subscripti
         while len(renewed) < _MOST_AT_ONCE and _can_renew(subscriber, named):
             renewed.append(_renew(subscriber, named, receipt.id))
     else:
-        for each in choosing.meant_by_sum(subscriber, receipt):
-            if _can_renew(subscriber, each):
-                renewed.append(_renew(subscriber, each, receipt.id))
+        renewed += renew_each(subscriber, choosing.meant_by_sum(subscriber, receipt), receipt.id)
     return _buy_in_turn(subscriber, receipt.currency, receipt.id, renewed)
+
+
+def renew_each(subscriber: Subscriber, lines: list[Subscription], receipt_id: str) -> list[Subscription]:
+    """One period for each line, as far as the credit reaches."""
+    return [_renew(subscriber, each, receipt_id) for each in lines if _can_renew(subscriber, each)]
 
 
 def _buy_in_turn(

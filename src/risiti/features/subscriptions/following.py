@@ -6,7 +6,7 @@ from risiti.books.model import Customer
 from risiti.books.rules import debts
 from risiti.books.service import Books
 from risiti.common.money import Money
-from risiti.features.subscriptions import returning, slips, store
+from risiti.features.subscriptions import buying, choosing, returning, slips, store
 from risiti.features.subscriptions.subscriber import Subscriber
 from risiti.features.subscriptions.updating import updating
 from risiti.infra.audit import Actor
@@ -17,7 +17,7 @@ from risiti.infra.db import Row, Sql, one
 _HOLDERS = """
     SELECT customer_id, currency, min(created_at) FILTER (WHERE is_credit) AS given_at,
            bool_or(NOT is_credit AND other <> 'reserved') AS has_lost, bool_or(by_order) AS by_order,
-           sum(CASE WHEN is_credit THEN amount_minor ELSE -amount_minor END) = 0 AS is_all_gone,
+           sum(CASE WHEN is_credit THEN amount_minor ELSE -amount_minor END)::bigint AS held_minor,
            sum(amount_minor) FILTER (WHERE NOT is_credit AND other NOT IN ('reserved', 'returns')
                AND created_at >= $3)::bigint AS slip_minor
     FROM (
@@ -38,7 +38,11 @@ async def follow_event(tx: Sql, books: Books, tenant_id: str, event_id: str) -> 
     """For an event that may have changed a customer's credit."""
     event = await one(tx, "event", "events", tenant_id, event_id)
     id, data, is_new_money = event["subject_id"], event["data"], event["type"] in store.NEW_MONEY_EVENTS
-    if not is_new_money and (payout := await store.payout_from_credit(tx, tenant_id, data.get("reverses") or id)):
+    if event["type"] == "order.paid":
+        if (await one(tx, "order", "orders", tenant_id, id))["from_credit_minor"]:
+            async with updating(tx, books, Actor.engine(tenant_id), [data["customer"]]):
+                pass  # There is less credit, so more is due.
+    elif not is_new_money and (payout := await store.payout_from_credit(tx, tenant_id, data.get("reverses") or id)):
         await follow_payout(tx, books, tenant_id, payout)
     elif event["type"] != "payout.completed":  # A refund that is paid has its own `receipt.reversed`.
         receipt_id = data["refund_of"] if event["type"] == "payout.failed" else id
@@ -63,6 +67,8 @@ async def follow_receipt(
             holder = holders[subscriber.customer_id]
             if holder["slip_minor"] or (holder["has_lost"] and subscriber.shortfall_minor(holder["currency"])):
                 await _take_time_back(tx, subscriber, receipt_id, holder)
+            elif is_new_money and len(subscriber.subscriptions) > 1 and not subscriber.untold:
+                await _choose_again(tx, subscriber, receipt_id, holder)
 
 
 async def follow_payout(tx: Sql, books: Books, tenant_id: str, payout: Row) -> None:
@@ -73,6 +79,15 @@ async def follow_payout(tx: Sql, books: Books, tenant_id: str, payout: Row) -> N
             returning.cover_shortfall(subscriber)
 
 
+async def _choose_again(tx: Sql, subscriber: Subscriber, receipt_id: str, holder: Row) -> None:
+    """A receipt that bought nothing has grown, as when its amount is corrected. It may now be one line's price."""
+    query = """SELECT true FROM periods
+               WHERE tenant_id = $1 AND subscription_id = ANY ($2) AND receipt_id = $3 AND returned_minor IS NULL"""
+    if not await tx.fetchval(query, subscriber.unit.tenant_id, list(subscriber.subscriptions), receipt_id):
+        lines = choosing.costing(subscriber, holder["currency"], [holder["held_minor"]])
+        buying.renew_each(subscriber, lines, receipt_id)
+
+
 async def _take_time_back(tx: Sql, subscriber: Subscriber, receipt_id: str, holder: Row) -> None:
     unit, customer_id, currency = subscriber.unit, subscriber.customer_id, holder["currency"]
     await store.read_periods(tx, subscriber, holder["given_at"])
@@ -80,7 +95,7 @@ async def _take_time_back(tx: Sql, subscriber: Subscriber, receipt_id: str, hold
         amount = Money(holder["slip_minor"], currency)
         slips.undo(subscriber, await store.read_slip(tx, subscriber, amount, holder["given_at"], receipt_id))
     # What is short once a slip is undone was taken by another receipt's reversal, which may have been a part.
-    returning.cover_shortfall(subscriber, receipt_id, is_all_gone=holder["is_all_gone"] and not holder["slip_minor"])
+    returning.cover_shortfall(subscriber, receipt_id, is_all_gone=not (holder["held_minor"] or holder["slip_minor"]))
     if holder["by_order"]:
         owed = {currency: -subscriber.shortfall_minor(currency)}
         debts.review_if_owing(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from risiti.books.model import Order, Receipt
-from risiti.books.rules import accounts, allocation
+from risiti.books.rules import accounts, allocation, order_credit
 from risiti.books.rules.owners import Owner
 from risiti.common.money import Money
 from risiti.features.subscriptions.subscriber import Subscriber
@@ -23,13 +23,22 @@ def pay_open_order(subscriber: Subscriber, receipt_id: str, order_id: str) -> No
     """Money for exactly what an open order is owed pays that order, before it buys time."""
     unit, order = subscriber.unit, subscriber.unit.get(Order, order_id)
     for index, receipt in enumerate(subscriber.untold):
-        is_unspent = receipt.id == receipt_id and receipt.order_id is None  # Several orders may be owed this sum.
-        if is_unspent and order.is_open and order.owed == Money(receipt.credited_minor, receipt.currency):
+        if (
+            receipt.id != receipt_id
+            or not order.is_open
+            or order.owed != Money(receipt.credited_minor, receipt.currency)
+        ):
+            continue
+        if receipt.order_id is None:
             allocation.reassign(unit, unit.get(Receipt, receipt_id), Owner(subscriber.customer_id, order))
-            subscriber.credit[receipt.currency] -= receipt.credited_minor
-            subscriber.untold[index] = replace(receipt, credited_minor=0, order_id=order.id)
-            if order.subscription_id:
-                hand_over(subscriber, Handover(order.id, order.subscription_id, order.paid_minor, order.currency))
+        elif order.subscription_id or subscriber.credit[receipt.currency] < receipt.credited_minor:
+            return
+        else:  # It has paid one order, and what is over is for this one.
+            order_credit.pay(unit, order, receipt.credited_minor, f"what was over of {receipt.number or receipt.id}")
+        subscriber.credit[receipt.currency] -= receipt.credited_minor
+        subscriber.untold[index] = replace(receipt, credited_minor=0, order_id=receipt.order_id or order.id)
+        if order.subscription_id:
+            hand_over(subscriber, Handover(order.id, order.subscription_id, order.paid_minor, order.currency))
 
 
 def hand_over(subscriber: Subscriber, handover: Handover) -> None:

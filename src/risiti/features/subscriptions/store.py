@@ -17,19 +17,28 @@ from risiti.outbox.leaps import SLACK
 
 NEW_MONEY_EVENTS = ("receipt.recorded", "receipt.assigned")
 # Each may change a customer's credit. A payout that fails gives back what it held, and takes it again if paid late.
-_CREDIT_EVENTS = (*NEW_MONEY_EVENTS, "receipt.reversed", "receipt.voided", "payout.failed", "payout.completed")
+_CREDIT_EVENTS = (
+    *NEW_MONEY_EVENTS,
+    "receipt.reversed",
+    "receipt.voided",
+    "payout.failed",
+    "payout.completed",
+    "order.paid",
+)
 
-# A subscriber's untold receipts that came to their account, each with the open orders that are owed just that: their
-# only one, or any for a subscription, the one that ends first coming first. An order for a lapsed line is passed over
-# if the same sum renews a live one.
+# A subscriber's untold receipts, each with the open orders that are owed just what it credited: their only one, or any
+# for a subscription, the one that ends first coming first. An order for a lapsed line is passed over if the same sum
+# renews a live one.
 _FOR_OPEN_ORDER = """
     SELECT receipts.id AS receipt_id, owing.id AS order_id FROM (
         SELECT id, subscription_id, amount_minor - paid_minor AS owed_minor, count(*) OVER () = 1 AS is_only FROM orders
         WHERE tenant_id = $1 AND customer_id = $2 AND status IN ('pending', 'processing')
     ) AS owing
     LEFT JOIN subscriptions AS line ON (line.tenant_id, line.id) = ($1, owing.subscription_id), LATERAL (
-        SELECT id FROM receipts WHERE tenant_id = $1 AND customer_id = $2 AND order_id IS NULL AND payment_id IS NULL
-            AND amount_minor - surcharge_minor = owed_minor
+        SELECT id FROM receipts WHERE tenant_id = $1 AND customer_id = $2
+            AND CASE WHEN order_id IS NULL THEN payment_id IS NULL AND amount_minor - surcharge_minor = owed_minor
+                ELSE owing.subscription_id IS NULL AND owed_minor = (SELECT sum(amount_minor) FROM entries
+                    WHERE tenant_id = $1 AND receipt_id = receipts.id AND credit = 'customer:' || $2) END
             AND NOT EXISTS (SELECT FROM told_receipts
                 WHERE tenant_id = $1 AND receipt_id = receipts.id AND customer_id = $2 OFFSET 0) OFFSET 0) AS receipts
     WHERE (is_only OR line.enabled)

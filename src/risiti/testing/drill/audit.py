@@ -11,10 +11,12 @@ from risiti.testing.drill.traffic import PLAN_DAYS, PLAN_MINOR, Traffic
 from risiti.testing.sandbox.simulator import Moved
 
 _EXAMPLES = 10
+_GATEWAYS = ("paystack", "flutterwave", "monnify")  # Each counts its own ids, so two can give the same one.
 
 # What the entries, and not the receipt's own row, say came in (or went out, if negative), fees apart.
 _BOOKED = """
     SELECT receipts.id, receipts.currency, ledger.moved_minor, ledger.suspense_minor,
+           (SELECT provider FROM connections WHERE id = receipts.connection_id),
            ARRAY[receipts.number, payouts.provider_id, payouts.provider_reference, payments.code]
                || ARRAY(SELECT key FROM receipt_keys WHERE (tenant_id, receipt_id) = (receipts.tenant_id, receipts.id))
                AS names,
@@ -105,14 +107,18 @@ async def audit(site: Site, traffic: Traffic, clerk: Clerk, acknowledged: set[by
 
 
 async def _count_money(site: Site, movements: list[_Movement], findings: Findings) -> None:
-    named: dict[tuple[str, str], _Movement] = {(each.moved.direction, each.moved.number): each for each in movements}
-    # A push that was only ever queried has no number in the books, but it has the code that the payer was shown.
-    named |= {
-        ("in", each.moved.reference): each for each in movements if each.connection == "mpesa" and each.moved.reference
-    }
+    def issuer(provider: str) -> str:
+        return provider if provider in _GATEWAYS else "M-Pesa or a bank"
+
+    named = {(issuer(each.connection), str(each.moved.direction), each.moved.number): each for each in movements}
+    # A prompt that was only ever queried has no number in the books, but it has the code that the payer was shown.
+    prompts = (each for each in movements if each.connection == "mpesa")
+    named |= {(issuer("mpesa"), "in", each.moved.reference): each for each in prompts if each.moved.reference}
     for row in await site.rows(_BOOKED):
         direction, minor = "in" if row["moved_minor"] > 0 else "out", abs(row["moved_minor"])
-        matches = (named.get((direction, name.rpartition(":")[2])) for name in row["names"] if name)
+        matches = (
+            named.get((issuer(row["provider"]), direction, name.rpartition(":")[2])) for name in row["names"] if name
+        )
         if (movement := next(filter(None, matches), None)) is None or movement.moved.currency != row["currency"]:
             findings.doubled.add(f"receipt {row['id']} is of money that never moved", Money(minor, row["currency"]))
             continue
