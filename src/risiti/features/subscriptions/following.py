@@ -13,13 +13,14 @@ from risiti.infra.audit import Actor
 from risiti.infra.db import Row, Sql, one
 
 # For each customer who has or had the receipt's money, directly or through an order for a subscription. Money that left
-# them for `returns` went back to its payer. If it left for anywhere else but a refund's reserve, it was never theirs.
+# them for `returns` went back to its payer. If it left for anywhere else but a refund's reserve, it was never theirs,
+# unless it came straight back, as when it moves from their credit to their order for a subscription.
 _HOLDERS = """
     SELECT customer_id, currency, min(created_at) FILTER (WHERE is_credit) AS given_at,
            bool_or(NOT is_credit AND other <> 'reserved') AS has_lost, bool_or(by_order) AS by_order,
            sum(CASE WHEN is_credit THEN amount_minor ELSE -amount_minor END)::bigint AS held_minor,
-           sum(amount_minor) FILTER (WHERE NOT is_credit AND other NOT IN ('reserved', 'returns')
-               AND created_at >= $3)::bigint AS slip_minor
+           greatest(sum(CASE WHEN is_credit THEN -amount_minor ELSE amount_minor END)
+               FILTER (WHERE other NOT IN ('reserved', 'returns') AND created_at >= $3), 0)::bigint AS slip_minor
     FROM (
         SELECT customer_id, currency, NULL, true, '', 0, false FROM receipts
         WHERE tenant_id = $1 AND id = $2
