@@ -9,7 +9,7 @@ import asyncpg
 import pytest
 from yarl import URL
 
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 from risiti.infra import logs
 from risiti.infra.db import Database, embedded, programs
 from risiti.infra.db.migrate import migrate

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from risiti.books.batcher import Batcher
 from risiti.books.service import Books
 from risiti.common.clock import Clock
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 from risiti.idempotency import PostgresStore, RedisInFront, Store
 from risiti.idempotency.leases import Leases
 from risiti.infra.db import Database, embedded

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from risiti.api.app import create_api
-from risiti.common.errors import Invalid
+from risiti.errors import Invalid
 from risiti.infra.net import guard
 from tests.support.money_out import paid_in
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from risiti.common.errors import Invalid
 from risiti.console.forms import minor_units
+from risiti.errors import Invalid
 from risiti.features.operations import pruning
 from risiti.features.reports import search, tallies
 from risiti.infra.audit import Actor

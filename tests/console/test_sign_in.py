@@ -4,7 +4,7 @@ import json
 import pytest
 from yarl import URL
 
-from risiti.common.errors import Conflict
+from risiti.errors import Conflict
 from risiti.tenants import sessions, staff
 from risiti.tenants.keys import operator_of
 from tests.support.console import PASSWORD, Visitor, invite, signed_in

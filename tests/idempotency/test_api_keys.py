@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 from risiti.api import server
 from risiti.api.admission import Admission
 from risiti.api.app import create_api
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 from risiti.idempotency.leases import Leases
 from risiti.tenants import keys
 from tests.support.helpers import eventually

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 import pytest
 from starlette.datastructures import Headers
 
-from risiti.common.errors import Unavailable
+from risiti.errors import Unavailable
 from risiti.idempotency import IdempotencyMiddleware, PostgresStore, RedisInFront, RedisStore
 from risiti.idempotency.store import Claim, Granted, Taken
 from tests.support.helpers import eventually

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 from risiti.infra.db import Database, programs
 from risiti.infra.db.migrate import migrate, shipped
 from tests.support import bodies

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from risiti.common.errors import Invalid
 from risiti.common.fields import parse
+from risiti.errors import Invalid
 from risiti.rails.bank import bank_key
 from risiti.rails.bank.credentials import BankCredentials
 from risiti.rails.bank.mapping import PRESETS

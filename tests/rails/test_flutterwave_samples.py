@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from risiti.common.errors import Unauthorized
 from risiti.common.money import Money
+from risiti.errors import Unauthorized
 from risiti.rails.calls import ProviderError
 from risiti.rails.notice import Concern, Hint, Movement, Pending, Unreadable
 from risiti.rails.rail import Webhook

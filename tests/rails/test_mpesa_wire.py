@@ -11,9 +11,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
-from risiti.common.errors import Invalid
 from risiti.common.fields import parse
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.rails.calls import ProviderError, Throttled
 from risiti.rails.mpesa import Mpesa
 from risiti.rails.notice import Failure, Movement, Paid, Pending, Unreadable

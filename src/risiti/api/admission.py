@@ -7,8 +7,8 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from risiti.api import dry_runs, hooks, permissions, problems
-from risiti.common.errors import Refusal, TooLarge
 from risiti.engine import Engine
+from risiti.errors import Refusal, TooLarge
 from risiti.idempotency import IdempotencyMiddleware
 from risiti.infra.db import RequestTransaction
 from risiti.infra.logs import log

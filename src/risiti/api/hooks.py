@@ -8,8 +8,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope
 
 from risiti.api.problems import problem
-from risiti.common.errors import Refusal, Unauthorized
 from risiti.engine import Engine
+from risiti.errors import Refusal, Unauthorized
 from risiti.features.intake import intake
 from risiti.rails.rail import Webhook
 

@@ -11,10 +11,10 @@ from starlette.requests import HTTPConnection
 from risiti.api import dry_runs
 from risiti.api.problems import Problem
 from risiti.api.strict import StrictRoute, refuse_unread
-from risiti.common.errors import NotFound
 from risiti.common.fields import LocalMoment
 from risiti.common.ids import new_id
 from risiti.engine import Engine
+from risiti.errors import NotFound
 from risiti.features.customers import customers
 from risiti.features.orders import orders
 from risiti.features.reports.export import period

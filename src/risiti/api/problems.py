@@ -11,9 +11,9 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from risiti.common.errors import Invalid, Refusal
 from risiti.common.fields import invalid, problem_of
 from risiti.common.text import storable
+from risiti.errors import Invalid, Refusal
 
 
 class Problem(BaseModel, extra="allow"):

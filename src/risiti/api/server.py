@@ -10,7 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from risiti.api.protocol import LimitedProtocol
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 
 _STOP_SECONDS = 25  # Long enough for a call to a provider to end.
 UNREAD_SECONDS = 60

@@ -3,8 +3,8 @@
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from risiti.api import problems
-from risiti.common.errors import Unavailable
 from risiti.engine import Engine
+from risiti.errors import Unavailable
 
 # Each is about a second of work. The batcher takes four times as many notices before it refuses one.
 MAX_WAITING_FOR_DATABASE = 256

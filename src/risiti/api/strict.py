@@ -6,8 +6,8 @@ from fastapi import Request, params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 
-from risiti.common.errors import Invalid
 from risiti.common.fields import invalid, not_among
+from risiti.errors import Invalid
 
 # What some HTTP clients send in a POST that has nothing to say.
 _EMPTY_BODIES = (b"", b"{}", b"null")

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from risiti.common.errors import Refusal, Unavailable
+from risiti.errors import Refusal, Unavailable
 
 MAX_UPLOADS = 4
 MAX_UPLOADS_PER_TENANT = 3  # So that no tenant takes every slot.

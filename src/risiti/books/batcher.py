@@ -5,7 +5,7 @@ from collections import Counter, deque
 
 from risiti.books.received import NoticeResult, ReceivedNotice
 from risiti.books.service import BATCH_SIZE, Books
-from risiti.common.errors import Unavailable
+from risiti.errors import Unavailable
 
 _WRITERS_PER_TENANT = 2  # One decides while the other waits for the database.
 _MAX_WAITING = 4096  # A second or two of work. Beyond it, a quick refusal serves the provider better.

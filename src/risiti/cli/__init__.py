@@ -21,7 +21,7 @@ from risiti.cli import (
     statements,
     tenants,
 )
-from risiti.common.errors import Refusal, SetupError
+from risiti.errors import Refusal, SetupError
 
 # Plain tracebacks: the pretty kind prints local variables, and those hold secrets.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

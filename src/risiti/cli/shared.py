@@ -11,8 +11,8 @@ from pydantic_core import to_json, to_jsonable_python
 from rich.console import Console
 from rich.table import Table
 
-from risiti.common.errors import Invalid
 from risiti.engine import Engine, open_engine
+from risiti.errors import Invalid
 from risiti.infra import logs
 from risiti.infra.settings import Settings
 from risiti.tenants import tenants

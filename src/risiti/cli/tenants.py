@@ -9,9 +9,9 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from risiti.cli.shared import Json, TenantId, as_operator, show, with_engine
-from risiti.common.errors import Invalid
 from risiti.common.fields import parse
 from risiti.engine import Engine
+from risiti.errors import Invalid
 from risiti.features.operations import export, health
 from risiti.features.payouts import limits
 from risiti.infra.audit import Actor

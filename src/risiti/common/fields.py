@@ -20,8 +20,8 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from risiti.common.errors import Invalid
 from risiti.common.money import MAX_MINOR, exponent
+from risiti.errors import Invalid
 
 _METADATA_BYTES = 8192  # It is sent in every event, and a webhook should stay under 20 kB.
 _METADATA_DEPTH = 8

@@ -3,7 +3,7 @@
 import phonenumbers
 
 from risiti.common import countries
-from risiti.common.errors import Invalid
+from risiti.errors import Invalid
 
 # People everywhere pay in these, so they say nothing about where a payer lives.
 _WORLD_CURRENCIES = ("USD", "EUR", "GBP")

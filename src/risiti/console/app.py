@@ -10,10 +10,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from risiti.common.errors import Conflict, Forbidden, Refusal, Unauthorized
 from risiti.console import forms, labels, rendering, routing
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Route
+from risiti.errors import Conflict, Forbidden, Refusal, Unauthorized
 from risiti.idempotency import Keyed, Reply
 from risiti.idempotency.keys import KeyReused
 from risiti.idempotency.leases import Lease, StillRunning, slot_of

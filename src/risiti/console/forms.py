@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from risiti.common import countries
-from risiti.common.errors import Forbidden, Invalid, Refusal
 from risiti.common.money import Money, exponent
+from risiti.errors import Forbidden, Invalid, Refusal
 
 # A lone letter after the number is no currency: 5K means thousands, even where K is the kwacha.
 _AMOUNT = re.compile(

@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
 from risiti.console import forms, labels
 from risiti.console.request import ConsoleRequest
+from risiti.errors import Invalid
 
 Kind = Literal[
     "text", "tel", "email", "password", "number", "money", "date", "moment",

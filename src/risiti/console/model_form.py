@@ -6,9 +6,9 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel
 
 from risiti.common import fields
-from risiti.common.errors import Invalid
 from risiti.console.inputs import Control, Input, schemas_of
 from risiti.console.request import ConsoleRequest
+from risiti.errors import Invalid
 
 Change = TypeVar("Change", bound=BaseModel)
 

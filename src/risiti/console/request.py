@@ -11,10 +11,10 @@ from starlette.datastructures import URL, FormData, QueryParams, UploadFile
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from risiti.common.errors import Invalid, SecretLost, Unauthorized
 from risiti.console import forms, navigation, rendering
 from risiti.console.router import Finder
 from risiti.engine import Engine
+from risiti.errors import Invalid, SecretLost, Unauthorized
 from risiti.features.reports import lists
 from risiti.idempotency import Keyed
 from risiti.infra.db import Paging

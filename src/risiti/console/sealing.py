@@ -8,9 +8,9 @@ import base64
 from cryptography.exceptions import InvalidTag
 from pydantic import BaseModel
 
-from risiti.common.errors import NotFound, SecretLost
 from risiti.common.fields import F
 from risiti.console.request import ConsoleRequest
+from risiti.errors import NotFound, SecretLost
 
 
 def seal(request: ConsoleRequest, draft: BaseModel) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from starlette.types import Message, Receive, Send
 
-from risiti.common.errors import Refusal
+from risiti.errors import Refusal
 from risiti.idempotency.replies import Reply
 
 _NOT_KEPT = Reply.problem(410, "reply-not-kept", "This request was carried out, and its reply was too large to keep.")

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
-from risiti.common.errors import Conflict, Unavailable
+from risiti.errors import Conflict, Unavailable
 from risiti.idempotency.keys import KeyReused
 from risiti.idempotency.store import Claim, Granted, Store, Taken
 from risiti.infra.db import RequestTransaction

@@ -9,7 +9,7 @@ from functools import partial
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from risiti.common.errors import Refusal, Unauthorized
+from risiti.errors import Refusal, Unauthorized
 from risiti.idempotency import requests
 from risiti.idempotency.exchange import Exchange
 from risiti.idempotency.keys import parse_key

@@ -5,7 +5,7 @@ import math
 import time
 from typing import Any
 
-from risiti.common.errors import Unavailable
+from risiti.errors import Unavailable
 from risiti.idempotency.store import Claim, Granted, Store, Taken
 from risiti.infra.logs import log
 

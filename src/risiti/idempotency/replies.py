@@ -8,7 +8,7 @@ from typing import Protocol, Self
 
 from starlette.types import Receive, Scope, Send
 
-from risiti.common.errors import Refusal
+from risiti.errors import Refusal
 
 _REPLAYED = b"idempotent-replayed"
 

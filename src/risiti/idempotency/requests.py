@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import Message, Receive
 
-from risiti.common.errors import TooLarge
+from risiti.errors import TooLarge
 from risiti.idempotency.keys import fingerprint
 
 _LARGEST_JSON_BYTES = 1 << 20  # Anything larger is an upload, and is compared byte for byte.

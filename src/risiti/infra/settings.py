@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from risiti.common.errors import SetupError
 from risiti.common.fields import problem_of
+from risiti.errors import SetupError
 
 IpRange = IPv4Network | IPv6Network
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from pydantic import Field
 
-from risiti.common.errors import Unavailable
 from risiti.common.fields import View
 from risiti.common.ids import derived_token, new_id
+from risiti.errors import Unavailable
 from risiti.infra.db import Insert, Page, Paging, Row, Sql, insert_together, lock_id, one, page
 from risiti.outbox.jobs import NewJob, queued
 

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from risiti.common.errors import Conflict
 from risiti.common.fields import View
 from risiti.common.ids import new_id
+from risiti.errors import Conflict
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Insert, Page, Paging, Sql, insert_together, one, page

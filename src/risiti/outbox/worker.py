@@ -9,8 +9,8 @@ from contextlib import suppress
 from datetime import timedelta
 
 from risiti.common.clock import Clock
-from risiti.common.errors import Refusal, SecretLost
 from risiti.common.text import storable
+from risiti.errors import Refusal, SecretLost
 from risiti.infra.db import Database, DatabaseDown
 from risiti.infra.logs import log
 from risiti.outbox import leases

@@ -2,7 +2,7 @@
 
 import re
 
-from risiti.common.errors import Invalid
+from risiti.errors import Invalid
 from risiti.rails.sending import Destination
 
 ACCOUNT_NUMBER = r"^[0-9]{10}$"

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr
 from pydantic_core import to_json
 
 from risiti.common.clock import Clock
-from risiti.common.errors import Invalid, Unauthorized
+from risiti.errors import Invalid, Unauthorized
 from risiti.infra.net.http import Client
 from risiti.infra.settings import Settings
 from risiti.rails.networks import Network

@@ -4,8 +4,8 @@ import hashlib
 import re
 from datetime import date, timedelta, timezone
 
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 
 NETWORK = "mpesa"
 NAIROBI = timezone(timedelta(hours=3))

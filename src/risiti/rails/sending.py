@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar
 
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.rails.notice import Notice, Pending
 
 

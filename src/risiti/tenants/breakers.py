@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from risiti.common.clock import Clock
-from risiti.common.errors import Unavailable
+from risiti.errors import Unavailable
 from risiti.infra.db import Database, Sql
 from risiti.infra.settings import Settings
 from risiti.outbox import Event, Later, publish

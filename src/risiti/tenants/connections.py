@@ -13,9 +13,9 @@ from typing import Any
 from pydantic import Field, SecretStr
 
 from risiti.common.clock import Clock
-from risiti.common.errors import Invalid, NotFound
 from risiti.common.fields import Form, Moment, Name, Url, View, parse
 from risiti.common.ids import new_id
+from risiti.errors import Invalid, NotFound
 from risiti.infra import audit
 from risiti.infra.db import Database, Page, Paging, Row, Sql, one, page
 from risiti.infra.net import guard

@@ -7,7 +7,7 @@ of the table `operators`.
 
 from datetime import datetime, timedelta
 
-from risiti.common.errors import Conflict
+from risiti.errors import Conflict
 from risiti.infra.db import Database, Sql
 from risiti.outbox import Event, Later, publish
 from risiti.rails.notice import Failure, Movement, Notice, Paid, Pending

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 
 from pydantic import Field
 
-from risiti.common.errors import Conflict, Forbidden, Refusal, Unauthorized
 from risiti.common.fields import Form, Name, View
 from risiti.common.ids import new_id
+from risiti.errors import Conflict, Forbidden, Refusal, Unauthorized
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Page, Paging, Sql, columns, one, page

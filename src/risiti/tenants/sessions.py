@@ -10,7 +10,7 @@ from functools import cache
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from risiti.common.errors import Invalid, NotFound, Refusal
+from risiti.errors import Invalid, NotFound, Refusal
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Row, Sql

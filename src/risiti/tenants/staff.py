@@ -8,9 +8,9 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator
 
-from risiti.common.errors import Conflict, Forbidden
 from risiti.common.fields import Email, Form, View
 from risiti.common.ids import new_id
+from risiti.errors import Conflict, Forbidden
 from risiti.infra import audit
 from risiti.infra.db import Database, Sql, lock_id, one
 from risiti.tenants.keys import Caller

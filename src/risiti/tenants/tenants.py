@@ -9,9 +9,9 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, Field, model_validator
 
 from risiti.common import countries, phones
-from risiti.common.errors import Forbidden, Invalid, NotFound
 from risiti.common.fields import Form, Name, Note
 from risiti.common.ids import new_id
+from risiti.errors import Forbidden, Invalid, NotFound
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Sql, columns

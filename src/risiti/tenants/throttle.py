@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from ipaddress import ip_network
 
-from risiti.common.errors import Refusal
+from risiti.errors import Refusal
 from risiti.infra.db import Database, Sql
 
 _SWEPT = 10  # Each try deletes this many ended windows, which is more than it can add.

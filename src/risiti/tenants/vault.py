@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from pydantic import AliasChoices, BeforeValidator, Field
 
-from risiti.common.errors import SecretLost, SetupError
+from risiti.errors import SecretLost, SetupError
 from risiti.infra.db import Sql
 from risiti.infra.settings import Settings
 from risiti.tenants.private import private_file

@@ -9,8 +9,8 @@ import zipfile
 import asyncpg
 import pytest
 
-from risiti.common.errors import SetupError
 from risiti.engine import open_engine
+from risiti.errors import SetupError
 from risiti.features.operations import backups, catalogue, holds, postgres
 from risiti.infra.settings import Settings
 from risiti.tenants import tenants

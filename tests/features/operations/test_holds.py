@@ -3,7 +3,7 @@
 import pytest
 
 from risiti.app import working
-from risiti.common.errors import Conflict
+from risiti.errors import Conflict
 from risiti.features.operations import holds
 from tests.features.operations.restoring import release, trust_keys
 from tests.features.subscriptions.isp import Isp

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from risiti.common.errors import SetupError
 from risiti.engine import open_engine
+from risiti.errors import SetupError
 from risiti.features.imports import uploads
 from risiti.features.operations import backups, holds, key_reset, rotation
 from risiti.infra.settings import Settings

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from risiti.common.errors import Conflict
+from risiti.errors import Conflict
 from risiti.features.operations import holds
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI
 from tests.features.operations.restoring import pull, release, trust_keys

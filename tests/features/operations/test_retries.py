@@ -4,8 +4,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from risiti.common.errors import Conflict
 from risiti.common.ids import derived_token
+from risiti.errors import Conflict
 from risiti.features.operations import holds
 from tests.features.operations.restoring import pull, reconcile, release, trust_keys
 from tests.support.console import signed_in

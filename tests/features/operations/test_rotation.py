@@ -3,8 +3,8 @@
 import pytest
 from yarl import URL
 
-from risiti.common.errors import SetupError
 from risiti.engine import open_engine
+from risiti.errors import SetupError
 from risiti.features.imports import uploads
 from risiti.features.operations import backups, catalogue, rotation
 from risiti.infra.settings import Settings

@@ -6,8 +6,8 @@ import pytest
 from yarl import URL
 
 from risiti.common import phones
-from risiti.common.errors import Invalid
 from risiti.console.forms import minor_units
+from risiti.errors import Invalid
 from risiti.tenants import tenants
 from tests.support.console import Visitor, signed_in
 

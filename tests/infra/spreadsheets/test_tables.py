@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import openpyxl
 import pytest
 
-from risiti.common.errors import TooLarge
+from risiti.errors import TooLarge
 from risiti.infra.spreadsheets import MAX_BYTES, BadFile, Dates, Layout, Table
 from risiti.infra.spreadsheets.limits import MAX_LINES
 from tests.infra.spreadsheets.saving import as_csv, as_xls, as_xlsx

@@ -1,7 +1,7 @@
 from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
 from risiti.app import handlers
-from risiti.common.errors import Invalid
 from risiti.common.fields import not_among
+from risiti.errors import Invalid
 from risiti.features.webhooks import endpoints
 from risiti.features.webhooks.endpoints import EndpointChange, EndpointView, IssuedEndpoint, NewEndpoint
 from risiti.infra.db import Page

@@ -5,7 +5,7 @@ import hmac
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from risiti.api.params import TheEngine
-from risiti.common.errors import Unauthorized
+from risiti.errors import Unauthorized
 from risiti.features.operations import metrics
 
 router = APIRouter()

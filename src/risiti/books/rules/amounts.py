@@ -7,8 +7,8 @@ from risiti.books.model import Order, Payment, Receipt, Review
 from risiti.books.rules import accounts, allocation, matching, order_states, payout_states, reversals
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict
 from risiti.common.money import Money
+from risiti.errors import Conflict
 
 
 def correct(unit: UnitOfWork, receipt: Receipt, amount_minor: int, reason: str) -> None:

@@ -3,7 +3,7 @@
 from risiti.books.model import Order, Receipt
 from risiti.books.rules import accounts, allocation, owners
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict, Invalid
+from risiti.errors import Conflict, Invalid
 
 
 def assign(

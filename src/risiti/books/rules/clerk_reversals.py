@@ -12,8 +12,8 @@ from risiti.books.model import Order, Receipt, Review
 from risiti.books.received import ReceivedNotice
 from risiti.books.rules import accounts, matching, order_states, payers, receipts, reversals, searches
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict, Invalid
 from risiti.common.money import Money
+from risiti.errors import Conflict, Invalid
 from risiti.rails.notice import Concern, Movement
 
 _OR_SEPARATE = "If this is other money, send `separate: true`."

@@ -7,8 +7,8 @@ from risiti.books.model import Customer, reference_key
 from risiti.books.rules import accounts
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict, Invalid
 from risiti.common.money import Money
+from risiti.errors import Conflict, Invalid
 
 
 def plan_for(account_numbers: Iterable[str], ids: Iterable[str] = ()) -> LoadPlan:

@@ -23,8 +23,8 @@ from risiti.books.model import (
 from risiti.books.rules import accounts, payers
 from risiti.books.rules.accounts import Account
 from risiti.books.rules.load_plan import LoadPlan, Pool
-from risiti.common.errors import NotFound
 from risiti.common.money import Money
+from risiti.errors import NotFound
 
 R = TypeVar("R", bound=Versioned)
 A = TypeVar("A", Payment, Payout)

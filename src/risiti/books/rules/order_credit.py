@@ -3,8 +3,8 @@
 from risiti.books.model import Order
 from risiti.books.rules import accounts, order_states, part_payments, payment_states
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict
 from risiti.common.money import Money
+from risiti.errors import Conflict
 
 
 def pay(unit: UnitOfWork, order: Order, credit_minor: int, reason: str | None) -> None:

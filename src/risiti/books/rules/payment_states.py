@@ -10,8 +10,8 @@ from typing import Any, Literal
 from risiti.books.model import HeldBecause, Order, Payment
 from risiti.books.rules import order_states
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict
 from risiti.common.money import Money
+from risiti.errors import Conflict
 from risiti.idempotency import Keyed
 from risiti.rails.notice import Failure
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from risiti.books.model import Payout
 from risiti.books.rules import payout_states
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict
+from risiti.errors import Conflict
 from risiti.rails.notice import Failure
 
 CANCELLED = Failure("decline", "cancelled", "The payout was cancelled while it waited for its one-time password.")

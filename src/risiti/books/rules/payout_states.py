@@ -11,8 +11,8 @@ from typing import Any
 from risiti.books.model import Order, Payout, PayoutKind, Receipt, ReviewKind
 from risiti.books.rules import accounts, matching, order_states, payout_credit, reversals
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict
 from risiti.common.money import Money
+from risiti.errors import Conflict
 from risiti.idempotency import Keyed
 from risiti.rails.notice import REVERSED, Failure
 

@@ -5,8 +5,8 @@ from risiti.books.received import Outcome, ReceivedNotice
 from risiti.books.rules import accounts, allocation, amounts, matching, reversals
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict
 from risiti.common.money import Money
+from risiti.errors import Conflict
 from risiti.rails.notice import Movement
 
 _DETAILS = (

@@ -1,12 +1,12 @@
 """Corrections of a receipt."""
 
 from risiti.books.views import ReceiptView
-from risiti.common.errors import Conflict
 from risiti.common.money import Money
 from risiti.console.corrections.offers import REASON, Correction, Subject, offer
 from risiti.console.inputs import Input
 from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
+from risiti.errors import Conflict
 from risiti.features.receipts import corrections
 from risiti.features.reports import journal
 from risiti.features.reviews import reviews

@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel
 
 from risiti.books.views import ChangeView
-from risiti.common.errors import Invalid, Refusal
 from risiti.common.money import Money
 from risiti.console import labels, timeline
 from risiti.console.model_form import ModelForm
+from risiti.errors import Invalid, Refusal
 from risiti.features.corrections.effects import (
     CreditEffect,
     Effect,

@@ -2,11 +2,11 @@
 
 from starlette.responses import Response
 
-from risiti.common.errors import Conflict, NotFound
 from risiti.console.inputs import Input, schemas_of
 from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
+from risiti.errors import Conflict, NotFound
 from risiti.features.messages import alerts, channels
 from risiti.features.messages.alerts import Contacts
 from risiti.features.messages.channels import ChannelChange, NewChannel, Trial

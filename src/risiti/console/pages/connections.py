@@ -1,10 +1,10 @@
 from starlette.responses import Response
 
-from risiti.common.errors import NotFound
 from risiti.console.inputs import Input, schemas_of
 from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
+from risiti.errors import NotFound
 from risiti.features.connections import checkup
 from risiti.rails.bank.mapping import PRESETS
 from risiti.rails.rail import Rail

@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ValidationError
 from starlette.responses import Response
 
-from risiti.common.errors import Forbidden, Invalid, Refusal
 from risiti.common.ids import derived_token
 from risiti.console import sealing
 from risiti.console.corrections import credit, receipts, subscriptions, wording
@@ -15,6 +14,7 @@ from risiti.console.corrections.offers import Correction, Offer
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.engine import Engine
+from risiti.errors import Forbidden, Invalid, Refusal
 from risiti.features.corrections import previews
 from risiti.features.corrections.effects import Effect
 from risiti.idempotency import Keyed

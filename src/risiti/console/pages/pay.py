@@ -3,12 +3,12 @@
 from starlette.datastructures import URL
 from starlette.responses import Response
 
-from risiti.common.errors import Conflict
 from risiti.console import rendering
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
+from risiti.errors import Conflict
 from risiti.features.payments import pay_page
 from risiti.features.payments.pay_page import PayPageChange, Request
 from risiti.infra.db import Paging

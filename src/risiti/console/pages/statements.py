@@ -1,11 +1,11 @@
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
-from risiti.common.errors import Invalid
 from risiti.console.inputs import Input, schemas_of
 from risiti.console.model_form import Folded, ModelForm, upload
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
+from risiti.errors import Invalid
 from risiti.features.imports import uploads
 from risiti.features.reconciliation.statements import mappings
 from risiti.features.reconciliation.statements.importing import StatementImport, import_statement

@@ -2,10 +2,10 @@ import mimetypes
 
 from starlette.responses import Response
 
-from risiti.common.errors import NotFound
 from risiti.console.rendering import STATIC
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
+from risiti.errors import NotFound
 
 router = Router()
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
 
-from risiti.common.errors import Invalid
 from risiti.common.fields import Form
+from risiti.errors import Invalid
 
 # A name or an address, and so no connection string, socket path or list of hosts.
 Host = Annotated[str, StringConstraints(strip_whitespace=True, max_length=253, pattern=r"^[A-Za-z0-9._:-]+$")]

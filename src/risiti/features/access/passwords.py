@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, StringConstraints
 
-from risiti.common.errors import BadGateway, Conflict
 from risiti.common.fields import Form, View
 from risiti.engine import Engine
+from risiti.errors import BadGateway, Conflict
 from risiti.features.access import backends
 from risiti.features.access.health import Unreachable
 from risiti.infra import audit

@@ -8,10 +8,10 @@ import asyncpg
 from pydantic import Field, IPvAnyAddress
 
 from risiti import outbox
-from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import Form, Name
 from risiti.common.ids import new_id
 from risiti.engine import Engine
+from risiti.errors import Conflict, Invalid
 from risiti.features.access import databases
 from risiti.features.access.forms import Host, Port, Secret, changes_in
 from risiti.features.access.health import Watched

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from risiti import outbox
 from risiti.common.daytime import next_daytime
-from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import Form, Id, View
 from risiti.engine import Engine
+from risiti.errors import Conflict, Invalid
 from risiti.features.bills import bills, renewal_orders, reopened
 from risiti.features.bills.bills import NewBill, Title
 from risiti.features.bills.opt_in import kenyan_phone

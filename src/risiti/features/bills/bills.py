@@ -9,11 +9,11 @@ from risiti.books.model import Customer, Order
 from risiti.books.rules import order_states
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict, Invalid, NotFound
 from risiti.common.fields import AmountMinor, Form, Id, Name, Phone, Reference, View, line
 from risiti.common.ids import new_id
 from risiti.common.money import Money
 from risiti.engine import Engine
+from risiti.errors import Conflict, Invalid, NotFound
 from risiti.features.bills import renewal_orders
 from risiti.features.bills.opt_in import as_refusal, kenyan_phone, manager_of
 from risiti.features.bills.renewal_orders import Renewal

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pydantic import Field
 
 from risiti.common import phones
-from risiti.common.errors import BadGateway, Conflict, Invalid
 from risiti.common.fields import Email, Form, Phone, View
 from risiti.engine import Engine
+from risiti.errors import BadGateway, Conflict, Invalid
 from risiti.infra import audit
 from risiti.rails.calls import ProviderError
 from risiti.rails.mpesa import Mpesa

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 from risiti.books.model import Order
 from risiti.books.rules import order_states
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict, NotFound
 from risiti.common.money import Money
+from risiti.errors import Conflict, NotFound
 from risiti.infra.db import Sql
 
 _LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # None that a payer could mistake for another.

@@ -1,8 +1,8 @@
 """Setting a connection up with its provider, and saying in plain words what is wrong with it."""
 
-from risiti.common.errors import BadGateway, Conflict
 from risiti.common.fields import View
 from risiti.engine import Engine
+from risiti.errors import BadGateway, Conflict
 from risiti.infra import audit
 from risiti.rails.calls import ProviderError
 from risiti.rails.rail import Finding

@@ -6,8 +6,8 @@ Nothing escapes it: a correction calls no provider, and its events, jobs and NOT
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from risiti.common.errors import Conflict
 from risiti.engine import Engine
+from risiti.errors import Conflict
 from risiti.features.corrections.effects import Effect
 from risiti.features.corrections.watching import WatchedBooks
 from risiti.features.subscriptions import following, store

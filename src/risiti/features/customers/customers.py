@@ -5,8 +5,8 @@ from risiti.books.rules import customer_rules
 from risiti.books.service import Books
 from risiti.books.views import CustomerView
 from risiti.common import phones
-from risiti.common.errors import Conflict, Invalid, NotFound
 from risiti.common.fields import Email, Form, Name, Phone, Reference
+from risiti.errors import Conflict, Invalid, NotFound
 from risiti.infra.db import Page, Paging, Sql, columns, one, page
 from risiti.tenants.keys import Caller
 

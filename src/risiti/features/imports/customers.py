@@ -16,9 +16,9 @@ from risiti.books.rules.accounts import OPENING
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import BATCH_SIZE, Books
 from risiti.common import countries
-from risiti.common.errors import Invalid
 from risiti.common.fields import CurrencyCode, Form, View
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.features.imports import lines
 from risiti.features.imports.lines import MAX_ERRORS, Line, LineError
 from risiti.features.imports.subscriptions import Forecast, Subscribing, taken_logins

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 from risiti.books.model import reference_key
 from risiti.common import phones
-from risiti.common.errors import Invalid, TooLarge
 from risiti.common.fields import parse
 from risiti.common.money import Money, exponent
 from risiti.common.placeholders import is_blank, is_placeholder
+from risiti.errors import Invalid, TooLarge
 from risiti.features.customers.customers import NewCustomer
 from risiti.features.subscriptions.model import LOGIN
 from risiti.infra.spreadsheets import BadFile, Dates, Layout, Row, Table

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from risiti.common.errors import Conflict
 from risiti.common.ids import new_id
 from risiti.engine import Engine
+from risiti.errors import Conflict
 from risiti.infra.db import Sql
 
 KEPT_FOR = timedelta(hours=1)

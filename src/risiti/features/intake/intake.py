@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from risiti.books.received import NoticeResult, ReceivedNotice, answer
-from risiti.common.errors import Conflict, NotFound, SecretLost, Unauthorized, Unavailable
 from risiti.engine import Engine
+from risiti.errors import Conflict, NotFound, SecretLost, Unauthorized, Unavailable
 from risiti.features.reviews import reviews
 from risiti.infra.audit import Actor
 from risiti.infra.db import DatabaseDown, one

@@ -8,10 +8,10 @@ from pydantic import Field
 
 from risiti import outbox
 from risiti.common import phones
-from risiti.common.errors import Invalid
 from risiti.common.fields import Email, Form, Phone, View, not_among
 from risiti.common.ids import new_id
 from risiti.engine import Engine
+from risiti.errors import Invalid
 from risiti.features.messages import listening, messages, templates
 from risiti.features.messages.gateways.gateway import Outcome
 from risiti.features.messages.messages import NewMessage

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from risiti.common import phones
-from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import Form, Name, Url, View, line, parse
 from risiti.common.ids import new_id
 from risiti.engine import Engine
+from risiti.errors import Conflict, Invalid
 from risiti.features.messages import listening, templates
 from risiti.features.messages.gateways import GATEWAYS
 from risiti.features.messages.gateways.gateway import Gateway, Letter, Medium, Outcome, Reach

@@ -9,8 +9,8 @@ from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 from risiti.common.daytime import next_daytime
-from risiti.common.errors import SecretLost
 from risiti.engine import Engine
+from risiti.errors import SecretLost
 from risiti.features.messages import alerts, channels, told
 from risiti.features.messages.gateways.gateway import Letter
 from risiti.features.messages.messages import Status, Try

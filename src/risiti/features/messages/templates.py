@@ -13,9 +13,9 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, StringConstraints
 
-from risiti.common.errors import Invalid, NotFound
 from risiti.common.fields import Form, Name, View
 from risiti.common.money import Money
+from risiti.errors import Invalid, NotFound
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Sql

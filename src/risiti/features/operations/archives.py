@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from zipfile import ZipFile
 
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 from risiti.tenants.private import private_file
 
 

@@ -12,8 +12,8 @@ from zipfile import ZIP_STORED, BadZipFile, ZipFile
 
 from pydantic import BaseModel, ValidationError
 
-from risiti.common.errors import SetupError
 from risiti.engine import database_url, open_engine
+from risiti.errors import SetupError
 from risiti.features.operations import holds, key_reset, postgres
 from risiti.features.operations.archives import new_archive
 from risiti.infra.db import Sql

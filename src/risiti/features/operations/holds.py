@@ -14,9 +14,9 @@ from risiti.books.rules.payout_states import SEND_JOB
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import BATCH_SIZE
 from risiti.common.clock import iso
-from risiti.common.errors import Conflict, Invalid, SecretLost
 from risiti.common.fields import Form, Note
 from risiti.engine import Engine
+from risiti.errors import Conflict, Invalid, SecretLost
 from risiti.features.payouts.repeats import statements_cover_lost_time
 from risiti.features.subscriptions import cutoffs
 from risiti.infra import audit

@@ -9,8 +9,8 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from risiti.common.clock import Clock
-from risiti.common.errors import SetupError
 from risiti.engine import database_url
+from risiti.errors import SetupError
 from risiti.features.imports import uploads
 from risiti.features.operations import catalogue, postgres
 from risiti.features.subscriptions import cutoffs

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 import asyncpg
 
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 from risiti.infra.db import Sql, programs
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from risiti.common.errors import SetupError
 from risiti.engine import Engine, database_url, open_engine
+from risiti.errors import SetupError
 from risiti.features.operations import catalogue, postgres
 from risiti.infra.settings import Settings
 from risiti.tenants import sealed, vault

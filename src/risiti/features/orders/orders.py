@@ -8,9 +8,9 @@ from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import OrderView
-from risiti.common.errors import Conflict
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Reference
 from risiti.common.money import Money
+from risiti.errors import Conflict
 from risiti.features.customers import customers
 from risiti.infra.audit import Actor
 from risiti.infra.db import Page, Paging, Sql, one, page

@@ -11,10 +11,10 @@ from pydantic import Field
 
 from risiti.books.model import Order, Payment
 from risiti.common import countries, phones
-from risiti.common.errors import Conflict, Invalid, NotFound, SecretLost, Unavailable
 from risiti.common.fields import AmountMinor, CurrencyCode, Email, Form, Id, Phone, Reference, View, parse
 from risiti.common.money import CURRENCIES, Money
 from risiti.engine import Engine
+from risiti.errors import Conflict, Invalid, NotFound, SecretLost, Unavailable
 from risiti.features.customers import customers
 from risiti.features.payments import payments
 from risiti.features.payments.start import NewPayment, collector, start_payment

@@ -9,8 +9,8 @@ from risiti.books.rules.payment_states import Draft
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import PaymentView
-from risiti.common.errors import Conflict, NotFound
 from risiti.common.ids import derived_token
+from risiti.errors import Conflict, NotFound
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
 from risiti.infra.db import Page, Paging, Sql, columns, page

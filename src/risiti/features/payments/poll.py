@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from risiti.books.model import Payment
 from risiti.books.received import NoticeResult
 from risiti.books.rules.payment_states import FIRST_POLL
-from risiti.common.errors import BadGateway, Unavailable
 from risiti.engine import Engine
+from risiti.errors import BadGateway, Unavailable
 from risiti.features.intake import intake
 from risiti.features.payments import payments
 from risiti.features.payments.start import CHECKOUT_LOST, attempt_of, collector

@@ -5,11 +5,11 @@ from pydantic import Field
 from risiti.books.model import Found, Payment
 from risiti.books.rules.payment_states import Draft
 from risiti.common import phones
-from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import AmountMinor, CurrencyCode, Email, Form, Id, Metadata, Phone, Reference, Url
 from risiti.common.ids import derived_token
 from risiti.common.money import Money
 from risiti.engine import Engine
+from risiti.errors import Conflict, Invalid
 from risiti.features.customers import customers
 from risiti.features.payments import payments, repeats
 from risiti.idempotency import Keyed

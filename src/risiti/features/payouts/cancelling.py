@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 from risiti.books.model import Payout
 from risiti.books.rules import payout_otps, payout_states
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict
 from risiti.common.fields import Form, Note
 from risiti.engine import Engine
+from risiti.errors import Conflict
 from risiti.features.payouts import otps, payouts
 from risiti.tenants.keys import Caller
 

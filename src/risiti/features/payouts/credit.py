@@ -3,8 +3,8 @@
 from risiti.books.model import Customer, Payout, Receipt
 from risiti.books.rules import accounts, reversals
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import Conflict
 from risiti.common.money import Money
+from risiti.errors import Conflict
 from risiti.infra.db import Sql
 from risiti.rails.notice import Failure
 

@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from risiti.common.errors import Conflict, Forbidden
 from risiti.common.fields import AmountMinor, CurrencyCode, Form
 from risiti.common.money import Money
+from risiti.errors import Conflict, Forbidden
 from risiti.infra import audit
 from risiti.infra.db import Database, Sql, lock_id
 from risiti.tenants.keys import Caller

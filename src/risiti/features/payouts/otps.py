@@ -4,9 +4,9 @@ from typing import Annotated
 
 from risiti.books.model import Payout
 from risiti.books.rules import payout_otps
-from risiti.common.errors import BadGateway, Conflict, Invalid
 from risiti.common.fields import Form, line
 from risiti.engine import Engine
+from risiti.errors import BadGateway, Conflict, Invalid
 from risiti.features.payouts import credit, payouts, send
 from risiti.features.payouts.start import sender
 from risiti.infra import audit

@@ -10,7 +10,7 @@ from risiti.books.rules.payout_states import Draft
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import PayoutView
-from risiti.common.errors import Conflict, NotFound
+from risiti.errors import Conflict, NotFound
 from risiti.features.payouts import credit, limits
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor

@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 from risiti.books.model import Payout
 from risiti.books.received import answer
 from risiti.books.rules import payout_states
-from risiti.common.errors import BadGateway, Unavailable
 from risiti.engine import Engine
+from risiti.errors import BadGateway, Unavailable
 from risiti.features.payouts import credit, payouts, repeats
 from risiti.features.payouts.lost_time import cleared_at
 from risiti.features.payouts.start import sender

@@ -7,11 +7,11 @@ from pydantic import Field, StringConstraints, model_validator
 from risiti.books.model import Found, Payout, PayoutKind
 from risiti.books.rules.payout_states import Draft, too_much
 from risiti.common import phones
-from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Name, Phone, Reference, line
 from risiti.common.ids import derived_token
 from risiti.common.money import Money
 from risiti.engine import Engine
+from risiti.errors import Conflict, Invalid
 from risiti.features.customers import customers
 from risiti.features.payouts import payouts
 from risiti.idempotency import Keyed

@@ -12,9 +12,9 @@ from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import ReceiptView
-from risiti.common.errors import Conflict
 from risiti.common.fields import AmountMinor, Form, Id, Note
 from risiti.common.money import Money
+from risiti.errors import Conflict
 from risiti.features.receipts import manual
 from risiti.features.reports import journal
 from risiti.idempotency import Keyed

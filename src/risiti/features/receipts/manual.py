@@ -14,9 +14,9 @@ from risiti.books.rules.payout_states import NOT_PAID
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import ReceiptView
-from risiti.common.errors import Conflict, Invalid, NotFound
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Moment, Note, Reference
 from risiti.common.money import Money
+from risiti.errors import Conflict, Invalid, NotFound
 from risiti.features.customers import customers
 from risiti.features.reports import journal
 from risiti.idempotency import Keyed

@@ -17,11 +17,11 @@ from risiti.books.received import ReceivedNotice
 from risiti.books.rules import accounts
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.common.errors import BadGateway, Conflict, Invalid
 from risiti.common.fields import Form, Id, Moment, Reference, View
 from risiti.common.ids import new_id
 from risiti.common.money import Money
 from risiti.engine import Engine
+from risiti.errors import BadGateway, Conflict, Invalid
 from risiti.features.reconciliation import whereabouts
 from risiti.infra import audit
 from risiti.infra.audit import Actor

@@ -9,9 +9,9 @@ from pydantic import Field
 
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.matching import SKEW
-from risiti.common.errors import BadGateway, Conflict, Invalid
 from risiti.common.fields import Form, Moment
 from risiti.engine import Engine
+from risiti.errors import BadGateway, Conflict, Invalid
 from risiti.features.reconciliation import cursors, differences, zones
 from risiti.features.reconciliation.cursors import Cursor, books_start
 from risiti.features.reconciliation.report import Report

@@ -11,9 +11,9 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from risiti.common.clock import iso
-from risiti.common.errors import Invalid
 from risiti.common.fields import Form, Moment, parse
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.infra.db import Database, Row
 from risiti.tenants.tenants import Tenant
 

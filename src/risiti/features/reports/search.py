@@ -9,8 +9,8 @@ from risiti.books.model import reference_key
 from risiti.books.rules.matching import parked_subject
 from risiti.books.views import OrderView, PaymentView, PayoutView, ReceiptView, ReviewView
 from risiti.common import phones
-from risiti.common.errors import Invalid
 from risiti.common.fields import View
+from risiti.errors import Invalid
 from risiti.infra.db import Sql
 from risiti.rails.networks import NETWORKS
 from risiti.tenants.tenants import Tenant

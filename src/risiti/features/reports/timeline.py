@@ -4,8 +4,8 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any, Literal
 
-from risiti.common.errors import NotFound
 from risiti.common.fields import View
+from risiti.errors import NotFound
 from risiti.infra.db import Sql
 
 

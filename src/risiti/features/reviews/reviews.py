@@ -23,8 +23,8 @@ from risiti.books.rules.payout_states import CANCELLED, SEND_JOB
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import ReceiptView, ReviewView
-from risiti.common.errors import Conflict, Forbidden, Invalid
 from risiti.common.fields import Form, Id, Note, Reference
+from risiti.errors import Conflict, Forbidden, Invalid
 from risiti.features.payouts import lost_time
 from risiti.features.receipts import manual
 from risiti.infra.audit import Actor

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from risiti.books.model import reference_key
 from risiti.common import phones
-from risiti.common.errors import Invalid
 from risiti.common.fields import View
+from risiti.errors import Invalid
 from risiti.infra.db import Sql, one
 from risiti.rails.networks import NETWORKS
 from risiti.tenants.tenants import Tenant

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from risiti import outbox
-from risiti.common.errors import Conflict
 from risiti.common.fields import Form, Note, View
+from risiti.errors import Conflict
 from risiti.features.subscriptions.model import Subscription
 from risiti.features.subscriptions.timers import wake_all
 from risiti.infra import audit

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from risiti.common.errors import Invalid
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Name
 from risiti.common.ids import new_id
+from risiti.errors import Invalid
 from risiti.features.subscriptions.durations import Duration, FixedDuration
 from risiti.features.subscriptions.model import Plan
 from risiti.features.subscriptions.timers import wake_all

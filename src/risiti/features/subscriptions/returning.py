@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from risiti.books.rules import accounts
 from risiti.common.clock import iso
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.features.subscriptions import durations
 from risiti.features.subscriptions.model import Period, Subscription
 from risiti.features.subscriptions.subscriber import Subscriber

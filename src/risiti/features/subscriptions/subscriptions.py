@@ -7,9 +7,9 @@ from typing import Literal
 from pydantic import Field
 
 from risiti.books.service import Books
-from risiti.common.errors import Conflict, Invalid
 from risiti.common.fields import Form, Id, Moment, Note
 from risiti.engine import Engine
+from risiti.errors import Conflict, Invalid
 from risiti.features.customers import customers
 from risiti.features.subscriptions import buying, plans, replanning, returning, store
 from risiti.features.subscriptions.durations import Duration

@@ -7,10 +7,10 @@ from typing import Annotated
 from pydantic import Field
 
 from risiti import outbox
-from risiti.common.errors import Conflict
 from risiti.common.fields import Form, Url, View
 from risiti.common.ids import new_id
 from risiti.engine import Engine
+from risiti.errors import Conflict
 from risiti.features.webhooks import signing
 from risiti.infra import audit
 from risiti.infra.audit import Actor

@@ -8,10 +8,10 @@ from pydantic_core import to_json
 
 from risiti.books.views import OrderView, PaymentView, PayoutView, ReceiptView, ReviewView
 from risiti.common.clock import iso
-from risiti.common.errors import Forbidden, Invalid
 from risiti.common.fields import Form, View
 from risiti.common.ids import new_id
 from risiti.engine import Engine
+from risiti.errors import Forbidden, Invalid
 from risiti.features.webhooks import signing
 from risiti.infra.db import one
 from risiti.infra.net.http import NoAnswer, NotSent

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 from risiti.infra.db import programs
 
 _START_SECONDS = 120  # Recovery after a crash replays the write-ahead log first.

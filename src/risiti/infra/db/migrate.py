@@ -12,7 +12,7 @@ from importlib.resources import files
 
 import asyncpg
 
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 from risiti.infra.db.pool import Database, Sql, lock_id
 
 _OLDEST_SERVER = 150000

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from risiti.common.errors import NotFound
+from risiti.errors import NotFound
 from risiti.infra.db.pool import Row, Sql
 
 V = TypeVar("V", bound=BaseModel)

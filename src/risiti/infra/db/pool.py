@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self, TypeVar
 import asyncpg
 from pydantic_core import from_json, to_json
 
-from risiti.common.errors import SetupError, Unavailable
+from risiti.errors import SetupError, Unavailable
 from risiti.infra.logs import log, once_in_a_while
 
 Row = Mapping[str, Any]

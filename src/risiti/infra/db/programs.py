@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 
 _OLDEST = 15
 # Debian, Red Hat and Homebrew keep the server programs off the PATH.

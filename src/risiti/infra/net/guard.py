@@ -9,7 +9,7 @@ from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 from yarl import URL
 
-from risiti.common.errors import Invalid
+from risiti.errors import Invalid
 from risiti.infra.settings import IpRange
 
 Address = IPv4Address | IPv6Address

@@ -1,6 +1,6 @@
 """The limits on a file's size, and the refusal for a bad file."""
 
-from risiti.common.errors import Refusal, TooLarge
+from risiti.errors import Refusal, TooLarge
 
 MAX_BYTES = 50 * 2**20
 # A workbook of 100,000 statement rows unpacks to about 70 MB, and has 1.4 million cells.

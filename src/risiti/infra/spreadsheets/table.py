@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from risiti.common import countries
-from risiti.common.errors import TooLarge
 from risiti.common.money import CURRENCIES, Money, exponent
+from risiti.errors import TooLarge
 from risiti.infra.spreadsheets import cells, workbook
 from risiti.infra.spreadsheets.limits import MAX_CELLS, MAX_COLUMNS, MAX_LINES, BadFile, check_size
 

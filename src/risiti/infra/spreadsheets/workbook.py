@@ -8,7 +8,7 @@ import subprocess
 import sys
 import zipfile
 
-from risiti.common.errors import TooLarge
+from risiti.errors import TooLarge
 from risiti.infra.spreadsheets.limits import MAX_UNPACKED_BYTES, BadFile
 
 _ZIP = b"PK\x03\x04"

@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, StringConstraints
 
-from risiti.common.errors import Unauthorized
 from risiti.common.fields import Name
+from risiti.errors import Unauthorized
 from risiti.rails.bank.document import Document
 from risiti.rails.bank.values import Part, Path, Text
 from risiti.rails.rail import Secret, Webhook, require_equal, require_hmac

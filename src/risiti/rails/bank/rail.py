@@ -3,7 +3,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from risiti.common.errors import Unauthorized
+from risiti.errors import Unauthorized
 from risiti.rails import safaricom
 from risiti.rails.bank import postings
 from risiti.rails.bank.credentials import BankCredentials

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC
 
-from risiti.common.errors import Invalid
+from risiti.errors import Invalid
 from risiti.rails.calls import reading
 from risiti.rails.flutterwave import charges
 from risiti.rails.flutterwave.api import Api, data_of, days, serial

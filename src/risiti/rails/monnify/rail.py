@@ -2,8 +2,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import datetime
 
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.rails.calls import ProviderError, probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, Turn

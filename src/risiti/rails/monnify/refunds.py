@@ -2,8 +2,8 @@
 
 from urllib.parse import quote
 
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.rails.calls import Response
 from risiti.rails.keys import id_from
 from risiti.rails.monnify.api import NAIRA, Api, payment_key, time_of

@@ -2,8 +2,8 @@
 
 import re
 
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.rails import nigeria
 from risiti.rails.calls import ProviderError, Response, reading, unknown
 from risiti.rails.monnify.api import NAIRA, Api, body_of, time_of

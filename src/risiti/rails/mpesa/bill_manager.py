@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.rails import safaricom
 from risiti.rails.calls import misconfigured, reading, unknown
 from risiti.rails.mpesa import c2b

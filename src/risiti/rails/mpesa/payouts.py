@@ -2,8 +2,8 @@
 
 import re
 
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.rails import safaricom
 from risiti.rails.mpesa import codes, initiator
 from risiti.rails.mpesa.credentials import MpesaCredentials

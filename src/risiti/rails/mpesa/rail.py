@@ -2,8 +2,8 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import datetime
 
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.infra.net import guard
 from risiti.rails import safaricom
 from risiti.rails.calls import ProviderError, probe

@@ -1,8 +1,8 @@
 from collections.abc import AsyncIterator
 from datetime import datetime
 
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.rails import nigeria
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC
 from urllib.parse import quote
 
-from risiti.common.errors import Invalid
+from risiti.errors import Invalid
 from risiti.rails.calls import reading
 from risiti.rails.keys import id_from
 from risiti.rails.notice import Concern, Dispute, DisputeState, Failure, Hint, Movement, Notice, Pending

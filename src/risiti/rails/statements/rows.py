@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from risiti.common.errors import TooLarge
+from risiti.errors import TooLarge
 from risiti.infra.spreadsheets import Dates, Row, Table
 from risiti.rails.networks import MPESA, NETWORKS
 from risiti.rails.statements.statement import Line

@@ -1,5 +1,5 @@
-from risiti.common.errors import Invalid
 from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.rails import safaricom
 from risiti.rails.calls import misconfigured, probe
 from risiti.rails.collecting import Attempt, Collects, Started

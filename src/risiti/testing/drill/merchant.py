@@ -12,7 +12,7 @@ from typing import Any
 
 from aiohttp import web
 
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 from risiti.testing.drill.network import Network
 from risiti.testing.drill.site import PATIENCE_SECONDS
 

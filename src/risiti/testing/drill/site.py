@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from risiti.common.errors import SetupError
+from risiti.errors import SetupError
 from risiti.infra.db import Database, DatabaseDown, Row, embedded
 
 LEASE_SECONDS = 2

@@ -10,9 +10,9 @@ from itertools import groupby
 from pydantic import Field
 
 from risiti.books.service import BATCH_SIZE
-from risiti.common.errors import Invalid
 from risiti.common.fields import Form, Id, Moment, Name, Note
 from risiti.engine import Engine
+from risiti.errors import Invalid
 from risiti.features.reconciliation.cursors import books_start
 from risiti.features.reconciliation.report import Report
 from risiti.features.reconciliation.run import Run, open_run

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from risiti.common.errors import Conflict, NotFound
 from risiti.common.fields import CurrencyCode, Form, Name, line, parse
 from risiti.common.ids import new_id
 from risiti.engine import Engine
+from risiti.errors import Conflict, NotFound
 from risiti.infra import audit
 from risiti.infra.db import Page, Paging, Row, Sql, one, page
 from risiti.infra.spreadsheets import DateOrder
