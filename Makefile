@@ -9,7 +9,7 @@ demo: .venv/installed postgresql
 	$(BIN)/risiti demo $(ARGS)
 
 test: .venv/installed postgresql
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

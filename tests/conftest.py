@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import itertools
 import tempfile
 import traceback
@@ -30,6 +31,12 @@ _EMPTY = """DO $$ DECLARE name text; BEGIN
         EXECUTE format('DELETE FROM %I', name);
     END LOOP;
 END $$"""
+
+
+def pytest_collection_finish():
+    """As `risiti serve` does. Otherwise the collector walks every imported module again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_configure(config):
