@@ -171,7 +171,8 @@ class History:
             await self.account.to_receipt(receipt, "correct", amount_minor=right)
             self.money += right - typed
             self.payments.append(Payment(receipt, right))
-            self.model.add_credit(max(right - typed, 0))
+            if right > typed:
+                self.model.grow(receipt, right - typed, right)
 
         self.slip = Slip("too much cash", correct) if typed > right else self._late("too little cash", correct, right)
         self.model.pay(min(right, typed), receipt)

@@ -129,17 +129,28 @@ class Customer:
 
     def pay(self, amount, payment, named=None):
         self.credit += amount
-        lines = self._in_turn()
         if named is not None and self.lines[named].enabled:
             self.lines[named].is_saved_for = True
             while self._buy(self.lines[named], payment):
                 pass
         else:
-            choices = [*([line] for line in lines), lines]
-            fits = (c for sum_ in (self.credit, amount) for c in choices if sum_ == sum(x.on_sale.price for x in c))
-            for line in next(fits, ()):
-                self._buy(line, payment)
+            self._buy_what_costs((self.credit, amount), payment)
         self._spend(payment)
+
+    def grow(self, payment, by, to):
+        """A payment was more than had been typed. If it has bought nothing, its right sum says whom it was for."""
+        self.credit += by
+        has_bought = any(each.payment == payment for line in self.lines for each in line.of_kind("bought"))
+        if len(self.lines) > 1 and not has_bought:
+            self._buy_what_costs([to], payment)
+        self._spend()
+
+    def _buy_what_costs(self, sums, payment):
+        lines = self._in_turn()
+        choices = [*([line] for line in lines), lines]
+        fits = (each for sum_ in sums for each in choices if sum_ == sum(line.on_sale.price for line in each))
+        for line in next(fits, ()):
+            self._buy(line, payment)
 
     def add_credit(self, amount):
         self.credit += amount
