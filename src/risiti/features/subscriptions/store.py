@@ -156,7 +156,7 @@ async def read_periods(tx: Sql, subscriber: Subscriber, since: datetime | None =
     unit = subscriber.unit
     for row in await tx.fetch(
         f"""SELECT {columns(Period)} FROM periods WHERE tenant_id = $1 AND subscription_id = ANY ($2)
-            AND ends_at > $3 AND returned_minor IS NULL ORDER BY created_at, ends_at""",
+            AND ends_at > $3 AND returned_minor IS NULL ORDER BY created_at, ends_at, subscription_id""",
         *(unit.tenant_id, list(subscriber.subscriptions), min(since or unit.now, unit.now)),
     ):
         subscriber.periods.append(Period(**row))
