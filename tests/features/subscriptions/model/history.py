@@ -41,6 +41,8 @@ class History:
         self.corrected = None  # The slip that the last step put right.
         self.is_modelled = True  # Until a correction that need not end like its twin.
         self.has_named_a_line = False
+        # Most faults show only near an end, so most customers put off paying, and are on short plans.
+        self.pays_ahead = random.random() < 0.3
 
     def tell(self, what):
         self.story.append(f"{self.model.now:%d %b %H:%M} {what}")
@@ -51,7 +53,7 @@ class History:
             self.slip.on_time.pass_time(until)
 
     async def begin(self):
-        balance = self.random.choice((0, 0, self.random.randrange(300_000)))
+        balance = self.random.choice((0, 0, self.random.randrange(300_000 if self.pays_ahead else 15_000)))
         typed = balance * 10 if self.random.random() < 0.5 else balance
         self.tell(f"opening balance {balance}, typed as {typed}")
         await self.account.bring_in(typed)
@@ -59,8 +61,8 @@ class History:
         self.model.add_credit(balance)
         if typed != balance:
             self.slip = Slip("opening balance", lambda: self._adjust(balance - typed))
-        for _ in range(self.random.choice((1, 1, 2))):
-            plan, hours = self.random.choice(PLANS), self.random.randrange(-10 * 24, 45 * 24)
+        for _ in range(self.random.choice((1, 1, 1, 2, 2))):
+            plan, hours = self._any_plan(PLANS), self.random.randrange(-10 * 24, (45 if self.pays_ahead else 10) * 24)
             paid_until = self.random.choice((None, self.model.now + hours * HOUR, self.model.now + hours * HOUR))
             self.tell(f"subscribes to {plan.name}, paid until {paid_until}")
             await self.account.subscribe(plan, paid_until)
@@ -71,15 +73,17 @@ class History:
             # The staff wait until the network is back.
             self._note("outage")
             await self.random.choice((self.pay, self.pay, self.wait))()
-        elif self.slip and (is_last or self.random.random() < 0.4):
+        elif self.slip and (is_last or self.random.random() < (0.6 if self.slip.meanwhile else 0.2)):
             self.tell(f"CORRECTS {self.slip.kind}")
             await self.slip.correct()
             self.corrected, self.slip = self.slip, None
         else:
             steps = {self.pay: 8, self.wait: 2, self.reverse: 2, self.change_plan: 3, self.give: 1, self.cancel: 1}
-            if not (self.slip or is_last):
+            if self.slip:  # A slip that only payments follow is the common case, and is checked most strictly.
+                steps[self.pay] = 24
+            elif not is_last:
                 steps |= {self.mistype_cash: 2, self.give_a_year: 1}
-                steps |= {self.get_anothers_money: 1, self.lose_money_to_another: 1}
+                steps |= {self.get_anothers_money: 1 if self._is_putting_off() else 4, self.lose_money_to_another: 1}
             await self.random.choices(list(steps), list(steps.values()))[0]()
 
     def _note(self, what):
@@ -90,19 +94,29 @@ class History:
         index = self.random.randrange(len(self.model.lines))
         return index, self.model.lines[index]
 
+    def _any_plan(self, plans):
+        return self.random.choices(plans, [1 if self.pays_ahead else 30 / (each.days or 30) for each in plans])[0]
+
+    def _is_putting_off(self):
+        soon = self.model.now + 2 * DAY
+        return not self.pays_ahead and all(line.end and line.end > soon for line in self.model.lines)
+
     def _any_amount(self):
         """In whole shillings, as M-Pesa has them."""
         price, together = self._any_line()[1].on_sale.price, sum(line.on_sale.price for line in self.model.lines)
         due = price - self.model.credit
-        amount = self.random.choice((price, price, due, together, 2 * price, self.random.randrange(price * 2)))
+        ahead = (2 * price, self.random.randrange(price * 3)) if self.pays_ahead else ()
+        amount = self.random.choice((price, price, due, together, self.random.randrange(price), *ahead))
         return -(-max(amount, 100) // 100) * 100
 
     async def wait(self):
         pass
 
     async def pay(self):
+        if self._is_putting_off():
+            return
         amount, (index, line), how = self._any_amount(), self._any_line(), self.random.randrange(5)
-        named = index if how == 0 and line.enabled and len(self.model.lines) > 1 else None
+        named = index if how < 2 and line.enabled and len(self.model.lines) > 1 else None
         self.tell(f"pays {amount}, naming line {named}")
         if named is not None:
             self.has_named_a_line = True
@@ -130,7 +144,7 @@ class History:
 
     async def change_plan(self):
         (index, line), when = self._any_line(), self.random.choice(("now", "now", "period_end"))
-        plan = self.random.choice([each for each in PLANS if each != line.on_sale])
+        plan = self._any_plan([each for each in PLANS if each != line.on_sale])
         if line.enabled:
             self.tell(f"line {index} changes to {plan.name}, {when}")
             await self.account.change(index, plan=self.account.office.plan_ids[plan.name], when=when)
@@ -171,8 +185,8 @@ class History:
             await self.account.to_receipt(receipt, "correct", amount_minor=right)
             self.money += right - typed
             self.payments.append(Payment(receipt, right))
-            if right > typed:
-                self.model.grow(receipt, right - typed, right)
+            if typed < right:
+                self.model.pay_the_rest(right - typed, right, receipt)
 
         self.slip = Slip("too much cash", correct) if typed > right else self._late("too little cash", correct, right)
         self.model.pay(min(right, typed), receipt)

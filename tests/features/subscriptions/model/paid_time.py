@@ -137,20 +137,12 @@ class Customer:
             self._buy_what_costs((self.credit, amount), payment)
         self._spend(payment)
 
-    def grow(self, payment, by, to):
-        """A payment was more than had been typed. If it has bought nothing, its right sum says whom it was for."""
-        self.credit += by
-        has_bought = any(each.payment == payment for line in self.lines for each in line.of_kind("bought"))
-        if len(self.lines) > 1 and not has_bought:
-            self._buy_what_costs([to], payment)
+    def pay_the_rest(self, rest, whole, payment):
+        """A payment was too little at first. If it has bought nothing, the whole of it says which line it is for."""
+        self.credit += rest
+        if not any(each.payment == payment for line in self.lines for each in line.stretches) and len(self.lines) > 1:
+            self._buy_what_costs((whole,), payment)
         self._spend()
-
-    def _buy_what_costs(self, sums, payment):
-        lines = self._in_turn()
-        choices = [*([line] for line in lines), lines]
-        fits = (each for sum_ in sums for each in choices if sum_ == sum(line.on_sale.price for line in each))
-        for line in next(fits, ()):
-            self._buy(line, payment)
 
     def add_credit(self, amount):
         self.credit += amount
@@ -160,8 +152,8 @@ class Customer:
         self.credit -= amount
         bought = [(line, each) for line in self.lines for each in line.of_kind("bought")]
         its_lines = [line for line, each in bought if each.payment == payment]
-        bought.sort(key=lambda pair: (pair[0] in its_lines, pair[1].bought_at, pair[1].end), reverse=True)
-        for line, stretch in bought:
+        bought.sort(key=lambda pair: (pair[0] in its_lines, pair[1].bought_at, pair[1].end))
+        for line, stretch in reversed(bought):
             if self.credit < 0:
                 kept = 0 if is_whole and stretch.value >= line.plan.price else max(stretch.value + self.credit, 0)
                 if (length := share_of(stretch.length, kept, stretch.value)) > stretch.used(self.now):
@@ -277,6 +269,13 @@ class Customer:
         if can := self.credit >= line.on_sale.price:
             self._add(line, self._next_start(line), line.on_sale.price, payment)
         return can
+
+    def _buy_what_costs(self, sums, payment):
+        lines = self._in_turn()
+        choices = [*([line] for line in lines), lines]
+        fits = (each for sum_ in sums for each in choices if sum_ == sum(line.on_sale.price for line in each))
+        for line in next(fits, ()):
+            self._buy(line, payment)
 
     def _buy_back(self, line, start):
         """Whole periods or, if the credit is too little for one, a part."""
