@@ -6,7 +6,7 @@ from risiti.books.model import Customer
 from risiti.books.rules import debts
 from risiti.books.service import Books
 from risiti.common.money import Money
-from risiti.features.subscriptions import buying, choosing, returning, slips, store
+from risiti.features.subscriptions import buying, choosing, regaining, returning, slips, store
 from risiti.features.subscriptions.subscriber import Subscriber
 from risiti.features.subscriptions.updating import updating
 from risiti.infra.audit import Actor
@@ -70,6 +70,8 @@ async def follow_receipt(
                 await _take_time_back(tx, subscriber, receipt_id, holder)
             elif is_new_money and len(subscriber.subscriptions) > 1 and not subscriber.untold:
                 await _choose_again(tx, subscriber, receipt_id, holder)
+            if is_new_money and holder["has_lost"]:
+                await regaining.regain_time(tx, subscriber, receipt_id)
 
 
 async def follow_payout(tx: Sql, books: Books, tenant_id: str, payout: Row) -> None:

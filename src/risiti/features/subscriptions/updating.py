@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.service import Books
-from risiti.features.subscriptions import buying, cutoffs, regaining, returning, store
+from risiti.features.subscriptions import buying, cutoffs, returning, store
 from risiti.features.subscriptions.subscriber import Subscriber
 from risiti.infra.audit import Actor
 from risiti.infra.db import Sql
@@ -29,8 +29,6 @@ async def updating(
         subscribers = [await store.load_subscriber(tx, unit, id, new_receipt_id) for id in customer_ids]
         yield subscribers
         for subscriber in subscribers:
-            if new_receipt_id:
-                await regaining.regain_time(tx, subscriber, new_receipt_id)
             await _bring_up_to_date(tx, subscriber)
         await store.save_subscribers(tx, subscribers)
 
