@@ -71,12 +71,16 @@ class Books:
 
     # Any other change
 
-    async def change(self, actor: Actor, plan: LoadPlan, decision: Callable[[UnitOfWork], T]) -> T:
-        """`decision` is pure, and runs again if the transaction loses a race."""
-        return await self.db.atomically(lambda tx: self.change_in(tx, actor, plan, decision))
+    async def change(
+        self, actor: Actor, plan: LoadPlan, decision: Callable[[UnitOfWork], T], now: datetime | None = None
+    ) -> T:
+        """`decision` is pure, and runs again if the transaction loses a race. Give `now` if the plan depends on it."""
+        return await self.db.atomically(lambda tx: self.change_in(tx, actor, plan, decision, now))
 
-    async def change_in(self, tx: Sql, actor: Actor, plan: LoadPlan, decision: Callable[[UnitOfWork], T]) -> T:
-        async with self.open(tx, actor, plan) as unit:
+    async def change_in(
+        self, tx: Sql, actor: Actor, plan: LoadPlan, decision: Callable[[UnitOfWork], T], now: datetime | None = None
+    ) -> T:
+        async with self.open(tx, actor, plan, now) as unit:
             return decision(unit)
 
     @asynccontextmanager

@@ -5,6 +5,7 @@ from typing import Any
 
 from risiti.books.model import Customer, reference_key
 from risiti.books.rules import accounts
+from risiti.books.rules.accounts import Account
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
@@ -31,10 +32,15 @@ def change_customer(unit: UnitOfWork, customer: Customer, note: str, **details: 
 
 def post_opening_balance(unit: UnitOfWork, customer: Customer, balance: Money) -> None:
     """A negative balance is a debt. The schema allows each customer one."""
-    theirs = accounts.customer(customer.id)
-    debit, credit = (accounts.OPENING, theirs) if balance.minor > 0 else (theirs, accounts.OPENING)
-    unit.post(debit, credit, Money(abs(balance.minor), balance.currency), "opening balance", None, customer.id)
+    add_credit(unit, customer.id, accounts.OPENING, balance, "opening balance", customer.id)
     unit.audit(customer, None, "opened", str(balance))
+
+
+def add_credit(unit: UnitOfWork, customer_id: str, source: Account, amount: Money, memo: str, cause_id: str) -> None:
+    """For credit that is no receipt's money. A negative amount goes from the credit to `source`."""
+    theirs = accounts.customer(customer_id)
+    debit, credit = (source, theirs) if amount.minor > 0 else (theirs, source)
+    unit.post(debit, credit, Money(abs(amount.minor), amount.currency), memo, None, cause_id)
 
 
 def _free_key(unit: UnitOfWork, account_number: str, customer: Customer | None) -> str:

@@ -83,6 +83,12 @@ async def payer_for(
     return named or await identify(db, tenant_id, subscription["customer_id"])
 
 
+async def credit_minor(db: Sql, tenant_id: str, id: str, currency: str) -> int:
+    """What is reserved has been taken off it. It holds only for as long as the customer is locked."""
+    query = "SELECT balance_minor FROM credit_of($1, $2) WHERE currency = $3"
+    return await db.fetchval(query, tenant_id, id, currency) or 0
+
+
 async def get(db: Sql, tenant_id: str, id: str) -> CustomerView:
     return CustomerView.model_validate(await one(db, "customer", _WITH_BALANCES, tenant_id, id))
 

@@ -6,6 +6,7 @@ from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.service import Books
 from risiti.books.views import OrderView
 from risiti.common.fields import Form, Note
+from risiti.features.customers import customers
 from risiti.infra.audit import Actor
 from risiti.infra.db import Sql, one
 
@@ -20,10 +21,9 @@ async def pay_from_credit(books: Books, actor: Actor, id: str, form: FromCredit)
 
     async def work(tx: Sql) -> Order:
         async with books.open(tx, actor, plan) as unit:
-            query = "SELECT balance_minor FROM credit_of($1, $2) WHERE currency = $3"
-            credit_minor = await tx.fetchval(query, actor.tenant_id, row["customer_id"], row["currency"])
+            credit_minor = await customers.credit_minor(tx, actor.tenant_id, row["customer_id"], row["currency"])
             order = unit.get(Order, id)
-            order_credit.pay(unit, order, credit_minor or 0, form.reason)
+            order_credit.pay(unit, order, credit_minor, form.reason)
         return order
 
     return OrderView.model_validate(await books.db.atomically(work))

@@ -5,21 +5,16 @@ from risiti.books.rules import accounts, reversals
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
 from risiti.errors import Conflict
+from risiti.features.customers.customers import credit_minor
 from risiti.infra.db import Sql
 from risiti.rails.notice import Failure
 
 GONE = Failure("decline", "credit_gone", "The customer's credit no longer covers the payout.")
 
 
-async def _balance_minor(db: Sql, tenant_id: str, customer_id: str, currency: str) -> int:
-    """What is reserved has been taken off it."""
-    query = "SELECT balance_minor FROM credit_of($1, $2) WHERE currency = $3"
-    return await db.fetchval(query, tenant_id, customer_id, currency) or 0
-
-
 async def require(db: Sql, customer: Customer, amount: Money) -> None:
     """The answer holds only for as long as the customer is locked."""
-    credit = Money(max(await _balance_minor(db, customer.tenant_id, customer.id, amount.currency), 0), amount.currency)
+    credit = Money(max(await credit_minor(db, customer.tenant_id, customer.id, amount.currency), 0), amount.currency)
     if credit.minor < amount.minor:
         raise Conflict(
             f"{customer.name} has only {credit} of credit, counting payouts and refunds under way. To return money "
@@ -33,7 +28,7 @@ async def require(db: Sql, customer: Customer, amount: Money) -> None:
 async def is_gone(db: Sql, payout: Payout) -> bool:
     """Whether money that an open payout reserved has since been taken back from its customer."""
     customer_id = payout.customer_id
-    return customer_id is not None and await _balance_minor(db, payout.tenant_id, customer_id, payout.currency) < 0
+    return customer_id is not None and await credit_minor(db, payout.tenant_id, customer_id, payout.currency) < 0
 
 
 async def require_not_paid_out(tx: Sql, unit: UnitOfWork, original: Receipt, amount: Money) -> None:
@@ -49,7 +44,7 @@ async def require_not_paid_out(tx: Sql, unit: UnitOfWork, original: Receipt, amo
     if not paid_out_minor:
         return
     theirs = accounts.customer(original.customer_id)
-    balance_minor = await _balance_minor(tx, original.tenant_id, original.customer_id, original.currency)
+    balance_minor = await credit_minor(tx, original.tenant_id, original.customer_id, original.currency)
     room_minor = max(unit.holdings(original).get(theirs, 0) - paid_out_minor, balance_minor, 0)
     if dict(reversals.sources(unit, original, amount.minor)).get(theirs, 0) > room_minor:
         raise Conflict(

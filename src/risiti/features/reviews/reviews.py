@@ -145,11 +145,7 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
                 lookalikes.review_pairs(unit, each)
         return review
 
-    async def work(tx: Sql) -> Review:
-        async with books.open(tx, actor, load_plan, now) as unit:
-            return decision(unit)
-
-    return ReviewView.model_validate(await books.db.atomically(work))
+    return ReviewView.model_validate(await books.change(actor, load_plan, decision, now))
 
 
 async def _add_with_lookalikes(db: Sql, load_plan: LoadPlan, tenant_id: str, *receipt_ids: str | None) -> None:

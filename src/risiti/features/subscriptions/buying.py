@@ -85,10 +85,9 @@ def _can_renew(subscriber: Subscriber, subscription: Subscription) -> bool:
 
 
 def _renew(subscriber: Subscriber, subscription: Subscription, receipt_id: str | None) -> Subscription:
-    plan, now = subscriber.plan_to_buy(subscription), subscriber.unit.now
+    plan = subscriber.plan_to_buy(subscription)
     start, end, anchor_day = following(subscriber, subscription, plan.period)
-    if subscriber.was_shut_out(subscription) and not subscription.is_served(now):
-        subscriber.change(subscription, late_since=now)
+    subscriber.note_if_late(subscription)
     _add_period(subscriber, subscription, start, end, anchor_day, plan.amount_minor, receipt_id)
     return subscription
 

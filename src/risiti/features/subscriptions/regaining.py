@@ -24,15 +24,13 @@ _LOST = """
 
 
 async def regain_time(tx: Sql, subscriber: Subscriber, receipt_id: str) -> None:
-    now = subscriber.unit.now
     for lost in await tx.fetch(_LOST, subscriber.unit.tenant_id, receipt_id, list(subscriber.subscriptions)):
         line = subscriber.subscriptions[lost["subscription_id"]]
         plan = subscriber.plan_to_buy(line)
         budget_minor = min(lost["minor"], subscriber.credit[plan.currency])
         if budget_minor <= 0 or not line.is_running:
             continue
-        if subscriber.was_shut_out(line) and not line.is_served(now):
-            subscriber.change(line, late_since=now)
+        subscriber.note_if_late(line)
         part_minor = budget_minor % plan.amount_minor
         for minor in filter(None, (part_minor, budget_minor - part_minor)):
             start, _, _ = buying.following(subscriber, line, plan.period)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
 from typing import Any, TypeVar
 
-from risiti.books.rules import accounts
+from risiti.books.rules import customer_rules
 from risiti.books.rules.accounts import Account
 from risiti.books.rules.changes import Changes
 from risiti.books.rules.unit_of_work import UnitOfWork
@@ -102,8 +102,11 @@ class Subscriber:
     def is_ending(self, subscription: Subscription) -> bool:
         return self.is_live(subscription) and (subscription.paid_until or self.unit.now) <= self.unit.now
 
-    def was_shut_out(self, subscription: Subscription) -> bool:
-        return subscription.login is not None and subscription.id in self._shut_out
+    def note_if_late(self, subscription: Subscription) -> None:
+        """Call it before a renewal. If the login was shut out, the wait until it works again is owed."""
+        was_shut_out = subscription.login is not None and subscription.id in self._shut_out
+        if was_shut_out and not subscription.is_served(self.unit.now):
+            self.change(subscription, late_since=self.unit.now)
 
     def standing(self, subscription: Subscription | None = None) -> list[Period]:
         """The periods that have not been taken back: of one subscription, or of all."""
@@ -115,9 +118,7 @@ class Subscriber:
     def add_credit(self, source: Account, amount: Money, memo: str, cause_id: str) -> None:
         """A negative amount goes from the credit to `source`."""
         self.credit[amount.currency] += amount.minor
-        theirs = accounts.customer(self.customer_id)
-        debit, credit = (source, theirs) if amount.minor > 0 else (theirs, source)
-        self.unit.post(debit, credit, Money(abs(amount.minor), amount.currency), memo, None, cause_id)
+        customer_rules.add_credit(self.unit, self.customer_id, source, amount, memo, cause_id)
 
     def shortfall_minor(self, currency: str) -> int:
         return max(-self.credit[currency] - self.reserved[currency], 0)
