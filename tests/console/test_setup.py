@@ -30,7 +30,7 @@ async def test_every_rail_is_connected_from_its_form_and_saved_again_unchanged(w
     for provider in RAILS:
         simulator, path = world.sandbox.simulators[provider], f"{SETUP}/connections/new/{provider}"
         credentials = simulator.new_credentials()
-        form = (await owner.get(path)).form(path)
+        form = (await owner.get(path, bank=credentials.pop("preset", ""))).form(path)
         assert under_credentials(credentials).keys() <= form.values.keys() | {"credentials.public_key"}
         page = await owner.send(form, under_credentials(credentials), base_url=simulator.url)
         made = (await merchant.all("connections"))[-1]
@@ -38,7 +38,7 @@ async def test_every_rail_is_connected_from_its_form_and_saved_again_unchanged(w
         assert not [value for name, value in credentials.items() if name not in made["details"] and value in page.html]
 
         for named in ("/credentials", "/settings"):
-            assert "Saved." in (await owner.send(page.form(named))).text
+            assert "You changed nothing" in (await owner.send(page.form(named))).text
         assert await merchant.fresh("connections", made) == made
         assert (await merchant.post(f"/v1/connections/{made['id']}/check"))["findings"][0]["ok"], provider
 
@@ -61,7 +61,7 @@ async def test_a_connection_is_checked_mended_registered_and_disabled(merchant, 
     assert (view["name"], view["books_from"], view["enabled"]) == ("Till", "2026-01-01T00:00:00Z", False)
 
 
-async def test_a_refused_form_keeps_what_was_typed_but_no_secret(merchant, owner):
+async def test_a_refused_form_keeps_what_was_typed_and_shows_no_secret(merchant, owner):
     path = f"{SETUP}/connections/new/mpesa"
     typed = {"consumer_key": "k3y-typed", "consumer_secret": "s", "passkey": "p", "shortcode": "12", "certificate": "x"}
     page = await owner.submit(path, path, under_credentials(typed))
@@ -164,7 +164,7 @@ async def test_the_radius_database_and_a_router_are_added_checked_and_saved_agai
             await owner.submit(f"{SETUP}/routers", action, form)
             (made,) = await merchant.all(resource)
             path = f"{action}/{made['id']}"
-            assert "Saved." in (await owner.submit(path, path)).text
+            assert "You changed nothing" in (await owner.submit(path, path)).text
             assert "The check passed" in (await owner.submit(path, "/check")).text
             assert (form.get("secret") or form["password"]) not in (await owner.get(path)).html
             saved[resource] = path, made

@@ -85,6 +85,8 @@ async def _answer(request: ConsoleRequest) -> Response:
     request.here = origin or URL("/console")
     try:
         return await _act_once(request, route, parameters)
+    except forms.NothingChanged as nothing:
+        return request.done(nothing.detail)
     except Refusal as refusal:
         if origin is None:
             raise

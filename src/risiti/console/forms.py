@@ -25,6 +25,17 @@ class StaleForm(Forbidden):
         super().__init__("That form was out of date, so nothing was done. Please fill it in again.")
 
 
+class ChangedMeanwhile(Invalid):
+    """Someone else changed these inputs' fields while the page was open."""
+
+    status = 409
+
+
+class NothingChanged(Refusal):
+    def __init__(self) -> None:
+        super().__init__("You changed nothing, so there was nothing to save.")
+
+
 def new_token(secret: str) -> str:
     """The nonce identifies one form on one page. The signature ties it to one browser, which stops CSRF."""
     return _signed(secret, secrets.token_hex(16))
@@ -106,6 +117,14 @@ class OpenForm:
         if self.refused:
             return self.refused.typed.get(field, "")
         return "" if default is None else default
+
+    def was(self, field: str, stored: str) -> str:
+        """What the person last saw as stored. A refusal leaves that as it was, unless it told them of the change."""
+        if not self.refused:
+            return stored
+        refusal = self.refused.refusal
+        is_told = isinstance(refusal, ChangedMeanwhile) and field in dict(refusal.problems)
+        return stored if is_told else self.refused.typed.get(f"_was:{field}", "")
 
     def problem(self, field: str, label: str) -> str | None:
         problem = self.refused.problems.pop(field, None) if self.refused else None

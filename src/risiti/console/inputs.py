@@ -3,18 +3,20 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
+from textwrap import shorten
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
 from risiti.common.money import Money
-from risiti.console import forms, labels
+from risiti.console import forms, labels, sealing
 from risiti.console.request import ConsoleRequest
-from risiti.errors import Invalid
+from risiti.errors import Invalid, NotFound
 
 Kind = Literal[
     "text", "tel", "email", "password", "number", "money", "date", "moment",
@@ -119,11 +121,40 @@ class Control:
             return json.dumps(value, indent=2)
         return value
 
-    def read(self, request: ConsoleRequest, currency: str) -> Any:
-        """What was typed, in the type that the model takes. None for a blank."""
+    def stored_text(self, stored: Mapping[str, Any] | None, time_zone: str) -> str:
+        """What `typed_text` gives if the person leaves the input as it is drawn."""
+        value = self.shown(stored, time_zone)
         if self.kind == "choices":
-            return [option for option in self.options if request.text(f"{self.name}:{option}")] or None
-        text = request.text(self.name).replace("\r\n", "\n")
+            return "\n".join(option for option in self.options if option in (value or ()))
+        if self.kind == "checkbox":
+            return "true" if value else ""
+        return "" if value is None else str(value).strip()
+
+    def typed_text(self, request: ConsoleRequest) -> str:
+        if self.kind == "choices":
+            return "\n".join(option for option in self.options if request.text(f"{self.name}:{option}"))
+        text, kept = request.text(self.name), request.text(f"{self.name}:kept")
+        if self.kind == "password" and kept and not text and not request.text(f"{self.name}:remove"):
+            with suppress(NotFound):
+                return sealing.unseal(request, sealing.TypedSecret, kept, "secret").text
+            raise forms.StaleForm
+        return text
+
+    def kept(self, request: ConsoleRequest) -> str | None:
+        """A refused form's secret, sealed so that the next try sends it too. A person's own password is never kept."""
+        if not request.session or self.html.get("autocomplete") == "current-password":
+            return None
+        text = self.typed_text(request)
+        return sealing.seal(request, sealing.TypedSecret(text=text)) if text else None
+
+    def in_words(self, text: str) -> str:
+        """A `stored_text`, for a sentence."""
+        words = ", ".join(self.options.get(line, line) for line in text.splitlines())
+        return f"“{shorten(words.replace('T', ' ') if self.kind == 'moment' else words, 200)}”" if words else "empty"
+
+    def read(self, text: str, request: ConsoleRequest, currency: str) -> Any:
+        """The text in the type that the model takes. None for a blank."""
+        text = text.replace("\r\n", "\n")
         if self.kind == "checkbox":
             return bool(text)
         if not text:
@@ -140,7 +171,7 @@ class Control:
                     return datetime.fromisoformat(text).replace(tzinfo=ZoneInfo(request.tenant.time_zone))
                 except ValueError:
                     raise Invalid(self.name, "must be a date such as 2026-03-31.") from None
-            case "lines":
+            case "lines" | "choices":
                 return [line.strip() for line in text.splitlines() if line.strip()]
             case "json":
                 try:

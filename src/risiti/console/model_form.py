@@ -1,16 +1,19 @@
 """The one way to make a console form. `templates/model_form.html` draws it, and the same object reads it back."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
 from risiti.common import fields
+from risiti.console import forms
 from risiti.console.inputs import Control, Input, schemas_of
 from risiti.console.request import ConsoleRequest
 from risiti.errors import Invalid
 
 Change = TypeVar("Change", bound=BaseModel)
+
+_CLASH = "was changed by someone else while you had this page open, and is now {}. Save again to replace it with yours."
 
 
 class Group:
@@ -54,9 +57,9 @@ class ModelForm(Generic[fields.F]):
 
         `currency` is that of the amounts, for a form that does not ask for one.
         """
-        self.model, self.currency, self.layout = model, currency, layout
+        self.model, self.currency, self.layout, self._nested = model, currency, layout, nested or {}
         schemas = dict(schemas_of(model))
-        for name, inner in (nested or {}).items():
+        for name, inner in self._nested.items():
             schemas |= schemas_of(inner, f"{name}.")
         inputs = [each for part in layout for each in (part.inputs if isinstance(part, Group) else [part])]
         self.controls = {
@@ -65,11 +68,40 @@ class ModelForm(Generic[fields.F]):
 
     def parse(self, request: ConsoleRequest, **given: Any) -> fields.F:
         """A blank input is left out. `given` adds the fields that do not come from the person."""
-        return fields.parse(self.model, self._values(request, blank_clears=False) | given)
+        typed = {each.path: self._read(each, each.typed_text(request), request) for each in self._readable}
+        return fields.parse(self.model, _tree(typed, [path for path in typed if typed[path] is None]) | given)
 
-    def parse_edit(self, request: ConsoleRequest, change: type[Change], *, blank_clears: bool = True) -> Change:
-        """Reads the form into the model of a change. A blank input clears its field, but a blank secret is kept."""
-        return fields.parse(change, self._values(request, blank_clears=blank_clears))
+    def parse_edit(
+        self, request: ConsoleRequest, change: type[Change], stored: Mapping[str, Any], **given: Any
+    ) -> Change:
+        """Reads only what the person changed from what the page showed. `stored` is the thing as it is now.
+
+        A blanked input clears its field or is refused, but a blank secret is kept.
+        """
+        changes, clashes = {}, []
+        for each in self._readable:
+            now = each.stored_text(stored, request.tenant.time_zone)
+            texts = each.typed_text(request), request.text(f"_was:{each.name}"), now
+            typed, shown, current = (self._read(each, text, request) for text in texts)
+            if typed == shown and not request.text(f"{each.name}:remove"):
+                continue
+            if typed is None and each.required:
+                raise Invalid(each.name, "is needed.")
+            if current not in (shown, typed):
+                clashes.append((each.name, _CLASH.format(each.in_words(now))))
+            if typed and each.kind == "choices":  # The ticks say nothing of order, nor of what has no box.
+                kept = [it for it in each.value_in(stored) or () if it in typed or it not in each.options]
+                typed = [*dict.fromkeys(kept + typed)]
+            changes[each.path] = each.cleared if typed is None else typed
+        if clashes:
+            raise forms.ChangedMeanwhile(*clashes[0], *clashes[1:])
+        if not changes:
+            raise forms.NothingChanged
+        values = _tree(changes)
+        # A plain dict is changed key by key, but a model within the model is replaced whole.
+        for parent in {path.partition(".")[0] for path in changes if "." in path} - self._nested.keys():
+            values[parent] = stored[parent] | values[parent]
+        return fields.parse(change, values | given)
 
     def as_typed(self, request: ConsoleRequest) -> dict[str, str]:
         """What a preview sends on as hidden values, so that this form reads the confirmation as it read the preview.
@@ -79,20 +111,22 @@ class ModelForm(Generic[fields.F]):
         names = {each.name for each in self.controls.values() if each.kind not in ("file", "password")}
         return {name: request.text(name) for name in request.form if name.partition(":")[0] in names}
 
-    def _values(self, request: ConsoleRequest, *, blank_clears: bool) -> dict[str, Any]:
-        currency = self.currency or request.text("currency").upper()
-        values: dict[str, Any] = {}
-        for each in self.controls.values():
-            if each.kind == "file":
-                continue
-            *parents, name = each.path.split(".")
-            within = values
-            for parent in parents:
-                within = within.setdefault(parent, {})
-            if (typed := each.read(request, currency)) is not None:
-                within[name] = typed
-            elif blank_clears and (each.kind != "password" or request.text(f"{each.name}:remove")):
-                if each.required:
-                    raise Invalid(each.name, "is needed.")
-                within[name] = each.cleared
-        return values
+    @property
+    def _readable(self) -> list[Control]:
+        return [each for each in self.controls.values() if each.kind != "file"]
+
+    def _read(self, control: Control, text: str, request: ConsoleRequest) -> Any:
+        return control.read(text, request, self.currency or request.text("currency").upper())
+
+
+def _tree(by_path: Mapping[str, Any], left_out: Collection[str] = ()) -> dict[str, Any]:
+    """A field that is left out still makes its parent, so that a refusal names the field itself."""
+    values: dict[str, Any] = {}
+    for path, value in by_path.items():
+        *parents, name = path.split(".")
+        within = values
+        for parent in parents:
+            within = within.setdefault(parent, {})
+        if path not in left_out:
+            within[name] = value
+    return values

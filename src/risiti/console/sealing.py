@@ -1,6 +1,7 @@
-"""A filled-in form that waits to be confirmed. It is encrypted into the confirmation page's URL, for one session.
+"""What a page holds for one session and nobody may read or forge. It is encrypted into the page, or into its URL.
 
-So nobody can forge that page, and it stands for the same act however often it is opened.
+A filled-in form that waits to be confirmed is one, so it stands for the same act however often its page is opened.
+A secret that was typed into a refused form is another.
 """
 
 import base64
@@ -11,6 +12,10 @@ from pydantic import BaseModel
 from risiti.common.fields import F
 from risiti.console.request import ConsoleRequest
 from risiti.errors import NotFound, SecretLost
+
+
+class TypedSecret(BaseModel):
+    text: str
 
 
 def seal(request: ConsoleRequest, draft: BaseModel) -> str:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 
 from risiti.common.fields import Email, Form, View
 from risiti.common.ids import new_id
-from risiti.errors import Conflict, Forbidden
+from risiti.errors import Conflict, Forbidden, Invalid
 from risiti.infra import audit
 from risiti.infra.db import Database, Sql, lock_id, one
 from risiti.tenants.keys import Caller
@@ -58,12 +58,14 @@ def digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
-async def invite(db: Database, caller: Caller, form: Invitation, now: datetime) -> Link:
+async def invite(db: Database, caller: Caller, form: Invitation, now: datetime, *, only_new: bool = False) -> Link:
     """Also recovers an account. Earlier links stop working, and the old password works until this one is used."""
     token = secrets.token_hex(24)
     async with db.transaction() as tx:
         members = await _locked(tx, caller)
         known = next((each for each in members if each.email == form.email), None)
+        if known and only_new:
+            raise Invalid("email", "belongs to a member of staff already. Open them in the list to change anything.")
         role = form.role or (known.role if known else "clerk" if members else "owner")
         id = known.id if known else new_id("stf")
         _keep_an_owner(members, id, role == "owner")

@@ -1,5 +1,7 @@
 """SMS gateways and mail servers, and whom to alert through them."""
 
+from typing import Any
+
 from starlette.responses import Response
 
 from risiti.console.inputs import Input, schemas_of
@@ -9,7 +11,7 @@ from risiti.console.router import Router
 from risiti.errors import Conflict, NotFound
 from risiti.features.messages import alerts, channels
 from risiti.features.messages.alerts import Contacts
-from risiti.features.messages.channels import ChannelChange, NewChannel, Trial
+from risiti.features.messages.channels import ChannelChange, ChannelView, NewChannel, Trial
 from risiti.features.messages.gateways import GATEWAYS
 
 router = Router()
@@ -40,7 +42,7 @@ _TROUBLES = {
 }
 
 
-def _form(request: ConsoleRequest, gateway: str) -> ModelForm[NewChannel]:
+def _form(request: ConsoleRequest, gateway: str, *, is_new: bool = True) -> ModelForm[NewChannel]:
     if gateway not in GATEWAYS:
         raise NotFound("gateway", gateway)
     kind = GATEWAYS[gateway]
@@ -52,7 +54,13 @@ def _form(request: ConsoleRequest, gateway: str) -> ModelForm[NewChannel]:
         inputs["base_url"] = Input("base_url", "Simulator's URL", hint, required=True)
     rare = [inputs.pop("credentials.certificate")] if kind.medium == "email" else []
     priority = Input("priority", "Turn", "The lowest is tried first, and the next if that fails.")
-    return ModelForm(NewChannel, Input("name"), *inputs.values(), Folded(*rare, priority), nested={"credentials": kind})
+    name = Input("name", required=not is_new)
+    return ModelForm(NewChannel, name, *inputs.values(), Folded(*rare, priority), nested={"credentials": kind})
+
+
+def _stored(channel: ChannelView) -> dict[str, Any]:
+    credentials = channel.settings | {"password": "username" in channel.settings}  # They go together.
+    return channel.model_dump() | {"credentials": credentials}
 
 
 @router.page(_PATH, "owner")
@@ -68,7 +76,8 @@ async def listing(request: ConsoleRequest) -> Response:
 
 @router.action(f"{_PATH}/alerts", "owner")
 async def change_contacts(request: ConsoleRequest) -> Response:
-    await alerts.change_contacts(request.engine, request.caller, _CONTACTS.parse_edit(request, Contacts))
+    stored = (await alerts.contacts(request.db, request.tenant.id)).model_dump()
+    await alerts.change_contacts(request.engine, request.caller, _CONTACTS.parse_edit(request, Contacts, stored))
     return request.done("Saved.")
 
 
@@ -89,21 +98,21 @@ async def create(request: ConsoleRequest, gateway: str) -> Response:
 @router.page(_CHANNELS + "/{id}", "owner")
 async def show(request: ConsoleRequest, id: str) -> Response:
     channel = await channels.get(request.db, request.tenant.id, id)
-    credentials = channel.settings | {"password": "username" in channel.settings}  # They go together.
     return request.render(
         "setup/channel.html",
         channel=channel,
         troubles=_TROUBLES,
         test_form=_TEST_FORMS[channel.medium],
-        form=_form(request, channel.gateway),
-        stored=channel.model_dump() | {"credentials": credentials},
+        form=_form(request, channel.gateway, is_new=False),
+        stored=_stored(channel),
     )
 
 
 @router.action(_CHANNELS + "/{id}", "owner")
 async def change(request: ConsoleRequest, id: str) -> Response:
-    form = _form(request, (await channels.get(request.db, request.tenant.id, id)).gateway)
-    await channels.change(request.engine, request.caller, id, form.parse_edit(request, ChannelChange))
+    channel = await channels.get(request.db, request.tenant.id, id)
+    form = _form(request, channel.gateway, is_new=False).parse_edit(request, ChannelChange, _stored(channel))
+    await channels.change(request.engine, request.caller, id, form)
     return request.done("Saved.")
 
 

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from typing import Any
+
 from starlette.responses import Response
 
 from risiti.console.inputs import Input, schemas_of
@@ -9,7 +12,7 @@ from risiti.features.connections import checkup
 from risiti.rails.bank.mapping import PRESETS
 from risiti.rails.rail import Rail
 from risiti.rails.registry import RAILS
-from risiti.tenants.connections import ConnectionChange, NewConnection
+from risiti.tenants.connections import ConnectionChange, ConnectionView, NewConnection
 
 router = Router()
 
@@ -20,33 +23,47 @@ _BOOKKEEPING = (
     Input("shared", "Other systems take payments here too", "Their money is then booked without a review."),
 )
 _SIMULATOR = Input("base_url", "Simulator's URL", "For testing: it is called in place of the provider.")
-_SETTINGS = ModelForm(ConnectionChange, _NAME, *_BOOKKEEPING)
+_SETTINGS = ModelForm(ConnectionChange, replace(_NAME, required=True), *_BOOKKEEPING)
 _BANKS = {name: name.upper() for name in PRESETS} | {"coop": "Co-operative Bank", "equity": "Equity"}
 _BANK = Input("credentials.preset", "Bank", "For any other, give a mapping under More settings.", options=_BANKS)
 # Optional, but what most people with a till or a bank need.
-_USUAL = ("passkey", "till_number", "store_number", "preset", "username", "password", "secret_key")
+_USUAL = ("passkey", "till_number", "store_number", "username", "password", "secret_key")
 
 
-def _form(request: ConsoleRequest, provider: str, *, is_new: bool) -> ModelForm[NewConnection]:
+def _credentials(provider: str, preset: str | None) -> tuple[list[Input], list[Input]]:
+    """Those that are asked for at once, and those that are folded away."""
+    schemas = schemas_of(RAILS[provider].credentials_form)
+    required = [name for name, schema in schemas.items() if schema["required"]]
+    optional = [name for name in schemas if name not in required and name != "preset"]
+    usual = [name for name in optional if name in _USUAL]
+    if preset in PRESETS:
+        bank = PRESETS[preset]
+        usual, optional = bank.needs, [name for name in optional if bank.has_use_for(name)]
+        required += [name for name in usual if bank.insists_on(name)]
+    first = [Input(f"credentials.{name}", required=name in required) for name in dict.fromkeys(required + usual)]
+    folded = [Input(f"credentials.{name}") for name in optional if name not in usual]
+    return [_BANK, *first] if "preset" in schemas and preset not in PRESETS else first, folded
+
+
+def _form(request: ConsoleRequest, provider: str, preset: str | None, *, is_new: bool) -> ModelForm[NewConnection]:
     if provider not in RAILS:
         raise NotFound("provider", provider)
-    kind = RAILS[provider].credentials_form
-    schemas = schemas_of(kind, "credentials.")
-    required = [path for path, schema in schemas.items() if schema["required"]]
-    optional = [path for path in schemas if path not in required and path != _BANK.path]
-    usual = [path for path in optional if path.removeprefix("credentials.") in _USUAL]
+    first, folded = _credentials(provider, preset if provider == "bank" else None)
     return ModelForm(
         NewConnection,
         *([_NAME] if is_new else []),
-        *([_BANK] if _BANK.path in schemas else []),
-        *map(Input, required + usual),
-        Folded(
-            *(Input(path) for path in optional if path not in usual),
-            *(_BOOKKEEPING if is_new else []),
-            *([] if request.tenant.live else [_SIMULATOR]),
-        ),
-        nested={"credentials": kind},
+        *first,
+        Folded(*folded, *(_BOOKKEEPING if is_new else []), *([] if request.tenant.live else [_SIMULATOR])),
+        nested={"credentials": RAILS[provider].credentials_form},
     )
+
+
+async def _stored(request: ConsoleRequest, view: ConnectionView) -> dict[str, Any]:
+    if view.secret_lost:
+        credentials = RAILS[view.provider].credentials_form.model_construct()  # Its defaults alone.
+    else:
+        credentials = (await request.engine.connections.get(request.tenant, view.id)).rail.credentials
+    return view.model_dump() | {"credentials": credentials.model_dump(mode="json")}  # With secrets masked.
 
 
 @router.page(_PATH, "owner")
@@ -57,10 +74,13 @@ async def listing(request: ConsoleRequest) -> Response:
 
 @router.page(_PATH + "/new/{provider}", "owner")
 async def new(request: ConsoleRequest, provider: str) -> Response:
+    bank = request.query.get("bank", "")
+    if provider == "bank" and not bank:
+        return request.render("setup/banks.html", banks=_BANKS)
     return request.render(
         "setup/form.html",
-        form=_form(request, provider, is_new=True),
-        title=f"Connect {RAILS[provider].title}",
+        form=_form(request, provider, bank, is_new=True),
+        title=f"Connect {_BANKS.get(bank, RAILS[provider].title)}",
         lead="Secrets are stored encrypted, and never shown again.",
         back=(_PATH, "Connections"),
         stored=None,
@@ -69,7 +89,10 @@ async def new(request: ConsoleRequest, provider: str) -> Response:
 
 @router.action(_PATH + "/new/{provider}", "owner")
 async def create(request: ConsoleRequest, provider: str) -> Response:
-    form = _form(request, provider, is_new=True).parse(request, provider=provider)
+    bank = request.query.get("bank")
+    form = _form(request, provider, bank, is_new=True).parse(request, provider=provider)
+    if bank in PRESETS:
+        form.credentials["preset"] = bank
     made = await request.engine.connections.create(request.caller, form)
     return request.done("Saved. Two steps are left.", f"{_PATH}/{made.id}")
 
@@ -77,19 +100,15 @@ async def create(request: ConsoleRequest, provider: str) -> Response:
 @router.page(_PATH + "/{id}", "owner")
 async def show(request: ConsoleRequest, id: str) -> Response:
     view = await request.engine.connections.view(request.tenant, id)
-    rail = RAILS[view.provider]
-    if view.secret_lost:
-        credentials = rail.credentials_form.model_construct()  # Its defaults alone.
-    else:
-        credentials = (await request.engine.connections.get(request.tenant, id)).rail.credentials
+    rail, stored = RAILS[view.provider], await _stored(request, view)
     return request.render(
         "setup/connection.html",
         connection=view,
         provider=rail.title,
         registers=rail.register is not Rail.register,
         settings=_SETTINGS,
-        credentials=_form(request, view.provider, is_new=False),
-        stored=view.model_dump() | {"credentials": credentials.model_dump(mode="json")},  # With secrets masked.
+        credentials=_form(request, view.provider, stored["credentials"].get("preset"), is_new=False),
+        stored=stored,
     )
 
 
@@ -100,13 +119,15 @@ async def _change(request: ConsoleRequest, id: str, change: ConnectionChange) ->
 
 @router.action(_PATH + "/{id}/settings", "owner")
 async def change_settings(request: ConsoleRequest, id: str) -> Response:
-    return await _change(request, id, _SETTINGS.parse_edit(request, ConnectionChange))
+    stored = (await request.engine.connections.view(request.tenant, id)).model_dump()
+    return await _change(request, id, _SETTINGS.parse_edit(request, ConnectionChange, stored))
 
 
 @router.action(_PATH + "/{id}/credentials", "owner")
 async def change_credentials(request: ConsoleRequest, id: str) -> Response:
-    view = await request.engine.connections.view(request.tenant, id)
-    return await _change(request, id, _form(request, view.provider, is_new=False).parse_edit(request, ConnectionChange))
+    stored = await _stored(request, await request.engine.connections.view(request.tenant, id))
+    form = _form(request, stored["provider"], stored["credentials"].get("preset"), is_new=False)
+    return await _change(request, id, form.parse_edit(request, ConnectionChange, stored))
 
 
 @router.action(_PATH + "/{id}/switch", "owner")

@@ -105,7 +105,8 @@ async def edit_form(request: ConsoleRequest, id: str) -> Response:
 
 @router.action("/console/customers/{id}/edit", "clerk")
 async def change_customer(request: ConsoleRequest, id: str) -> Response:
-    form = _EDIT.parse_edit(request, customers.CustomerChange)
+    stored = (await customers.get(request.db, request.tenant.id, id)).model_dump()
+    form = _EDIT.parse_edit(request, customers.CustomerChange, stored)
     await customers.change(request.engine.books, request.caller, id, form)
     return request.done("Saved.", f"/console/customers/{id}")
 

@@ -37,8 +37,8 @@ async def show(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/{id}", "owner")
 async def change(request: ConsoleRequest, id: str) -> Response:
-    await endpoints.get(request.db, request.tenant.id, id)
-    await endpoints.change(request.engine, request.caller, id, _FORM.parse_edit(request, EndpointChange))
+    stored = (await endpoints.get(request.db, request.tenant.id, id)).model_dump()
+    await endpoints.change(request.engine, request.caller, id, _FORM.parse_edit(request, EndpointChange, stored))
     return request.done("Saved.", _PATH)
 
 

@@ -72,7 +72,7 @@ async def result(request: ConsoleRequest, token: str, secret: str) -> Response:
     )
 
 
-async def _settings(request: ConsoleRequest) -> ModelForm[PayPageChange]:
+async def _settings(request: ConsoleRequest, currency: str | None) -> ModelForm[PayPageChange]:
     connections = (await request.engine.connections.find(request.tenant, Paging(500))).data
     ways = {each.id: each.name for each in reversed(connections) if issubclass(RAILS[each.provider], Collects)}
     return ModelForm(
@@ -80,19 +80,20 @@ async def _settings(request: ConsoleRequest) -> ModelForm[PayPageChange]:
         Input("enabled", "Take payments on the pay page", "While this is off, orders' links do not work either."),
         Input("by_account", "Anyone may pay to an account number", "Without this, only orders' links work."),
         Input("connections", "Ways to pay", options=ways),
-        Input("currency", "Currency", "For payments to an account. An order has its own."),
+        Input("currency", "Currency", "For payments to an account. An order has its own.", required=bool(currency)),
     )
 
 
 @router.page(_SETTINGS, "owner")
 async def settings(request: ConsoleRequest) -> Response:
     stored = (await pay_page.get(request.engine, request.tenant)).model_dump()
-    return request.render("setup/pay_page.html", form=await _settings(request), stored=stored)
+    return request.render("setup/pay_page.html", form=await _settings(request, stored["currency"]), stored=stored)
 
 
 @router.action(_SETTINGS, "owner")
 async def change_settings(request: ConsoleRequest) -> Response:
-    change = (await _settings(request)).parse_edit(request, PayPageChange)
+    stored = (await pay_page.get(request.engine, request.tenant)).model_dump()
+    change = (await _settings(request, stored["currency"])).parse_edit(request, PayPageChange, stored)
     await pay_page.change(request.engine, request.caller, change)
     return request.done("Saved.")
 

@@ -81,7 +81,8 @@ async def show(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/{id}", "owner")
 async def change(request: ConsoleRequest, id: str) -> Response:
-    change = _form(await plans.get(request.db, request.tenant.id, id)).parse_edit(request, PlanChange)
+    plan = await plans.get(request.db, request.tenant.id, id)
+    change = _form(plan).parse_edit(request, PlanChange, plan.model_dump())
     await plans.change(request.db, request.caller.actor, id, change, request.now)
     return request.done("The plan is saved.", _PATH)
 

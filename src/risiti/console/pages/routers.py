@@ -25,23 +25,28 @@ router = Router()
 _PATH = "/console/setup/routers"
 _DATABASES = "/console/setup/radius-databases"
 _METHODS = {"disconnect": "Disconnect, so that it logs in again", "coa": "Change the open session (CoA)"}
-_ROUTER = ModelForm(
-    NewRouter,
-    Input("name"),
-    Input("address"),
-    Input("secret", "RADIUS secret"),
-    Input("port"),
-    Folded(
-        Input("nas_address", "NAS address", "As radacct shows it. By default, its address."),
-        Input("method", "When a plan changes", "A cut-off always disconnects.", options=_METHODS),
-    ),
-)
 _ENCRYPTION = {"verify": "On", "require": "On, with any certificate", "off": "Off, for a tunnel or this machine"}
 _DATABASE = ModelForm(
     NewRadiusDatabase,
     *map(Input, ("host", "port", "database", "user", "password")),
     Input("tls", "Encryption", options=_ENCRYPTION),
 )
+
+
+def _router_form(*, is_new: bool) -> ModelForm[NewRouter]:
+    """A new router takes its name and NAS address from its address. After that it always has them."""
+    nas_hint = "As the RADIUS accounting table shows it." + (" By default, its address." if is_new else "")
+    return ModelForm(
+        NewRouter,
+        Input("name", required=not is_new),
+        Input("address"),
+        Input("secret", "RADIUS secret"),
+        Input("port"),
+        Folded(
+            Input("nas_address", "NAS address", nas_hint, required=not is_new),
+            Input("method", "When a plan changes", "A cut-off always disconnects.", options=_METHODS),
+        ),
+    )
 
 
 @router.page(_PATH, "owner")
@@ -51,14 +56,14 @@ async def listing(request: ConsoleRequest) -> Response:
         "setup/routers.html",
         page=await routers.find(request.db, request.tenant.id, request.paging),
         database=found[0] if found else None,
-        router_form=_ROUTER,
+        router_form=_router_form(is_new=True),
         database_form=_DATABASE,
     )
 
 
 @router.action(_PATH, "owner")
 async def create(request: ConsoleRequest) -> Response:
-    made = await routers.create(request.engine, request.caller, _ROUTER.parse(request))
+    made = await routers.create(request.engine, request.caller, _router_form(is_new=True).parse(request))
     return request.done("The router is saved. Now run its check.", f"{_PATH}/{made.id}")
 
 
@@ -87,8 +92,8 @@ def _add_edit_pages(
 
     @router.action(path, "owner")
     async def save(request: ConsoleRequest, id: str) -> Response:
-        # None of their fields can be null, so a blank keeps what is stored.
-        await change(request.engine, request.caller, id, form.parse_edit(request, change_model, blank_clears=False))
+        stored = (await get(request.db, request.tenant.id, id)).model_dump()
+        await change(request.engine, request.caller, id, form.parse_edit(request, change_model, stored))
         return request.done("Saved.")
 
     @router.action(f"{path}/switch", "owner")
@@ -104,7 +109,7 @@ def _add_edit_pages(
 _add_edit_pages(
     _PATH + "/{id}",
     title=lambda found: found.name,
-    form=_ROUTER,
+    form=_router_form(is_new=False),
     change_model=RouterChange,
     get=routers.get,
     change=routers.change,

@@ -16,8 +16,8 @@ _INVITE = ModelForm(Invitation, Input("email", kind="email"), _ROLE)
 _EDIT = ModelForm(MemberChange, _ROLE)
 
 
-async def _link_for(request: ConsoleRequest, invitation: Invitation) -> Response:
-    link = await staff.invite(request.db, request.caller, invitation, request.now)
+async def _link_for(request: ConsoleRequest, invitation: Invitation, *, only_new: bool = False) -> Response:
+    link = await staff.invite(request.db, request.caller, invitation, request.now, only_new=only_new)
     return request.render(
         "setup/secret.html",
         title=f"A link for {link.member.email}",
@@ -33,7 +33,7 @@ async def listing(request: ConsoleRequest) -> Response:
 
 @router.action(_PATH, "owner")
 async def invite(request: ConsoleRequest) -> Response:
-    return await _link_for(request, _INVITE.parse(request))
+    return await _link_for(request, _INVITE.parse(request), only_new=True)
 
 
 @router.page(_PATH + "/{id}", "owner")
@@ -43,7 +43,8 @@ async def show(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/{id}", "owner")
 async def change_role(request: ConsoleRequest, id: str) -> Response:
-    return await _change(request, id, _EDIT.parse_edit(request, MemberChange))
+    stored = (await staff.get(request.db, request.tenant.id, id)).model_dump()
+    return await _change(request, id, _EDIT.parse_edit(request, MemberChange, stored))
 
 
 @router.action(_PATH + "/{id}/switch", "owner")

@@ -104,8 +104,8 @@ async def show_mapping(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_MAPPINGS + "/{id}", "clerk")
 async def change_mapping(request: ConsoleRequest, id: str) -> Response:
-    await mappings.get(request.db, request.tenant.id, id)
-    await mappings.change(request.engine, request.caller, id, _MAPPING.parse_edit(request, MappingChange))
+    stored = (await mappings.get(request.db, request.tenant.id, id)).model_dump()
+    await mappings.change(request.engine, request.caller, id, _MAPPING.parse_edit(request, MappingChange, stored))
     return request.done("The mapping is saved.", _PATH)
 
 

@@ -52,6 +52,7 @@ async def listing(request: ConsoleRequest) -> Response:
 
 @router.action(_PATH + "/{name}", "owner")
 async def change(request: ConsoleRequest, name: str) -> Response:
-    form = _form(await templates.get(request.db, request.tenant.id, name)).parse_edit(request, TemplateChange)
+    template = await templates.get(request.db, request.tenant.id, name)
+    form = _form(template).parse_edit(request, TemplateChange, template.model_dump())
     await templates.change(request.db, request.caller.actor, name, form, request.now)
     return request.done("Saved.")

@@ -90,6 +90,26 @@ class Mapping(Part):
         return self
 
     @property
+    def needs(self) -> list[str]:
+        """The credentials with which its notices can be checked."""
+        return [*dict.fromkeys(name for way in self._ways for name in way)]
+
+    @property
+    def _ways(self) -> list[list[str]]:
+        """Each set of credentials that is enough."""
+        in_body = [name for feed in self.feeds if feed.login for name in ("username", "password")]
+        in_body += ["secret_key" for feed in self.feeds if feed.hash]
+        return [[*proof.needs, *in_body] for proof in self.proofs] or [in_body]
+
+    def insists_on(self, credential: str) -> bool:
+        return all(credential in way for way in self._ways)
+
+    def has_use_for(self, credential: str) -> bool:
+        if credential == "reject_unknown_accounts":
+            return any(feed.question for feed in self.feeds)
+        return credential == "other_numbers" or credential.removeprefix("next_") in self.needs
+
+    @property
     def secret_fields(self) -> list[str]:
         passwords = [feed.login.password for feed in self.feeds if feed.login]
         hashes = [feed.hash.path for feed in self.feeds if feed.hash]
