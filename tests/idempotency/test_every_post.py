@@ -188,6 +188,7 @@ async def take_money(post, world, mpesa):
     await mpesa.hook({"TransID": "UAA1000002"})
     await post("/notices/{id}/rerun", (await merchant.open_reviews())[0]["notice"])
     await post("/events/{id}/replay", (await merchant.all("events"))[-1]["id"])
+    await post("/jobs/replay")
     await post("/jobs/{id}/replay", (await merchant.all("jobs", status="waiting"))[0]["id"])
 
     await post("/lookups", body={"connection": mpesa.id, "code": "UAA1000003"})

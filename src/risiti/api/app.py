@@ -7,6 +7,7 @@ from risiti import __version__
 from risiti.api import problems
 from risiti.api.admission import Admission
 from risiti.api.routes import (
+    attention,
     bills,
     connections,
     corrections,
@@ -42,6 +43,7 @@ _ROUTES = (
     customers,
     journal,
     reviews,
+    attention,
     corrections,
     payouts,
     events,

@@ -132,5 +132,5 @@ async def rewind(tx: Sql, leap: Leap, reopened_kinds: Sequence[str]) -> None:
            WHERE finished_at > $2 AND kind = ANY ($3)""",
         *(now, future, reopened_kinds),
     )
-    await move_dates(tx, "jobs", leap, "created_at", "finished_at")
+    await move_dates(tx, "jobs", leap, "created_at", "finished_at", "failing_since")
     await tx.execute(f"NOTIFY {CHANNEL}")

@@ -85,6 +85,7 @@ async def end(db: Sql, endings: Sequence[Ending], now: datetime) -> None:
         f"""UPDATE jobs SET
                 status = mine.status, run_at = mine.run_at, failures = mine.failures,
                 finished_at = CASE WHEN mine.status <> 'waiting' THEN $8::timestamptz END,
+                failing_since = CASE WHEN mine.failures > 0 THEN coalesce(jobs.failing_since, $8) END,
                 history = CASE WHEN mine.history IS NULL THEN jobs.history
                                ELSE (jobs.history - {-_HISTORY_KEPT}) || mine.history END
             FROM unnest($1::text[], $2::text[], $3::int[], $4::text[], $5::timestamptz[], $6::int[], $7::jsonb[])

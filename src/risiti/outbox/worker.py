@@ -6,14 +6,14 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from risiti.common.clock import Clock
 from risiti.common.text import storable
 from risiti.errors import Refusal, SecretLost
 from risiti.infra.db import Database, DatabaseDown
 from risiti.infra.logs import log
-from risiti.outbox import leases
+from risiti.outbox import failures, leases
 from risiti.outbox.fairness import share_out
 from risiti.outbox.handler import GiveUp, Handler, Job, Later, LeaseLost, Retry
 from risiti.outbox.jobs import CHANNEL
@@ -47,6 +47,7 @@ class Worker:
         self._wake = asyncio.Event()
         self._stopping = False
         self._tend_at = 0.0
+        self._beat_at: datetime | None = None
 
     async def run(self) -> None:
         """Until `stop`. Jobs under way then get time to end; the leases of the rest run out."""
@@ -78,6 +79,7 @@ class Worker:
             await self._save_endings()
             if self._watch:
                 await self._watch.look()
+            await self._beat()
             if time.monotonic() >= self._tend_at:
                 await self._tend_leases()
             if not self._stopping:
@@ -94,6 +96,12 @@ class Worker:
         if count := len(self._endings):
             await leases.end(self._db, self._endings[:count], self._clock.now())
             del self._endings[:count]
+
+    async def _beat(self) -> None:
+        now = self._clock.now()
+        if self._beat_at is None or abs(now - self._beat_at) >= failures.BEAT_EVERY:
+            await failures.beat(self._db, now)
+            self._beat_at = now
 
     async def _tend_leases(self) -> None:
         now = self._clock.now()

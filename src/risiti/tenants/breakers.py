@@ -86,9 +86,10 @@ class Breakers:
             # Only a probe reopens it. Otherwise failing queries about old payments would keep every probe out.
             opens = failures >= self._threshold if before == "closed" else was["probe_until"] is not None
             await tx.execute(
-                f"""UPDATE breakers SET {stage}_failures = $3, open_until = $4, probe_until = NULL, last_failure = $5
+                f"""UPDATE breakers SET {stage}_failures = $3, open_until = $4, probe_until = NULL, last_failure = $5,
+                        failed_at = $6, failing_since = CASE WHEN last_failure IS NULL THEN $6 ELSE failing_since END
                     WHERE {_ROW}""",
-                *(*row, failures, now + self._pause if opens else was["open_until"], failure.as_json()),
+                *(*row, failures, now + self._pause if opens else was["open_until"], failure.as_json(), now),
             )
             alerts = []
             if opens and before == "closed":

@@ -1,10 +1,12 @@
 """The operator hears of each trouble once, and never through the channel that has it."""
 
+from contextlib import suppress
+
 import pytest
 
-from risiti import outbox
+from risiti.features.access.health import Unreachable, watching
+from risiti.features.access.routers import RouterView, row_of
 from risiti.features.messages.alerts import PER_HOUR
-from risiti.outbox import Event
 from tests.support import bodies
 
 STAFF = "+254722000001"
@@ -19,9 +21,21 @@ async def kinds(merchant):
     return [alert["kind"] for alert in await merchant.all("alerts")]
 
 
-async def publish(world, merchant, type, *about):
-    async with world.db.transaction() as tx:
-        await outbox.publish(tx, [Event(merchant.tenant.id, type, "x", data, world.clock.now()) for data in about])
+async def add_routers(merchant, *names):
+    forms = (
+        {"name": name, "address": "127.0.0.1", "nas_address": f"192.0.2.{at}", "secret": "a shared secret"}
+        for at, name in enumerate(names, 1)
+    )
+    return [(await merchant.post("/v1/routers", form))["id"] for form in forms]
+
+
+async def reach(world, merchant, *router_ids, answers):
+    """Notes how a request to each router ended, without waiting out a silent one."""
+    for id in router_ids:
+        with suppress(Unreachable):
+            async with watching(world.engine, RouterView, await row_of(world.db, merchant.tenant.id, id)):
+                if not answers:
+                    raise Unreachable("No answer.")
     await world.until_idle()
 
 
@@ -54,43 +68,34 @@ async def test_wrong_credentials_are_told(world, merchant, mpesa, sms):
     assert any("Paybill is set up wrongly" in each.text for each in sms.sent)
 
 
-async def test_each_announced_trouble_is_told_once_an_hour(world, merchant, sms):
-    troubles = {
-        "connection.sends_halted": {"id": "con_1", "name": "Payouts", "failure": {"detail": "The reason."}},
-        "router.unreachable": {"id": "rtr_1", "name": "{Tower}", "last_error": "The reason."},
-        "radius_database.unreachable": {"id": "rdb_1", "host": "db.example.com", "last_error": "The reason."},
-        "cutoffs.paused": {"state": "paused", "reason": "The reason.", "waiting": 40},
-    }
-    for type, data in troubles.items():
-        await publish(world, merchant, type, data, data)
-    assert await kinds(merchant) == list(troubles)
-    assert [text.text.endswith(" The reason.") for text in sms.sent] == [True] * 4
-    assert "Router {Tower} does not answer" in sms.sent[1].text
+async def test_a_trouble_is_told_once_however_long_it_lasts(world, merchant, paystack, sms):
+    await reach(world, merchant, *await add_routers(merchant, "{Tower}"), answers=False)
+    await merchant.post("/v1/subscriptions/cutoffs/confirm", {})
+    await merchant.post("/v1/subscriptions/cutoffs/pause", {"reason": "The reason."})
+    await world.until_idle()
+    await paystack.hook({}, headers={"x-paystack-signature": "wrong"})
+    await world.advance(minutes=1)
+    assert await kinds(merchant) == ["router.unreachable", "cutoffs.paused", "connection.refusing_notices"]
+    assert "Router {Tower} does not answer" in sms.sent[0].text and "The reason." in sms.sent[1].text
 
     await world.advance(minutes=61)
-    await publish(world, merchant, "router.unreachable", troubles["router.unreachable"])
-    assert len(sms.sent) == 5
+    assert len(sms.sent) == 3
 
 
 async def test_a_router_that_goes_down_again_within_the_hour_is_told_again_if_it_stays_down(world, merchant, sms):
-    async def announce(what, *routers):
-        now, type = world.clock.now(), f"router.{what}"
-        await outbox.publish(
-            world.db, [Event(merchant.tenant.id, type, id, {"id": id, "name": id}, now) for id in routers]
-        )
+    first, second = await add_routers(merchant, "First", "Second")
+    for answers in (False, True, False):
+        await reach(world, merchant, first, second, answers=answers)
         await world.advance(minutes=10)
-
-    for what in ("unreachable", "recovered", "unreachable"):
-        await announce(what, "rtr_1", "rtr_2")
-    await announce("recovered", "rtr_1")
+    await reach(world, merchant, first, answers=True)
     assert len(sms.sent) == 2
-    await world.advance(minutes=30)
+    await world.advance(minutes=40)
 
-    assert [alert["about"] for alert in await merchant.all("alerts")][2:] == ["rtr_2"]
+    assert [alert["about"] for alert in await merchant.all("alerts")][2:] == [second]
 
 
 async def test_a_flood_is_held_back_then_counted(world, merchant, sms):
-    await publish(world, merchant, "router.unreachable", *({"id": f"rtr_{n}", "name": n} for n in range(PER_HOUR + 3)))
+    await reach(world, merchant, *await add_routers(merchant, *map(str, range(PER_HOUR + 3))), answers=False)
     await world.advance(minutes=30)
     assert len(sms.sent) == PER_HOUR
 
@@ -115,7 +120,7 @@ async def test_no_credit_is_told_once_through_another_channel(world, merchant, m
 async def test_alerts_that_cannot_be_sent_raise_no_more(world, merchant, sms, open_channel):
     other = await open_channel("mobilesasa")
     sms.plan.credit = other.plan.credit = 0
-    await publish(world, merchant, "router.unreachable", {"id": "rtr_1", "name": "Tower"})
+    await reach(world, merchant, *await add_routers(merchant, "Tower"), answers=False)
     while not await merchant.all("jobs", status="dead"):
         await world.advance(hours=10)
     await world.advance(hours=2)
@@ -140,7 +145,7 @@ async def test_a_dead_job_is_told_once(world, merchant, mpesa, sms, customer):
     await world.advance(hours=2)
 
     (alert,) = await merchant.all("alerts")
-    assert alert["text"].startswith("Jobs that gave up: 1 (webhook.deliver).")
+    assert alert["text"].startswith("1 task failed, and will not be tried again. This affects A customer.")
     assert sms.sent[-1].text.endswith(alert["text"])
 
 

@@ -105,7 +105,7 @@ async def test_the_api_and_the_console_show_what_is_lost_and_take_it_again(
 
     async with another_node(**there) as after:
         owner = await signed_in(after)
-        assert "5 secrets were lost" in (await owner.get("/console")).text
+        assert (await owner.get("/console/health")).text.count("was lost with this server's key") == 5
         for kind, id in ids.items():
             assert [each["secret_lost"] for each in await after.all(kind)] == [True]
             path = {"channels": "messages/channels", "radius_databases": "radius-databases"}.get(kind, kind)

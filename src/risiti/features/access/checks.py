@@ -8,6 +8,7 @@ from risiti.features.access.health import Unreachable
 from risiti.features.access.radius import coa, stock
 from risiti.features.access.radius.packets import Attribute, Request, attribute
 from risiti.rails.rail import Finding
+from risiti.tenants import evidence
 
 
 async def check_database(engine: Engine, tenant_id: str, id: str) -> list[Finding]:
@@ -28,6 +29,7 @@ async def check_database(engine: Engine, tenant_id: str, id: str) -> list[Findin
         for nas, count in online.items()
         if nas not in known
     ]
+    await evidence.checked(engine.db, tenant_id, id, engine.clock.now(), [it.message for it in findings if not it.ok])
     if not database["enabled"]:
         findings.append(Finding("enabled", False, "The database is disabled, so logins do not follow payments."))
     return findings

@@ -21,7 +21,7 @@ from risiti.features.subscriptions import restoring
 from risiti.infra import audit
 from risiti.infra.db import Page, Paging, Row, Sql, one, page
 from risiti.infra.net import guard
-from risiti.tenants import tenants
+from risiti.tenants import evidence, tenants
 from risiti.tenants.keys import Caller
 
 LOGIN_JOB = "radius.login"
@@ -97,7 +97,8 @@ async def _save(
     tenant_id, now = caller.tenant.id, engine.clock.now()
     try:
         async with engine.db.transaction() as tx:
-            if enabled:
+            if enabled:  # It has just been vetted.
+                await evidence.worked(tx, tenant_id, id, now)
                 await store.forgo_waits(tx, tenant_id, now)
             await tx.execute(
                 """INSERT INTO radius_databases

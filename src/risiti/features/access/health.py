@@ -10,6 +10,7 @@ from risiti.common.fields import View
 from risiti.common.text import storable
 from risiti.engine import Engine
 from risiti.infra.db import Row
+from risiti.tenants import evidence
 from risiti.tenants.vault import IsLost
 
 _ERROR_LENGTH = 400
@@ -44,6 +45,7 @@ async def watching(engine: Engine, view: type[Watched], row: Row) -> AsyncIterat
     except Unreachable as error:
         await _note(engine, view, row, str(error))
         raise
+    await evidence.worked(engine.db, row["tenant_id"], row["id"], engine.clock.now())
     if row["unreachable_since"]:
         await _note(engine, view, row, None)
 

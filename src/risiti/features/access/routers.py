@@ -19,6 +19,7 @@ from risiti.features.access.model import Router
 from risiti.infra import audit
 from risiti.infra.db import Page, Paging, Row, Sql, one, page
 from risiti.infra.net import guard
+from risiti.tenants import evidence
 from risiti.tenants.keys import Caller
 
 Method = Annotated[
@@ -91,6 +92,8 @@ async def _save(
             await tx.execute(statement, caller.tenant.id, id, *given, *more)
             now = engine.clock.now()
             await audit.write(tx, caller.actor, now, id, "created" if changed is None else "changed", changed)
+            if "secret" in values or "address" in values or "port" in values:
+                await evidence.forget(tx, caller.tenant.id, id)
             if values.get("enabled") or "nas_address" in values:  # No cut-off has reached its sessions yet.
                 await outbox.enqueue(tx, [databases.sweep_job(caller.tenant.id, id, now, only_shut=True)])
             return await get(tx, caller.tenant.id, id)

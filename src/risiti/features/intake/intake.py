@@ -1,19 +1,20 @@
 """A provider's webhook, from its URL to its acknowledgement."""
 
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from risiti.books.received import NoticeResult, ReceivedNotice, answer
 from risiti.engine import Engine
-from risiti.errors import Conflict, NotFound, SecretLost, Unauthorized, Unavailable
+from risiti.errors import Conflict, NotFound, Refusal, SecretLost, Unauthorized, Unavailable
 from risiti.features.reviews import reviews
 from risiti.infra.audit import Actor
 from risiti.infra.db import DatabaseDown, one
 from risiti.outbox import Job, Retry
 from risiti.rails.calls import ProviderError, unknown
-from risiti.rails.notice import Failure, Notice, Unreadable
+from risiti.rails.notice import Enquiry, Failure, Notice, Unreadable
 from risiti.rails.rail import Acknowledgement, Answer, Webhook
-from risiti.tenants import initiators
+from risiti.tenants import evidence, initiators
 from risiti.tenants.connection import Connection
 
 _VERIFY_TRIES = 7  # A few minutes, for a provider whose webhook is ahead of its own records.
@@ -29,12 +30,27 @@ async def named_by_url(engine: Engine, connection_id: str) -> Connection:
         raise Unavailable("This connection is waiting for its credentials.", retry_after=300) from None
 
 
+@asynccontextmanager
+async def counting_refusals(engine: Engine, connection: Connection) -> AsyncIterator[None]:
+    """For a request whose URL has proved right. It is most likely the provider's, so a refusal is money not booked."""
+    try:
+        yield
+    except Unavailable:  # The provider is asked to send it again, and this is no time for one more write.
+        raise
+    except Refusal as refusal:
+        with suppress(DatabaseDown):
+            await evidence.failed(engine.db, connection.tenant.id, connection.id, engine.clock.now(), refusal.detail)
+        raise
+
+
 async def receive(engine: Engine, connection: Connection, webhook: Webhook) -> Answer:
     """Answers only after the commit."""
     notice = connection.rail.receive(webhook)
     result = await engine.batcher.record(_received(connection, webhook, notice))
     with suppress(DatabaseDown):  # The notice is safe, and that is what the answer is about.
         await observe_result(engine, connection, notice, result)
+        if not isinstance(notice.says, Enquiry):  # Some banks sign none, so one proves nothing about their notices.
+            await evidence.worked(engine.db, connection.tenant.id, connection.id, engine.clock.now())
     return connection.rail.acknowledge(
         webhook, Acknowledgement(result.notice_id, result.outcome == "duplicate", result.payee)
     )

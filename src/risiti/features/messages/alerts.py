@@ -6,43 +6,25 @@ from typing import Literal
 
 from pydantic import Field
 
-from risiti import outbox
 from risiti.common import phones
 from risiti.common.fields import Email, Form, Phone, View, not_among
 from risiti.common.ids import new_id
 from risiti.engine import Engine
 from risiti.errors import Invalid
 from risiti.features.messages import listening, messages, templates
-from risiti.features.messages.gateways.gateway import Outcome
 from risiti.features.messages.messages import NewMessage
 from risiti.infra import audit
-from risiti.infra.db import Page, Paging, Row, Sql, lock_id, one, page
-from risiti.outbox import Job, Later, events
-from risiti.outbox.events import EventView
-from risiti.tenants import tenants
+from risiti.infra.db import Page, Paging, Sql, lock_id, one, page
+from risiti.outbox import NewJob, enqueue
+from risiti.tenants import attention
 from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
 
 HOUR = timedelta(hours=1)
 PER_HOUR = 10  # A power cut takes many routers at once. The rest are held, then counted in one alert.
 _TEXT_LENGTH = 280  # With the tenant's name, about two SMS parts.
-_CHANNEL_TROUBLE = {
-    "credit": ("channel.no_credit", "has no credit left"),
-    "config": ("channel.misconfigured", "is set up wrongly"),
-    "outage": ("channel.failing", "is down"),
-    "unknown": ("channel.failing", "does not say whether it sends"),
-}
-KINDS = (
-    *listening.ALERTING,
-    *(kind for kind, _ in _CHANNEL_TROUBLE.values()),
-    *("alerts.held", "jobs.dead", "reconciliation.gap", "reconciliation.differs", "reviews.ageing"),
-)
-# These are announced once, and last until the other event. So one that comes back too soon is put off, not dropped.
-_LASTS_UNTIL = {
-    "router.unreachable": "router.recovered",
-    "radius_database.unreachable": "radius_database.recovered",
-    "cutoffs.paused": "cutoffs.confirmed",
-}
+_ALERTING = [name for name, kind in attention.KINDS.items() if kind.alert_after is not None]
+KINDS = (*_ALERTING, *listening.ALERTING, "alerts.held")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +34,8 @@ class Alert:
     text: str
     quiet: timedelta = HOUR
     """For this long, another of its kind about the same thing is dropped."""
+    news_at: datetime | None = None
+    """It is dropped too if one has been raised since then."""
 
 
 class Contacts(Form):
@@ -77,6 +61,8 @@ async def raise_(tx: Sql, tenant: Tenant, alert: Alert, now: datetime) -> str:
     last = await last_raised(tx, tenant.id, alert.kind, alert.about_id)
     if last and now - last < alert.quiet:
         return "The same alert was raised a short while ago."
+    if last and alert.news_at and alert.news_at <= last:
+        return "It has been told already."
     id, text, held = new_id("alr"), alert.text[:_TEXT_LENGTH], await is_busy(tx, tenant.id, now)
     await tx.execute(
         """INSERT INTO alerts (tenant_id, id, kind, about_id, text, status, created_at)
@@ -103,38 +89,11 @@ async def raise_(tx: Sql, tenant: Tenant, alert: Alert, now: datetime) -> str:
     return f"Raised {id}."
 
 
-async def about_event(engine: Engine, job: Job) -> None:
-    now = engine.clock.now()
-    async with engine.db.transaction() as tx:
-        event = await events.get(tx, job.tenant_id, job.subject_id or "")
-        data, failure = event.data, event.data.get("failure") or {}
-        why = data.get("reason") or data.get("last_error") or failure.get("detail") or failure.get("message") or ""
-        text = f"{listening.ALERTING[event.type].format_map(data)} {why}".strip()
-        # Trouble that goes on is told once an hour, but each change is news.
-        quiet = timedelta() if event.type.endswith(".changed") else HOUR
-        alert = Alert(event.type, data.get("id", job.tenant_id), text, quiet)
-        if await _ended_in_the_quiet(tx, job.tenant_id, event, alert, now):
-            note = "It ended before it could be told again."
-        else:
-            note = await raise_(tx, await tenants.get(tx, job.tenant_id), alert, now)
-        await outbox.finish(tx, job, now, note)
-
-
-async def _ended_in_the_quiet(tx: Sql, tenant_id: str, event: EventView, alert: Alert, now: datetime) -> bool:
-    """Puts off a lasting trouble that came back soon after its alert, until the next is allowed."""
-    last = await last_raised(tx, tenant_id, alert.kind, alert.about_id)
-    if event.type not in _LASTS_UNTIL or not last or not last < event.timestamp < last + alert.quiet:
-        return False
-    if now < last + alert.quiet:
-        raise Later(last + alert.quiet)
-    ended = "SELECT true FROM events WHERE (tenant_id, subject_id, type) = ($1, $2, $3) AND created_at > $4 LIMIT 1"
-    return bool(await tx.fetchval(ended, tenant_id, alert.about_id, _LASTS_UNTIL[event.type], event.timestamp))
-
-
-async def about_channel(tx: Sql, tenant: Tenant, channel: Row, outcome: Outcome, now: datetime) -> None:
-    kind, trouble = _CHANNEL_TROUBLE[outcome.result]
-    text = f"The {channel['medium']} channel {channel['name']} {trouble}. {outcome.detail or ''}".strip()
-    await raise_(tx, tenant, Alert(kind, channel["id"], text, 6 * HOUR), now)
+async def look_now(tx: Sql, tenant_id: str, now: datetime) -> None:
+    """Has the list of what needs attention read at once, for a trouble that no event announces."""
+    staff = await contacts(tx, tenant_id)
+    if staff.phones or staff.emails:
+        await enqueue(tx, [NewJob(tenant_id=tenant_id, kind=listening.ALERT_JOB, run_at=now, created_at=now)])
 
 
 async def last_raised(db: Sql, tenant_id: str, kind: str, about_id: str) -> datetime | None:

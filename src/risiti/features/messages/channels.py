@@ -18,6 +18,7 @@ from risiti.features.messages.gateways.gateway import Gateway, Letter, Medium, O
 from risiti.infra import audit
 from risiti.infra.db import Page, Paging, Row, Sql, one, page
 from risiti.infra.net import guard
+from risiti.tenants import evidence
 from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
 from risiti.tenants.vault import LOST, IsLost
@@ -107,6 +108,7 @@ async def change(engine: Engine, caller: Caller, id: str, form: ChannelChange) -
         )
         if new["sealed"] != old["sealed"]:
             await observe(tx, old, Outcome("sent"), now)  # What failed were other credentials.
+            await evidence.forget(tx, tenant.id, id)
         await listening.tune(tx, tenant.id, now)
         await audit.write(tx, caller.actor, now, id, "changed", ", ".join(changes))
         return await get(tx, tenant.id, id)
@@ -147,6 +149,8 @@ async def observe(tx: Sql, channel: Row, outcome: Outcome, now: datetime) -> Non
            WHERE tenant_id = $1 AND id = $2 AND (failed_at IS NOT NULL OR $4::timestamptz IS NOT NULL)""",
         *(channel["tenant_id"], channel["id"], *((None, None) if outcome.healthy else (asdict(outcome), now))),
     )
+    if outcome.healthy:
+        await evidence.worked(tx, channel["tenant_id"], channel["id"], now)
 
 
 async def _vetted(

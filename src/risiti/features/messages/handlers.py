@@ -1,7 +1,7 @@
 from functools import partial
 
 from risiti.engine import Engine
-from risiti.features.messages import alerts, customer_messages, listening, messages, sending, watch
+from risiti.features.messages import customer_messages, listening, messages, sending
 from risiti.outbox import Handler
 
 
@@ -10,7 +10,5 @@ def handlers(engine: Engine) -> dict[str, Handler]:
     return {
         listening.RECEIPT_JOB: tell,
         listening.SUBSCRIPTION_JOB: tell,
-        listening.ALERT_JOB: Handler(partial(alerts.about_event, engine), at_once=1),
-        listening.WATCH_JOB: Handler(partial(watch.watch, engine)),
         messages.SEND_JOB: Handler(partial(sending.send, engine), sending.BACKOFF, at_once=8),
     }

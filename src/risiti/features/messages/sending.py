@@ -16,7 +16,7 @@ from risiti.features.messages.gateways.gateway import Letter
 from risiti.features.messages.messages import Status, Try
 from risiti.infra.db import Database, Row, Sql, one
 from risiti.outbox import GiveUp, Job, Later, Retry, require_lease
-from risiti.tenants import tenants
+from risiti.tenants import evidence, tenants
 from risiti.tenants.vault import LOST
 
 # About a day in all, which leaves time to top up credit or fix a key.
@@ -60,7 +60,9 @@ async def send(engine: Engine, job: Job) -> str:
             await _save(tx, job, "sent" if outcome.result == "sent" else "waiting", history)
             await channels.observe(tx, channel, outcome, clock.now())
             if not outcome.healthy and message["kind"] != "alert":  # An alert that fails raises no other.
-                await alerts.about_channel(tx, tenant, channel, outcome, clock.now())
+                await evidence.failed(tx, tenant.id, channel["id"], clock.now(), outcome.result)
+                if not channel["failed_at"]:
+                    await alerts.look_now(tx, tenant.id, clock.now())
         if outcome.result == "sent":
             return f"Sent by {channel['medium']} through {channel['name']}."
     return await _fall_short(db, job, usable, history)

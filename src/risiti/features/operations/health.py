@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from risiti.features.operations import attention
 from risiti.infra.db import Sql
 
 
@@ -20,6 +21,8 @@ class Health(BaseModel):
     dead_jobs: int
     jobs_late_seconds: int
     requests_per_minute: int | None
+    attention: list[str]
+    """The kinds on its list."""
 
 
 async def of_tenants(db: Sql, now: datetime) -> list[Health]:
@@ -37,4 +40,8 @@ async def of_tenants(db: Sql, now: datetime) -> list[Health]:
            FROM tenants ORDER BY id""",
         now,
     )
-    return [Health(**row) for row in rows]
+    found = []
+    for row in rows:
+        kinds = dict.fromkeys(item.kind for item in await attention.of_tenant(db, row["id"], now))
+        found.append(Health(**row, attention=list(kinds)))
+    return found

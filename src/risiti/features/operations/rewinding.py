@@ -17,6 +17,7 @@ from risiti.idempotency.postgres import end_future_leases
 from risiti.infra.db import Sql
 from risiti.outbox import jobs
 from risiti.outbox.leaps import Leap
+from risiti.tenants import evidence
 from risiti.tenants import rewinding as tenants
 
 # These may have stopped because of the date, and each is safe to run again.
@@ -26,6 +27,7 @@ _REOPENED_JOBS = (POLL_JOB, RECHECK_JOB, SEND_JOB, RECEIPT_JOB)
 async def rewind(engine: Engine, tx: Sql, leap: Leap) -> None:
     """Each part corrects its own tables, with the functions in `outbox/rewinding.py`."""
     await tenants.rewind(tx, leap)
+    await evidence.rewind(tx, leap)
     await end_future_leases(tx)
     await endpoints.rewind(tx, leap)
     await messages.rewind(tx, leap)

@@ -8,10 +8,11 @@ from email.utils import parsedate_to_datetime
 from risiti.engine import Engine
 from risiti.features.webhooks import endpoints, signing
 from risiti.infra.audit import Actor
-from risiti.infra.db import Database, Row
+from risiti.infra.db import Database, DatabaseDown, Row
 from risiti.infra.net.http import NoAnswer, NotSent
 from risiti.outbox import GiveUp, Job, Retry
 from risiti.outbox.events import EventView
+from risiti.tenants import evidence
 
 _PARCELS = """
     SELECT wanted.job, event.*, endpoint.*, (SELECT allow_networks FROM tenants WHERE id = wanted.tenant)
@@ -60,9 +61,13 @@ async def deliver(engine: Engine, parcels: Parcels, job: Job) -> str:
             keep_bytes=4096,
         )
     except (NotSent, NoAnswer) as error:
+        await evidence.failed(engine.db, job.tenant_id, job.lane, now, "It cannot be reached, or does not answer.")
         raise Retry(str(error)) from None
     if reply.ok:
+        with suppress(DatabaseDown):  # It has been delivered, and must not be sent again for this.
+            await evidence.worked(engine.db, job.tenant_id, job.lane, now)
         return f"HTTP {reply.status}"
+    await evidence.failed(engine.db, job.tenant_id, job.lane, now, f"It answers with error {reply.status}.")
     if reply.status == 410:
         await endpoints.save_change(
             engine, Actor.engine(job.tenant_id), job.lane, endpoints.EndpointChange(enabled=False)

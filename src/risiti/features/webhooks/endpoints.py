@@ -21,6 +21,7 @@ from risiti.outbox.event_types import EventType
 from risiti.outbox.jobs import JobView
 from risiti.outbox.leaps import Leap
 from risiti.outbox.rewinding import move_expiries
+from risiti.tenants import evidence
 from risiti.tenants.keys import Caller
 from risiti.tenants.vault import IsLost
 
@@ -85,6 +86,8 @@ async def save_change(engine: Engine, actor: Actor, id: str, form: EndpointChang
             "UPDATE endpoints SET url = $3, types = $4, enabled = $5 WHERE tenant_id = $1 AND id = $2",
             *(actor.tenant_id, id, new.url, new.types, new.enabled),
         )
+        if new.url != old["url"]:
+            await evidence.forget(tx, actor.tenant_id, id)
         if new.enabled:
             await outbox.listen(tx, actor.tenant_id, DELIVER_JOB, id, new.types)
         else:
