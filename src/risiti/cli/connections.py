@@ -4,7 +4,7 @@ import typer
 
 from risiti.cli.shared import Json, as_operator_of_connection, console, show, with_engine
 from risiti.engine import Engine
-from risiti.features.connections import checkup
+from risiti.features.connections import checkup, registration
 
 commands = typer.Typer()
 connection_commands = typer.Typer(no_args_is_help=True, help="A tenant's accounts at providers.")
@@ -31,7 +31,7 @@ def check(id: str, json: Json = False) -> None:
 def register(id: str, json: Json = False) -> None:
     """Tell the provider where to send notices. Set RISITI_PUBLIC_URL as for `serve`."""
 
-    async def work(engine: Engine) -> checkup.Registration:
-        return await checkup.register(engine, await as_operator_of_connection(engine, id), id)
+    async def work(engine: Engine) -> registration.Registration:
+        return await registration.register(engine, await as_operator_of_connection(engine, id), id)
 
     show(with_engine(work), json)

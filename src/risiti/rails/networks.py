@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
-from risiti.rails import safaricom, safaricom_sms
+from risiti.rails import safaricom, safaricom_prompts, safaricom_sms
 
 
 def _unknown(_: str | None) -> None:
@@ -28,6 +28,8 @@ class Network:
     phone_in_words: str
     """Completes "must be …", for a payer who mistypes their number."""
 
+    answered_declines: tuple[str, ...] = ()
+    """The codes of failures that show that the phone's holder answered the prompt, such as a wrong PIN."""
     codes_in: Callable[[str], list[str]] = lambda _: []
     """All that could be a code in text that someone typed or pasted, such as the payer's SMS."""
     likeliest_code_in: Callable[[str], str | None] = _unknown
@@ -54,6 +56,7 @@ MPESA = Network(
     read_code=safaricom.receipt_code,
     reverses_only_whole=True,
     phone_in_words="a Kenyan mobile number, like 0712345678",
+    answered_declines=safaricom_prompts.ANSWERED,
     codes_in=safaricom_sms.codes_in,
     likeliest_code_in=safaricom_sms.likeliest_code_in,
     account_in=safaricom_sms.account_in,

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr
 from pydantic_core import to_json
@@ -19,6 +19,9 @@ from risiti.rails.notice import Notice
 from risiti.rails.statements.formats import ExportFormat
 from risiti.rails.unreadable import unreadable
 from risiti.rails.wire import redact
+
+URLS_TAKEN = "urls_taken"
+"""The failure code of a `register` that found URLs in place, which may be ours."""
 
 
 def _tidy(secret: SecretStr) -> SecretStr:
@@ -147,6 +150,8 @@ class Rail(ABC, Generic[C]):
     """Its payments land in an account elsewhere, which another connection may report too."""
     is_bank: ClassVar[bool] = False
     """Its account also takes cash, cheques and transfers, which have no network's code."""
+    registration: ClassVar[Literal["by_call", "by_hand", "not_needed"]] = "by_hand"
+    """How the provider learns the webhook URL. A rail that says `by_call` overrides `register`."""
     export_format: ClassVar[ExportFormat] = ExportFormat()
 
     def __init__(self, credentials: C, context: Context) -> None:
@@ -203,6 +208,10 @@ class Rail(ABC, Generic[C]):
     async def register(self) -> str:
         """Tells the provider where to send notices. Returns a sentence on how it went."""
         raise Invalid("connection", f"{self.title} is given its webhook_url by hand, in its dashboard.")
+
+    async def register_listing(self) -> str | None:
+        """For a provider that lists payments only once it has been asked to. Returns a sentence, if it was asked."""
+        return None
 
     @abstractmethod
     async def check(self) -> list[Finding]:

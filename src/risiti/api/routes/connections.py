@@ -1,5 +1,5 @@
 from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
-from risiti.features.connections import checkup
+from risiti.features.connections import checkup, registration
 from risiti.infra.db import Page
 from risiti.tenants.connections import ConnectionChange, ConnectionView, NewConnection
 
@@ -34,6 +34,12 @@ async def check_connection(engine: TheEngine, caller: TheCaller, id: str) -> che
 
 
 @router.post("/connections/{id}/register")
-async def register_connection(engine: TheEngine, caller: TheCaller, id: str) -> checkup.Registration:
+async def register_connection(engine: TheEngine, caller: TheCaller, id: str) -> registration.Registration:
     """Tells the provider where to send notices."""
-    return await checkup.register(engine, caller, id)
+    return await registration.register(engine, caller, id)
+
+
+@router.get("/connections/{id}/registration")
+async def get_registration(engine: TheEngine, caller: TheCaller, id: str) -> registration.RegistrationView:
+    """Whether the provider has been told where to send notices, and when."""
+    return await registration.get(engine, caller.tenant, id)

@@ -2,7 +2,7 @@ from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
 from risiti.app import handlers
 from risiti.common.fields import not_among
 from risiti.errors import Invalid
-from risiti.features.webhooks import endpoints
+from risiti.features.webhooks import deliveries, endpoints
 from risiti.features.webhooks.endpoints import EndpointChange, EndpointView, IssuedEndpoint, NewEndpoint
 from risiti.infra.db import Page
 from risiti.outbox import events, jobs
@@ -37,6 +37,12 @@ async def change_endpoint(engine: TheEngine, caller: TheCaller, id: str, form: E
 async def rotate_endpoint_secret(engine: TheEngine, caller: TheCaller, id: str) -> IssuedEndpoint:
     """For 24 hours, deliveries are signed with the old secret too."""
     return await endpoints.rotate(engine, caller, id)
+
+
+@router.get("/endpoints/{id}/deliveries")
+async def list_deliveries(engine: TheEngine, caller: TheCaller, id: str) -> Page[deliveries.DeliveryView]:
+    """The latest 20, each with the endpoint's answers."""
+    return Page(data=await deliveries.recent(engine.db, caller.tenant.id, id), next_cursor=None)
 
 
 @router.get("/events")

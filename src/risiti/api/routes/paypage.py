@@ -1,21 +1,21 @@
 from risiti.api.params import TheCaller, TheEngine, router_for
-from risiti.features.payments import pay_page
-from risiti.features.payments.pay_page import LinkView, PayPageChange, PayPageView
+from risiti.features.payments.pay_page import settings
+from risiti.features.payments.pay_page.settings import LinkView, PayPageChange, PayPageView
 
 router = router_for("Pay page")
 
 
 @router.get("/pay-page")
 async def get_pay_page(engine: TheEngine, caller: TheCaller) -> PayPageView:
-    return await pay_page.get(engine, caller.tenant)
+    return await settings.get(engine, caller.tenant)
 
 
 @router.patch("/pay-page")
 async def change_pay_page(engine: TheEngine, caller: TheCaller, form: PayPageChange) -> PayPageView:
-    return await pay_page.change(engine, caller, form)
+    return await settings.change(engine, caller, form)
 
 
 @router.post("/orders/{id}/link")
 async def link_to_order(engine: TheEngine, caller: TheCaller, id: str) -> LinkView:
     """A page on which the payer can pay this order. An order always has the same link."""
-    return await pay_page.link(engine, caller.tenant, id)
+    return await settings.link(engine, caller.tenant, id)

@@ -26,7 +26,8 @@ async def results(request: ConsoleRequest) -> Response:
     coded = [each for each in found.receipts if found.code and each.number == found.code]
     places = await whereabouts.of_receipts(request.db, request.tenant.id, [each.id for each in coded])
     with_others = [each for each in coded if places[each.id].is_with_others]
-    if found.code and len(found) == len(found.receipts) == 1 and not with_others:
+    # An SMS also names the account or the order that was paid, and its receipt leads to those.
+    if found.code and len(found.receipts) == 1 and (coded or len(found) == 1) and not (found.waiting or with_others):
         return request.done(to=f"/console/receipts/{found.receipts[0].id}")
     connections = (await request.engine.connections.find(request.tenant, Paging())).data if found.code else []
     return request.render(

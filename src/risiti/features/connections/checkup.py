@@ -1,10 +1,7 @@
-"""Setting a connection up with its provider, and saying in plain words what is wrong with it."""
+"""Saying in plain words what is wrong with a connection."""
 
 from risiti.common.fields import View
 from risiti.engine import Engine
-from risiti.errors import BadGateway, Conflict
-from risiti.infra import audit
-from risiti.rails.calls import ProviderError
 from risiti.rails.rail import Finding
 from risiti.tenants.keys import Caller
 
@@ -16,10 +13,6 @@ class Checkup(View):
     @classmethod
     def of(cls, findings: list[Finding]) -> "Checkup":
         return cls(ok=all(finding.ok for finding in findings), findings=findings)
-
-
-class Registration(View):
-    message: str
 
 
 async def check(engine: Engine, caller: Caller, connection_id: str) -> Checkup:
@@ -35,15 +28,3 @@ async def check(engine: Engine, caller: Caller, connection_id: str) -> Checkup:
     if not view.enabled:
         findings.append(Finding("enabled", False, "The connection is disabled, so it starts no payments."))
     return Checkup.of(findings)
-
-
-async def register(engine: Engine, caller: Caller, connection_id: str) -> Registration:
-    connection = await engine.connections.get(caller.tenant, connection_id)
-    try:
-        message = await connection.rail.register()
-    except ProviderError as error:
-        if error.failure.kind == "config":
-            raise Conflict(str(error), code="registration-refused") from None
-        raise BadGateway(f"{connection.rail.title} did not confirm it: {error}") from None
-    await audit.write(engine.db, caller.actor, engine.clock.now(), connection.id, "registered")
-    return Registration(message=message)

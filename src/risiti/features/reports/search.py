@@ -1,4 +1,4 @@
-"""One search for whatever a payer can quote: a code, a phone, an account, a name, a reference, or a whole SMS."""
+"""One search for whatever a payer can quote: a code, a phone, an account, a login, a name, or a whole SMS."""
 
 import re
 from contextlib import suppress
@@ -21,13 +21,17 @@ SHOWN = 20
 _MOST_TYPED = 1000
 _MOST_WORDS = 6
 _PHONE = re.compile(r"[+\d\s().-]{7,}")
-_NUMBER_IN_TEXT = re.compile(r"\b(?=[A-Z]+\d)[A-Z0-9]{8,}\b")  # Such as a bank's own reference.
+# A code may hold punctuation, as INV/2026/7 does, or be joined to the next word by it. So the text is cut three ways.
+_WORDS = [re.compile(each) for each in (r"\w(?:\S*\w)?", r"\w+(?:[-/]\w+)*", r"[^\W_]+")]
+# Among other words, a short number is more likely an amount or a date, and a short word is just a word.
+_LIKE_A_CODE = re.compile(r".{6,}|(?=.*\d)(?=.*[^\W\d]).+")
 _LAST = "\U0010ffff"  # Ends a range of all that starts with some text.
 # Materialised, or the planner would read the table in the hope of meeting enough of them early.
 _NAMED = f"""id = ANY (ARRAY (
     WITH named AS MATERIALIZED (
         SELECT id FROM customers WHERE tenant_id = $1 AND to_tsvector('simple', name) @@ to_tsquery('simple', ?))
     SELECT id FROM named LIMIT {SHOWN}))"""
+_BY_LOGIN = "id = ANY (ARRAY (SELECT customer_id FROM subscriptions WHERE tenant_id = $1 AND lower(login) = ANY (?)))"
 
 
 class Match(View):
@@ -82,8 +86,11 @@ async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
     text = " ".join(typed[:_MOST_TYPED].split())
     if not text:
         return Found()
-    key, phone, capitals = reference_key(text), _phone(text, tenant.country), text.upper()
-    spellings, networks = [text, capitals], NETWORKS.values()
+    key, phone, networks = reference_key(text), _phone(text, tenant.country), NETWORKS.values()
+    pieces = {text, *(word for pattern in _WORDS for word in pattern.findall(text))}
+    codes = [each for each in pieces if each == text or _LIKE_A_CODE.fullmatch(each)]
+    spellings = [*{spelling for each in codes for spelling in (each, each.upper(), each.lower())}]
+    references = [reference_key(each) for each in codes]
     keys = [network.key(code) for network in networks for code in network.codes_in(text)]
     code = next(filter(None, (network.likeliest_code_in(text) for network in networks)), None)
     hashed = next(filter(None, (network.payer_key(phone) for network in networks)), None)
@@ -96,8 +103,8 @@ async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
         receipts=await rows(
             ReceiptView,
             "receipts",
-            ("id = ?", text),
-            ("number = ANY (?)", spellings + _NUMBER_IN_TEXT.findall(capitals)),
+            ("id = ANY (?)", spellings),
+            ("number = ANY (?)", spellings),
             ("id = ANY (ARRAY (SELECT receipt_id FROM receipt_keys WHERE tenant_id = $1 AND key = ANY (?)))", keys),
             (by_phone, hashed and hashed.removeprefix("phone:")[:16]),
             (by_phone, phone and phone[-9:]),
@@ -121,27 +128,29 @@ async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
         customers=await rows(
             Match,
             "customers",
-            ("id = ?", text),
+            ("id = ANY (?)", spellings),
             ("phone = ?", phone),
             (f"""account_key COLLATE "C" BETWEEN ? AND ? || '{_LAST}' ORDER BY account_key COLLATE "C" """, key),
+            ("account_key = ANY (?)", references),
+            (_BY_LOGIN, [each.lower() for each in pieces]),
             (_NAMED, words),
         ),
-        orders=await rows(OrderView, "orders", ("id = ?", text), ("reference_key = ?", key)),
+        orders=await rows(OrderView, "orders", ("id = ANY (?)", spellings), ("reference_key = ANY (?)", references)),
         payments=await rows(
             PaymentView,
             "payments",
-            ("id = ?", text),
+            ("id = ANY (?)", spellings),
             ("reference = ANY (?)", spellings),
-            ("provider_reference = ?", text),
-            ("code = ?", key),
+            ("provider_reference = ANY (?)", spellings),
+            ("code = ANY (?)", references),
             # A payment's phone was read in the country of its currency.
             ("phone = ANY (?) ORDER BY id DESC", _PHONE.fullmatch(text) and phones.in_any_country(text)),
         ),
         payouts=await rows(
             PayoutView,
             "payouts",
-            ("id = ?", text),
+            ("id = ANY (?)", spellings),
             ("reference = ANY (?)", spellings),
-            ("provider_reference = ?", text),
+            ("provider_reference = ANY (?)", spellings),
         ),
     )

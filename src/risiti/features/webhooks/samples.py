@@ -17,6 +17,8 @@ from risiti.infra.db import one
 from risiti.infra.net.http import NoAnswer, NotSent
 from risiti.tenants.tenants import Tenant
 
+PING = "endpoint.test"  # No real event has this type, so no program can take it for a payment.
+
 _MINOR = 100_000
 _ORDER = {"id": "ord_sample", "reference": "SAMPLE", "paid_minor": 0}
 _PAYMENT = {
@@ -95,7 +97,7 @@ SAMPLES: dict[str, tuple[type[View] | None, dict[str, Any]]] = {
 
 
 class NewSample(Form):
-    type: str = Field("order.paid", json_schema_extra={"enum": list(SAMPLES)})
+    type: str = Field("order.paid", json_schema_extra={"enum": [PING, *SAMPLES]})
 
 
 class SampleDelivery(View):
@@ -106,10 +108,10 @@ class SampleDelivery(View):
 
 async def send(engine: Engine, tenant: Tenant, endpoint_id: str, form: NewSample) -> SampleDelivery:
     endpoint = await one(engine.db, "endpoint", "endpoints", tenant.id, endpoint_id)
-    if tenant.live:
-        raise Forbidden("Only a test tenant can send test events: a live shop could act on one.")
-    if form.type not in SAMPLES:
-        raise Invalid("type", f"is not a type that has a sample. Choose from {', '.join(SAMPLES)}.")
+    if form.type in SAMPLES and tenant.live:
+        raise Forbidden(f"A live tenant can send only {PING}: a live shop could act on any other sample.")
+    if form.type not in (PING, *SAMPLES):
+        raise Invalid("type", f"is not a type that has a sample. Choose from {', '.join([PING, *SAMPLES])}.")
     id, now = new_id("evt_test"), engine.clock.now()
     event = {"id": id, "type": form.type, "timestamp": now, "test": True, "data": _data(form.type, now)}
     body = to_json(event)
@@ -125,6 +127,8 @@ async def send(engine: Engine, tenant: Tenant, endpoint_id: str, form: NewSample
 
 def _data(type_: str, now: datetime) -> dict[str, Any]:
     """Passes through the real view, so that a sample cannot drift from the real shape."""
+    if type_ == PING:
+        return {}
     view, particular = SAMPLES[type_]
     if view is None:  # A subscription's view is a neighbour's, so a test compares the two.
         end = iso(now + timedelta(days=30) if particular["status"] == "active" else now)

@@ -29,6 +29,7 @@ _READERS = {
 
 class KopoKopo(Rail[KopoKopoCredentials], Collects, Lists):
     title = "Kopo Kopo"
+    registration = "by_call"
     credentials_form = KopoKopoCredentials
     networks = (MPESA,)
     secret_fields = ("callback_url",)

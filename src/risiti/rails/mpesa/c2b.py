@@ -9,10 +9,8 @@ from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja, error_of
 from risiti.rails.mpesa.stk import TIME
 from risiti.rails.notice import Doubt, Movement, Notice
-from risiti.rails.rail import Context
+from risiti.rails.rail import URLS_TAKEN, Context
 from risiti.rails.wire import Field
-
-TAKEN = "urls_taken"
 
 _BETWEEN_BUSINESSES = ("organization to organization transfer", "od payment transfer")
 _BANNED = re.compile(r"m-?pesa|safaricom|exe|cmd|sql|query|ngrok|mockbin|requestbin", re.IGNORECASE)
@@ -80,9 +78,9 @@ async def register(daraja: Daraja) -> str:
     )
     if "already registered" in (response.json["errorMessage"].text() or "").lower():
         raise misconfigured(
-            TAKEN,
+            URLS_TAKEN,
             f"Shortcode {credentials.paid_into} already has URLs, and Daraja does not say whose. "
-            "If they are another system's, delete them on the Daraja portal and register again.",
+            "If they are another system's, or for an old address of this server, delete them on the Daraja portal and register again.",
         )
     if response.status != 200 or (response.json["ResponseCode"].text() or "0").strip("0"):
         raise error_of(response)

@@ -6,7 +6,7 @@ from risiti.common.money import Money
 from risiti.errors import Invalid
 from risiti.infra.net import guard
 from risiti.rails import safaricom
-from risiti.rails.calls import ProviderError, probe
+from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, LooksUp, Turn
 from risiti.rails.mpesa import bill_manager, c2b, initiator, payouts, portal, pull, status, stk
@@ -23,6 +23,7 @@ from risiti.rails.wire import Field
 
 class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, ReadsStatements, Sends):
     title = "M-Pesa"
+    registration = "by_call"
     credentials_form = MpesaCredentials
     networks = (MPESA,)
     webhook_topic = "confirm"
@@ -89,19 +90,14 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, ReadsStatements, S
         return Answer.json(ResultCode="0", ResultDesc="Accepted")
 
     async def register(self) -> str:
+        done = await c2b.register(self.daraja)
         if self.credentials.nominated_number is None:
-            return f"{await c2b.register(self.daraja)} To find missed ones, set nominated_number and register again."
-        # Neither waits on the other: Pull matters most where another system holds the C2B URLs.
-        said, errors = [], []
-        for step in (c2b.register(self.daraja), pull.register(self.daraja, self.credentials.nominated_number)):
-            try:
-                said.append(await step)
-            except ProviderError as error:
-                said.append(str(error))
-                errors.append(error.failure)
-        if failure := next((each for each in errors if each.code != c2b.TAKEN), None):
-            raise ProviderError(replace(failure, detail=" ".join(said)))
-        return " ".join(said)
+            return f"{done} To find missed ones, give the nominated number and register again."
+        return done
+
+    async def register_listing(self) -> str | None:
+        number = self.credentials.nominated_number
+        return await pull.register(self.daraja, number) if number else None
 
     async def check(self) -> list[Finding]:
         findings = [await probe("credentials", self.prepare(), "Daraja accepts the consumer key and secret.")]

@@ -17,6 +17,7 @@ _NO_SANDBOX = (
 
 class Tuma(Rail[TumaCredentials], Collects):
     title = "Tuma"
+    registration = "not_needed"
     credentials_form = TumaCredentials
     networks = (MPESA,)
     passes_money_on = True
