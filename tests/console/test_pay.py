@@ -3,9 +3,10 @@ import asyncio
 import pytest
 from yarl import URL
 
-from risiti.features.payments import pay_page
+from risiti.features.payments.pay_page import limits
 from risiti.infra.audit import Actor
 from risiti.tenants import tenants, throttle
+from tests.support.browser import browser, fill, press, sees
 from tests.support.console import Visitor, signed_in
 from tests.support.merchant import send
 
@@ -159,11 +160,93 @@ async def test_a_phone_cannot_be_flooded_from_any_number_of_browsers_and_process
 
 @pytest.mark.settings(worker=False)
 async def test_patience_does_not_get_round_the_daily_limit_of_a_phone(world, mpesa, page, payer):
-    for _ in range(pay_page.BY_PHONE_DAILY.most + 1):
+    for _ in range(limits.BY_PHONE_DAILY.most + 1):
         last = await payer.submit(page, page, TYPED)
-        world.clock.advance(pay_page.BY_PHONE.per)
+        world.clock.advance(limits.BY_PHONE.per)
     assert (last.status, len(mpesa.charges)) == (429, 12)
     assert "Try again in 23 hours." in last.text
+
+
+async def test_answered_prompts_can_be_tried_again_at_once_and_cancelled_ones_cannot(world, mpesa, page, payer):
+    for code in ("2001", "1", "1037", "2001", "2001", "2001", "2001", "1032", "1037", "1032"):
+        assert (await payer.submit(page, page, TYPED)).status == 200
+        mpesa.simulator.decline(mpesa.charges[-1], code)
+        await world.until_idle()
+
+    refused = await payer.submit(page, page, TYPED)
+
+    assert (refused.status, "Try again in 5 minutes" in refused.text) == (429, True)
+    assert len(mpesa.charges) == 10
+
+
+async def test_wrong_pins_do_not_get_round_the_daily_limit_and_outages_use_none_of_it(world, mpesa, page, payer):
+    mpesa.simulator.plan.request = "outage"
+    assert [(await payer.submit(page, page, TYPED)).status for _ in range(4)] == [200] * 4
+    mpesa.simulator.plan.request = "answer"
+    for _ in range(limits.BY_PHONE_DAILY.most):
+        assert (await payer.submit(page, page, TYPED)).status == 200
+        mpesa.simulator.decline(mpesa.charges[-1], "2001")
+        await world.until_idle()
+
+    assert "Try again in 24 hours." in (await payer.submit(page, page, TYPED)).text
+
+
+async def test_a_second_prompt_waits_for_a_warning_in_any_browser(world, mpesa, page, payer):
+    other_tab, stranger = (await payer.get(page)).form(page), await Visitor.arrive(world)
+    await payer.submit(page, page, TYPED)
+    assert "001" not in (await stranger.get(page)).text
+
+    for visitor, warned in (
+        (payer, await payer.send(other_tab, TYPED, phone="0700000002")),
+        (stranger, await stranger.submit(page, page, TYPED)),
+    ):
+        before = len(mpesa.charges)
+        assert (warned.status, "you pay twice" in warned.text) == (409, True)
+        await visitor.send(warned.form("Send another request anyway"))
+        assert len(mpesa.charges) == before + 1
+    assert len(mpesa.charges) == 3
+
+
+@pytest.mark.settings(worker=False)
+async def test_no_pin_is_asked_for_when_no_prompt_is_known_to_be_on_the_phone(world, mpesa, page, payer):
+    sent = await payer.submit(page, page, TYPED)
+    mpesa.simulator.plan.request = "cut"
+    unsure = await payer.submit(page, page, TYPED)
+    world.clock.advance(limits.BY_PHONE.per)
+    gone = await payer.get(sent.path)
+
+    assert ("could not confirm" in unsure.text, "has run out" in gone.text) == (True, True)
+    assert ["PIN" in each.text for each in (sent, unsure, gone)] == [True, False, False]
+    world.clock.advance(limits.BY_PHONE_DAILY.per)
+    assert (await payer.get(page)).form(page).values["phone"] == ""
+
+
+async def test_a_payer_mends_a_wrong_phone_and_a_wrong_pin_and_is_told_of_a_reversal(world, merchant, mpesa, page):
+    link = await link_of(merchant, await merchant.order("O-1", 70_000))
+    async with browser(world) as chromium:
+        tab = await chromium.tab(width=375)
+        await tab.goto(link)
+        await fill(tab, {"phone number": "0700000009"})
+        await press(tab, "Send the request to my phone")
+        await press(tab, "Nothing came? Start again", "link")
+        await sees(tab, "ending in 009 is still open")
+        await fill(tab, {"phone number": "0700000001"})
+        await press(tab, "Send another request anyway")
+        await sees(tab, "Check your phone")
+        mpesa.simulator.decline(mpesa.charges[1], "2001")
+        await press(tab, "Try again", "link")
+        await press(tab, "Send the request to my phone")
+        await sees(tab, "Check your phone")
+        mpesa.simulator.approve(mpesa.charges[2])
+        await sees(tab, "has your payment")
+        assert [each.payer[-3:] for each in mpesa.charges] == ["009", "001", "001"]
+
+        (receipt,) = await merchant.all("receipts")
+        await merchant.post("/v1/refunds", {"receipt": receipt["id"]})
+        await world.until_idle()
+        await tab.reload()
+        await sees(tab, "This payment was reversed or refunded")
+        assert "has your payment" not in await tab.content()
 
 
 async def test_an_account_is_limited_whatever_the_phone(mpesa, page, payer):
@@ -176,7 +259,7 @@ async def test_an_account_is_limited_whatever_the_phone(mpesa, page, payer):
 
 @pytest.mark.settings(trusted_proxies="127.0.0.1/32")
 async def test_an_address_cannot_try_account_numbers_in_bulk(page, payer, monkeypatch):
-    monkeypatch.setattr(pay_page, "BY_ADDRESS", throttle.Rule("address", 2, pay_page.BY_ADDRESS.per))
+    monkeypatch.setattr(limits, "BY_ADDRESS", throttle.Rule("address", 2, limits.BY_ADDRESS.per))
     senders = ["192.0.2.1"] * 3 + ["192.0.2.2"]
     tries = [await payer.submit(page, page, TYPED, account="X", headers={"X-Forwarded-For": each}) for each in senders]
     assert [each.status for each in tries] == [422, 422, 429, 422]
@@ -190,7 +273,7 @@ async def test_an_orders_link_fixes_the_amount_and_closes_once_paid(world, merch
     assert (await payer.get(path)).forms == []
 
     waiting = await payer.submit(link, link, TYPED)
-    second = await payer.submit(link, link, phone="0700000002")
+    second = await (await Visitor.arrive(world)).submit(link, link, phone="0700000002", anyway="true")
     assert "is waiting on a phone" in second.text
     (charge,) = mpesa.charges
     assert charge.amount_minor == 70_000

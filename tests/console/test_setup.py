@@ -93,13 +93,17 @@ async def test_a_key_is_made_once_replaced_and_revoked(world, merchant, owner):
 
 async def test_an_endpoint_is_added_changed_and_disabled(world, merchant, owner):
     path = f"{SETUP}/endpoints"
-    first = secret_on(await owner.submit(path, path, url=world.shop.url, types="order.paid\r\n\r\npayment.failed "))
+    first = secret_on(
+        await owner.submit(
+            path, path, url=world.shop.url, **{"types:order.paid": "true", "types:payment.failed": "true"}
+        )
+    )
     (made,) = await merchant.all("endpoints")
     assert made["types"] == ["order.paid", "payment.failed"]
 
     path += f"/{made['id']}"
     assert secret_on(await owner.submit(path, "/rotate")) != first
-    await owner.submit(path, path, types="")
+    await owner.submit(path, path, {"types:order.paid": None, "types:payment.failed": None})
     await owner.submit(path, "/switch")
     assert await merchant.fresh("endpoints", made) == made | {"types": None, "enabled": False}
 

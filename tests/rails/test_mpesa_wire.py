@@ -185,22 +185,18 @@ async def test_a_time_in_z_is_read_by_the_window_or_else_spans_both_readings(sin
     assert (notice.says.occurred_at, notice.says.occurred_until) == span
 
 
-async def test_pull_is_registered_although_the_c2b_urls_are_taken():
-    taken = (500, {"errorCode": "500.003.1001", "errorMessage": "Urls are already registered"})
-    daraja = Daraja(taken, wire("pull_register_response"), nominated_number="0700000009")
+async def test_pull_is_registered_as_daraja_documents_it():
+    daraja = Daraja(wire("pull_register_response"), nominated_number="0700000009")
 
-    said = await daraja.rail.register()
-
-    assert daraja.sent[1] == wire("pull_register_request")
-    assert "already has URLs" in said
-    assert "Pull is registered" in said
+    assert "Pull is registered" in await daraja.rail.register_listing()
+    assert daraja.sent == [wire("pull_register_request")]
 
 
-async def test_a_refused_pull_registration_says_what_did_succeed():
-    daraja = Daraja(ACCEPTED, {"ResponseStatus": "1002", "ResponseDescription": "No"}, nominated_number="0700000009")
+async def test_a_refused_pull_registration_is_an_error():
+    daraja = Daraja({"ResponseStatus": "1002", "ResponseDescription": "No"}, nominated_number="0700000009")
 
-    with pytest.raises(ProviderError, match=r"will be reported here.*refused to register Pull"):
-        await daraja.rail.register()
+    with pytest.raises(ProviderError, match="refused to register Pull"):
+        await daraja.rail.register_listing()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
-from risiti.rails import safaricom, safaricom_prompts, safaricom_sms
+from risiti.rails import safaricom, safaricom_sms
 
 
 def _unknown(_: str | None) -> None:
@@ -56,7 +56,7 @@ MPESA = Network(
     read_code=safaricom.receipt_code,
     reverses_only_whole=True,
     phone_in_words="a Kenyan mobile number, like 0712345678",
-    answered_declines=safaricom_prompts.ANSWERED,
+    answered_declines=safaricom.ANSWERED_DECLINES,
     codes_in=safaricom_sms.codes_in,
     likeliest_code_in=safaricom_sms.likeliest_code_in,
     account_in=safaricom_sms.account_in,

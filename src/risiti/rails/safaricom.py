@@ -10,6 +10,8 @@ from risiti.errors import Invalid
 NETWORK = "mpesa"
 NAIROBI = timezone(timedelta(hours=3))
 MAX_SHILLINGS = 250_000
+# The results of a prompt that follow a typed PIN: a low balance, the daily limit, a wrong PIN and a locked one.
+ANSWERED_DECLINES = ("1", "4", "2001", "8006")
 
 _MOBILE = re.compile(r"(?:\+?254|0)?([17]\d{8})")
 _CODE = re.compile(r"[A-Z0-9]{6,40}")

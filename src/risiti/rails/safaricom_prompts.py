@@ -32,8 +32,6 @@ _PROMPT_RESULTS: dict[str, tuple[FailureClass, str, str | None]] = {
     "SFC_IC0003": ("config", ASK_THE_SELLER, f"The receiver is of the wrong type. {_TILL_MISMATCH}"),
 }
 _STILL_PROCESSING = "4999"
-# The declines that follow a typed PIN: a low balance, the daily limit, a wrong PIN and a locked one.
-ANSWERED = ("1", "4", "2001", "8006")
 
 
 def prompt_result(code: str, description: str | None) -> Failure | Pending:

@@ -74,7 +74,7 @@ async def test_registration_brings_validation_and_confirmation(world, merchant):
     assert await connection.simulator.deposit(connection.account, 40_000, "ab 102")
     await world.until_idle()
 
-    assert (again.status, "already has URLs" in again.json["detail"]) == (409, True)
+    assert (again.status, "already registered" in again.json["message"]) == (200, True)
     assert [notice["outcome"] for notice in await merchant.all("notices")] == ["noted", "noted", "booked"]
     assert await merchant.credit(customer) == 40_000
 

@@ -38,3 +38,12 @@ async def test_refusals_and_a_failing_endpoint(world, merchant):
     assert (unknown.status, "order.paid" in unknown.json["detail"], world.shop.deliveries) == (422, True, [])
     sent = await merchant.post(f"/v1/endpoints/{ours}/test", {})
     assert (sent["ok"], sent["note"]) == (False, "HTTP 500")
+
+
+async def test_a_live_tenant_can_send_an_event_that_means_nothing(world):
+    live = await world.merchant(live=True)
+    endpoint = await live.post("/v1/endpoints", {"url": world.shop.url})
+
+    sent = await live.post(f"/v1/endpoints/{endpoint['id']}/test", {"type": "endpoint.test"})
+
+    assert (sent["ok"], sent["event"]["data"], len(world.shop.deliveries)) == (True, {}, 1)

@@ -1,4 +1,4 @@
-from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
+from risiti.api.params import StepwiseEngine, TheCaller, TheEngine, ThePage, router_for
 from risiti.features.connections import checkup, registration
 from risiti.infra.db import Page
 from risiti.tenants.connections import ConnectionChange, ConnectionView, NewConnection
@@ -34,7 +34,7 @@ async def check_connection(engine: TheEngine, caller: TheCaller, id: str) -> che
 
 
 @router.post("/connections/{id}/register")
-async def register_connection(engine: TheEngine, caller: TheCaller, id: str) -> registration.Registration:
+async def register_connection(engine: StepwiseEngine, caller: TheCaller, id: str) -> registration.Registration:
     """Tells the provider where to send notices."""
     return await registration.register(engine, caller, id)
 

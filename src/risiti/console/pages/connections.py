@@ -8,9 +8,8 @@ from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.errors import NotFound
-from risiti.features.connections import checkup
+from risiti.features.connections import checkup, registration
 from risiti.rails.bank.mapping import PRESETS
-from risiti.rails.rail import Rail
 from risiti.rails.registry import RAILS
 from risiti.tenants.connections import ConnectionChange, ConnectionView, NewConnection
 
@@ -105,7 +104,8 @@ async def show(request: ConsoleRequest, id: str) -> Response:
         "setup/connection.html",
         connection=view,
         provider=rail.title,
-        registers=rail.register is not Rail.register,
+        registers=rail.registration == "by_call",
+        registered=None if view.secret_lost else await registration.get(request.engine, request.tenant, id),
         settings=_SETTINGS,
         credentials=_form(request, view.provider, stored["credentials"].get("preset"), is_new=False),
         stored=stored,
@@ -144,4 +144,4 @@ async def check(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/{id}/register", "owner")
 async def register(request: ConsoleRequest, id: str) -> Response:
-    return request.done((await checkup.register(request.engine, request.caller, id)).message)
+    return request.done((await registration.register(request.engine, request.caller, id)).message)

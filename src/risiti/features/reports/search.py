@@ -21,8 +21,8 @@ SHOWN = 20
 _MOST_TYPED = 1000
 _MOST_WORDS = 6
 _PHONE = re.compile(r"[+\d\s().-]{7,}")
-# A code may hold punctuation, as INV/2026/7 does, or be joined to the next word by it. So the text is cut three ways.
-_WORDS = [re.compile(each) for each in (r"\w(?:\S*\w)?", r"\w+(?:[-/]\w+)*", r"[^\W_]+")]
+# A code may hold punctuation, as INV/2026/7 does, or be joined to the next word by it. So the text is cut four ways.
+_WORDS = [re.compile(each) for each in (r"\w(?:\S*\w)?", r"\w+(?:[-/]\w+)*", r"\w+", r"[^\W_]+")]
 # Among other words, a short number is more likely an amount or a date, and a short word is just a word.
 _LIKE_A_CODE = re.compile(r".{6,}|(?=.*\d)(?=.*[^\W\d]).+")
 _LAST = "\U0010ffff"  # Ends a range of all that starts with some text.

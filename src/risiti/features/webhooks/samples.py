@@ -106,12 +106,16 @@ class SampleDelivery(View):
     event: dict[str, Any]
 
 
+def types_for(tenant: Tenant) -> list[str]:
+    return [PING] if tenant.live else [PING, *SAMPLES]
+
+
 async def send(engine: Engine, tenant: Tenant, endpoint_id: str, form: NewSample) -> SampleDelivery:
     endpoint = await one(engine.db, "endpoint", "endpoints", tenant.id, endpoint_id)
     if form.type in SAMPLES and tenant.live:
         raise Forbidden(f"A live tenant can send only {PING}: a live shop could act on any other sample.")
-    if form.type not in (PING, *SAMPLES):
-        raise Invalid("type", f"is not a type that has a sample. Choose from {', '.join([PING, *SAMPLES])}.")
+    if form.type not in (types := types_for(tenant)):
+        raise Invalid("type", f"is not a type that has a sample. Choose from {', '.join(types)}.")
     id, now = new_id("evt_test"), engine.clock.now()
     event = {"id": id, "type": form.type, "timestamp": now, "test": True, "data": _data(form.type, now)}
     body = to_json(event)

@@ -80,7 +80,8 @@ async def register(daraja: Daraja) -> str:
         raise misconfigured(
             URLS_TAKEN,
             f"Shortcode {credentials.paid_into} already has URLs, and Daraja does not say whose. "
-            "If they are another system's, or for an old address of this server, delete them on the Daraja portal and register again.",
+            "If they are another system's, or for an old address of this server, "
+            "delete them on the Daraja portal and register again.",
         )
     if response.status != 200 or (response.json["ResponseCode"].text() or "0").strip("0"):
         raise error_of(response)
