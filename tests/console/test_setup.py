@@ -34,7 +34,8 @@ async def test_every_rail_is_connected_from_its_form_and_saved_again_unchanged(w
         assert under_credentials(credentials).keys() <= form.values.keys() | {"credentials.public_key"}
         page = await owner.send(form, under_credentials(credentials), base_url=simulator.url)
         made = (await merchant.all("connections"))[-1]
-        assert (made["provider"], secret_on(page)) == (provider, made["webhook_url"])
+        assert made["provider"] == provider
+        assert (made["webhook_url"] in page.text) == (RAILS[provider].registration != "not_needed")
         assert not [value for name, value in credentials.items() if name not in made["details"] and value in page.html]
 
         for named in ("/credentials", "/settings"):
