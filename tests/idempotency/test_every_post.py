@@ -31,6 +31,7 @@ IN_STEPS = {
     | {"jobs": ANY},
     "/customers/import": {},
     "/connections/{id}/bill-manager": {"audit": 1},
+    "/connections/{id}/register": {"audit": 1},
     "/statements": {"reports": 1},
     "/connections/{id}/reconcile": {"reports": 1},
 }
