@@ -96,7 +96,7 @@ async def test_a_change_of_plan_keeps_a_suspension_made_meanwhile(merchant, owne
 async def test_one_column_of_a_mapping_is_changed_and_the_others_stay_as_they_now_are(merchant, owner):
     columns = {"date": "Date", "id": "Ref", "details": "Details", "amount": "Amount"}
     made = await merchant.post("/v1/mappings", {"name": "Bank", "currency": "KES", "columns": columns})
-    stale = (await owner.get(f"/console/mappings/{made['id']}")).form(made["id"])
+    stale = (await owner.get(f"/console/statements/mappings/{made['id']}")).form(made["id"])
     await merchant.patch(f"/v1/mappings/{made['id']}", {"columns": columns | {"date": "Day"}})
     await owner.send(stale, {"columns.id": "Code"})
     assert (await merchant.fresh("mappings", made))["columns"] == made["columns"] | {"date": "Day", "id": "Code"}

@@ -11,11 +11,14 @@ from risiti.tenants.staff import ROLES
 from tests.console.business import draft, drafted_correction, filled, furnish, guarded
 from tests.support.console import Form, Visitor, signed_in
 from tests.support.helpers import every_row
+from tests.support.jargon import jargon_in
 
 MARKUP = '"><xmp x>'
 # In an order that leaves each something to act on.
 FIRST = "/corrections/{draft}"  # Any other action could change its effect.
 LAST = ("/cancel", "/revoke", "/switch", "/sign-out")
+# An input that says where to connect to. It is never given a value that could be reached.
+PLACE = re.compile("host|address|url")
 
 
 @pytest.fixture
@@ -175,3 +178,72 @@ async def test_markup_shows_as_text_on_every_page_and_after_every_action(owner, 
         page = next(each for each in pages if each.path == path)
         assert f"PAYER{MARKUP}" in page.text and f"AB1O2{MARKUP}" in page.text
         assert escape("<xmp x>") in page.html
+
+
+def typed_into(pages):
+    """The inputs that take typing, each with whether it is for a number."""
+    tags = [has | {"tag": tag} for page in pages for tag, has in page.tags]
+    return {
+        has["name"]: "inputmode" in has or has.get("type") == "tel"
+        for has in tags
+        if has["tag"] in ("input", "textarea") and has.get("type") not in ("hidden", "checkbox", "radio", "file")
+    }
+
+
+def mistakes_in(form, inputs):
+    """Empty, of the wrong type, too large, and then each number alone at zero."""
+    names = [name for name in form.values if name in inputs]
+    for word, number in (("", ""), ("abc", "abc"), ("a" * 5000, "9" * 11)) if names else ():
+        typed = {name: number if inputs[name] else word for name in names}
+        yield typed | {name: "no such place" for name in names if word and PLACE.search(name)}
+    yield from ({name: "0"} for name in names if inputs[name])
+
+
+async def test_no_page_and_no_refusal_speaks_in_names_ids_or_a_librarys_words(world, merchant, owner, ids):
+    await merchant.post("/v1/receipts", {"amount_minor": 100, "currency": "KES", "customer": "AB102"})
+    pages, forms = await pages_of(owner, ids), (await forms_of(owner, ids))[:-1]
+    seen = {page.path for page in pages}
+    linked = {link for page in pages for link in page.links if link.startswith("/console")}
+    pages += [await owner.get(link) for link in sorted(linked - seen) if "/export" not in link]
+    pages += [await owner.get(f"/console/setup/connections/new/bank?bank={bank}") for bank in ("kcb", "other")]
+    pages += [await owner.get(f"/console/customers/cus_{'0' * 25}")]
+    pages += [await owner.send(form) for route, form in forms if route.path.endswith(("/check", "/register"))]
+
+    refused, inputs = set(), typed_into(pages)
+    for route, form in forms:
+        for mistake in mistakes_in(form, inputs):
+            pages.append(await owner.send(form, mistake))
+            if pages[-1].status < 400:
+                form.values["_token"] = await token_of(owner)
+            else:
+                refused.add(route.path)
+    pages += await pages_of(owner, ids)
+
+    assert len(refused) > 25
+    assert [page.path for page in pages if page.status == 500] == []
+    said = {
+        text: page.path for page in pages if "html" in page.headers["Content-Type"] for text in jargon_in(page.html)
+    }
+    assert not said, "\n".join(f"{path}: {text[:300]}" for text, path in said.items())
+
+
+async def test_no_edit_form_saves_what_nobody_changed_or_keeps_what_was_blanked(merchant, owner, ids):
+    pages = await pages_of(owner, ids)
+    edits = [(page, form) for page in pages for form in page.forms if any("_was:" in name for name in form.values)]
+    assert len(edits) > 10
+    before = await every_row(merchant)
+    for _, form in edits:
+        assert "You changed nothing" in (await owner.send(form)).text, form.action
+    assert await every_row(merchant) == before
+
+    inputs = typed_into(pages)
+    for page, form in edits:
+        # A blanked template or turn gets its usual value, which it has. A blanked port would aim somewhere else.
+        names = [
+            name for name in inputs if form.values.get(name) and not re.search("base_url|port|priority|max_|path", name)
+        ]
+        for name in names if "/templates/" not in form.action else ():
+            answer = await owner.send(form, {name: ""})
+            if answer.status < 400:
+                form = (await owner.get(page.path)).form(form.action)
+                assert not form.values.get(name), (form.action, name)

@@ -62,7 +62,7 @@ async def test_a_form_under_an_hmac_is_read_and_redacted(merchant):
         ({"preset": "ncba", "username": "a", "password": "b"}, "need secret_key"),
         ({"preset": "ncba", "secret_key": "a"}, "need username and password"),
         ({"mapping": mapping(proofs=[])}, "needs proofs"),
-        ({"mapping": mapping(posting={"debit_wen": {"type": "D"}})}, "Extra inputs"),
+        ({"mapping": mapping(posting={"debit_wen": {"type": "D"}})}, "not a known field"),
         ({"mapping": mapping(posting={"id": "(a+)+$"})}, "is not in the right form"),
         ({"mapping": mapping(posting={"time": "at"})}, "needs time_formats"),
         ({"mapping": mapping(posting={"time_formats": ["%Y%m%d%d"]})}, "once"),

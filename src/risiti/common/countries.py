@@ -5,7 +5,7 @@ import unicodedata
 from contextlib import suppress
 from functools import cache
 
-from babel import UnknownLocaleError
+from babel import Locale, UnknownLocaleError
 from babel.core import get_global
 from babel.numbers import get_currency_name, get_currency_symbol, get_territory_currencies
 from iso4217 import Currency
@@ -22,6 +22,10 @@ _INFORMAL_SIGNS = {
     "XOF": ("CFA",),
     "XAF": ("CFA",),
 }
+
+
+def name_of(country: str) -> str:
+    return str(Locale("en").territories.get(country, country))
 
 
 def currency_of(country: str) -> str | None:

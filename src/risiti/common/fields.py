@@ -35,6 +35,34 @@ _PATTERNS_IN_WORDS = {
     _EMAIL: "must be an email address, such as name@example.com.",
     _URL: "must be a URL that starts with https:// or http://, with no spaces.",
 }
+_ERRORS_IN_WORDS = {
+    "extra_forbidden": "is not a known field.",
+    "greater_than": "must be more than {gt}.",
+    "greater_than_equal": "must be {ge} or more.",
+    "less_than": "must be less than {lt}.",
+    "less_than_equal": "must be {le} or less.",
+    "string_too_short": "must have {min_length:,} characters or more.",
+    "string_too_long": "may have {max_length:,} characters at most.",
+    "too_short": "must have a length of {min_length:,} or more.",
+    "too_long": "may have a length of {max_length:,} at most.",
+    "timezone_aware": "must have a time zone, such as Z or +03:00.",
+    "json_invalid": "is not valid JSON.",
+}
+# By the first word of the error's type, as in `int_parsing` and `int_type`.
+_KINDS_IN_WORDS = {
+    "bool": "true or false",
+    "date": "a date such as 2026-03-14",
+    "datetime": "a real date and time",
+    "decimal": "a number",
+    "dict": "a JSON object",
+    "float": "a number",
+    "int": "a whole number",
+    "ip": "an IP address, such as 10.0.0.1",
+    "list": "a list",
+    "model": "a JSON object",
+    "string": "text",
+    "tuple": "a list",
+}
 
 
 class Form(BaseModel):
@@ -76,7 +104,14 @@ def problem_of(error: ErrorDetails) -> str:
             return str(error["ctx"]["error"])
         case "string_pattern_mismatch":
             return _pattern_in_words(error["ctx"]["pattern"])
-    return error["msg"]
+        case "literal_error" | "enum":
+            return f"must be {error['ctx']['expected']}.".replace("'", "")
+        case "string_too_short" | "too_short" if error["ctx"]["min_length"] == 1:
+            return "may not be empty."
+    if words := _ERRORS_IN_WORDS.get(error["type"]):
+        return words.format_map(error.get("ctx", {}))
+    kind = _KINDS_IN_WORDS.get(error["type"].partition("_")[0])
+    return f"must be {kind}." if kind else "is not in the right form."
 
 
 def _pattern_in_words(pattern: str) -> str:
@@ -99,7 +134,10 @@ def line(max_length: int, min_length: int = 1) -> StringConstraints:
 
 
 def _currency(code: str) -> str:
-    exponent(code.upper())
+    try:
+        exponent(code.upper())
+    except ValueError:
+        raise ValueError("must be a currency's three letters, such as KES.") from None
     return code.upper()
 
 
@@ -134,6 +172,9 @@ def _metadata(value: dict[str, JsonValue]) -> dict[str, JsonValue]:
         raise ValueError(f"may hold {_METADATA_BYTES} bytes at most")
     return value
 
+
+UNSPACED = BeforeValidator(lambda typed: "".join(typed.split()) if isinstance(typed, str) else typed)
+"""For a number that people write in groups, such as a shortcode."""
 
 Id = Annotated[str, line(100)]
 Name = Annotated[str, line(200)]

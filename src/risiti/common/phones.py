@@ -12,7 +12,7 @@ _WORLD_CURRENCIES = ("USD", "EUR", "GBP")
 def e164(typed: str, country: str, field: str = "phone") -> str:
     if number := _read(typed, country):
         return number
-    raise Invalid(field, f"is not a phone number in {country}. For another country, start with +.")
+    raise Invalid(field, f"is not a phone number in {countries.name_of(country)}. For another country, start with +.")
 
 
 def of_wallet(typed: str, currency: str, tenant_country: str, field: str = "phone") -> str:

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from risiti.common import countries
+from risiti.common import countries, fields
 from risiti.common.money import Money, exponent
+from risiti.console import words
 from risiti.errors import Forbidden, Invalid, Refusal
 
 # A lone letter after the number is no currency: 5K means thousands, even where K is the kwacha.
@@ -16,6 +17,10 @@ _AMOUNT = re.compile(
     r"(?P<before>[^\d,()+-]*)(?P<whole>[0-9]{1,3}(?:[, ][0-9]{3})+|[0-9]+)(?P<decimals>\.[0-9]+)?"
     r"(?!\s*[A-Za-z]\.?$)(?P<after>[^\d,]*)"
 )
+
+
+class _Currency(fields.Form):
+    currency: fields.CurrencyCode
 
 
 class StaleForm(Forbidden):
@@ -55,6 +60,7 @@ def _signed(secret: str, nonce: str) -> str:
 def minor_units(typed: str, currency: str, name: str = "amount") -> int:
     if not (match := _AMOUNT.fullmatch(typed.strip())):
         raise Invalid(name, "must be a number such as 1,500 or 1500.50.")
+    currency = fields.parse(_Currency, {"currency": currency} if currency else {}).currency
     whole, decimals = re.sub("[, ]", "", match["whole"]), match["decimals"] or ""
     try:
         # Trailing zeros count, since someone who marks thousands with a point does not mean five by 5.000.
@@ -76,15 +82,20 @@ class Refused:
     form: str
     typed: Mapping[str, str]
     token: str | None
+    names: Mapping[str, str] = field(default_factory=dict)
     problems: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:
         named = self.refusal.problems if isinstance(self.refusal, Invalid) else [("", self.refusal.detail)]
-        self.problems = dict(_at_input(name, problem) for name, problem in named)
+        self.problems = dict(_at_input(name, self._plain(problem)) for name, problem in named)
+
+    def _plain(self, problem: str) -> str:
+        """What someone else typed into a field is quoted as it is."""
+        return problem if isinstance(self.refusal, ChangedMeanwhile) else words.plain(problem, self.names)
 
     def rest(self) -> list[str]:
         left, self.problems = self.problems, {}
-        return [sentence(name.rpartition(".")[2].replace("_", " "), problem) for name, problem in left.items()]
+        return [sentence(words.label(name.rpartition(".")[2]), problem) for name, problem in left.items()]
 
 
 def _at_input(name: str, problem: str) -> tuple[str, str]:
@@ -96,7 +107,7 @@ def _at_input(name: str, problem: str) -> tuple[str, str]:
 
 
 def sentence(label: str, problem: str) -> str:
-    """Joins a label to a problem. Ours start in lower case ("is needed"), and pydantic's are whole sentences."""
+    """Joins a label to a problem. Most start in lower case ("is needed"), and some are whole sentences."""
     text = f"{label}: {problem}" if label and problem[:1].isupper() else f"{label} {problem}".strip()
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
 

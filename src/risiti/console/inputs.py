@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel
 
 from risiti.common.money import Money
-from risiti.console import forms, labels, sealing
+from risiti.console import forms, labels, sealing, words
 from risiti.console.request import ConsoleRequest
 from risiti.errors import Invalid, NotFound
 
@@ -29,7 +29,6 @@ PROSE = {"autocomplete": None, "spellcheck": None}
 
 _LONGEST_LINE = 2000
 _WHOLE = re.compile(r"[0-9]{1,18}|[0-9]{1,3}(,[0-9]{3}){1,5}")
-_ACRONYMS = {"Api": "API", "Url": "URL", "Id": "ID", "Mpesa": "M-Pesa", "B2c": "B2C", "C2b": "C2B", "Sid": "SID"}
 _KIND_BY_FORMAT_OR_TYPE: dict[str, Kind] = {
     "password": "password",
     "date": "date",
@@ -76,11 +75,11 @@ class Control:
     @classmethod
     def of(cls, given: Input, schema: Schema) -> "Control":
         name = given.path.rpartition(".")[2]
-        description = None if given.label else schema.get("description", "").replace("`", "")
+        description = None if given.label else words.plain(schema.get("description")).replace("`", "")
         own_options = {each: labels.from_name(each) for each in schema.get("enum", ())}
         return cls(
             path=given.path,
-            label=given.label or _label(name),
+            label=given.label or words.label(name),
             hint=given.hint or description or None,
             kind=given.kind or _kind(name, schema, has_options=given.options is not None),
             options=own_options if given.options is None else given.options,
@@ -149,8 +148,8 @@ class Control:
 
     def in_words(self, text: str) -> str:
         """A `stored_text`, for a sentence."""
-        words = ", ".join(self.options.get(line, line) for line in text.splitlines())
-        return f"“{shorten(words.replace('T', ' ') if self.kind == 'moment' else words, 200)}”" if words else "empty"
+        said = ", ".join(self.options.get(line, line) for line in text.splitlines())
+        return f"“{shorten(said.replace('T', ' ') if self.kind == 'moment' else said, 200)}”" if said else "empty"
 
     def read(self, text: str, request: ConsoleRequest, currency: str) -> Any:
         """The text in the type that the model takes. None for a blank."""
@@ -197,11 +196,6 @@ def _flatten(model: Schema, definitions: Schema, prefix: str) -> Iterator[tuple[
         else:
             schema["description"] = declared.get("description", "")  # A type's docstring is no hint for staff.
             yield prefix + name, schema | {"required": required, "nullable": {"type": "null"} in variants}
-
-
-def _label(name: str) -> str:
-    first, *rest = (_ACRONYMS.get(each.capitalize(), each) for each in name.removesuffix("_minor").split("_"))
-    return " ".join([first[0].upper() + first[1:], *rest])
 
 
 def _kind(name: str, schema: Schema, *, has_options: bool) -> Kind:

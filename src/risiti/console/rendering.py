@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse
 
 from risiti.common.clock import iso
 from risiti.common.money import Money
-from risiti.console import labels, timeline
+from risiti.console import labels, timeline, words
 
 STATIC = {each.name: each.read_bytes() for each in (files("risiti.console") / "static").iterdir()}
 
@@ -45,6 +45,11 @@ def _local(context: Context, moment: datetime | str) -> datetime:
     return moment.astimezone(ZoneInfo(context.get("time_zone", "UTC")))
 
 
+@pass_context
+def _plain(context: Context, text: str | None) -> str:
+    return words.plain(text, context.get("names"))
+
+
 _templates = Environment(
     loader=PackageLoader("risiti.console"),
     autoescape=True,
@@ -54,7 +59,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(static=_static_url, labels=labels, timeline=timeline, Money=Money)
-_templates.filters.update(local=_local, iso=iso, thousands="{:,}".format)
+_templates.filters.update(local=_local, plain=_plain, iso=iso, thousands="{:,}".format)
 
 
 def render(template: str, values: Mapping[str, Any], status: int = 200) -> HTMLResponse:

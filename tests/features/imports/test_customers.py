@@ -84,7 +84,7 @@ async def test_a_file_as_people_save_it_gives_the_same_customers(merchant, data)
 async def test_each_wrong_line_is_named_and_nothing_is_saved(merchant):
     wrong = {
         "is on line 2 too": ["ab-102", "Twice", "", "", ""],
-        "is not a phone number in KE": ["D4", "A name", "12", "", ""],
+        "is not a phone number in Kenya": ["D4", "A name", "12", "", ""],
         "is not one email address": ["D5", "A name", "", "none", ""],
         "is not an amount": ["D6", "A name", "", "", "lots"],
         "more decimal places": ["D7", "A name", "", "", "1.0055"],

@@ -48,7 +48,7 @@ def _free_key(unit: UnitOfWork, account_number: str, customer: Customer | None) 
         raise Invalid("account_number", "needs a letter or a digit.")
     if (holder := unit.customer_with_account(key)) and holder is not customer:
         raise Conflict(
-            f"Customer {holder.id} has account_number {holder.account_number}. "
+            f"{holder.name} ({holder.id}) has the account number {holder.account_number}. "
             "Case, spaces and dashes do not tell accounts apart.",
             customer=holder.id,
         )

@@ -229,7 +229,8 @@ async def _changed(db: Sql, tenant_id: str, name: str, form: TemplateChange) -> 
         if {"{", "}"} & set(_BLANK.sub("", text)):
             raise Invalid(field, "has a stray brace. Write a blank with one pair, as in {name}.")
         if unknown := [blank for blank in _BLANK.findall(text) if blank not in blanks]:
-            raise Invalid(field, f"has no blank {{{unknown[0]}}}. It may use: {', '.join(blanks)}.")
+            known = ", ".join(f"{{{blank}}}" for blank in blanks)
+            raise Invalid(field, f"has no blank {{{unknown[0]}}}. It may use: {known}.")
     return saved.model_copy(update=form.model_dump(exclude_unset=True))
 
 

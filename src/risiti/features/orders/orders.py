@@ -38,7 +38,8 @@ async def create(books: Books, caller: Caller, form: NewOrder) -> tuple[OrderVie
         terms = Money(known.amount_minor, known.currency), known.customer_id, known.subscription_id
         if terms != (amount, customer_id, form.subscription):
             raise Conflict(
-                f"Order {known.id} has this reference, with another amount, currency, customer or subscription.",
+                f"An earlier order ({known.id}) has this reference, "
+                "with another amount, currency, customer or subscription.",
                 code="reference-in-use",
                 order=known.id,
             )

@@ -45,7 +45,7 @@ async def under_reference(db: Sql, tenant_id: str, draft: Draft) -> Payment | No
     }
     if names := [name for name, it_does in differs.items() if it_does]:
         raise Conflict(
-            f"Payment {known.id} has this reference, with another {' and '.join(names)}.",
+            f"An earlier payment ({known.id}) has this reference, with another {' and '.join(names)}.",
             code="reference-in-use",
             payment=known.id,
         )

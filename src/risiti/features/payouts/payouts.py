@@ -31,7 +31,7 @@ async def earlier(
         return payout, "same_key"
     if reference and (payout := await _where(db, tenant_id, "reference = $2 AND kind = $3", reference, kind)):
         if payout.request_hash != keyed.request_hash:
-            detail = f"Payout {payout.id} has this reference, with other details."
+            detail = f"An earlier payout ({payout.id}) has this reference, with other details."
             raise Conflict(detail, code="reference-in-use", payout=payout.id)
         return payout, "same_reference"
     return None

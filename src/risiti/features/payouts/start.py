@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints, model_validator
 from risiti.books.model import Found, Payout, PayoutKind
 from risiti.books.rules.payout_states import Draft, too_much
 from risiti.common import phones
-from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Name, Phone, Reference, line
+from risiti.common.fields import UNSPACED, AmountMinor, CurrencyCode, Form, Id, Metadata, Name, Phone, Reference, line
 from risiti.common.ids import derived_token
 from risiti.common.money import Money
 from risiti.engine import Engine
@@ -21,7 +21,7 @@ from risiti.tenants import initiators
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
 
-Shortcode = Annotated[str, StringConstraints(pattern=r"^[0-9]{4,8}$")]
+Shortcode = Annotated[str, StringConstraints(pattern=r"^[0-9]{4,8}$"), UNSPACED]
 Reason = Annotated[str, line(100)]
 
 _SHAPES = ({"phone"}, {"paybill", "account"}, {"till"}, {"bank_code", "account"})

@@ -116,7 +116,7 @@ async def _free_login(tx: Sql, books: Books, actor: Actor, login: str | None, fo
     async with changing(tx, books, actor, id) as (subscriber, holder):
         if holder.login == login:
             if holder.enabled:
-                raise Conflict(f"Subscription {id} has the login {login}.", subscription=id)
+                raise Conflict(f"Another subscription ({id}) has the login {login}.", subscription=id)
             subscriber.change(holder, login=None)
             subscriber.unit.audit(holder, None, "changed", f"its login {login} went to another subscription")
             subscriber.announce("changed", holder)

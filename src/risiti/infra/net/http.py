@@ -11,6 +11,7 @@ import aiohttp
 
 from risiti import __version__
 from risiti.infra.net import guard
+from risiti.infra.net.troubles import why
 from risiti.infra.settings import IpRange
 
 _MAX_REPLY_BYTES = 16 << 20  # A page of a listing is a few megabytes at most.
@@ -73,7 +74,7 @@ class Client:
                 return Reply(response.status, response.headers, bytes(body[:keep_bytes]))
         # The messages below leave the URL out, since its path or query can hold a secret.
         except aiohttp.ClientConnectorError as error:
-            raise NotSent(f"cannot connect to {error.host}: {error.os_error}") from None
+            raise NotSent(f"cannot connect to {error.host}: {why(error.os_error)}") from None
         except aiohttp.ConnectionTimeoutError:
             raise NotSent("connecting timed out") from None
         except aiohttp.InvalidURL:

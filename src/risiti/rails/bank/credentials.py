@@ -2,11 +2,12 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
+from risiti.common.fields import UNSPACED
 from risiti.rails.bank.mapping import PRESETS, Mapping
 from risiti.rails.bank.proofs import Agreed, Proof
 from risiti.rails.rail import Credentials
 
-Number = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[A-Za-z0-9]{3,34}$")]
+Number = Annotated[str, StringConstraints(to_upper=True, pattern=r"^[A-Za-z0-9]{3,34}$"), UNSPACED]
 
 
 class BankCredentials(Agreed, Credentials):

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from pydantic import Field, StringConstraints
 
+from risiti.common.fields import UNSPACED
 from risiti.rails.calls import Bearer, ProviderError, Response, call, misconfigured, unknown
 from risiti.rails.notice import Doubt, Failure
 from risiti.rails.rail import BusinessNumber, Context, Credentials, Secret, Token
@@ -15,7 +16,7 @@ _SANDBOX = "https://sandbox.kopokopo.com"
 _JSON = {"Accept": "application/json"}
 _LAST_SEGMENT = re.compile(r"/([0-9A-Za-z-]{1,64})/?$")
 
-_Till = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^[Kk]?[0-9]{4,10}$")]
+_Till = Annotated[str, StringConstraints(to_upper=True, pattern=r"^[Kk]?[0-9]{4,10}$"), UNSPACED]
 
 
 class KopoKopoCredentials(Credentials):

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import pydantic
 from pydantic_core import to_json
 
-from risiti.common.fields import Id
+from risiti.common.fields import UNSPACED, Id
 from risiti.common.money import Money
 from risiti.rails.calls import Bearer, Response, call, misconfigured
 from risiti.rails.keys import local_key
@@ -23,7 +23,7 @@ _LIVE = "https://api.monnify.com"
 _SANDBOX = "https://sandbox.monnify.com"
 _LAGOS = timezone(timedelta(hours=1))
 
-_AccountNumber = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, pattern=ACCOUNT_NUMBER)]
+_AccountNumber = Annotated[str, pydantic.StringConstraints(pattern=ACCOUNT_NUMBER), UNSPACED]
 
 
 class MonnifyCredentials(Credentials):

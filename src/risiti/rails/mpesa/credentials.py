@@ -4,13 +4,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from risiti.common.fields import Name
+from risiti.common.fields import UNSPACED, Name
 from risiti.rails import safaricom
 from risiti.rails.rail import BusinessNumber, Credentials, Secret
 
-Shortcode = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[0-9]{5,8}$")]
+Shortcode = Annotated[str, StringConstraints(pattern=r"^[0-9]{5,8}$"), UNSPACED]
 
-_Mobile = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^(\+?254|0)[17][0-9]{8}$")]
+_Mobile = Annotated[str, StringConstraints(pattern=r"^(\+?254|0)[17][0-9]{8}$"), UNSPACED]
 _Path = Annotated[str, StringConstraints(max_length=200, pattern=r"^(/[A-Za-z0-9_-]+)+$")]
 
 
@@ -39,7 +39,7 @@ class MpesaCredentials(Credentials):
     shortcode: Shortcode = Field(description="The paybill, or the store or head office on which the app went live.")
     passkey: Secret | None = Field(None, description="Needed only to send prompts to payers' phones.")
     till_number: Shortcode | None = Field(None, description="For Buy Goods: the number that payers type.")
-    store_number: Shortcode | None = Field(None, description="For Buy Goods: the till's store, if it is not shortcode.")
+    store_number: Shortcode | None = Field(None, description="For Buy Goods: the till's store, if not the shortcode.")
     initiator_name: Name | None = None
     security_credential: Secret | None = Field(None, description="Or give initiator_password and certificate.")
     initiator_password: Secret | None = None

@@ -14,6 +14,7 @@ from risiti.features.access.forms import Host, Port, Secret
 from risiti.features.access.health import Unreachable
 from risiti.infra.db import Sql
 from risiti.infra.net import guard
+from risiti.infra.net.troubles import why
 from risiti.infra.settings import IpRange
 
 _SECONDS = 10  # To connect, and for each statement.
@@ -114,7 +115,7 @@ def _trouble(error: Exception) -> str:
         return "does not offer TLS. Turn it on there or, inside a tunnel, set `tls` to `off`."
     if isinstance(error, asyncpg.UndefinedTableError | asyncpg.UndefinedColumnError):
         return f"lacks FreeRADIUS's schema: {error}."
-    return f"cannot be used: {error}"
+    return f"cannot be used: {why(error)}"
 
 
 async def identity(db: Sql) -> str:

@@ -11,6 +11,7 @@ from risiti.features.access.health import Unreachable
 from risiti.features.access.radius import packets
 from risiti.features.access.radius.packets import Reply, Request
 from risiti.infra.net import guard
+from risiti.infra.net.troubles import why
 from risiti.infra.settings import IpRange
 
 _WAITS_SECONDS = (1.0, 2.0, 3.0)  # After each copy. The outbox's back-off takes over from there.
@@ -48,7 +49,7 @@ async def send(
             lambda: _Exchange(request, target.secret), remote_addr=(address, target.port)
         )
     except OSError as error:
-        raise Unreachable(f"Cannot send to {target.host}: {str(error) or 'its name was not resolved.'}") from None
+        raise Unreachable(f"Cannot send to {target.host}: {why(error)}.") from None
     try:
         for seconds in _WAITS_SECONDS:
             if before_each_copy:

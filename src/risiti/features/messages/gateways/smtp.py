@@ -25,6 +25,7 @@ from risiti.features.messages.gateways.gateway import (
     Secret,
 )
 from risiti.infra.net import guard
+from risiti.infra.net.troubles import why
 
 # Narrower than RFC 5322, so that an address means the same in a header and in a command.
 _PLAIN_ADDRESS = re.compile(r"[\w!#$%&'*+/=^`{|}~-]+(\.[\w!#$%&'*+/=^`{|}~-]+)*@[\w-]+(\.[\w-]+)+", re.ASCII)
@@ -96,7 +97,7 @@ class Smtp(Gateway):
             lasting = not isinstance(error, OSError) or isinstance(
                 error.__cause__ or error, ssl.SSLError | guard.Blocked
             )
-            return Outcome("config" if lasting and broken == "outage" else broken, str(error) or "no answer in time")
+            return Outcome("config" if lasting and broken == "outage" else broken, why(error.__cause__ or error))
         finally:
             client.close()
 

@@ -49,7 +49,7 @@ class Rules(Form):
     columns: Columns
     currency: CurrencyCode = Field(description="For rows that name none.")
     date_order: DateOrder | None = Field(None, description="For a file in which every date reads both ways.")
-    time_zone: TimeZone | None = Field(None, description="Unset: the tenant's.")
+    time_zone: TimeZone | None = Field(None, description="Unset: your own.")
     mpesa_in_details: bool = Field(True, description="Look in `details` for an M-Pesa code, phone and account.")
     paid_statuses: Words = ["success", "successful", "completed", "paid", "received"]
     not_income: Words = Field([], description="A row whose `details` hold one of these is counted, not booked.")
@@ -131,7 +131,7 @@ async def to_use(db: Sql, tenant_id: str, id_or_name: str) -> MappingView:
 async def _check_name(tx: Sql, tenant_id: str, mapping: MappingView) -> None:
     taken = "SELECT id FROM mappings WHERE tenant_id = $1 AND name = $2 AND id <> $3"
     if other := await tx.fetchval(taken, tenant_id, mapping.name, mapping.id):
-        raise Conflict(f"Mapping {other} has that name already.")
+        raise Conflict(f"Another mapping ({other}) has that name already.")
 
 
 def _rules(mapping: MappingView) -> dict[str, Any]:
