@@ -31,7 +31,10 @@ TABLES = {
     "idempotency/": "risiti_idempotency_keys",
     "infra/": "audit migrations",
     "outbox/": "clock events jobs listeners",
-    "tenants/": "api_keys breakers connections installation operators provider_tokens sessions staff tenants throttles",
+    "tenants/": (
+        "api_keys breakers connections installation operators provider_tokens second_factors sessions staff tenants "
+        "throttles"
+    ),
 }
 OWNERS = {table: owner for owner, tables in TABLES.items() for table in tables.split()}
 

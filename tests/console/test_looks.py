@@ -114,4 +114,4 @@ async def test_no_page_scrolls_sideways_and_axe_finds_nothing_serious(world, mer
         await tour.then("Check your phone")
         mpesa.simulator.decline(mpesa.charges[0], "2001")
         await tour.then("The M-Pesa PIN was wrong.")
-    assert unseen == set()
+    assert {each for each in unseen if not each.startswith("two_step/")} == set()  # test_two_step.py tours those.

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from risiti.console import forms, labels, rendering, routing
+from risiti.console import codes, forms, labels, rendering, routing
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Route
 from risiti.errors import Conflict, Forbidden, Refusal, Unauthorized
@@ -18,7 +18,6 @@ from risiti.idempotency import Keyed, Reply
 from risiti.idempotency.keys import KeyReused
 from risiti.idempotency.leases import Lease, StillRunning, slot_of
 from risiti.infra.logs import log
-from risiti.tenants import sessions
 
 _MOST_FIELDS = 500
 
@@ -70,11 +69,13 @@ async def _answer(request: ConsoleRequest) -> Response:
         raise NoSuchPage("There is no such page.")
     route, parameters = found
     if route.role != "public":
-        request.session = await sessions.resume(request.db, request.cookie("session"), request.address, request.now)
+        await codes.resume(request)
         if request.session is None:
             if method == "POST":
                 return request.done("You had been signed out, so nothing was done.", "/console/sign-in")
             return request.done(to="/console/sign-in?" + urlencode({"next": request.here}))
+        if response := codes.unfinished_sign_in(request, request.session):
+            return response
     _require_role(request, route)
     if method == "GET":
         return await route.handler(request, **parameters)
@@ -84,7 +85,7 @@ async def _answer(request: ConsoleRequest) -> Response:
     origin = request.own_page(request.text("_page"))
     request.here = origin or URL("/console")
     try:
-        return await _act_once(request, route, parameters)
+        return await _ask_for_code(request, route, parameters) or await _act_once(request, route, parameters)
     except forms.NothingChanged as nothing:
         return request.done(nothing.detail)
     except Refusal as refusal:
@@ -113,11 +114,27 @@ async def _read_form(request: ConsoleRequest, route: Route) -> None:
         raise Refusal("A form may not hold a NUL character.")
 
 
-async def _act_once(request: ConsoleRequest, route: Route, parameters: dict[str, str]) -> Response:
-    """A second submission waits for the first, and gets its answer."""
+def _nonce(request: ConsoleRequest) -> str:
+    """Refuses a form that did not come from one of this browser's own pages."""
     if request.http.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
         raise forms.StaleForm
-    nonce, vault = forms.nonce_of(request.text("_token"), request.secret), request.engine.vault
+    return forms.nonce_of(request.text("_token"), request.secret)
+
+
+async def _ask_for_code(request: ConsoleRequest, route: Route, parameters: dict[str, str]) -> Response | None:
+    """None if the action may go ahead."""
+    _nonce(request)
+    if response := await codes.take_up_held_form(request):
+        return response
+    about_money = route.role != "public" and await routing.guards_money(request, route, parameters)
+    if about_money or route.path in routing.OWN_FACTOR:
+        return codes.ask_unless_recent(request, about_money=about_money)
+    return None
+
+
+async def _act_once(request: ConsoleRequest, route: Route, parameters: dict[str, str]) -> Response:
+    """A second submission waits for the first, and gets its answer."""
+    nonce, vault = _nonce(request), request.engine.vault
     request.keyed = Keyed(f"console:{nonce}", await _fingerprint(request))
     slot = slot_of("console", request.secret, request.path, nonce)
     lease = await request.engine.leases.acquire(slot, request.keyed.request_hash)

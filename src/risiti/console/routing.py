@@ -1,5 +1,8 @@
-"""Every page and action, and which of them a request is for."""
+"""Every page and action, which of them a request is for, and which need a code from the authenticator app."""
 
+from collections.abc import Awaitable, Callable
+
+from risiti.console import codes
 from risiti.console.pages import (
     channels,
     connections,
@@ -26,10 +29,12 @@ from risiti.console.pages import (
     statements,
     static,
     templates,
+    two_step,
 )
+from risiti.console.request import ConsoleRequest
 from risiti.console.router import Route
 
-_EVERYDAY = sign_in, static, overview, search, reviews, customers, receipts, corrections
+_EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, receipts, corrections
 _MONEY = payments, payment_requests, payouts, pay
 _CHECKS = statements, reports, files, health
 _SET_UP = connections, keys, endpoints, plans, routers, channels, templates, limits, staff
@@ -38,6 +43,64 @@ _ROUTES = sorted(
     (route for module in (*_EVERYDAY, *_MONEY, *_CHECKS, *_SET_UP) for route in module.router.routes),
     key=lambda route: route.path.count("{"),
 )
+
+
+def _paths(listed: str) -> list[str]:
+    return [f"/console/{each}" for each in listed.split()]
+
+
+# Every action is in one of the four lists below. One that is in none needs a code, and fails a test.
+NEEDS_CODE = [
+    # These send money.
+    *_paths("payouts/confirm/{draft} payouts/{id}/otp payouts/{id}/resend-otp setup/limits"),
+    # These decide where money goes. A template can tell customers to pay somewhere else.
+    *_paths("setup/connections/new/{provider} setup/connections/{id}/credentials setup/connections/{id}/register"),
+    *_paths("setup/connections/{id}/settings setup/connections/{id}/switch setup/pay-page setup/templates/{name}"),
+    # These give access that needs no code. With an endpoint's secret, one can tell a shop that it was paid.
+    *_paths("setup/keys setup/keys/{id}/rotate"),
+    *_paths("setup/endpoints setup/endpoints/{id} setup/endpoints/{id}/rotate setup/endpoints/{id}/switch"),
+    *_paths("setup/staff setup/staff/{id} setup/staff/{id}/link setup/staff/{id}/switch"),
+    *_paths("setup/staff/{id}/reset-two-step"),
+    # These can silence the alerts.
+    *_paths("setup/messages/alerts setup/messages/channels/new/{gateway}"),
+    *_paths("setup/messages/channels/{id} setup/messages/channels/{id}/switch"),
+]
+NEEDS_CODE_IF: dict[str, Callable[..., Awaitable[bool]]] = {"/console/reviews/{id}/resolve": codes.decides_a_payout}
+# These need a code in any tenant, from someone who has an app.
+OWN_FACTOR = _paths("two-step/set-up two-step/recovery-codes two-step/off")
+NEEDS_NO_CODE = _paths(
+    """
+    code sign-out switch
+    corrections/{draft} jobs/retry jobs/{id}/retry lookups reports reviews/{id}/amount
+    customers/new customers/{id}/adjust customers/{id}/edit customers/{id}/request customers/{id}/subscribe
+    files/customers files/customers/confirm
+    orders/new orders/{id}/cancel orders/{id}/link orders/{id}/pay-from-credit
+    payments/{id}/cancel payments/{id}/refresh
+    payouts/new payouts/{id}/cancel payouts/{id}/refresh
+    receipts/new receipts/{id}/assign receipts/{id}/correct receipts/{id}/refund receipts/{id}/reverse
+    receipts/{id}/void
+    setup/connections/{id}/check setup/keys/{id}/revoke setup/messages/channels/{id}/test
+    setup/cutoffs/confirm setup/cutoffs/pause setup/plans/new setup/plans/{id} setup/plans/{id}/switch
+    setup/radius-databases setup/radius-databases/{id} setup/radius-databases/{id}/check
+    setup/radius-databases/{id}/switch
+    setup/routers setup/routers/{id} setup/routers/{id}/check setup/routers/{id}/switch
+    statements statements/confirm statements/mappings/new statements/mappings/{id} statements/mappings/{id}/switch
+    subscriptions/{id}/cancel subscriptions/{id}/extend subscriptions/{id}/login subscriptions/{id}/password
+    subscriptions/{id}/plan subscriptions/{id}/restore subscriptions/{id}/resume subscriptions/{id}/set-end
+    subscriptions/{id}/suspend
+    """
+)
+
+
+async def guards_money(request: ConsoleRequest, route: Route, parameters: dict[str, str]) -> bool:
+    """Whether this action could take real money out, or open a way to."""
+    if route.path in (*NEEDS_NO_CODE, *OWN_FACTOR) or not _is_live(request):
+        return False
+    return route.path not in NEEDS_CODE_IF or await NEEDS_CODE_IF[route.path](request, **parameters)
+
+
+def _is_live(request: ConsoleRequest) -> bool:
+    return request.session is not None and request.tenant.live
 
 
 def routes() -> list[Route]:

@@ -16,6 +16,7 @@ _BY_SUBJECT = {
     "cutoffs": "confirmed paused",
     "connection": "breaker_opened misconfigured sends_halted changed",
     "pay_page": "changed",
+    "second_factor": "changed",
     "router": "unreachable recovered",
     "radius_database": "unreachable recovered",
 }

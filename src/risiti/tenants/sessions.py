@@ -45,6 +45,26 @@ class Session:
     caller: Caller
     others: list[Tenant]
     """The other tenants that the same password opened."""
+    digest: bytes
+    by_link: bool
+    """It was opened by a one-time link, which someone who has only stolen a password cannot get."""
+    code_until: datetime | None
+    """Until when the last code that it gave for this tenant is recent."""
+    factor_since: datetime | None
+    factor_waits_until: datetime | None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.caller.tenant.id, self.member.id
+
+    @property
+    def must_have_factor(self) -> bool:
+        return self.caller.tenant.live and self.caller.owner
+
+    @property
+    def owes_code(self) -> bool:
+        """The password was right, but the sign-in is not finished."""
+        return self.factor_since is not None and self.code_until is None
 
 
 @cache
@@ -86,6 +106,15 @@ async def sign_in(db: Database, email: str, password: str, address: str | None, 
     return token
 
 
+async def require_password(db: Database, session: Session, password: str, now: datetime) -> None:
+    counter = BY_ACCOUNT.of(session.member.email)
+    await throttle.take(db, now, counter)
+    stored = await db.fetchval("SELECT password_hash FROM staff WHERE tenant_id = $1 AND id = $2", *session.key)
+    if not await asyncio.get_running_loop().run_in_executor(_HASHING, _matches, stored, password):
+        raise Invalid("password", "is wrong.")
+    await throttle.give_back(db, counter)
+
+
 async def invited(db: Sql, link: str, now: datetime) -> tuple[Member, Tenant]:
     """Whose link this is. It does not use the link up, since chat apps open a link to preview it."""
     row = await _holder_of(db, link, now)
@@ -102,7 +131,7 @@ async def accept(db: Database, link: str, password: str, address: str | None, no
         row = await _holder_of(tx, link, now, "FOR NO KEY UPDATE")
         await staff.set_password(tx, row["tenant_id"], row["id"], password_hash)
         await audit.write(tx, Actor(row["tenant_id"], row["email"], address), now, row["id"], "password_set")
-        return await _start(tx, [row], address, now)
+        return await _start(tx, [row], address, now, by_link=True)
 
 
 async def _holder_of(db: Sql, link: str, now: datetime, lock: str = "") -> Row:
@@ -112,7 +141,7 @@ async def _holder_of(db: Sql, link: str, now: datetime, lock: str = "") -> Row:
     return row
 
 
-async def _start(tx: Sql, accounts: list[Row], address: str | None, now: datetime) -> str:
+async def _start(tx: Sql, accounts: list[Row], address: str | None, now: datetime, *, by_link: bool = False) -> str:
     businesses = [await tenants.get(tx, row["tenant_id"]) for row in accounts]
     if all(each.suspended for each in businesses):
         businesses[0].require_active()
@@ -121,8 +150,9 @@ async def _start(tx: Sql, accounts: list[Row], address: str | None, now: datetim
         key = row["tenant_id"], row["id"]
         await tx.execute("DELETE FROM sessions WHERE tenant_id = $1 AND staff_id = $2 AND expires_at <= $3", *key, now)
         await tx.execute(
-            "INSERT INTO sessions (tenant_id, staff_id, digest, chosen_at, expires_at) VALUES ($1, $2, $3, $4, $5)",
-            *(*key, digest(token), now, now + LASTS),
+            """INSERT INTO sessions (tenant_id, staff_id, digest, chosen_at, expires_at, by_link)
+               VALUES ($1, $2, $3, $4, $5, $6)""",
+            *(*key, digest(token), now, now + LASTS, by_link),
         )
         await tx.execute("UPDATE staff SET signed_in_at = $3 WHERE tenant_id = $1 AND id = $2", *key, now)
         await audit.write(tx, Actor(row["tenant_id"], row["email"], address), now, row["id"], "signed_in")
@@ -131,10 +161,12 @@ async def _start(tx: Sql, accounts: list[Row], address: str | None, now: datetim
 
 async def resume(db: Sql, token: str, address: str | None, now: datetime) -> Session | None:
     rows = await db.fetch(
-        """SELECT staff.* FROM sessions JOIN staff ON (staff.tenant_id, id) = (sessions.tenant_id, staff_id)
+        """SELECT staff.*, by_link, code_until, factor.created_at AS factor_since, factor.waits_until
+           FROM sessions JOIN staff ON (staff.tenant_id, id) = (sessions.tenant_id, staff_id)
+           LEFT JOIN second_factors AS factor ON (factor.tenant_id, factor.id) = (staff.tenant_id, staff.id)
            WHERE digest = $1 AND expires_at > $2 AND enabled
              AND staff.tenant_id IN (SELECT id FROM tenants WHERE NOT suspended)
-           ORDER BY chosen_at DESC, id""",
+           ORDER BY chosen_at DESC, staff.id""",
         *(digest(token), now),
     )
     if not rows:
@@ -143,7 +175,21 @@ async def resume(db: Sql, token: str, address: str | None, now: datetime) -> Ses
     member = Member.model_validate(dict(rows[0]))
     owner = member.may("owner")
     caller = Caller(tenant, Actor(tenant.id, member.email, address), payouts=owner, manage=owner, owner=owner)
-    return Session(member, caller, others)
+    proofs = (rows[0][name] for name in ("by_link", "code_until", "factor_since", "waits_until"))
+    return Session(member, caller, others, digest(token), *proofs)
+
+
+async def note_code(tx: Sql, session: Session, recent_until: datetime) -> None:
+    await tx.execute(
+        "UPDATE sessions SET code_until = $4 WHERE tenant_id = $1 AND staff_id = $2 AND digest = $3",
+        *(*session.key, session.digest, recent_until),
+    )
+
+
+async def end_others(tx: Sql, session: Session) -> None:
+    await tx.execute(
+        "DELETE FROM sessions WHERE tenant_id = $1 AND staff_id = $2 AND digest <> $3", *session.key, session.digest
+    )
 
 
 async def choose(db: Sql, token: str, tenant_id: str, now: datetime) -> None:

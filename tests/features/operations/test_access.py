@@ -4,7 +4,8 @@ import json
 
 from risiti.features.operations import holds
 from risiti.tenants import sessions
-from tests.support.console import invite, session_token
+from tests.support.authenticator import set_up_app
+from tests.support.console import invite, session_token, signed_in
 from tests.support.money_out import payout_form
 
 
@@ -34,6 +35,7 @@ async def test_no_password_session_or_link_from_the_backup_opens_the_console(
 ):
     token = await session_token(merchant, email="owner@example.com")
     await invite(merchant, "clerk", "clerk@example.com")
+    await set_up_app(await signed_in(merchant, "viewer"))
     await back_up()
 
     await restore()
@@ -41,6 +43,7 @@ async def test_no_password_session_or_link_from_the_backup_opens_the_console(
         db = restored.world.db
         assert await sessions.resume(db, token, None, world.clock.now()) is None
         assert await db.fetchval("SELECT count(password_hash) + count(link_digest) FROM staff") == 0
+        assert await db.fetchval("SELECT count(*) FROM second_factors") == 0
         (hold,) = await holds.every(restored.world.engine)
         assert (hold.locked_out_owners, len(hold.doubted_keys)) == (["owner@example.com"], 1)
 

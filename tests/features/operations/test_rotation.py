@@ -9,10 +9,12 @@ from risiti.features.imports import uploads
 from risiti.features.operations import backups, catalogue, rotation
 from risiti.infra.settings import Settings
 from risiti.tenants.vault import Vault, key_checks
+from tests.support.authenticator import set_up_app
+from tests.support.console import signed_in
 
 OLD, NEW = "the old secret key", "the new secret key"
 # Every other column of bytes must be one that a rotation seals anew.
-NOT_SEALED = {"body", "digest", "link_digest", "key_check", "other_checks", "url_digests", "secret"}
+NOT_SEALED = {"body", "digest", "link_digest", "key_check", "other_checks", "url_digests", "secret", "recovery_digests"}
 
 
 async def test_no_column_of_bytes_is_overlooked(world):
@@ -36,6 +38,8 @@ async def test_nodes_change_key_one_at_a_time(world, merchant, mpesa, settings, 
         *(merchant.tenant.id, world.engine.vault.seal(b"a password", "rdb_1")),
     )
     await merchant.post("/v1/channels", next(iter(world.sandbox.sms.values())).channel())
+    owner = await signed_in(merchant)
+    phone = await set_up_app(owner)
     await uploads.keep(world.engine, merchant.tenant.id, b"a file")
     await mpesa.pay()
 
@@ -59,6 +63,8 @@ async def test_nodes_change_key_one_at_a_time(world, merchant, mpesa, settings, 
         assert URL((await after.get(f"/v1/connections/{mpesa.id}"))["webhook_url"]).path == URL(mpesa.webhook_url).path
         assert await after.post(f"/v1/endpoints/{endpoint['id']}/rotate", key="once") == rotated
         await mpesa.confirm("UAA1000001", 10, "NOBODY", server=after.url)
+        factor = await world.db.fetchrow("SELECT id, sealed FROM second_factors")
+        assert after.world.engine.vault.unseal(factor["sealed"], factor["id"]).decode() == phone.key
         assert (await after.post("/v1/payments", mpesa.form()))["status"] == "processing"
 
 

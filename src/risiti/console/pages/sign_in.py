@@ -1,6 +1,7 @@
 from pydantic import BaseModel, Field
 from starlette.responses import Response
 
+from risiti.console import codes
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
@@ -44,7 +45,7 @@ async def sign_in_form(request: ConsoleRequest) -> Response:
 async def sign_in(request: ConsoleRequest) -> Response:
     typed = _SIGN_IN.parse(request)
     token = await sessions.sign_in(request.db, typed.email, typed.password, request.address, request.now)
-    return await _start_session(request, token, str(request.own_page(request.query.get("next", "")) or "/console"))
+    return await _start_session(request, token, codes.next_page(request))
 
 
 @router.page("/console/welcome/{link}", "public")

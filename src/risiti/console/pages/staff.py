@@ -5,7 +5,7 @@ from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.tenants import staff
+from risiti.tenants import second_factors, staff
 from risiti.tenants.staff import Invitation, MemberChange
 
 router = Router()
@@ -18,6 +18,10 @@ _EDIT = ModelForm(MemberChange, _ROLE)
 
 async def _link_for(request: ConsoleRequest, invitation: Invitation, *, only_new: bool = False) -> Response:
     link = await staff.invite(request.db, request.caller, invitation, request.now, only_new=only_new)
+    return _shown_once(request, link)
+
+
+def _shown_once(request: ConsoleRequest, link: staff.Link) -> Response:
     return request.render(
         "setup/secret.html",
         title=f"A link for {link.member.email}",
@@ -28,7 +32,9 @@ async def _link_for(request: ConsoleRequest, invitation: Invitation, *, only_new
 
 @router.page(_PATH, "owner")
 async def listing(request: ConsoleRequest) -> Response:
-    return request.render("setup/staff.html", form=_INVITE, members=await staff.every(request.db, request.tenant.id))
+    members = await staff.every(request.db, request.tenant.id)
+    factors = await second_factors.every(request.db, request.tenant.id)
+    return request.render("setup/staff.html", form=_INVITE, members=members, factors=factors)
 
 
 @router.action(_PATH, "owner")
@@ -38,7 +44,9 @@ async def invite(request: ConsoleRequest) -> Response:
 
 @router.page(_PATH + "/{id}", "owner")
 async def show(request: ConsoleRequest, id: str) -> Response:
-    return request.render("setup/member.html", form=_EDIT, member=await staff.get(request.db, request.tenant.id, id))
+    member = await staff.get(request.db, request.tenant.id, id)
+    factor = (await second_factors.every(request.db, request.tenant.id)).get(id)
+    return request.render("setup/member.html", form=_EDIT, member=member, factor=factor)
 
 
 @router.action(_PATH + "/{id}", "owner")
@@ -62,3 +70,9 @@ async def _change(request: ConsoleRequest, id: str, change: MemberChange) -> Res
 @router.action(_PATH + "/{id}/link", "owner")
 async def new_link(request: ConsoleRequest, id: str) -> Response:
     return await _link_for(request, Invitation(email=(await staff.get(request.db, request.tenant.id, id)).email))
+
+
+@router.action(_PATH + "/{id}/reset-two-step", "owner")
+async def reset_two_step(request: ConsoleRequest, id: str) -> Response:
+    member = await staff.get(request.db, request.tenant.id, id)
+    return _shown_once(request, await second_factors.reset(request.db, request.caller, member, request.now))

@@ -19,6 +19,7 @@ ALERTING = {
     "connection.sends_halted": "Payouts and refunds on {name} are halted.",
     "connection.changed": "{by} changed {fields} on {name}. If you did not expect it, check where its money goes.",
     "pay_page.changed": "{by} gave the pay page another connection. If you did not expect it, check where money goes.",
+    "second_factor.changed": "{by} {did} the two-step sign-in of {email}. If you did not expect it, have it reset.",
     "router.unreachable": "Router {name} does not answer, so people who paid may still be offline.",
     "radius_database.unreachable": "The RADIUS database on {host} does not answer, so no login can be restored.",
     "cutoffs.paused": "Cut-offs are paused until you confirm them.",

@@ -25,7 +25,7 @@ from risiti.infra.db import Row, one
 from risiti.rails.listing import Lists
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
-from risiti.tenants import keys, restores, staff, tenants
+from risiti.tenants import keys, restores, second_factors, staff, tenants
 from risiti.tenants.tenants import Tenant
 
 _PAUSED_BECAUSE = "The books were restored from a backup, and may lack recent payments."
@@ -85,6 +85,7 @@ async def place(engine: Engine) -> None:
             await keys.doubt_all(tx, actor.tenant_id)
             for member in await staff.every(tx, actor.tenant_id):
                 await staff.set_password(tx, actor.tenant_id, member.id, None)
+                await second_factors.forget(tx, actor.tenant_id, member.id)
             ids = await tx.fetchval(
                 "SELECT ARRAY (SELECT id FROM payouts WHERE tenant_id = $1 AND status IN ('pending', 'processing'))",
                 actor.tenant_id,

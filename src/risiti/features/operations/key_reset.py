@@ -35,7 +35,7 @@ _DISPOSABLE = {
 
 class Reset(BaseModel):
     to_enter_again: list[str] = []
-    """Connections, endpoints, channels, routers and RADIUS databases."""
+    """Connections, endpoints, channels, routers, RADIUS databases, and staff who had an authenticator app."""
     recovered: list[str] = []
     new_webhook_url: list[str] = []
     """Connections whose URL was lost with the key."""
