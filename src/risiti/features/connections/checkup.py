@@ -2,7 +2,9 @@
 
 from risiti.common.fields import View
 from risiti.engine import Engine
+from risiti.features.connections import attention
 from risiti.rails.rail import Finding
+from risiti.tenants import evidence
 from risiti.tenants.keys import Caller
 
 
@@ -18,6 +20,11 @@ class Checkup(View):
 async def check(engine: Engine, caller: Caller, connection_id: str) -> Checkup:
     connection = await engine.connections.get(caller.tenant, connection_id)
     findings = await connection.rail.check()
+    tenant_id, now = caller.tenant.id, engine.clock.now()
+    await evidence.checked(engine.db, tenant_id, connection.id, now, [it.message for it in findings if not it.ok])
+    async for item in attention.notices(engine.db, tenant_id, now):
+        if (item.kind, item.subject) == ("connection.refusing_notices", connection.id):
+            findings.append(Finding("notices", False, f"{item.summary} {item.advice}"))
     view = await engine.connections.view(caller.tenant, connection_id)
     # Some mistakes, such as a till under the wrong store, show only in the result of a real payment.
     if (failure := view.last_failure) and failure["class"] == "config":

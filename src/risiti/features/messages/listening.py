@@ -5,7 +5,8 @@ from datetime import datetime
 from risiti import outbox
 from risiti.infra.db import Sql, lock_id
 from risiti.outbox import NewJob
-from risiti.outbox.event_types import SUBSCRIPTION_EVENTS
+from risiti.outbox.event_types import EVENT_TYPES, SUBSCRIPTION_EVENTS
+from risiti.tenants import attention
 
 RECEIPT_JOB = "message.receipt"
 SUBSCRIPTION_JOB = "message.reminder"
@@ -13,16 +14,13 @@ ALERT_JOB = "alert.raise"
 WATCH_JOB = "alert.watch"
 
 RECEIPT_EVENTS = ["receipt.recorded", "receipt.assigned", "receipt.settled", "receipt.voided"]
+# Each is also a kind on the list of what needs attention, which is then read at once.
+_TROUBLES = [each for each in EVENT_TYPES if each in attention.KINDS]
+# Changes that staff are told of.
 ALERTING = {
-    "connection.breaker_opened": "{name} keeps failing, so new payments on it are refused for now.",
-    "connection.misconfigured": "{name} is set up wrongly.",
-    "connection.sends_halted": "Payouts and refunds on {name} are halted.",
     "connection.changed": "{by} changed {fields} on {name}. If you did not expect it, check where its money goes.",
     "pay_page.changed": "{by} gave the pay page another connection. If you did not expect it, check where money goes.",
     "second_factor.changed": "{by} {did} the two-step sign-in of {email}. If you did not expect it, have it reset.",
-    "router.unreachable": "Router {name} does not answer, so people who paid may still be offline.",
-    "radius_database.unreachable": "The RADIUS database on {host} does not answer, so no login can be restored.",
-    "cutoffs.paused": "Cut-offs are paused until you confirm them.",
 }
 
 
@@ -36,7 +34,7 @@ async def tune(tx: Sql, tenant_id: str, now: datetime) -> None:
     for kind, wanted, types in (
         (RECEIPT_JOB, sends, RECEIPT_EVENTS),
         (SUBSCRIPTION_JOB, sends, SUBSCRIPTION_EVENTS),
-        (ALERT_JOB, alerts, list(ALERTING)),
+        (ALERT_JOB, alerts, [*_TROUBLES, *ALERTING]),
     ):
         if wanted:
             await outbox.listen(tx, tenant_id, kind, "", types)
