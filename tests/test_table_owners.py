@@ -60,6 +60,7 @@ WRITE = re.compile(r"\b(?:INSERT\s+INTO|DELETE\s+FROM|MERGE\s+INTO|TRUNCATE|UPDA
 READS_JOBS = re.compile(r"\b(?:FROM|JOIN)\s+jobs\b")
 # They show jobs to people, count them, check them or prune them. None decides what happens to money or to a customer.
 MAY_READ_JOBS = {
+    "features/webhooks/deliveries.py",
     "features/messages/watch.py",
     "features/operations/health.py",
     "features/operations/metrics.py",
