@@ -32,8 +32,8 @@ TABLES = {
     "infra/": "audit migrations",
     "outbox/": "clock events jobs listeners",
     "tenants/": (
-        "api_keys breakers connections installation operators provider_tokens second_factors sessions staff tenants "
-        "throttles"
+        "api_keys breakers connections evidence installation operators provider_tokens second_factors sessions staff "
+        "tenants throttles"
     ),
 }
 OWNERS = {table: owner for owner, tables in TABLES.items() for table in tables.split()}
@@ -61,11 +61,12 @@ READS_JOBS = re.compile(r"\b(?:FROM|JOIN)\s+jobs\b")
 # They show jobs to people, count them, check them or prune them. None decides what happens to money or to a customer.
 MAY_READ_JOBS = {
     "features/webhooks/deliveries.py",
-    "features/messages/watch.py",
     "features/operations/health.py",
     "features/operations/metrics.py",
     "features/operations/pruning.py",
+    "features/reports/tasks.py",
     "features/reports/timeline.py",
+    "features/subscriptions/attention.py",
     "features/subscriptions/invariants.py",
 }
 
