@@ -46,7 +46,7 @@ async def register(engine: Engine, caller: Caller, connection_id: str) -> Regist
             done.append(await step)
         except ProviderError as error:
             failed.append(error)
-    message = " ".join(str(each) for each in (*done, *failed) if each)
+    message = " ".join(dict.fromkeys(str(each) for each in (*done, *failed) if each))  # An outage fails both alike.
     if any(done):
         await audit.write(engine.db, caller.actor, engine.clock.now(), connection.id, "registered")
         failed = [each for each in failed if each.failure.code != URLS_TAKEN]
