@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -26,6 +27,7 @@ from risiti.tenants.keys import operator_of
 
 RUNS = 31
 MAX_RATIO = 2
+A_MONTH_AGO = datetime.now(UTC).date() - timedelta(30)
 WARM_UPS = 8  # PostgreSQL may change a prepared statement's plan at its sixth run.
 
 # In these, n counts rows, $1 is the tenant, $2 the number of receipts and $3 the connection.
@@ -70,6 +72,11 @@ FILL = [
        SELECT $1, date_trunc('hour', occurred_at), CASE route WHEN 'listing' THEN 'recovered' ELSE 'collected' END, $3,
               'KES', count(*), sum(amount_minor)
        FROM receipts WHERE tenant_id = $1 AND connection_id = $3 AND leg = 'in' AND $2::int > 0 GROUP BY 2, 3""",
+    """INSERT INTO tallies (tenant_id, at, measure, currency, count, amount_minor)
+       SELECT $1, date_trunc('hour', created_at), measure, 'KES', count(*), sum(amount_minor) FROM (
+           SELECT created_at, 'order.' || status AS measure, amount_minor FROM orders
+           UNION ALL SELECT created_at, 'payment.' || status, amount_minor FROM payments) AS each
+       WHERE $2::int > 0 AND $3::text IS NOT NULL GROUP BY 2, 3""",
     f"""INSERT INTO entries (tenant_id, id, debit, credit, amount_minor, currency, memo, receipt_id, created_at)
         SELECT $1, 'ent_' || {KEY}, 'provider:' || $3,
                CASE WHEN n % 50 = 0 THEN 'suspense' ELSE 'customer:' || {OWNER} END,
@@ -104,6 +111,7 @@ PAGES = {
     "receipts": ("/receipts", "Older"),
     "receipts, far back": (f"/receipts?cursor=rct_{500:025x}", "UA00000499"),
     "receipts, money out": ("/receipts?direction=out", "UA00000040"),
+    "receipts, between two days": (f"/receipts?from=2020-01-01&to={A_MONTH_AGO}", "Collected"),
     "payments": ("/payments", "Older"),
     "payments, on hold": ("/payments?status=held", "/console/payments/pay_"),
     "orders": ("/orders", "Older"),

@@ -153,6 +153,8 @@ class Receipt(Versioned):
     at_bank: bool = False
     roughly_timed: bool = False
     on_clerks_word: bool = False
+    looked_up: bool = False
+    """It was booked because someone asked the provider about its code."""
     narration: str | None = None
     fee_minor: int = 0
     surcharge_minor: int = 0
@@ -167,6 +169,8 @@ class Receipt(Versioned):
     assigned_by: str | None = None
     merged_into: str | None = None
     payout_id: str | None = None
+    others_minor: int = 0
+    """How much of it is another system's, or was when it went back."""
     reversed_minor: int = 0
     reverses_key: str | None = None
     reverses_id: str | None = None

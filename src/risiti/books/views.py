@@ -94,6 +94,7 @@ class ReceiptView(View):
     payment: str | None = Field(validation_alias="payment_id")
     payout: str | None = Field(validation_alias="payout_id")
     reversed_minor: int = Field(description="How much of it has gone back.")
+    others_minor: int = Field(0, description="How much of it is filed as another system's money.")
     reverses: str | None = Field(validation_alias="reverses_id", description="The receipt that this one undoes.")
     merged_into: str | None = Field(description="Void: the receipt that holds its money, or itself if none moved.")
     version: int

@@ -40,6 +40,7 @@ def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement, *, on_cler
         at_bank=money.at_bank,
         roughly_timed=money.roughly_timed,
         on_clerks_word=on_clerks_word,
+        looked_up=(received.attempt_id or "").startswith("lkp_"),
         route=received.route,
         reverses_key=next(iter(money.reverses), None),
         **{name: getattr(money, name) for name in _DETAILS},

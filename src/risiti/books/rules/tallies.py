@@ -1,10 +1,10 @@
-"""Running totals for the overview. A transaction only appends lines, so no writer waits for another."""
+"""Running totals for the overview and the lists. A transaction only appends lines, so no writer waits for another."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, time, tzinfo
 
-from risiti.books.model import Payment, Receipt
+from risiti.books.model import Order, Payment, Payout, Receipt
 from risiti.books.rules.unit_of_work import UnitOfWork
 
 
@@ -29,6 +29,11 @@ def of(unit: UnitOfWork) -> list[Tally]:
         lines += _of_receipt(before, -1) + _of_receipt(after, 1)
     for was, payment in rows.changed(Payment):
         lines += _of_payment(was, -1) + _of_payment(payment, 1)
+    kinds: tuple[type[Order | Payment | Payout], ...] = Order, Payment, Payout
+    for kind in kinds:
+        lines += [_by_status(row, 1) for row in rows.new(kind)]
+        for old, new in rows.changed(kind):
+            lines += _by_status(old, -1), _by_status(new, 1)
     for notice in unit.writes.notices:
         # Pulls and files repeat what we know as a matter of course, so only what was sent to us counts.
         if notice.outcome == "duplicate" and notice.route in ("webhook", "staff"):
@@ -45,14 +50,25 @@ def by_day(lines: Iterable[Tally], zone: tzinfo) -> list[Tally]:
 
 
 def _of_receipt(receipt: Receipt, sign: int) -> list[Tally]:
-    if receipt.leg != "in" or receipt.merged_into:
+    if receipt.merged_into:
         return []
-    measure, at = (
-        "recovered" if receipt.route in ("listing", "file") else "collected",
-        _quarter_hour(receipt.occurred_at),
+    if receipt.leg != "in":
+        parts = {"out" if receipt.direction == "out" else "came back": receipt.amount_minor}
+    else:
+        # A fee that the payer added goes with the rest.
+        others_minor = receipt.amount_minor if receipt.others_minor >= receipt.worth_minor else receipt.others_minor
+        ours = "recovered" if receipt.looked_up or receipt.route in ("listing", "file") else "collected"
+        parts = {ours: receipt.amount_minor - others_minor, "others": others_minor}
+    at, where = _quarter_hour(receipt.occurred_at), (receipt.connection_id, receipt.currency)
+    return [Tally(receipt.tenant_id, at, name, *where, sign, sign * minor) for name, minor in parts.items() if minor]
+
+
+def _by_status(row: Order | Payment | Payout, sign: int) -> Tally:
+    """Its measure is such as `order.paid`."""
+    measure = f"{type(row).__name__.lower()}.{row.status}"
+    return Tally(
+        row.tenant_id, _quarter_hour(row.created_at), measure, None, row.currency, sign, sign * row.amount_minor
     )
-    where = receipt.connection_id, receipt.currency
-    return [Tally(receipt.tenant_id, at, measure, *where, sign, sign * receipt.amount_minor)]
 
 
 def _of_payment(payment: Payment, sign: int) -> list[Tally]:

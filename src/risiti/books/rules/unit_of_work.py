@@ -19,7 +19,7 @@ from risiti.books.model import (
     StoredNotice,
     Versioned,
 )
-from risiti.books.rules.accounts import Account
+from risiti.books.rules.accounts import OTHERS, RESERVED, RETURNS, Account
 from risiti.books.rules.changes import Changes
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.loaded_rows import LoadedRows, labels_of
@@ -121,6 +121,18 @@ class UnitOfWork(LoadedRows):
         )
         for row_id in filter(None, (receipt_id, cause_id)):
             self.track_entry(row_id, debit, credit, amount.minor)
+        if receipt and (receipt.others_minor or credit == OTHERS):
+            self._count_others(receipt, debit, credit, amount.minor)
+
+    def _count_others(self, receipt: Receipt, debit: Account, credit: Account, minor: int) -> None:
+        """Another system's money does not become ours by going back to its payer."""
+        theirs, others_minor = (OTHERS, RESERVED, RETURNS), receipt.others_minor
+        if credit == OTHERS and debit not in theirs:
+            others_minor += minor
+        elif debit == OTHERS and credit not in theirs:
+            others_minor -= minor
+        most_minor = sum(self.balances(receipt).get(each, 0) for each in theirs)
+        self.change(receipt, others_minor=max(min(others_minor, most_minor), 0))
 
     # Keys
 

@@ -22,7 +22,9 @@ _NAMES = {
     "api_keys": "name",
     "plans": "name",
     "routers": "name",
+    "subscriptions": "coalesce(login, (SELECT name FROM plans WHERE tenant_id = $1 AND id = plan_id))",
 }
+_RECEIPTS = {"in": "direction = 'in'", "out": "direction = 'out'", "void": "merged_into IS NOT NULL"}
 
 
 class Restoring(View):
@@ -38,8 +40,8 @@ def _part(table: str, condition: str) -> str:
 
 
 async def receipts(db: Sql, tenant_id: str, paging: Paging, *, direction: str | None = None) -> Page[ReceiptView]:
-    going = {"in": "direction = 'in'", "out": "direction = 'out'"}.get(direction or "", "true")
-    table = _part("receipts", f"merged_into IS NULL AND {going}")
+    """Void ones are among them. The direction "void" gives only those."""
+    table = _part("receipts", _RECEIPTS.get(direction or "", "true"))
     return await page(db, ReceiptView.model_validate, table, tenant_id, paging, time="occurred_at")
 
 

@@ -80,7 +80,9 @@ async def search(db: Sql, tenant: Tenant, typed: str) -> Found:
             for number, (condition, _) in enumerate(given, 2)
         ]
         found = await db.fetch(" UNION ALL ".join(parts), tenant.id, *(value for _, value in given)) if given else []
-        distinct = {row["id"]: row for row in found if not row.get("merged_into")}
+        # A void receipt is found, unless the one that holds its money is found too.
+        ids = {row["id"] for row in found}
+        distinct = {row["id"]: row for row in found if row.get("merged_into") not in ids - {row["id"]}}
         return [view.model_validate(dict(row)) for row in distinct.values()][:SHOWN]
 
     text = " ".join(typed[:_MOST_TYPED].split())

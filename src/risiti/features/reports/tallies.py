@@ -1,5 +1,6 @@
 """Totals by day, in the tenant's time zone. The books write their lines, in the commit that changes them."""
 
+from calendar import monthrange
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -43,11 +44,33 @@ async def enqueue_folds(db: Sql, now: datetime) -> None:
 
 async def totals(db: Sql, tenant: Tenant, now: datetime, days: int, currency: str | None = None) -> Totals:
     """Of the last `days` days, today included."""
+    today = now.astimezone(ZoneInfo(tenant.time_zone)).date()
+    return await between(db, tenant, today - timedelta(days - 1), today, currency)
+
+
+async def months(db: Sql, tenant: Tenant, now: datetime) -> list[date]:
+    """The first day of this month, of the last, and of every earlier one back to the oldest total. Newest first."""
     zone = ZoneInfo(tenant.time_zone)
-    span = [now.astimezone(zone).date() - timedelta(ago) for ago in reversed(range(days))]
+    oldest = await db.fetchval("SELECT min(at) FROM tallies WHERE tenant_id = $1", tenant.id) or now
+    firsts = [now.astimezone(zone).date().replace(day=1)]
+    while len(firsts) < 2 or firsts[-1] > oldest.astimezone(zone).date():
+        firsts.append((firsts[-1] - timedelta(1)).replace(day=1))
+    return firsts
+
+
+async def of_month(db: Sql, tenant: Tenant, now: datetime, first: date, currency: str | None = None) -> Totals:
+    """The month under way ends today."""
+    last = first.replace(day=monthrange(first.year, first.month)[1])
+    return await between(db, tenant, first, min(last, now.astimezone(ZoneInfo(tenant.time_zone)).date()), currency)
+
+
+async def between(db: Sql, tenant: Tenant, first: date, last: date, currency: str | None = None) -> Totals:
+    """Both days are included."""
+    zone, span = ZoneInfo(tenant.time_zone), [first + timedelta(days) for days in range((last - first).days + 1)]
     lines = await db.fetch(
-        f"SELECT {columns(Tally)} FROM tallies WHERE tenant_id = $1 AND at >= $2 AND at < $3",
-        *(tenant.id, *(datetime.combine(day, time(), zone) for day in (span[0], span[-1] + timedelta(1)))),
+        f"""SELECT {columns(Tally)} FROM tallies WHERE tenant_id = $1 AND at >= $2 AND at < $3
+                AND (currency IS NULL OR measure IN ('collected', 'recovered'))""",
+        *(tenant.id, *(datetime.combine(day, time(), zone) for day in (first, last + timedelta(1)))),
     )
     tallies, used, counts = by_day((Tally(**line) for line in lines), zone), Counter[str](), Counter[str]()
     for tally in tallies:

@@ -37,12 +37,36 @@ _RELATED = """
         UNION SELECT id FROM reviews WHERE tenant_id = $1 AND payout_id = $2
         UNION SELECT id FROM reviews WHERE tenant_id = $1 AND receipt_id = ANY (ARRAY (SELECT id FROM receipt)))"""
 
+CHANGE = """json_build_object(
+    'subject', subject_id, 'before', before, 'after', after, 'note', note, 'actor', actor, 'address', address,
+    'decision', CASE after WHEN 'resolved' THEN (
+        SELECT resolution FROM reviews WHERE tenant_id = $1 AND id = subject_id) END)"""
+"""The data of a step that is a line of the audit trail."""
+
+# Time is taken back by a job, some time after its money has left the customer's credit. So the first take-back after
+# this money left is its own, unless other money left in between.
+_TAKEN_BACK = """
+    SELECT first.* FROM (
+        SELECT debit, created_at FROM entries WHERE tenant_id = $1 AND receipt_id = ANY ($2)
+        UNION SELECT debit, created_at FROM entries WHERE tenant_id = $1 AND cause_id = ANY ($2)) AS loss,
+    LATERAL (
+        SELECT line.subject_id AS id, line.created_at AS at FROM subscriptions, LATERAL (
+            SELECT * FROM audit WHERE tenant_id = $1 AND subject_id = subscriptions.id OFFSET 0) AS line
+        WHERE subscriptions.tenant_id = $1 AND customer_id = substring(loss.debit FROM '^customer:(.*)')
+          AND line.created_at >= loss.created_at AND line.note ~ '^[^:]* returned, as [^:]*(taken back|by mistake)$'
+        ORDER BY line.created_at FETCH FIRST ROW WITH TIES) AS first
+    WHERE NOT EXISTS (
+        SELECT FROM entries WHERE tenant_id = $1 AND debit = loss.debit AND debit LIKE 'customer:%'
+            AND credit <> 'service' AND created_at > loss.created_at AND created_at < first.at)"""
+
 # What a receipt did to a subscription is written in the commit, and so at the moment, of its `receipt.settled`.
 # In the same way, a write-off is known by the moment at which it closed the review of the receipt's debt.
-_STEPS = """
+_STEPS = f"""
     WITH own AS (SELECT * FROM events WHERE tenant_id = $1 AND subject_id = ANY ($2)),
+    taken_back AS (SELECT DISTINCT * FROM ({_TAKEN_BACK}) AS moments),
     settled AS (
-        SELECT DISTINCT data ->> 'subscription' AS id, created_at AS at FROM own WHERE type = 'receipt.settled'),
+        SELECT data ->> 'subscription' AS id, created_at AS at FROM own WHERE type = 'receipt.settled'
+        UNION TABLE taken_back),
     event AS (
         TABLE own
         UNION ALL SELECT news.* FROM settled, LATERAL (
@@ -64,10 +88,12 @@ _STEPS = """
             SELECT id FROM entries WHERE tenant_id = $1 AND cause_id = settled.id AND created_at = settled.at OFFSET 0
         ) AS bought))
     UNION ALL
-    SELECT created_at, 'change', id, id, json_build_object(
-        'subject', subject_id, 'before', before, 'after', after, 'note', note, 'actor', actor, 'address', address)
+    SELECT created_at, 'change', id, id, {CHANGE}
     FROM (
         SELECT * FROM audit WHERE tenant_id = $1 AND subject_id = ANY ($2)
+        UNION ALL SELECT line.* FROM taken_back, LATERAL (
+            SELECT * FROM audit WHERE tenant_id = $1 AND subject_id = taken_back.id AND created_at = taken_back.at
+            OFFSET 0) AS line
         UNION ALL SELECT write_off.* FROM reviews, LATERAL (
             SELECT * FROM audit WHERE tenant_id = $1 AND subject_id = reviews.customer_id AND after = 'adjusted'
                 AND created_at = reviews.resolved_at OFFSET 0) AS write_off
@@ -85,8 +111,13 @@ _STEPS = """
     WHERE job.tenant_id = $1 AND job.subject_id = ANY ($2 || ARRAY (SELECT id FROM event))"""
 
 
+async def related_to(db: Sql, tenant_id: str, id: str) -> list[str]:
+    """The ids of the payment, order, receipts, payouts and reviews that share its story."""
+    return [each for each in await db.fetchval(_RELATED, tenant_id, id) if each]
+
+
 async def timeline(db: Sql, tenant_id: str, id: str) -> list[Step]:
-    related = [each for each in await db.fetchval(_RELATED, tenant_id, id) if each]
+    related = await related_to(db, tenant_id, id)
     if not related:
         raise NotFound("payment, payout or receipt", id)
     rows = await db.fetch(_STEPS, tenant_id, related)

@@ -1,5 +1,6 @@
 """Reviews: what only a person can decide, and what their decisions do."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -247,6 +248,16 @@ async def compare(books: Books, tenant_id: str, receipt_id: str) -> None:
 
 async def get(db: Sql, tenant_id: str, id: str) -> ReviewView:
     return ReviewView.model_validate(await one(db, "review", "reviews", tenant_id, id))
+
+
+async def reasons(db: Sql, tenant_id: str, decided: Sequence[ReviewView]) -> dict[str, str]:
+    """Why each was decided so, if the person said."""
+    rows = await db.fetch(
+        "SELECT subject_id, note FROM audit WHERE tenant_id = $1 AND subject_id = ANY ($2) AND after = 'resolved'",
+        *(tenant_id, [each.id for each in decided]),
+    )
+    notes = {row["subject_id"]: row["note"] for row in rows}
+    return {each.id: note for each in decided if (note := notes.get(each.id)) and note != each.resolution}
 
 
 async def find(

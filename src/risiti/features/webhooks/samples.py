@@ -39,6 +39,7 @@ _RECEIPT = {
     "fee_minor": 0,
     "surcharge_minor": 0,
     "reversed_minor": 0,
+    "others_minor": 0,
     "route": "webhook",
 }
 _PAYOUT = {
