@@ -75,6 +75,7 @@ async def test_a_clerk_assigns_a_stray_payment_and_uploads_a_statement(world, me
     await press(clerk, "To review", "link")
     await fill(clerk, {"Account number": "AC-1"})
     await press(clerk, "Assign")
+    await press(clerk, "Confirm")
     await sees(clerk, "Nothing to review")
     assert await merchant.credit(customer) == 70_000
 

@@ -142,6 +142,13 @@ async def test_no_action_does_more_when_it_is_sent_again(world, merchant, owner,
         assert (second.status, await every_row(merchant) - after) == (first.status, set()), route.path
         if first.status < 400:
             assert (second.body, second.headers.get("Location")) == (first.body, first.headers.get("Location"))
+        for answer in (each for each in first.forms if "_asked" in each.values):
+            assert after == before, route.path
+            first = await owner.send(answer, follow=False)
+            assert first.status < 500, (route.path, first.text)
+            await world.sandbox.until_idle()
+            after, second = await every_row(merchant), await owner.send(answer, follow=False)
+            assert (second.status, await every_row(merchant) - after) == (first.status, set()), route.path
         if after != before:
             changed.add(route.path.removeprefix("/console"))
     assert changed >= {
@@ -150,6 +157,7 @@ async def test_no_action_does_more_when_it_is_sent_again(world, merchant, owner,
         "/payouts/confirm/{draft}",
         "/corrections/{draft}",
         "/setup/keys",
+        "/setup/keys/{id}/rotate",
     }
 
 

@@ -120,14 +120,14 @@ async def test_an_unknown_code_is_asked_about_and_booked(world, merchant, owner)
     assert [each["number"] for each in await merchant.all("receipts")] == [moved.number]
 
 
-async def test_a_stray_payment_is_assigned_in_one_click(merchant, mpesa, owner):
+async def test_a_stray_payment_is_assigned_to_the_suggested_customer(merchant, mpesa, owner):
     customer = await merchant.customer("AB102")
     await mpesa.confirm(CODE, 450, "AB1O2")
 
     refused = await owner.submit("/console/reviews", "Assign", customer="NOBODY")
     assert (refused.status, refused.form("Assign").values["customer"]) == (404, "NOBODY")
     assert "There is no customer NOBODY." in refused.form("Assign").text
-    page = await owner.send(refused.form("Give to AB102"))
+    page = await owner.agree(await owner.send(refused.form("Give to AB102")))
 
     assert "KES 450.00 is assigned to A customer. Open Decided Nothing to review" in page.text
     assert await merchant.credit(customer) == 45_000

@@ -16,7 +16,7 @@ async def test_a_payout_from_credit_shows_its_effect_and_can_be_cancelled_at_its
 
     assert "has only NGN 1,000.00 of credit" in (await ask("1,200")).text
     page = await ask("700")
-    assert f"From the credit of {customer['name']} Credit afterwards NGN 300.00" in page.text
+    assert "Their credit goes from NGN 1,000.00 to NGN 300.00." in page.text
     path = (await owner.send(page.form("Send NGN 700.00"))).path
     await world.until_idle()
     assert await merchant.credit(customer, "NGN") == 30_000
@@ -24,7 +24,7 @@ async def test_a_payout_from_credit_shows_its_effect_and_can_be_cancelled_at_its
 
     await owner.submit(path, "Send the password again")
     assert paystack.simulator.payouts[0].otps_resent == 1
-    page = await owner.submit(path, "Cancel the payout", reason="The wrong account")
+    page = await owner.confirm(path, "Cancel the payout", reason="The wrong account")
 
     assert ("The wrong account" in page.text, "Release the money" in page.text) == (True, False)
     assert await merchant.credit(customer, "NGN") == 100_000

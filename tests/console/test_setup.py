@@ -57,7 +57,7 @@ async def test_a_connection_is_checked_mended_registered_and_disabled(merchant, 
     assert (kept.passkey.get_secret_value(), kept.security_credential) == (connection.credentials["passkey"], None)
 
     await owner.submit(path, "/settings", name="Till", books_from="2026-01-01T03:00")
-    await owner.submit(path, "/switch")
+    await owner.confirm(path, "/switch")
     view = await connection.view()
     assert (view["name"], view["books_from"], view["enabled"]) == ("Till", "2026-01-01T00:00:00Z", False)
 
@@ -87,8 +87,8 @@ async def test_a_key_is_made_once_replaced_and_revoked(world, merchant, owner):
     assert [(each["name"], each["payouts"]) for each in await merchant.all("keys")][1:] == [("Shop", False)]
     assert first not in (await owner.get(path)).html
 
-    second = secret_on(await owner.submit(path, "/rotate"))
-    await owner.submit(path, "/revoke")
+    second = secret_on(await owner.confirm(path, "/rotate"))
+    await owner.confirm(path, "/revoke")
     assert [await works(first), await works(second)] == [True, False]
 
 
@@ -103,9 +103,9 @@ async def test_an_endpoint_is_added_changed_and_disabled(world, merchant, owner)
     assert made["types"] == ["order.paid", "payment.failed"]
 
     path += f"/{made['id']}"
-    assert secret_on(await owner.submit(path, "/rotate")) != first
+    assert secret_on(await owner.confirm(path, "/rotate")) != first
     await owner.submit(path, path, {"types:order.paid": None, "types:payment.failed": None})
-    await owner.submit(path, "/switch")
+    await owner.confirm(path, "/switch")
     assert await merchant.fresh("endpoints", made) == made | {"types": None, "enabled": False}
 
 
@@ -122,13 +122,13 @@ async def test_staff_are_invited_changed_and_disabled_but_never_the_last_owner(w
     await clerk.submit(link, link, password=PASSWORD)
     own, theirs = [each for each in (await owner.get(path)).links if each.startswith(f"{path}/")]
 
-    for named, values in ((own, {"role": "clerk"}), ("/switch", {})):
-        assert "That is the only owner." in (await owner.submit(own, named, values)).text
+    for act, named, values in ((owner.submit, own, {"role": "clerk"}), (owner.confirm, "/switch", {})):
+        assert "That is the only owner." in (await act(own, named, values)).text
     assert (await clerk.get(path)).status == 403
     await owner.submit(theirs, theirs, role="owner")
     assert (await clerk.get(path)).status == 200
     assert "/console/welcome/" in secret_on(await owner.submit(theirs, "/link"))
-    await owner.submit(theirs, "/switch")
+    await owner.confirm(theirs, "/switch")
     assert (await clerk.get(path)).path.startswith("/console/sign-in")
 
 
@@ -143,7 +143,7 @@ async def test_a_plan_is_made_and_an_edit_keeps_terms_that_only_the_api_offers(m
     plan = await merchant.patch(f"/v1/plans/{plan['id']}", {"grace": "PT90M", "reminders": ["P2W"]})
     path = f"{SETUP}/plans/{plan['id']}"
     await owner.submit(path, path, amount="2000")
-    await owner.submit(path, "/switch")
+    await owner.confirm(path, "/switch")
     assert await merchant.fresh("plans", plan) == plan | {"amount_minor": 200_000, "enabled": False, "version": 4}
 
 
@@ -154,10 +154,10 @@ async def test_cutoffs_take_no_more_people_than_the_owner_was_shown(merchant, ow
     await merchant.customer("A1")
     await merchant.post("/v1/subscriptions", {"customer": "A1", "plan": plan["id"], "login": "a1"})
 
-    refused = await owner.send(stale)
+    refused = await owner.agree(await owner.send(stale))
     assert (refused.status, "1 person would be cut off at once" in refused.text) == (409, True)
     for named, state in (("/confirm", "on"), ("/pause", "paused")):
-        await owner.submit(path, named)
+        await owner.confirm(path, named)
         assert (await merchant.get("/v1/subscriptions/cutoffs"))["state"] == state
 
 
@@ -175,7 +175,7 @@ async def test_the_radius_database_and_a_router_are_added_checked_and_saved_agai
             saved[resource] = path, made
         await world.until_idle()
     for resource, (path, made) in saved.items():
-        await owner.submit(path, "/switch")
+        await owner.confirm(path, "/switch")
         assert await merchant.fresh(resource, made) == made | {"enabled": False}
 
 
@@ -191,7 +191,7 @@ async def test_a_channel_is_added_tried_and_saved_again(world, merchant, owner):
     assert [text.to for text in gateway.sent] == ["+254700000001"]
     gateway.plan.credit = 0
     assert "The account has no credit." in (await owner.submit(page.path, "/test", to="0700000001")).text
-    await owner.submit(page.path, "/switch")
+    await owner.confirm(page.path, "/switch")
     assert [(each["priority"], each["enabled"]) for each in await merchant.all("channels")] == [(2, False)]
 
 
@@ -201,8 +201,8 @@ async def test_alerts_and_templates_are_changed(merchant, owner):
 
     path, stock = f"{SETUP}/templates", await merchant.get("/v1/message-templates/receipt")
     assert "has no blank {balance}" in (await owner.submit(path, "/receipt", text="{balance}")).text
-    assert "TEST Asante, A customer!" in (await owner.submit(path, "/receipt", text="Asante,\r\n{name}!")).text
-    await owner.submit(path, "/receipt", text="")
+    assert "TEST Asante, A customer!" in (await owner.confirm(path, "/receipt", text="Asante,\r\n{name}!")).text
+    await owner.confirm(path, "/receipt", text="")
     assert await merchant.get("/v1/message-templates/receipt") == stock
 
 
@@ -219,6 +219,6 @@ async def test_a_mistyped_field_is_told_in_words_at_both_doors(merchant, owner):
 
 async def test_the_overview_leads_to_the_switch_of_paused_cutoffs(merchant, owner):
     for named in ("/confirm", "/pause"):
-        await owner.submit(f"{SETUP}/plans", named)
+        await owner.confirm(f"{SETUP}/plans", named)
     link = re.search(r'href="([^"]+)">Cut-offs are paused', (await owner.get("/console")).html)[1]
-    assert "Cut-offs are on." in (await owner.submit(link, "Turn cut-offs on")).text
+    assert "Cut-offs are on." in (await owner.confirm(link, "Turn cut-offs on")).text

@@ -53,7 +53,7 @@ async def test_a_banks_statement_is_read_through_a_saved_mapping(merchant, clerk
     await clerk.submit(path, path, name="My bank")
     preview = await clerk.submit(STATEMENTS, STATEMENTS, file=file, mapping=mapping["id"])
     await clerk.send(preview.form("/confirm"))
-    await clerk.submit(path, "/switch")
+    await clerk.confirm(path, "/switch")
 
     assert await merchant.fresh("mappings", mapping) == mapping | {"name": "My bank", "enabled": False}
     assert [(each["number"], each["amount_minor"]) for each in await merchant.all("receipts")] == [("FT1", 70_000)]

@@ -105,6 +105,15 @@ class Visitor:
         """Opens a page, and sends one of its forms."""
         return await self.send((await self.get(path)).form(named), values, **more)
 
+    async def agree(self, page):
+        """Says yes to the question that an action has asked."""
+        (form,) = [each for each in page.forms if "_asked" in each.values] or [page.form("a question")]
+        return await self.send(form)
+
+    async def confirm(self, path, named, values=None, **more):
+        """As `submit`, for an action that asks first."""
+        return await self.agree(await self.submit(path, named, values, **more))
+
 
 async def invite(merchant, role="owner", email=None):
     world, form = merchant.world, staff.Invitation(email=email or f"{secrets.token_hex(4)}@example.com", role=role)

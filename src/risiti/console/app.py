@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from risiti.console import codes, forms, labels, rendering, routing
+from risiti.console import codes, confirming, forms, labels, rendering, routing
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Route
 from risiti.errors import Conflict, Forbidden, Refusal, Unauthorized
@@ -144,7 +144,10 @@ async def _act_once(request: ConsoleRequest, route: Route, parameters: dict[str,
         response.raw_headers = list(first.headers)
         return response
     try:
+        confirming.restore_form(request)
         response = await route.handler(request, **parameters)
+    except confirming.Unanswered as question:
+        response = question.page
     except BaseException as error:
         await lease.release(forget=isinstance(error, Refusal) and not lease.resumed)
         raise
@@ -177,6 +180,8 @@ async def _show_again(request: ConsoleRequest, refusal: Refusal) -> Response:
     elif isinstance(refusal, StillRunning):
         refusal = Conflict("That is still being done. Send the form again, unchanged, to see the result.")
     request.refused = forms.Refused(refusal, name, typed, token)
+    if isinstance(refusal, confirming.WentBack):
+        request.refused.problems.clear()
     if not (found := routing.find("GET", request.here.path)):
         raise refusal
     route, parameters = found

@@ -40,6 +40,8 @@ class ConsoleRequest:
         # A POST's form is read from its body later, once the caller is known.
         self.form = FormData() if http.method == "POST" else FormData(http.query_params)
         self.refused: forms.Refused | None = None
+        # Once the person has agreed to an action's question, the effect that they were shown, if any.
+        self.answer: str | None = None
         # The page being shown. In an action, the page that held the form.
         self.here = URL(path=quote(self.path), query=http.scope["query_string"].decode("latin-1"))
         self._secure = self.engine.settings.public_url.startswith("https:")

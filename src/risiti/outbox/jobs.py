@@ -134,3 +134,8 @@ async def rewind(tx: Sql, leap: Leap, reopened_kinds: Sequence[str]) -> None:
     )
     await move_dates(tx, "jobs", leap, "created_at", "finished_at", "failing_since")
     await tx.execute(f"NOTIFY {CHANNEL}")
+
+
+async def count_waiting(db: Sql, tenant_id: str, lane: str) -> int:
+    query = "SELECT count(*) FROM jobs WHERE tenant_id = $1 AND lane = $2 AND status = 'waiting'"
+    return int(await db.fetchval(query, tenant_id, lane))

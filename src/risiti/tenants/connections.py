@@ -36,6 +36,7 @@ from risiti.tenants.vault import LOST, IsLost, Vault
 PULL_JOB = "connection.pull"
 _FIRST_PULL = timedelta(hours=1)
 _CACHE_SECONDS = 2
+_OF_PROVIDER = "SELECT * FROM connections WHERE tenant_id = $1 AND provider = $2 AND sealed <> $3 ORDER BY id"
 _WITH_BREAKER = """(
     SELECT connections.*, open_until, last_failure, refused IS NOT NULL AS sends_halted
     FROM breakers LEFT JOIN operators USING (tenant_id, connection_id)
@@ -126,10 +127,15 @@ class Connections:
                 await enqueue(tx, [timer])
         return await self.view(tenant, id)
 
+    async def to_same_account(self, tenant: Tenant, form: NewConnection) -> list[Connection]:
+        """The connections that a new one would duplicate. It refuses credentials as `create` does."""
+        wanted = _identity(_vetted(tenant, form.provider, form.credentials))
+        rows = await self._db.fetch(_OF_PROVIDER, tenant.id, form.provider, LOST)
+        return [each for row in rows if _identity((each := self._connect(tenant, row)).rail.credentials) == wanted]
+
     async def _name_in_keys(self, tenant: Tenant, provider: str, account: str) -> str:
         """How an earlier connection named this account in receipts' keys, so that both give the same keys."""
-        earlier = "SELECT * FROM connections WHERE tenant_id = $1 AND provider = $2 AND sealed <> $3 ORDER BY id"
-        for row in await self._db.fetch(earlier, tenant.id, provider, LOST):
+        for row in await self._db.fetch(_OF_PROVIDER, tenant.id, provider, LOST):
             if self._connect(tenant, row).rail.credentials.account() == account:
                 return str(row["account"])
         return hashlib.sha256(account.encode()).hexdigest()[:12]
@@ -276,6 +282,11 @@ def _vetted(tenant: Tenant, provider: str, values: dict[str, Any]) -> Credential
     if credentials.is_live() not in (None, tenant.live):
         raise Invalid("credentials", f"are {'test' if tenant.live else 'live'} keys, and this tenant is {tenant.mode}.")
     return credentials
+
+
+def _identity(credentials: Credentials) -> object:
+    """Where no number names the account, its secret key does."""
+    return credentials.account() or dict(credentials).get("secret_key") or credentials
 
 
 def _is_plain(value: Any) -> bool:

@@ -89,7 +89,7 @@ async def test_a_statement_to_midnight_counts_only_up_to_when_it_was_exported(wo
     file = quiet_statement(now, "23:59:59")
     await world.advance(days=1)
 
-    assert any("exported_at" in note for note in (await upload(mpesa, file))["notes"])
+    assert any("say when it was exported" in note for note in (await upload(mpesa, file))["notes"])
     await upload(mpesa, file, exported_at=(now - timedelta(hours=1)).isoformat())
     await upload(mpesa, file, exported_at=(now + timedelta(days=2)).isoformat(), expect=422)
     assert (await hold(world)).needs_statement == [mpesa.id]

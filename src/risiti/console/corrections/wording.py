@@ -22,6 +22,9 @@ from risiti.features.corrections.effects import (
     ReceiptEffect,
     ReceiptState,
     SubscriptionEffect,
+    SubscriptionState,
+    Total,
+    TotalEffect,
 )
 
 _OPEN = {"pending", "processing"}
@@ -32,6 +35,14 @@ _SWITCHES = {
     ("enabled", True): "Restored",
     ("suspended", True): "Suspended",
     ("suspended", False): "Resumed",
+}
+
+# What is said when a total rises, and when it falls.
+_TOTALS: dict[Total, tuple[str, str]] = {
+    "received": ("The books show {} more money.", "The books show {} less money."),
+    "unowned": ("{} is left with no owner.", "{} no longer waits for an owner."),
+    "set_aside": ("{} is set aside as another system's, and is credited to nobody.", "{} is no longer set aside."),
+    "being_sent": ("{} is held to be sent.", "{} is no longer held to be sent."),
 }
 
 
@@ -61,6 +72,7 @@ def ids_in(effect: Effect) -> list[str | None]:
     """Those that `Wording` needs a name for."""
     lines = [each for customer in effect.customers for each in customer.subscriptions]
     plans = [id for each in lines for state in (each.before, each.after) for id in (state.plan, state.next_plan)]
+    plans += [each.plan for customer in effect.customers for each in customer.new_subscriptions]
     return plans + [state.customer for each in effect.receipts for state in (each.before, each.after)]
 
 
@@ -111,8 +123,16 @@ class Wording:
         for customer in effect.customers:
             credit = [_credit(each) for each in customer.credit] or [Sentence("They have no credit or debt.", "stays")]
             lines = [(self.names[each.before.plan], [*self._subscription(each)]) for each in customer.subscriptions]
+            lines += [(f"{self.names[each.plan]} (new)", [*self._added(each)]) for each in customer.new_subscriptions]
             parts.append(Part(f"{customer.name} ({customer.account_number})", [("", credit), *lines]))
+        if effect.totals:
+            parts.append(Part("Your books", [("", [*map(_total, effect.totals)])]))
         return parts
+
+    def _added(self, state: SubscriptionState) -> Iterator[Sentence]:
+        yield self._end(None, state.paid_until)
+        if state.login:
+            yield Sentence(f"The login {state.login} {'starts working' if state.login_works else 'is shut out'}.")
 
     def _receipt(self, effect: ReceiptEffect) -> Iterator[Sentence]:
         before, after, currency = effect.before, effect.after, effect.currency
@@ -206,6 +226,12 @@ def _credit(effect: CreditEffect) -> Sentence:
         return Sentence(f"Their credit stays {balance(after)}.", "stays")
     tone: Literal["harms", "changes"] = "harms" if after < min(before, 0) else "changes"
     return Sentence(f"Their credit goes from {balance(before)} to {balance(after)}.", tone)
+
+
+def _total(effect: TotalEffect) -> Sentence:
+    rises, falls = _TOTALS[effect.total]
+    amount = Money(abs(effect.change_minor), effect.currency)
+    return Sentence((rises if effect.change_minor > 0 else falls).format(amount))
 
 
 def _order(effect: OrderEffect) -> Iterator[Sentence]:

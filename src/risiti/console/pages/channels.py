@@ -4,6 +4,7 @@ from typing import Any
 
 from starlette.responses import Response
 
+from risiti.console import confirming, questions
 from risiti.console.inputs import Input, schemas_of
 from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
@@ -118,6 +119,8 @@ async def change(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_CHANNELS + "/{id}/switch", "owner")
 async def switch(request: ConsoleRequest, id: str) -> Response:
+    if not request.text("enabled"):
+        await confirming.ask(request, await questions.disable_channel(request, id))
     await channels.change(request.engine, request.caller, id, ChannelChange(enabled=bool(request.text("enabled"))))
     return request.done("Saved.")
 

@@ -3,6 +3,7 @@ from typing import Any
 
 from starlette.responses import Response
 
+from risiti.console import confirming, questions
 from risiti.console.inputs import Input, schemas_of
 from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
@@ -92,6 +93,8 @@ async def create(request: ConsoleRequest, provider: str) -> Response:
     form = _form(request, provider, bank, is_new=True).parse(request, provider=provider)
     if bank in PRESETS:
         form.credentials["preset"] = bank
+    if earlier := await request.engine.connections.to_same_account(request.tenant, form):
+        await confirming.ask(request, questions.connect_again(earlier))
     made = await request.engine.connections.create(request.caller, form)
     return request.done("Saved. Two steps are left.", f"{_PATH}/{made.id}")
 
@@ -132,6 +135,8 @@ async def change_credentials(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/{id}/switch", "owner")
 async def switch(request: ConsoleRequest, id: str) -> Response:
+    if not request.text("enabled"):
+        await confirming.ask(request, await questions.disable_connection(request, id))
     return await _change(request, id, ConnectionChange(enabled=bool(request.text("enabled"))))
 
 

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from starlette.responses import Response
 
-from risiti.common.ids import derived_token
-from risiti.console import sealing
+from risiti.console import confirming, sealing
 from risiti.console.corrections import credit, receipts, subscriptions, wording
 from risiti.console.corrections.offers import Correction, Offer
 from risiti.console.request import ConsoleRequest
@@ -36,10 +35,6 @@ class _Filled:
     correction: Correction[Any]
     form: BaseModel
     keyed: Keyed
-
-    @property
-    def id(self) -> str:
-        return f"cor_{derived_token(self.keyed.key)}"
 
     async def make(self, engine: Engine) -> object:
         return await self.correction.make(engine, self.form, self.keyed)
@@ -89,26 +84,23 @@ def _done_already(request: ConsoleRequest, filled: _Filled) -> Response:
 @router.page("/console/corrections/{draft}", "clerk")
 async def confirmation(request: ConsoleRequest, draft: str) -> Response:
     filled = await _unsealed(request, draft)
-    if await previews.was_confirmed(request.db, request.tenant.id, filled.id):
+    if await previews.was_confirmed(request.db, request.tenant.id, confirming.id_of(filled.keyed)):
         return _done_already(request, filled)
     effect = await _preview(request, filled)
-    words = wording.Wording(await request.names(*wording.ids_in(effect)), ZoneInfo(request.tenant.time_zone))
+    asked = wording.Wording({}, ZoneInfo(request.tenant.time_zone)).asked(filled.correction.form, filled.form)
     return request.render(
-        "correction_confirm.html",
-        correction=filled.correction,
-        asked=words.asked(filled.correction.form, filled.form),
-        parts=words.effect(effect),
-        shown=effect.model_dump_json(),
+        "confirm.html",
+        question=confirming.Question(filled.correction.title, "Confirm", facts=asked),
+        subject=filled.correction.subject,
+        warnings=(),
+        parts=await confirming.in_words(request, effect),
+        hidden={"shown": effect.model_dump_json()},
     )
 
 
 @router.action("/console/corrections/{draft}", "clerk")
 async def confirm(request: ConsoleRequest, draft: str) -> Response:
     filled = await _unsealed(request, draft)
-    try:
-        shown = Effect.model_validate_json(request.text("shown"))
-    except ValidationError:
-        raise previews.EffectChanged from None
-    if not await previews.confirm(request.engine, request.caller.actor, filled.id, filled.make, shown):
+    if not await confirming.commit(request, filled.keyed, filled.make, request.text("shown")):
         return _done_already(request, filled)
     return request.done(filled.correction.done, filled.correction.subject.path)

@@ -1,8 +1,10 @@
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from starlette.responses import Response
 
-from risiti.console import timeline
+from risiti.common.money import Money
+from risiti.console import confirming, timeline
 from risiti.console.corrections.subscriptions import plan_choices
 from risiti.console.corrections.wording import Done, Wording
 from risiti.console.inputs import Input
@@ -113,9 +115,21 @@ async def change_customer(request: ConsoleRequest, id: str) -> Response:
 
 @router.action("/console/customers/{id}/subscribe", "clerk")
 async def subscribe(request: ConsoleRequest, id: str) -> Response:
-    await customers.get(request.db, request.tenant.id, id)
+    customer = await customers.get(request.db, request.tenant.id, id)
     form = _subscribe_form({}).parse(request, customer=id)
-    await subscriptions.create(request.engine, request.caller.actor, form)
+    theirs = await subscriptions.find(request.db, request.tenant.id, Paging(customer_id=id), plan=form.plan)
+    subscribe = partial(subscriptions.create, actor=request.caller.actor, form=form)
+    if any(each.enabled for each in theirs.data):
+        plan = await plans.get(request.db, request.tenant.id, form.plan)
+        said = (
+            f"{customer.name} has a subscription to {plan.name} already. A second one is another line, "
+            f"which costs {Money(plan.amount_minor, plan.currency)} more each period.",
+            "To renew the one that they have, record their payment or give it time instead.",
+        )
+        question = confirming.Question(f"Add a second subscription to {plan.name}?", "Yes, add it", said)
+        await confirming.make(request, question, subscribe)
+    else:
+        await subscribe(request.engine)
     return request.done("The subscription is added.")
 
 

@@ -1,6 +1,6 @@
 from starlette.responses import Response
 
-from risiti.console import labels
+from risiti.console import confirming, labels, questions
 from risiti.console.inputs import Input
 from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
@@ -79,11 +79,14 @@ async def resend(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/{id}/switch", "owner")
 async def switch(request: ConsoleRequest, id: str) -> Response:
+    if not request.text("enabled"):
+        await confirming.ask(request, await questions.disable_endpoint(request, id))
     await endpoints.change(request.engine, request.caller, id, EndpointChange(enabled=bool(request.text("enabled"))))
     return request.done("Saved.")
 
 
 @router.action(_PATH + "/{id}/rotate", "owner")
 async def rotate(request: ConsoleRequest, id: str) -> Response:
+    await confirming.ask(request, await questions.replace_secret(request, id))
     issued = await endpoints.rotate(request.engine, request.caller, id)
     return _shown_once(request, issued.secret, "For one more day, webhooks bear the old signature too.")

@@ -1,5 +1,6 @@
 from starlette.responses import Response
 
+from risiti.console import confirming, questions
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
@@ -42,11 +43,13 @@ async def create(request: ConsoleRequest) -> Response:
 
 @router.action(_PATH + "/{id}/rotate", "owner")
 async def rotate(request: ConsoleRequest, id: str) -> Response:
+    await confirming.ask(request, await questions.replace_key(request, id))
     key = await keys.rotate(request.db, request.caller, id, _A_DAY, request.now)
     return _shown_once(request, key, "The old key works for one more day, unless you revoke it.")
 
 
 @router.action(_PATH + "/{id}/revoke", "owner")
 async def revoke(request: ConsoleRequest, id: str) -> Response:
+    await confirming.ask(request, await questions.revoke_key(request, id))
     key = await keys.revoke(request.db, request.caller, id, request.now)
     return request.done(f"The key that ends in {key.hint} no longer works.")

@@ -2,11 +2,14 @@ from starlette.responses import Response
 
 from risiti.books.model import OrderStatus, PaymentStatus
 from risiti.books.views import PaymentView
-from risiti.console import timeline
+from risiti.common.money import Money
+from risiti.console import confirming, timeline
+from risiti.console.confirming import Question
 from risiti.console.inputs import Input
 from risiti.console.model_form import AMOUNT_AND_CURRENCY, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
+from risiti.features.customers import customers
 from risiti.features.orders import orders
 from risiti.features.payments import payments, poll
 from risiti.features.reports import journal, lists
@@ -52,6 +55,10 @@ async def ask_the_provider(request: ConsoleRequest, id: str) -> Response:
 
 @router.action("/console/payments/{id}/cancel", "clerk")
 async def cancel_payment(request: ConsoleRequest, id: str) -> Response:
+    payment = await payments.get(request.db, request.tenant.id, id)
+    said = "A prompt or a link that the payer has already may still work. If they pay, that money is booked."
+    question = Question(f"Cancel the request for {payment.amount}?", "Yes, cancel it", [said], is_harmful=True)
+    await confirming.ask(request, question, lambda engine: payments.cancel(engine.books, request.caller.actor, id))
     await payments.cancel(request.engine.books, request.caller.actor, id)
     return request.done("The request is cancelled. If the payer pays all the same, that money is booked.")
 
@@ -80,10 +87,18 @@ async def one_order(request: ConsoleRequest, id: str) -> Response:
     receipts = (await lists.receipts(db, tenant_id, Paging(order_id=id))).data
     attempts = (await payments.find(db, tenant_id, Paging(order_id=id), None, None)).data
     names = await request.names(rows=[order, *receipts, *attempts])
-    return request.render("order.html", order=order, receipts=receipts, payments=attempts, names=names)
+    credit_minor = await customers.credit_minor(db, tenant_id, order.customer, order.currency) if order.customer else 0
+    covers = credit_minor >= order.amount_minor - order.paid_minor
+    return request.render(
+        "order.html", order=order, receipts=receipts, payments=attempts, names=names, credit_covers=covers
+    )
 
 
 @router.action("/console/orders/{id}/cancel", "clerk")
 async def cancel_order(request: ConsoleRequest, id: str) -> Response:
-    await orders.cancel(request.engine.books, request.caller.actor, id)
+    order = await orders.get(request.db, request.tenant.id, id)
+    owed = Money(order.amount_minor - order.paid_minor, order.currency)
+    said = f"{owed} is no longer owed, and any open payment request for it is cancelled.", "It cannot be opened again."
+    question = Question(f"Cancel order {order.reference}?", "Yes, cancel it", said, is_harmful=True)
+    await confirming.make(request, question, lambda engine: orders.cancel(engine.books, request.caller.actor, id))
     return request.done("The order is cancelled.")

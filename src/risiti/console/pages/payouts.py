@@ -10,14 +10,16 @@ from risiti.books.model import PayoutStatus
 from risiti.books.views import PayoutView
 from risiti.common.fields import AmountMinor
 from risiti.common.money import Money
-from risiti.console import sealing, timeline
+from risiti.console import confirming, forms, sealing, timeline
+from risiti.console.confirming import Question
 from risiti.console.inputs import PROSE, Input
 from risiti.console.model_form import AMOUNT_AND_CURRENCY, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.features.customers import customers
-from risiti.features.payouts import cancelling, drafts, otps, payouts, send
-from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
+from risiti.errors import Refusal
+from risiti.features.corrections import drafts
+from risiti.features.payouts import cancelling, otps, payouts, send
+from risiti.features.payouts.start import NewPayout, NewRefund
 from risiti.features.reports import journal, lists
 from risiti.idempotency import Keyed
 from risiti.infra.db import Paging
@@ -72,7 +74,14 @@ def _refund_form(left: Money) -> ModelForm[_StatedRefund]:
 
 class Draft(BaseModel):
     keyed: Keyed
+    typed: dict[str, str]
     form: NewPayout | NewRefund
+
+
+def _edited(request: ConsoleRequest) -> dict[str, object]:
+    """What was typed, when Edit on the confirmation page has led back to the form."""
+    sealed = request.query.get("edit")
+    return dict(sealing.unseal(request, Draft, sealed, "payout").typed) if sealed else {}
 
 
 @router.page("/console/payouts", "viewer")
@@ -101,31 +110,44 @@ async def payout_form(request: ConsoleRequest) -> Response:
     senders = {each.id: each.name for each in connections if each.enabled and issubclass(RAILS[each.provider], Sends)}
     form = _payout_form(_DESTINATIONS.get(request.query.get("to", ""), _DESTINATIONS[""]), senders)
     able = [rail.title for rail in RAILS.values() if issubclass(rail, Sends)]
-    return request.render("payout_new.html", form=form, able=able, currency=await request.usual_currency())
+    initial = {"currency": await request.usual_currency()} | _edited(request)
+    return request.render("payout_new.html", form=form, able=able, initial=initial)
 
 
 @router.action("/console/payouts/new", "owner")
 async def draft_payout(request: ConsoleRequest) -> Response:
-    form = _payout_form(chain(*_DESTINATIONS.values()), {}).parse(request)
-    return _to_confirmation(request, await drafts.check_payout(request.engine, request.tenant, form))
+    asked = _payout_form(chain(*_DESTINATIONS.values()), {})
+    form = await drafts.spelled_out(request.engine, request.tenant, asked.parse(request))
+    return await _to_confirmation(request, form, asked.as_typed(request))
 
 
 @router.page("/console/receipts/{id}/refund", "owner")
 async def refund_form(request: ConsoleRequest, id: str) -> Response:
     receipt, _, left_minor = await payouts.refundable(request.db, request.tenant.id, id)
     left = Money(max(left_minor, 0), receipt.currency)
-    return request.render("refund.html", receipt=receipt, left=left, form=_refund_form(left))
+    initial = {"amount": left.major} | _edited(request)
+    return request.render("refund.html", receipt=receipt, form=_refund_form(left), initial=initial)
 
 
 @router.action("/console/receipts/{id}/refund", "owner")
 async def draft_refund(request: ConsoleRequest, id: str) -> Response:
     receipt, _, left_minor = await payouts.refundable(request.db, request.tenant.id, id)
-    form = _refund_form(Money(left_minor, receipt.currency)).parse(request, receipt=id)
-    return _to_confirmation(request, await drafts.check_refund(request.engine, request.tenant, form))
+    asked = _refund_form(Money(left_minor, receipt.currency))
+    return await _to_confirmation(request, asked.parse(request, receipt=id), asked.as_typed(request))
 
 
-def _to_confirmation(request: ConsoleRequest, form: NewPayout | NewRefund) -> Response:
-    return request.done(to=f"/console/payouts/confirm/{sealing.seal(request, Draft(keyed=request.keyed, form=form))}")
+async def _to_confirmation(request: ConsoleRequest, form: NewPayout | NewRefund, typed: dict[str, str]) -> Response:
+    await drafts.check(request.engine, request.caller, form, request.keyed)  # So that a refusal shows beside the form.
+    draft = Draft(keyed=request.keyed, typed=typed, form=form)
+    return request.done(to=f"/console/payouts/confirm/{sealing.seal(request, draft)}")
+
+
+def _edit_link(form: NewPayout | NewRefund, draft: str) -> str:
+    if isinstance(form, NewRefund):
+        return f"/console/receipts/{form.receipt}/refund?edit={draft}"
+    to = form.destination
+    tab = "till" if to.till else "paybill" if to.paybill else "bank" if to.bank_code else ""
+    return f"/console/payouts/new?to={tab}&edit={draft}"
 
 
 @router.page("/console/payouts/confirm/{draft}", "owner")
@@ -135,21 +157,21 @@ async def confirmation(request: ConsoleRequest, draft: str) -> Response:
     receipt = await journal.receipt(db, tenant_id, form.receipt) if isinstance(form, NewRefund) else None
     if found := await payouts.earlier(db, tenant_id, "refund" if receipt else "payout", drafted.keyed, None):
         return request.done("You have confirmed this already.", f"/console/payouts/{found[0].id}")
-    credit_left = None
-    if isinstance(form, NewPayout) and form.customer:
-        balances = (await customers.get(db, tenant_id, form.customer)).balances
-        credit_left = Money(balances.get(form.currency, 0) - form.amount_minor, form.currency)
-    names = await request.names(rows=[form, receipt])
-    return request.render("payout_confirm.html", form=form, receipt=receipt, credit_left=credit_left, names=names)
+    shown: dict[str, object] = {"form": form, "receipt": receipt, "edit": _edit_link(form, draft)}
+    shown["names"] = await request.names(rows=[form, receipt])
+    try:
+        checked = await drafts.check(request.engine, request.caller, form, drafted.keyed)
+    except Refusal as refusal:  # Something has changed since the form was sent.
+        request.refused = forms.Refused(refusal, "", {}, None)
+        return request.render("payout_confirm.html", **shown, can_send=False, warnings=(), parts=())
+    parts = await confirming.in_words(request, checked.effect.model_copy(update={"totals": []}))
+    return request.render("payout_confirm.html", **shown, can_send=True, warnings=checked.warnings, parts=parts)
 
 
 @router.action("/console/payouts/confirm/{draft}", "owner")
 async def confirm(request: ConsoleRequest, draft: str) -> Response:
     drafted = sealing.unseal(request, Draft, draft, "payout")
-    if isinstance(drafted.form, NewRefund):
-        payout, _ = await start_refund(request.engine, request.caller, drafted.form, drafted.keyed)
-    else:
-        payout, _ = await start_payout(request.engine, request.caller, drafted.form, drafted.keyed)
+    payout = await drafts.start(request.engine, request.caller, drafted.form, drafted.keyed)
     return request.done(f"The {payout.kind} of {payout.amount} is accepted.", f"/console/payouts/{payout.id}")
 
 
@@ -173,5 +195,9 @@ async def ask_the_provider(request: ConsoleRequest, id: str) -> Response:
 
 @router.action("/console/payouts/{id}/cancel", "owner")
 async def cancel(request: ConsoleRequest, id: str) -> Response:
-    await cancelling.cancel(request.engine, request.caller, id, _CANCELLATION.parse(request))
+    payout, form = await payouts.get(request.db, request.tenant.id, id), _CANCELLATION.parse(request)
+    said = "It will not be sent. To pay it after all, you make a new one."
+    question = Question(f"Cancel the {payout.kind} of {payout.amount}?", "Yes, cancel it", [said], is_harmful=True)
+    await confirming.ask(request, question, lambda engine: cancelling.rehearse(engine, request.caller, id))
+    await cancelling.cancel(request.engine, request.caller, id, form)
     return request.done("It is cancelled, and no money has left.")

@@ -4,6 +4,7 @@ from typing import Any
 
 from starlette.responses import Response
 
+from risiti.console import confirming, questions
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
@@ -89,6 +90,8 @@ async def change(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/{id}/switch", "owner")
 async def switch(request: ConsoleRequest, id: str) -> Response:
+    if not request.text("enabled"):
+        await confirming.ask(request, await questions.disable_plan(request, id))
     await plans.change(
         request.db, request.caller.actor, id, PlanChange(enabled=bool(request.text("enabled"))), request.now
     )
@@ -98,11 +101,14 @@ async def switch(request: ConsoleRequest, id: str) -> Response:
 @router.action("/console/setup/cutoffs/confirm", "owner")
 async def confirm_cutoffs(request: ConsoleRequest) -> Response:
     """The form sends the number that the owner saw, so that no more people are cut off than they agreed to."""
-    await cutoffs.confirm(request.db, request.caller.actor, _CONFIRM_CUTOFFS.parse(request), request.now)
+    form = _CONFIRM_CUTOFFS.parse(request)
+    await confirming.ask(request, questions.start_cutoffs(form.at_most or 0))
+    await cutoffs.confirm(request.db, request.caller.actor, form, request.now)
     return request.done("Cut-offs are on.")
 
 
 @router.action("/console/setup/cutoffs/pause", "owner")
 async def pause_cutoffs(request: ConsoleRequest) -> Response:
+    await confirming.ask(request, questions.pause_cutoffs())
     await cutoffs.pause_now(request.db, request.caller.actor, Pause(), request.now)
     return request.done("Cut-offs are paused.")

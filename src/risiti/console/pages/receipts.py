@@ -8,8 +8,9 @@ from risiti.console.inputs import PROSE, Input
 from risiti.console.model_form import AMOUNT_AND_CURRENCY, Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
+from risiti.features.corrections import drafts
 from risiti.features.payouts import payouts
-from risiti.features.receipts import manual
+from risiti.features.receipts import corrections, manual
 from risiti.features.reports import journal, lists
 from risiti.infra.db import Paging
 
@@ -47,11 +48,12 @@ async def every_receipt(request: ConsoleRequest) -> Response:
 @router.page("/console/receipts/{id}", "viewer")
 async def one_receipt(request: ConsoleRequest, id: str) -> Response:
     receipt = await journal.receipt(request.db, request.tenant.id, id)
-    *_, left_minor = await payouts.refundable(request.db, request.tenant.id, id)
+    row, _, left_minor = await payouts.refundable(request.db, request.tenant.id, id)
     return request.render(
         "receipt.html",
         receipt=receipt,
-        left_minor=left_minor,
+        corrections=await corrections.possible(request.db, row, left_minor),
+        can_refund=await drafts.can_refund(request.engine, request.tenant, row, left_minor),
         reviews=(await lists.open_reviews(request.db, request.tenant.id, Paging(), id)).data,
         lines=await timeline.lines_of(request.db, request.tenant.id, id),
         names=await request.names(rows=[receipt]),

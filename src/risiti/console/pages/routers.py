@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from starlette.responses import Response
 
 from risiti.common.fields import View
+from risiti.console import confirming, questions
 from risiti.console.inputs import Input
 from risiti.console.model_form import Change, Folded, ModelForm
 from risiti.console.request import ConsoleRequest
@@ -19,6 +20,7 @@ from risiti.rails.rail import Finding
 from risiti.tenants.keys import Caller
 
 V = TypeVar("V", bound=View)
+_Asks = Callable[[ConsoleRequest, str], Awaitable[confirming.Question]]
 
 router = Router()
 
@@ -82,6 +84,8 @@ def _add_edit_pages(
     get: Callable[[Sql, str, str], Awaitable[V]],
     change: Callable[[Engine, Caller, str, Change], Awaitable[object]],
     check: Callable[[Engine, str, str], Awaitable[list[Finding]]],
+    before_disabling: _Asks,
+    before_enabling: _Asks | None = None,
 ) -> None:
     """A router and the RADIUS database have the same page, on which they are edited, disabled and checked."""
 
@@ -98,7 +102,11 @@ def _add_edit_pages(
 
     @router.action(f"{path}/switch", "owner")
     async def switch(request: ConsoleRequest, id: str) -> Response:
-        await change(request.engine, request.caller, id, change_model(enabled=bool(request.text("enabled"))))
+        enabled = bool(request.text("enabled"))
+        if question := before_enabling if enabled else before_disabling:
+            await get(request.db, request.tenant.id, id)
+            await confirming.ask(request, await question(request, id))
+        await change(request.engine, request.caller, id, change_model(enabled=enabled))
         return request.done("Saved.")
 
     @router.action(f"{path}/check", "owner")
@@ -114,6 +122,7 @@ _add_edit_pages(
     get=routers.get,
     change=routers.change,
     check=checks.check_router,
+    before_disabling=questions.disable_router,
 )
 _add_edit_pages(
     _DATABASES + "/{id}",
@@ -123,4 +132,6 @@ _add_edit_pages(
     get=databases.get,
     change=databases.change,
     check=checks.check_database,
+    before_disabling=questions.disable_database,
+    before_enabling=questions.enable_database,
 )

@@ -1,6 +1,6 @@
 from starlette.responses import Response
 
-from risiti.console import labels
+from risiti.console import confirming, labels, questions
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
@@ -57,6 +57,8 @@ async def change_role(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/{id}/switch", "owner")
 async def switch(request: ConsoleRequest, id: str) -> Response:
+    if not request.text("enabled"):
+        await confirming.ask(request, await questions.disable_member(request, id))
     return await _change(request, id, MemberChange(enabled=bool(request.text("enabled"))))
 
 

@@ -1,6 +1,7 @@
 from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
+from risiti.console import confirming, questions
 from risiti.console.inputs import Input, schemas_of
 from risiti.console.model_form import Folded, ModelForm, upload
 from risiti.console.request import ConsoleRequest
@@ -43,7 +44,10 @@ async def _form(request: ConsoleRequest) -> ModelForm[StatementImport]:
         upload("Statement"),
         Input("connection", "Connection", "Whose statement it is.", options=connection_names),
         Input("mapping", "Mapping", "A statement from the M-Pesa portal needs none.", options=mapping_names),
-        Folded(Input("since", "Credit money from", "Only to take in money from before the connection was added.")),
+        Folded(
+            Input("exported_at", "When it was exported", "For a file that does not say.", html={"step": None}),
+            Input("since", "Credit money from", "Only to take in money from before the connection was added."),
+        ),
     )
 
 
@@ -111,5 +115,7 @@ async def change_mapping(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_MAPPINGS + "/{id}/switch", "clerk")
 async def switch_mapping(request: ConsoleRequest, id: str) -> Response:
+    if not request.text("enabled"):
+        await confirming.ask(request, await questions.disable_mapping(request, id))
     await mappings.change(request.engine, request.caller, id, MappingChange(enabled=bool(request.text("enabled"))))
     return request.done("Saved.")

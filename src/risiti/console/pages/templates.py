@@ -1,5 +1,6 @@
 from starlette.responses import Response
 
+from risiti.console import confirming
 from risiti.console.inputs import PROSE, Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
@@ -54,5 +55,14 @@ async def listing(request: ConsoleRequest) -> Response:
 async def change(request: ConsoleRequest, name: str) -> Response:
     template = await templates.get(request.db, request.tenant.id, name)
     form = _form(template).parse_edit(request, TemplateChange, template.model_dump())
+    shown = await templates.preview(request.db, request.tenant, name, form)
+    is_sent = form.enabled if "enabled" in form.model_fields_set else template.enabled
+    facts = ("Text", shown.text), ("Subject of the email", shown.subject), ("Cost", f"{shown.sms_parts} SMS")
+    said = (
+        "It is shown here with sample values.",
+        f"Customers {'get this' if is_sent else 'get no such message'} from now on.",
+    )
+    title = f"Preview: {_TITLES.get(name, 'Message')}"
+    await confirming.ask(request, confirming.Question(title, "Save", said, facts, way_back="Edit"))
     await templates.change(request.db, request.caller.actor, name, form, request.now)
     return request.done("Saved.")

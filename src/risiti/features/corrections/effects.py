@@ -1,7 +1,7 @@
 """What a correction changes: each thing that it concerns, before and after."""
 
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -76,6 +76,7 @@ class CustomerEffect(View):
     name: str
     credit: list[CreditEffect]
     subscriptions: list[SubscriptionEffect] = Field(description="All of them, whether they change or not.")
+    new_subscriptions: list[SubscriptionState] = Field([])
 
 
 class OrderEffect(View):
@@ -114,20 +115,31 @@ class ReceiptEffect(View):
         )
 
 
+Total = Literal["received", "unowned", "set_aside", "being_sent"]
+
+
+class TotalEffect(View):
+    total: Total = Field(description="Net money in, money with no owner, another system's, or payouts under way.")
+    currency: str
+    change_minor: int
+
+
 class Effect(View):
     """What a correction would change."""
 
     customers: list[CustomerEffect]
     orders: list[OrderEffect]
     receipts: list[ReceiptEffect]
+    totals: list[TotalEffect] = Field([], description="The business's own totals that change.")
 
     def is_as_shown(self, shown: "Effect") -> bool:
         mine = self.model_copy(deep=True)
-        for new, old in zip(mine._subscriptions(), shown._subscriptions(), strict=False):
-            end, shown_end = new.after.paid_until, old.after.paid_until
+        for new, old in zip(mine._outcomes(), shown._outcomes(), strict=False):
+            end, shown_end = new.paid_until, old.paid_until
             if end and shown_end and abs(end - shown_end) <= _TIME_TO_READ:
-                new.after.paid_until = shown_end
+                new.paid_until = shown_end
         return mine == shown
 
-    def _subscriptions(self) -> list[SubscriptionEffect]:
-        return [each for customer in self.customers for each in customer.subscriptions]
+    def _outcomes(self) -> list[SubscriptionState]:
+        changed = [each.after for customer in self.customers for each in customer.subscriptions]
+        return changed + [each for customer in self.customers for each in customer.new_subscriptions]

@@ -1,5 +1,6 @@
 """Notes what a correction changes as it goes through the books, so that no correction has to describe itself."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from risiti.features.corrections.effects import (
     ReceiptEffect,
     SubscriptionEffect,
     SubscriptionState,
+    Total,
+    TotalEffect,
 )
 from risiti.features.customers import customers
 from risiti.features.subscriptions.model import Subscription
@@ -29,6 +32,15 @@ from risiti.infra.db import Database, Sql, columns
 from risiti.outbox import Event
 
 R = TypeVar("R", Order, Receipt)
+
+# The total that each kind of account counts toward, and whether a credit raises or lowers it.
+_TOTALS: dict[Kind, tuple[Total, int]] = {
+    Kind.PROVIDER: ("received", -1),
+    Kind.CASH: ("received", -1),
+    Kind.SUSPENSE: ("unowned", 1),
+    Kind.OTHERS: ("set_aside", 1),
+    Kind.RESERVED: ("being_sent", 1),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +81,21 @@ class WatchedBooks(Books):
             customers=[_compared(self._before[id], await self._read(id)) for id in sorted(self._before)],
             orders=[each for each in orders if each.before != each.after],
             receipts=[each for each in receipts if each.before != each.after],
+            totals=self._totals(),
         )
+
+    def _totals(self) -> list[TotalEffect]:
+        changes: Counter[tuple[Total, str]] = Counter()
+        for entry in (each for writes in self._writes for each in writes.entries):
+            for side, minor in ((entry.credit, entry.amount_minor), (entry.debit, -entry.amount_minor)):
+                if counted := _TOTALS.get(Account.parse(side).kind):
+                    total, sign = counted
+                    changes[total, entry.currency] += sign * minor
+        return [
+            TotalEffect(total=total, currency=currency, change_minor=minor)
+            for (total, currency), minor in sorted(changes.items())
+            if minor
+        ]
 
     async def _note(self, customer_ids: Iterable[str]) -> None:
         for id in set(customer_ids) - self._before.keys():
@@ -107,4 +133,5 @@ def _compared(before: _Standing, after: _Standing) -> CustomerEffect:
             SubscriptionEffect(id=id, before=state, after=after.subscriptions[id])
             for id, state in before.subscriptions.items()
         ],
+        new_subscriptions=[state for id, state in after.subscriptions.items() if id not in before.subscriptions],
     )

@@ -52,6 +52,10 @@ class PreviewLine(View):
     plan: str | None
     paid_until: datetime | None
     login: str | None
+    subscribed: bool = Field(description="It makes a subscription. A customer who has one keeps it as it is.")
+    spent_minor: int = Field(description="The credit that buys time at once, in `spent_currency`.")
+    spent_currency: str | None
+    renewed_until: datetime | None = Field(description="The end, once that credit is spent.")
 
 
 class Imported(View):
@@ -67,7 +71,12 @@ class Imported(View):
     subscribed: int = Field(0, description="New subscriptions. A customer who has one keeps it as it is.")
     cut_off: int = Field(0, description="Of those, expired logins, which go once the tenant confirms cut-offs.")
     renewed: int = Field(0, description="Of those, how many have the credit to buy a period at once.")
-    texted: int = Field(0, description="Of those, how many get a reminder at once.")
+    spent_minor: dict[str, int] = Field({}, description="The credit that those spend at once, by currency.")
+    plans: dict[str, int] = Field({}, description="New subscriptions, by the name of their plan.")
+    credited_subscribers: int = Field(
+        0, description="Customers with a subscription already, whose opening credit may buy time too."
+    )
+    texted: int = Field(0, description="Of the new subscriptions, how many get a reminder at once.")
     preview: list[PreviewLine] = Field([], description=f"The first {_PREVIEW_LINES} lines, as they were read.")
     notes: list[str] = Field(description=f"The first {MAX_ERRORS} cells of which only a part was kept.")
     errors: list[LineError] = Field([], description=f"The first {MAX_ERRORS}.")
@@ -77,10 +86,16 @@ class Imported(View):
         if opening := step.opening:
             sums = self.credit_minor if opening.minor > 0 else self.owed_minor
             sums[opening.currency] = sums.get(opening.currency, 0) + abs(opening.minor)
-        if forecast := step.forecast:
+            self.credited_subscribers += step.has_subscription and opening.minor > 0
+        forecast = step.forecast
+        spent = forecast.spent if forecast and forecast.spent.minor else None
+        if spent:
+            self.renewed += 1
+            self.spent_minor[spent.currency] = self.spent_minor.get(spent.currency, 0) + spent.minor
+        if forecast and step.plan:
             self.subscribed += 1
+            self.plans[step.plan.name] = self.plans.get(step.plan.name, 0) + 1
             self.cut_off += forecast.cut_off
-            self.renewed += forecast.renewed
             self.texted += forecast.texted
         if len(self.preview) < _PREVIEW_LINES:
             line = step.line
@@ -95,6 +110,10 @@ class Imported(View):
                     plan=line.plan,
                     paid_until=line.paid_until,
                     login=line.login,
+                    subscribed=forecast is not None,
+                    spent_minor=spent.minor if spent else 0,
+                    spent_currency=spent.currency if spent else None,
+                    renewed_until=forecast.paid_until if forecast and spent else None,
                 )
             )
 
@@ -112,6 +131,7 @@ class _Step:
     plan: Plan | None = None
     """Still to be subscribed to."""
     forecast: Forecast | None = None
+    has_subscription: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,7 +219,7 @@ async def _steps(this: _Import, batch: Sequence[Line], db: Sql) -> list[_Step]:
         found, plan = step(line, row), this.subscribing.plan_for(line, row, line.login in taken)
         if isinstance(plan, Plan):
             return replace(found, plan=plan, forecast=this.subscribing.forecast(now, line, plan, row, found.opening))
-        return replace(found, error=found.error or plan)
+        return replace(found, error=found.error or plan, has_subscription=bool(row and row["subscribed"]))
 
     def step(line: Line, row: Row | None) -> _Step:
         opening = line.opening if line.opening and line.opening.minor else None

@@ -21,8 +21,10 @@ from risiti.tenants.keys import Caller
 @dataclass(frozen=True, slots=True)
 class Forecast:
     cut_off: bool
-    renewed: bool
     texted: bool
+    spent: Money
+    """The credit that buys time at once."""
+    paid_until: datetime | None
 
 
 class Subscribing:
@@ -60,12 +62,14 @@ class Subscribing:
         subscriber.credit.update(known["credit"] if known else None)
         if opening:
             subscriber.credit[opening.currency] += opening.minor
+        credit_minor = subscriber.credit[plan.currency]
         buying.spend(subscriber)
         (subscription,) = subscriber.subscriptions.values()
         reachable = line.phone or line.email or (known and (known["phone"] or known["email"]))
         texted = bool(reachable) and subscriber.is_reminder_due(subscription)
         subscriber.keep_time()
-        return Forecast(bool(subscriber.to_cut_off()), bool(subscriber.periods), texted)
+        spent = Money(credit_minor - subscriber.credit[plan.currency], plan.currency)
+        return Forecast(bool(subscriber.to_cut_off()), texted, spent, subscription.paid_until)
 
 
 def _key(name: str) -> str:

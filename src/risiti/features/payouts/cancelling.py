@@ -34,6 +34,11 @@ async def cancel(engine: Engine, caller: Caller, id: str, form: Cancellation) ->
     return await payouts.step(engine.books, caller.actor, id, _cancel, form.reason, answered_until)
 
 
+async def rehearse(engine: Engine, caller: Caller, id: str) -> Payout:
+    """For a preview, which calls no provider: cancels it as if the provider had just said that it still waits."""
+    return await payouts.step(engine.books, caller.actor, id, _cancel, None, engine.clock.now())
+
+
 def _cancel(unit: UnitOfWork, payout: Payout, reason: str | None, answered_until: datetime | None) -> Payout:
     if payout.status == "failed":
         return payout

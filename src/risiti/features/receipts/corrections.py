@@ -46,6 +46,25 @@ class Reversal(Form):
         return self
 
 
+async def possible(db: Sql, receipt: Receipt, left_minor: int) -> set[str]:
+    """The corrections that it is worth offering. `left_minor` has neither gone back nor is on its way back."""
+    if receipt.merged_into or receipt.leg == "out":
+        return set()
+    is_income = receipt.leg == "in"
+    allowed = {
+        "assign": is_income and left_minor > 0,
+        "reverse": is_income and left_minor > 0,
+        "correct": is_income and receipt.on_clerks_word,
+        "void": left_minor == receipt.amount_minor and await _rests_on_clerk_alone(db, receipt),
+    }
+    return {name for name, is_allowed in allowed.items() if is_allowed}
+
+
+async def _rests_on_clerk_alone(db: Sql, receipt: Receipt) -> bool:
+    disagreed = "SELECT true FROM notices WHERE tenant_id = $1 AND receipt_id = $2 AND outcome = 'differs'"
+    return receipt.on_clerks_word and not await db.fetchval(disagreed, receipt.tenant_id, receipt.id)
+
+
 async def correct_receipt(books: Books, actor: Actor, id: str, form: Correction) -> ReceiptView:
     def decision(unit: UnitOfWork) -> Receipt:
         receipt = unit.get(Receipt, id)
@@ -63,8 +82,7 @@ async def void_receipt(books: Books, actor: Actor, id: str, form: Voiding) -> Re
     async def work(tx: Sql) -> Receipt:
         async with books.open(tx, actor, LoadPlan(ids={id})) as unit:
             receipt = unit.get(Receipt, id)
-            disagreed = "SELECT true FROM notices WHERE tenant_id = $1 AND receipt_id = $2 AND outcome = 'differs'"
-            if not receipt.on_clerks_word or await tx.fetchval(disagreed, actor.tenant_id, id):
+            if not await _rests_on_clerk_alone(tx, receipt):
                 remedy = " Assign, refund or reverse it instead." if receipt.leg == "in" else ""
                 raise Conflict(f"Receipt {receipt.label} does not rest on a clerk's word alone.{remedy}")
             if not receipt.merged_into:

@@ -9,6 +9,7 @@ from pydantic import Field
 from risiti.common.fields import View
 from risiti.common.money import Money
 from risiti.infra.db import Database, Page, Paging, Row, Sql, one, page
+from risiti.rails.notice import Leg
 from risiti.rails.statements.statement import BalanceCheck
 
 Source = Literal["pull", "file"]
@@ -20,6 +21,8 @@ ROWS_PREVIEWED = 10_000  # A reply of about 3 MB, and more than anyone will chec
 
 
 class Item(View):
+    kind: Leg | None = Field(None, description="A payment in, money out, a fee or a reversal. Null if unclear.")
+    direction: Direction | None = None
     number: str | None = None
     amount_minor: int | None = None
     currency: str | None = None
@@ -38,7 +41,7 @@ class Tally(View):
     out_minor: dict[str, int] = Field({}, description="Money out, by currency.")
     first: list[Item] = Field(
         [],
-        description=f"Up to {ROWS_SHOWN} rows, or {ROWS_PREVIEWED:,} new ones in a dry run. No matches or fees.",
+        description=f"Up to {ROWS_SHOWN} rows, or {ROWS_PREVIEWED:,} new ones in a dry run. No matches.",
     )
 
     def add(self, amount: Money | None, direction: Direction, count: int = 1) -> None:

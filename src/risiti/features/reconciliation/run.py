@@ -157,10 +157,11 @@ class Run:
             return
         fee = says.amount if says.leg == "fee" else Money(says.fee_minor, says.amount.currency)
         if fee.minor and heading in ("found", "matched", "differs"):
-            self.report.fees.add(fee, "out")
+            self._note("fees", fee, "out", says.occurred_at, kind="fee", number=says.number)
         if says.leg != "fee" or heading not in ("found", "matched"):
             self._note(
                 *(heading, says.amount, says.direction, says.occurred_at),
+                kind=says.leg,
                 number=says.number,
                 receipt=receipt_id,
                 account_reference=says.account_reference,
@@ -177,7 +178,8 @@ class Run:
         if heading != "matched" and len(tally.first) < shown:
             minor, currency = (amount.minor, amount.currency) if amount else (None, None)
             date = at and at.astimezone(ZoneInfo(self._connection.tenant.time_zone)).date()
-            tally.first.append(Item(amount_minor=minor, currency=currency, date=date, **facts))
+            way = direction if amount else None
+            tally.first.append(Item(direction=way, amount_minor=minor, currency=currency, date=date, **facts))
 
 
 @asynccontextmanager

@@ -32,7 +32,7 @@ _SAME_POSTING = timedelta(days=4)  # One file may give its value date, and anoth
 _REUSED = "An earlier statement gave that id to a payment of another day. If this one is new, record it by hand."
 _UNDATED = (
     "The file does not say when it was exported, so it is taken to end with its last row. "
-    "To have it cover more of its period, give `exported_at`."
+    "To have it cover more of its period, say when it was exported."
 )
 
 
@@ -67,7 +67,7 @@ async def import_statement(
         run.report.notes += statement.notes
         run.report.unread_columns = statement.unread_columns
         if run.report.earlier.count:
-            run.report.notes.append("Money from before the connection's books_from is credited only if `since` asks.")
+            run.report.notes.append("Money from before the books start is credited only if the import asks for it.")
         run.report.money_in_only = statement.money_in_only
         until = _covered_until(statement, form.exported_at, engine.clock.now(), run.report.notes)
         return await run.finish(statement.since, until, statement.balances)
@@ -158,7 +158,7 @@ async def _clarified(engine: Engine, connection: Connection, books_from: datetim
     reverses = tuple(dict.fromkeys(row["reverses"] for row in held if row["reverses"]))
     if held and (reverses or held[0]["leg"] != "reversal"):
         return replace(line, kind="reversal" if reverses else line.direction, keys=(held[0]["key"],), reverses=reverses)
-    return replace(line, kind="aside", why="It is from before books_from.") if line.when.end <= books_from else line
+    return replace(line, kind="aside", why="It is older than the books.") if line.when.end <= books_from else line
 
 
 async def _record(run: Run, statement: Statement, batch: Sequence[Line]) -> None:
