@@ -38,4 +38,5 @@ def test_no_template_writes_a_forms_inputs_by_hand():
     found = {
         place.partition(":")[0] for place in matches(r'<(input(?! type="(hidden|search)")|select|textarea)', templates)
     }
-    assert found == {"console/templates/model_form.html"}
+    # A list's filters only make a link, so they have no model and no refusal to show.
+    assert found == {"console/templates/model_form.html", "console/templates/lists.html"}

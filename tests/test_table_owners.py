@@ -65,6 +65,7 @@ MAY_READ_JOBS = {
     "features/operations/metrics.py",
     "features/operations/pruning.py",
     "features/reports/tasks.py",
+    "features/reports/history.py",
     "features/reports/timeline.py",
     "features/subscriptions/attention.py",
     "features/subscriptions/invariants.py",

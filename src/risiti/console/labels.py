@@ -61,7 +61,7 @@ MEMOS = {
     "credit paid out": "Taken from the customer's credit",
     "credit came back": "Returned to the customer's credit",
     "period": "Credit spent on the subscription",
-    "period returned": "Subscription time taken back",
+    "period returned": "Credit returned by the subscription",
     "reserved": "Money set aside to send",
     "released": "Money no longer set aside",
     "reassigned": "Money moved to another owner",
