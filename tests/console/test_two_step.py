@@ -19,6 +19,7 @@ from tests.support.authenticator import Phone, set_up_app
 from tests.support.browser import browser, fill, press, sees
 from tests.support.console import PASSWORD, Form, invite, signed_in
 from tests.support.helpers import every_row
+from tests.support.money_out import pay_out
 
 EMAIL, KEYS, ASKED = "owner@example.com", "/console/setup/keys", "Enter your code"
 
@@ -30,6 +31,10 @@ async def with_code(world, code):
 
 async def told(merchant):
     return [each["data"]["did"] for each in await merchant.all("events", type="second_factor.changed")]
+
+
+async def attention(merchant):
+    return [each["kind"] for each in (await merchant.get("/v1/attention"))["data"] if "factor" in each["kind"]]
 
 
 @pytest.fixture
@@ -86,6 +91,21 @@ async def test_a_payout_waits_for_a_code_and_is_then_made_once(world, merchant, 
     assert [each["amount_minor"] for each in await merchant.all("payouts")] == [12_000]
 
 
+async def test_a_review_needs_a_code_only_if_it_is_about_a_payout(world, merchant, mpesa, monkeypatch):
+    owner = await signed_in(merchant)
+    await set_up_app(owner)
+    await world.advance(minutes=11)
+    await mpesa.confirm("UCE1AAA002", 450, "NOBODY")
+    await world.until_idle()
+    path = f"/console/reviews/{(await merchant.open_reviews())[0]['id']}"
+    payout = await pay_out(mpesa)
+    monkeypatch.setattr(routing, "_is_live", lambda request: True)
+    assert ASKED not in (await owner.submit(path, "/resolve", customer="NOBODY")).text
+    form = (await owner.get(path)).form("/resolve")
+    await world.db.execute("UPDATE reviews SET payout_id = $1", payout["id"])
+    assert ASKED in (await owner.send(form)).text
+
+
 async def test_a_code_works_once_and_guesses_run_out_while_recovery_codes_still_work(world, live, owner):
     phone = owner.phone
     assert (await with_code(world, phone.code()))[1].status == 422  # It was used to set the app up.
@@ -107,6 +127,7 @@ async def test_a_code_works_once_and_guesses_run_out_while_recovery_codes_still_
 
 async def test_an_app_set_up_with_only_a_password_waits_a_day_or_for_a_link(world, live):
     earlier = await signed_in(live, email=EMAIL)
+    assert await attention(live) == ["second_factor.missing"]
     thief, page = await sign_in(world, EMAIL)
     phone = Phone(world, page.text)
     page = await thief.send(page.form("/set-up"), code=phone.code(), password="not the password")
@@ -117,7 +138,7 @@ async def test_an_app_set_up_with_only_a_password_waits_a_day_or_for_a_link(worl
     assert (await earlier.get(KEYS)).path.startswith("/console/sign-in")
     page = await thief.submit(KEYS, KEYS, name="Mine", payouts="true")
     assert (page.status, "app is new" in page.text, len(await live.all("keys"))) == (403, True, 1)
-    assert await told(live) == ["set up"]
+    assert (await told(live), await attention(live)) == (["set up"], ["second_factor.new"])
     (factor,) = (await second_factors.every(world.db, live.tenant.id)).values()
     assert factor.waits_until - factor.created_at == timedelta(hours=24)
 
@@ -125,6 +146,7 @@ async def test_an_app_set_up_with_only_a_password_waits_a_day_or_for_a_link(worl
     by_link = await signed_in(live, email=EMAIL)
     await by_link.submit(KEYS, "/console/code", code=phone.code())
     assert "Copy it now" in (await by_link.submit(KEYS, KEYS, name="Shop")).text
+    assert await attention(live) == []
 
 
 async def test_a_code_for_one_business_opens_no_other(world, live, owner):

@@ -57,7 +57,7 @@ NEEDS_CODE = [
     *_paths("setup/connections/new/{provider} setup/connections/{id}/credentials setup/connections/{id}/register"),
     *_paths("setup/connections/{id}/settings setup/connections/{id}/switch setup/pay-page setup/templates/{name}"),
     # These give access that needs no code. With an endpoint's secret, one can tell a shop that it was paid.
-    *_paths("setup/keys setup/keys/{id}/rotate"),
+    *_paths("setup/keys setup/keys/{id}/rotate setup/endpoints/{id}/test"),
     *_paths("setup/endpoints setup/endpoints/{id} setup/endpoints/{id}/rotate setup/endpoints/{id}/switch"),
     *_paths("setup/staff setup/staff/{id} setup/staff/{id}/link setup/staff/{id}/switch"),
     *_paths("setup/staff/{id}/reset-two-step"),
@@ -79,7 +79,7 @@ NEEDS_NO_CODE = _paths(
     payouts/new payouts/{id}/cancel payouts/{id}/refresh
     receipts/new receipts/{id}/assign receipts/{id}/correct receipts/{id}/refund receipts/{id}/reverse
     receipts/{id}/void
-    setup/connections/{id}/check setup/keys/{id}/revoke setup/messages/channels/{id}/test
+    setup/connections/{id}/check setup/endpoints/{id}/resend setup/keys/{id}/revoke setup/messages/channels/{id}/test
     setup/cutoffs/confirm setup/cutoffs/pause setup/plans/new setup/plans/{id} setup/plans/{id}/switch
     setup/radius-databases setup/radius-databases/{id} setup/radius-databases/{id}/check
     setup/radius-databases/{id}/switch

@@ -48,6 +48,8 @@ KINDS = {
     "channel.failing": Kind("Failing", quiet=6 * _HOUR, repeats=True),
     "payouts.held": Kind("On hold", alert_after=None),
     "jobs.dead": Kind("Gave up"),
+    "second_factor.new": Kind("New app", "warn", alert_after=None),  # Its event has raised an alert.
+    "second_factor.missing": Kind("Password only", "warn", alert_after=None),
     "connection.failing": Kind("Recent fault", "warn", alert_after=None),
     "connection.quiet": Kind("Gone quiet", "warn"),
     "payouts.need_otp": Kind("Waiting", "warn", alert_after=None),

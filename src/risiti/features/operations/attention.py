@@ -50,6 +50,31 @@ async def _lost_secrets(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator
         )
 
 
+async def _second_factors(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
+    for row in await db.fetch(
+        """SELECT staff.id, email, coalesce(factor.created_at, staff.created_at) AS since, waits_until
+           FROM staff JOIN tenants ON tenants.id = staff.tenant_id
+           LEFT JOIN second_factors AS factor ON (factor.tenant_id, factor.id) = ($1, staff.id)
+           WHERE staff.tenant_id = $1 AND mode = 'live' AND role = 'owner' AND password_hash IS NOT NULL
+             AND (factor.id IS NULL OR waits_until > $2)""",
+        *(tenant_id, now),
+    ):
+        if row["waits_until"]:
+            kind, summary = "second_factor.new", "has a new authenticator app, which can approve payouts after a day."
+            advice = "Ask whether they set it up. If not, their password is stolen: reset their two-step sign-in."
+        else:
+            kind, summary = "second_factor.missing", "is an owner, and only a password guards their account."
+            advice = "Send them a password link, so that they set up two-step sign-in."
+        yield Item(
+            kind=kind,
+            subject=row["id"],
+            since=row["since"],
+            summary=f"{row['email']} {summary}",
+            advice=advice,
+            link=f"/console/setup/staff/{row['id']}",
+        )
+
+
 async def _failed_jobs(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
     for kind, gave_up, outlook, advice in (
         ("jobs.dead", True, "will not be tried again", "Mend the cause, then retry them under Health."),
@@ -112,6 +137,7 @@ _FINDERS = (
     reconciliation.gaps,
     reconciliation.differences,
     _lost_secrets,
+    _second_factors,
     _failed_jobs,
     _server,
 )
