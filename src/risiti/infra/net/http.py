@@ -81,8 +81,8 @@ class Client:
             raise NotSent("the URL is not valid") from None
         except TimeoutError:
             raise NoAnswer(f"no answer within {self._timeout_seconds:g} s") from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise NoAnswer(f"the connection broke ({type(error).__name__})") from None
+        except (aiohttp.ClientError, OSError):
+            raise NoAnswer("the connection broke") from None
 
     async def close(self) -> None:
         await self._session.close()
