@@ -1,9 +1,9 @@
 from starlette.responses import Response
 
-from risiti.console import chart, dates
+from risiti.console import attention, chart, dates
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.features.reports import attention, lists, tallies
+from risiti.features.reports import first_steps, lists, tallies
 from risiti.infra.db import Paging
 
 router = Router()
@@ -27,9 +27,8 @@ async def overview(request: ConsoleRequest) -> Response:
         month=month,
         months=sorted({*months, month or months[0]}, reverse=True),
         chart=totals.currency and chart.draw(totals, totals.currency),
-        needs=await attention.attention(db, tenant.id),
-        most=attention.MOST_COUNTED,
-        connections=(await request.engine.connections.find(tenant, Paging())).data,
+        needs=await attention.needs(request),
+        done=await first_steps.taken(db, tenant.id),
         latest=latest,
         names=await request.names(*totals.collected, rows=latest),
     )

@@ -2,15 +2,10 @@
 
 import statistics
 from collections.abc import Iterable
-from datetime import datetime
-
-from pydantic import Field
 
 from risiti.books.views import PayoutView, ReceiptView, ReviewView
 from risiti.common import countries
-from risiti.common.fields import View
 from risiti.infra.db import Page, Paging, Sql, page
-from risiti.outbox.jobs import JobView
 from risiti.tenants.tenants import Tenant
 
 # Where each kind of id has its name.
@@ -25,14 +20,6 @@ _NAMES = {
     "subscriptions": "coalesce(login, (SELECT name FROM plans WHERE tenant_id = $1 AND id = plan_id))",
 }
 _RECEIPTS = {"in": "direction = 'in'", "out": "direction = 'out'", "void": "merged_into IS NOT NULL"}
-
-
-class Restoring(View):
-    """A subscription that is paid for, and whose login does not work yet."""
-
-    customer: str = Field(validation_alias="customer_id")
-    login: str | None
-    restoring_since: datetime
 
 
 def _part(table: str, condition: str) -> str:
@@ -50,17 +37,8 @@ async def open_reviews(db: Sql, tenant_id: str, paging: Paging, receipt: str | N
     return await page(db, ReviewView.model_validate, table, tenant_id, paging, {"receipt_id = ?": receipt})
 
 
-async def dead_jobs(db: Sql, tenant_id: str, paging: Paging) -> Page[JobView]:
-    return await page(db, JobView.model_validate, _part("jobs", "status = 'dead'"), tenant_id, paging)
-
-
 async def payouts_awaiting_otp(db: Sql, tenant_id: str, paging: Paging) -> Page[PayoutView]:
     return await page(db, PayoutView.model_validate, _part("payouts", "needs_otp"), tenant_id, paging)
-
-
-async def being_restored(db: Sql, tenant_id: str, paging: Paging) -> Page[Restoring]:
-    table = _part("subscriptions", "restoring_since IS NOT NULL")
-    return await page(db, Restoring.model_validate, table, tenant_id, paging)
 
 
 async def usual_currency(db: Sql, tenant: Tenant) -> str:
