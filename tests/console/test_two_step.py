@@ -9,10 +9,10 @@ import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 
 from risiti.console import routing
-from risiti.features.operations import export
+from risiti.features.operations import export, key_reset
 from risiti.tenants import second_factors
 from risiti.tenants.keys import operator_of
-from risiti.tenants.vault import LOST
+from risiti.tenants.vault import Vault
 from tests.console.test_looks import Tour
 from tests.console.test_sign_in import sign_in
 from tests.support.authenticator import Phone, set_up_app
@@ -74,6 +74,14 @@ async def test_no_listed_action_runs_without_a_recent_code_and_a_password_alone_
             assert ASKED in (await owner.send(Form(path, False, {"_token": tokens[1]}))).text, path
     assert await every_row(live) == before
 
+    # A code that grows old while a question is open is asked for before the answer counts.
+    page = await owner.submit(KEYS, "/rotate")
+    question = await owner.send(page.form("Approve"), code=owner.phone.code())
+    await world.advance(minutes=11)
+    page = await owner.agree(question)
+    assert len(await live.all("keys")) == 1
+    assert "Copy it now" in (await owner.send(page.form("Approve"), code=owner.phone.code())).text
+
 
 async def test_a_payout_waits_for_a_code_and_is_then_made_once(world, merchant, mpesa, monkeypatch):
     owner = await signed_in(merchant)
@@ -119,7 +127,7 @@ async def test_a_code_works_once_and_guesses_run_out_while_recovery_codes_still_
     assert [(await with_code(world, phone.recovery[0].upper()))[1].status for _ in range(2)] == [200, 422]
     page = await owner.submit("/console/two-step", "/recovery-codes")
     page = await owner.send(page.form("Approve"), code=phone.recovery[1])
-    assert "Your recovery codes" in page.text
+    assert "Your recovery codes" in (await owner.agree(page)).text
     assert (await with_code(world, phone.recovery[2]))[1].status == 422
     used = "used a recovery code for"
     assert await told(live) == ["set up", "kept typing wrong codes for", used, used, "made new recovery codes for"]
@@ -179,24 +187,25 @@ async def test_the_operator_resets_a_lost_factor_with_its_password_and_the_owner
 async def test_an_owner_resets_a_clerks_factor_and_only_a_clerk_may_turn_theirs_off(world, live, owner):
     clerk = await signed_in(live, "clerk")
     await set_up_app(clerk)
-    assert "It is off" in (await clerk.submit("/console/two-step", "/off")).text
+    assert "It is off" in (await clerk.confirm("/console/two-step", "/off")).text
     token = (await owner.get(KEYS)).form("/sign-out").values["_token"]
-    assert (await owner.send(Form("/console/two-step/off", False, {"_token": token}))).status == 403
+    assert (await owner.agree(await owner.send(Form("/console/two-step/off", False, {"_token": token})))).status == 403
 
     await set_up_app(clerk)
     id = await world.db.fetchval("SELECT id FROM staff WHERE role = 'clerk' AND tenant_id = $1", live.tenant.id)
-    assert "/console/welcome/" in (await owner.submit(f"/console/setup/staff/{id}", "/reset-two-step")).text
+    assert "/console/welcome/" in (await owner.confirm(f"/console/setup/staff/{id}", "/reset-two-step")).text
     assert (await clerk.get("/console")).path.startswith("/console/sign-in")
 
 
-async def test_the_secret_is_in_no_row_or_export_and_recovery_codes_outlive_the_key(world, live, owner, tmp_path):
+async def test_no_secret_is_stored_plain_or_exported_and_recovery_codes_outlive_the_key(world, live, owner, tmp_path):
     await export.export(world.engine, operator_of(live.tenant).actor, tmp_path / "all.zip")
     row = json.loads(ZipFile(tmp_path / "all.zip").read("second_factors.jsonl"))
     assert set(row) == {"tenant_id", "id", "last_step", "wrong_codes", "waits_until", "created_at"}
     stored = str(await world.db.fetch("SELECT sealed, recovery_digests FROM second_factors"))
     assert owner.phone.key not in stored and owner.phone.recovery[0].replace("-", "") not in stored
 
-    await world.db.execute("UPDATE second_factors SET sealed = $1 WHERE tenant_id = $2", LOST, live.tenant.id)
+    async with world.db.transaction() as tx:  # As `risiti secret-key reset` does, which needs the server stopped.
+        await key_reset._set_aside(tx, Vault("another key"), "second_factors", world.clock.now())
     assert "Use a recovery code" in (await with_code(world, owner.phone.code()))[1].text
     visitor, page = await with_code(world, owner.phone.recovery[0])
     assert "Set up the app again" in page.text

@@ -77,4 +77,7 @@ async def new_link(request: ConsoleRequest, id: str) -> Response:
 @router.action(_PATH + "/{id}/reset-two-step", "owner")
 async def reset_two_step(request: ConsoleRequest, id: str) -> Response:
     member = await staff.get(request.db, request.tenant.id, id)
+    said = "They are signed out, and lose their password, app and recovery codes. You get a link to send them."
+    title = f"Reset two-step sign-in for {member.email}?"
+    await confirming.ask(request, confirming.Question(title, "Yes, reset it", [said], is_harmful=True))
     return _shown_once(request, await second_factors.reset(request.db, request.caller, member, request.now))

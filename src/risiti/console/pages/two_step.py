@@ -8,7 +8,8 @@ from markupsafe import Markup
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from risiti.console import codes, sealing
+from risiti.console import codes, confirming, sealing
+from risiti.console.confirming import Question
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
@@ -87,11 +88,15 @@ async def set_up(request: ConsoleRequest) -> Response:
 
 @router.action(_PATH + "/recovery-codes", "viewer")
 async def replace_recovery_codes(request: ConsoleRequest) -> Response:
+    said = "The recovery codes that you have now stop working."
+    await confirming.ask(request, Question("Make new recovery codes?", "Yes, make them", [said]))
     made = await second_factors.replace_recovery_codes(request.db, codes.session_of(request), request.now)
     return request.render("two_step/recovery_codes.html", codes=made, then=_PATH)
 
 
 @router.action(_PATH + "/off", "viewer")
 async def turn_off(request: ConsoleRequest) -> Response:
+    said = "Your password alone will then open your account."
+    await confirming.ask(request, Question("Turn off two-step sign-in?", "Yes, turn it off", [said], is_harmful=True))
     await second_factors.turn_off(request.db, codes.session_of(request), request.now)
     return request.done("Two-step sign-in is off.", _PATH)
