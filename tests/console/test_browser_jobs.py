@@ -103,6 +103,7 @@ async def test_a_clerk_retries_a_dead_job(world, merchant, mpesa, chromium):
     await clerk.goto("/console")
     await press(clerk, "Health", "link")
     await press(clerk, "Retry")
-    await sees(clerk, "No failed tasks")
     await merchant.becomes("jobs", job, "done")
+    await clerk.reload()
+    await sees(clerk, "No failed tasks")
     assert len(world.shop.events("receipt.recorded")) == 1

@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from risiti.console import confirming, questions
+from risiti.console import attention, confirming, questions
 from risiti.console.inputs import Input, schemas_of
 from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
@@ -70,6 +70,7 @@ async def listing(request: ConsoleRequest) -> Response:
         "setup/messages.html",
         page=await channels.find(request.db, request.tenant.id, request.paging),
         titles=_TITLES,
+        needs=await attention.needs(request),
         form=_CONTACTS,
         contacts=(await alerts.contacts(request.db, request.tenant.id)).model_dump(),
     )

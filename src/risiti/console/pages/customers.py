@@ -4,14 +4,14 @@ from zoneinfo import ZoneInfo
 from starlette.responses import Response
 
 from risiti.common.money import Money
-from risiti.console import confirming, timeline
+from risiti.console import attention, confirming, timeline
 from risiti.console.corrections.subscriptions import plan_choices
 from risiti.console.corrections.wording import Done, Wording
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.features.access import passwords
+from risiti.features.access import databases, passwords
 from risiti.features.corrections import history
 from risiti.features.customers import customers
 from risiti.features.messages import messages
@@ -52,9 +52,9 @@ def _subscribe_form(plan_names: dict[str, str]) -> ModelForm[NewSubscription]:
 
 @router.page("/console/customers", "viewer")
 async def every_customer(request: ConsoleRequest) -> Response:
-    return request.render(
-        "customers.html", page=await customers.find(request.db, request.tenant.id, request.paging, None)
-    )
+    page = await customers.find(request.db, request.tenant.id, request.paging, None)
+    needs = await attention.needs_of_customers(request, [each.id for each in page.data])
+    return request.render("customers.html", page=page, needs=needs)
 
 
 @router.page("/console/customers/new", "clerk")
@@ -84,6 +84,8 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
         receipts=receipts,
         payouts=sent.data,
         subscriptions=theirs,
+        needs=await attention.needs_of_customers(request, [id]),
+        is_network_run=bool(await databases.in_use(db, tenant_id)),
         plans=by_id,
         subscribe_form=_subscribe_form(offered),
         corrections=await _corrections(request, id),

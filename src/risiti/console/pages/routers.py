@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from starlette.responses import Response
 
 from risiti.common.fields import View
-from risiti.console import confirming, questions
+from risiti.console import attention, confirming, questions
 from risiti.console.inputs import Input
 from risiti.console.model_form import Change, Folded, ModelForm
 from risiti.console.request import ConsoleRequest
@@ -15,6 +15,7 @@ from risiti.engine import Engine
 from risiti.features.access import checks, databases, routers
 from risiti.features.access.databases import NewRadiusDatabase, RadiusDatabaseChange
 from risiti.features.access.routers import NewRouter, RouterChange
+from risiti.features.subscriptions import cutoffs
 from risiti.infra.db import Paging, Sql
 from risiti.rails.rail import Finding
 from risiti.tenants.keys import Caller
@@ -58,6 +59,8 @@ async def listing(request: ConsoleRequest) -> Response:
         "setup/routers.html",
         page=await routers.find(request.db, request.tenant.id, request.paging),
         database=found[0] if found else None,
+        needs=await attention.needs(request),
+        cutoffs=await cutoffs.get(request.db, request.tenant.id, request.now),
         router_form=_router_form(is_new=True),
         database_form=_DATABASE,
     )
@@ -92,7 +95,14 @@ def _add_edit_pages(
     @router.page(path, "owner")
     async def show(request: ConsoleRequest, id: str) -> Response:
         found = await get(request.db, request.tenant.id, id)
-        return request.render("setup/router.html", title=title(found), form=form, stored=found.model_dump())
+        return request.render(
+            "setup/router.html",
+            title=title(found),
+            form=form,
+            stored=found.model_dump(),
+            needs=await attention.needs(request),
+            cutoffs=await cutoffs.get(request.db, request.tenant.id, request.now),
+        )
 
     @router.action(path, "owner")
     async def save(request: ConsoleRequest, id: str) -> Response:
