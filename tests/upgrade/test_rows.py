@@ -59,3 +59,17 @@ async def test_credit_periods_and_totals_carry_on_and_nobody_is_told_twice(relea
     tenant = await tenants.get(world.db, merchant.tenant.id)
     await world.engine.books.fold_tallies(tenant.id, ZoneInfo(tenant.time_zone))
     assert (await tallies.totals(world.db, tenant, world.clock.now(), 7)).collected_minor == 210_000
+
+
+async def test_a_review_keeps_its_reason_when_the_amount_is_corrected(released):
+    merchant = await released.merchant()
+    mpesa = await merchant.connect()
+    for shillings in (450, 540):
+        await mpesa.confirm("UAA1000001", shillings, "NOBODY")
+
+    await released.upgrade()
+    reviews = {each["kind"]: each for each in await merchant.open_reviews()}
+    said = 'of receipt UAA1000001 has no owner yet, because no customer or order has the reference "NOBODY".'
+    assert reviews["unmatched"]["summary"] == f"KES 450.00 {said}"
+    await merchant.post(f"/v1/reviews/{reviews['amount_differs']['id']}/resolve", {"action": "use_other_amount"})
+    assert (await merchant.fresh("reviews", reviews["unmatched"]))["summary"] == f"KES 540.00 {said}"

@@ -250,6 +250,8 @@ class Review(Versioned):
     subject: str
     key: str = ""
     summary: str
+    because: str | None = None
+    """Why its money has no owner."""
     status: Literal["open", "resolved"] = "open"
     receipt_id: str | None = None
     lookalike_id: str | None = None

@@ -1,6 +1,5 @@
 """The steps of a timeline or of a customer's history, as lines that staff can read."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 from risiti.books.rules import accounts
 from risiti.common.money import Money
-from risiti.console import labels, subscription_lines
+from risiti.console import labels, subscription_lines, words
 from risiti.features.messages import messages
 from risiti.features.reports import history, lists, offline
 from risiti.features.reports.history import HistoryStep
@@ -18,7 +17,6 @@ from risiti.features.reports.timeline import Step, related_to, timeline
 from risiti.infra.db import Page, Paging, Sql
 from risiti.rails.registry import RAILS
 
-_ID = re.compile(r"\b[a-z]{2,4}_[0-9a-f]{25}\b")
 _SUBJECTS = {
     "pay": "Payment request",
     "ord": "Order",
@@ -138,7 +136,7 @@ async def lines_of(db: Sql, tenant_id: str, id: str) -> list[Line]:
 
 
 def ids_in(rows: object) -> list[str]:
-    return _ID.findall(repr(rows))
+    return [found[0] for found in words.ID.finditer(repr(rows))]
 
 
 def _causes_first(steps: list[Step]) -> Iterator[Step]:
@@ -166,10 +164,6 @@ def actor_name(actor: str, names: Mapping[str, str]) -> str:
     return RAILS[actor].title if actor in RAILS else {"engine": "Risiti", "operator": "the operator"}.get(actor, actor)
 
 
-def with_names(text: str | None, names: Mapping[str, str]) -> str:
-    return _ID.sub(lambda id: names.get(id[0], "another receipt" if id[0].startswith("rct_") else id[0]), text or "")
-
-
 def _capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -177,7 +171,7 @@ def _capitalised(text: str) -> str:
 def decision(resolution: str, names: Mapping[str, str], kind: str | None = None) -> str:
     if resolution == "dismiss":
         return "Set aside as another system's money" if kind in ("unmatched", "payment_held") else "Dismissed"
-    return _capitalised(labels.DECISIONS.get(resolution) or _CLOSED.get(resolution) or with_names(resolution, names))
+    return _capitalised(labels.DECISIONS.get(resolution) or _CLOSED.get(resolution) or words.plain(resolution, names))
 
 
 def _notice(step: Step, names: Mapping[str, str]) -> Line:
@@ -186,7 +180,7 @@ def _notice(step: Step, names: Mapping[str, str]) -> Line:
     source = (
         actor_name(data["actor"], names) if data["route"] == "staff" else names.get(data["connection"], "the provider")
     )
-    origin = " from ".join(filter(None, (data["kind"], data["address"])))
+    origin = " from ".join(filter(None, (labels.from_name(data["kind"] or ""), data["address"])))
     return Line(step, labels.ROUTES[data["route"]].format(source=source), detail, tone, badge, origin)
 
 
@@ -205,16 +199,16 @@ def _change(step: AnyStep, names: Mapping[str, str]) -> Line | None:
         becomes = "is open again" if before and after == "pending" else _BECOMES.get(after, after)
         if after == "processing":
             return None
-    elif what == "Receipt" and (_ID.fullmatch(after) or after == str(accounts.SUSPENSE)):
+    elif what == "Receipt" and (words.ID.fullmatch(after) or after == str(accounts.SUSPENSE)):
         order = "order " if after.startswith("ord_") else ""
         becomes = f"given to {order}{names[after]}" if after in names else "given another owner"
     else:
         becomes = _BECOMES.get(after, after)
-    detail = _capitalised(with_names(note, names))
+    detail = _capitalised(words.plain(note, names))
     if decided := step.data["decision"]:
         detail = decision(decided, names) + (f". {detail}" if note != decided else "")
     elif after == "failed" and note:
-        detail = f"Code {note}."
+        detail = f"Code {note.replace('_', ' ')}."
     elif after == "held":
         detail = labels.HELD.get(note, detail)
     return Line(step, f"{what} {becomes}", detail, _TONES.get(after, "neutral"), source=f"by {by}")
@@ -223,7 +217,7 @@ def _change(step: AnyStep, names: Mapping[str, str]) -> Line | None:
 def _event(step: Step, names: Mapping[str, str]) -> Line | None:
     data: dict[str, Any] = step.data["data"] or {}
     if step.data["type"] == "review.opened":
-        return Line(step, "Sent for review", with_names(data["summary"], names), "warn")
+        return Line(step, "Sent for review", words.plain(data["summary"], names), "warn")
     if data.get("periods"):
         return Line(step, "Subscription renewed", tone="good", until=data["paid_until"])
     if data.get("status") == "suspended":
@@ -296,7 +290,7 @@ def _why_unsent(status: str, last_try: Mapping[str, Any] | None) -> str:
 
 
 def _unsent(step: HistoryStep, names: Mapping[str, str]) -> Line:
-    why = next((said for note in step.data["notes"] for words, said in _UNSENT.items() if words in (note or "")), "")
+    why = next((said for note in step.data["notes"] for part, said in _UNSENT.items() if part in (note or "")), "")
     if not why and not step.data["had_channel"]:
         return Line(step, "No message was sent", "No SMS or email service was turned on.")
     return Line(step, "No message was sent", why, "warn")

@@ -86,6 +86,8 @@ def _thing(found: re.Match[str], names: Mapping[str, str]) -> str:
     noun = found["noun"] or ""
     if name := names.get(found[0].removeprefix(noun)):
         return noun + name
+    if found["prefix"] == "rct" and not noun:  # As in "the same money as", on the timeline of a receipt.
+        return "another receipt"
     return f"{'The' if noun[:1].isupper() else 'the'} {_NOUNS.get(found['prefix'], 'record')}"
 
 

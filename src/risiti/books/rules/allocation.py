@@ -219,9 +219,7 @@ def _keep_surplus(
         unit.post(source, accounts.SUSPENSE, left, "unmatched", receipt)
         why = "it is more than was owed, and no customer is known" if owner.known else owner.unknown_because
         if ask:
-            unit.review_receipt(
-                receipt, "unmatched", f"{left} of receipt {receipt.label} is in suspense, because {why}."
-            )
+            unit.review_unowned(receipt, left, why)
 
 
 def _is_their_payment(receipt: Receipt, owner: Owner) -> bool:

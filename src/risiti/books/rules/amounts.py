@@ -6,7 +6,7 @@ A clerk's amount gives way to any provider's. Between two providers' amounts, a 
 from risiti.books.model import Order, Payment, Receipt, Review
 from risiti.books.rules import accounts, allocation, matching, order_states, payout_states, reversals
 from risiti.books.rules.owners import Owner
-from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.rules.unit_of_work import UnitOfWork, unowned_summary
 from risiti.common.money import Money
 from risiti.errors import Conflict
 
@@ -156,8 +156,7 @@ def _update_reviews(unit: UnitOfWork, receipt: Receipt) -> None:
         if review.status != "open":
             continue
         if review.kind == "unmatched" and waiting.minor:
-            why = "".join(review.summary.partition(", because")[1:]) or "."
-            summary = f"{waiting} of receipt {receipt.label} is in suspense{why}"
+            summary = unowned_summary(receipt, waiting, review.because)
             unit.change(review, amount_minor=receipt.amount_minor, summary=summary)
         elif review.kind == "unmatched" or review.other_amount_minor == receipt.amount_minor:
             unit.resolve(review, "corrected")

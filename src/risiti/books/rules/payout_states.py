@@ -125,10 +125,7 @@ def fail(unit: UnitOfWork, payout: Payout, failure: Failure) -> None:
         if original.reversed_minor:  # Something else took the money while this held it.
             reversals.take_back(unit, original)
         if minor := unit.holdings(original).get(accounts.SUSPENSE):
-            summary = (
-                f"{Money(minor, original.currency)} of receipt {original.label} is in suspense: its refund failed."
-            )
-            unit.review_receipt(original, "unmatched", summary)
+            unit.review_unowned(original, Money(minor, original.currency), "its refund failed")
 
 
 def about_to_send(unit: UnitOfWork, payout: Payout, sends_seen: int) -> bool:

@@ -243,11 +243,14 @@ class UnitOfWork(LoadedRows):
         return review
 
     def review_receipt(self, receipt: Receipt, kind: ReviewKind, summary: str, key: str | None = None) -> None:
-        links = {"receipt_id": receipt.id, "payment_id": receipt.payment_id, "customer_id": receipt.customer_id}
-        review = self.open_review(kind, receipt.id, summary, receipt.amount, key, **links)
+        review = self.open_review(kind, receipt.id, summary, receipt.amount, key, **_links_of(receipt))
         # One concern is open at a time, and a second must not hide behind it.
         if kind == "concern" and review.status == "open" and review.key != key and summary not in review.summary:
             self.change(review, summary=f"{review.summary} {summary}")
+
+    def review_unowned(self, receipt: Receipt, waiting: Money, because: str) -> None:
+        summary = unowned_summary(receipt, waiting, because)
+        self.open_review("unmatched", receipt.id, summary, receipt.amount, because=because, **_links_of(receipt))
 
     def resolve(self, review: Review, resolution: str, note: str | None = None) -> None:
         answer = {"resolution": resolution, "resolved_by": self.actor.name, "resolved_at": self.now}
@@ -258,6 +261,14 @@ class UnitOfWork(LoadedRows):
         for review in self.reviews_about(subject):
             if review.status == "open" and (not kinds or review.kind in kinds):
                 self.resolve(review, resolution)
+
+
+def _links_of(receipt: Receipt) -> dict[str, str | None]:
+    return {"receipt_id": receipt.id, "payment_id": receipt.payment_id, "customer_id": receipt.customer_id}
+
+
+def unowned_summary(receipt: Receipt, waiting: Money, because: str | None) -> str:
+    return f"{waiting} of receipt {receipt.label} has no owner yet" + (f", because {because}." if because else ".")
 
 
 ONCE = ""
