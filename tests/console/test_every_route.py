@@ -207,6 +207,15 @@ def mistakes_in(form, inputs):
     yield from ({name: "0"} for name in names if inputs[name])
 
 
+async def refusals_of_the_pay_page(world, merchant, ids):
+    settings = await merchant.patch("/v1/pay-page", {"enabled": True, "connections": [ids["connections"]]})
+    payer = await Visitor.arrive(world)
+    page = await payer.get(settings["url"].removeprefix(world.url))
+    (form,) = page.forms
+    form.values |= {"account": "AB102", "amount": "100", "phone": "0700000001"}
+    return [page] + [await payer.send(form, mistake) for mistake in mistakes_in(form, typed_into([page]))]
+
+
 async def test_no_page_and_no_refusal_speaks_in_names_ids_or_a_librarys_words(world, merchant, owner, ids):
     await merchant.post("/v1/receipts", {"amount_minor": 100, "currency": "KES", "customer": "AB102"})
     pages, forms = await pages_of(owner, ids), (await forms_of(owner, ids))[:-1]
@@ -225,7 +234,7 @@ async def test_no_page_and_no_refusal_speaks_in_names_ids_or_a_librarys_words(wo
                 form.values["_token"] = await token_of(owner)
             else:
                 refused.add(route.path)
-    pages += await pages_of(owner, ids)
+    pages += await pages_of(owner, ids) + await refusals_of_the_pay_page(world, merchant, ids)
 
     assert len(refused) > 25
     assert [page.path for page in pages if page.status == 500] == []
@@ -246,10 +255,8 @@ async def test_no_edit_form_saves_what_nobody_changed_or_keeps_what_was_blanked(
 
     inputs = typed_into(pages)
     for page, form in edits:
-        # A blanked template or turn gets its usual value, which it has. A blanked port would aim somewhere else.
-        names = [
-            name for name in inputs if form.values.get(name) and not re.search("base_url|port|priority|max_|path", name)
-        ]
+        # A blank gives some their default, which they have. A default port or URL would aim at what is not ours.
+        names = [name for name in inputs if form.values.get(name) and not re.search("_url|port|prio|max_|path", name)]
         for name in names if "/templates/" not in form.action else ():
             answer = await owner.send(form, {name: ""})
             if answer.status < 400:

@@ -31,7 +31,8 @@ async def test_every_rail_is_connected_from_its_form_and_saved_again_unchanged(w
         simulator, path = world.sandbox.simulators[provider], f"{SETUP}/connections/new/{provider}"
         credentials = simulator.new_credentials()
         form = (await owner.get(path, bank=credentials.pop("preset", ""))).form(path)
-        assert under_credentials(credentials).keys() <= form.values.keys() | {"credentials.public_key"}
+        unasked = {"credentials.public_key", "credentials.secret_key"} if provider == "bank" else set()
+        assert under_credentials(credentials).keys() - unasked <= form.values.keys()
         page = await owner.send(form, under_credentials(credentials), base_url=simulator.url)
         made = (await merchant.all("connections"))[-1]
         assert made["provider"] == provider

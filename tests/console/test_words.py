@@ -9,6 +9,7 @@ from risiti.errors import Invalid
 from risiti.features.payouts.start import Where
 from risiti.rails.registry import RAILS
 from tests.support.browser import browser, fill, press, sees
+from tests.support.console import signed_in
 from tests.support.jargon import jargon_in
 
 HEX = "663ed848972f2583417569c63"
@@ -79,3 +80,34 @@ async def test_in_a_browser_an_owner_is_refused_in_their_own_words(world, mercha
         await fill(tab, {"Price": "1,500"})
         await press(tab, "Save")
         await sees(tab, "and “Download speed” go together")
+
+
+async def test_a_public_key_in_place_of_a_secret_one_is_named_on_every_rail_that_has_both(world, merchant):
+    mix_ups = {
+        "paystack": ("secret_key", lambda _: "pk_test_1234"),
+        "flutterwave": ("secret_key", lambda _: "FLWPUBK_TEST-1234-X"),
+        "monnify": ("secret_key", lambda given: given["api_key"]),
+        "mpesa": ("consumer_secret", lambda given: given["consumer_key"]),
+        "kopokopo": ("client_secret", lambda given: given["client_id"]),
+        "bank": ("secret_key", lambda given: given["public_key"].replace("\n", "")),
+    }
+    for provider, (name, public) in mix_ups.items():
+        simulator = world.sandbox.simulators[provider]
+        given = simulator.new_credentials()
+        form = {"provider": provider, "base_url": simulator.url, "credentials": given | {name: public(given)}}
+        reply = await merchant.request("POST", "/v1/connections", form)
+        assert (reply.status, reply.json["detail"].partition(":")[0]) == (422, f"credentials.{name}"), provider
+        assert "public" in reply.json["detail"], provider
+
+    owner, paystack = await signed_in(merchant), await merchant.connect("paystack")
+    path = f"/console/setup/connections/{paystack.id}"
+    page = await owner.submit(path, "/credentials", {"credentials.secret_key": "pk_test_1234"})
+    assert "Secret key holds the public key" in page.text
+    assert (await owner.send(page.form("/credentials"))).status == 422  # And never "Saved." without it.
+
+
+async def test_a_refusal_calls_a_thing_by_its_name(merchant):
+    owner, customer = await signed_in(merchant), await merchant.customer("A1", name="Amina")
+    page = await owner.submit("/console/customers/new", "/new", name="Other", account_number="a 1")
+    assert "Amina has the account number A1." in page.text
+    assert customer["id"] not in page.text

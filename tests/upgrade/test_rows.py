@@ -69,7 +69,7 @@ async def test_a_review_keeps_its_reason_when_the_amount_is_corrected(released):
 
     await released.upgrade()
     reviews = {each["kind"]: each for each in await merchant.open_reviews()}
-    said = 'of receipt UAA1000001 has no owner yet, because no customer or order has the reference "NOBODY".'
+    said = 'of receipt UAA1000001 was left with no owner, because no customer or order has the reference "NOBODY".'
     assert reviews["unmatched"]["summary"] == f"KES 450.00 {said}"
     await merchant.post(f"/v1/reviews/{reviews['amount_differs']['id']}/resolve", {"action": "use_other_amount"})
     assert (await merchant.fresh("reviews", reviews["unmatched"]))["summary"] == f"KES 540.00 {said}"

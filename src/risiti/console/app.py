@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from risiti.console import codes, confirming, forms, labels, rendering, routing
+from risiti.console import codes, confirming, forms, labels, rendering, routing, words
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Route
 from risiti.errors import Conflict, Forbidden, Refusal, Unauthorized
@@ -179,7 +179,8 @@ async def _show_again(request: ConsoleRequest, refusal: Refusal) -> Response:
         refusal = Conflict("That form was sent before with other values. Check what it did before you send another.")
     elif isinstance(refusal, StillRunning):
         refusal = Conflict("That is still being done. Send the form again, unchanged, to see the result.")
-    request.refused = forms.Refused(refusal, name, typed, token)
+    names = await request.names(*words.ids_in(refusal.detail)) if request.session else {}
+    request.refused = forms.Refused(refusal, name, typed, token, names)
     if isinstance(refusal, confirming.WentBack):
         request.refused.problems.clear()
     if not (found := routing.find("GET", request.here.path)):

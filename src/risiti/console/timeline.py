@@ -136,7 +136,7 @@ async def lines_of(db: Sql, tenant_id: str, id: str) -> list[Line]:
 
 
 def ids_in(rows: object) -> list[str]:
-    return [found[0] for found in words.ID.finditer(repr(rows))]
+    return words.ids_in(repr(rows))
 
 
 def _causes_first(steps: list[Step]) -> Iterator[Step]:

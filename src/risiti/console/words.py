@@ -74,6 +74,10 @@ def label(field: str) -> str:
     return _LABELS.get(field) or " ".join([first[:1].upper() + first[1:], *rest])
 
 
+def ids_in(text: str) -> list[str]:
+    return [found[0] for found in ID.finditer(text)]
+
+
 def plain(text: str | None, names: Mapping[str, str] | None = None) -> str:
     """`names` says what to call the things whose ids it may hold. Any other is called by its kind."""
     text = text or ""

@@ -4,6 +4,7 @@ import hashlib
 import json
 import secrets
 import time
+from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -23,6 +24,7 @@ from risiti.infra.net.http import Clients
 from risiti.infra.settings import Settings
 from risiti.outbox import Event, NewJob, enqueue, publish
 from risiti.rails.listing import Lists
+from risiti.rails.mix_ups import refuse_public_keys
 from risiti.rails.rail import BusinessNumber, Context, Credentials
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
@@ -153,7 +155,7 @@ class Connections:
                 kept = _Secrets({}, secrets.token_hex(32)) if sealed == LOST else self._unseal(old)
                 given = kept.credentials | form.credentials
                 merged = {name: value for name, value in given.items() if value is not None}
-                _vetted(tenant, old["provider"], merged)
+                _vetted(tenant, old["provider"], merged, form.credentials)
                 sealed = self._seal(id, merged, kept.url_secret)
                 await self._remember_url(tx, id, kept.url_secret)
             await tx.execute(
@@ -277,8 +279,9 @@ class Connections:
         return base_url.rstrip("/")
 
 
-def _vetted(tenant: Tenant, provider: str, values: dict[str, Any]) -> Credentials:
+def _vetted(tenant: Tenant, provider: str, values: dict[str, Any], changed: Collection[str] = ()) -> Credentials:
     credentials = parse(RAILS[provider].credentials_form, values, "credentials")
+    refuse_public_keys(credentials, changed or values)
     if credentials.is_live() not in (None, tenant.live):
         raise Invalid("credentials", f"are {'test' if tenant.live else 'live'} keys, and this tenant is {tenant.mode}.")
     return credentials

@@ -26,6 +26,10 @@ _SIMULATOR = Input("base_url", "Simulator's URL", "For testing: it is called in 
 _SETTINGS = ModelForm(ConnectionChange, replace(_NAME, required=True), *_BOOKKEEPING)
 _BANKS = {name: name.upper() for name in PRESETS} | {"coop": "Co-operative Bank", "equity": "Equity"}
 _BANK = Input("credentials.preset", "Bank", "For any other, give a mapping under More settings.", options=_BANKS)
+_BANK_ADVICE = {
+    "coop": "Give the username and password that you agreed with the bank, or else the token. ",
+    "other": "A developer describes the bank's notices in a mapping, under More settings. ",
+}
 # Optional, but what most people with a till or a bank need.
 _USUAL = ("passkey", "till_number", "store_number", "username", "password", "secret_key")
 
@@ -81,7 +85,7 @@ async def new(request: ConsoleRequest, provider: str) -> Response:
         "setup/form.html",
         form=_form(request, provider, bank, is_new=True),
         title=f"Connect {_BANKS.get(bank, RAILS[provider].title)}",
-        lead="Secrets are stored encrypted, and never shown again.",
+        lead=_BANK_ADVICE.get(bank, "") + "Secrets are stored encrypted, and never shown again.",
         back=(_PATH, "Connections"),
         stored=None,
     )
