@@ -3,7 +3,7 @@ from starlette.responses import Response
 from risiti.books.model import OrderStatus, PaymentStatus
 from risiti.books.views import PaymentView
 from risiti.common.money import Money
-from risiti.console import confirming, timeline
+from risiti.console import confirming, dates, timeline
 from risiti.console.confirming import Question
 from risiti.console.inputs import Input
 from risiti.console.model_form import AMOUNT_AND_CURRENCY, ModelForm
@@ -12,7 +12,7 @@ from risiti.console.router import Router
 from risiti.features.customers import customers
 from risiti.features.orders import orders
 from risiti.features.payments import payments, poll
-from risiti.features.reports import journal, lists
+from risiti.features.reports import journal, lists, sums
 from risiti.infra.db import Paging
 
 router = Router()
@@ -27,10 +27,10 @@ _ORDER = ModelForm(
 
 @router.page("/console/payments", "viewer")
 async def every_payment(request: ConsoleRequest) -> Response:
-    page = await payments.find(
-        request.db, request.tenant.id, request.paging, None, request.choice("status", PaymentStatus)
-    )
-    return request.render("payments.html", page=page, names=await request.names(rows=page.data))
+    paging, status = dates.paging(request), request.choice("status", PaymentStatus)
+    page = await payments.find(request.db, request.tenant.id, paging, None, status)
+    totals = await sums.by_status(request.db, request.tenant.id, paging, "payment", status)
+    return request.render("payments.html", page=page, sums=totals, names=await request.names(rows=page.data))
 
 
 @router.page("/console/payments/{id}", "viewer")
@@ -40,7 +40,7 @@ async def one_payment(request: ConsoleRequest, id: str) -> Response:
         "payment.html",
         payment=payment,
         receipts=(await journal.receipts(request.db, request.tenant.id, Paging(), payment=id)).data,
-        lines=await timeline.lines_of(request.db, request.tenant.id, id),
+        story=await timeline.story_of(request.db, request.tenant.id, id, request.now),
         names=await request.names(rows=[payment]),
     )
 
@@ -65,8 +65,10 @@ async def cancel_payment(request: ConsoleRequest, id: str) -> Response:
 
 @router.page("/console/orders", "viewer")
 async def every_order(request: ConsoleRequest) -> Response:
-    page = await orders.find(request.db, request.tenant.id, request.paging, None, request.choice("status", OrderStatus))
-    return request.render("orders.html", page=page, names=await request.names(rows=page.data))
+    paging, status = dates.paging(request), request.choice("status", OrderStatus)
+    page = await orders.find(request.db, request.tenant.id, paging, None, status)
+    totals = await sums.by_status(request.db, request.tenant.id, paging, "order", status)
+    return request.render("orders.html", page=page, sums=totals, names=await request.names(rows=page.data))
 
 
 @router.page("/console/orders/new", "clerk")

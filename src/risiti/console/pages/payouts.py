@@ -10,7 +10,7 @@ from risiti.books.model import PayoutStatus
 from risiti.books.views import PayoutView
 from risiti.common.fields import AmountMinor
 from risiti.common.money import Money
-from risiti.console import confirming, forms, sealing, timeline
+from risiti.console import confirming, dates, forms, sealing, timeline
 from risiti.console.confirming import Question
 from risiti.console.inputs import PROSE, Input
 from risiti.console.model_form import AMOUNT_AND_CURRENCY, ModelForm
@@ -20,7 +20,7 @@ from risiti.errors import Refusal
 from risiti.features.corrections import drafts
 from risiti.features.payouts import cancelling, otps, payouts, send
 from risiti.features.payouts.start import NewPayout, NewRefund
-from risiti.features.reports import journal, lists
+from risiti.features.reports import journal, lists, sums
 from risiti.idempotency import Keyed
 from risiti.infra.db import Paging
 from risiti.rails.registry import RAILS
@@ -86,12 +86,15 @@ def _edited(request: ConsoleRequest) -> dict[str, object]:
 
 @router.page("/console/payouts", "viewer")
 async def every_payout(request: ConsoleRequest) -> Response:
+    db, tenant_id, paging = request.db, request.tenant.id, dates.paging(request)
     if request.query.get("status") == "otp":
-        page = await lists.payouts_awaiting_otp(request.db, request.tenant.id, request.paging)
+        page = await lists.payouts_awaiting_otp(db, tenant_id, paging)
+        totals = await sums.of_payouts_awaiting_otp(db, tenant_id, paging)
     else:
         status = request.choice("status", PayoutStatus)
-        page = await payouts.find(request.db, request.tenant.id, request.paging, None, status, None)
-    return request.render("payouts.html", page=page, names=await request.names(rows=page.data))
+        page = await payouts.find(db, tenant_id, paging, None, status, None)
+        totals = await sums.by_status(db, tenant_id, paging, "payout", status)
+    return request.render("payouts.html", page=page, sums=totals, names=await request.names(rows=page.data))
 
 
 @router.page("/console/payouts/{id}", "viewer")

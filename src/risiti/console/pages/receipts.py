@@ -3,7 +3,7 @@ from dataclasses import replace
 from starlette.responses import Response
 
 from risiti.common.money import Money
-from risiti.console import timeline
+from risiti.console import dates, timeline
 from risiti.console.inputs import PROSE, Input
 from risiti.console.model_form import AMOUNT_AND_CURRENCY, Folded, ModelForm
 from risiti.console.request import ConsoleRequest
@@ -11,7 +11,7 @@ from risiti.console.router import Router
 from risiti.features.corrections import drafts
 from risiti.features.payouts import payouts
 from risiti.features.receipts import corrections, manual
-from risiti.features.reports import journal, lists
+from risiti.features.reports import journal, lists, sums
 from risiti.infra.db import Paging
 
 router = Router()
@@ -40,9 +40,10 @@ async def _entry_form(request: ConsoleRequest) -> ModelForm[manual.ManualReceipt
 @router.page("/console/receipts", "viewer")
 async def every_receipt(request: ConsoleRequest) -> Response:
     direction, customer = request.query.get("direction"), request.query.get("customer") or None
-    paging = replace(request.paging, customer_id=customer)
+    paging = replace(dates.paging(request), customer_id=customer)
     page = await lists.receipts(request.db, request.tenant.id, paging, direction=direction)
-    return request.render("receipts.html", page=page, names=await request.names(customer, rows=page.data))
+    totals = await sums.of_receipts(request.db, request.tenant.id, paging, direction)
+    return request.render("receipts.html", page=page, sums=totals, names=await request.names(customer, rows=page.data))
 
 
 @router.page("/console/receipts/{id}", "viewer")
@@ -55,7 +56,7 @@ async def one_receipt(request: ConsoleRequest, id: str) -> Response:
         corrections=await corrections.possible(request.db, row, left_minor),
         can_refund=await drafts.can_refund(request.engine, request.tenant, row, left_minor),
         reviews=(await lists.open_reviews(request.db, request.tenant.id, Paging(), id)).data,
-        lines=await timeline.lines_of(request.db, request.tenant.id, id),
+        story=await timeline.story_of(request.db, request.tenant.id, id, request.now),
         names=await request.names(rows=[receipt]),
     )
 

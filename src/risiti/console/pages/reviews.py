@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from risiti.books.views import ReviewView
 from risiti.common.money import Money
-from risiti.console import confirming, labels
+from risiti.console import confirming, dates, labels, timeline
 from risiti.console.confirming import Question
 from risiti.console.corrections.receipts import OWNER_INPUTS
 from risiti.console.inputs import Input
@@ -49,11 +49,8 @@ _SET_ASIDE = "Set this money aside?", "If it proves to be a customer's, move it 
 @router.page("/console/reviews", "viewer")
 async def queue(request: ConsoleRequest) -> Response:
     if request.query.get("status") == "resolved":
-        page = await reviews.find(request.db, request.tenant.id, request.paging, "resolved", None)
-        names = await request.names(
-            *(word for each in page.data for word in f"{each.resolution} {each.resolved_by}".split())
-        )
-        return request.render("reviews_resolved.html", page=page, names=names)
+        page = await reviews.find(request.db, request.tenant.id, dates.paging(request), "resolved", None)
+        return request.render("reviews_resolved.html", page=page, **await _decisions(request, page.data))
     page = await lists.open_reviews(request.db, request.tenant.id, replace(request.paging, limit=_CARDS_A_PAGE))
     return request.render("reviews.html", page=page, cards=[await _card(request, each) for each in page.data])
 
@@ -61,7 +58,14 @@ async def queue(request: ConsoleRequest) -> Response:
 @router.page("/console/reviews/{id}", "viewer")
 async def one_review(request: ConsoleRequest, id: str) -> Response:
     review = await reviews.get(request.db, request.tenant.id, id)
-    return request.render("review.html", card=await _card(request, review))
+    return request.render("review.html", card=await _card(request, review), **await _decisions(request, [review]))
+
+
+async def _decisions(request: ConsoleRequest, decided: list[ReviewView]) -> dict[str, object]:
+    return {
+        "names": await request.names(*timeline.ids_in([(each.resolution, each.resolved_by) for each in decided])),
+        "reasons": await reviews.reasons(request.db, request.tenant.id, decided),
+    }
 
 
 async def _card(request: ConsoleRequest, review: ReviewView) -> dict[str, object]:
