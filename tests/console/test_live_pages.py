@@ -49,8 +49,15 @@ async def test_an_owner_sets_up_an_endpoint_and_a_paybill_and_watches_a_payout(w
         await world.until_idle()
         await tab.goto(f"/console/payouts/{payout['id']}")
         await sees(tab, "Ask the provider")
+        listing, plain = await chromium.tab(merchant), await chromium.tab(merchant, java_script_enabled=False)
+        await listing.goto("/console/payouts")
+        await plain.goto(tab.url)
+        await expect(plain.locator("meta[http-equiv=refresh]")).to_have_count(1)
+        await plain.goto(f"/console/setup/connections/{mpesa.id}")
+        await expect(plain.locator(".copyable button")).to_be_hidden()
         mpesa.simulator.end_payout(mpesa.simulator.payouts[0], "paid")
         await sees(tab, "The money that left")
+        await expect(listing.get_by_role("table")).to_contain_text("Paid")
 
 
 async def test_a_delivered_event_is_resent_to_that_endpoint_alone(world, merchant, mpesa):
