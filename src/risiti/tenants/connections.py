@@ -28,7 +28,7 @@ from risiti.rails.mix_ups import refuse_public_keys
 from risiti.rails.rail import BusinessNumber, Context, Credentials
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
-from risiti.tenants import breakers, initiators, tenants
+from risiti.tenants import breakers, evidence, initiators, tenants
 from risiti.tenants.connection import Connection, Urls
 from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
@@ -166,6 +166,7 @@ class Connections:
             )
             if form.credentials or "base_url" in changes:
                 await breakers.reset(tx, tenant.id, id)
+                await evidence.forget(tx, tenant.id, id, "check")
             rail = RAILS[old["provider"]]
             if issubclass(rail, Sends) and form.credentials.keys() & set(rail.initiator_fields):
                 await initiators.forget(tx, tenant.id, id)

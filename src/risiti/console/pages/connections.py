@@ -3,7 +3,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from risiti.console import confirming, questions
+from risiti.console import attention, confirming, questions
 from risiti.console.inputs import Input, schemas_of
 from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
@@ -73,7 +73,7 @@ async def _stored(request: ConsoleRequest, view: ConnectionView) -> dict[str, An
 @router.page(_PATH, "owner")
 async def listing(request: ConsoleRequest) -> Response:
     page = await request.engine.connections.find(request.tenant, request.paging)
-    return request.render("setup/connections.html", page=page, rails=RAILS)
+    return request.render("setup/connections.html", page=page, rails=RAILS, needs=await attention.needs(request))
 
 
 @router.page(_PATH + "/new/{provider}", "owner")
@@ -110,6 +110,7 @@ async def show(request: ConsoleRequest, id: str) -> Response:
     return request.render(
         "setup/connection.html",
         connection=view,
+        needs=await attention.needs(request),
         provider=rail.title,
         registers=rail.registration == "by_call",
         registered=None if view.secret_lost else await registration.get(request.engine, request.tenant, id),
@@ -147,7 +148,10 @@ async def switch(request: ConsoleRequest, id: str) -> Response:
 @router.action(_PATH + "/{id}/check", "owner")
 async def check(request: ConsoleRequest, id: str) -> Response:
     return request.render(
-        "setup/findings.html", findings=(await checkup.check(request.engine, request.caller, id)).findings
+        "setup/findings.html",
+        findings=(await checkup.check(request.engine, request.caller, id)).findings,
+        needs=await attention.needs(request),
+        subject=id,
     )
 
 

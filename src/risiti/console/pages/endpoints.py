@@ -1,6 +1,6 @@
 from starlette.responses import Response
 
-from risiti.console import confirming, labels, questions
+from risiti.console import attention, confirming, labels, questions
 from risiti.console.inputs import Input
 from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
@@ -37,7 +37,7 @@ def _shown_once(request: ConsoleRequest, secret: str, more: str = "") -> Respons
 @router.page(_PATH, "owner")
 async def listing(request: ConsoleRequest) -> Response:
     page = await endpoints.find(request.db, request.tenant.id, request.paging)
-    return request.render("setup/endpoints.html", page=page, form=_FORM)
+    return request.render("setup/endpoints.html", page=page, needs=await attention.needs(request), form=_FORM)
 
 
 @router.action(_PATH, "owner")
@@ -49,6 +49,7 @@ async def create(request: ConsoleRequest) -> Response:
 async def show(request: ConsoleRequest, id: str) -> Response:
     return request.render(
         "setup/endpoint.html",
+        needs=await attention.needs(request),
         form=_FORM,
         test_form=_test_form(request),
         stored=(await endpoints.get(request.db, request.tenant.id, id)).model_dump(),
