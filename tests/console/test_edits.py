@@ -1,8 +1,11 @@
 """An edit changes only what the person changed, and loses nothing that they typed."""
 
+import asyncio
+
 import pytest
 from playwright.async_api import expect
 
+from tests.features.access.isp import Isp
 from tests.support.browser import browser, fill, press, sees
 from tests.support.console import invite, signed_in
 
@@ -115,3 +118,19 @@ async def test_the_bank_form_asks_for_just_what_the_bank_needs(owner):
         asked = {has["name"] for _, has in (await owner.get(path, bank=bank)).tags if "." in has.get("name", "")}
         asked = {name.removeprefix("credentials.") for name in asked} - {"reject_unknown_accounts"}
         assert asked == names | {"account_number", "other_numbers"}, bank
+
+
+async def test_of_two_changes_at_once_neither_undoes_the_other(merchant, cluster):
+    isp = await Isp.open(merchant, cluster)
+    pairs = {
+        "/v1/alert-contacts": ({"phones": ["+254700000001"]}, {"emails": ["a@example.com"]}),
+        "/v1/message-templates/receipt": ({"text": "Asante"}, {"enabled": False}),
+        "/v1/pay-page": ({"connections": [isp.mpesa.id]}, {"by_account": False}),
+        f"/v1/radius_databases/{isp.database['id']}": ({"tls": isp.database["tls"]}, {"enabled": False}),
+    }
+    for path, changes in pairs.items():
+        replies = await asyncio.gather(*(merchant.request("PATCH", path, change) for change in changes))
+        now = await merchant.get(path)
+        assert {reply.status for reply in replies} in ({200}, {200, 409}), path
+        for change, reply in zip(changes, replies, strict=True):
+            assert reply.status == 409 or change.items() <= now.items(), path

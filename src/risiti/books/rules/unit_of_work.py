@@ -268,9 +268,8 @@ def _links_of(receipt: Receipt) -> dict[str, str | None]:
 
 
 def unowned_summary(receipt: Receipt, waiting: Money, because: str | None) -> str:
-    return f"{waiting} of receipt {receipt.label} was left with no owner" + (
-        f", because {because}." if because else "."
-    )
+    reason = f", because {because}" if because else ""
+    return f"{waiting} of receipt {receipt.label} was left with no owner{reason}."
 
 
 ONCE = ""

@@ -66,7 +66,7 @@ async def change(engine: Engine, caller: Caller, id: str, form: RadiusDatabaseCh
     if (new.host, new.port, new.tls) != (old.host, old.port, old.tls) and not form.password:
         raise Invalid("password", "is needed again, since the stored one is sent only where and how it was before.")
     identity = await _vet(engine, caller, new) if enabled or changes.keys() - {"enabled"} else row["identity"]
-    return await _save(engine, caller, id, new, identity, enabled, ", ".join(changes))
+    return await _save(engine, caller, id, new, identity, enabled, ", ".join(changes), row)
 
 
 async def _disable(engine: Engine, caller: Caller, id: str) -> RadiusDatabaseView:
@@ -92,11 +92,22 @@ async def _vet(engine: Engine, caller: Caller, server: Server) -> str:
 
 
 async def _save(
-    engine: Engine, caller: Caller, id: str, server: Server, identity: str, enabled: bool, changed: str | None
+    engine: Engine,
+    caller: Caller,
+    id: str,
+    server: Server,
+    identity: str,
+    enabled: bool,
+    changed: str | None,
+    was: Row | None = None,
 ) -> RadiusDatabaseView:
     tenant_id, now = caller.tenant.id, engine.clock.now()
     try:
         async with engine.db.transaction() as tx:
+            if was:  # Vetting calls the database, so it ran without the lock. Every save seals the password anew.
+                locked = await one(tx, "RADIUS database", "radius_databases", tenant_id, id, "FOR NO KEY UPDATE")
+                if (locked["sealed"], locked["enabled"]) != (was["sealed"], was["enabled"]):
+                    raise Conflict("Someone else has just changed the RADIUS database. Try again.")
             if enabled:  # It has just been vetted.
                 await evidence.worked(tx, tenant_id, id, now)
                 await store.forgo_waits(tx, tenant_id, now)

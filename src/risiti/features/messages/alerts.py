@@ -120,6 +120,7 @@ async def change_contacts(engine: Engine, caller: Caller, form: Contacts) -> Con
     tenant, now = caller.tenant, engine.clock.now()
     form.phones[:] = [phones.e164(each, tenant.country, f"phones.{at}") for at, each in enumerate(form.phones)]
     async with engine.db.transaction() as tx:
+        await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id(tenant.id, "alert contacts"))
         new = (await contacts(tx, tenant.id)).model_copy(update=form.model_dump(exclude_unset=True))
         await tx.execute(
             """INSERT INTO alert_contacts (tenant_id, phones, emails) VALUES ($1, $2, $3)

@@ -18,7 +18,7 @@ from risiti.common.money import Money
 from risiti.errors import Invalid, NotFound
 from risiti.infra import audit
 from risiti.infra.audit import Actor
-from risiti.infra.db import Database, Sql
+from risiti.infra.db import Database, Sql, lock_id
 from risiti.tenants.tenants import Tenant
 
 Value = str | Money | datetime
@@ -198,6 +198,7 @@ async def every(db: Sql, tenant_id: str) -> list[Template]:
 
 async def change(db: Database, actor: Actor, name: str, form: TemplateChange, now: datetime) -> Template:
     async with db.transaction() as tx:
+        await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id(actor.tenant_id, "template", name))
         new = await _changed(tx, actor.tenant_id, name, form)
         await tx.execute(
             """INSERT INTO message_templates (tenant_id, name, subject, text, enabled) VALUES ($1, $2, $3, $4, $5)

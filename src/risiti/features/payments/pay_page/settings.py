@@ -11,7 +11,7 @@ from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid
 from risiti.features.payments.start import collector
 from risiti.infra import audit
-from risiti.infra.db import Row, Sql, one
+from risiti.infra.db import Row, Sql, lock_id, one
 from risiti.outbox import Event, publish
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
@@ -56,7 +56,7 @@ async def get(engine: Engine, tenant: Tenant) -> PayPageView:
 
 async def change(engine: Engine, caller: Caller, form: PayPageChange) -> PayPageView:
     tenant, changes, now = caller.tenant, form.model_dump(exclude_unset=True), engine.clock.now()
-    old, row = await get(engine, tenant), await _settings(engine.db, tenant.id)
+    row, old = await _settings(engine.db, tenant.id), await get(engine, tenant)
     new = old.model_copy(update=changes)
     # Once a page has connections its currency is fixed, so that changing them never changes what payers are charged.
     currency = form.currency or (old.currency if old.connections else row and row["currency"]) or None
@@ -76,6 +76,9 @@ async def change(engine: Engine, caller: Caller, form: PayPageChange) -> PayPage
     if new.enabled and new.by_account and not currency:
         raise Invalid("currency", "is needed, and must be one that all the chosen connections take.")
     async with engine.db.transaction() as tx:
+        await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id(tenant.id, "pay page"))
+        if await _settings(tx, tenant.id) != row:
+            raise Conflict("Someone else has just changed the pay page. Try again.")
         await tx.execute(
             """INSERT INTO pay_pages (tenant_id, token, enabled, by_account, connections, currency)
                VALUES ($1, $2, $3, $4, $5, $6)
