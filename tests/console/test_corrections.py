@@ -135,8 +135,8 @@ async def test_a_year_given_for_a_day_is_put_right_by_setting_the_end(merchant, 
     page = await confirm(clerk, preview)
 
     assert await isp.end(line) == right
-    assert f"End date set to {said(right)} A slip by clerk@example.com" in page.text
-    assert f"Time given, until {said(wrong)} An outage by your system" in page.text
+    assert f"End date set A slip Paid until {said(right)} . by clerk@example.com" in page.text
+    assert f"Time given An outage Paid until {said(wrong)} . by your system" in page.text
 
 
 async def test_a_change_of_plan_can_wait_be_called_off_or_happen_now(isp, clerk):

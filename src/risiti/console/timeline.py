@@ -53,7 +53,16 @@ _CLOSED = {
 }
 _TONES = {"completed": "good", "paid": "good", "failed": "bad", "held": "warn", "reversed": "warn"}
 # What these jobs achieve has its own line, so the job itself is shown only when it fails.
-_ROUTINE_JOBS = {"payment.poll", "payment.recheck", "payout.send", "subscription.settle", "message.receipt"}
+_ROUTINE_JOBS = {
+    "payment.poll",
+    "payment.recheck",
+    "payout.send",
+    "subscription.settle",
+    "message.receipt",
+    "message.reminder",
+    "subscription.wake",
+    "subscription.restored",
+}
 _PAGES = {"rct": "receipts", "ord": "orders", "pot": "payouts"}
 # Why no message was written, by words in the note of the job that chose not to.
 _UNSENT = {
@@ -286,7 +295,7 @@ def _why_unsent(status: str, last_try: Mapping[str, Any] | None) -> str:
         return ". No SMS or email service that is set up reaches them."
     if status == "sent" or not (last_try and last_try["detail"]):
         return ""
-    return f". The last try failed: {last_try['detail']}"
+    return f". The last try failed: {words.plain(last_try['detail'])}"
 
 
 def _unsent(step: HistoryStep, names: Mapping[str, str]) -> Line:

@@ -1,6 +1,5 @@
-"""A correction in plain words: what was asked for, what it will do, and what it did."""
+"""A correction in plain words: what was asked for, and what it will do."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,9 +9,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
-from risiti.books.views import ChangeView
 from risiti.common.money import Money
-from risiti.console import labels, timeline
+from risiti.console import labels
 from risiti.console.model_form import ModelForm
 from risiti.errors import Invalid, Refusal
 from risiti.features.corrections.effects import (
@@ -30,12 +28,6 @@ from risiti.features.corrections.effects import (
 _OPEN = {"pending", "processing"}
 _API_FIELD = re.compile(r"(?P<verb>send |set )?`(?P<name>\w+)(: true)?`")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
-_SWITCHES = {
-    ("enabled", False): "Cancelled",
-    ("enabled", True): "Restored",
-    ("suspended", True): "Suspended",
-    ("suspended", False): "Resumed",
-}
 
 # What is said when a total rises, and when it falls.
 _TOTALS: dict[Total, tuple[str, str]] = {
@@ -56,16 +48,6 @@ class Part(NamedTuple):
 
     title: str
     groups: list[tuple[str, list[Sentence]]]
-
-
-class Done(NamedTuple):
-    """A correction that was made."""
-
-    title: str
-    why: str
-    by: str
-    at: datetime
-    path: str | None
 
 
 def ids_in(effect: Effect) -> list[str | None]:
@@ -183,38 +165,6 @@ class Wording:
         if before is None:
             return Sentence(f"It will be paid until {self._when(after)}.")
         return Sentence(f"Its end moves from {self._when(before)} to {self._when(after)}.")
-
-    # What it did
-
-    def done(self, change: ChangeView) -> Done:
-        kind, why = change.subject.partition("_")[0], change.note or ""
-        if kind == "sub" and change.after == "changed":
-            fields = json.loads(why)
-            title, why = ", ".join(self._changes(fields)), fields.get("reason") or ""
-        elif kind == "sub":
-            what, _, why = why.partition(": ")
-            end = self._when(datetime.fromisoformat(change.after))
-            title = f"Time given, until {end}" if what == "given" else f"End date set to {end}"
-        elif kind == "ord":
-            title = f"Order {self.names[change.subject]} paid from credit"
-        elif change.after in self.names:
-            owner = ("order " if change.after.startswith("ord_") else "") + self.names[change.after]
-            title = f"Receipt given to {owner}"
-        else:
-            title = f"{'Receipt' if kind == 'rct' else 'Credit'} {change.after}"
-        page = {"rct": "receipts", "ord": "orders"}.get(kind)
-        by = timeline.actor_name(change.actor, self.names)
-        return Done(
-            title, why[:1].upper() + why[1:], by, change.created_at, page and f"/console/{page}/{change.subject}"
-        )
-
-    def _changes(self, fields: Mapping[str, Any]) -> Iterator[str]:
-        if plan := fields.get("plan"):
-            later = ", from the period's end" if fields.get("when") == "period_end" else ""
-            yield f"Plan changed to {self.names[plan]}{later}"
-        if "login" in fields:
-            yield f"Login changed to {fields['login']}" if fields["login"] else "Login removed"
-        yield from (said for (name, value), said in _SWITCHES.items() if fields.get(name) is value)
 
 
 def _credit(effect: CreditEffect) -> Sentence:

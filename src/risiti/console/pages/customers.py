@@ -1,30 +1,22 @@
 from functools import partial
-from zoneinfo import ZoneInfo
 
 from starlette.responses import Response
 
 from risiti.common.money import Money
 from risiti.console import attention, confirming, timeline
 from risiti.console.corrections.subscriptions import plan_choices
-from risiti.console.corrections.wording import Done, Wording
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.access import databases, passwords
-from risiti.features.corrections import history
 from risiti.features.customers import customers
-from risiti.features.messages import messages
-from risiti.features.payouts import payouts
-from risiti.features.reports import lists
 from risiti.features.subscriptions import plans, subscriptions
 from risiti.features.subscriptions.subscriptions import NewSubscription
 from risiti.infra.db import Paging
 
 router = Router()
 
-_RECENT_ROWS = 10
-_CORRECTIONS_SHOWN = 50
 _DETAILS = (
     Input("name", required=True),
     Input(
@@ -72,33 +64,22 @@ async def create_customer(request: ConsoleRequest) -> Response:
 async def one_customer(request: ConsoleRequest, id: str) -> Response:
     db, tenant_id = request.db, request.tenant.id
     customer = await customers.get(db, tenant_id, id)
-    recent = Paging(_RECENT_ROWS, customer_id=id)
-    receipts = await lists.receipts(db, tenant_id, recent)
-    sent = await payouts.find(db, tenant_id, recent, None, None, None)
+    history, lines = await timeline.history_of(db, tenant_id, id, request.paging)
     theirs = (await subscriptions.find(db, tenant_id, Paging(customer_id=id))).data
     by_id = {each.id: each for each in (await plans.find(db, tenant_id, Paging(500))).data}
     offered = plan_choices(each for each in by_id.values() if each.enabled)
     return request.render(
         "customer.html",
         customer=customer,
-        receipts=receipts,
-        payouts=sent.data,
+        history=history,
+        lines=lines,
         subscriptions=theirs,
         needs=await attention.needs_of_customers(request, [id]),
         is_network_run=bool(await databases.in_use(db, tenant_id)),
         plans=by_id,
         subscribe_form=_subscribe_form(offered),
-        corrections=await _corrections(request, id),
         password_form=_PASSWORD,
-        messages=(await messages.find(db, tenant_id, recent, None, None, None)).data,
-        names=await request.names(rows=[*receipts.data, *sent.data]),
     )
-
-
-async def _corrections(request: ConsoleRequest, customer_id: str) -> list[Done]:
-    changes = await history.of_customer(request.db, request.tenant.id, customer_id, _CORRECTIONS_SHOWN)
-    words = Wording(await request.names(*timeline.ids_in(changes)), ZoneInfo(request.tenant.time_zone))
-    return [words.done(change) for change in changes]
 
 
 @router.page("/console/customers/{id}/edit", "clerk")
