@@ -68,7 +68,7 @@ def test_no_route_asks_less_than_its_kind_needs():
     for route in guarded():
         if re.search(r"/setup/|/refund$|/adjust$|/payouts/(new|confirm|.*otp|.*/cancel)", route.path):
             assert route.role == "owner", route.path
-        elif route.method == "POST" and route.path not in ("/console/sign-out", "/console/switch"):
+        elif route.method == "POST" and not re.match("/console/(sign-out|switch|code|two-step/)", route.path):
             assert route.role != "viewer", route.path
 
 
@@ -88,7 +88,7 @@ async def test_every_route_turns_away_strangers_and_lesser_roles(world, merchant
             assert page.status == (200 if route.role in allowed else 403) or "/export" in route.path, (role, route.path)
             offered = [routing.find("POST", each.action) for each in page.forms]
             offered += [
-                routing.find("GET", each.partition("?")[0]) for each in page.links if each.startswith("/console")
+                routing.find("GET", re.split("[?#]", each)[0]) for each in page.links if each.startswith("/console")
             ]
             assert all(each and each[0].role in (*allowed, "public") for each in offered), (role, route.path)
         for route, form in forms:

@@ -69,7 +69,7 @@ async def _answer(request: ConsoleRequest) -> Response:
         raise NoSuchPage("There is no such page.")
     route, parameters = found
     if route.role != "public":
-        await codes.resume(request)
+        await request.resume()
         if request.session is None:
             if method == "POST":
                 return request.done("You had been signed out, so nothing was done.", "/console/sign-in")

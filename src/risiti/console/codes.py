@@ -15,9 +15,9 @@ from risiti.console import forms, sealing
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
-from risiti.errors import Forbidden, Refusal, Unauthorized
+from risiti.errors import Forbidden, Refusal
 from risiti.features.reviews import reviews
-from risiti.tenants import second_factors, sessions
+from risiti.tenants import second_factors
 from risiti.tenants.sessions import Session
 
 ASK, SET_UP = "/console/code", "/console/two-step/set-up"
@@ -41,21 +41,6 @@ FORM = ModelForm(
 )
 
 
-async def resume(request: ConsoleRequest) -> None:
-    request.session = await sessions.resume(request.db, request.cookie("session"), request.address, request.now)
-
-
-def session_of(request: ConsoleRequest) -> Session:
-    if request.session is None:
-        raise Unauthorized("Sign in first.")
-    return request.session
-
-
-def next_page(request: ConsoleRequest) -> str:
-    """Where someone was going when they were asked to sign in."""
-    return str(request.own_page(request.query.get("next", "")) or "/console")
-
-
 async def decides_a_payout(request: ConsoleRequest, id: str) -> bool:
     """A clerk is refused such a review whatever code they have."""
     return request.may("owner") and bool((await reviews.get(request.db, request.tenant.id, id)).payout)
@@ -73,7 +58,7 @@ def unfinished_sign_in(request: ConsoleRequest, session: Session) -> Response | 
 
 async def check(request: ConsoleRequest) -> None:
     code = FORM.parse(request).code
-    await second_factors.check(request.db, request.engine.vault, session_of(request), code, request.now)
+    await second_factors.check(request.db, request.engine.vault, request.signed_in, code, request.now)
 
 
 async def take_up_held_form(request: ConsoleRequest) -> Response | None:
@@ -89,12 +74,12 @@ async def take_up_held_form(request: ConsoleRequest) -> Response | None:
         request.refused = forms.Refused(refusal, request.text("_form"), {}, None)
         return _ask(request, sealed)
     request.form = FormData([*held.fields])
-    await resume(request)
+    await request.resume()
     return None
 
 
 def ask_unless_recent(request: ConsoleRequest, *, about_money: bool) -> Response | None:
-    session = session_of(request)
+    session = request.signed_in
     if about_money and not session.factor_since:
         raise Forbidden("That needs a code from an authenticator app. Set one up under Two-step sign-in, in the menu.")
     if about_money and session.factor_waits_until and session.factor_waits_until > request.now:

@@ -18,6 +18,7 @@ from risiti.errors import Invalid, SecretLost, Unauthorized
 from risiti.features.reports import lists
 from risiti.idempotency import Keyed
 from risiti.infra.db import Paging
+from risiti.tenants import sessions
 from risiti.tenants.keys import Caller
 from risiti.tenants.sessions import Session
 from risiti.tenants.staff import Role
@@ -48,11 +49,18 @@ class ConsoleRequest:
         self._visitor_id = self.cookie("visitor") or secrets.token_hex(32)
         self._forms_shown = 0
 
+    async def resume(self) -> None:
+        self.session = await sessions.resume(self.db, self.cookie("session"), self.address, self.now)
+
     @property
-    def caller(self) -> Caller:
+    def signed_in(self) -> Session:
         if self.session is None:
             raise Unauthorized("Sign in first.")
-        return self.session.caller
+        return self.session
+
+    @property
+    def caller(self) -> Caller:
+        return self.signed_in.caller
 
     @property
     def tenant(self) -> Tenant:
@@ -79,6 +87,11 @@ class ConsoleRequest:
         path, _, query = target.partition("?")
         is_fit = target.isprintable() and "%00" not in query
         return URL(path=path, query=query) if is_fit and self._find("GET", path) else None
+
+    @property
+    def next_page(self) -> str:
+        """Where someone was going when they were asked to sign in."""
+        return str(self.own_page(self.query.get("next", "")) or "/console")
 
     def choice(self, name: str, literal: Any) -> Any:
         """A value of the query, if it is one that the `Literal` allows."""

@@ -1,7 +1,6 @@
 from pydantic import BaseModel, Field
 from starlette.responses import Response
 
-from risiti.console import codes
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
@@ -45,7 +44,7 @@ async def sign_in_form(request: ConsoleRequest) -> Response:
 async def sign_in(request: ConsoleRequest) -> Response:
     typed = _SIGN_IN.parse(request)
     token = await sessions.sign_in(request.db, typed.email, typed.password, request.address, request.now)
-    return await _start_session(request, token, codes.next_page(request))
+    return await _start_session(request, token, request.next_page)
 
 
 @router.page("/console/welcome/{link}", "public")

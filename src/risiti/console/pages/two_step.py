@@ -38,37 +38,37 @@ def _draft(request: ConsoleRequest) -> _Draft | None:
     """None once it has been used, so that the browser's history cannot show the key again."""
     with suppress(NotFound):
         draft = sealing.unseal(request, _Draft, request.query.get("draft", ""), "set-up")
-        return draft if draft.replaces == codes.session_of(request).factor_since else None
+        return draft if draft.replaces == request.signed_in.factor_since else None
     return None
 
 
 @router.page(codes.ASK, "viewer")
 async def code_form(request: ConsoleRequest) -> Response:
-    if not codes.session_of(request).owes_code:
-        return request.done(to=codes.next_page(request))
+    if not request.signed_in.owes_code:
+        return request.done(to=request.next_page)
     return request.render("two_step/code.html", form=codes.FORM)
 
 
 @router.action(codes.ASK, "viewer")
 async def give_code(request: ConsoleRequest) -> Response:
     await codes.check(request)
-    factor = (await second_factors.every(request.db, request.tenant.id)).get(codes.session_of(request).member.id)
+    factor = (await second_factors.every(request.db, request.tenant.id)).get(request.signed_in.member.id)
     needs_care = factor and (factor.secret_lost or factor.recovery_codes_left < 3)
-    return request.done(to=_PATH if needs_care else codes.next_page(request))
+    return request.done(to=_PATH if needs_care else request.next_page)
 
 
 @router.page(_PATH, "viewer")
 async def show(request: ConsoleRequest) -> Response:
     factors = await second_factors.every(request.db, request.tenant.id)
-    return request.render("two_step/status.html", factor=factors.get(codes.session_of(request).member.id))
+    return request.render("two_step/status.html", factor=factors.get(request.signed_in.member.id))
 
 
 @router.page(codes.SET_UP, "viewer")
 async def set_up_form(request: ConsoleRequest) -> Response:
     if not (draft := _draft(request)):
-        new = _Draft(secret=second_factors.new_secret(), replaces=codes.session_of(request).factor_since)
+        new = _Draft(secret=second_factors.new_secret(), replaces=request.signed_in.factor_since)
         return request.done(to=request.link(draft=sealing.seal(request, new)))
-    url = second_factors.app_url(codes.session_of(request), draft.secret)
+    url = second_factors.app_url(request.signed_in, draft.secret)
     # The SVG holds only shapes and our own title. It is dark on white in any theme, as scanners expect.
     qr = Markup(segno.make_qr(url).svg_inline(scale=4, light="#fff", title="QR code for your authenticator app"))
     return request.render("two_step/set_up.html", form=_SET_UP, qr=qr, url=url, key=draft.secret)
@@ -80,17 +80,17 @@ async def set_up(request: ConsoleRequest) -> Response:
         raise Conflict("That QR code is out of date. Start again.")
     typed, vault = _SET_UP.parse(request), request.engine.vault
     made = await second_factors.set_up(
-        request.db, vault, codes.session_of(request), draft.secret, typed.code, typed.password, request.now
+        request.db, vault, request.signed_in, draft.secret, typed.code, typed.password, request.now
     )
-    await codes.resume(request)
-    return request.render("two_step/recovery_codes.html", codes=made, then=codes.next_page(request))
+    await request.resume()
+    return request.render("two_step/recovery_codes.html", codes=made, then=request.next_page)
 
 
 @router.action(_PATH + "/recovery-codes", "viewer")
 async def replace_recovery_codes(request: ConsoleRequest) -> Response:
     said = "The recovery codes that you have now stop working."
     await confirming.ask(request, Question("Make new recovery codes?", "Yes, make them", [said]))
-    made = await second_factors.replace_recovery_codes(request.db, codes.session_of(request), request.now)
+    made = await second_factors.replace_recovery_codes(request.db, request.signed_in, request.now)
     return request.render("two_step/recovery_codes.html", codes=made, then=_PATH)
 
 
@@ -98,5 +98,5 @@ async def replace_recovery_codes(request: ConsoleRequest) -> Response:
 async def turn_off(request: ConsoleRequest) -> Response:
     said = "Your password alone will then open your account."
     await confirming.ask(request, Question("Turn off two-step sign-in?", "Yes, turn it off", [said], is_harmful=True))
-    await second_factors.turn_off(request.db, codes.session_of(request), request.now)
+    await second_factors.turn_off(request.db, request.signed_in, request.now)
     return request.done("Two-step sign-in is off.", _PATH)
