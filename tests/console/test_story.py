@@ -44,9 +44,11 @@ async def test_one_history_tells_all_and_its_pages_miss_nothing(world, merchant,
     await merchant.post("/v1/channels", gateway.channel())
     clerk = await signed_in(merchant, "clerk")
     subscription = await isp.subscriber("AB102", days_left=-1, phone="0700000001")
-    await merchant.patch(f"/v1/radius_databases/{isp.database['id']}", {"enabled": False})
+    await isp.tables.pool.execute("ALTER TABLE radcheck RENAME TO away")
     await isp.mpesa.confirm("UAA1000001", 1000, "AB102")
     await world.until_idle()
+    assert "the RADIUS database does not answer" in await timeline(clerk, merchant, "UAA1000001")
+    await merchant.patch(f"/v1/radius_databases/{isp.database['id']}", {"enabled": False})
     assert "the RADIUS database is disabled" in await timeline(clerk, merchant, "UAA1000001")
     gateway.plan.blacklist = {"254700000001", "+254700000001"}
     await merchant.post(f"/v1/subscriptions/{subscription['id']}/extend", {"period": "P1D", "reason": "An outage"})
