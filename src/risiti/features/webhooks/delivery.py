@@ -61,19 +61,27 @@ async def deliver(engine: Engine, parcels: Parcels, job: Job) -> str:
             keep_bytes=4096,
         )
     except (NotSent, NoAnswer) as error:
-        await evidence.failed(engine.db, job.tenant_id, job.lane, now, "It cannot be reached, or does not answer.")
+        await observe(engine.db, job.tenant_id, job.lane, now, None)
         raise Retry(str(error)) from None
+    await observe(engine.db, job.tenant_id, job.lane, now, reply.status)
     if reply.ok:
-        with suppress(DatabaseDown):  # It has been delivered, and must not be sent again for this.
-            await evidence.worked(engine.db, job.tenant_id, job.lane, now)
         return f"HTTP {reply.status}"
-    await evidence.failed(engine.db, job.tenant_id, job.lane, now, f"It answers with error {reply.status}.")
     if reply.status == 410:
         await endpoints.save_change(
             engine, Actor.engine(job.tenant_id), job.lane, endpoints.EndpointChange(enabled=False)
         )
         raise GiveUp("HTTP 410, so the endpoint is now disabled.")
     raise Retry(f"HTTP {reply.status}", _seconds_asked(reply.headers.get("retry-after", ""), now))
+
+
+async def observe(db: Database, tenant_id: str, endpoint_id: str, now: datetime, status: int | None) -> None:
+    """Notes how the endpoint answered. With no status, it did not."""
+    with suppress(DatabaseDown):  # What has been delivered must not be sent again for this.
+        if status and 200 <= status < 300:
+            await evidence.worked(db, tenant_id, endpoint_id, now)
+        else:
+            reason = f"It answers with error {status}." if status else "It cannot be reached, or does not answer."
+            await evidence.failed(db, tenant_id, endpoint_id, now, reason)
 
 
 def _seconds_asked(retry_after: str, now: datetime) -> float:

@@ -12,7 +12,7 @@ from risiti.common.fields import Form, View
 from risiti.common.ids import new_id
 from risiti.engine import Engine
 from risiti.errors import Forbidden, Invalid
-from risiti.features.webhooks import signing
+from risiti.features.webhooks import delivery, signing
 from risiti.infra.db import one
 from risiti.infra.net.http import NoAnswer, NotSent
 from risiti.tenants.tenants import Tenant
@@ -126,7 +126,9 @@ async def send(engine: Engine, tenant: Tenant, endpoint_id: str, form: NewSample
             "POST", endpoint["url"], data=body, headers=headers | {"content-type": "application/json"}, keep_bytes=4096
         )
     except (NotSent, NoAnswer) as error:
+        await delivery.observe(engine.db, tenant.id, endpoint_id, now, None)
         return SampleDelivery(ok=False, note=str(error), event=event)
+    await delivery.observe(engine.db, tenant.id, endpoint_id, now, reply.status)
     return SampleDelivery(ok=reply.ok, note=f"HTTP {reply.status}", event=event)
 
 
