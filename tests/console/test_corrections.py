@@ -276,7 +276,7 @@ async def test_one_transfer_pays_a_second_order_from_credit(merchant, mpesa, cle
     customer = await merchant.customer("AB102")
     _, second = [await merchant.order(reference, customer="AB102") for reference in ("INV-1", "INV-2")]
     start = f"/console/orders/{second['id']}"
-    assert "credit is KES 0.00" in (await ask(clerk, start, "/pay-from-credit")).form("Show the effect").text
+    assert "Pay from credit" not in (await clerk.get(start)).text
     await mpesa.confirm("UCE1AAA001", 2000, "INV-1")
 
     preview = await ask(clerk, start, "/pay-from-credit")
