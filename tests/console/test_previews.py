@@ -90,6 +90,15 @@ async def test_a_payout_is_checked_before_its_confirmation_and_again_on_it(merch
     assert len(await merchant.all("payouts")) == 1
 
 
+async def test_a_connection_says_which_payouts_it_holds_back_and_lets_go(world, merchant, mpesa, owner):
+    world.worker.stop()
+    await owner.send((await owner.submit(NEW_PAYOUT, "Continue", TO_PHONE, amount="1,200")).form("Send KES"))
+    for fate in ("will wait unsent", "will be sent now"):
+        asked = await owner.submit(f"{SETUP}/connections/{mpesa.id}", "/switch")
+        assert f"1 waiting payout of KES 1,200.00 {fate}" in asked.text
+        await owner.agree(asked)
+
+
 async def test_a_refund_shows_the_time_that_it_takes_back_and_can_be_edited(world, merchant, paystack, owner):
     customer, plan = await merchant.customer("AB102"), await plan_of(merchant, "NGN")
     await merchant.post("/v1/subscriptions", {"customer": "AB102", "plan": plan["id"]})

@@ -38,15 +38,25 @@ async def disable_plan(request: ConsoleRequest, id: str) -> Question:
 async def disable_connection(request: ConsoleRequest, id: str) -> Question:
     view = await request.engine.connections.view(request.tenant, id)
     found = await dependents.of_connection(request.db, request.tenant.id, id, request.now)
-    unsent = f"{counted(found.unsent_payouts, 'payout')} of {' and '.join(map(str, found.unsent))}"
     return _disable(
         view.name,
         "Nobody can be asked to pay through it, from here, the pay page or your programs. "
         f"It had {counted(found.recent_requests, 'payment request')} in the last {dependents.RECENT.days} days.",
         "No payout or refund can be sent through it.",
-        f"{unsent} will wait unsent, and fail when a day old." if found.unsent else None,
+        f"{_unsent(found)} will wait unsent, and fail when a day old." if found.unsent else None,
         "Money that the provider reports is still booked, but Risiti stops looking for any that it fails to report.",
     )
+
+
+async def enable_connection(request: ConsoleRequest, id: str) -> Question | None:
+    """None unless it would send money."""
+    found = await dependents.of_connection(request.db, request.tenant.id, id, request.now)
+    said = f"{_unsent(found)} will be sent now. Cancel any that is no longer wanted first."
+    return Question("Enable the connection?", "Yes, enable it", [said], is_harmful=True) if found.unsent else None
+
+
+def _unsent(found: dependents.OfConnection) -> str:
+    return f"{counted(found.unsent_payouts, 'waiting payout')} of {' and '.join(map(str, found.unsent))}"
 
 
 def connect_again(earlier: Sequence[Connection]) -> Question:

@@ -140,9 +140,10 @@ async def change_credentials(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/{id}/switch", "owner")
 async def switch(request: ConsoleRequest, id: str) -> Response:
-    if not request.text("enabled"):
-        await confirming.ask(request, await questions.disable_connection(request, id))
-    return await _change(request, id, ConnectionChange(enabled=bool(request.text("enabled"))))
+    enabled = bool(request.text("enabled"))
+    if question := await (questions.enable_connection if enabled else questions.disable_connection)(request, id):
+        await confirming.ask(request, question)
+    return await _change(request, id, ConnectionChange(enabled=enabled))
 
 
 @router.action(_PATH + "/{id}/check", "owner")
