@@ -79,3 +79,13 @@ async def test_a_delivered_event_is_resent_to_that_endpoint_alone(world, merchan
     assert "Enable it first." in (await owner.send(stale)).text
     assert [len(await deliveries(each)) for each in (first, second)] == [2, 1]
     assert [each["id"] for each in world.shop.events()] == [others["subject"]] * 3
+
+
+async def test_registering_only_pull_is_not_shown_as_success(world, merchant):
+    theirs = await (await world.merchant()).connect(webhooks=False)
+    await theirs.merchant.post(f"/v1/connections/{theirs.id}/register")
+    ours = await merchant.connect(webhooks=False, credentials=theirs.credentials | {"nominated_number": "0700000009"})
+
+    page = await (await signed_in(merchant)).submit(f"/console/setup/connections/{ours.id}", "/register")
+
+    assert (page.status, "Pull is registered" in page.text, "Not registered" in page.text) == (409, True, True)

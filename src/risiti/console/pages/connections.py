@@ -8,7 +8,7 @@ from risiti.console.inputs import Input, schemas_of
 from risiti.console.model_form import Folded, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.errors import NotFound
+from risiti.errors import Conflict, NotFound
 from risiti.features.connections import checkup, registration
 from risiti.rails.bank.mapping import PRESETS
 from risiti.rails.registry import RAILS
@@ -158,4 +158,7 @@ async def check(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/{id}/register", "owner")
 async def register(request: ConsoleRequest, id: str) -> Response:
-    return request.done((await registration.register(request.engine, request.caller, id)).message)
+    message = (await registration.register(request.engine, request.caller, id)).message
+    if (await registration.get(request.engine, request.tenant, id)).status in ("unregistered", "outdated"):
+        raise Conflict(message)  # Only its listing was registered, which is no all-clear.
+    return request.done(message)
