@@ -63,7 +63,7 @@ async def test_one_history_tells_all_and_its_pages_miss_nothing(world, merchant,
     story = (
         "Receipt voided A slip by your system.* Failed To .*The last try failed.* Paid KES 50.00 Void .*"
         "Suspended Abuse by your system.* Time given An outage .* Sent To .* Cut-off lifted .* Subscription renewed .*"
-        "Paid KES 1,000.00 UAA1000001 through .* Cut off .* Subscription added"
+        "Paid KES 1,000.00 UAA1000001 through .* Marked for cut-off .* Subscription added"
     )
     assert re.search(story, whole), whole
     assert not re.search(r"[a-z]{3}_[0-9a-f]{9}", whole)

@@ -57,7 +57,8 @@ def change(data: Mapping[str, Any], names: Mapping[str, str]) -> Said:
         case "expired":
             return Said("Subscription expired", tone="warn")
         case "cut off":
-            return Said("Cut off", "No paid time was left.", "bad")
+            # The decision, which disconnects nobody unless a RADIUS database is in use.
+            return Said("Marked for cut-off", "No paid time was left.", "bad")
         case "password_set":
             return Said("The login's password was set")
         case _ if after == "unpaid" or after[:1].isdigit():
