@@ -1,12 +1,9 @@
-import asyncio
 import gc
-import itertools
 import tempfile
 import traceback
 from pathlib import Path
 
 import aiohttp
-import asyncpg
 import pytest
 from yarl import URL
 
@@ -15,22 +12,10 @@ from risiti.infra import logs
 from risiti.infra.db import Database, embedded, programs
 from risiti.infra.db.migrate import migrate
 from risiti.infra.net.http import Client, NotSent
+from tests.support import databases
 from tests.support.helpers import missing
 from tests.support.released import open_released, unpack_release
 from tests.support.world import open_world
-
-_numbers, _spare = itertools.count(), []
-_SCHEMA = """SELECT md5(string_agg(xmin::text, ',' ORDER BY xmin::text)) FROM (
-    SELECT xmin FROM pg_attribute UNION ALL SELECT xmin FROM pg_trigger UNION ALL SELECT xmin FROM pg_constraint
-    UNION ALL SELECT xmin FROM pg_namespace) AS catalogue"""
-_EMPTY = """DO $$ DECLARE name text; BEGIN
-    PERFORM pg_terminate_backend(pid, 5000) FROM pg_stat_activity
-    WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend';
-    SET LOCAL session_replication_role = replica;
-    FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'migrations' LOOP
-        EXECUTE format('DELETE FROM %I', name);
-    END LOOP;
-END $$"""
 
 
 def pytest_collection_finish():
@@ -42,16 +27,6 @@ def pytest_collection_finish():
 def pytest_configure(config):
     logs.configure("warning")
     config.addinivalue_line("markers", "settings(**values): settings for the `world` fixture, and `worker=False`")
-
-
-def _url_of(cluster, database):
-    return cluster.replace("/postgres?", f"/{database}?")
-
-
-async def _administer(cluster, statement):
-    connection = await asyncpg.connect(cluster)
-    await connection.execute(statement)
-    await connection.close()
 
 
 @pytest.fixture(autouse=True)
@@ -93,36 +68,31 @@ def postgresql():
 
 
 @pytest.fixture(scope="session")
-def cluster(postgresql):
+async def cluster(postgresql):
     """A real server, with a migrated database to copy."""
 
-    async def prepare(url):
-        await _administer(url, "CREATE DATABASE migrated")
-        async with Database.open(_url_of(url, "migrated")) as db:
-            await migrate(db)
-
     with tempfile.TemporaryDirectory(prefix="risiti-test-") as folder, embedded.running(Path(folder)) as url:
-        asyncio.run(prepare(url))
+        async with Database.open(await databases.create(url, "migrated")) as db:
+            await migrate(db)
         yield url
 
 
+@pytest.fixture(scope="session")
+async def spare_databases(cluster):
+    spare = []
+    yield spare
+    for database in spare:
+        await database.stack.aclose()
+
+
 @pytest.fixture
-async def database_url(cluster):
-    """An empty, migrated database. Making one is slow, so it serves the next test too unless its schema changed."""
-    name = _spare.pop() if _spare else await _copy_of_migrated(cluster)
-    connection = await asyncpg.connect(_url_of(cluster, name))
-    schema = await connection.fetchval(_SCHEMA)
-    yield _url_of(cluster, name)
-    if not connection.is_closed() and await connection.fetchval(_SCHEMA) == schema:
-        await connection.execute(_EMPTY)
-        _spare.append(name)
-    await connection.close()
-
-
-async def _copy_of_migrated(cluster):
-    name = f"test_{next(_numbers)}"
-    await _administer(cluster, f"CREATE DATABASE {name} TEMPLATE migrated")
-    return name
+async def database_url(cluster, spare_databases, monkeypatch):
+    """An empty, migrated database."""
+    database = spare_databases.pop() if spare_databases else await databases.Reusable.copy_of_migrated(cluster)
+    monkeypatch.setattr(Database, "open", database.open)
+    yield database.url
+    if await database.emptied():
+        spare_databases.append(database)
 
 
 @pytest.fixture
@@ -149,9 +119,7 @@ def released_source(tmp_path_factory):
 @pytest.fixture
 async def released(cluster, released_source, tmp_path):
     """The released version, serving from an empty database. `upgrade()` gives the `world` that opens its data."""
-    name = f"test_{next(_numbers)}"
-    await _administer(cluster, f"CREATE DATABASE {name}")
-    async with open_released(released_source, _url_of(cluster, name), tmp_path / "data") as released:
+    async with open_released(released_source, await databases.create(cluster), tmp_path / "data") as released:
         yield released
 
 
