@@ -221,5 +221,5 @@ async def test_a_mistyped_field_is_told_in_words_at_both_doors(merchant, owner):
 async def test_the_overview_leads_to_the_switch_of_paused_cutoffs(merchant, owner):
     for named in ("/confirm", "/pause"):
         await owner.confirm(f"{SETUP}/plans", named)
-    link = re.search(r'href="([^"]+)">Cut-offs are paused', (await owner.get("/console")).html)[1]
+    link = re.search(r'href="([^"]+)"><span>Cut-offs are paused', (await owner.get("/console")).html)[1]
     assert "Cut-offs are on." in (await owner.confirm(link, "Turn cut-offs on")).text

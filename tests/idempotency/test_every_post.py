@@ -28,7 +28,7 @@ IN_STEPS = {
     "/payouts/{id}/refresh": {},
     # The retry's password is refused, as the first released the money. It then asks, and books that money.
     "/payouts/{id}/otp": {"receipts": 1, "receipt_keys": 1, "notices": 1, "entries": 3, "events": 2, "audit": 2}
-    | {"jobs": ANY},
+    | {"tallies": 3, "jobs": ANY},
     "/customers/import": {},
     "/connections/{id}/bill-manager": {"audit": 1},
     "/connections/{id}/register": {"audit": 1},

@@ -9,6 +9,7 @@ from risiti.features.imports import uploads
 from risiti.features.operations import backups, catalogue, rotation
 from risiti.infra.settings import Settings
 from risiti.tenants.vault import Vault, key_checks
+from tests.support import databases
 from tests.support.authenticator import set_up_app
 from tests.support.console import signed_in
 
@@ -68,7 +69,8 @@ async def test_nodes_change_key_one_at_a_time(world, merchant, mpesa, settings, 
         assert (await after.post("/v1/payments", mpesa.form()))["status"] == "processing"
 
 
-async def test_a_key_file_gains_a_key_and_still_opens_earlier_backups(database_url, empty_database, tmp_path):
+async def test_a_key_file_gains_a_key_and_still_opens_earlier_backups(cluster, empty_database, tmp_path):
+    database_url = await databases.create(cluster)  # Its own, since a reused one's open pool looks like a running node.
     settings, file = Settings.scratch(database_url=database_url, data_dir=tmp_path), tmp_path / "secret_key"
     async with open_engine(settings):
         old = file.read_text().strip()
