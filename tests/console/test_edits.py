@@ -47,6 +47,7 @@ async def test_in_a_browser_two_clerks_keep_each_others_edits_and_a_refusal_keep
         assert "n3w-secret" not in await tab.content()
         await fill(tab, {"Till number": ""})
         await press(tab, "Save credentials")
+        await press(tab, "Yes, change them")
         await expect(tab.get_by_role("status")).to_have_text("Saved.")
     assert (await credentials_of(merchant, mpesa.id)).consumer_secret.get_secret_value() == "n3w-secret"
 

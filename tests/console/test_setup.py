@@ -51,7 +51,10 @@ async def test_a_connection_is_checked_mended_registered_and_disabled(merchant, 
     assert "The check found a problem" in (await owner.submit(path, "/check")).text
 
     mended = {"credentials.consumer_secret": "right", "credentials.security_credential:remove": "true"}
-    await owner.submit(path, "/credentials", mended)
+    question = await owner.submit(path, "/credentials", mended)
+    assert "Consumer secret, Security credential" in question.text
+    assert "The check found a problem" in (await owner.submit(path, "/check")).text  # Nothing has changed yet.
+    await owner.agree(question)
     await owner.submit(path, "/register")
     assert connection.simulator.webhook_urls[connection.account] == connection.webhook_url
     kept = (await merchant.world.engine.connections.get(merchant.tenant, connection.id)).rail.credentials

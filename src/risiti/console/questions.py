@@ -1,8 +1,8 @@
 """What a person is told before they switch off, replace or duplicate a piece of the set-up."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from risiti.console import labels
+from risiti.console import labels, words
 from risiti.console.confirming import Question
 from risiti.console.request import ConsoleRequest
 from risiti.features.access import routers
@@ -57,6 +57,15 @@ async def enable_connection(request: ConsoleRequest, id: str) -> Question | None
 
 def _unsent(found: dependents.OfConnection) -> str:
     return f"{counted(found.unsent_payouts, 'waiting payout')} of {' and '.join(map(str, found.unsent))}"
+
+
+def replace_credentials(name: str, fields: Collection[str]) -> Question:
+    said = (
+        "The change applies at once, and an old secret cannot be shown or brought back.",
+        "With a wrong value, payments and payouts can fail and notices be refused. Run the check afterwards.",
+    )
+    facts = [("Changes", ", ".join(map(words.label, fields)))] if fields else []
+    return Question(f"Change the credentials of {name}?", "Yes, change them", said, facts)
 
 
 def connect_again(earlier: Sequence[Connection]) -> Question:

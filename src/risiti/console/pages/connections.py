@@ -135,7 +135,11 @@ async def change_settings(request: ConsoleRequest, id: str) -> Response:
 async def change_credentials(request: ConsoleRequest, id: str) -> Response:
     stored = await _stored(request, await request.engine.connections.view(request.tenant, id))
     form = _form(request, stored["provider"], stored["credentials"].get("preset"), is_new=False)
-    return await _change(request, id, form.parse_edit(request, ConnectionChange, stored))
+    change = form.parse_edit(request, ConnectionChange, stored)
+    if not stored["secret_lost"]:
+        question = questions.replace_credentials(stored["name"], change.credentials)
+        await confirming.ask(request, question, lambda engine: engine.connections.change(request.caller, id, change))
+    return await _change(request, id, change)
 
 
 @router.action(_PATH + "/{id}/switch", "owner")
