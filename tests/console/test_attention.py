@@ -154,7 +154,10 @@ async def test_refusals_at_a_valid_url_count_until_a_notice_is_accepted(world, m
     assert await kinds(other) == []
 
     await banks.notify(bank, credit)
-    assert await kinds(merchant) == ["reviews.open"]
+    assert await kinds(merchant) == ["reconciliation.gap", "reviews.open"]
+    (gap,) = await merchant.all("reviews", kind="reconciliation_gap")
+    assert "may not be booked" in gap["summary"]
+    await merchant.post(f"/v1/reviews/{gap['id']}/resolve", {"action": "dismiss"})
     assert (await bank.hook({"padding": "x" * (1 << 20)})).status == 413
     assert await kinds(merchant) == ["connection.refusing_notices", "reviews.open"]
 

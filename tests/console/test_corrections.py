@@ -106,6 +106,17 @@ async def test_a_missing_reason_or_a_refusal_shows_beside_the_form(merchant, isp
     assert taken.form("Show the effect").values["reason"] == "A slip"
 
 
+async def test_a_login_form_left_open_does_not_undo_a_colleagues_change(merchant, isp):
+    line, clerk = await isp.subscriber(login="one"), await signed_in(merchant, "clerk")
+    form = (await clerk.get(f"/console/subscriptions/{line['id']}/login")).form("Show the effect")
+    await merchant.patch(f"/v1/subscriptions/{line['id']}", {"login": "theirs"})
+
+    assert "changed by someone else" in (await clerk.send(form, login="mine", reason="A slip")).text
+    await confirm(clerk, await clerk.send(form, reason="A slip"))
+
+    assert (await isp.fresh(line))["login"] == "theirs"
+
+
 async def test_a_refusal_names_the_forms_own_inputs_and_local_times(world, merchant, isp, mpesa):
     line = await isp.subscriber()
     await isp.pay(1000)
@@ -312,3 +323,17 @@ async def test_a_request_through_a_checkout_gives_the_link_to_send(merchant, pay
 
     (payment,) = await merchant.all("payments")
     assert f"Send this link to the payer {payment['checkout_url']}" in page.text
+
+
+async def test_a_correction_that_takes_back_many_periods_is_one_line_of_history(world, merchant, isp):
+    line = await isp.subscriber()
+    form = {"amount_minor": 1_000_000, "currency": "KES", "customer": line["customer"]}
+    cash = await merchant.post("/v1/receipts", form)
+    await world.until_idle()
+
+    await merchant.post(f"/v1/receipts/{cash['id']}/correct", {"amount_minor": 100_000, "reason": "A slip"})
+    await world.until_idle()
+
+    history = (await (await signed_in(merchant)).get(page_of(line))).text
+    assert history.count("time taken back") == 1
+    assert "time taken back, 9 times KES 1,000.00 returned to their credit" in history

@@ -135,3 +135,16 @@ async def test_of_two_changes_at_once_neither_undoes_the_other(merchant, cluster
         assert {reply.status for reply in replies} in ({200}, {200, 409}), path
         for change, reply in zip(changes, replies, strict=True):
             assert reply.status == 409 or change.items() <= now.items(), path
+
+
+async def test_a_new_account_number_and_a_disabled_account_are_asked_about_and_told(merchant, owner):
+    customer = await merchant.customer("AB102")
+    path = f"/console/customers/{customer['id']}"
+
+    question = await owner.submit(f"{path}/edit", "Save", account_number="ZZ9", enabled="")
+
+    assert "Money paid to AB102 will no longer reach them" in question.text
+    assert "no longer use the pay page" in question.text
+    assert await merchant.fresh("customers", customer) == customer
+    assert "Details changed" in (await owner.agree(question)).text
+    assert (await merchant.fresh("customers", customer))["account_number"] == "ZZ9"

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
+from risiti.books.model import reference_key
+from risiti.books.views import CustomerView
 from risiti.console import labels, words
 from risiti.console.confirming import Question
 from risiti.console.request import ConsoleRequest
 from risiti.features.access import routers
 from risiti.features.corrections import dependents
+from risiti.features.customers.customers import CustomerChange
 from risiti.features.messages import channels
 from risiti.features.reconciliation.statements import mappings
 from risiti.features.subscriptions import plans
@@ -23,6 +26,17 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 def _disable(name: str, *consequences: str | None) -> Question:
     said = [*filter(None, consequences), "You can enable it again."]
     return Question(f"Disable {name}?", "Yes, disable it", said, is_harmful=True)
+
+
+def change_customer(customer: CustomerView, change: CustomerChange) -> Question | None:
+    """None unless it changes how they can pay."""
+    old, new, said = customer.account_number, change.account_number, []
+    if new and reference_key(new) != reference_key(old):
+        said.append(f"Money paid to {old} will no longer reach them by that number. Tell them to pay to {new}.")
+    if not change.enabled:
+        said.append("They can no longer use the pay page, or be sent a payment request.")
+        said.append("Their subscriptions go on, and money that still comes for them is theirs.")
+    return Question(f"Change the account of {customer.name}?", "Yes, change it", said) if said else None
 
 
 async def disable_plan(request: ConsoleRequest, id: str) -> Question:

@@ -73,7 +73,8 @@ def _new_end(note: str) -> Said:
     if note.startswith("bought for "):
         return Said("Subscription renewed", f"{note}.", "good")
     if " returned, as " in note:
-        return Said("Subscription time taken back", f"{note.removesuffix('.')}.", "warn")
+        detail = note.removesuffix(".").replace(" returned, ", " returned to their credit, ", 1)
+        return Said("Subscription time taken back", f"{detail}.", "warn")
     if note == "waited for service":
         return Said("Back online", "The wait was added to their time.", "good")
     return Said("End date moved", f"{note}.")

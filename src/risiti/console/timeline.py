@@ -1,6 +1,6 @@
 """The steps of a timeline or of a customer's history, as lines that staff can read."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import accumulate, groupby
@@ -114,12 +114,25 @@ async def story_of(db: Sql, tenant_id: str, id: str, now: datetime) -> Story:
 async def history_of(db: Sql, tenant_id: str, customer_id: str, paging: Paging) -> tuple[Page[HistoryStep], list[Line]]:
     page = await history.of_customer(db, tenant_id, customer_id, paging)
     names = await lists.names(db, tenant_id, ids_in([step.data for step in page.data]))
-    lines = [line for step in page.data if (line := _DESCRIBERS[step.kind](step, names))]
+    lines = list(_counted(line for step in page.data if (line := _DESCRIBERS[step.kind](step, names))))
     for line in lines:
         id = line.step.data.get("subject", line.step.id)
         if line.step.kind != "unsent" and (kind := _PAGES.get(id.partition("_")[0])):
             line.path = f"/console/{kind}/{id}"
     return page, lines
+
+
+def _counted(lines: Iterable[Line]) -> Iterator[Line]:
+    """One correction can take back a year of periods, each with the same line. The first stands for them all."""
+
+    def likeness(line: Line) -> object:
+        return (line.step.at, line.title, line.detail, line.source) if line.step.kind == "change" else id(line)
+
+    for _, alike in groupby(lines, likeness):
+        first, *rest = alike
+        if rest:
+            first.title += f", {len(rest) + 1} times"
+        yield first
 
 
 async def lines_of(db: Sql, tenant_id: str, id: str) -> list[Line]:
@@ -202,6 +215,9 @@ def _change(step: AnyStep, names: Mapping[str, str]) -> Line | None:
         said = subscription_lines.change(step.data, names)
         source = f"by {by} · {names[subject]}"
         return Line(step, said.title, _capitalised(said.detail), said.tone, source=source, until=said.until)
+    if subject.startswith("cus_") and after == "changed":
+        fields = (note or "").replace(",", " ").split()
+        return Line(step, "Details changed", ", ".join(map(words.label, fields)), source=f"by {by}")
     what = _SUBJECTS.get(subject.partition("_")[0], "It")
     if what == "Order":
         what = f"Order {names.get(subject, '')}"

@@ -17,17 +17,21 @@ _NEWS_AFTER = timedelta(seconds=1)
 _last_written: dict[tuple[str, Topic], datetime] = {}
 
 
-async def worked(db: Sql, tenant_id: str, subject_id: str, now: datetime, topic: Topic = "use") -> None:
+async def worked(db: Sql, tenant_id: str, subject_id: str, now: datetime, topic: Topic = "use") -> datetime | None:
+    """If it had been failing, gives the time of the first failure."""
     last = _last_written.get((subject_id, topic))
     if topic == "use" and last and abs(now - last) < _NEWS_AFTER:
-        return
+        return None
     _last_written[subject_id, topic] = now
-    await db.execute(
-        """INSERT INTO evidence (tenant_id, subject_id, topic, worked_at) VALUES ($1, $2, $3, $4)
+    failed_from: datetime | None = await db.fetchval(
+        """WITH old AS (SELECT failing_since FROM evidence WHERE (tenant_id, subject_id, topic) = ($1, $2, $3))
+           INSERT INTO evidence (tenant_id, subject_id, topic, worked_at) VALUES ($1, $2, $3, $4)
            ON CONFLICT (tenant_id, subject_id, topic) DO UPDATE
-           SET worked_at = $4, failing_since = NULL, failures = 0, reason = NULL""",
+           SET worked_at = $4, failing_since = NULL, failures = 0, reason = NULL
+           RETURNING (TABLE old)""",
         *(tenant_id, subject_id, topic, now),
     )
+    return failed_from
 
 
 async def failed(db: Sql, tenant_id: str, subject_id: str, now: datetime, reason: str, topic: Topic = "use") -> None:

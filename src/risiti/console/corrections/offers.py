@@ -30,6 +30,8 @@ class Correction(Generic[F]):
     subject: Subject
     form: ModelForm[F]
     initial: Mapping[str, object] = field(default_factory=dict)
+    stored: Mapping[str, Any] | None = None
+    """For a form that edits: the thing as it is now. Only what the person changes is then sent."""
     make: Callable[[Engine, F, Keyed], Awaitable[object]]
     """Calls the feature. It must use the engine that it is given, which may be a preview's."""
     done: str

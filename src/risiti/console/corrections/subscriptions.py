@@ -84,10 +84,8 @@ async def change_login(request: ConsoleRequest, id: str) -> Correction[Subscript
         advice="The old login stops working. Leave it empty for a subscription that has none.",
         subject=subject,
         form=ModelForm(SubscriptionChange, Input("login", "Login on the router"), REASON),
-        initial={"login": subscription.login},
-        make=lambda engine, form, _: subscriptions.change(
-            engine, request.caller.actor, id, SubscriptionChange(login=form.login, reason=form.reason)
-        ),
+        stored={"login": subscription.login},
+        make=lambda engine, form, _: subscriptions.change(engine, request.caller.actor, id, form),
         done="The login is saved.",
     )
 

@@ -153,7 +153,8 @@ class Wording:
             yield Sentence(f"The login {after.login} stays shut out.", "stays")
         if after.login_works:
             is_same = (before.login, before.login_works) == (after.login, True)
-            text = f"The login {after.login} {'keeps' if is_same else 'starts'} working."
+            why = " until it is cut off" if after.status == "expired" else ""
+            text = f"The login {after.login} {'keeps' if is_same else 'starts'} working{why}."
             yield Sentence(text, "stays" if is_same else "changes")
 
     def _end(self, before: datetime | None, after: datetime | None) -> Sentence:

@@ -57,7 +57,9 @@ def _add_form(offer: Offer) -> None:
         correction = await offer.open(request, id)
         if not request.text("reason"):  # The API lets some corrections go without one.
             raise Invalid("reason", "is needed.")
-        filled = _Filled(correction, correction.form.parse(request), request.keyed)
+        asked, stored = correction.form, correction.stored
+        form = asked.parse_edit(request, asked.model, stored) if stored else asked.parse(request)
+        filled = _Filled(correction, form, request.keyed)
         await _preview(request, filled)  # So that a refusal shows beside the form.
         form_json = filled.form.model_dump_json(exclude_unset=True)
         draft = Draft(offer=offer.path, subject_id=id, keyed=request.keyed, form_json=form_json)

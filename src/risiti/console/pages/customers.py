@@ -3,7 +3,7 @@ from functools import partial
 from starlette.responses import Response
 
 from risiti.common.money import Money
-from risiti.console import attention, confirming, timeline
+from risiti.console import attention, confirming, questions, timeline
 from risiti.console.corrections.subscriptions import plan_choices
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
@@ -90,8 +90,10 @@ async def edit_form(request: ConsoleRequest, id: str) -> Response:
 
 @router.action("/console/customers/{id}/edit", "clerk")
 async def change_customer(request: ConsoleRequest, id: str) -> Response:
-    stored = (await customers.get(request.db, request.tenant.id, id)).model_dump()
-    form = _EDIT.parse_edit(request, customers.CustomerChange, stored)
+    customer = await customers.get(request.db, request.tenant.id, id)
+    form = _EDIT.parse_edit(request, customers.CustomerChange, customer.model_dump())
+    if question := questions.change_customer(customer, form):
+        await confirming.ask(request, question, lambda engine: customers.change(engine.books, request.caller, id, form))
     await customers.change(request.engine.books, request.caller, id, form)
     return request.done("Saved.", f"/console/customers/{id}")
 

@@ -110,10 +110,12 @@ async def one_payout(request: ConsoleRequest, id: str) -> Response:
 @router.page("/console/payouts/new", "owner")
 async def payout_form(request: ConsoleRequest) -> Response:
     connections = (await request.engine.connections.find(request.tenant, Paging())).data
+    currency = await request.usual_currency()
+    connections.sort(key=lambda each: not RAILS[each.provider].network_for(currency))  # The first is preselected.
     senders = {each.id: each.name for each in connections if each.enabled and issubclass(RAILS[each.provider], Sends)}
     form = _payout_form(_DESTINATIONS.get(request.query.get("to", ""), _DESTINATIONS[""]), senders)
     able = [rail.title for rail in RAILS.values() if issubclass(rail, Sends)]
-    initial = {"currency": await request.usual_currency()} | _edited(request)
+    initial = {"currency": currency} | _edited(request)
     return request.render("payout_new.html", form=form, able=able, initial=initial)
 
 

@@ -3,8 +3,10 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from zoneinfo import ZoneInfo
 
 from risiti.books.received import NoticeResult, ReceivedNotice, answer
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.engine import Engine
 from risiti.errors import Conflict, NotFound, Refusal, SecretLost, Unauthorized, Unavailable
 from risiti.features.reviews import reviews
@@ -12,6 +14,7 @@ from risiti.infra.audit import Actor
 from risiti.infra.db import DatabaseDown, one
 from risiti.outbox import Job, Retry
 from risiti.rails.calls import ProviderError, unknown
+from risiti.rails.listing import Lists
 from risiti.rails.notice import Enquiry, Failure, Notice, Unreadable
 from risiti.rails.rail import Acknowledgement, Answer, Webhook
 from risiti.tenants import evidence, initiators
@@ -50,9 +53,28 @@ async def receive(engine: Engine, connection: Connection, webhook: Webhook) -> A
     with suppress(DatabaseDown):  # The notice is safe, and that is what the answer is about.
         await observe_result(engine, connection, notice, result)
         if not isinstance(notice.says, Enquiry):  # Some banks sign none, so one proves nothing about their notices.
-            await evidence.worked(engine.db, connection.tenant.id, connection.id, engine.clock.now())
+            await _note_acceptance(engine, connection)
     return connection.rail.acknowledge(
         webhook, Acknowledgement(result.notice_id, result.outcome == "duplicate", result.payee)
+    )
+
+
+async def _note_acceptance(engine: Engine, connection: Connection) -> None:
+    """It ends any run of refusals, whose money is still unbooked. Where no pull can find that money, a person must."""
+    tenant = connection.tenant
+    since = await evidence.worked(engine.db, tenant.id, connection.id, engine.clock.now())
+    if since is None or isinstance(connection.rail, Lists):
+        return
+    subject = f"{connection.id}:refused:{since.isoformat()}"
+    summary = (
+        f"Reports to {connection.name} are accepted again, but were refused from "
+        f"{since.astimezone(ZoneInfo(tenant.time_zone)):%-d %b %Y, %H:%M}, so money paid then may not be booked. "
+        "Import a statement from then on, and dismiss this."
+    )
+    await engine.books.change(
+        Actor.engine(tenant.id),
+        LoadPlan(locks={subject}),
+        lambda unit: unit.open_review("reconciliation_gap", subject, summary, None),
     )
 
 

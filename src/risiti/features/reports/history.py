@@ -53,7 +53,7 @@ _CHANGES = """
                (reason.subject_id, reason.created_at, reason.after) = (audited.subject_id, audited.created_at, 'note')
            )) AS note
     FROM audited WHERE CASE split_part(subject_id, '_', 1)
-        WHEN 'cus' THEN after = 'adjusted'
+        WHEN 'cus' THEN after IN ('adjusted', 'changed')
         WHEN 'ord' THEN after = 'paid from credit'
         WHEN 'sub' THEN after NOT IN ('suspended', 'cancelled', 'automatic bills')
             AND coalesce(before, '') NOT IN ('suspended', 'cancelled')
