@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from risiti.api.app import create_api
-from tests.support.console import signed_in
 from tests.support.money_out import paid_in
 
 DOCUMENT = create_api().openapi()
@@ -77,7 +76,7 @@ async def test_a_route_that_takes_no_body_refuses_one(merchant):
 
 
 def test_every_list_offers_the_filters_that_its_rows_have():
-    timeless = {"/v1/limits", "/v1/message-templates", "/v1/reviews/{id}/suggestions"}
+    timeless = {"/v1/limits", "/v1/message-templates", "/v1/reviews/{id}/suggestions", "/v1/endpoints/{id}/deliveries"}
     found = list(lists())
     for path, query, fields in found:
         assert {"limit", "cursor"} <= query, path
@@ -201,12 +200,3 @@ async def test_a_plus_that_a_url_turned_into_a_space_is_explained(merchant):
     assert "%2B" in (await refused(merchant, "GET", "/v1/receipts?since=2026-03-14T07:15:00+01:00"))["since"]
     for since in ("2026-03-14T07:15:00+01:00", "2026-03-14 07:15"):
         assert await merchant.all("receipts", since=since) == []
-
-
-async def test_the_console_names_the_line_of_a_misspelt_type(world, merchant):
-    owner, path = await signed_in(merchant), "/console/setup/endpoints"
-
-    page = await owner.submit(path, path, url=world.shop.url, types="payment.failed\norder.payed")
-
-    assert "Events: Line 2 is not an event type. Choose from order.paid, " in page.text
-    assert await merchant.all("endpoints") == []

@@ -109,7 +109,7 @@ async def test_no_page_scrolls_sideways_and_axe_finds_nothing_serious(world, mer
         await fill(tab, {"Account number": "AB102", "Amount": "1500", "phone number": "07"})
         await tab.keyboard.press("Enter")
         await tour.then("must be a Kenyan mobile number")
-        await fill(tab, {"phone number": "0700000001"})
+        await fill(tab, {"phone number": "0700000007"})  # The customer's own phone has a prompt open.
         await tab.keyboard.press("Enter")
         await tour.then("Check your phone")
         mpesa.simulator.decline(mpesa.charges[0], "2001")

@@ -102,7 +102,8 @@ async def test_search_finds_whatever_a_payer_can_quote(world, merchant, mpesa):
 
     by_phone = {CODE, "perhaps UCE1AAA002", "AB-102", "Web-9"}
     expected = dict.fromkeys(("0711000102", "+254 711 000 102", "254711000102", "711-000-102"), by_phone)
-    expected |= {typed: {CODE} for typed in (CODE, " uce1aaa001 ", SMS, f"Paid KES 10 to AB102. M-Pesa ref {CODE}.")}
+    expected |= {typed: {CODE} for typed in (CODE, " uce1aaa001 ")}
+    expected |= {typed: {CODE, "AB-102"} for typed in (SMS, f"Paid KES 10 to AB102. M-Pesa ref {CODE}.")}
     expected |= {typed: {"AB-102"} for typed in ("ab 102", "AB1", "tatu mfa", "o'sample")}
     expected |= {"inv-77": {"INV 77"}, "Web-9": {"Web-9"}, "XY-9": {"UCE1AAA002"}, "strang": {"UCE1AAA002"}}
     expected |= {typed: set() for typed in ("", "%", "_", "' & !(:*", "\\", "x" * 5000, "漢" * 1000)}

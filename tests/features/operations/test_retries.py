@@ -147,7 +147,7 @@ async def test_a_pull_does_not_reconcile_mpesa_money_out_and_after_force_what_ca
         (review,) = await there.open_reviews()
         clerk, owner = await signed_in(there, "clerk"), await signed_in(there)
         assert "An owner decides" in (await clerk.get(f"/console/reviews/{review['id']}")).text
-        await owner.submit(f"/console/reviews/{review['id']}", "It is the same money")
+        await owner.confirm(f"/console/reviews/{review['id']}", "It is the same money")
 
         assert (await there.fresh("payouts", retry))["receipt"] == review["receipt"]
         assert _left(mpesa) == [WAGES, 70_000]

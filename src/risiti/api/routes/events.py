@@ -1,4 +1,4 @@
-from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, router_for
+from risiti.api.params import Filter, TheCaller, TheEngine, ThePage, TheSlice, router_for
 from risiti.app import handlers
 from risiti.common.fields import not_among
 from risiti.errors import Invalid
@@ -40,9 +40,11 @@ async def rotate_endpoint_secret(engine: TheEngine, caller: TheCaller, id: str) 
 
 
 @router.get("/endpoints/{id}/deliveries")
-async def list_deliveries(engine: TheEngine, caller: TheCaller, id: str) -> Page[deliveries.DeliveryView]:
+async def list_deliveries(
+    engine: TheEngine, caller: TheCaller, id: str, part: TheSlice
+) -> Page[deliveries.DeliveryView]:
     """The latest 20, each with the endpoint's answers."""
-    return Page(data=await deliveries.recent(engine.db, caller.tenant.id, id), next_cursor=None)
+    return part.of(await deliveries.recent(engine.db, caller.tenant.id, id))
 
 
 @router.get("/events")

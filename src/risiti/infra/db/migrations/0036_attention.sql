@@ -34,5 +34,5 @@ CREATE INDEX jobs_failed ON jobs (tenant_id, id) WHERE status = 'dead' OR (faili
 
 ALTER TABLE clock ADD worker_seen_at timestamptz;
 
-CREATE INDEX reports_by_connection ON reports (tenant_id, connection_id, source, id);
+CREATE INDEX reports_by_connection ON reports (tenant_id, connection_id, source, id) WHERE connection_id IS NOT NULL;
 CREATE INDEX open_gaps ON reviews (tenant_id, id) WHERE kind = 'reconciliation_gap' AND status = 'open';
