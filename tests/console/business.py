@@ -83,8 +83,8 @@ async def draft(owner):
     """What a payout's confirmation page has in its path."""
     page = await owner.get("/console/payouts/new")
     form = page.form("/payouts/new")
-    connection = [has["value"] for tag, has in page.tags if tag == "option"][-1]
-    page = await owner.send(form, {"destination.phone": "0700000004"}, amount="1,200", connection=connection)
+
+    page = await owner.send(form, {"destination.phone": "0700000004"}, amount="1,200")  # Through the preselected one.
     assert page.path.startswith("/console/payouts/confirm/"), page.text
     return page.path.rpartition("/")[2]
 
