@@ -261,6 +261,8 @@ async def test_no_edit_form_saves_what_nobody_changed_or_keeps_what_was_blanked(
         names = [name for name in inputs if form.values.get(name) and not re.search("_url|port|prio|max_|path", name)]
         for name in names if "/templates/" not in form.action else ():
             answer = await owner.send(form, {name: ""})
+            if any("_asked" in each.values for each in answer.forms):
+                answer = await owner.agree(answer)
             if answer.status < 400:
                 form = (await owner.get(page.path)).form(form.action)
                 assert not form.values.get(name), (form.action, name)

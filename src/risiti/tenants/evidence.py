@@ -24,11 +24,13 @@ async def worked(db: Sql, tenant_id: str, subject_id: str, now: datetime, topic:
         return None
     _last_written[subject_id, topic] = now
     failed_from: datetime | None = await db.fetchval(
-        """WITH old AS (SELECT failing_since FROM evidence WHERE (tenant_id, subject_id, topic) = ($1, $2, $3))
-           INSERT INTO evidence (tenant_id, subject_id, topic, worked_at) VALUES ($1, $2, $3, $4)
+        "SELECT failing_since FROM evidence WHERE (tenant_id, subject_id, topic) = ($1, $2, $3)",
+        *(tenant_id, subject_id, topic),
+    )
+    await db.execute(
+        """INSERT INTO evidence (tenant_id, subject_id, topic, worked_at) VALUES ($1, $2, $3, $4)
            ON CONFLICT (tenant_id, subject_id, topic) DO UPDATE
-           SET worked_at = $4, failing_since = NULL, failures = 0, reason = NULL
-           RETURNING (TABLE old)""",
+           SET worked_at = $4, failing_since = NULL, failures = 0, reason = NULL""",
         *(tenant_id, subject_id, topic, now),
     )
     return failed_from

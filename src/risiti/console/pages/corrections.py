@@ -55,10 +55,10 @@ def _add_form(offer: Offer) -> None:
     @router.action(offer.path, offer.role)
     async def fill_in(request: ConsoleRequest, id: str) -> Response:
         correction = await offer.open(request, id)
-        if not request.text("reason"):  # The API lets some corrections go without one.
-            raise Invalid("reason", "is needed.")
         asked, stored = correction.form, correction.stored
         form = asked.parse_edit(request, asked.model, stored) if stored else asked.parse(request)
+        if not request.text("reason"):  # The API lets some corrections go without one.
+            raise Invalid("reason", "is needed.")
         filled = _Filled(correction, form, request.keyed)
         await _preview(request, filled)  # So that a refusal shows beside the form.
         form_json = filled.form.model_dump_json(exclude_unset=True)
