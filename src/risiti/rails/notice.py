@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from risiti.common.money import Money
+from risiti.rails.own_money import Settlement, TopUp
 
 Leg = Literal["in", "out", "fee", "reversal"]
 FailureClass = Literal["decline", "config", "provider", "unknown"]
@@ -204,12 +205,15 @@ class Doubt:
     summary: str
 
 
+News = Movement | Paid | Failure | Pending | Enquiry | Hint | Concern | Dispute | Settlement | TopUp | Unreadable
+
+
 @dataclass(frozen=True, slots=True)
 class Notice:
     kind: str
     """The provider's name for it, such as `c2b_confirmation`."""
     body: bytes
-    says: Movement | Paid | Failure | Pending | Enquiry | Hint | Concern | Dispute | Unreadable | None = None
+    says: News | None = None
     """None when it is no news about money."""
     provider_reference: str | None = None
     """Of the payment or payout that it concerns, if that may be ours. For a payout, our reference or their id."""

@@ -5,7 +5,9 @@ from typing import NamedTuple, Self
 
 
 class Kind(StrEnum):
-    PROVIDER = "provider"  # Money as it came and went through one connection.
+    PROVIDER = "provider"  # What one connection's provider holds for the tenant.
+    TRANSIT = "transit"  # The tenant's own money, on its way between that provider and a bank.
+    BANK = "bank"  # The other end of such money, when no connection reports that bank account.
     CASH = "cash"
     CUSTOMER = "customer"  # One customer's credit.
     ORDER = "order"  # What has been paid toward one order.
@@ -43,6 +45,7 @@ class Account(NamedTuple):
         return self.owner_id if self.kind is Kind.ORDER else None
 
 
+BANK = Account(Kind.BANK)
 SALES = Account(Kind.SALES)
 SERVICE = Account(Kind.SERVICE)
 SUSPENSE = Account(Kind.SUSPENSE)
@@ -58,6 +61,10 @@ UNOWNED = (SUSPENSE, OTHERS)
 
 def provider(connection_id: str | None) -> Account:
     return Account(Kind.PROVIDER, connection_id) if connection_id else Account(Kind.CASH)
+
+
+def transit(connection_id: str) -> Account:
+    return Account(Kind.TRANSIT, connection_id)
 
 
 def customer(id: str) -> Account:

@@ -27,6 +27,7 @@ from risiti.books.rules import (
     copies,
     cutover,
     disputes,
+    growth,
     lookalikes,
     matching,
     owners,
@@ -36,7 +37,6 @@ from risiti.books.rules import (
     payout_states,
     receipts,
     reversals,
-    top_ups,
 )
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import ONCE, UnitOfWork
@@ -194,15 +194,15 @@ def _apply_to_known(
                 amounts.take_providers_word(unit, entry, money.amount)
             else:
                 clerk_reversals.take_providers_word(unit, entry, money)
-    is_growth = len(known) == 1 and top_ups.is_growth(known[0], money)
-    if is_growth and not amounts.was_overruled(unit, known[0], money.amount):
-        top_ups.book(unit, known[0], money)
+    has_grown = len(known) == 1 and growth.is_growth(known[0], money)
+    if has_grown and not amounts.was_overruled(unit, known[0], money.amount):
+        growth.book(unit, known[0], money)
         _end_payout_and_take_back(unit, received, money, known[0], payout)
         return "booked", known[0]
     if known[0].is_keyless_entry:
         receipts.place_entry(unit, known[0], received.connection_id, money.network)
     if received.route == "webhook":
-        money = top_ups.as_of_now(known[0], money)
+        money = growth.as_of_now(known[0], money)
     outcome, receipt = receipts.add_news(unit, known, money, owner)
     if outcome == "duplicate":
         reversals.link(unit, receipt, money)

@@ -15,7 +15,7 @@ def is_growth(receipt: Receipt, money: Movement) -> bool:
 
 
 def as_of_now(receipt: Receipt, money: Movement) -> Movement:
-    """For a webhook, which may be a late copy from before a top-up: then its sums are no news, and no disagreement."""
+    """For a webhook, which may be a late copy from before it grew: then its sums are no news, and no disagreement."""
     if _is_total_of(receipt, money) and money.amount.minor < receipt.amount_minor:
         return replace(money, amount=receipt.amount, fee_minor=receipt.fee_minor)
     return money
