@@ -1,4 +1,16 @@
-from risiti.cli import main
+import gc
+
+
+def main() -> None:
+    # Imports make many objects that live for good, and collecting among them is a quarter of a short command's time.
+    gc.disable()
+    from risiti import cli
+
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+    cli.main()
+
 
 if __name__ == "__main__":
     main()
