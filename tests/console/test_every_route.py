@@ -139,8 +139,9 @@ async def test_no_action_does_more_when_it_is_sent_again(world, merchant, owner,
         await world.sandbox.until_idle()
         after, second = await every_row(merchant), await owner.send(form, follow=False)
         assert first.status < 500, (route.path, first.text)
-        # A test that failed may be tried again, and that is more evidence of the failure.
-        added = {row for row in await every_row(merchant) - after if not row.startswith("evidence ")}
+        added = await every_row(merchant) - after
+        if route.path.endswith("/test"):  # A test that failed may be tried again, and that is more evidence.
+            added = {row for row in added if not row.startswith("evidence ")}
         assert (second.status, added) == (first.status, set()), route.path
         if first.status < 400:
             assert (second.body, second.headers.get("Location")) == (first.body, first.headers.get("Location"))

@@ -17,23 +17,28 @@ _NEWS_AFTER = timedelta(seconds=1)
 _last_written: dict[tuple[str, Topic], datetime] = {}
 
 
-async def worked(db: Sql, tenant_id: str, subject_id: str, now: datetime, topic: Topic = "use") -> datetime | None:
-    """If it had been failing, gives the time of the first failure."""
-    last = _last_written.get((subject_id, topic))
-    if topic == "use" and last and abs(now - last) < _NEWS_AFTER:
-        return None
+def is_fresh(subject_id: str, now: datetime) -> bool:
+    """Whether this process has only just written that the part works."""
+    last = _last_written.get((subject_id, "use"))
+    return last is not None and abs(now - last) < _NEWS_AFTER
+
+
+async def failing_since(db: Sql, tenant_id: str, subject_id: str) -> datetime | None:
+    query = "SELECT failing_since FROM evidence WHERE (tenant_id, subject_id, topic) = ($1, $2, 'use')"
+    since: datetime | None = await db.fetchval(query, tenant_id, subject_id)
+    return since
+
+
+async def worked(db: Sql, tenant_id: str, subject_id: str, now: datetime, topic: Topic = "use") -> None:
+    if topic == "use" and is_fresh(subject_id, now):
+        return
     _last_written[subject_id, topic] = now
-    failed_from: datetime | None = await db.fetchval(
-        "SELECT failing_since FROM evidence WHERE (tenant_id, subject_id, topic) = ($1, $2, $3)",
-        *(tenant_id, subject_id, topic),
-    )
     await db.execute(
         """INSERT INTO evidence (tenant_id, subject_id, topic, worked_at) VALUES ($1, $2, $3, $4)
            ON CONFLICT (tenant_id, subject_id, topic) DO UPDATE
            SET worked_at = $4, failing_since = NULL, failures = 0, reason = NULL""",
         *(tenant_id, subject_id, topic, now),
     )
-    return failed_from
 
 
 async def failed(db: Sql, tenant_id: str, subject_id: str, now: datetime, reason: str, topic: Topic = "use") -> None:

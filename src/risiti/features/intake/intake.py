@@ -3,10 +3,12 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from risiti.books.received import NoticeResult, ReceivedNotice, answer
 from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.unit_of_work import ONCE
 from risiti.engine import Engine
 from risiti.errors import Conflict, NotFound, Refusal, SecretLost, Unauthorized, Unavailable
 from risiti.features.reviews import reviews
@@ -61,10 +63,19 @@ async def receive(engine: Engine, connection: Connection, webhook: Webhook) -> A
 
 async def _note_acceptance(engine: Engine, connection: Connection) -> None:
     """It ends any run of refusals, whose money is still unbooked. Where no pull can find that money, a person must."""
-    tenant = connection.tenant
-    since = await evidence.worked(engine.db, tenant.id, connection.id, engine.clock.now())
-    if since is None or isinstance(connection.rail, Lists):
+    tenant_id, now = connection.tenant.id, engine.clock.now()
+    if evidence.is_fresh(connection.id, now):
         return
+    # The review comes first, so that a crash cannot clear the refusals and leave nobody told.
+    if not isinstance(connection.rail, Lists) and (
+        since := await evidence.failing_since(engine.db, tenant_id, connection.id)
+    ):
+        await _ask_for_statement(engine, connection, since)
+    await evidence.worked(engine.db, tenant_id, connection.id, now)
+
+
+async def _ask_for_statement(engine: Engine, connection: Connection, since: datetime) -> None:
+    tenant = connection.tenant
     subject = f"{connection.id}:refused:{since.isoformat()}"
     summary = (
         f"Reports to {connection.name} are accepted again, but were refused from "
@@ -74,7 +85,7 @@ async def _note_acceptance(engine: Engine, connection: Connection) -> None:
     await engine.books.change(
         Actor.engine(tenant.id),
         LoadPlan(locks={subject}),
-        lambda unit: unit.open_review("reconciliation_gap", subject, summary, None),
+        lambda unit: unit.open_review("reconciliation_gap", subject, summary, None, ONCE),
     )
 
 
