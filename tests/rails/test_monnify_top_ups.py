@@ -27,7 +27,7 @@ async def test_a_top_up_completes_the_payment(world, merchant, monnify, route, p
     simulator.plan.drop = route in ("listing", "recheck")
     await world.advance(minutes=1)
 
-    simulator.top_up(monnify.charges[0], 400_000)
+    simulator.pay_more(monnify.charges[0], 400_000)
     if route == "listing":
         await pull(monnify)
     await world.advance(minutes=10 if route == "recheck" else 0)
@@ -46,7 +46,7 @@ async def test_totals_may_come_twice_and_in_any_order(merchant, monnify, order):
     simulator.plan.drop = 1
     simulator.pay_another_sum(monnify.charges[0], -400_000)
     for more in (100_000, 300_000):
-        simulator.top_up(monnify.charges[0], more)
+        simulator.pay_more(monnify.charges[0], more)
 
     for index in order * 2:
         await simulator.send(simulator.callbacks[index])
@@ -61,7 +61,7 @@ async def test_a_top_up_after_the_order_was_paid_another_way_is_credit(world, me
     rest = {"amount_minor": 400_000, "currency": "NGN", "order": "A-1"}
     await merchant.post("/v1/receipts", rest)
 
-    monnify.simulator.top_up(monnify.charges[0], 400_000)
+    monnify.simulator.pay_more(monnify.charges[0], 400_000)
     await world.until_idle()
 
     assert [order["status"] for order in await merchant.all("orders")] == ["paid"]
@@ -70,7 +70,7 @@ async def test_a_top_up_after_the_order_was_paid_another_way_is_credit(world, me
 
 async def test_the_whole_of_a_topped_up_payment_can_go_back(world, merchant, monnify):
     await paid_short(monnify)
-    monnify.simulator.top_up(monnify.charges[0], 400_000)
+    monnify.simulator.pay_more(monnify.charges[0], 400_000)
     await world.until_idle()
 
     monnify.simulator.take_back(monnify.money[0])

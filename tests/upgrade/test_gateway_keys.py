@@ -164,7 +164,7 @@ async def test_a_checkout_that_had_ended_is_asked_about_again(released):
     payment = await connection.pay()
     connection.simulator.pay_another_sum(connection.charges[0], -40_000)
     await merchant.post(f"/v1/payments/{payment['id']}/refresh")
-    connection.simulator.top_up(connection.charges[0], 40_000)
+    connection.simulator.pay_more(connection.charges[0], 40_000)
 
     await released.upgrade()
 

@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from risiti.testing.sandbox import pages
+from risiti.testing.sandbox.bank import Bank
 from risiti.testing.sandbox.plan import Plan
+from risiti.testing.sandbox.settlements import Destination
 from risiti.testing.sandbox.simulator import Charge, Simulator
 
 
@@ -28,7 +30,72 @@ class _PayoutEnd(BaseModel):
     code: str | None = None
 
 
-def controls(simulator: Simulator) -> list[web.RouteDef]:
+class _BankAccount(BaseModel):
+    account: str
+    bank_account: str
+
+
+class _Settle(BaseModel, extra="forbid"):
+    account: str
+    currency: str | None = None
+    to: Destination = "bank"
+    leave_out: list[str] = []
+    short_by: list[str] = []
+    withhold: bool = False
+
+
+class _TopUp(BaseModel, extra="forbid"):
+    account: str
+    amount_minor: int = Field(gt=0)
+    currency: str | None = None
+
+
+def controls(simulator: Simulator, bank: Bank) -> list[web.RouteDef]:
+    return [*_payment_controls(simulator), *_own_money_controls(simulator, bank)]
+
+
+def _own_money_controls(simulator: Simulator, bank: Bank) -> list[web.RouteDef]:
+    async def balance(request: web.Request) -> web.Response:
+        return _json(simulator.balance(request.query["account"]))
+
+    async def statement(request: web.Request) -> web.Response:
+        return web.Response(body=simulator.statement(request.query["account"]), content_type="text/csv")
+
+    async def settle_to(request: web.Request) -> web.Response:
+        form = _BankAccount.model_validate_json(await request.read())
+        if form.bank_account not in bank.accounts:
+            raise web.HTTPNotFound(text="The simulated bank has no such account.")
+        simulator.settle_to(form.account, bank, form.bank_account)
+        return _json(form)
+
+    async def settle(request: web.Request) -> web.Response:
+        return _json(simulator.settle(**_Settle.model_validate_json(await request.read()).model_dump()))
+
+    async def settlements(_: web.Request) -> web.Response:
+        return _json(simulator.settlements)
+
+    async def release(request: web.Request) -> web.Response:
+        settlement = next((each for each in simulator.settlements if each.id == request.match_info["id"]), None)
+        if settlement is None:
+            raise web.HTTPNotFound(text="There is no such settlement.")
+        simulator.release(settlement)
+        return _json(settlement)
+
+    async def top_up(request: web.Request) -> web.Response:
+        return _json(simulator.top_up(**_TopUp.model_validate_json(await request.read()).model_dump()))
+
+    return [
+        web.get("/_/balance", balance),
+        web.get("/_/statement", statement),
+        web.post("/_/bank-account", settle_to),
+        web.post("/_/settle", settle),
+        web.get("/_/settlements", settlements),
+        web.post("/_/settlements/{id}/release", release),
+        web.post("/_/top-up", top_up),
+    ]
+
+
+def _payment_controls(simulator: Simulator) -> list[web.RouteDef]:
     def charge_in(request: web.Request) -> Charge:
         if (charge := simulator.charges.get(request.match_info["id"])) is None:
             raise web.HTTPNotFound(text="There is no such charge.")

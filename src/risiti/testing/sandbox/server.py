@@ -4,6 +4,7 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import cast
 
 import aiohttp
 from aiohttp import web
@@ -32,6 +33,10 @@ class Sandbox:
     simulators: dict[str, Simulator]
     shop: Shop
     sms: SmsGateways
+
+    @property
+    def bank(self) -> Bank:
+        return cast(Bank, self.simulators["bank"])
 
     async def until_idle(self) -> None:
         for simulator in self.simulators.values():
@@ -71,7 +76,7 @@ def _app(sandbox: Sandbox) -> web.Application:
     app.add_subapp("/sms", sandbox.sms.app())
     for name, simulator in sandbox.simulators.items():
         provider = web.Application(middlewares=[_front_door(simulator)])
-        provider.add_routes([*controls(simulator), *simulator.routes()])
+        provider.add_routes([*controls(simulator, sandbox.bank), *simulator.routes()])
         app.add_subapp(f"/{name}", provider)
     return app
 

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 from uuid import uuid4
@@ -9,7 +10,8 @@ from uuid import uuid4
 from aiohttp import web
 
 from risiti.testing.sandbox.bank import signing
-from risiti.testing.sandbox.bank.notices import BANKS, Credit
+from risiti.testing.sandbox.bank.notices import BANKS, Credit, Told
+from risiti.testing.sandbox.bank.statement import Posting, decimal, export
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI
 from risiti.testing.sandbox.simulator import Callback, Moved, Simulator, mpesa_code
 
@@ -22,6 +24,8 @@ class Bank(Simulator):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.accounts: dict[str, Mapping[str, Any]] = {}
+        self.postings: list[Posting] = []
+        """Every line of every statement. `money` has only what customers paid."""
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/kcb-public-key", self._public_key)]
@@ -57,22 +61,48 @@ class Bank(Simulator):
 
     def land(self, account: str, code: str, amount_minor: int, reference: str = "", payer: str | None = None) -> Moved:
         """An M-Pesa payment reaches the account. Another simulator may have reported its code already."""
-        credentials, payer = self.accounts[account], payer or "254700000001"
-        credit = Credit(
-            credentials=credentials,
-            account=account,
-            till=next(iter(credentials.get("other_numbers", ())), None),
-            serial=f"{secrets.randbelow(10**9):09}",
-            code=code,
-            amount=f"{amount_minor // 100}.{amount_minor % 100:02}",
-            reference=reference,
-            phone=payer,
-            at=self.clock.now().astimezone(NAIROBI),
-        )
-        told = BANKS[credentials["preset"]](credit)
-        self.call_back(self.webhook_urls.get(account), told.body, told.headers)
+        payer, till = payer or "254700000001", next(iter(self.accounts[account].get("other_numbers", ())), None)
+        told = self._credit(account, amount_minor, "KES", till=till, code=code, reference=reference, phone=payer)
         details = {"amount_minor": amount_minor, "currency": "KES", "reference": reference, "payer": payer}
         return self.move(account=account, number=told.number, **details)
+
+    def post_transfer(self, account: str, signed_minor: int, currency: str, narration: str) -> None:
+        """A debit shows only in the statement."""
+        if signed_minor > 0:
+            self._credit(account, signed_minor, currency, till=None, code=None, reference=narration, phone="")
+        else:
+            self._post(account, f"DR{_serial()}", signed_minor, currency, narration, is_own_money=True)
+
+    def balance(self, account: str) -> dict[str, int]:
+        held = Counter(super().balance(account))
+        for posting in self.postings:
+            if posting.account == account and posting.is_own_money:
+                held[posting.currency] += posting.signed_minor
+        return dict(held)
+
+    def statement(self, account: str, /) -> bytes:
+        return export(each for each in self.postings if each.account == account)
+
+    def _credit(self, account: str, amount_minor: int, currency: str, **more: Any) -> Told:
+        credit = Credit(
+            credentials=self.accounts[account],
+            account=account,
+            serial=_serial(),
+            amount=decimal(amount_minor),
+            currency=currency,
+            at=self.clock.now().astimezone(NAIROBI),
+            **more,
+        )
+        told = BANKS[credit.credentials["preset"]](credit)
+        self._post(account, told.id, amount_minor, currency, told.narration, is_own_money=credit.code is None)
+        self.call_back(self.webhook_urls.get(account), told.body, told.headers)
+        return told
+
+    def _post(self, account: str, id: str, signed_minor: int, currency: str, narration: str, **more: Any) -> None:
+        sum_of: dict[str, Any] = {"signed_minor": signed_minor, "currency": currency}
+        self.postings.append(
+            Posting(account=account, id=id, narration=narration, at=self.clock.now(), **sum_of, **more)
+        )
 
     async def _is_refused(self, account: str, reference: str) -> bool:
         if account not in self.webhook_urls:
@@ -82,3 +112,7 @@ class Bank(Simulator):
             self.webhook_urls[account], json.dumps(question).encode(), {"Content-Type": "application/json"}
         )
         return await self.send(asked) == 200 and json.loads(asked.reply)["statusCode"] != "0"
+
+
+def _serial() -> str:
+    return f"{secrets.randbelow(10**9):09}"

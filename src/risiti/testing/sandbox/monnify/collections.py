@@ -92,11 +92,11 @@ class Collections(Merchants):
         charge.status = "paid"
         self._collect(self._of(charge), charge.payer, more_minor)
 
-    def top_up(self, charge: Charge, more_minor: int) -> None:
+    def pay_more(self, charge: Charge, more_minor: int) -> None:
         """Another transfer to the same page. Monnify reports only the total, and takes its fee on the new part too."""
         transaction = self._of(charge)
         if (moved := transaction.moved) is None:
-            raise ValueError("nothing has been paid that could be topped up")
+            raise ValueError("nothing has been paid yet")
         moved.amount_minor += more_minor
         moved.fee_minor += more_minor * _FEE_PER_MILLE // 1000
         transaction.status = _paid_status(moved.amount_minor - transaction.due_minor)

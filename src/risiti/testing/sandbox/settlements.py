@@ -1,0 +1,55 @@
+"""A merchant's own money, on its way between a provider and a bank."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from risiti.testing.sandbox.simulator import Moved
+
+Destination = Literal["bank", "wallet"]
+
+
+@dataclass(slots=True, kw_only=True)
+class Settled:
+    """One settlement: payments, less their fees and whatever else was taken from the money that was waiting."""
+
+    id: str
+    account: str
+    currency: str
+    at: datetime
+    destination: Destination
+    status: Literal["withheld", "sent"] = "withheld"
+    bank_account: str | None = None
+    payments: "list[Moved]"
+    netted: "list[Moved]"
+    """Refunds, chargebacks and what was won back. Payouts too, at a provider that keeps one balance."""
+    unpaid: "list[Moved]"
+    """Payments that it lists, and that none of its sums include."""
+    gross_minor: int
+    fees_minor: int
+    amount_minor: int
+    transfer_fee_minor: int = 0
+    """Charged on top of the amount."""
+
+    @property
+    def listed(self) -> "list[Moved]":
+        return sorted([*self.payments, *self.unpaid], key=lambda moved: moved.at)
+
+    @property
+    def netted_minor(self) -> int:
+        return self.gross_minor - self.fees_minor - self.amount_minor - self.transfer_fee_minor
+
+    @property
+    def has_left(self) -> bool:
+        return self.status == "sent" and self.destination == "bank"
+
+
+@dataclass(slots=True, kw_only=True)
+class ToppedUp:
+    id: str
+    account: str
+    amount_minor: int
+    fee_minor: int = 0
+    currency: str
+    at: datetime
