@@ -1,4 +1,4 @@
-"""Setting a subscriber's password. It goes straight to the backend, and Risiti keeps no copy."""
+"""Setting a subscriber's password. It goes straight to the backend, and Risiti keeps a copy only for a take-over."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ from pydantic import AfterValidator, StringConstraints
 from risiti.common.fields import Form, View
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict
-from risiti.features.access import backends
+from risiti.features.access import backends, kept
 from risiti.features.access.health import Unreachable
 from risiti.infra import audit
 from risiti.infra.db import one
@@ -39,5 +39,6 @@ async def set_password(engine: Engine, caller: Caller, subscription_id: str, for
         await backend.set_password(login, form.password)
     except Unreachable as error:
         raise BadGateway(str(error), code="radius-unreachable") from None
+    await kept.change_password(engine, caller.tenant.id, login, form.password)
     await audit.write(engine.db, caller.actor, engine.clock.now(), subscription_id, "password_set")
     return PasswordSet(login=login)

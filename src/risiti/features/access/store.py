@@ -11,7 +11,9 @@ from risiti.infra.db import Sql, columns, lock_id
 async def entitlement_of(db: Sql, tenant_id: str, login: str) -> Entitlement:
     row = await db.fetchrow(
         """SELECT may_log_in, subscription_id, status IN ('active', 'grace') AS paid, until, late_since,
-                  upload_kbps || 'k/' || download_kbps || 'k' AS rate_limit
+                  upload_kbps || 'k/' || download_kbps || 'k' || coalesce(' ' || (
+                      SELECT burst FROM subscriptions AS line JOIN plans ON (plans.tenant_id, plans.id) = ($1, plan_id)
+                      WHERE (line.tenant_id, line.id) = ($1, subscription_id)), '') AS rate_limit
            FROM wanted_access WHERE tenant_id = $1 AND login = $2""",
         *(tenant_id, login),
     )

@@ -30,6 +30,7 @@ class Plan(View):
     reminders: list[str]
     download_kbps: int | None
     upload_kbps: int | None
+    burst: str | None = None
     enabled: bool
     version: int
     created_at: datetime

@@ -1,11 +1,12 @@
 """What a period costs, how long it lasts, and what it gives."""
 
+import re
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from risiti.common.fields import AmountMinor, CurrencyCode, Form, Name
+from risiti.common.fields import AmountMinor, CurrencyCode, Form, Name, line
 from risiti.common.ids import new_id
 from risiti.errors import Invalid
 from risiti.features.subscriptions.durations import Duration, FixedDuration
@@ -16,6 +17,16 @@ from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Page, Paging, Sql, one, page
 
 Kbps = Annotated[int, Field(strict=True, gt=0, le=100_000_000)]
+_PAIR = r"[0-9]+(?:\.[0-9]+)?[kKMGs]?(?:/[0-9]+(?:\.[0-9]+)?[kKMGs]?)?"
+
+
+def _burst(typed: str) -> str:
+    if not re.fullmatch(rf"{_PAIR}(?: {_PAIR}){{0,4}}", burst := " ".join(typed.split())):
+        raise ValueError("must be what follows the speed in a MikroTik rate limit, such as 8M/16M 4M/8M 8/8.")
+    return burst
+
+
+Burst = Annotated[str, line(128), AfterValidator(_burst)]
 
 
 class _Terms(Form):
@@ -23,6 +34,7 @@ class _Terms(Form):
     reminders: list[FixedDuration] = Field([], max_length=5, description="How long before the end to send each.")
     download_kbps: Kbps | None = None
     upload_kbps: Kbps | None = None
+    burst: Burst | None = Field(None, description="What follows the speed in a MikroTik rate limit.")
 
 
 class NewPlan(_Terms):
@@ -62,6 +74,8 @@ async def change(db: Database, actor: Actor, id: str, form: PlanChange, now: dat
 async def _save(tx: Sql, tenant_id: str, plan: Plan) -> None:
     if (plan.download_kbps is None) != (plan.upload_kbps is None):
         raise Invalid("upload_kbps", "and download_kbps go together: give both or neither.")
+    if plan.burst and plan.download_kbps is None:
+        raise Invalid("burst", "needs a speed to go with it.")
     await tx.execute(
         f"""INSERT INTO plans SELECT * FROM json_populate_record(NULL::plans, $1) ON CONFLICT (tenant_id, id)
             DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in (*PlanChange.model_fields, "version"))}""",
