@@ -290,6 +290,7 @@ class Entry:
     receipt_id: str | None
     cause_id: str | None
     created_at: datetime
+    moved_at: datetime | None = None
 
 
 @dataclass(slots=True, kw_only=True)

@@ -109,15 +109,20 @@ class UnitOfWork(LoadedRows):
         memo: str,
         receipt: Receipt | None,
         cause_id: str | None = None,
+        *,
+        moved_at: datetime | None = None,
     ) -> None:
-        """`receipt` is whose money moves, and `cause_id` the payout, subscription or customer that moves it."""
+        """`receipt` is whose money moves, and `cause_id` the payout, subscription or customer that moves it.
+
+        Reports count the entry on the day of `moved_at`. Give it for money that moved earlier and has no receipt.
+        """
         if not (isinstance(debit, Account) and isinstance(credit, Account)):
             raise TypeError("an entry moves money between two of the accounts in `accounts.py`")
         if amount.minor == 0 or debit == credit:
             return
         receipt_id, line = receipt.id if receipt else None, (str(debit), str(credit), amount.minor, amount.currency)
         self.writes.entries.append(
-            Entry(self.tenant_id, self.new_id("ent"), *line, memo, receipt_id, cause_id, self.now)
+            Entry(self.tenant_id, self.new_id("ent"), *line, memo, receipt_id, cause_id, self.now, moved_at)
         )
         for row_id in filter(None, (receipt_id, cause_id)):
             self.track_entry(row_id, debit, credit, amount.minor)
