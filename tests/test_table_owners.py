@@ -25,7 +25,7 @@ TABLES = {
     "features/payouts/": "payout_limits",
     "features/reconciliation/": "lookups mappings pull_cursors reports sightings",
     "features/subscriptions/": (
-        "adjustments cutoffs extensions periods plans subscribing_tenants subscriptions told_receipts"
+        "adjustments cutoffs extensions periods plans quiet_customers subscribing_tenants subscriptions told_receipts"
     ),
     "features/takeover/": "takeover_logins takeovers",
     "features/webhooks/": "endpoints",

@@ -152,6 +152,7 @@ async def set_up(post, world, cluster, mpesa):
     await post("/adjustments", body={"customer": "A1", "amount_minor": 500, "currency": "KES", "reason": "A typo"})
     await post("/subscriptions/cutoffs/confirm", body={})
     await post("/subscriptions/cutoffs/pause", body={})
+    await post("/subscriptions/quiet/end")
     tables = await world.stack.enter_async_context(open_radius_tables(cluster, world.clock))
     await post("/radius_databases/{id}/check", (await post("/radius_databases", body=tables.form))["id"])
     router = await world.stack.enter_async_context(open_router(tables, "192.0.2.1"))

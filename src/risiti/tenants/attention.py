@@ -53,6 +53,7 @@ KINDS = {
     "connection.failing": Kind("Recent fault", "warn", alert_after=None),
     "connection.quiet": Kind("Gone quiet", "warn"),
     "payouts.need_otp": Kind("Waiting", "warn", alert_after=None),
+    "subscribers.quiet": Kind("Not texted", "warn", alert_after=_DAY, quiet=_DAY, repeats=True),
     "cutoffs.paused": Kind("Paused", "warn"),
     "cutoffs.off": Kind("Off", "warn", alert_after=None),
     "radius_database.missing": Kind("Missing", "warn", alert_after=None),

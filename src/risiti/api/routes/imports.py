@@ -20,7 +20,7 @@ async def import_customers(
     engine: StepwiseEngine, caller: TheCaller, request: Request, options: Annotated[Options, Query()]
 ) -> Imported:
     """The body is a CSV, XLSX or XLS file. Sending it again changes nothing."""
-    return await customers.run(engine.books, caller, await request.body(), options)
+    return await customers.run(engine, caller, await request.body(), options)
 
 
 @router.get("/exports/{sheet}", response_class=StreamingResponse, responses={200: _FILE})

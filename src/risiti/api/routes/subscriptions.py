@@ -15,11 +15,12 @@ from risiti.api.params import (
 )
 from risiti.api.routes.payments import mark_found
 from risiti.features.corrections.effects import Effect
-from risiti.features.subscriptions import adjustments, cutoffs, plans, subscriptions
+from risiti.features.subscriptions import adjustments, cutoffs, plans, quiet, subscriptions
 from risiti.features.subscriptions.adjustments import AdjustmentView, NewAdjustment
 from risiti.features.subscriptions.cutoffs import Confirmation, Cutoffs, Pause
 from risiti.features.subscriptions.model import Plan, Status, SubscriptionView
 from risiti.features.subscriptions.plans import NewPlan, PlanChange
+from risiti.features.subscriptions.quiet import Quiet
 from risiti.features.subscriptions.subscriptions import Extension, NewEnd, NewSubscription, SubscriptionChange
 from risiti.infra.db import Page, Paging
 
@@ -62,9 +63,10 @@ async def list_subscriptions(
     plan: Filter = None,
     login: Filter = None,
     restoring: bool | None = None,
+    tag: Filter = None,
 ) -> Page[SubscriptionView]:
     return await subscriptions.find(
-        engine.db, caller.tenant.id, paging, status=status, plan=plan, login=login, restoring=restoring
+        engine.db, caller.tenant.id, paging, status=status, plan=plan, login=login, restoring=restoring, tag=tag
     )
 
 
@@ -83,6 +85,18 @@ async def confirm_cutoffs(engine: TheEngine, caller: TheCaller, form: Confirmati
 @router.post("/subscriptions/cutoffs/pause")
 async def pause_cutoffs(engine: TheEngine, caller: TheCaller, form: Pause | None = None) -> Cutoffs:
     return await cutoffs.pause_now(engine.db, caller.actor, form or Pause(), engine.clock.now())
+
+
+@router.get("/subscriptions/quiet")
+async def get_quiet(engine: TheEngine, caller: TheCaller) -> Quiet:
+    """How many imported subscribers get no texts yet."""
+    return await quiet.get(engine.db, caller.tenant.id, engine.clock.now())
+
+
+@router.post("/subscriptions/quiet/end")
+async def end_quiet(engine: TheEngine, caller: TheCaller) -> Quiet:
+    """They are texted from now on. Nothing that fell due before is sent."""
+    return await quiet.end_now(engine.db, caller.actor, engine.clock.now())
 
 
 @router.get("/subscriptions/{id}")

@@ -65,7 +65,7 @@ async def download(request: ConsoleRequest) -> Response:
 @router.action(f"{_PATH}/customers", "clerk", MAX_BYTES)
 async def preview(request: ConsoleRequest) -> Response:
     data = await request.file()
-    imported = await customers.run(request.engine.books, request.caller, data, _IMPORT.parse(request, dry_run=True))
+    imported = await customers.run(request.engine, request.caller, data, _IMPORT.parse(request, dry_run=True))
     again = _IMPORT.as_typed(request)
     if not imported.errors:
         again["upload"] = await uploads.keep(request.engine, request.tenant.id, data)
@@ -75,6 +75,6 @@ async def preview(request: ConsoleRequest) -> Response:
 @router.action(f"{_PATH}/customers/confirm", "clerk", uploads.CONFIRMATION_BYTES)
 async def confirm(request: ConsoleRequest) -> Response:
     data = await uploads.read(request.engine, request.tenant.id, request.text("upload"))
-    done = await customers.run(request.engine.books, request.caller, data, _IMPORT.parse(request))
+    done = await customers.run(request.engine, request.caller, data, _IMPORT.parse(request))
     await uploads.drop(request.engine, request.tenant.id, request.text("upload"))
     return request.done(f"Imported: {done.created:,} new, {done.updated:,} updated.")

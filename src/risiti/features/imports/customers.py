@@ -1,11 +1,10 @@
 """Importing customers with their opening balances and subscriptions. Nothing is saved unless every line is right."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
@@ -16,122 +15,50 @@ from risiti.books.rules.accounts import OPENING
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import BATCH_SIZE, Books
 from risiti.common import countries
-from risiti.common.fields import CurrencyCode, Form, View
 from risiti.common.money import Money
+from risiti.engine import Engine
 from risiti.errors import Invalid
-from risiti.features.imports import lines
-from risiti.features.imports.lines import MAX_ERRORS, Line, LineError
-from risiti.features.imports.subscriptions import Forecast, Subscribing, taken_logins
-from risiti.features.subscriptions import cutoffs, plans, store
-from risiti.features.subscriptions.model import Plan
+from risiti.features.imports import accounts, lines, passwords
+from risiti.features.imports.accounts import Account
+from risiti.features.imports.lines import MAX_ERRORS, FileOptions, Line, LineError, Reading
+from risiti.features.imports.results import Imported, Outcome, Step
+from risiti.features.imports.subscriptions import Subscribing, Wanted, holders_of_logins
+from risiti.features.subscriptions import cutoffs, plans, quiet, store
+from risiti.features.subscriptions.model import Plan, Subscription
+from risiti.features.subscriptions.subscriber import Subscriber
+from risiti.features.subscriptions.subscriptions import free_login
 from risiti.features.subscriptions.timers import wake_all
 from risiti.infra.db import Row, Sql
 from risiti.infra.spreadsheets import BadFile
 from risiti.tenants.keys import Caller
 
-_PREVIEW_LINES = 20
+__all__ = ["Imported", "OnSaved", "Options", "load", "run"]
 
-Outcome = Literal["created", "updated", "unchanged", "kept"]
+OnSaved = Callable[[Sql, Sequence[tuple[Line, Subscription]]], Awaitable[None]]
+"""Gets each batch's new subscriptions, in the transaction that saves them."""
+
+_KNOWN = f"""
+    SELECT customers.*, opening.*,
+        (SELECT json_agg(theirs ORDER BY id) FROM (SELECT id, login, plan_id, enabled, paid_until FROM subscriptions
+            WHERE tenant_id = $1 AND customer_id = customers.id OFFSET 0) AS theirs) AS subscriptions,
+        (SELECT json_object_agg(currency, balance_minor) FROM credit_of($1, customers.id)) AS credit
+    FROM unnest($2::text[]) AS wanted(key),
+    LATERAL (SELECT id, account_key, name, phone, email FROM customers
+             WHERE tenant_id = $1 AND account_key = wanted.key OFFSET 0) AS customers
+    LEFT JOIN LATERAL (
+        SELECT CASE debit WHEN '{OPENING}' THEN amount_minor ELSE -amount_minor END AS minor, currency
+        FROM entries WHERE tenant_id = $1 AND cause_id = customers.id
+          AND (debit = '{OPENING}' OR credit = '{OPENING}') OFFSET 0) AS opening ON true"""
 
 
-class Options(Form):
+class Options(FileOptions):
     dry_run: bool = Field(False, description="Say what would happen, and save nothing.")
     update: bool = Field(False, description="Replace the name, phone and email of customers who exist already.")
-    currency: CurrencyCode | None = Field(None, description="For lines that name none. Unset: the tenant's country's.")
-
-
-class PreviewLine(View):
-    line: int
-    outcome: Outcome
-    account_number: str
-    name: str
-    phone: str | None
-    email: str | None
-    opening_minor: int | None
-    currency: str | None
-    plan: str | None
-    paid_until: datetime | None
-    login: str | None
-    subscribed: bool = Field(description="It makes a subscription. A customer who has one keeps it as it is.")
-    spent_minor: int = Field(description="The credit that buys time at once, in `spent_currency`.")
-    spent_currency: str | None
-    renewed_until: datetime | None = Field(description="The end, once that credit is spent.")
-
-
-class Imported(View):
-    dry_run: bool
-    columns: dict[str, str] = Field(description="The heading under which each field was read.")
-    unread_columns: list[str] = Field(description="The file's other columns. Nothing in them is imported.")
-    created: int = 0
-    updated: int = 0
-    unchanged: int = 0
-    kept: int = Field(0, description="Customers whose details differ from the file's, and stay without `update`.")
-    credit_minor: dict[str, int] = Field({}, description="Opening credit that this import gives, by currency.")
-    owed_minor: dict[str, int] = Field({}, description="Opening debts that this import records, by currency.")
-    subscribed: int = Field(0, description="New subscriptions. A customer who has one keeps it as it is.")
-    cut_off: int = Field(0, description="Of those, expired logins, which go once the tenant confirms cut-offs.")
-    renewed: int = Field(0, description="Of those, how many have the credit to buy a period at once.")
-    spent_minor: dict[str, int] = Field({}, description="The credit that those spend at once, by currency.")
-    plans: dict[str, int] = Field({}, description="New subscriptions, by the name of their plan.")
-    credited_subscribers: int = Field(
-        0, description="Customers with a subscription already, whose opening credit may buy time too."
+    quiet: bool | None = Field(
+        None,
+        description="True: the new subscribers get no texts until you switch over. False: they get them from now on. "
+        "Unset: they get none until you switch over or the tenant has a connection.",
     )
-    texted: int = Field(0, description="Of the new subscriptions, how many get a reminder at once.")
-    preview: list[PreviewLine] = Field([], description=f"The first {_PREVIEW_LINES} lines, as they were read.")
-    notes: list[str] = Field(description=f"The first {MAX_ERRORS} cells of which only a part was kept.")
-    errors: list[LineError] = Field([], description=f"The first {MAX_ERRORS}.")
-
-    def count(self, step: "_Step") -> None:
-        setattr(self, step.outcome, getattr(self, step.outcome) + 1)
-        if opening := step.opening:
-            sums = self.credit_minor if opening.minor > 0 else self.owed_minor
-            sums[opening.currency] = sums.get(opening.currency, 0) + abs(opening.minor)
-            self.credited_subscribers += step.has_subscription and opening.minor > 0
-        forecast = step.forecast
-        spent = forecast.spent if forecast and forecast.spent.minor else None
-        if spent:
-            self.renewed += 1
-            self.spent_minor[spent.currency] = self.spent_minor.get(spent.currency, 0) + spent.minor
-        if forecast and step.plan:
-            self.subscribed += 1
-            self.plans[step.plan.name] = self.plans.get(step.plan.name, 0) + 1
-            self.cut_off += forecast.cut_off
-            self.texted += forecast.texted
-        if len(self.preview) < _PREVIEW_LINES:
-            line = step.line
-            self.preview.append(
-                PreviewLine(
-                    line=line.number,
-                    outcome=step.outcome,
-                    account_number=line.account_number,
-                    **_details(line),
-                    opening_minor=line.opening and line.opening.minor,
-                    currency=line.opening and line.opening.currency,
-                    plan=line.plan,
-                    paid_until=line.paid_until,
-                    login=line.login,
-                    subscribed=forecast is not None,
-                    spent_minor=spent.minor if spent else 0,
-                    spent_currency=spent.currency if spent else None,
-                    renewed_until=forecast.paid_until if forecast and spent else None,
-                )
-            )
-
-
-@dataclass(frozen=True, slots=True)
-class _Step:
-    """What one line asks of the books as they stand."""
-
-    line: Line
-    outcome: Outcome
-    customer_id: str | None
-    opening: Money | None
-    """Still to be posted."""
-    error: LineError | None = None
-    plan: Plan | None = None
-    """Still to be subscribed to."""
-    forecast: Forecast | None = None
-    has_subscription: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,45 +67,74 @@ class _Import:
     caller: Caller
     options: Options
     subscribing: Subscribing
+    writes_logins: bool
+    on_saved: OnSaved | None
 
 
-async def run(books: Books, caller: Caller, data: bytes, options: Options) -> Imported:
-    """It saves a batch at a time, so an import that is cut short is finished by sending the file again."""
+async def run(engine: Engine, caller: Caller, data: bytes, options: Options) -> Imported:
     tenant = caller.tenant
     currency = options.currency or countries.currency_of(tenant.country)
     if currency is None:
         raise Invalid("currency", f"is needed for a tenant in {tenant.country}.")
-    reading = await asyncio.to_thread(lines.read, data, tenant.country, currency, ZoneInfo(tenant.time_zone))
-    this = _Import(books, caller, options, Subscribing(caller, await plans.every_on_offer(books.db, tenant.id)))
+    place = lines.Place(tenant.country, currency, ZoneInfo(tenant.time_zone), engine.clock.now())
+    return await load(engine, caller, await asyncio.to_thread(lines.read, data, place, options), options)
 
-    report = partial(Imported, columns=reading.columns, unread_columns=reading.unread_columns, notes=reading.notes)
-    preview, errors = report(dry_run=True), reading.errors
-    for batch in _batches(reading.lines):
-        for step in await _steps(this, batch, books.db):
-            if step.error:
-                errors.append(step.error)
-            else:
+
+async def load(
+    engine: Engine,
+    caller: Caller,
+    reading: Reading,
+    options: Options,
+    *,
+    new_plans: Sequence[Plan] = (),
+    replace_cancelled: bool = False,
+    writes_logins: bool = True,
+    on_saved: OnSaved | None = None,
+) -> Imported:
+    """Imports lines from any source, a batch at a time, so an import that is cut short is finished by running it again.
+
+    `new_plans` are not saved yet, and are for a dry run. With `replace_cancelled`, a customer's cancelled subscription
+    never stands for a line that runs. Without `writes_logins`, the caller writes them to the network itself.
+    """
+    db, tenant_id = engine.db, caller.tenant.id
+    is_quiet = not await quiet.can_take_money(db, tenant_id) if options.quiet is None else options.quiet
+    on_offer = [*await plans.every_on_offer(db, tenant_id), *new_plans]
+    subscribing = Subscribing(caller, on_offer, is_quiet=is_quiet, replace_cancelled=replace_cancelled)
+    this = _Import(engine.books, caller, options, subscribing, writes_logins, on_saved)
+    reading = Reading(reading.columns, reading.unread_columns, reading.lines, [*reading.errors], [*reading.notes])
+    every = await asyncio.to_thread(accounts.gather, reading)
+
+    report = partial(Imported, columns=reading.columns, unread_columns=reading.unread_columns, notes=[])
+    preview, with_logins = report(dry_run=True), list[Line]()
+    for batch in _batches(every):
+        for step in await _steps(this, batch, db):
+            reading.errors += step.errors
+            if not step.errors:
                 preview.count(step)
-    preview.errors = sorted(errors, key=lambda error: error.line)[:MAX_ERRORS]
+                with_logins += _lines_with_their_logins(step, reading)
+    with_passwords = await passwords.to_set(engine, tenant_id, reading, with_logins)
+    foreseen = {"notes": reading.notes, "passwords": len(with_passwords), "quiet": is_quiet and preview.subscribed > 0}
+    preview.errors = sorted(reading.errors, key=lambda error: error.line)[:MAX_ERRORS]
     if options.dry_run:
-        return preview
+        return preview.model_copy(update=foreseen)
     _refuse(preview.errors, "Nothing was imported.")
 
     if preview.subscribed:
-        async with books.db.transaction() as tx:
-            await store.follow_credit(tx, tenant.id, books.clock.now())
+        async with db.transaction() as tx:
+            await store.follow_credit(tx, tenant_id, engine.clock.now())
             if preview.cut_off:
                 reason = f"An import brought {preview.cut_off} expired logins."
-                await cutoffs.pause(tx, caller.actor, reason, books.clock.now())
+                await cutoffs.pause(tx, caller.actor, reason, engine.clock.now())
 
-    done = report(dry_run=False)
-    for batch in _batches(reading.lines):
-        for step in await books.db.atomically(partial(_save, this, batch)):
+    done = report(dry_run=False).model_copy(update=foreseen)
+    for batch in _batches(every):
+        for step in await db.atomically(partial(_save, this, batch)):
             done.count(step)
+    await passwords.set_all(engine, caller, with_passwords)
     return done
 
 
-def _batches(every: Sequence[Line]) -> Iterator[Sequence[Line]]:
+def _batches(every: Sequence[Account]) -> Iterator[Sequence[Account]]:
     return (every[start : start + BATCH_SIZE] for start in range(0, len(every), BATCH_SIZE))
 
 
@@ -186,6 +142,17 @@ def _refuse(errors: Sequence[LineError], consequence: str) -> None:
     if errors:
         more = f" A dry run lists {len(errors) - 1} more." if len(errors) > 1 else ""
         raise BadFile(f"{errors[0].detail}{more} {consequence}", errors=errors)
+
+
+def _lines_with_their_logins(step: Step, reading: Reading) -> Iterator[Line]:
+    """Those whose login a running subscription of this customer has, or will have. Any other is noted."""
+    for line in (each for each in step.account.lines if each.login and each.status != "cancelled"):
+        made = step.already_made.get(line.number)
+        if made is None or (made["enabled"] and made["login"] == line.login):
+            yield line
+        else:
+            which = "a subscription with another login" if made["enabled"] else "a cancelled subscription"
+            reading.note(f"Line {line.number}: {line.account_number} has {which}, so {line.login} was not added.")
 
 
 def _details(line: Line) -> dict[str, str | None]:
@@ -197,68 +164,100 @@ def _given(line: Line) -> dict[str, str]:
     return {name: value for name, value in _details(line).items() if value}
 
 
-async def _steps(this: _Import, batch: Sequence[Line], db: Sql) -> list[_Step]:
+def _lines_of(batch: Sequence[Account]) -> list[Line]:
+    return [line for account in batch for line in account.lines]
+
+
+async def _steps(this: _Import, batch: Sequence[Account], db: Sql) -> list[Step]:
     tenant_id, now = this.caller.tenant.id, this.books.clock.now()
-    rows = await db.fetch(
-        f"""SELECT customers.*, opening.*,
-                EXISTS (SELECT FROM subscriptions
-                        WHERE tenant_id = $1 AND customer_id = customers.id OFFSET 0) AS subscribed,
-                (SELECT json_object_agg(currency, balance_minor) FROM credit_of($1, customers.id)) AS credit
-            FROM unnest($2::text[]) AS wanted(key),
-            LATERAL (SELECT id, account_key, name, phone, email FROM customers
-                     WHERE tenant_id = $1 AND account_key = wanted.key OFFSET 0) AS customers
-            LEFT JOIN LATERAL (
-                SELECT CASE debit WHEN '{OPENING}' THEN amount_minor ELSE -amount_minor END AS minor, currency
-                FROM entries WHERE tenant_id = $1 AND cause_id = customers.id
-                  AND (debit = '{OPENING}' OR credit = '{OPENING}') OFFSET 0) AS opening ON true""",
-        *(tenant_id, [line.account_key for line in batch]),
-    )
-    known, taken = {row["account_key"]: row for row in rows}, await taken_logins(db, tenant_id, batch)
-
-    def with_subscription(line: Line, row: Row | None) -> _Step:
-        found, plan = step(line, row), this.subscribing.plan_for(line, row, line.login in taken)
-        if isinstance(plan, Plan):
-            return replace(found, plan=plan, forecast=this.subscribing.forecast(now, line, plan, row, found.opening))
-        return replace(found, error=found.error or plan, has_subscription=bool(row and row["subscribed"]))
-
-    def step(line: Line, row: Row | None) -> _Step:
-        opening = line.opening if line.opening and line.opening.minor else None
-        if row is None:
-            return _Step(line, "created", None, opening)
-        same = all(row[name] == value for name, value in _given(line).items())
-        outcome: Outcome = "unchanged" if same else "updated" if this.options.update else "kept"
-        if row["minor"] is None:
-            return _Step(line, outcome, row["id"], opening)
-        posted, error = Money(row["minor"], row["currency"]), None
-        if line.opening not in (None, posted):
-            detail = f"{line.account_number} opened with {posted}, not {line.opening}, and a customer opens only once."
-            error = LineError(line.number, f"Line {line.number}: {detail} Leave the balance blank.")
-        return _Step(line, outcome, row["id"], None, error)
-
-    return [with_subscription(line, known.get(line.account_key)) for line in batch]
-
-
-async def _save(this: _Import, batch: Sequence[Line], tx: Sql) -> list[_Step]:
-    plan = customer_rules.plan_for(line.account_number for line in batch)
-    async with this.books.open(tx, this.caller.actor, plan) as unit:
-        steps = await _steps(this, batch, tx)
-        errors = [step.error for step in steps if step.error]
-        _refuse(errors, "Another import ran meanwhile, and this one stopped there.")
-        subscribers = []
-        for step in steps:
-            customer = _apply(unit, step)
-            if step.plan:
-                subscribers.append(this.subscribing.open(unit, customer.id, step.line, step.plan))
-                subscribers[-1].publish()
-    await store.save_subscribers(tx, subscribers)
-    # An opening balance is no receipt, so nothing else would tell a subscription that was there before.
-    if credited := [step.customer_id for step in steps if step.customer_id and step.opening and not step.plan]:
-        await wake_all(tx, unit.tenant_id, unit.now, "customer_id = ANY ($2)", credited)
+    rows = await db.fetch(_KNOWN, tenant_id, [account.details.account_key for account in batch])
+    known, holders = {row["account_key"]: row for row in rows}, await holders_of_logins(db, tenant_id, _lines_of(batch))
+    steps = []
+    for account in batch:
+        details, row = account.details, known.get(account.details.account_key)
+        steps.append(step := _customer_step(account, row, this.options.update))
+        existing = (row and row["subscriptions"]) or []
+        step.has_subscription = any(each["enabled"] for each in existing)
+        step.already_made = this.subscribing.already_made(account.lines, existing)
+        for line in (each for each in account.lines if each.plan and each.number not in step.already_made):
+            found = this.subscribing.wanted_by(line, holders)
+            if isinstance(found, Wanted):
+                step.wanted.append(found)
+            else:
+                step.errors.append(found)
+        if step.wanted:
+            credit: Counter[str] = Counter(row["credit"] if row else None)
+            credit.update({step.opening.currency: step.opening.minor} if step.opening else {})
+            step.has_credit = any(credit.values())
+            is_reachable = details.phone or details.email or (row and (row["phone"] or row["email"]))
+            step.forecasts = this.subscribing.forecast(now, step.wanted, credit, bool(is_reachable))
     return steps
 
 
-def _apply(unit: UnitOfWork, step: _Step) -> Customer:
-    line = step.line
+def _customer_step(account: Account, row: Row | None, update: bool) -> Step:
+    line = account.details
+    opening = line.opening if line.opening and line.opening.minor else None
+    if row is None:
+        return Step(account, "created", None, opening)
+    same = all(row[name] == value for name, value in _given(line).items())
+    outcome: Outcome = "unchanged" if same else "updated" if update else "kept"
+    if row["minor"] is None:
+        return Step(account, outcome, row["id"], opening)
+    posted, errors = Money(row["minor"], row["currency"]), []
+    if line.opening not in (None, posted):
+        detail = f"{line.account_number} opened with {posted}, not {line.opening}, and a customer opens only once."
+        errors.append(LineError(line.number, f"Line {line.number}: {detail} Leave the balance blank."))
+    return Step(account, outcome, row["id"], None, errors)
+
+
+async def _save(this: _Import, batch: Sequence[Account], tx: Sql) -> list[Step]:
+    await _free_logins(this, batch, tx)
+    plan = customer_rules.plan_for(account.details.account_number for account in batch)
+    async with this.books.open(tx, this.caller.actor, plan) as unit:
+        steps = await _steps(this, batch, tx)
+        errors = [error for step in steps for error in step.errors]
+        _refuse(errors, "Another import ran meanwhile, and this one stopped there.")
+        subscribers, made = [], list[tuple[Line, Subscription]]()
+        for step in steps:
+            customer = _apply(unit, step)
+            if step.wanted:
+                subscribers.append(subscriber := this.subscribing.open(unit, customer.id, step.wanted))
+                made += zip((each.line for each in step.wanted), subscriber.subscriptions.values(), strict=True)
+                _set_going(this, step, subscriber)
+    await store.save_subscribers(tx, subscribers)
+    if this.subscribing.is_quiet:
+        ids = [each.customer_id for each in subscribers]
+        await quiet.begin(tx, unit.tenant_id, ids, unit.now, waits_for_owner=bool(this.options.quiet))
+    # An opening balance is no receipt, so nothing else would tell a subscription that was there before.
+    if credited := [step.customer_id for step in steps if step.customer_id and step.opening and not step.wanted]:
+        await wake_all(tx, unit.tenant_id, unit.now, "customer_id = ANY ($2)", credited)
+    if this.on_saved:
+        await this.on_saved(tx, made)
+    return steps
+
+
+def _set_going(this: _Import, step: Step, subscriber: Subscriber) -> None:
+    """A job does the rest, as it does for any other subscription."""
+    for subscription in subscriber.subscriptions.values():
+        if not this.writes_logins:
+            subscriber.track(subscription)  # As if it had been read so, which leaves no change of access to announce.
+        if this.writes_logins or step.has_credit:
+            subscriber.wake(subscription, subscriber.unit.now)
+    if not (this.writes_logins or step.has_credit):
+        subscriber.set_timers()
+    subscriber.publish()
+
+
+async def _free_logins(this: _Import, batch: Sequence[Account], tx: Sql) -> None:
+    holders = await holders_of_logins(tx, this.caller.tenant.id, _lines_of(batch))
+    if of_cancelled := {login for login, is_kept in holders.items() if not is_kept}:
+        for step in await _steps(this, batch, tx):
+            for login in sorted(of_cancelled & {wanted.line.login for wanted in step.wanted}):
+                await free_login(tx, this.books, this.caller.actor, login)
+
+
+def _apply(unit: UnitOfWork, step: Step) -> Customer:
+    line = step.account.details
     if step.customer_id is None:
         customer = customer_rules.add_customer(unit, line.account_number, "imported", **_details(line))
     else:

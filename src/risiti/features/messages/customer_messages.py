@@ -10,6 +10,7 @@ from risiti import outbox
 from risiti.engine import Engine
 from risiti.features.messages import listening, receipt_messages, receipt_updates, subscription_messages, told
 from risiti.features.messages.recipient import Recipient
+from risiti.features.subscriptions import quiet
 from risiti.infra.db import lock_id, one
 from risiti.outbox import Job, Later, events
 from risiti.outbox.events import EventView
@@ -28,6 +29,9 @@ async def tell(engine: Engine, job: Job) -> None:
         event, notes = await events.get(tx, job.tenant_id, job.subject_id or ""), []
         told_before = await receipt_updates.customers_told_of(tx, job.tenant_id, event.data.get("id"))
         for customer_id in sorted(filter(None, {event.data["customer"], *told_before})):
+            if await quiet.covers(tx, job.tenant_id, customer_id, min(event.timestamp, engine.clock.now())):
+                notes.append("They were imported, and were not to be texted yet.")
+                continue
             await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id("messages", customer_id))
             customer = await one(tx, "customer", "customers", job.tenant_id, customer_id)
             lines = await told.lines_of(tx, job.tenant_id, customer_id)
@@ -79,4 +83,5 @@ async def _events_owing_messages(to: Recipient) -> list[EventView]:
     subjects = [*to.lines, *(receipt["id"] for receipt in receipts)]
     kinds = listening.RECEIPT_JOB, listening.SUBSCRIPTION_JOB
     unhandled = await events.unhandled(to.tx, to.tenant_id, subjects, list(_WRITERS), kinds)
-    return [event for event in unhandled if event.data["customer"] == customer_id]
+    theirs = (event for event in unhandled if event.data["customer"] == customer_id)
+    return [each for each in theirs if not await quiet.covers(to.tx, to.tenant_id, customer_id, each.timestamp)]

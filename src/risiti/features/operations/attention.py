@@ -131,6 +131,7 @@ _FINDERS = (
     access.database,
     access.routers,
     subscriptions.paused_cutoffs,
+    subscriptions.not_texted,
     *_ABOUT_CUSTOMERS,
     payouts.one_time_passwords,
     reviews.open_reviews,

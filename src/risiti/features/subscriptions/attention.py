@@ -1,6 +1,7 @@
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime, timedelta
 
+from risiti.features.subscriptions import quiet
 from risiti.features.subscriptions.model import RECEIPT_JOB
 from risiti.infra.db import Sql
 from risiti.outbox.failures import FAILED
@@ -23,6 +24,21 @@ async def paused_cutoffs(db: Sql, tenant_id: str, now: datetime) -> AsyncIterato
             summary=f"Cut-offs are paused until the owner confirms them. {row['reason'] or ''}".strip(),
             advice="Check the end dates, then turn them on.",
             link="/console/setup/plans",
+        )
+
+
+async def not_texted(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
+    if (state := await quiet.get(db, tenant_id, now)).since:
+        who = "1 imported subscriber gets" if state.customers == 1 else f"{state.customers:,} imported subscribers get"
+        yield Item(
+            kind="subscribers.quiet",
+            subject=tenant_id,
+            since=state.since,
+            summary=f"{who} no receipts or reminders yet.",
+            advice="Switch over once the old system has stopped."
+            if state.waits_for_owner
+            else "Connect your paybill or another provider, or start their texts without one.",
+            link="/console/subscribers",
         )
 
 

@@ -1,19 +1,34 @@
 """The rows, and how the API and events show them. The migrations explain each column."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from risiti.books.model import Versioned
-from risiti.common.fields import View
+from risiti.common.fields import View, line
 from risiti.features.subscriptions import durations
 
 Status = Literal["active", "grace", "expired", "suspended", "cancelled"]
 # What FreeRADIUS looks up as it is typed. It escapes other characters, and would find no such user.
 LOGIN = r"^[A-Za-z0-9@._:/-]{1,64}$"
 Login = Annotated[str, StringConstraints(pattern=LOGIN)]
+
+_MOST_TAGS, _LONGEST_TAG = 20, 60
+
+
+def tidy_tags(texts: Iterable[str]) -> tuple[str, ...]:
+    """`Tower 1` and `tower  1` are one tag, or a selection would miss people. A comma or a semicolon parts two."""
+    tags = {" ".join(part.lower().split()) for text in texts for part in re.split("[,;]", text)} - {""}
+    if len(tags) > _MOST_TAGS or any(len(tag) > _LONGEST_TAG for tag in tags):
+        raise ValueError(f"may hold {_MOST_TAGS} tags, of up to {_LONGEST_TAG} characters each.")
+    return tuple(sorted(tags))
+
+
+Tags = Annotated[tuple[Annotated[str, line(2000)], ...], AfterValidator(tidy_tags)]
 
 RECEIPT_JOB = "subscription.settle"
 WAKE_JOB = "subscription.wake"
@@ -57,6 +72,7 @@ class Subscription(Versioned):
     saved_for: bool = False
     renews_at_end: bool = False
     due_minor: int = 0
+    tags: tuple[str, ...] = ()
 
     @property
     def is_running(self) -> bool:
@@ -100,6 +116,7 @@ class SubscriptionView(View):
     next_plan: str | None = Field(validation_alias="next_plan_id", description="A change of plan that is waiting.")
     next_plan_at: datetime | None
     login: str | None
+    tags: list[str] = []
     status: Status
     suspended: bool
     enabled: bool

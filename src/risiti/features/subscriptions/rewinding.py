@@ -23,6 +23,7 @@ async def rewind(tx: Sql, leap: Leap) -> None:
         leap_began = {"leap_began_at": iso(leap.began_at), "leap_is_certain": leap.is_certain}
         await wake_all(tx, tenant_id, leap.now, _AFFECTED, leap.future, **leap_began)
         await cutoffs.resume_after_false_wave(tx, tenant_id, leap.now, leap.future)
+    await end_waits(tx, "quiet_customers", leap, "since", "ended_at")
     await move_dates(tx, "periods", leap, "created_at")
     await move_dates(tx, "subscriptions", leap, "created_at", "restoring_since")
     await move_dates(tx, "subscribing_tenants", leap, "since")

@@ -139,6 +139,7 @@ async def load_subscriber(tx: Sql, unit: UnitOfWork, customer_id: str, new_recei
         *(tenant_id, customer_id),
     ):
         values = dict(row)
+        values["tags"] = tuple(values["tags"])
         subscriber.plans |= {plan["id"]: Plan.model_validate(plan) for plan in values.pop("plans")}
         subscriber.restoring[row["id"]] = values.pop("restoring_since")
         subscriber.track(Subscription(**values))

@@ -69,7 +69,7 @@ class Subscriber:
         if not subscription.may_log_in:
             self._shut_out.add(subscription.id)
 
-    def subscribe(self, plan: Plan, login: str | None, paid_until: datetime | None) -> Subscription:
+    def subscribe(self, plan: Plan, login: str | None, paid_until: datetime | None, **fields: Any) -> Subscription:
         self.plans[plan.id] = plan
         subscription = self.add(
             Subscription,
@@ -81,6 +81,7 @@ class Subscriber:
             imported_until=paid_until,
             grace_until=paid_until and paid_until + durations.length(plan.grace),
             anchor_day=paid_until.astimezone(self.zone).day if paid_until else None,
+            **fields,
         )
         subscription.status, subscription.due_minor = self.status_of(subscription), self.due_minor(subscription)
         self.subscriptions[subscription.id] = subscription

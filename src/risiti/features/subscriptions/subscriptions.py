@@ -13,7 +13,7 @@ from risiti.errors import Conflict, Invalid
 from risiti.features.customers import customers
 from risiti.features.subscriptions import buying, plans, replanning, returning, store
 from risiti.features.subscriptions.durations import Duration
-from risiti.features.subscriptions.model import Login, Status, Subscription, SubscriptionView
+from risiti.features.subscriptions.model import Login, Status, Subscription, SubscriptionView, Tags
 from risiti.features.subscriptions.subscriber import Subscriber
 from risiti.features.subscriptions.updating import updating
 from risiti.idempotency import Keyed
@@ -26,12 +26,14 @@ class NewSubscription(Form):
     plan: Id
     paid_until: Moment | None = Field(None, description="Time that was paid for elsewhere.")
     login: Login | None = Field(None, description="The user name on the router.")
+    tags: Tags = Field((), description="To select by, such as its tower. They are kept in lower case.")
 
 
 class SubscriptionChange(Form):
     plan: Id | None = None
     when: Literal["now", "period_end"] = Field("now", description="When the change of plan takes effect.")
     login: Login | None = None
+    tags: Tags = Field((), description="Replaces those that it has.")
     suspended: bool = Field(False, description="Shuts the login out and stops renewals. The paid time runs on.")
     enabled: bool = Field(True, description="False cancels it.")
     reason: Note | None = Field(None, description="For the audit trail.")
@@ -60,9 +62,9 @@ async def create(engine: Engine, actor: Actor, form: NewSubscription) -> Subscri
         customer = await customers.identify(tx, actor.tenant_id, form.customer)
         plan = await plans.on_offer(tx, actor.tenant_id, form.plan)
         await store.follow_credit(tx, actor.tenant_id, engine.clock.now())
-        await _free_login(tx, engine.books, actor, form.login)
+        await free_login(tx, engine.books, actor, form.login)
         async with updating(tx, engine.books, actor, [customer.id]) as (subscriber,):
-            subscription = subscriber.subscribe(plan, form.login, form.paid_until)
+            subscription = subscriber.subscribe(plan, form.login, form.paid_until, tags=form.tags)
             if form.paid_until and subscriber.due_minor(subscription):
                 subscriber.announce_status(subscription)
         return subscriber.view(subscription)
@@ -76,7 +78,7 @@ async def change(engine: Engine, actor: Actor, id: str, form: SubscriptionChange
     changes = form.model_dump(exclude_unset=True, exclude={"plan", "when", "reason"})
 
     async def work(tx: Sql) -> SubscriptionView:
-        await _free_login(tx, engine.books, actor, form.login, id)
+        await free_login(tx, engine.books, actor, form.login, id)
         async with changing(tx, engine.books, actor, id) as (subscriber, subscription):
             version = subscription.version
             await store.read_periods(tx, subscriber)
@@ -108,7 +110,7 @@ async def _change_plan(tx: Sql, subscriber: Subscriber, subscription: Subscripti
         replanning.change_now(subscriber, subscription, plan)
 
 
-async def _free_login(tx: Sql, books: Books, actor: Actor, login: str | None, for_id: str | None = None) -> None:
+async def free_login(tx: Sql, books: Books, actor: Actor, login: str | None, for_id: str | None = None) -> None:
     """A cancelled subscription gives its login up to another. A race ends at the unique index, and comes here again."""
     query = "SELECT id FROM subscriptions WHERE tenant_id = $1 AND login = $2"
     if (id := await tx.fetchval(query, actor.tenant_id, login)) in (None, for_id):
@@ -191,11 +193,13 @@ async def find(
     plan: str | None = None,
     login: str | None = None,
     restoring: bool | None = None,
+    tag: str | None = None,
 ) -> Page[SubscriptionView]:
     where = {
         "status = ?": status,
         "plan_id = ?": plan,
         "login = ?": login,
+        "tags @> jsonb_build_array(?::text)": tag and " ".join(tag.lower().split()),
         "(restoring_since IS NOT NULL) = ?": restoring,
     }
     return await page(db, SubscriptionView.model_validate, "subscriptions", tenant_id, paging, where)

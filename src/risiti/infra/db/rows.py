@@ -18,6 +18,7 @@ _TYPES = {
     bytes: "bytea",
     datetime: "timestamptz",
     dict: "json",
+    tuple: "jsonb",
 }
 
 

@@ -3,6 +3,18 @@
 from risiti.infra.spreadsheets.cells import keyword
 from risiti.infra.spreadsheets.dates import DateOrder, Dates, When
 from risiti.infra.spreadsheets.limits import MAX_BYTES, BadFile, check_size
-from risiti.infra.spreadsheets.table import Layout, Row, Table
+from risiti.infra.spreadsheets.table import Layout, Row, Table, headings_of
 
-__all__ = ["MAX_BYTES", "BadFile", "DateOrder", "Dates", "Layout", "Row", "Table", "When", "check_size", "keyword"]
+__all__ = [
+    "MAX_BYTES",
+    "BadFile",
+    "DateOrder",
+    "Dates",
+    "Layout",
+    "Row",
+    "Table",
+    "When",
+    "check_size",
+    "headings_of",
+    "keyword",
+]

@@ -182,6 +182,18 @@ class Row:
         return BadFile(f"Line {self.line}, {self.table.heading(column)}: {value} {problem}.", line=self.line)
 
 
+def headings_of(data: bytes, layout: Layout) -> list[str]:
+    """For a file that may lack what the layout needs: the row near the top that looks most like its header."""
+    check_size(len(data))
+
+    def likeness(row: _Header) -> tuple[int, int]:
+        return len(row.places), sum(1 for text in row.headings if text.strip())
+
+    rows = (row for sheet in _sheets(data) for row in _candidates(_trimmed(sheet), layout))
+    header = max(rows, key=likeness, default=None)
+    return [cells.tidy(text) for text in header.headings[:_WIDEST_HEADER]] if header else []
+
+
 def _sheets(data: bytes) -> list[bytes]:
     """Each as CSV. A file's name says little: what some banks call `.xls` is a web page."""
     start = data[:1024]

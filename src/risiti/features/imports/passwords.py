@@ -1,0 +1,37 @@
+"""The router passwords in a file. They go straight to the network, and Risiti keeps no copy."""
+
+from collections.abc import Sequence
+
+from risiti.engine import Engine
+from risiti.errors import BadGateway
+from risiti.features.access import backends, passwords
+from risiti.features.access.passwords import NewPassword
+from risiti.features.imports.lines import Line, Reading
+from risiti.tenants.keys import Caller
+
+
+async def to_set(engine: Engine, tenant_id: str, reading: Reading, lines: Sequence[Line]) -> list[Line]:
+    """One that was ever set through Risiti is newer than the file's, and stays."""
+    given = [line for line in lines if line.password and line.status != "cancelled"]
+    if given and not await backends.of_tenant(engine, tenant_id):
+        reading.notes.insert(0, "No password is set, as no network is connected. Connect it, and send the file again.")
+        return []
+    rows = await engine.db.fetch(
+        """SELECT login FROM subscriptions WHERE tenant_id = $1 AND login = ANY ($2) AND enabled AND EXISTS (
+               SELECT FROM audit WHERE (tenant_id, subject_id, after) = ($1, subscriptions.id, 'password_set'))""",
+        *(tenant_id, [line.login for line in given]),
+    )
+    done = {row["login"] for row in rows}
+    return [line for line in given if line.login not in done]
+
+
+async def set_all(engine: Engine, caller: Caller, lines: Sequence[Line]) -> None:
+    query = "SELECT login, id FROM subscriptions WHERE tenant_id = $1 AND login = ANY ($2)"
+    rows = await engine.db.fetch(query, caller.tenant.id, [line.login for line in lines])
+    ids = {row["login"]: row["id"] for row in rows}
+    for done, line in enumerate(lines):
+        try:
+            await passwords.set_password(engine, caller, ids[line.login], NewPassword(password=line.password or ""))
+        except BadGateway as error:
+            left = f"The customers are imported, but {len(lines) - done:,} passwords are not set. Send the file again."
+            raise BadGateway(f"{left} {error.detail}", code=error.code) from None

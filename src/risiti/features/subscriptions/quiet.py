@@ -1,0 +1,69 @@
+"""Imported subscribers are not texted while their old system still bills them, or while they have nowhere to pay.
+
+A text that falls due meanwhile is dropped, and not saved for later.
+"""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from pydantic import Field
+
+from risiti.common.fields import View
+from risiti.infra import audit
+from risiti.infra.audit import Actor
+from risiti.infra.db import Database, Sql
+
+# As of $2. A connection that was made after the import has ended it for good, even if it is disabled later.
+_IS_QUIET = """(ended_at IS NULL OR $2 < ended_at) AND (waits_for_owner OR NOT EXISTS (
+    SELECT FROM connections WHERE tenant_id = $1 AND created_at <= $2 AND (enabled OR created_at > since)))"""
+
+
+class Quiet(View):
+    customers: int = Field(description="Imported customers who get no receipts, reminders or other automatic texts.")
+    since: datetime | None
+    waits_for_owner: bool = Field(description="If false, their texts also start once the tenant has a connection.")
+
+
+async def can_take_money(db: Sql, tenant_id: str) -> bool:
+    return bool(await db.fetchval("SELECT true FROM connections WHERE tenant_id = $1 AND enabled LIMIT 1", tenant_id))
+
+
+async def begin(tx: Sql, tenant_id: str, customer_ids: Collection[str], now: datetime, waits_for_owner: bool) -> None:
+    await tx.execute(
+        """INSERT INTO quiet_customers (tenant_id, customer_id, waits_for_owner, since)
+           SELECT $1, unnest($2::text[]), $3, $4 ON CONFLICT (tenant_id, customer_id) DO UPDATE
+           SET waits_for_owner = $3 OR (quiet_customers.waits_for_owner AND quiet_customers.ended_at IS NULL),
+               since = $4, ended_at = NULL""",
+        *(tenant_id, sorted(set(customer_ids)), waits_for_owner, now),
+    )
+
+
+async def get(db: Sql, tenant_id: str, now: datetime) -> Quiet:
+    (row,) = await db.fetch(
+        f"""SELECT count(*) AS customers, min(since) AS since, bool_or(waits_for_owner) IS TRUE AS waits_for_owner
+            FROM quiet_customers WHERE tenant_id = $1 AND ended_at IS NULL AND {_IS_QUIET}""",
+        *(tenant_id, now),
+    )
+    return Quiet(**row)
+
+
+async def covers(db: Sql, tenant_id: str, customer_id: str, at: datetime) -> bool:
+    """Whether the customer is to hear nothing of what happened at that time."""
+    query = f"SELECT true FROM quiet_customers WHERE tenant_id = $1 AND customer_id = $3 AND {_IS_QUIET}"
+    return bool(await db.fetchval(query, tenant_id, at, customer_id))
+
+
+async def end(tx: Sql, actor: Actor, now: datetime) -> None:
+    """From now on everyone is texted. Safe to repeat."""
+    tenant_id = actor.tenant_id
+    if customers := (await get(tx, tenant_id, now)).customers:
+        await audit.write(tx, actor, now, tenant_id, "quiet_ended", f"{customers} customers")
+    query = "UPDATE quiet_customers SET ended_at = $2 WHERE tenant_id = $1 AND ended_at IS NULL"
+    await tx.execute(query, tenant_id, now)
+
+
+async def end_now(db: Database, actor: Actor, now: datetime) -> Quiet:
+    """As `end`, in a transaction of its own, for a person who asks for it."""
+    async with db.transaction() as tx:
+        await end(tx, actor, now)
+        return await get(tx, actor.tenant_id, now)
