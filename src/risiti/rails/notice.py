@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from risiti.common.money import Money
-from risiti.rails.own_money import Settlement, TopUp
+from risiti.rails.own_money import Balance, Settlement, TopUp
 
 Leg = Literal["in", "out", "fee", "reversal"]
 FailureClass = Literal["decline", "config", "provider", "unknown"]
@@ -49,6 +49,8 @@ class Movement:
     payer_phone: str | None = None
     payer_key: str | None = None
     """The same for each payment by this payer, and for nobody else's."""
+    balance_after_minor: int | None = None
+    """What the account held once this was in it, if the report says. Only ever a hint that a payment was missed."""
     reverses: tuple[str, ...] = ()
     """For a reversal, which is also any refund or lost dispute: keys of the movement that it undoes."""
     reverses_leg: Literal["in", "out", "reversal"] = "in"
@@ -205,7 +207,7 @@ class Doubt:
     summary: str
 
 
-News = Movement | Paid | Failure | Pending | Enquiry | Hint | Concern | Dispute | Settlement | TopUp | Unreadable
+News = Movement | Paid | Failure | Pending | Enquiry | Hint | Concern | Dispute | Settlement | TopUp | Balance | Unreadable
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,5 +70,7 @@ class Balance:
     """What payouts are paid from."""
     rest_minor: int | None
     """All else that it holds, such as collections that await settlement. None if it does not say."""
+    for_phones_minor: int | None = None
+    """The part of the spendable that pays phones and refunds, if other payouts can draw only on the remainder."""
     at: datetime | None = None
     """When it was so, if the provider says."""

@@ -19,3 +19,15 @@ class TellsBalance(ABC):
     @abstractmethod
     async def balances(self) -> Sequence[Balance]:
         """One for each currency. Raises ProviderError."""
+
+
+class CallsBackBalance(ABC):
+    """For a provider that answers by webhook, about one account at a time."""
+
+    @abstractmethod
+    def balance_accounts(self) -> Sequence[str]:
+        """Those whose balances add up to the connection's. Empty if its credentials do not allow asking."""
+
+    @abstractmethod
+    async def ask_balance(self, account: str, request_id: str) -> None:
+        """The answer comes to `request_id`'s own URL, and says a `Balance` or a `Failure`. Raises ProviderError."""

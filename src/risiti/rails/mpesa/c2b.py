@@ -1,6 +1,7 @@
 """C2B: payments that people make by themselves to a paybill or a till."""
 
 import re
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from risiti.rails import safaricom
@@ -31,6 +32,7 @@ def read_confirmation(body: bytes, fields: Field, credentials: MpesaCredentials)
         payer_name=" ".join(filter(None, names)) or None,
         payer_phone=safaricom.payer_phone(msisdn),
         payer_key=safaricom.payer_key(msisdn),
+        balance_after_minor=_running_balance(fields["OrgAccountBalance"]),
     )
     doubt = foreign(fields["BusinessShortCode"].text(), credentials)
     if not doubt and (fields["TransactionType"].text() or "").lower() in _BETWEEN_BUSINESSES:
@@ -39,6 +41,13 @@ def read_confirmation(body: bytes, fields: Field, credentials: MpesaCredentials)
         if not money.account_reference:  # Nothing else tells a sweep from another business's payment.
             doubt = Doubt("contradiction", "It is a transfer that names no account, so may be a sweep from your till.")
     return Notice("c2b_confirmation", body, money, doubt=doubt)
+
+
+def _running_balance(field: Field) -> int | None:
+    """No payment leaves an account empty, so a zero stands for no figure."""
+    with suppress(ValueError):
+        return field.money("KES").minor or None
+    return None
 
 
 def foreign(shortcode: str | None, credentials: MpesaCredentials) -> Doubt | None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from risiti.rails.notice import Failure, FailureClass, Pending
 
-Api = Literal["b2c", "b2b", "reversal", "status"]
+Api = Literal["b2c", "b2b", "reversal", "status", "balance"]
 _Table = dict[str, tuple[FailureClass, str]]
 
 _NEW_PASSWORD = "Check initiator_name, and the password or certificate. A password lasts 90 days."
@@ -61,6 +61,7 @@ _BY_API: dict[Api, _Table] = {
         "2032": ("unknown", "M-Pesa knows no such code."),
         "2033": ("unknown", "M-Pesa has no record of the request."),
     },
+    "balance": {},
 }
 _INITIATOR_REFUSED = {"18", "20", "22", "2001", "2008", "8006"}
 _QUEUED_AGAIN = "100000000"

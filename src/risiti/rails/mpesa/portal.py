@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal
 
 from risiti.common.placeholders import is_placeholder
 from risiti.infra.spreadsheets import BadFile, Dates, Layout, Row, Table, When, keyword
@@ -13,11 +12,10 @@ from risiti.rails import safaricom
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.details import kind_of, read_details
 from risiti.rails.networks import MPESA
-from risiti.rails.notice import Leg
 from risiti.rails.statements.balances import on_one_account, running_check
 from risiti.rails.statements.narration import with_wrapped
 from risiti.rails.statements.rows import TEXT_LENGTH, entries, minor, mpesa_code, signed_minor, without_repeats
-from risiti.rails.statements.statement import BalanceCheck, Line, Statement
+from risiti.rails.statements.statement import BalanceCheck, Line, LineKind, Statement
 
 _KES = "KES"
 _LAYOUT = Layout(
@@ -45,9 +43,9 @@ _NAMED_SHORTCODE = re.compile(r"(?:ORG|Statements[\W_]for)[\W_](\d{5,8})(?!\d)",
 _NAMED_PERIOD = re.compile(r"from[\W_](\d{4}-\d\d-\d\d)[\W_]to[\W_](\d{4}-\d\d-\d\d)", re.IGNORECASE)
 
 _FEE = re.compile(r"\b(?:charges?|excise duty)$")
-_OWN_MONEY = re.compile(
-    r"account to .*account|settlement|(?:withdrawal|deposit) of funds|^organi[sz]ation (?:with|dep)"
-)
+_WITHDRAWAL = re.compile(r"withdrawal of funds|^organi[sz]ation with")
+_DEPOSIT = re.compile(r"deposit of funds|^organi[sz]ation dep")
+_BETWEEN_ACCOUNTS = re.compile(r"account to .*account|settlement")
 _PAYMENT = re.compile(r"pay|buy goods|received|transfer")
 _UNDOES_A_PAYMENT = re.compile(r"^pay (?:utility|merchant)|charge")
 _COLLECTING = re.compile(r"utility|merchant", re.IGNORECASE)
@@ -55,6 +53,7 @@ _NOT_LINKED = "The row does not say which payment it reverses. Import the statem
 _ABOUT_A_FEE = "It seems to be a fee that was given back, or one on a reversal."
 _UNSTATED = "Neither the file nor its name gives a shortcode."
 _SWEEP = "A sweep between the store and its head office."
+_BACKWARDS = "It seems to undo a withdrawal to the bank, or a deposit from it."
 _UNKNOWN = "It is no kind of row that Risiti knows to be a payment."
 
 
@@ -185,7 +184,7 @@ def _line(row: Row, wrapped: str, dates: Dates, credentials: MpesaCredentials) -
     )
 
 
-def _classify(kind: str, signed: int, linked: bool) -> tuple[Leg | Literal["aside", "unclear"], str | None]:
+def _classify(kind: str, signed: int, linked: bool) -> tuple[LineKind, str | None]:
     if signed == 0:
         return "aside", "No money moved."
     if "reversal" in kind:
@@ -194,7 +193,12 @@ def _classify(kind: str, signed: int, linked: bool) -> tuple[Leg | Literal["asid
         return ("reversal", None) if linked else ("unclear", _NOT_LINKED)
     if _FEE.search(kind):
         return ("fee", None) if signed < 0 else ("unclear", _ABOUT_A_FEE)
-    if _OWN_MONEY.search(kind):
+    # A sweep goes from Utility to Settlement, on to Working, and then to the bank. Only the last row leaves M-Pesa.
+    if _WITHDRAWAL.search(kind):
+        return ("settlement", None) if signed < 0 else ("unclear", _BACKWARDS)
+    if _DEPOSIT.search(kind):
+        return ("top_up", None) if signed > 0 else ("unclear", _BACKWARDS)
+    if _BETWEEN_ACCOUNTS.search(kind):
         return "aside", "A move between the business's own accounts."
     if not _PAYMENT.search(kind):
         return "unclear", _UNKNOWN
@@ -219,7 +223,7 @@ def _single_check(table: Table, account: str | None, moved: Sequence[Line]) -> l
 
 def _combined_check(moved: Sequence[Line]) -> list[BalanceCheck]:
     """Each row shows the balance of its own account, and names none. Only the one that takes payments is checked."""
-    own = {line.number for line in moved if line.kind == "aside" and line.why != _SWEEP}
+    own = {line.number for line in moved if line.kind in ("aside", "settlement", "top_up") and line.why != _SWEEP}
     charged = {line.number for line in moved if line.kind in ("in", "out")}
 
     def is_certain(line: Line) -> bool:

@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,19 +9,20 @@ from risiti.rails import safaricom
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, LooksUp, Turn
-from risiti.rails.mpesa import bill_manager, c2b, initiator, payouts, portal, pull, status, stk
+from risiti.rails.mpesa import balance, bill_manager, c2b, initiator, payouts, portal, pull, status, stk
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja
 from risiti.rails.networks import MPESA
 from risiti.rails.notice import Doubt, Enquiry, Notice, Pending
 from risiti.rails.rail import Acknowledgement, Answer, Context, Finding, Rail, Webhook
 from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
+from risiti.rails.settling import CallsBackBalance
 from risiti.rails.statements.formats import ReadsStatements
 from risiti.rails.statements.statement import Statement
 from risiti.rails.wire import Field
 
 
-class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, ReadsStatements, Sends):
+class Mpesa(Rail[MpesaCredentials], CallsBackBalance, Collects, Lists, LooksUp, ReadsStatements, Sends):
     title = "M-Pesa"
     registration = "by_call"
     credentials_form = MpesaCredentials
@@ -57,7 +58,9 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, ReadsStatements, S
                 return status.read_payout(webhook.body, self.credentials, is_refund=webhook.topic != "status")
             case "lookup":
                 return status.read_look_up(webhook.body, self.credentials)
-            case "lookup-timeout":
+            case balance.TOPIC:
+                return balance.read(webhook.body)
+            case "lookup-timeout" | "balance-timeout":
                 return Notice("queue_timeout", webhook.body, initiator.TIMED_OUT, asked=True)
             case topic if topic.endswith("-timeout"):  # Any body will do: the URL says which payout.
                 return Notice("queue_timeout", webhook.body, Pending(initiator.TIMED_OUT))
@@ -153,6 +156,14 @@ class Mpesa(Rail[MpesaCredentials], Collects, Lists, LooksUp, ReadsStatements, S
         if not initiator.is_set_up(self.credentials):
             raise Invalid("connection", initiator.NOT_SET_UP)
         await status.ask(self.daraja, self.credentials.paid_into, {"TransactionID": code}, "lookup", lookup_id)
+
+    def balance_accounts(self) -> Sequence[str]:
+        """A store holds what customers pay, until it is swept into the head office that pays out."""
+        numbers = dict.fromkeys((self.credentials.paid_into, self.credentials.shortcode))
+        return list(numbers) if initiator.is_set_up(self.credentials) else []
+
+    async def ask_balance(self, account: str, request_id: str) -> None:
+        await balance.ask(self.daraja, account, request_id)
 
     @property
     def sends_unlisted(self) -> bool:

@@ -13,12 +13,14 @@ from risiti.infra.spreadsheets import When
 from risiti.rails.networks import Network
 from risiti.rails.notice import Leg
 
+LineKind = Leg | Literal["settlement", "top_up", "aside", "unclear"]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Line:
     """One row. A whole statement is held as these, which are far smaller than notices."""
 
-    kind: Leg | Literal["aside", "unclear"]
+    kind: LineKind
     """`aside` is counted and not booked. `unclear` goes to a person."""
     number: str
     when: When

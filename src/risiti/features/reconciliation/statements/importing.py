@@ -114,6 +114,10 @@ def _batches(lines: Sequence[Line]) -> Iterator[list[Line]]:
 
 def _with_one_fee(family: Sequence[Line]) -> Iterator[Line]:
     """A receipt has one fee, and a charge and the tax on it can be a row each."""
+    if own := next((line for line in family if line.kind in ("settlement", "top_up")), None):
+        # It has no receipt for a fee's row to find, so it carries its charges itself.
+        yield replace(own, fee_minor=-sum(line.signed_minor for line in family if line.kind == "fee"))
+        family = [line for line in family if line is not own and line.kind != "fee"]
     for kind, lines in groupby(family, lambda line: line.kind):
         if kind == "fee":
             fees = list(lines)

@@ -4,6 +4,7 @@ from pydantic_core import to_json
 
 from risiti.books.rules.matching import parked_subject
 from risiti.rails.notice import Concern, Movement, Notice
+from risiti.rails.own_money import Settlement, TopUp
 from risiti.rails.statements.statement import Line, Statement
 
 
@@ -24,7 +25,7 @@ def of(statement: Statement, line: Line) -> Notice:
     return Notice("statement_row", body, _says(statement, line), line.provider_reference)
 
 
-def _says(statement: Statement, line: Line) -> Movement | Concern:
+def _says(statement: Statement, line: Line) -> Movement | Concern | Settlement | TopUp:
     if line.kind == "aside":
         raise ValueError("a row that is set aside makes no notice")
     if line.kind == "unclear":
@@ -35,6 +36,10 @@ def _says(statement: Statement, line: Line) -> Movement | Concern:
         subject = parked_subject(line.may_be or line.direction, line.keys[0])
         debit_key = line.keys[0] if line.direction == "out" else None
         return Concern(subject, summary, line.amount, line.direction, line.when.start, debit_key)
+    if line.kind == "settlement" or line.kind == "top_up":  # noqa: PLR1714
+        own = Settlement if line.kind == "settlement" else TopUp
+        when = line.when.start
+        return own(key=line.keys[0], amount=line.amount, occurred_at=when, number=line.number, fee_minor=line.fee_minor)
     return Movement(
         leg=line.kind,
         keys=line.keys,

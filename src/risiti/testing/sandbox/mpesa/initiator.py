@@ -1,4 +1,4 @@
-"""Calls made as an operator: B2C, B2B, reversal and status. Each is acknowledged first and judged afterwards."""
+"""Calls made as an operator: B2C, B2B, reversal, status and balance. Each is acknowledged, and judged afterwards."""
 
 from collections import Counter
 from itertools import takewhile
@@ -7,7 +7,8 @@ from typing import Any
 from aiohttp import web
 
 from risiti.testing.sandbox.mpesa import results
-from risiti.testing.sandbox.mpesa.gateway import PHONE, SHORTCODE, URL, Gateway, error, request_id, require
+from risiti.testing.sandbox.mpesa.accounts import Accounts
+from risiti.testing.sandbox.mpesa.gateway import PHONE, SHORTCODE, URL, Gateway, error, request_id, require, stamp
 from risiti.testing.sandbox.mpesa.statement import is_phone
 from risiti.testing.sandbox.simulator import Moved, Payout, Simulator, is_wrong, mpesa_code
 
@@ -18,7 +19,8 @@ _B2C_FEE_MINOR, _B2B_FEE_MINOR = 900, 1200  # Made up: the real tariff has bands
 
 
 class Initiator:
-    def __init__(self, simulator: Simulator, gateway: Gateway) -> None:
+    def __init__(self, simulator: Simulator, gateway: Gateway, accounts: Accounts) -> None:
+        self._accounts = accounts
         self._simulator = simulator
         self._gateway = gateway
         self._our_ids: set[str] = set()
@@ -33,6 +35,7 @@ class Initiator:
             web.post("/mpesa/b2b/v1/paymentrequest", self._b2b),
             web.post("/mpesa/reversal/v1/request", self._reversal),
             web.post("/mpesa/transactionstatus/v1/query", self._status),
+            web.post("/mpesa/accountbalance/v1/query", self._balance),
         ]
 
     def is_locked(self, shortcode: str) -> bool:
@@ -103,6 +106,16 @@ class Initiator:
             self._answer(body, id, "0", results.of_status(moved, payout.id) if moved else results.of_unpaid(payout))
         else:
             self._answer(body, id, "2033")
+        return _acknowledgement(id)
+
+    async def _balance(self, request: web.Request) -> web.Response:
+        body, id = await self._body_of(request, "Initiator", "AccountBalance"), request_id()
+        require(body, PartyA=SHORTCODE, IdentifierType="4")
+        if refusal := self._refusal_of_operator(body):
+            self._answer(body, id, refusal)
+        else:
+            held, now = self._accounts.packed(_account(body)), self._simulator.clock.now()
+            self._answer(body, id, "0", {"AccountBalance": held, "BOCompletedTime": int(stamp(now))})
         return _acknowledgement(id)
 
     async def _body_of(self, request: web.Request, name_field: str, commands: str) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.testing.sandbox.mpesa.accounts import Accounts
 from risiti.testing.sandbox.mpesa.bills import Bills
 from risiti.testing.sandbox.mpesa.gateway import (
     PHONE,
@@ -25,7 +26,8 @@ from risiti.testing.sandbox.mpesa.gateway import (
 )
 from risiti.testing.sandbox.mpesa.initiator import Initiator
 from risiti.testing.sandbox.mpesa.pull import Pull
-from risiti.testing.sandbox.mpesa.statement import per_account_csv
+from risiti.testing.sandbox.mpesa.statement import per_account_csv, utility_rows, working_rows
+from risiti.testing.sandbox.settlements import Settled, ToppedUp
 from risiti.testing.sandbox.simulator import (
     Callback,
     Charge,
@@ -57,6 +59,7 @@ class Mpesa(Simulator):
     currency = "KES"
     payer_phone = "+254700000001"
     whole_units = "shillings"
+    transfer_fee_minor = 5000  # Made up.
     destination = MappingProxyType({"phone": "+254700000004"})
 
     def __init__(self, *args: Any) -> None:
@@ -66,7 +69,8 @@ class Mpesa(Simulator):
         self.stores: dict[str, str] = {}
         """By till, as `set_webhook_url` learns them. Any other till's money lands in the shortcode that prompts."""
         self.pull = Pull(self, self.gateway)
-        self.initiator = Initiator(self, self.gateway)
+        self.accounts = Accounts(self)
+        self.initiator = Initiator(self, self.gateway, self.accounts)
         self.bills = Bills(self, self.gateway)
 
     def routes(self) -> list[web.RouteDef]:
@@ -107,7 +111,23 @@ class Mpesa(Simulator):
         return self.initiator.reverse(moved)
 
     def statement(self, shortcode: str) -> bytes:
-        return per_account_csv(shortcode, [each for each in self.money if each.account == shortcode], self.clock.now())
+        """Of the Utility account, which shows a sweep only as a move between accounts."""
+        money = [each for each in self.money if each.account == shortcode]
+        return per_account_csv(shortcode, "Utility", utility_rows(money, self._sweeps(shortcode)), self.clock.now())
+
+    def statements(self, shortcode: str) -> list[bytes]:
+        """Of the Utility account, and of the Working account, which shows what went to the bank or came from it."""
+        rows = working_rows(self._sweeps(shortcode), [each for each in self.top_ups if each.account == shortcode])
+        return [self.statement(shortcode), per_account_csv(shortcode, "Working", rows, self.clock.now())]
+
+    def _sweeps(self, shortcode: str) -> list[Settled]:
+        return [each for each in self.settlements_of(shortcode) if each.has_left]
+
+    def own_money_id(self) -> str:
+        return mpesa_code()
+
+    def topped_up(self, top_up: ToppedUp) -> None:
+        """It is free, and nothing calls back."""
 
     # STK Push
 
@@ -217,14 +237,13 @@ class Mpesa(Simulator):
             payer=payer or "254700000001",
             at=self.clock.now(),
         )
-        body = self._c2b_body(moved)
         if registration := self.registrations.get(account):
-            question = json.dumps({**body, "OrgAccountBalance": ""}).encode()
+            question = json.dumps({**self._c2b_body(moved), "OrgAccountBalance": ""}).encode()
             validation = Callback(registration.validation_url, question, {"Content-Type": "application/json"})
             if await self.send(validation) == 200 and str(json.loads(validation.reply)["ResultCode"]) != "0":
                 return None
         self.money.append(moved)
-        self.call_back(self.webhook_urls.get(account), body)
+        self.call_back(self.webhook_urls.get(account), self._c2b_body(moved))
         self.bills.paid(moved)
         return moved
 
@@ -239,7 +258,7 @@ class Mpesa(Simulator):
             "BusinessShortCode": moved.account,
             "BillRefNumber": moved.reference,
             "InvoiceNumber": "",
-            "OrgAccountBalance": "0.00",
+            "OrgAccountBalance": shillings(self.accounts.running_minor(moved.account)),
             "ThirdPartyTransID": "",
             "MSISDN": hashed
             if registration and registration.hashes_phones

@@ -1,15 +1,22 @@
 """The simulator's record, as the portal's per-account export."""
 
 import csv
+import hashlib
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI, shillings
+from risiti.testing.sandbox.settlements import Settled, ToppedUp
 from risiti.testing.sandbox.simulator import Moved
 
 BUSINESS = "SANDBOX TRADERS"
 
+_TO_SETTLEMENT = "Utility Account to Organization Settlement Account"
+_TO_WORKING = "Organization Settlement Account to Organization MMF Account"
+_TO_BANK = "Agency Withdrawal of funds to Bank"
+_FROM_BANK = "Organization Deposit of Funds"
 _HEADER = (
     "Receipt No.,Completion Time,Initiation Time,Details,Transaction Status,Paid In,Withdrawn,Balance,"
     "Balance Confirmed,Reason Type,Other Party Info,Linked Transaction ID,A/C No.,Currency"
@@ -36,27 +43,60 @@ def charge_name(moved: Moved) -> str:
     return "B2C Payment Charge" if is_phone(moved.payer) else "Business Pay Bill Charge"
 
 
-def per_account_csv(shortcode: str, money: Sequence[Moved], now: datetime) -> bytes:
-    rows, paid_in, withdrawn = [], 0, 0
+class Row(NamedTuple):
+    number: str
+    at: datetime
+    details: str
+    signed_minor: int
+    reason: str
+    party: str = ""
+    linked: str | None = None
+    reference: str = ""
+
+
+def utility_rows(money: Iterable[Moved], sweeps: Iterable[Settled]) -> Iterator[Row]:
     for moved in money:
         party = f"{moved.payer[:5]}****{moved.payer[-3:]} - PAYER" if is_phone(moved.payer) else f"{moved.payer} - FIRM"
-        signed = moved.amount_minor if moved.direction == "in" else -moved.amount_minor
-        lines = [(_details(moved, party), signed, party, moved.reverses, moved.reference)]
+        signed, reason = moved.amount_minor if moved.direction == "in" else -moved.amount_minor, reason_type(moved)
+        yield Row(moved.number, moved.at, _details(moved, party), signed, reason, party, moved.reverses, moved.reference)
         if moved.fee_minor:  # A row of its own, under the same receipt.
-            lines.append((charge_name(moved), -moved.fee_minor, "SP", None, ""))
-        for details, minor, other, linked, account in lines:
-            paid_in, withdrawn = paid_in + max(minor, 0), withdrawn + min(minor, 0)
-            sides = (shillings(minor), "") if minor > 0 else ("", shillings(minor))
-            start = (moved.number, _time(moved.at), _time(moved.at), details, "Completed")
-            end = (shillings(paid_in + withdrawn), "true", reason_type(moved), other, linked, account, "KES")
-            rows.append((*start, *sides, *end))
+            yield Row(moved.number, moved.at, charge_name(moved), -moved.fee_minor, reason, "SP")
+    for sweep in sweeps:
+        swept_minor = sweep.amount_minor + sweep.transfer_fee_minor
+        yield Row(_step(sweep, 1), sweep.at, _TO_SETTLEMENT, -swept_minor, "Settlement")
+
+
+def working_rows(sweeps: Iterable[Settled], top_ups: Iterable[ToppedUp]) -> Iterator[Row]:
+    for sweep in sweeps:
+        yield Row(_step(sweep, 2), sweep.at, _TO_WORKING, sweep.amount_minor + sweep.transfer_fee_minor, "Settlement")
+        yield Row(sweep.id, sweep.at, _TO_BANK, -sweep.amount_minor, _TO_BANK)
+        if sweep.transfer_fee_minor:
+            yield Row(sweep.id, sweep.at, "Withdrawal Charge", -sweep.transfer_fee_minor, _TO_BANK, "SP")
+    for top_up in top_ups:
+        yield Row(top_up.id, top_up.at, _FROM_BANK, top_up.amount_minor, _FROM_BANK)
+
+
+def _step(sweep: Settled, number: int) -> str:
+    """Each move on the way to the bank has a receipt of its own."""
+    return sweep.id[:3] + hashlib.sha256(f"{sweep.id} {number}".encode()).hexdigest()[:7].upper()
+
+
+def per_account_csv(shortcode: str, account: str, lines: Iterable[Row], now: datetime) -> bytes:
+    rows, paid_in, withdrawn = [], 0, 0
+    for line in (lines := sorted(lines, key=lambda each: each.at)):
+        minor = line.signed_minor
+        paid_in, withdrawn = paid_in + max(minor, 0), withdrawn + min(minor, 0)
+        sides = (shillings(minor), "") if minor > 0 else ("", shillings(minor))
+        start = (line.number, _time(line.at), _time(line.at), line.details, "Completed")
+        end = (shillings(paid_in + withdrawn), "true", line.reason, line.party, line.linked, line.reference, "KES")
+        rows.append((*start, *sides, *end))
     closing = ("Closing Balance:", shillings(paid_in + withdrawn), "Available Balance:", "")
     totals = ("Total Paid In:", shillings(paid_in), "Total Withdrawn:", shillings(withdrawn))
     titles = [
         ("Account Holder:", BUSINESS),
         ("Short Code:", shortcode),
-        ("Account:", "Utility Account"),
-        ("Time Period:", "From", _time(min((each.at for each in money), default=now)), "To", _time(now)),
+        ("Account:", f"{account} Account"),
+        ("Time Period:", "From", _time(min((each.at for each in lines), default=now)), "To", _time(now)),
         ("Operator:", "clerk", "Organization:", BUSINESS, "Date of Report:", _time(now)),
         ("Opening Balance:", "0.00", *closing, *totals),
     ]
