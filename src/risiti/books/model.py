@@ -162,6 +162,7 @@ class Receipt(Versioned):
     payer_name: str | None = None
     payer_phone: str | None = None
     payer_key: str | None = None
+    balance_after_minor: int | None = None
     customer_id: str | None = None
     order_id: str | None = None
     order_reference: str | None = None

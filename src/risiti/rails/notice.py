@@ -207,7 +207,9 @@ class Doubt:
     summary: str
 
 
-News = Movement | Paid | Failure | Pending | Enquiry | Hint | Concern | Dispute | Settlement | TopUp | Balance | Unreadable
+News = (
+    Movement | Paid | Failure | Pending | Enquiry | Hint | Concern | Dispute | Settlement | TopUp | Balance | Unreadable
+)
 
 
 @dataclass(frozen=True, slots=True)

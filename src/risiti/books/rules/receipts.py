@@ -19,6 +19,7 @@ _DETAILS = (
     "payer_name",
     "payer_phone",
     "payer_key",
+    "balance_after_minor",
 )
 _SPENT_ON = {"fee": accounts.FEES, "out": accounts.PAYOUTS, "reversal": accounts.RETURNS}
 

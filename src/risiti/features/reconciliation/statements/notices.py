@@ -36,7 +36,7 @@ def _says(statement: Statement, line: Line) -> Movement | Concern | Settlement |
         subject = parked_subject(line.may_be or line.direction, line.keys[0])
         debit_key = line.keys[0] if line.direction == "out" else None
         return Concern(subject, summary, line.amount, line.direction, line.when.start, debit_key)
-    if line.kind == "settlement" or line.kind == "top_up":  # noqa: PLR1714
+    if line.kind == "settlement" or line.kind == "top_up":
         own = Settlement if line.kind == "settlement" else TopUp
         when = line.when.start
         return own(key=line.keys[0], amount=line.amount, occurred_at=when, number=line.number, fee_minor=line.fee_minor)

@@ -58,7 +58,9 @@ def utility_rows(money: Iterable[Moved], sweeps: Iterable[Settled]) -> Iterator[
     for moved in money:
         party = f"{moved.payer[:5]}****{moved.payer[-3:]} - PAYER" if is_phone(moved.payer) else f"{moved.payer} - FIRM"
         signed, reason = moved.amount_minor if moved.direction == "in" else -moved.amount_minor, reason_type(moved)
-        yield Row(moved.number, moved.at, _details(moved, party), signed, reason, party, moved.reverses, moved.reference)
+        yield Row(
+            moved.number, moved.at, _details(moved, party), signed, reason, party, moved.reverses, moved.reference
+        )
         if moved.fee_minor:  # A row of its own, under the same receipt.
             yield Row(moved.number, moved.at, charge_name(moved), -moved.fee_minor, reason, "SP")
     for sweep in sweeps:
