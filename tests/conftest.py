@@ -14,6 +14,7 @@ from risiti.infra.db.migrate import migrate
 from risiti.infra.net.http import Client, NotSent
 from tests.support import databases
 from tests.support.helpers import missing
+from tests.support.mariadb import running_mariadb
 from tests.support.released import open_released, unpack_release
 from tests.support.world import open_world
 
@@ -75,6 +76,13 @@ async def cluster(postgresql):
         async with Database.open(await databases.create(url, "migrated")) as db:
             await migrate(db)
         yield url
+
+
+@pytest.fixture(scope="session")
+async def mariadb():
+    """A real server, in which `tests.support.mariadb.open_mysql_tables` makes databases."""
+    async with running_mariadb() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

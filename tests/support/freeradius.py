@@ -1,23 +1,44 @@
 """Debian's FreeRADIUS on loopback, with a private configuration around its stock SQL schema and queries."""
 
 import asyncio
+import hashlib
+import hmac
+import os
 import re
 import socket
 from contextlib import asynccontextmanager
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from tests.support.helpers import eventually, missing, program
 
 SECRET = "test-secret"
-_STOCK = Path("/etc/freeradius/3.0/mods-config/sql/main/postgresql")
+_STOCK = Path("/etc/freeradius/3.0/mods-config/sql/main")
+_REPLIES = {
+    8: ("Framed-IP-Address", IPv4Address),
+    27: ("Session-Timeout", int.from_bytes),
+    88: ("Framed-Pool", bytes.decode),
+    (14988, 3): ("Mikrotik-Group", bytes.decode),
+    (14988, 8): ("Mikrotik-Rate-Limit", bytes.decode),
+    (14988, 19): ("Mikrotik-Address-List", bytes.decode),
+}
+_DATABASE = {
+    "postgresql": 'radius_db = "host=127.0.0.1 port={port} dbname={database} user={user} password={password}"',
+    "mysql": 'server = 127.0.0.1\nport = {port}\nradius_db = {database}\nlogin = {user}\npassword = "{password}"',
+}
 _CONFIG = """
 libdir = /usr/lib/freeradius
+checkrad = /bin/false
+cleanup_delay = 0
 security {
     reject_delay = 0
 }
 client local {
     ipaddr = 127.0.0.1
     secret = <secret>
+}
+instantiate {
+    sql
 }
 modules {
     always ok {
@@ -32,10 +53,18 @@ modules {
     }
     pap {
     }
+    sqlcounter noresetcounter {
+        sql_module_instance = sql
+        counter_name = Max-All-Session-Time
+        check_name = Max-All-Session
+        key = User-Name
+        reset = never
+        $INCLUDE counter.conf
+    }
     sql {
-        driver = "rlm_sql_postgresql"
-        dialect = "postgresql"
-        radius_db = "<database>"
+        driver = "rlm_sql_<kind>"
+        dialect = "<kind>"
+        <database>
         acct_table1 = "radacct"
         acct_table2 = "radacct"
         postauth_table = "radpostauth"
@@ -74,7 +103,11 @@ server default {
     authorize {
         sql
         expiration
+        noresetcounter
         pap
+    }
+    session {
+        sql
     }
     authenticate {
         Auth-Type PAP {
@@ -105,11 +138,11 @@ server default {
 """
 
 
-def stock(name):
+def stock(name, kind="postgresql"):
     try:
-        return (_STOCK / name).read_text()
+        return (_STOCK / kind / name).read_text()
     except OSError:
-        missing(f"A readable {_STOCK} (for root and the group freerad)", "freeradius freeradius-postgresql")
+        missing(f"A readable {_STOCK} (for root and the group freerad)", f"freeradius freeradius-{kind}")
 
 
 def _free_ports(*names):
@@ -120,6 +153,44 @@ def _free_ports(*names):
     for probe in probes.values():
         probe.close()
     return ports
+
+
+def _access_request(number, login, password):
+    authenticator, secret, plain = os.urandom(16), SECRET.encode(), password.encode()
+    hidden, block = b"", authenticator
+    for at in range(0, len(plain), 16):
+        pad = hashlib.md5(secret + block).digest()
+        block = bytes(a ^ b for a, b in zip(plain[at : at + 16].ljust(16, b"\0"), pad, strict=True))
+        hidden += block
+    values = {80: bytes(16), 1: login.encode(), 2: hidden, 5: bytes(3) + b"\7"}
+    body = b"".join(bytes([type, len(value) + 2]) + value for type, value in values.items())
+    packet = bytes([1, number % 256]) + (20 + len(body)).to_bytes(2) + authenticator + body
+    return packet[:22] + hmac.digest(secret, packet, "md5") + packet[38:]
+
+
+def _reply_attributes(body):
+    """The first of each, as a router takes it."""
+    found = {}
+    while body:
+        key, value, body = body[0], body[2 : body[1]], body[body[1] :]
+        if key == 26:
+            key, value = (int.from_bytes(value[:4]), value[4]), value[6:]
+        if key in _REPLIES:
+            name, decode = _REPLIES[key]
+            found.setdefault(name, str(decode(value)))
+    return found
+
+
+def _ask_all(port, passwords):
+    replies = {}
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(20)
+        client.connect(("127.0.0.1", port))
+        for number, (login, password) in enumerate(passwords.items()):
+            client.send(_access_request(number, login, password))
+            reply = client.recv(4096)
+            replies[login] = _reply_attributes(reply[20:]) if reply[0] == 2 else None
+    return replies
 
 
 class FreeRadius:
@@ -143,6 +214,10 @@ class FreeRadius:
         code, attributes = await self._radclient("auth", {"User-Name": login, "User-Password": password})
         return attributes if code == "Access-Accept" else None
 
+    async def log_in_all(self, passwords):
+        """`log_in` for each login of the mapping, on one socket, since radclient takes a process for each."""
+        return await asyncio.to_thread(_ask_all, self.ports["auth"], passwords)
+
     async def start_session(self, login, session_id, nas_address, address):
         session = {"User-Name": login, "Acct-Session-Id": session_id, "Framed-IP-Address": address}
         await self._radclient("acct", {"Acct-Status-Type": "Start", "NAS-IP-Address": nas_address} | session)
@@ -155,12 +230,15 @@ class FreeRadius:
 
 @asynccontextmanager
 async def running_freeradius(folder, tables):
+    """On PostgreSQL or MariaDB. It also counts `Max-All-Session` and `Simultaneous-Use`, as an ISP's server does."""
     ports, log, config = _free_ports("auth", "acct", "coa"), folder / "freeradius.log", _CONFIG
-    database = f"host=127.0.0.1 port={tables.port} dbname={tables.name} user={tables.name} password={tables.password}"
-    for name, value in (ports | {"secret": SECRET, "database": database}).items():
+    kind = tables.form.get("kind", "postgresql")
+    database = _DATABASE[kind].format_map(tables.form)
+    for name, value in (ports | {"secret": SECRET, "database": database, "kind": kind}).items():
         config = config.replace(f"<{name}>", str(value))
     (folder / "radiusd.conf").write_text(config)
-    (folder / "queries.conf").write_text(stock("queries.conf"))
+    (folder / "queries.conf").write_text(stock("queries.conf", kind))
+    (folder / "counter.conf").write_text(stock("noresetcounter.conf", f"../counter/{kind}"))
     with log.open("w") as output:
         process = await asyncio.create_subprocess_exec(
             program("freeradius", "freeradius"), "-X", "-d", folder, stdout=output, stderr=output

@@ -6,6 +6,7 @@ from datetime import timedelta
 from risiti.testing.sandbox.radius_tables import open_radius_tables
 from risiti.testing.sandbox.router import open_router
 from tests.support.helpers import eventually
+from tests.support.mariadb import MariaDb, open_mysql_tables
 
 SPEED = "5000k/10000k"
 PLAN = {"name": "Home", "amount_minor": 100_000, "currency": "KES", "period": "P1M"}
@@ -19,8 +20,9 @@ class Isp:
 
     @classmethod
     async def open(cls, merchant, cluster, *schema, cutoffs=True):
-        world = merchant.world
-        tables = await world.stack.enter_async_context(open_radius_tables(cluster, world.clock, *schema))
+        """`cluster` is that fixture, or `mariadb`."""
+        world, open_tables = merchant.world, open_mysql_tables if isinstance(cluster, MariaDb) else open_radius_tables
+        tables = await world.stack.enter_async_context(open_tables(cluster, world.clock, *schema))
         plan = await merchant.post("/v1/plans", PLAN | {"upload_kbps": 5000, "download_kbps": 10_000})
         if cutoffs:
             await merchant.post("/v1/subscriptions/cutoffs/confirm", {})

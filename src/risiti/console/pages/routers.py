@@ -31,7 +31,10 @@ _METHODS = {"disconnect": "Disconnect, so that it logs in again", "coa": "Change
 _ENCRYPTION = {"verify": "On", "require": "On, with any certificate", "off": "Off, for a tunnel or this machine"}
 _DATABASE = ModelForm(
     NewRadiusDatabase,
-    *map(Input, ("host", "port", "database", "user", "password")),
+    Input("kind", "Kind of database", options={"postgresql": "PostgreSQL", "mysql": "MySQL or MariaDB"}),
+    Input("host"),
+    Input("port", hint="By default 5432, or 3306 for MySQL."),
+    *map(Input, ("database", "user", "password")),
     Input("tls", "Encryption", options=_ENCRYPTION),
 )
 

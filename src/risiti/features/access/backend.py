@@ -1,8 +1,9 @@
 """What a way of giving network access must provide. It decides nothing: `rules.py` does."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
+from risiti.features.access.actual import Change, Survey, Wanted
 from risiti.features.access.model import Answer, Entitlement, Session, Written
 
 ReadLatest = Callable[[], Awaitable[tuple[Entitlement, Written | None]]]
@@ -33,3 +34,15 @@ class Backend(Protocol):
         self, router_id: str, login: str, session: Session, entitlement: Entitlement, before_sending: BeforeSending
     ) -> Answer:
         """Gives an open session its speed and end. A backend that cannot answers `refused`."""
+
+    async def survey(self, logins: Collection[str]) -> Survey:
+        """What each login would really get now. It changes nothing."""
+
+    async def plan_repair(self, wanted: Mapping[str, Wanted]) -> list[Change]:
+        """The changes that would give each login its entitlement, as far as any can. It changes nothing."""
+
+    async def apply(self, changes: Sequence[Change]) -> set[str]:
+        """Makes a repair's changes, or their inverse, and returns the logins that it changed.
+
+        A login whose rows are no longer as a change found them is left alone, since something newer has written it.
+        """

@@ -3,10 +3,10 @@
 from risiti.engine import Engine
 from risiti.features.access import databases
 from risiti.features.access.backend import Backend
-from risiti.features.access.radius.postgresql import FreeRadiusOnPostgresql
+from risiti.features.access.radius.freeradius import FreeRadius
 
 
 async def of_tenant(engine: Engine, tenant_id: str) -> Backend | None:
     """None if the tenant has not set network access up, or has disabled it."""
     database = await databases.in_use(engine.db, tenant_id)
-    return FreeRadiusOnPostgresql(engine, database) if database else None
+    return FreeRadius(engine, database) if database else None

@@ -16,7 +16,7 @@ from risiti.features.access import store
 from risiti.features.access.forms import Host, Port, Secret, changes_in
 from risiti.features.access.health import Unreachable, Watched, watching
 from risiti.features.access.radius import connecting, stock
-from risiti.features.access.radius.connecting import Identifier, Server, Tls
+from risiti.features.access.radius.connecting import Connection, Identifier, Kind, Server, Tls
 from risiti.features.subscriptions import restoring
 from risiti.infra import audit
 from risiti.infra.db import Page, Paging, Row, Sql, one, page
@@ -30,10 +30,11 @@ _LISTENS = {LOGIN_JOB: ["subscription.access_changed"], SWEEP_JOB: ["cutoffs.con
 
 
 class NewRadiusDatabase(Server):
-    """PostgreSQL with FreeRADIUS's stock schema."""
+    """PostgreSQL, MySQL or MariaDB, with FreeRADIUS's stock schema."""
 
 
 class RadiusDatabaseChange(Form):
+    kind: Kind | None = None
     host: Host | None = None
     port: Port | None = None
     database: Identifier | None = None
@@ -46,6 +47,7 @@ class RadiusDatabaseChange(Form):
 class RadiusDatabaseView(Watched):
     topic = "radius_database"
 
+    kind: Kind
     host: str
     port: int
     database: str
@@ -63,7 +65,7 @@ async def change(engine: Engine, caller: Caller, id: str, form: RadiusDatabaseCh
         return await _disable(engine, caller, id)
     old = _server(engine, row, form.password)
     new, enabled = old.model_copy(update=changes), bool(changes.get("enabled", row["enabled"]))
-    if (new.host, new.port, new.tls) != (old.host, old.port, old.tls) and not form.password:
+    if (new.kind, new.host, new.port, new.tls) != (old.kind, old.host, old.port, old.tls) and not form.password:
         raise Invalid("password", "is needed again, since the stored one is sent only where and how it was before.")
     identity = await _vet(engine, caller, new) if enabled or changes.keys() - {"enabled"} else row["identity"]
     return await _save(engine, caller, id, new, identity, enabled, ", ".join(changes), row)
@@ -79,16 +81,16 @@ async def _disable(engine: Engine, caller: Caller, id: str) -> RadiusDatabaseVie
 
 
 async def _vet(engine: Engine, caller: Caller, server: Server) -> str:
-    allowed, ours = caller.tenant.may_reach(engine.settings), await connecting.identity(engine.db)
+    allowed, ours = caller.tenant.may_reach(engine.settings), await stock.postgresql_identity(engine.db)
     await guard.vet_host("host", server.host, allowed)
     try:
         async with connecting.connect(server, allowed) as radius:
-            if (identity := await connecting.identity(radius)) == ours:
+            if await stock.identity(radius) == ours:
                 raise Invalid("database", "is Risiti's own. Give FreeRADIUS a database to itself.")
             await stock.try_out(radius)
+            return await stock.claimed_identity(radius)
     except Unreachable as error:
         raise Invalid("database", str(error)) from None
-    return identity
 
 
 async def _save(
@@ -113,20 +115,23 @@ async def _save(
                 await store.forgo_waits(tx, tenant_id, now)
             await tx.execute(
                 """INSERT INTO radius_databases
-                       (tenant_id, id, host, port, database, username, sealed, tls, identity, enabled, created_at)
-                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+                       (tenant_id, id, host, port, database, username, sealed, tls, identity, enabled, created_at, kind)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
                    ON CONFLICT (tenant_id, id) DO UPDATE
-                   SET (host, port, database, username, sealed, tls, identity, enabled)
-                     = ($3, $4, $5, $6, $7, $8, $9, $10)""",
+                   SET (host, port, database, username, sealed, tls, identity, enabled, kind)
+                     = ($3, $4, $5, $6, $7, $8, $9, $10, $12)""",
                 *(tenant_id, id, server.host, server.port, server.database, server.user),
-                *(engine.vault.seal(server.password.encode(), id), server.tls, identity, enabled, now),
+                *(engine.vault.seal(server.password.encode(), id), server.tls, identity, enabled, now, server.kind),
             )
             await (_follow(tx, tenant_id, id, now) if enabled else _stop_following(tx, tenant_id))
             await audit.write(tx, caller.actor, now, id, "created" if changed is None else "changed", changed)
             return await get(tx, tenant_id, id)
     except asyncpg.UniqueViolationError as error:
         if error.constraint_name == "radius_databases_unshared":
-            raise Conflict("That RADIUS database is in use by a tenant already, and cannot be shared.") from None
+            detail = "That RADIUS database is in use by a tenant already, and cannot be shared."
+            if server.kind == "mysql":
+                detail += f" If it is only a copy of that one, delete the user “{stock.CLAIM}” from its radcheck."
+            raise Conflict(detail) from None
         raise Conflict("This tenant has a RADIUS database already. Change that one instead.") from None
 
 
@@ -153,21 +158,21 @@ async def in_use(db: Sql, tenant_id: str) -> Row | None:
 
 
 @asynccontextmanager
-async def opened(engine: Engine, row: Row) -> AsyncIterator[Sql]:
+async def opened(engine: Engine, row: Row) -> AsyncIterator[Connection]:
     tenant = await tenants.get(engine.db, row["tenant_id"])
     async with (
         watching(engine, RadiusDatabaseView, row),
         connecting.connect(_server(engine, row), tenant.may_reach(engine.settings)) as radius,
     ):
         # Its host name may point at another database by now, perhaps another tenant's.
-        if await connecting.identity(radius) != row["identity"]:
+        if await stock.identity(radius) != row["identity"]:
             raise Unreachable(f"Another database answers at {row['host']} now. If that is meant, save it again.")
         yield radius
 
 
 def _server(engine: Engine, row: Row, new_password: str | None = None) -> Server:
     password = new_password or engine.vault.unseal(row["sealed"], row["id"]).decode()
-    where = {name: row[name] for name in ("host", "port", "database", "tls")}
+    where = {name: row[name] for name in ("kind", "host", "port", "database", "tls")}
     return Server(**where, user=row["username"], password=password)
 
 

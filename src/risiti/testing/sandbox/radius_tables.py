@@ -16,9 +16,13 @@ from risiti.common.clock import Clock
 _SCHEMA = """
     CREATE TABLE radcheck (id serial PRIMARY KEY, username text, attribute text, op text, value text);
     CREATE TABLE radreply (id serial PRIMARY KEY, username text, attribute text, op text, value text);
+    CREATE TABLE radgroupcheck (id serial PRIMARY KEY, groupname text, attribute text, op text, value text);
+    CREATE TABLE radgroupreply (id serial PRIMARY KEY, groupname text, attribute text, op text, value text);
+    CREATE TABLE radusergroup (id serial PRIMARY KEY, username text, groupname text, priority integer DEFAULT 0);
     CREATE TABLE radacct (
         radacctid bigserial PRIMARY KEY, acctsessionid text, acctuniqueid text, username text, nasipaddress inet,
-        framedipaddress inet, acctstarttime timestamptz, acctstoptime timestamptz)"""
+        framedipaddress inet, acctstarttime timestamptz, acctupdatetime timestamptz, acctstoptime timestamptz,
+        acctsessiontime bigint)"""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,83 +1,178 @@
-"""Every statement that we run on FreeRADIUS's stock tables in PostgreSQL."""
+"""The statements that change FreeRADIUS's stock tables or find its sessions, for PostgreSQL and MySQL alike."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import secrets
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from ipaddress import ip_interface
+from typing import Any
 
+from risiti.features.access.actual import Change
+from risiti.features.access.health import Unreachable
 from risiti.features.access.model import Session
-from risiti.features.access.radius.attributes import EXPIRATION, PASSWORD, RATE_LIMIT, Item
+from risiti.features.access.radius.connecting import Connection
 from risiti.infra.db import Row, Sql, lock_id
+
+CLAIM = "risiti identity"
+"""The user whose row names a MySQL database. It has no password, so nobody can log in as it."""
 
 # Lost Stop records leave rows open for ever. The newest are the ones that can be alive.
 _SESSIONS_AT_MOST = 100
-_OTHER_PASSWORDS = r"^(user|nt|lm|crypt|s?md5|s?sha[0-9-]*|ns-mta-md5|pbkdf2)-password$|^password-with-header$"
-_SESSION = """SELECT radacctid, acctsessionid, acctstarttime,
-                     host(nasipaddress)::inet AS nas, host(framedipaddress)::inet AS address
-              FROM radacct WHERE acctstoptime IS NULL AND username = $1"""
+_LOCK_SECONDS = 8  # Less than a statement may take.
+
+
+def unix(radius: Connection, time: str) -> str:
+    """MySQL keeps these times in its server's zone, and converts from it as long as we set no zone of our own."""
+    return f"UNIX_TIMESTAMP({time})" if radius.kind == "mysql" else f"extract(epoch FROM {time})"
 
 
 @asynccontextmanager
-async def holding(radius: Sql, login: str) -> AsyncIterator[None]:
+async def holding(radius: Connection, login: str) -> AsyncIterator[None]:
     """A transaction that locks the login, since the tables have no unique key to stop two writers from adding a row.
 
-    It needs no ROLLBACK: after a failure the connection is closed.
+    It needs no ROLLBACK: after a failure the connection is closed. So is that of a process that has frozen.
     """
-    await radius.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'")
-    await radius.execute("SELECT pg_advisory_xact_lock($1)", lock_id("radius login", login))
-    yield
-    await radius.execute("COMMIT")
-
-
-async def put(radius: Sql, login: str, item: Item, value: str | None) -> None:
-    mine = "username = $1 AND lower(attribute) = lower($2)"
-    rows = await radius.fetch(f"SELECT op, value FROM {item.table} WHERE {mine} LIMIT 2", login, item.attribute)
-    if [(row["op"], row["value"]) for row in rows] == [(":=", value)]:
+    lock = lock_id("radius login", login.lower())
+    if radius.kind == "postgresql":
+        await radius.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'")
+        await radius.execute("SELECT pg_advisory_xact_lock($1)", lock)
+        yield
+        await radius.execute("COMMIT")
         return
-    await radius.execute(f"DELETE FROM {item.table} WHERE {mine}", login, item.attribute)
-    if value is not None:
-        await radius.execute(
-            f"INSERT INTO {item.table} (username, attribute, op, value) VALUES ($1, $2, ':=', $3)",
-            *(login, item.attribute, value),
-        )
+    name = "MD5(CONCAT(DATABASE(), $1))"  # Its locks are the whole server's.
+    if not await radius.fetchval(f"SELECT GET_LOCK({name}, {_LOCK_SECONDS})", lock):
+        raise Unreachable(f"The RADIUS database is busy with another change to {login}.")
+    await radius.execute("SET SESSION wait_timeout = 30; BEGIN")  # After the lock, so that its snapshot is fresh.
+    yield
+    await radius.execute(f"COMMIT; DO RELEASE_LOCK({name})", lock)
 
 
-async def withdraw(radius: Sql, login: str, item: Item, ours: Sequence[str | None]) -> None:
-    await radius.execute(
-        f"DELETE FROM {item.table} WHERE username = $1 AND attribute = $2 AND value = ANY ($3)",
-        *(login, item.attribute, ours),
-    )
+async def rows_of(radius: Connection, table: str, names: Sequence[str], column: str = "username") -> list[Row]:
+    """In the order of their ids. Schemas differ in the letter case of columns, and in whether memberships have ids."""
+    found = await radius.fetch(f"SELECT * FROM {table} WHERE {column} = ANY ($1)", list(names))
+    rows: list[Row] = [{name.lower(): value for name, value in row.items()} for row in found]
+    return sorted(rows, key=lambda row: row.get("id") or 0)
 
 
-async def replace_password(radius: Sql, login: str, password: str) -> None:
-    await radius.execute("DELETE FROM radcheck WHERE username = $1 AND attribute ~* $2", login, _OTHER_PASSWORDS)
-    await put(radius, login, PASSWORD, password)
+async def make(radius: Connection, changes: Sequence[Change]) -> None:
+    """For changes that were worked out from rows read under the same lock."""
+    for change in changes:
+        if change.table == "radacct" and change.after:
+            stop = "NULL" if change.after["open"] else "coalesce(acctupdatetime, acctstarttime, now())"
+            await radius.execute(f"UPDATE radacct SET acctstoptime = {stop} WHERE radacctid = $1", change.after["id"])
+        elif change.before:
+            row = _given(change.before)
+            where = " AND ".join(f"{name} = ${number}" for number, name in enumerate(_key_of(row), 1))
+            await radius.execute(f"DELETE FROM {change.table} WHERE {where}", *_key_of(row).values())
+        elif change.after:
+            row = _given(change.after)
+            values = ", ".join(f"${number}" for number in range(1, len(row) + 1))
+            await radius.execute(f"INSERT INTO {change.table} ({', '.join(row)}) VALUES ({values})", *row.values())
 
 
-async def sessions(radius: Sql, login: str) -> list[Session]:
-    rows = await radius.fetch(f"{_SESSION} ORDER BY radacctid DESC LIMIT {_SESSIONS_AT_MOST}", login)
-    return [_session(row) for row in rows]
+async def still_possible(radius: Connection, changes: Sequence[Change]) -> list[Change]:
+    """One login's changes, fitted to its rows as they are now. None of them, if a row to be removed has changed."""
+    fitted = [change for change in changes if change.table == "radacct"]
+    for table in sorted({change.table for change in changes} - {"radacct"}):
+        its_own = [change for change in changes if change.table == table]
+        rows = await rows_of(radius, table, [(each.before or each.after or {})["username"] for each in its_own])
+        for change in its_own:
+            wanted = _given(change.before or change.after or {})
+            present = next((row for row in rows if _is(row, wanted)), None)
+            if change.before:
+                if present is None:
+                    return []
+                rows.remove(present)
+                fitted.append(Change(change.login, table, wanted | {"id": present.get("id")}, None, change.summary))
+            elif present is None:
+                # A row that is put back keeps its id, and so its place in the order, unless another row has taken it.
+                taken = f"SELECT 1 FROM {table} WHERE id = $1 AND username <> $2"
+                if "id" in wanted and await radius.fetchval(taken, wanted["id"], wanted["username"]):
+                    del wanted["id"]
+                fitted.append(Change(change.login, table, None, wanted, change.summary))
+    return fitted
 
 
-async def session(radius: Sql, login: str, row_id: int) -> Session | None:
-    row = await radius.fetchrow(f"{_SESSION} AND radacctid = $2", login, row_id)
+def _given(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if value is not None}
+
+
+def _key_of(row: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {"id": row["id"]} if "id" in row else row
+
+
+def _is(row: Row, wanted: Mapping[str, Any]) -> bool:
+    stored = {**row, "op": (row.get("op") or "").strip()}
+    return all((stored[name] or None) == (value or None) for name, value in wanted.items())
+
+
+def _open_sessions(radius: Connection) -> str:
+    return f"""SELECT radacctid, acctsessionid, username, nasipaddress, framedipaddress,
+                      {unix(radius, "acctstarttime")} AS started
+               FROM radacct WHERE acctstoptime IS NULL"""
+
+
+async def sessions(radius: Connection, name: str) -> list[Session]:
+    query = f"{_open_sessions(radius)} AND username = $1 ORDER BY radacctid DESC LIMIT {_SESSIONS_AT_MOST}"
+    return [_session(row) for row in await radius.fetch(query, name)]
+
+
+async def session(radius: Connection, login: str, row_id: int) -> Session | None:
+    query = f"{_open_sessions(radius)} AND lower(username) = lower($1) AND radacctid = $2"
+    row = await radius.fetchrow(query, login, row_id)
     return _session(row) if row else None
 
 
 def _session(row: Row) -> Session:
-    return Session(row["radacctid"], row["acctsessionid"], str(row["nas"]), row["address"], row["acctstarttime"])
+    started_at = datetime.fromtimestamp(float(row["started"]), UTC) if row["started"] else None
+    nas, address = str(_address(row["nasipaddress"]) or ""), _address(row["framedipaddress"])
+    return Session(row["radacctid"], row["acctsessionid"], nas, address, started_at)
 
 
-async def sessions_by_nas(radius: Sql) -> dict[str, int]:
+def _address(stored: object) -> Any:
+    """MySQL holds any text, and an empty one for no address."""
+    with suppress(ValueError):
+        return ip_interface(str(stored)).ip
+    return None
+
+
+async def sessions_by_nas(radius: Connection) -> dict[str, int]:
     rows = await radius.fetch(
-        """SELECT host(nasipaddress) AS nas, count(*) FROM radacct WHERE acctstoptime IS NULL
+        """SELECT nasipaddress, count(*) AS sessions FROM radacct WHERE acctstoptime IS NULL
            GROUP BY 1 ORDER BY 2 DESC LIMIT 1000"""
     )
-    return {row["nas"]: row["count"] for row in rows}
+    return {str(_address(row["nasipaddress"]) or "(none)"): row["sessions"] for row in rows}
 
 
-async def try_out(radius: Sql) -> None:
-    """Runs the real statements and rolls them back, to show a missing table or right."""
+async def try_out(radius: Connection) -> None:
+    """Shows a missing table or right. It removes its rows itself, since MySQL's MyISAM tables cannot roll back."""
     await radius.execute("BEGIN")
-    for item in (EXPIRATION, RATE_LIMIT):
-        await put(radius, "risiti check", item, "0")
-    await session(radius, "risiti check", 0)
+    row = {"username": "risiti check", "attribute": "Reply-Message", "op": ":=", "value": "0"}
+    for table in ("radcheck", "radreply"):
+        await rows_of(radius, table, [row["username"]])
+        remove, add = Change("", table, row, None, ""), Change("", table, None, row, "")
+        await make(radius, [remove, add, remove])
+    await session(radius, row["username"], 0)
     await radius.execute("ROLLBACK")
+
+
+async def identity(radius: Connection) -> str | None:
+    """A name for the database that is the same at each of its addresses, and on its standbys."""
+    if radius.kind == "postgresql":
+        return await postgresql_identity(radius)
+    query = "SELECT CONCAT(value, '/', DATABASE()) FROM radcheck WHERE username = $1 ORDER BY id LIMIT 1"
+    found: str | None = await radius.fetchval(query, CLAIM)
+    return found and f"mysql {found}"
+
+
+async def postgresql_identity(db: Sql) -> str:
+    return str(await db.fetchval("SELECT system_identifier || '/' || current_database() FROM pg_control_system()"))
+
+
+async def claimed_identity(radius: Connection) -> str:
+    """MariaDB has no id that follows its data, so the first tenant to connect leaves a random one in a row."""
+    async with holding(radius, CLAIM):
+        if not await identity(radius):
+            row = {"username": CLAIM, "attribute": "Tmp-String-0", "op": ":=", "value": secrets.token_hex(16)}
+            await make(radius, [Change(CLAIM, "radcheck", None, row, "")])
+        return str(await identity(radius))

@@ -1,0 +1,99 @@
+"""The backend for FreeRADIUS, on PostgreSQL or MySQL."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from zoneinfo import ZoneInfo
+
+from risiti.engine import Engine
+from risiti.features.access import databases, namesakes, repair_records
+from risiti.features.access.actual import Change, Survey, Wanted
+from risiti.features.access.backend import ReadLatest
+from risiti.features.access.model import Entitlement, Session
+from risiti.features.access.radius import attributes, planning, stock, verdict
+from risiti.features.access.radius.coa import CoaSessions
+from risiti.features.access.radius.reading import GROUPS_HIDDEN, Reader
+from risiti.features.access.radius.rows import Rows, difference
+from risiti.infra.audit import Actor
+from risiti.infra.db import Row
+from risiti.tenants import tenants
+
+
+class FreeRadius(CoaSessions):
+    """Each call has its own connection, so none of the tenant's is held while a router is slow to answer."""
+
+    def __init__(self, engine: Engine, database: Row) -> None:
+        super().__init__(engine, database["tenant_id"])
+        self._database = database
+
+    async def write_login(self, login: str, read_latest: ReadLatest) -> tuple[Entitlement, list[Session]]:
+        zone = await self._zone()
+        async with self._reader() as reader:
+            async with stock.holding(reader.radius, login):
+                (entitlement, old), now = await read_latest(), self._engine.clock.now()
+                stored, shared = await self._rows_of(reader, login), None
+                if reader.collation.ignores_case:
+                    shared = await namesakes.prevailing(self._engine.db, self._tenant_id, login, entitlement)
+                edits = attributes.edits(shared or entitlement, old)
+                edited = planning.edited(stored, edits)
+                rows = planning.prevailing(edited, edits, now, zone)
+                if beyond_ours := difference(login, edited, rows):
+                    await repair_records.save(self._engine, Actor.engine(self._tenant_id), beyond_ours)
+                await stock.make(reader.radius, difference(login, stored, rows))
+            sessions = [] if shared else await stock.sessions(reader.radius, rows.name)
+            return entitlement, sessions
+
+    async def set_password(self, login: str, password: str) -> None:
+        async with self._reader() as reader, stock.holding(reader.radius, login):
+            rows = await self._rows_of(reader, login)
+            await stock.make(reader.radius, difference(login, rows, planning.with_password(rows, password)))
+
+    async def find_session(self, login: str, key: int | str) -> Session | None:
+        async with databases.opened(self._engine, self._database) as radius:
+            return await stock.session(radius, login, int(key))
+
+    async def survey(self, logins: Collection[str]) -> Survey:
+        zone, now = await self._zone(), self._engine.clock.now()
+        async with self._reader() as reader:
+            known = await reader.logins(logins, now)
+            others = await reader.others((rows.name for rows in known.values()), now)
+        return Survey(
+            {login: verdict.actual(rows, now, zone) for login, rows in (others | known).items()},
+            ignores_case=reader.collation.ignores_case,
+            blind_spot=GROUPS_HIDDEN if reader.groups_hidden else None,
+        )
+
+    async def plan_repair(self, wanted: Mapping[str, Wanted]) -> list[Change]:
+        zone, now = await self._zone(), self._engine.clock.now()
+        async with self._reader() as reader:
+            found = await reader.logins(wanted, now, await namesakes.of(self._engine.db, self._tenant_id, wanted))
+        return [
+            change
+            for login, rows in found.items()
+            for change in difference(login, rows, planning.repaired(rows, wanted[login], now, zone))
+        ]
+
+    async def apply(self, changes: Sequence[Change]) -> set[str]:
+        by_login, changed = defaultdict(list), set()
+        for change in changes:
+            by_login[change.login].append(change)
+        async with databases.opened(self._engine, self._database) as radius:
+            for login, its_own in by_login.items():
+                async with stock.holding(radius, login):
+                    if possible := await stock.still_possible(radius, its_own):
+                        await stock.make(radius, possible)
+                        changed.add(login)
+        return changed
+
+    @asynccontextmanager
+    async def _reader(self) -> AsyncIterator[Reader]:
+        async with databases.opened(self._engine, self._database) as radius:
+            yield await Reader.on(radius)
+
+    async def _rows_of(self, reader: Reader, login: str) -> Rows:
+        taken = await namesakes.of(self._engine.db, self._tenant_id, [login])
+        return (await reader.logins([login], self._engine.clock.now(), taken))[login]
+
+    async def _zone(self) -> ZoneInfo:
+        """The RADIUS host's is not known, and is most likely the business's."""
+        return ZoneInfo((await tenants.get(self._engine.db, self._tenant_id)).time_zone)

@@ -1,0 +1,33 @@
+-- FreeRADIUS on MySQL, the audit of what each login would really get, and the record of repairs.
+
+ALTER TABLE radius_databases ADD kind text NOT NULL DEFAULT 'postgresql' CHECK (kind IN ('postgresql', 'mysql'));
+
+-- Set while a login that was paid for would be refused all the same. The subscription is owed that time.
+ALTER TABLE radius_logins ADD refused_at timestamptz;
+
+-- Where a login differs from its subscription, as the last audit or the last write of that login found.
+CREATE TABLE login_findings (
+    tenant_id       text NOT NULL REFERENCES tenants,
+    id              text NOT NULL,
+    login           text NOT NULL,
+    subscription_id text,
+    kind            text NOT NULL
+        CHECK (kind IN ('paid_but_refused', 'no_password', 'unpaid_but_accepted', 'wrong_speed', 'not_billed')),
+    detail          text NOT NULL,
+    created_at      timestamptz NOT NULL,
+    PRIMARY KEY (tenant_id, id),
+    UNIQUE (tenant_id, login),
+    FOREIGN KEY (tenant_id, subscription_id) REFERENCES subscriptions
+);
+CREATE INDEX login_findings_by_kind ON login_findings (tenant_id, kind, id);
+
+CREATE TABLE login_repairs (
+    tenant_id  text NOT NULL REFERENCES tenants,
+    id         text NOT NULL,
+    logins     text[] NOT NULL,
+    automatic  boolean NOT NULL,
+    sealed     bytea NOT NULL,  -- each row as it was before and after
+    undone_at  timestamptz,
+    created_at timestamptz NOT NULL,
+    PRIMARY KEY (tenant_id, id)
+);
