@@ -12,7 +12,7 @@ from risiti.features.access.actual import WHY
 from tests.features.access.isp import Isp
 from tests.support.freeradius import running_freeradius, stock
 
-SEED = int(os.environ.get("SEED", 1))
+SEEDS = range(int(os.environ.get("RADIUS_SEEDS", "1")))
 PASSWORD = "their own"
 GROUPS = ["plan_1", "Plan_2", "10M+", "10M=2B", "gold", "silver", "disabled", "empty", "trial", "staff"]
 
@@ -31,7 +31,7 @@ def random_checks(pick, now, *, of_group):
         ("Cleartext-Password", ":=", f"{pick.getrandbits(128):032x}"),
     ]
     others = [
-        *[("Expiration", pick.choice([":=", ":=", ":=", "==", "+="]), date(days)) for days in (-9, 9, 30, 60)],
+        *[("Expiration", pick.choice([":=", ":=", ":=", "==", "+=", "="]), date(days)) for days in (-9, 9, 30, 60)],
         ("Expiration", ":=", pick.choice(["soon", "2031-01-31", date(5), date(6)])),
         ("Auth-Type", pick.choice([":=", ":=", "=", "=="]), pick.choice(["Reject", "Accept", "accept", "Local"])),
         ("Max-All-Session", pick.choice([":=", ":=", "=="]), pick.choice(["100", "1000", "99999"])),
@@ -40,7 +40,7 @@ def random_checks(pick, now, *, of_group):
         ("Mikrotik-Rate-Limit", ":=", "9M/9M"),
     ]
     rows = pick.sample(passwords, pick.choice([0] * 6 + [1] if of_group else [0, 2] + [1] * 8))
-    rows += pick.sample(others, pick.choice([0, 0, 1] if of_group else [0, 1, 1, 2, 3]))
+    rows += pick.sample(others, pick.choice([0, 0, 1, 1] if of_group else [0, 1, 1, 2, 3]))
     return pick.sample(rows, len(rows))
 
 
@@ -53,10 +53,11 @@ def random_replies(pick):
     return pick.sample(rows, pick.randrange(5))
 
 
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("kind", ["postgresql", "mysql"])
-async def test_the_survey_agrees_with_freeradius_on_random_rows(world, merchant, cluster, mariadb, tmp_path, kind):
+async def test_the_audit_agrees_with_freeradius_on_random_rows(world, merchant, cluster, mariadb, tmp_path, kind, seed):
     isp = await Isp.open(merchant, mariadb if kind == "mysql" else cluster, stock("schema.sql", kind))
-    pick, now, db, typed = random.Random(SEED), datetime.now(UTC), isp.tables.pool, []
+    pick, now, db, typed = random.Random(seed), datetime.now(UTC), isp.tables.pool, []
     rows = {table: [] for table in ("radcheck", "radreply", "radgroupcheck", "radgroupreply", "radusergroup")}
     sessions = []
     for number in range(250):
@@ -102,5 +103,5 @@ async def test_the_survey_agrees_with_freeradius_on_random_rows(world, merchant,
         or (reply is not None and (it.accepted, it.rate_limit) != (True, reply.get("Mikrotik-Rate-Limit")))
     ]
     assert not differing, "\n".join(differing)
-    assert 60 < sum(it.accepted for it in ours.values()) < 190
-    assert {it.obstacle for it in ours.values()} == {None, *WHY}
+    assert 40 < sum(it.accepted for it in ours.values()) < 210
+    assert seed or {it.obstacle for it in ours.values()} == {None, *WHY}

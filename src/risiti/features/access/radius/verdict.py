@@ -20,6 +20,7 @@ VOUCHER = "Tmp-String-9"
 _SCRAMBLED = re.compile(r"[0-9a-f]{32}")  # PHPNuxBill shuts a user out by putting an MD5 digest in their place.
 _ASSIGNMENTS = (":=", "+=")
 _OPERATORS = (*_ASSIGNMENTS, "=", "==", "!=", ">", ">=", "<", "<=", "=~", "!~", "=*", "!*")
+_NEVER_COMPARED = ("auth-type", "crypt-password", "user-password")
 _COUNTS = ("simultaneous-use", "max-all-session")
 _AUTH_TYPES = ("accept", "reject", "pap", "chap", "ms-chap", "mschap", "eap", "digest", "local")
 _DATES = [
@@ -103,7 +104,7 @@ def _gather(found: Verdict, rows: Rows, now: datetime, zone: tzinfo) -> None:
             found.refusal, found.culprit = "bad_row", bad
         if is_skipped or bad:
             return failed, None
-        _merge(found.control, [it for it in checks if it.op in _ASSIGNMENTS])
+        _merge(found.control, [it for it in checks if _is_setting(it)])
         _merge(found.reply, [it for it in replies if it.op in (*_ASSIGNMENTS, "=") and it.key != "fall-through"])
         return None, next((_text(it).lower() in ("yes", "1") for it in replies if it.key == "fall-through"), None)
 
@@ -115,7 +116,7 @@ def _gather(found: Verdict, rows: Rows, now: datetime, zone: tzinfo) -> None:
             pairs = rows.groups.get(membership.group, ())
             mismatch, falls_through = take(pairs, needs_checks=False)
             if not mismatch:
-                found.is_conditional |= any(it.is_check and it.op not in _ASSIGNMENTS for it in pairs)
+                found.is_conditional |= any(it.is_check and not _is_setting(it) for it in pairs)
                 if not falls_through:
                     break
 
@@ -132,9 +133,14 @@ def _merge(held: list[Pair], new: Sequence[Pair]) -> None:
             earlier.remove(at)
 
 
+def _is_setting(check: Pair) -> bool:
+    """As against a condition. With `=`, it counts only if nothing has set the attribute yet."""
+    return check.op in _ASSIGNMENTS or (check.op == "=" and check.key in (*_NEVER_COMPARED, "expiration"))
+
+
 def _holds(check: Pair, now: datetime, zone: tzinfo) -> bool:
     """Any operator but `:=` and `+=` compares with the request, which never has the server's own attributes."""
-    if check.op in _ASSIGNMENTS or check.key in ("auth-type", "crypt-password", "user-password"):
+    if check.op in _ASSIGNMENTS or check.key in _NEVER_COMPARED:
         return True
     if check.key == "expiration":
         return now <= (_moment(check, zone) or now)
