@@ -9,6 +9,7 @@ from risiti.common.money import Money
 from risiti.errors import Unauthorized
 from risiti.rails.calls import ProviderError
 from risiti.rails.notice import Concern, Hint, Movement, Pending, Unreadable
+from risiti.rails.own_money import TopUp
 from risiti.rails.rail import Webhook
 from risiti.rails.sending import Original
 from tests.support import helpers
@@ -178,7 +179,7 @@ async def test_funding_the_wallet_is_no_payout(flutterwave):
     funding = fetched("webhook_transfer_successful", narration="WALLET FUNDING", reference="100004")
     flutterwave.replies["/v3/transfers/30000001"] = funding
 
-    assert [notice.says for notice in await flutterwave.rail.verify("transfer:30000001")] == [None]
+    assert [type(notice.says) for notice in await flutterwave.rail.verify("transfer:30000001")] == [TopUp]
 
 
 async def test_a_refund_is_money_only_once_it_names_its_channel(flutterwave):

@@ -54,7 +54,7 @@ async def test_the_till_is_ours_with_or_without_its_k_and_another_waits_in_revie
 
 
 async def test_a_settlement_is_not_income_and_money_under_an_unknown_topic_asks_for_a_person(merchant, kopokopo):
-    await publish(kopokopo, "settlement_transfer_completed")
+    await publish(kopokopo, "settlement_transfer_completed", id="1", origination_time="2026-03-16T10:57:58+03:00")
     await publish(kopokopo, "wallet_transaction_received")
     await publish(kopokopo, "wallet_transaction_received")
 
@@ -110,6 +110,7 @@ async def test_registering_subscribes_to_payments_and_reversals(world, merchant)
 
     topics = ["buygoods_transaction_received", "b2b_transaction_received", "buygoods_transaction_reversed"]
     topics += ["card_transaction_received", "card_transaction_voided", "card_transaction_reversed"]
+    topics += ["settlement_transfer_completed"]
     assert connection.simulator.subscriptions == {
         (connection.account, topic): connection.webhook_url for topic in topics
     }

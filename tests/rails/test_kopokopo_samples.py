@@ -102,7 +102,7 @@ async def test_other_webhooks(rail):
         (("mpesa:UCE1AA0003",), 25_000, PAID_AT, "Amina", None),
     ]
     assert till.doubt.kind == daraja.doubt.kind == "foreign_account"  # They were paid to till 000222.
-    assert read(rail, "webhook_settlement_completed").says is read(rail, "polling_result").says is None
+    assert read(rail, "polling_result").says is None
     said = "The balance is insufficient for the transaction"
     assert read(rail, "stk_result_failed").says == prompt_result("1", said)
 

@@ -133,6 +133,7 @@ async def test_a_rejected_transfer_books_nothing_and_tells_the_payer_why(merchan
 
 async def test_a_settlement_is_not_income(merchant, monnify):
     data = {"amount": "50.00", "transactions": [paid_event()["eventData"]]}
+    data |= {"settlementReference": "LB1", "settlementTime": "10/03/2026 10:00:05 PM"}
     assert (await signed(monnify, {"eventType": "SETTLEMENT", "eventData": data})).status == 200
     assert (await merchant.all("receipts"), await merchant.open_reviews()) == ([], [])
 

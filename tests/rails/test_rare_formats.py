@@ -9,8 +9,9 @@ import pytest
 from risiti.common.money import Money
 from risiti.rails.calls import Duplicate, ProviderError
 from risiti.rails.notice import Concern, Hint, Pending, Unreadable
+from risiti.rails.own_money import TopUp
 from risiti.rails.sending import Original
-from tests.support.replay import attempt, replaying, transfer
+from tests.support.replay import THEN, attempt, replaying, transfer
 
 
 async def refusal_of(call):
@@ -50,10 +51,12 @@ async def test_v4_webhooks_book_nothing_and_share_one_review(flutterwave):
 
 async def test_a_top_up_of_the_flutterwave_wallet_is_no_payout(flutterwave):
     row = {"id": 55, "status": "SUCCESSFUL", "reference": "x1", "amount": 9000, "currency": "NGN"}
-    flutterwave.replies["/v3/transfers/55"] = success(row | {"narration": "WALLET FUNDING"})
+    flutterwave.replies["/v3/transfers/55"] = success(
+        row | {"narration": "WALLET FUNDING", "created_at": THEN.isoformat()}
+    )
 
-    assert [(each.kind, each.says) for each in await flutterwave.rail.verify("transfer:55")] == [
-        ("wallet_funding", None)
+    assert [each.says for each in await flutterwave.rail.verify("transfer:55")] == [
+        TopUp(key="flutterwave-top-up:55", amount=Money(900_000, "NGN"), occurred_at=THEN, number="x1")
     ]
 
 

@@ -152,6 +152,8 @@ class Rail(ABC, Generic[C]):
     """Its account also takes cash, cheques and transfers, which have no network's code."""
     registration: ClassVar[Literal["by_call", "by_hand", "not_needed"]] = "by_hand"
     """How the provider learns the webhook URL. A rail that says `by_call` overrides `register`."""
+    registration_revision: ClassVar[int] = 0
+    """Goes up when `register` starts to ask for more. `extend_registration` then serves the connections that exist."""
     export_format: ClassVar[ExportFormat] = ExportFormat()
 
     def __init__(self, credentials: C, context: Context) -> None:
@@ -208,6 +210,10 @@ class Rail(ABC, Generic[C]):
     async def register(self) -> str:
         """Tells the provider where to send notices. Returns a sentence on how it went."""
         raise Invalid("connection", f"{self.title} is given its webhook_url by hand, in its dashboard.")
+
+    async def extend_registration(self) -> None:
+        """Asks for the notices that earlier revisions of `register` did not."""
+        raise NotImplementedError
 
     async def register_listing(self) -> str | None:
         """For a provider that lists payments only once it has been asked to. Returns a sentence, if it was asked."""

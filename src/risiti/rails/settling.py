@@ -1,18 +1,33 @@
 """What a rail provides if its provider can be asked about the tenant's own money."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from risiti.rails.listing import Turn
 from risiti.rails.notice import Notice
-from risiti.rails.own_money import Balance
+from risiti.rails.own_money import Balance, Settlement
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """What the books have already, so that a rail asks only for what they lack."""
+
+    states: Mapping[str, str] = field(default_factory=dict)
+    """Of the settlements whose payments they know, by key."""
+    unsettled: Sequence[str] = ()
+    """The numbers of recent payments that no settlement covers, oldest first."""
+
+    def lacks_payments_of(self, settlement: Settlement) -> bool:
+        """Listing them takes a call for every few payments, so it is done once in each state that matters."""
+        return settlement.state in ("sent", "withheld") and self.states.get(settlement.key) != settlement.state
 
 
 class ListsSettlements(ABC):
     @abstractmethod
-    def settlements(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
-        """Pages of the settlements and top-ups of the window, and perhaps more. Raises ProviderError."""
+    def settlements(self, since: datetime, known: Known, turn: Turn) -> AsyncIterator[list[Notice]]:
+        """Pages of the settlements and top-ups from `since` until now, and perhaps more. Raises ProviderError."""
 
 
 class TellsBalance(ABC):

@@ -90,6 +90,11 @@ class Field:
                     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
         return None
 
+    def required_time(self, zone: tzinfo, *formats: str) -> datetime:
+        if (moment := self.time(zone, *formats)) is None:
+            raise ValueError(f"{self.name} is missing or malformed")
+        return moment
+
     def raw(self) -> bytes:
         """This part of a larger reply, to keep as a notice's body."""
         return to_json(self.value)

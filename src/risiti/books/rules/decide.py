@@ -205,9 +205,19 @@ def _apply_to_known(
         money = growth.as_of_now(known[0], money)
     outcome, receipt = receipts.add_news(unit, known, money, owner)
     if outcome == "duplicate":
+        if _has_landed(unit, received, receipt):
+            receipts.place_entry(unit, receipt, received.connection_id, receipt.network)
         reversals.link(unit, receipt, money)
         _end_payout_and_take_back(unit, received, money, receipt, payout)
     return outcome, receipt
+
+
+def _has_landed(unit: UnitOfWork, received: ReceivedNotice, receipt: Receipt) -> bool:
+    """A provider that holds no money reported it first, and now the account that it was passed on to does."""
+    if not (received.connection_id and receipt.connection_id) or receipt.leg != "in" or receipt.reversed_minor:
+        return False
+    first, now = unit.terms_of(receipt.connection_id), unit.terms_of(received.connection_id)
+    return first.passes_money_on and not now.passes_money_on
 
 
 def _with_surcharge(money: Movement, payment: Payment | None) -> Movement:

@@ -18,8 +18,6 @@ from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
 
-_NOTICES_SEARCHED = 10_000  # The tenant's latest. No index leads from a connection to its notices.
-
 
 class RegistrationView(View):
     status: Literal["registered", "reporting", "outdated", "unregistered", "not_needed"] = Field(
@@ -77,12 +75,5 @@ async def _view(db: Sql, connection: Connection) -> RegistrationView:
     at, is_current = await registrations.last(db, connection)
     if at:
         return RegistrationView(status="registered" if is_current else "outdated", at=at)
-    at = await db.fetchval(
-        f"""SELECT created_at FROM (
-                SELECT id, connection_id, route, topic, attempt_id, created_at FROM notices
-                WHERE tenant_id = $1 ORDER BY id DESC LIMIT {_NOTICES_SEARCHED}) AS latest
-            WHERE (connection_id, route, topic) = ($2, 'webhook', $3) AND attempt_id IS NULL
-            ORDER BY id DESC LIMIT 1""",
-        *(connection.tenant.id, connection.id, connection.rail.webhook_topic),
-    )
+    at = await registrations.last_report(db, connection)
     return RegistrationView(status="reporting" if at else "unregistered", at=at)

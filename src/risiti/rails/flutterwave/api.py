@@ -43,11 +43,15 @@ class Api:
             return None
         return data_of(response)
 
-    async def pages(self, path: str, **params: str) -> AsyncIterator[list[Field]]:
-        """Newest first, so a row that arrives meanwhile repeats another and hides none."""
+    async def pages(self, path: str, within: str | None = None, **params: str) -> AsyncIterator[list[Field]]:
+        """Newest first, so a row that arrives meanwhile repeats another and hides none.
+
+        `within` names the field that has the rows, in a reply that is not a list itself.
+        """
         for page in count(1):
             response = await self.send("GET", path, params={**params, "page": page})
-            if not (rows := data_of(response).each()):
+            data = data_of(response)
+            if not (rows := (data[within] if within else data).each()):
                 return
             yield rows
             total = response.json["meta"]["page_info"]["total_pages"]
@@ -57,7 +61,7 @@ class Api:
 
     async def first(self, path: str, field: str, value: str, **params: str) -> Field | None:
         """Trusts no filter: one that Flutterwave ignored would give us someone else's row."""
-        async for rows in self.pages(path, **params):
+        async for rows in self.pages(path, None, **params):
             for row in rows:
                 if row[field].text() == value:
                     return row

@@ -8,6 +8,7 @@ from risiti.rails.flutterwave import charges, refunds, transfers
 from risiti.rails.flutterwave.api import CURRENCIES, NOT_ALLOW_LISTED, Api, days
 from risiti.rails.listing import lag
 from risiti.rails.notice import Notice, Pending
+from risiti.rails.own_money import TopUp
 from risiti.rails.unreadable import kept_if_unreadable
 from risiti.rails.wire import Field
 
@@ -30,7 +31,8 @@ async def listing(api: Api, since: datetime, until: datetime) -> AsyncIterator[l
             for row in rows:
                 with kept_if_unreadable(row, notices):
                     notices.append(await read(api, row))
-            yield [notice for notice in notices if notice.says and not isinstance(notice.says, Pending)]
+            # Top-ups are among the transfers, and are pulled with the settlements.
+            yield [notice for notice in notices if not isinstance(notice.says, Pending | TopUp | None)]
 
     # Asked for no currency, Flutterwave may list naira alone.
     for source in (

@@ -1,6 +1,6 @@
 import hmac
 from base64 import b64encode
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,19 +9,21 @@ from risiti.errors import Invalid
 from risiti.rails import nigeria
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
-from risiti.rails.flutterwave import charges, refunds, transfers, webhooks
+from risiti.rails.flutterwave import charges, own_money, refunds, transfers, webhooks
 from risiti.rails.flutterwave.api import CURRENCIES, Api, FlutterwaveCredentials
 from risiti.rails.flutterwave.listing import listing
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.notice import Notice
+from risiti.rails.own_money import Balance
 from risiti.rails.rail import Context, Finding, Rail, Webhook, require_equal
 from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
+from risiti.rails.settling import Known, ListsSettlements, TellsBalance
 
 _ID_DIGITS = 12  # They have ten today.
 _SMALLEST_REFUNDS = {"NGN": Money(10_000, "NGN"), "KES": Money(1000, "KES")}
 
 
-class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
+class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends, ListsSettlements, TellsBalance):
     title = "Flutterwave"
     credentials_form = FlutterwaveCredentials
     # A token can charge the card again. The last two are Nigerian identity numbers.
@@ -70,6 +72,12 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends):
 
     def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
         return listing(Api(self.credentials, self.context, turn), since, until)
+
+    def settlements(self, since: datetime, known: Known, turn: Turn) -> AsyncIterator[list[Notice]]:
+        return own_money.listing(Api(self.credentials, self.context, turn), since, known)
+
+    async def balances(self) -> Sequence[Balance]:
+        return await own_money.balances(self.api)
 
     def statement_keys(self, id: str, at: datetime | None = None) -> tuple[str, ...]:
         """A transaction's id or its `flw_ref`, which for a bank transfer is thirty digits."""

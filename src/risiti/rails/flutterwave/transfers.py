@@ -9,6 +9,7 @@ from risiti.rails.calls import reading, unknown
 from risiti.rails.flutterwave import declines
 from risiti.rails.flutterwave.api import Api, data_of, said_in, serial
 from risiti.rails.notice import Movement, Notice, Pending
+from risiti.rails.own_money import TopUp
 from risiti.rails.sending import Destination, NeverReceived, Sent, Transfer
 from risiti.rails.wire import Field
 
@@ -18,8 +19,8 @@ _RETRY = re.compile(r"(.*?)(?:_RETRY_(\d+))?")
 
 def read(transfer: Field) -> Notice:
     (reference, _), status = _named(transfer), transfer["status"].id().upper()
-    if _is_funding(transfer, reference):
-        return Notice("wallet_funding", transfer.raw())
+    if is_funding(transfer):
+        return Notice("wallet_funding", transfer.raw(), _top_up(transfer) if status == "SUCCESSFUL" else None)
     if status == "SUCCESSFUL":
         return Notice("transfer", transfer.raw(), _paid(transfer), reference)
     if status != "FAILED":
@@ -42,16 +43,27 @@ def _paid(transfer: Field) -> Movement:
     )
 
 
+def _top_up(transfer: Field) -> TopUp:
+    paid = _paid(transfer)
+    return TopUp(
+        key=f"flutterwave-top-up:{paid.number}",
+        amount=paid.amount,
+        occurred_at=transfer["created_at"].required_time(UTC),
+        number=transfer["reference"].text() or paid.number,
+        fee_minor=paid.fee_minor,
+    )
+
+
 def _named(transfer: Field) -> tuple[str, int]:
     """The reference that it was first sent under, and the number of this retry."""
     parts = _RETRY.fullmatch(transfer["reference"].text() or "")
     return (parts[1], int(parts[2] or 0)) if parts else ("", 0)
 
 
-def _is_funding(transfer: Field, reference: str) -> bool:
+def is_funding(transfer: Field) -> bool:
     """A top-up of the merchant's own balance comes dressed as a transfer."""
     looks_so = transfer["narration"].text() == "WALLET FUNDING" or transfer["debit_currency"].text() == "PSA"
-    return looks_so and not reference.startswith("po-")
+    return looks_so and not _named(transfer)[0].startswith("po-")
 
 
 async def latest(api: Api, transfer: Field) -> Notice:

@@ -5,7 +5,7 @@ from risiti.common.money import Money
 from risiti.rails import safaricom
 from risiti.rails.calls import Refused, probe
 from risiti.rails.collecting import Attempt, Collects, Started
-from risiti.rails.kopokopo import polling, stk, transactions
+from risiti.rails.kopokopo import polling, settlements, stk, transactions
 from risiti.rails.kopokopo.api import Api, KopoKopoCredentials
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.networks import MPESA
@@ -15,7 +15,7 @@ from risiti.rails.wire import Field
 
 _SUBSCRIBED = ("buygoods_transaction_received", "b2b_transaction_received", "buygoods_transaction_reversed")
 _FOR_CARDS = ("card_transaction_received", "card_transaction_voided", "card_transaction_reversed")
-_SETTLED = "settlement_transfer_completed"  # It moves money that was booked when it came in.
+_SETTLED = "settlement_transfer_completed"
 _READERS = {
     "buygoods_transaction_received": transactions.payment,
     "b2b_transaction_received": transactions.payment,
@@ -24,12 +24,14 @@ _READERS = {
     "card_transaction_received": transactions.payment,
     "card_transaction_voided": transactions.reversal,
     "card_transaction_reversed": transactions.reversal,
+    _SETTLED: settlements.read,
 }
 
 
 class KopoKopo(Rail[KopoKopoCredentials], Collects, Lists):
     title = "Kopo Kopo"
     registration = "by_call"
+    registration_revision = 1
     credentials_form = KopoKopoCredentials
     networks = (MPESA,)
     secret_fields = ("callback_url",)
@@ -53,23 +55,34 @@ class KopoKopo(Rail[KopoKopoCredentials], Collects, Lists):
         topic = fields["topic"].id()
         if topic in _READERS:
             return _READERS[topic](self.api, topic, body, fields["event"]["resource"])
-        if topic != _SETTLED and fields["event"]["resource"]["amount"]:
+        if fields["event"]["resource"]["amount"]:
             raise ValueError(f"it reports money under the topic {topic}, which Risiti does not know")
         return Notice(topic, body)
 
     async def register(self) -> str:
-        await self._subscribe(_SUBSCRIBED)
-        done = f"Payments to till {self.credentials.till_number}, and their reversals, will be reported here."
+        await self._subscribe(_SUBSCRIBED, self.api.scope)
+        said = [f"Payments to till {self.credentials.till_number}, and their reversals, will be reported here."]
         try:
-            await self._subscribe(_FOR_CARDS)
+            await self._subscribe(_FOR_CARDS, self.api.scope)
         except Refused as refusal:  # Not every till takes cards, and the rest has been done.
-            return f"{done} Kopo Kopo refused to report card payments ({refusal}), so only pulls can find those."
-        return done
+            said.append(f"Kopo Kopo refused to report card payments ({refusal}), so only pulls can find those.")
+        try:
+            await self.extend_registration()
+        except Refused as refusal:
+            said.append(f"Kopo Kopo refused to report settlements ({refusal}), so they will not be booked.")
+        return " ".join(said)
 
-    async def _subscribe(self, topics: tuple[str, ...]) -> None:
+    async def extend_registration(self) -> None:
+        """A balance belongs to the company, so Kopo Kopo may not report its settlements by till."""
+        try:
+            await self._subscribe((_SETTLED,), self.api.scope)
+        except Refused:
+            await self._subscribe((_SETTLED,), {"scope": "company"})
+
+    async def _subscribe(self, topics: tuple[str, ...], scope: dict[str, str]) -> None:
         for topic in topics:
             subscription = {"event_type": topic, "url": self.context.callback_url(self.webhook_topic)}
-            await self.api.create("webhook_subscriptions", subscription | self.api.scope)
+            await self.api.create("webhook_subscriptions", subscription | scope)
 
     async def check(self) -> list[Finding]:
         findings = [await probe("credentials", self.prepare(), "Kopo Kopo accepts the client id and secret.")]

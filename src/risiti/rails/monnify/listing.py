@@ -1,6 +1,6 @@
 """Monnify's listings: payments by time, and refunds and transfers, which take no window."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import count
@@ -21,7 +21,7 @@ async def payments_between(api: Api, since: datetime, until: datetime, turn: Tur
     # A page lasts 40 minutes, but Monnify still takes a transfer that comes after that.
     start = since - lag(since, until, hourly=timedelta(hours=1), nightly=timedelta(days=7))
     window = {"from": int(start.timestamp()) * 1000, "to": (int(until.timestamp()) + 1) * 1000}
-    async for rows in _pages(api, turn, "/api/v1/transactions/search", "page", {"size": _PAGE_ROWS, **window}):
+    async for rows in pages(api, turn, "/api/v1/transactions/search", "page", {"size": _PAGE_ROWS, **window}):
         notices = []
         for row in rows:
             if row["paymentStatus"].text() in payments.COLLECTED:
@@ -47,7 +47,7 @@ async def payouts_between(api: Api, since: datetime, until: datetime, turn: Turn
     start = since - lag(since, until, hourly=timedelta(days=3), nightly=timedelta(days=30))
     for path, page, size, read in sources:
         try:
-            async for rows in _pages(api, turn, path, page, {size: _PAGE_ROWS}):
+            async for rows in pages(api, turn, path, page, {size: _PAGE_ROWS}):
                 times = [time_of(row["createdOn"]) or since for row in rows]
                 recent = [row for row, began in zip(rows, times, strict=True) if began >= start]
                 yield [notice for row in recent for notice in _ended(row, read)]
@@ -59,7 +59,9 @@ async def payouts_between(api: Api, since: datetime, until: datetime, turn: Turn
                 raise
 
 
-async def _pages(api: Api, turn: Turn, path: str, page: str, params: dict[str, int]) -> AsyncIterator[list[Field]]:
+async def pages(
+    api: Api, turn: Turn, path: str, page: str, params: Mapping[str, int | str]
+) -> AsyncIterator[list[Field]]:
     for number in count():
         await turn()
         response = await api.get(path, {page: number, **params})

@@ -73,8 +73,8 @@ def read(api: Api, kind: str, body: bytes, payment: Field, asked: Field = _UNKNO
         last_try = Failure("decline", status, DECLINES[status]) if status in DECLINES else None
         return Notice(kind, body, Pending(last_try), reference)
     number, amount = payment["transactionReference"].id(), payment["amountPaid"].money(payment["currency"].id())
-    fee_minor = _gap(payment["amountPaid"], payment["settlementAmount"], amount.currency)
-    added_minor = _gap(payment["totalPayable"], payment["metaData"][_ASKED] or asked, amount.currency)
+    fee_minor = gap(payment["amountPaid"], payment["settlementAmount"], amount.currency)
+    added_minor = gap(payment["totalPayable"], payment["metaData"][_ASKED] or asked, amount.currency)
     product = payment["product"]
     deposited_to = product["reference"].text() if product["type"].text() == "RESERVED_ACCOUNT" else None
     senders = (payment["paymentSourceInformation"] or payment["accountPayments"]).each()
@@ -100,7 +100,7 @@ def read_rejection(kind: str, body: bytes, payment: Field) -> Notice:
     return Notice(kind, body, Pending(last_try), payment["paymentReference"].id())
 
 
-def _gap(gross: Field, net: Field, currency: str) -> int:
+def gap(gross: Field, net: Field, currency: str) -> int:
     """A fee, in minor units. It is 0 unless both sums make sense: no money is refused over its fee."""
     try:
         whole, rest = gross.money(currency).minor, Money.rounded(net.decimal(), currency).minor

@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -7,17 +7,19 @@ from risiti.errors import Invalid
 from risiti.rails.calls import ProviderError, probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, Turn
-from risiti.rails.monnify import events, listing, payments, payouts, refunds, transfers
+from risiti.rails.monnify import events, listing, payments, payouts, refunds, settlements, transfers, wallet
 from risiti.rails.monnify.api import NAIRA, Api, MonnifyCredentials, payment_key
 from risiti.rails.notice import Notice
+from risiti.rails.own_money import Balance
 from risiti.rails.rail import Context, Finding, Rail, Webhook, require_equal, require_hmac
 from risiti.rails.sending import Destination, NeverReceived, Original, Sends, Sent, Transfer
+from risiti.rails.settling import Known, ListsSettlements, TellsBalance
 
 _SIGNATURE = "monnify-signature"
 _NO_ACCOUNT = Destination(bank_code="058", account="0000000000")
 
 
-class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
+class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends, ListsSettlements, TellsBalance):
     title = "Monnify"
     credentials_form = MonnifyCredentials
     secret_fields = ("cardToken",)  # It can charge the card again.
@@ -96,6 +98,17 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends):
         if not id.startswith("MNFY"):
             raise ValueError("is not a Monnify transaction reference, which starts with MNFY")
         return (payment_key(id),)
+
+    # The tenant's own money
+
+    async def settlements(self, since: datetime, known: Known, turn: Turn) -> AsyncIterator[list[Notice]]:
+        async for page in wallet.top_ups(self.api, since, turn):
+            yield page
+        async for page in settlements.covering(self.api, known.unsettled, turn):
+            yield page
+
+    async def balances(self) -> Sequence[Balance]:
+        return await wallet.balances(self.api)
 
     # Sending
 

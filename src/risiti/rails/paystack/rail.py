@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 
 from risiti.common.money import Money
@@ -8,17 +8,19 @@ from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.notice import Notice
-from risiti.rails.paystack import charges, refunds, transfers
+from risiti.rails.own_money import Balance
+from risiti.rails.paystack import charges, own_money, refunds, transfers
 from risiti.rails.paystack.api import Api, PaystackCredentials
 from risiti.rails.paystack.listing import listing
 from risiti.rails.rail import Context, Finding, Rail, Webhook, require_hmac
 from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
+from risiti.rails.settling import Known, ListsSettlements, TellsBalance
 from risiti.rails.wire import Field
 
 _CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
 
 
-class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
+class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends, ListsSettlements, TellsBalance):
     title = "Paystack"
     credentials_form = PaystackCredentials
     secret_fields = ("authorization_code",)  # It can charge the card again.
@@ -67,6 +69,12 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends):
 
     def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:
         return listing(Api(self.credentials, self.context, turn), since, until)
+
+    def settlements(self, since: datetime, known: Known, turn: Turn) -> AsyncIterator[list[Notice]]:
+        return own_money.listing(Api(self.credentials, self.context, turn), since, known)
+
+    async def balances(self) -> Sequence[Balance]:
+        return await own_money.balances(self.api)
 
     def statement_keys(self, id: str, at: datetime | None = None) -> tuple[str, ...]:
         return (self.api.reference_key(id),)

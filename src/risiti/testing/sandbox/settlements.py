@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from hashlib import sha256
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -53,3 +54,21 @@ class ToppedUp:
     fee_minor: int = 0
     currency: str
     at: datetime
+
+
+@dataclass(slots=True)
+class WalletLine:
+    """One change to the balance that payouts are paid from."""
+
+    kind: Literal["top_up", "settlement", "refund", "payout"]
+    id: str
+    signed_minor: int
+    currency: str
+    at: datetime
+    balance_minor: int
+    """After it."""
+
+    @property
+    def serial(self) -> int:
+        """For a provider that numbers its lines."""
+        return int.from_bytes(sha256(f"{self.kind} {self.id} {self.signed_minor}".encode()).digest()[:6])

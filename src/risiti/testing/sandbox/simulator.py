@@ -17,7 +17,7 @@ from aiohttp import web
 from risiti.common.clock import Clock
 from risiti.testing.sandbox.naming import serials
 from risiti.testing.sandbox.plan import Plan
-from risiti.testing.sandbox.settlements import Destination, Settled, ToppedUp
+from risiti.testing.sandbox.settlements import Destination, Settled, ToppedUp, WalletLine
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -132,6 +132,8 @@ class Simulator(ABC):
     asks_for_otp: ClassVar[bool] = False
     has_wallet: ClassVar[bool] = False
     """It keeps what can be spent apart from what awaits settlement, and can settle from one to the other."""
+    nets_refunds: ClassVar[bool] = False
+    """It has a wallet, and yet takes a refund or a chargeback from what awaits settlement, if that is enough."""
     transfer_fee_minor: ClassVar[int] = 0
     """For sending a settlement to the bank."""
 
@@ -144,6 +146,8 @@ class Simulator(ABC):
         self.charges: dict[str, Charge] = {}
         self.payouts: list[Payout] = []
         self.money: list[Moved] = []
+        self.reserved: list[Moved] = []
+        """Taken from the balance for a refund that has yet to be paid."""
         self.settlements: list[Settled] = []
         self.top_ups: list[ToppedUp] = []
         self.banks: dict[str, tuple[Simulator, str]] = {}
@@ -219,7 +223,7 @@ class Simulator(ABC):
     def balance(self, account: str) -> dict[str, int]:
         """All that the provider truly holds, by currency. Nothing stops it from going below zero."""
         held = Counter[str]()
-        for moved in self.money:
+        for moved in (*self.money, *self.reserved):
             if moved.account == account:
                 held[moved.currency] += moved.net_minor
         for top_up in self.top_ups:
@@ -232,7 +236,7 @@ class Simulator(ABC):
 
     def unsettled(self, account: str, currency: str) -> list[Moved]:
         """What the next settlement would count."""
-        mine = (each for each in self.money if (each.account, each.currency) == (account, currency))
+        mine = (each for each in (*self.money, *self.reserved) if (each.account, each.currency) == (account, currency))
         return [each for each in mine if not each.in_wallet and each.settlement is None]
 
     def wallet_minor(self, account: str, currency: str) -> int:
@@ -241,6 +245,28 @@ class Simulator(ABC):
         withheld = (each for each in self.settlements_of(account) if each.status == "withheld")
         waiting += sum(each.amount_minor + each.transfer_fee_minor for each in withheld if each.currency == currency)
         return self.balance(account).get(currency, 0) - waiting
+
+    def wallet_lines(self, account: str) -> list[WalletLine]:
+        """Oldest first."""
+        changes: list[tuple[Any, str, int, Moved | Settled | ToppedUp]] = [
+            *(("top_up", each.id, each.amount_minor - each.fee_minor, each) for each in self.top_ups),
+            *(
+                ("settlement", each.id, each.amount_minor, each)
+                for each in self.settlements
+                if (each.status, each.destination) == ("sent", "wallet")
+            ),
+            *(
+                ("refund" if each.reverses and each.direction == "out" else "payout", each.number, each.net_minor, each)
+                for each in (*self.money, *self.reserved)
+                if each.in_wallet
+            ),
+        ]
+        lines, held = [], Counter[str]()
+        for kind, id, minor, each in sorted(changes, key=lambda change: change[-1].at):
+            if each.account == account:
+                held[each.currency] += minor
+                lines.append(WalletLine(kind, id, minor, each.currency, each.at, held[each.currency]))
+        return lines
 
     def settlements_of(self, account: str) -> list[Settled]:
         return [each for each in self.settlements if each.account == account]
@@ -371,8 +397,16 @@ class Simulator(ABC):
         return f"{self.url}/_/charges/{charge.id}"
 
     def move(self, **fields: Any) -> Moved:
-        self.money.append(Moved(at=self.clock.now(), **fields))
+        self.money.append(self.new_movement(**fields))
         return self.money[-1]
+
+    def new_movement(self, **fields: Any) -> Moved:
+        moved = Moved(at=self.clock.now(), **fields)
+        if self.has_wallet and not moved.is_payment:
+            may_be_netted = self.nets_refunds and moved.reverses and moved.direction == "out"
+            waiting = self.unsettled(moved.account, moved.currency) if may_be_netted else ()
+            moved.in_wallet = not waiting or sum(each.net_minor for each in waiting) < moved.amount_minor
+        return moved
 
     def find(self, account: str, number: str) -> Moved | None:
         """The first movement under that number."""

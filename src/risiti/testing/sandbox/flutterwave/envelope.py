@@ -43,9 +43,15 @@ def page_of(request: web.Request, rows: Iterable[Row], **filters: str | None) ->
         if first <= row["created_at"][:10] <= last
         and all(wanted in (None, str(row[name])) for name, wanted in filters.items())
     ][::-1]
+    shown, meta = paged(request, found)
+    return ok("Fetched", shown, meta=meta)
+
+
+def paged(request: web.Request, found: list[Any]) -> tuple[list[Any], Row]:
+    """The page that was asked for, and the reply's `meta`."""
     page = int(request.query.get("page", 1))
     info = {"total": len(found), "current_page": page, "total_pages": -(-len(found) // _PAGE_ROWS)}
-    return ok("Fetched", found[(page - 1) * _PAGE_ROWS : page * _PAGE_ROWS], meta={"page_info": info})
+    return found[(page - 1) * _PAGE_ROWS : page * _PAGE_ROWS], {"page_info": info}
 
 
 def time(moment: datetime) -> str:

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from risiti.testing.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time
 from risiti.testing.sandbox.naming import serials
+from risiti.testing.sandbox.settlements import ToppedUp
 from risiti.testing.sandbox.simulator import Moved, Payout, Simulator
 
 _TRANSFER_FEE_PER_MILLE = 5
@@ -76,6 +77,21 @@ class Outgoing:
             "created_at": time(payout.created_at),
         }
         return payout
+
+    def show_funding(self, top_up: ToppedUp) -> None:
+        """A top-up comes dressed as a transfer."""
+        id = next(self._ids)
+        row = self.transfers[top_up.account][str(id)] = {
+            "id": id,
+            "amount": major(top_up.amount_minor, top_up.currency),
+            "currency": top_up.currency,
+            "fee": 0,
+            "status": "SUCCESSFUL",
+            "reference": top_up.id,
+            "narration": "WALLET FUNDING",
+            "created_at": time(top_up.at),
+        }
+        self.notify(top_up.account, {"event": "transfer.completed", "event.type": "Transfer", "data": row})
 
     async def _list_transfers(self, request: web.Request) -> web.Response:
         rows = self.transfers[self._sender(request)].values()

@@ -11,7 +11,9 @@ from yarl import URL
 
 from risiti.testing.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time
 from risiti.testing.sandbox.flutterwave.outgoing import Outgoing
+from risiti.testing.sandbox.flutterwave.own_money import OwnMoney, disburse_ref
 from risiti.testing.sandbox.naming import account_behind, serials
+from risiti.testing.sandbox.settlements import Settled, ToppedUp
 from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Moved, Payout, Simulator
 
 _FEE_PER_MILLE = 14
@@ -24,6 +26,8 @@ class Flutterwave(Simulator):
     payer_phone = "+2348030000001"
     destination = NIGERIAN_BANK_ACCOUNT
     returns_payouts = True
+    has_wallet = True
+    nets_refunds = True
     other_currencies = (
         "GHS",
         "KES",
@@ -57,6 +61,7 @@ class Flutterwave(Simulator):
             web.get("/v3/transactions/verify_by_reference", self._verify_by_reference),
             web.get("/v3/transactions/{id}/verify", self._verify),
             *self.outgoing.routes(),
+            *OwnMoney(self, self.outgoing).routes(),
         ]
 
     def new_credentials(self) -> dict[str, Any]:
@@ -136,6 +141,12 @@ class Flutterwave(Simulator):
 
     def take_back(self, moved: Moved) -> Moved:
         return self.outgoing.refund_in_dashboard(moved)
+
+    def topped_up(self, top_up: ToppedUp) -> None:
+        self.outgoing.show_funding(top_up)
+
+    def narration(self, settlement: Settled) -> str:
+        return f"FLUTTERWAVE SETTLEMENT {disburse_ref(settlement)}"
 
     def notify(self, key: str, body: Row | bytes, **headers: str) -> None:
         self.call_back(self.webhook_urls.get(key), body, {"verif-hash": self._secret_hashes.get(key, ""), **headers})

@@ -1,4 +1,4 @@
-"""How Kopo Kopo writes a transaction, a prompt's result and an error."""
+"""How Kopo Kopo writes a transaction, a settlement, a prompt's result and an error."""
 
 import json
 import uuid
@@ -7,6 +7,7 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.testing.sandbox.settlements import Settled
 from risiti.testing.sandbox.simulator import Charge, Moved
 
 _NAIROBI = timezone(timedelta(hours=3))
@@ -58,6 +59,19 @@ def resource(moved: Moved) -> dict[str, Any]:
         "sender_middle_name": None,
         "sender_last_name": "",
     }
+
+
+def transfer(settlement: Settled) -> dict[str, Any]:
+    """It shows neither the payments nor their fees."""
+    sent = {"amount": str(settlement.amount_minor / 100), "status": "Transferred"}
+    sent["origination_time"] = time(settlement.at)
+    details = {
+        "id": settlement.id,
+        "currency": settlement.currency,
+        "destination": {"type": "Bank Account", "resource": {"account_number": settlement.bank_account}},
+        "disbursements": [{**sent, "transaction_reference": None}],
+    }
+    return {"type": "Settlement Transfer", "resource": {**sent, **details}}
 
 
 def result(charge: Charge, moved: Moved | None) -> dict[str, Any]:

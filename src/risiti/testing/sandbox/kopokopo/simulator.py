@@ -11,11 +11,13 @@ from typing import Any
 
 from aiohttp import web
 
-from risiti.testing.sandbox.kopokopo.documents import error, is_by_card, result, time, transaction
+from risiti.testing.sandbox.kopokopo.documents import error, is_by_card, result, time, transaction, transfer
+from risiti.testing.sandbox.settlements import Settled
 from risiti.testing.sandbox.simulator import Charge, Moved, Simulator, is_wrong, mpesa_code
 
 _API = "/api/{version:v[12]}"
 _TOKEN_SECONDS = 3600
+_FEE_PER_TEN_THOUSAND, _HIGHEST_FEE_MINOR = 55, 20_000
 _LONGEST_WINDOW = timedelta(days=31)
 
 
@@ -139,6 +141,7 @@ class KopoKopo(Simulator):
 
     def _receive(self, till: str, amount_minor: int, payer: str) -> Moved:
         moved = self.move(account=till, number=mpesa_code(), amount_minor=amount_minor, currency="KES", payer=payer)
+        moved.unreported_fee_minor = min(amount_minor * _FEE_PER_TEN_THOUSAND // 10_000, _HIGHEST_FEE_MINOR)
         if is_by_card(moved):
             moved.number = str(self.random.randrange(10**11, 10**12))
         self._publish(moved)
@@ -150,17 +153,28 @@ class KopoKopo(Simulator):
         self._publish(reversal)
         return reversal
 
+    def own_money_id(self) -> str:
+        return str(uuid.uuid4())
+
+    def settled(self, settlement: Settled) -> None:
+        self._send_event(settlement.account, "settlement_transfer_completed", transfer(settlement))
+
+    def narration(self, settlement: Settled) -> str:
+        return "EFT KOPO KOPO INC"
+
     def _publish(self, moved: Moved) -> None:
-        channel, id = "card" if is_by_card(moved) else "buygoods", str(uuid.uuid4())
+        channel = "card" if is_by_card(moved) else "buygoods"
         topic = f"{channel}_transaction_{'reversed' if moved.reverses else 'received'}"
-        url = self.subscriptions.get((moved.account, topic)) or self.webhook_urls.get(moved.account)
-        event = transaction(moved)
+        self._send_event(moved.account, topic, transaction(moved))
+
+    def _send_event(self, till: str, topic: str, event: dict[str, Any]) -> None:
+        url, id = self.subscriptions.get((till, topic)) or self.webhook_urls.get(till), str(uuid.uuid4())
         links = {
             "self": f"{self.url}/webhook_events/{id}",
             "resource": f"{self.url}/financial_transaction/{event['resource']['id']}",
         }
-        document = {"topic": topic, "id": id, "created_at": time(moved.at), "event": event, "_links": links}
-        self._notify(moved.account, url, document)
+        document = {"topic": topic, "id": id, "created_at": time(self.clock.now()), "event": event, "_links": links}
+        self._notify(till, url, document)
 
     # Polling
 

@@ -71,7 +71,7 @@ class Collections(Merchants):
         )
         if transaction is None or transaction.account != account:
             raise error(404, "There's no transaction matching supplied reference.")
-        return ok(_status(transaction))
+        return ok(status_of(transaction))
 
     async def _search(self, request: web.Request) -> web.Response:
         account, asked = self.caller(request), request.query
@@ -145,7 +145,7 @@ class Collections(Merchants):
         return moved
 
     def _announce(self, transaction: Transaction, moved: Moved) -> None:
-        data = _status(transaction)
+        data = status_of(transaction)
         if self.webhook_style == "legacy":
             covered = (data[name] for name in ("paymentReference", "amountPaid", "paidOn", "transactionReference"))
             digest = hashlib.sha512("|".join((self.secret_keys.get(moved.account, ""), *covered)).encode())
@@ -166,7 +166,7 @@ def _references(transaction: Transaction) -> dict[str, str]:
     return {"transactionReference": transaction.number, "paymentReference": transaction.reference}
 
 
-def _status(transaction: Transaction) -> dict[str, Any]:
+def status_of(transaction: Transaction) -> dict[str, Any]:
     moved, reserved = transaction.moved, transaction.reserved_account
     return {
         **_references(transaction),

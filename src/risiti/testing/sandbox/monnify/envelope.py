@@ -40,7 +40,7 @@ def kobo(amount: Any) -> int:
 
 
 def naira(minor: int) -> str:
-    return f"{minor // 100}.{minor % 100:02}"
+    return str(Decimal(minor).scaleb(-2))
 
 
 def day_first(moment: datetime) -> str:

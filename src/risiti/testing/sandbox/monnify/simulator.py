@@ -6,8 +6,8 @@ from typing import Any
 
 from aiohttp import web
 
-from risiti.testing.sandbox.monnify.collections import Collections
 from risiti.testing.sandbox.monnify.envelope import day_first, error, iso, kobo, ok, page
+from risiti.testing.sandbox.monnify.own_money import OwnMoney
 from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, OTP, Moved, Payout
 
 _SINGLE = "/api/v2/disbursements/single"
@@ -24,13 +24,14 @@ _STATUSES = {
 _EVENTS = {"paid": "SUCCESSFUL", "failed": "FAILED", "returned": "REVERSED"}
 
 
-class Monnify(Collections):
+class Monnify(OwnMoney):
     provider = "monnify"
     currency = "NGN"
     payer_phone = "+2348030000001"
     destination = NIGERIAN_BANK_ACCOUNT
     returns_payouts = True
     asks_for_otp = True
+    has_wallet = True
     may_omit_signature = True
     name_enquiry_version = "v2"
     """Any other is retired."""

@@ -59,13 +59,17 @@ class Outgoing:
     def _now(self) -> str:
         return time(self.simulator.clock.now())
 
-    def _record(self, payout: Payout, fee_minor: int = 0) -> None:
-        sum_of = {"account": payout.account, "amount_minor": payout.amount_minor, "currency": payout.currency}
-        if payout.status == "paid":
-            reverses = payout.refund_of and payout.refund_of.number
-            self.simulator.move(**sum_of, number=payout.id, direction="out", fee_minor=fee_minor, reverses=reverses)
-        elif payout.status == "returned":
-            self.simulator.move(**sum_of, number=payout.id, reverses=payout.id)
+    def _record(self, payout: Payout) -> None:
+        if payout.status == "returned":
+            self.simulator.move(**_sum_of(payout), reverses=payout.id)
+        elif payout.refund_of:
+            (taken,) = (each for each in self.simulator.reserved if each.number == payout.id)
+            self.simulator.reserved.remove(taken)
+            if payout.status == "paid":
+                taken.at = self.simulator.clock.now()
+                self.simulator.money.append(taken)
+        elif payout.status == "paid":
+            self.simulator.move(**_sum_of(payout), direction="out", fee_minor=_TRANSFER_FEE_MINOR)
 
     # Transfers
 
@@ -130,7 +134,7 @@ class Outgoing:
 
         One of `reversed` is that status too: the bank was not receiving, and the transfer was never paid.
         """
-        self._record(payout, _TRANSFER_FEE_MINOR)
+        self._record(payout)
         silent = payout.failure_code in ("abandoned", "blocked", "rejected")
         row = self.transfers[payout.account][payout.request["reference"]]
         status = payout.failure_code if silent or payout.failure_code == "reversed" else None
@@ -190,6 +194,9 @@ class Outgoing:
             request=body | {"transaction": original.number},
         )
         payout.status = "waiting"  # A refund needs no one-time password.
+        # Paystack deducts a refund when it is made, and restores it if it fails.
+        taken = self.simulator.new_movement(**_sum_of(payout), direction="out", reverses=original.number)
+        self.simulator.reserved.append(taken)
         return payout
 
     def _refund_ended(self, payout: Payout) -> None:
@@ -238,3 +245,7 @@ class Outgoing:
 
     async def _list_disputes(self, request: web.Request) -> web.Response:
         return page_of(request, self.disputes[key_of(request)])
+
+
+def _sum_of(payout: Payout) -> Row:
+    return {"number": payout.id} | {name: getattr(payout, name) for name in ("account", "amount_minor", "currency")}

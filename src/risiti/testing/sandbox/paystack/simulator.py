@@ -13,6 +13,8 @@ from yarl import URL
 from risiti.testing.sandbox.naming import account_behind, serials
 from risiti.testing.sandbox.paystack.envelope import domain, error, key_of, ok, page_of, scale, time
 from risiti.testing.sandbox.paystack.outgoing import Outgoing
+from risiti.testing.sandbox.paystack.own_money import OwnMoney
+from risiti.testing.sandbox.settlements import Settled, ToppedUp
 from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Moved, Payout, Simulator
 
 _CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
@@ -26,6 +28,8 @@ class Paystack(Simulator):
     destination = NIGERIAN_BANK_ACCOUNT
     returns_payouts = True
     asks_for_otp = True
+    has_wallet = True
+    nets_refunds = True
     other_currencies = ("GHS", "KES", "ZAR", "USD", "XOF")
 
     def __init__(self, *args: Any) -> None:
@@ -42,6 +46,7 @@ class Paystack(Simulator):
             web.get("/transaction/verify/{reference}", self._verify),
             web.get("/transaction", self._list),
             *self.outgoing.routes(),
+            *OwnMoney(self, self.transactions).routes(),
         ]
 
     def new_credentials(self) -> dict[str, Any]:
@@ -114,6 +119,12 @@ class Paystack(Simulator):
 
     def take_back(self, moved: Moved) -> Moved:
         return self.outgoing.refund_in_dashboard(moved)
+
+    def topped_up(self, top_up: ToppedUp) -> None:
+        """It shows only in the balance's ledger."""
+
+    def narration(self, settlement: Settled) -> str:
+        return f"PAYSTACK PAYOUT PSTK_{settlement.id}"
 
     def notify(self, key: str, event: str, data: Any) -> None:
         body = json.dumps({"event": event, "data": data}).encode()

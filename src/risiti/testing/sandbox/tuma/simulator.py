@@ -9,7 +9,7 @@ from uuid import uuid4
 from aiohttp import web
 
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI, request_id, stamp
-from risiti.testing.sandbox.simulator import Charge, Simulator, is_wrong, mpesa_code
+from risiti.testing.sandbox.simulator import Charge, Moved, Simulator, is_wrong, mpesa_code
 
 _PUSH = {"amount": r"[1-9]\d{0,5}", "phone": r"254[17]\d{8}", "callback_url": r"https?://\S+"}
 
@@ -64,6 +64,13 @@ class Tuma(Simulator):
         )
         answer = {"success": True, "message": "Request sent", "data": {"payment_id": str(uuid4()), **_ids(charge)}}
         return await self.reply(request, web.json_response(answer))
+
+    def unsettled(self, account: str, currency: str) -> list[Moved]:
+        """Tuma holds nothing: each payment lands in the merchant's own account."""
+        return []
+
+    def balance(self, account: str) -> dict[str, int]:
+        return {}
 
     def paid(self, charge: Charge) -> None:
         amount = charge.amount_minor
