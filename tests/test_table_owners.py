@@ -16,7 +16,10 @@ SOURCE = Path(risiti.__file__).parent
 
 TABLES = {
     "books/store/": "customers entries notices orders payers payments payouts receipt_keys receipts reviews tallies",
-    "features/access/": "kept_logins login_findings login_repairs radius_databases radius_logins routers",
+    "features/access/": (
+        "kept_logins login_findings login_repairs radius_databases radius_logins routers "
+        "mikrotik_routers mikrotik_secrets walled_gardens"
+    ),
     "features/bills/": "automatic_bills bill_acknowledgements bills renewal_orders",
     "features/imports/": "uploads",
     "features/messages/": "alert_contacts alerts channels message_templates messages",

@@ -19,6 +19,7 @@ from risiti.api.routes import (
     keys,
     messages,
     metrics,
+    mikrotik,
     orders,
     payments,
     payouts,
@@ -30,6 +31,7 @@ from risiti.api.routes import (
     samples,
     statements,
     subscriptions,
+    walled_garden,
 )
 from risiti.api.shedding import Shedding
 from risiti.api.uploads import UploadLimit
@@ -55,6 +57,8 @@ _ROUTES = (
     bills,
     subscriptions,
     radius,
+    mikrotik,
+    walled_garden,
     messages,
     paypage,
     keys,

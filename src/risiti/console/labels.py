@@ -77,6 +77,7 @@ JOBS = {
     "message.send": "Message to the customer",
     "message.receipt": "Writing the customer's receipt",
     "message.reminder": "Writing to a subscriber",
+    "mikrotik.secret": "Updating the login on a router",
     "radius.login": "Updating the internet login",
     "radius.session": "Telling the router",
     "radius.sweep": "Checking all internet logins",

@@ -13,6 +13,7 @@ from risiti.console.pages import (
     health,
     keys,
     limits,
+    mikrotik,
     overview,
     pay,
     payment_requests,
@@ -37,7 +38,7 @@ from risiti.console.router import Route
 _EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, receipts, corrections
 _MONEY = payments, payment_requests, payouts, pay
 _CHECKS = statements, reports, files, health
-_SET_UP = connections, keys, endpoints, plans, routers, channels, templates, limits, staff
+_SET_UP = connections, keys, endpoints, plans, routers, mikrotik, channels, templates, limits, staff
 # Fixed paths come first, so that `/new` is never taken for an id.
 _ROUTES = sorted(
     (route for module in (*_EVERYDAY, *_MONEY, *_CHECKS, *_SET_UP) for route in module.router.routes),
@@ -83,6 +84,8 @@ NEEDS_NO_CODE = _paths(
     setup/cutoffs/confirm setup/cutoffs/pause setup/plans/new setup/plans/{id} setup/plans/{id}/switch
     setup/radius-databases setup/radius-databases/{id} setup/radius-databases/{id}/check
     setup/radius-databases/{id}/switch
+    setup/mikrotik-routers/new setup/mikrotik-routers/{id} setup/mikrotik-routers/{id}/check
+    setup/mikrotik-routers/{id}/switch setup/walled-garden/switch
     setup/routers setup/routers/{id} setup/routers/{id}/check setup/routers/{id}/switch
     statements statements/confirm statements/mappings/new statements/mappings/{id} statements/mappings/{id}/switch
     subscriptions/{id}/cancel subscriptions/{id}/extend subscriptions/{id}/login subscriptions/{id}/password

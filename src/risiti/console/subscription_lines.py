@@ -22,6 +22,7 @@ _OBSTACLES = {
     "other_currency": "{plan} has run out, and this money is in another currency. {due} is needed to renew it.",
     "not_renewed": "{plan} has run out. Their credit covers it, but it has not been renewed yet.",
     "radius_disabled": "{plan} is paid for, but the RADIUS database is disabled, so the login is still shut out.",
+    "routers_disabled": "{plan} is paid for, but the routers are disabled, so the login is still shut out.",
     "radius_down": "{plan} is paid for, but the RADIUS database does not answer, so the login is still shut out.",
     "restoring": "{plan} is paid for, but the login is not back online yet. Risiti keeps trying.",
 }
@@ -57,7 +58,7 @@ def change(data: Mapping[str, Any], names: Mapping[str, str]) -> Said:
         case "expired":
             return Said("Subscription expired", tone="warn")
         case "cut off":
-            # The decision, which disconnects nobody unless a RADIUS database is in use.
+            # The decision, which disconnects nobody unless network access is set up.
             return Said("Marked for cut-off", "No paid time was left.", "bad")
         case "password_set":
             return Said("The login's password was set")

@@ -20,6 +20,7 @@ _LABELS = {
     "upload_kbps": "Upload speed",
     "max_shillings": "Largest payment, in shillings",
     "occurred_at": "When it was paid",
+    "ppp_profile": "PPP profile",
     "preset": "Bank",
     "tls": "Encryption",
 }
@@ -33,6 +34,7 @@ _NOUNS = {
     "job": "task",
     "key": "key",
     "map": "mapping",
+    "mtk": "router",
     "msg": "message",
     "ord": "order",
     "pay": "payment",

@@ -18,6 +18,7 @@ _BY_SUBJECT = {
     "pay_page": "changed",
     "second_factor": "changed",
     "router": "unreachable recovered",
+    "mikrotik_router": "unreachable recovered",
     "radius_database": "unreachable recovered",
 }
 EVENT_TYPES = [f"{subject}.{what}" for subject, happenings in _BY_SUBJECT.items() for what in happenings.split()]

@@ -8,12 +8,12 @@ import pytest
 
 from risiti.features.access import rules
 from risiti.features.access.model import MARGIN, Entitlement, Router, Session
-from risiti.features.access.radius.attributes import EXPIRATION, RATE_LIMIT, Put, Withdraw, edits
+from risiti.features.access.radius.attributes import ADDRESS_LIST, EXPIRATION, RATE_LIMIT, Put, Withdraw, edits
 
 NOW, DAY = datetime(2026, 3, 1, tzinfo=UTC), timedelta(days=1)
 PAID = Entitlement(True, "sub_1", paid=True, until=NOW + 30 * DAY, rate_limit="5000k/10000k")
 EXPIRED = replace(PAID, may_log_in=False, paid=False, until=NOW)
-PLAIN, COA = Router("rtr_plain", updates_sessions=False), Router("rtr_coa", updates_sessions=True)
+PLAIN, COA = Router("rtr_plain", "Plain", updates_sessions=False), Router("rtr_coa", "CoA", updates_sessions=True)
 ROUTERS = {"192.0.2.1": PLAIN, "192.0.2.2": COA}
 
 
@@ -83,9 +83,11 @@ def test_a_session_is_updated_where_it_can_be_and_otherwise_ended(reason, entitl
 
 def test_an_unpaid_login_loses_only_what_risiti_wrote_while_cut_offs_are_off():
     unpaid, expiration = Entitlement(True, "sub_1"), str(int((PAID.until + MARGIN).timestamp()))
-    assert edits(PAID, None) == [Put(EXPIRATION, expiration), Put(RATE_LIMIT, PAID.rate_limit)]
+    no_garden = Withdraw(ADDRESS_LIST, ["risiti-unpaid"])
+    assert edits(PAID, None) == [Put(EXPIRATION, expiration), no_garden, Put(RATE_LIMIT, PAID.rate_limit)]
     assert edits(unpaid, written(PAID)) == [
         Withdraw(EXPIRATION, ["946684800", expiration]),
+        no_garden,
         Withdraw(RATE_LIMIT, [PAID.rate_limit]),
     ]
 

@@ -9,7 +9,8 @@ from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.features.access import databases, passwords
+from risiti.features.access import following, passwords
+from risiti.features.access.mikrotik import routers
 from risiti.features.customers import customers
 from risiti.features.subscriptions import plans, subscriptions
 from risiti.features.subscriptions.subscriptions import NewSubscription
@@ -30,7 +31,6 @@ _DETAILS = (
 )
 _NEW = ModelForm(customers.NewCustomer, *_DETAILS)
 _EDIT = ModelForm(customers.CustomerChange, *_DETAILS, Input("enabled", "This account is in use"))
-_PASSWORD = ModelForm(passwords.NewPassword, Input("password", "New password"))
 
 
 def _subscribe_form(plan_names: dict[str, str]) -> ModelForm[NewSubscription]:
@@ -75,10 +75,10 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
         lines=lines,
         subscriptions=theirs,
         needs=await attention.needs_of_customers(request, [id]),
-        is_network_run=bool(await databases.in_use(db, tenant_id)),
+        is_network_run=bool(await following.kind_in_use(db, tenant_id)),
         plans=by_id,
         subscribe_form=_subscribe_form(offered),
-        password_form=_PASSWORD,
+        password_form=await _password_form(request),
     )
 
 
@@ -118,8 +118,15 @@ async def subscribe(request: ConsoleRequest, id: str) -> Response:
     return request.done("The subscription is added.")
 
 
+async def _password_form(request: ConsoleRequest) -> ModelForm[passwords.NewPassword]:
+    names = {row["id"]: row["name"] for row in await routers.in_use(request.db, request.tenant.id)}
+    where = [Input("router", "Router", "Only for a login that no router has yet.", options=names)] * (len(names) > 1)
+    return ModelForm(passwords.NewPassword, Input("password", "New password"), *where)
+
+
 @router.action("/console/subscriptions/{id}/password", "clerk")
 async def set_login_password(request: ConsoleRequest, id: str) -> Response:
     await subscriptions.get(request.db, request.tenant.id, id)
-    done = await passwords.set_password(request.engine, request.caller, id, _PASSWORD.parse(request))
+    form = (await _password_form(request)).parse(request)
+    done = await passwords.set_password(request.engine, request.caller, id, form)
     return request.done(f"{done.login} has the new password.")

@@ -44,6 +44,7 @@ def _form(plan: Plan | None = None) -> ModelForm[NewPlan]:
         Input("download_kbps", "Download speed in kbit/s", "10 Mbit/s is 10,000."),
         Input("upload_kbps", "Upload speed in kbit/s"),
         Input("burst", "Burst", "Rate, threshold and time, as MikroTik writes them: 8M/16M 4M/8M 8/8."),
+        Input("ppp_profile", "PPP profile", "Only for MikroTik routers without RADIUS. Its name on the router."),
         currency=plan.currency if plan else None,
     )
 

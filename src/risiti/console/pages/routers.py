@@ -14,6 +14,7 @@ from risiti.console.router import Router
 from risiti.engine import Engine
 from risiti.features.access import checks, databases, routers
 from risiti.features.access.databases import NewRadiusDatabase, RadiusDatabaseChange
+from risiti.features.access.mikrotik import routers as mikrotik_routers
 from risiti.features.access.routers import NewRouter, RouterChange
 from risiti.features.subscriptions import cutoffs
 from risiti.infra.db import Paging, Sql
@@ -62,6 +63,7 @@ async def listing(request: ConsoleRequest) -> Response:
         "setup/routers.html",
         page=await routers.find(request.db, request.tenant.id, request.paging),
         database=found[0] if found else None,
+        mikrotiks=await mikrotik_routers.every(request.db, request.tenant.id),
         needs=await attention.needs(request),
         cutoffs=await cutoffs.get(request.db, request.tenant.id, request.now),
         router_form=_router_form(is_new=True),
@@ -81,7 +83,8 @@ async def create_database(request: ConsoleRequest) -> Response:
     return request.done("The database is connected, and the logins are being written.")
 
 
-def _add_edit_pages(
+def add_edit_pages(
+    router: Router,
     path: str,
     *,
     title: Callable[[V], str],
@@ -127,7 +130,8 @@ def _add_edit_pages(
         return request.render("setup/findings.html", findings=await check(request.engine, request.tenant.id, id))
 
 
-_add_edit_pages(
+add_edit_pages(
+    router,
     _PATH + "/{id}",
     title=lambda found: found.name,
     form=_router_form(is_new=False),
@@ -137,7 +141,8 @@ _add_edit_pages(
     check=checks.check_router,
     before_disabling=questions.disable_router,
 )
-_add_edit_pages(
+add_edit_pages(
+    router,
     _DATABASES + "/{id}",
     title=lambda _: "RADIUS database",
     form=_DATABASE,

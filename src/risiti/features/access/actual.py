@@ -33,12 +33,14 @@ class Actual:
     """A login that is refused with no obstacle is only shut out, as Risiti itself would do it."""
     rate_limit: str | None = None
     address_lists: tuple[str, ...] = ()
+    profile: str | None = None
+    """Its PPP profile, on a router without RADIUS."""
 
 
 @dataclass(frozen=True, slots=True)
 class Survey:
     logins: Mapping[str, Actual]
-    """Each that was asked about, and every other that the network has."""
+    """Each that was asked about, and every other that the network has. One that a blind spot hides is left out."""
     ignores_case: bool = False
     """Whether logins that differ only in letter case are one user there."""
     blind_spot: str | None = None

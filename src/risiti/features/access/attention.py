@@ -8,6 +8,13 @@ from risiti.infra.db import Sql
 from risiti.tenants.attention import MOST, Item, counted
 
 _ROUTERS = "/console/setup/routers"
+# For someone who has paid and is offline: by whether the tenant uses MikroTik routers, and has disabled them or RADIUS.
+_ADVICE = {
+    (False, False): "Mend the router or the RADIUS database, and retry any task that gave up.",
+    (False, True): "Enable the RADIUS database.",
+    (True, False): "Mend their router. If no router has their PPP secret, set the login's password.",
+    (True, True): "Enable their router.",
+}
 
 
 async def routers(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
@@ -34,13 +41,14 @@ async def database(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item
     )
     if row is None:
         switch = await db.fetchrow("SELECT * FROM cutoffs WHERE tenant_id = $1 AND state = 'on'", tenant_id)
-        if switch and await _has_logins(db, tenant_id):
+        is_set_up = await db.fetchval("SELECT true FROM networks WHERE tenant_id = $1", tenant_id)
+        if switch and not is_set_up and await has_logins(db, tenant_id):
             yield Item(
                 kind="radius_database.missing",
                 subject=tenant_id,
                 since=switch["confirmed_at"],
-                summary="Cut-offs are on, but there is no RADIUS database, so Risiti disconnects nobody.",
-                advice="Connect the database, unless your own program does the disconnecting.",
+                summary="Cut-offs are on, but there is no RADIUS database or MikroTik, so Risiti disconnects nobody.",
+                advice="Connect one, unless your own program does the disconnecting.",
                 link=_ROUTERS,
             )
         return
@@ -50,7 +58,7 @@ async def database(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item
         return Item(kind=kind, subject=row["id"], since=since, summary=summary, advice=advice, link=link)
 
     if not row["enabled"]:
-        if await _has_logins(db, tenant_id):
+        if await has_logins(db, tenant_id) and not await _uses_mikrotik(db, tenant_id):
             summary = "The RADIUS database is disabled, so people who pay are not reconnected, and nobody is cut off."
             yield item("radius_database.disabled", row["changed_at"] or row["created_at"], summary, "Enable it.")
         return
@@ -61,19 +69,27 @@ async def database(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item
     if row["failing_since"]:
         advice = "Add the router, then run the database's check again."
         yield item("radius_database.check_failed", row["failing_since"], row["reason"], advice)
-    if (switch_now := await cutoffs.get(db, tenant_id, now)).state == "off" and switch_now.waiting:
+
+
+async def _uses_mikrotik(db: Sql, tenant_id: str) -> bool:
+    return bool(await db.fetchval("SELECT kind = 'mikrotik' FROM networks WHERE tenant_id = $1", tenant_id))
+
+
+async def cutoffs_off(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
+    since = await db.fetchval("SELECT created_at FROM networks WHERE tenant_id = $1 AND enabled", tenant_id)
+    if since and (switch_now := await cutoffs.get(db, tenant_id, now)).state == "off" and switch_now.waiting:
         people = counted(switch_now.waiting, "person stays", "people stay", most=switch_now.waiting + 1)
         yield Item(
             kind="cutoffs.off",
             subject=tenant_id,
-            since=row["created_at"],
+            since=since,
             summary=f"Cut-offs are off, so {people} online without paying.",
             advice="Check the end dates, then turn cut-offs on.",
             link="/console/setup/plans",
         )
 
 
-async def _has_logins(db: Sql, tenant_id: str) -> bool:
+async def has_logins(db: Sql, tenant_id: str) -> bool:
     query = "SELECT true FROM subscriptions WHERE tenant_id = $1 AND login IS NOT NULL AND enabled LIMIT 1"
     return bool(await db.fetchval(query, tenant_id))
 
@@ -81,7 +97,8 @@ async def _has_logins(db: Sql, tenant_id: str) -> bool:
 async def shut_out(
     db: Sql, tenant_id: str, now: datetime, customer_ids: Sequence[str] | None = None
 ) -> AsyncIterator[Item]:
-    # While the database is disabled, no job marks anyone as being restored. What it was last given still stands.
+    uses_mikrotik = await _uses_mikrotik(db, tenant_id)
+    # While network access is disabled, no job marks anyone as being restored. What it was last given still stands.
     for row in await db.fetch(
         """SELECT customer_id, name, min(since) AS since, bool_or(is_disabled) AS is_disabled FROM (
                SELECT customer_id, restoring_since AS since, false AS is_disabled FROM subscriptions
@@ -90,7 +107,7 @@ async def shut_out(
                SELECT customer_id, coalesce(late_since, shut_at, expiration), true
                FROM subscriptions JOIN radius_logins USING (tenant_id, login)
                WHERE tenant_id = $1 AND status IN ('active', 'grace') AND (shut_at IS NOT NULL OR expiration < $2)
-                 AND EXISTS (SELECT FROM radius_databases WHERE tenant_id = $1 AND NOT enabled)) AS offline
+                 AND EXISTS (SELECT FROM networks WHERE tenant_id = $1 AND NOT enabled)) AS offline
            JOIN customers ON (tenant_id, id) = ($1, customer_id)
            WHERE $3::text[] IS NULL OR customer_id = ANY ($3) GROUP BY 1, 2 ORDER BY 3 LIMIT $4""",
         *(tenant_id, now, customer_ids, MOST),
@@ -100,8 +117,6 @@ async def shut_out(
             subject=row["customer_id"],
             since=row["since"],
             summary=f"{row['name']} has paid, and is not back online.",
-            advice="Enable the RADIUS database."
-            if row["is_disabled"]
-            else "Mend the router or the RADIUS database, and retry any task that gave up.",
+            advice=_ADVICE[uses_mikrotik, row["is_disabled"]],
             link=f"/console/customers/{row['customer_id']}",
         )

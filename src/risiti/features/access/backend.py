@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
 from risiti.features.access.actual import Change, Survey, Wanted
-from risiti.features.access.model import Answer, Entitlement, Session, Written
+from risiti.features.access.model import Answer, Entitlement, Router, Session, Written
 
 ReadLatest = Callable[[], Awaitable[tuple[Entitlement, Written | None]]]
 BeforeSending = Callable[[], Awaitable[None]]
@@ -14,12 +14,8 @@ BeforeSending = Callable[[], Awaitable[None]]
 class Backend(Protocol):
     """One tenant's network. Every call is safe to repeat, and raises `health.Unreachable` if it gets no answer."""
 
-    async def write_login(self, login: str, read_latest: ReadLatest) -> tuple[Entitlement, list[Session]]:
-        """Makes the next login get its entitlement. Returns what it wrote, and the sessions open after the write.
-
-        Await `read_latest` just before writing, under a lock on the login if the network offers one. A speed or an
-        expiry that Risiti did not write is removed only to make way for one that it does.
-        """
+    async def router(self, id: str) -> Router | None:
+        """None if it is disabled, or is not one of this backend's."""
 
     async def set_password(self, login: str, password: str) -> None:
         """Afterwards no other password works."""
@@ -45,4 +41,15 @@ class Backend(Protocol):
         """Makes a repair's changes, or their inverse, and returns the logins that it changed.
 
         A login whose rows are no longer as a change found them is left alone, since something newer has written it.
+        """
+
+
+class CentralBackend(Backend, Protocol):
+    """One that keeps all logins in one place. Routers that each keep their own are written one by one."""
+
+    async def write_login(self, login: str, read_latest: ReadLatest) -> tuple[Entitlement, list[Session]]:
+        """Makes the next login get its entitlement. Returns what it wrote, and the sessions open after the write.
+
+        Await `read_latest` just before writing, under a lock on the login if the network offers one. A speed or an
+        expiry that Risiti did not write is removed only to make way for one that it does.
         """

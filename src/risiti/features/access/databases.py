@@ -2,31 +2,24 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import datetime
 
 import asyncpg
 from pydantic import Field
 
-from risiti import outbox
 from risiti.common.fields import Form
 from risiti.common.ids import new_id
 from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid
-from risiti.features.access import store
+from risiti.features.access import following, store
 from risiti.features.access.forms import Host, Port, Secret, changes_in
 from risiti.features.access.health import Unreachable, Watched, watching
 from risiti.features.access.radius import connecting, stock
 from risiti.features.access.radius.connecting import Connection, Identifier, Kind, Server, Tls
-from risiti.features.subscriptions import restoring
 from risiti.infra import audit
 from risiti.infra.db import Page, Paging, Row, Sql, one, page
 from risiti.infra.net import guard
 from risiti.tenants import evidence, tenants
 from risiti.tenants.keys import Caller
-
-LOGIN_JOB = "radius.login"
-SWEEP_JOB = "radius.sweep"
-_LISTENS = {LOGIN_JOB: ["subscription.access_changed"], SWEEP_JOB: ["cutoffs.confirmed", "cutoffs.paused"]}
 
 
 class NewRadiusDatabase(Server):
@@ -75,7 +68,7 @@ async def _disable(engine: Engine, caller: Caller, id: str) -> RadiusDatabaseVie
     tenant_id = caller.tenant.id
     async with engine.db.transaction() as tx:
         await tx.execute("UPDATE radius_databases SET enabled = false WHERE tenant_id = $1 AND id = $2", tenant_id, id)
-        await _stop_following(tx, tenant_id)
+        await following.follow_set_up(tx, tenant_id, id, engine.clock.now())
         await audit.write(tx, caller.actor, engine.clock.now(), id, "changed", "enabled")
         return await get(tx, tenant_id, id)
 
@@ -123,7 +116,7 @@ async def _save(
                 *(tenant_id, id, server.host, server.port, server.database, server.user),
                 *(engine.vault.seal(server.password.encode(), id), server.tls, identity, enabled, now, server.kind),
             )
-            await (_follow(tx, tenant_id, id, now) if enabled else _stop_following(tx, tenant_id))
+            await following.follow_set_up(tx, tenant_id, id, now)
             await audit.write(tx, caller.actor, now, id, "created" if changed is None else "changed", changed)
             return await get(tx, tenant_id, id)
     except asyncpg.UniqueViolationError as error:
@@ -133,24 +126,6 @@ async def _save(
                 detail += f" If it is only a copy of that one, delete the user “{stock.CLAIM}” from its radcheck."
             raise Conflict(detail) from None
         raise Conflict("This tenant has a RADIUS database already. Change that one instead.") from None
-
-
-async def _follow(tx: Sql, tenant_id: str, id: str, now: datetime) -> None:
-    for kind, types in _LISTENS.items():
-        await outbox.listen(tx, tenant_id, kind, "", types)
-    await outbox.enqueue(tx, [sweep_job(tenant_id, id, now)])
-
-
-def sweep_job(tenant_id: str, cause_id: str, now: datetime, **payload: bool) -> outbox.NewJob:
-    return outbox.NewJob(
-        tenant_id=tenant_id, kind=SWEEP_JOB, subject_id=cause_id, payload=payload, run_at=now, created_at=now
-    )
-
-
-async def _stop_following(tx: Sql, tenant_id: str) -> None:
-    for kind in _LISTENS:
-        await outbox.stop_listening(tx, tenant_id, kind, "")
-    await restoring.clear_all(tx, tenant_id)
 
 
 async def in_use(db: Sql, tenant_id: str) -> Row | None:

@@ -2,13 +2,14 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from risiti.engine import Engine
-from risiti.features.access import databases, logins, sessions
+from risiti.features.access import following, logins, sessions
 from risiti.features.access.health import Unreachable
+from risiti.features.access.mikrotik import writing
 from risiti.outbox import Handler, Job, Retry
 
 # Someone may be offline until this works, so the gaps stop growing at five minutes. It goes on for three days.
 _PERSISTENT = (1, 2, 5, 10, 20, 30, *[60] * 10, *[300] * 860)
-_AT_ONCE = 4  # Each takes a connection of the tenant's database, which FreeRADIUS needs too.
+_AT_ONCE = 4  # Each takes a connection of the tenant's database, which FreeRADIUS needs too, or of a small router.
 
 
 def handlers(engine: Engine) -> dict[str, Handler]:
@@ -19,7 +20,8 @@ def handlers(engine: Engine) -> dict[str, Handler]:
             raise Retry(str(error)) from None
 
     return {
-        databases.SWEEP_JOB: Handler(partial(logins.sweep, engine)),
-        databases.LOGIN_JOB: Handler(partial(retrying, logins.write), _PERSISTENT, _AT_ONCE),
-        sessions.SESSION_JOB: Handler(partial(retrying, sessions.change), _PERSISTENT, _AT_ONCE),
+        following.SWEEP_JOB: Handler(partial(logins.sweep, engine)),
+        following.LOGIN_JOB: Handler(partial(retrying, logins.write), _PERSISTENT, _AT_ONCE),
+        writing.SECRET_JOB: Handler(partial(retrying, writing.write), _PERSISTENT, _AT_ONCE),
+        following.SESSION_JOB: Handler(partial(retrying, sessions.change), _PERSISTENT, _AT_ONCE),
     }

@@ -15,7 +15,11 @@ from risiti.tenants.vault import IsLost
 
 _ERROR_LENGTH = 400
 _SET = "SET unreachable_since = $3, last_error = $4 WHERE (tenant_id, id) = ($1, $2) RETURNING *"
-_NOTE = {"router": f"UPDATE routers {_SET}", "radius_database": f"UPDATE radius_databases {_SET}"}
+_NOTE = {
+    "router": f"UPDATE routers {_SET}",
+    "mikrotik_router": f"UPDATE mikrotik_routers {_SET}",
+    "radius_database": f"UPDATE radius_databases {_SET}",
+}
 
 
 class Unreachable(Exception):

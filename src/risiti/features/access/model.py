@@ -9,7 +9,10 @@ from typing import Literal
 # later, and so matters only while Risiti is down.
 MARGIN = timedelta(hours=1)
 
-Reason = Literal["cut_off", "restored", "speed", "renewed"]
+GARDEN_LIST = "risiti-unpaid"
+"""The address list of those in the walled garden. The router's firewall keeps them in."""
+
+Reason = Literal["cut_off", "restored", "left_garden", "speed", "renewed"]
 """Why an open session has to change."""
 
 
@@ -26,19 +29,23 @@ class Entitlement:
     """Upload, then download, as in `5000k/10000k`."""
     late_since: datetime | None = None
     """When it was renewed, if that was after a cut-off."""
+    profile: str | None = None
+    """The PPP profile that its plan names, for a router without RADIUS."""
+    in_garden: bool = False
+    """Whether it has expired, and is let into the walled garden. One that is suspended or cancelled never is."""
 
     @property
     def expiration(self) -> datetime | None:
         return self.until + MARGIN if self.until and self.may_log_in else None
 
     @property
-    def next_login(self) -> Literal["refuse", "accept", "release"]:
+    def next_login(self) -> Literal["refuse", "garden", "accept", "release"]:
         """To release is to undo only what Risiti wrote, so that whoever an earlier system shut out stays out.
 
         It is for someone who has not paid, while cut-offs are off.
         """
         if not self.may_log_in:
-            return "refuse"
+            return "garden" if self.in_garden else "refuse"
         return "accept" if self.paid or self.until else "release"
 
 
@@ -56,6 +63,8 @@ class Written:
     """The earliest that an open session may end by itself, going by the expiration that it was given."""
     awaited: list[str] = field(default_factory=list)
     """The ids of the session changes that must be made before the subscriber counts as restored."""
+    before_garden: list[str] | None = None
+    """If it has been in the walled garden since it was shut: the keys of the sessions that were open before that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +82,7 @@ class Session:
 @dataclass(frozen=True, slots=True)
 class Router:
     id: str
+    name: str
     updates_sessions: bool
     """Whether it can change an open session. Otherwise a session learns of a change by logging in again."""
 

@@ -12,7 +12,7 @@ from risiti.common.fields import Form, Name
 from risiti.common.ids import new_id
 from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid
-from risiti.features.access import databases
+from risiti.features.access import following
 from risiti.features.access.forms import Host, Port, Secret, changes_in
 from risiti.features.access.health import Watched
 from risiti.features.access.model import Router
@@ -95,18 +95,25 @@ async def _save(
             if "secret" in values or "address" in values or "port" in values:
                 await evidence.forget(tx, caller.tenant.id, id)
             if values.get("enabled") or "nas_address" in values:  # No cut-off has reached its sessions yet.
-                await outbox.enqueue(tx, [databases.sweep_job(caller.tenant.id, id, now, only_shut=True)])
+                await outbox.enqueue(tx, [following.sweep_job(caller.tenant.id, id, now, only_shut=True)])
             return await get(tx, caller.tenant.id, id)
     raise Conflict("Another router has that NAS address, so their sessions could not be told apart.")
 
 
 async def by_nas_address(db: Sql, tenant_id: str) -> dict[str, Router]:
-    rows = await db.fetch("SELECT id, nas_address, method FROM routers WHERE tenant_id = $1 AND enabled", tenant_id)
-    return {str(row["nas_address"]): from_row(row) for row in rows}
+    rows = await db.fetch(
+        "SELECT id, name, nas_address, method FROM routers WHERE tenant_id = $1 AND enabled", tenant_id
+    )
+    return {str(row["nas_address"]): _router(row) for row in rows}
 
 
-def from_row(row: Row) -> Router:
-    return Router(row["id"], updates_sessions=row["method"] == "coa")
+async def in_use(db: Sql, tenant_id: str, id: str) -> Router | None:
+    row = await db.fetchrow("SELECT * FROM routers WHERE tenant_id = $1 AND id = $2 AND enabled", tenant_id, id)
+    return _router(row) if row else None
+
+
+def _router(row: Row) -> Router:
+    return Router(row["id"], row["name"], updates_sessions=row["method"] == "coa")
 
 
 async def row_of(db: Sql, tenant_id: str, id: str) -> Row:

@@ -16,16 +16,30 @@ class SessionChange:
 
 
 def record(
-    tenant_id: str, login: str, subscription_id: str, old: Written | None, entitlement: Entitlement, now: datetime
+    tenant_id: str,
+    login: str,
+    subscription_id: str,
+    old: Written | None,
+    entitlement: Entitlement,
+    now: datetime,
+    sessions: Sequence[Session] = (),
 ) -> Written:
     """The login's record, once the entitlement has been written."""
     expiration = entitlement.expiration
     new = Written(tenant_id, login, subscription_id, None, expiration, entitlement.rate_limit, timer=expiration)
     if not entitlement.may_log_in:
-        return replace(new, shut_at=(old.shut_at if old else None) or now)
+        before = before_garden(old.before_garden if old else None, entitlement, sessions)
+        return replace(new, shut_at=(old.shut_at if old else None) or now, before_garden=before)
     if old and old.timer and not reason_for(old, entitlement):  # No session is told, so each keeps its timer.
         new = replace(new, timer=min(old.timer, new.timer or old.timer))
     return replace(new, awaited=old.awaited if old else [])
+
+
+def before_garden(old: list[str] | None, entitlement: Entitlement, sessions: Sequence[Session]) -> list[str] | None:
+    """The sessions that are known not to be in the walled garden. Routers' clocks are too often wrong to go by time."""
+    if entitlement.may_log_in:
+        return None
+    return [str(session.key) for session in sessions] if old is None and entitlement.in_garden else old
 
 
 def reason_for(old: Written | None, entitlement: Entitlement) -> Reason | None:
@@ -47,16 +61,23 @@ def session_changes(
     """`routers` are by NAS address. A session on any other router cannot be reached."""
     if not (reason := reason_for(old, entitlement)):
         return []
-    return [
-        SessionChange(router.id, session, reason)
-        for session in sessions
-        if (router := routers.get(session.nas_address))
-        if reason in ("cut_off", "speed") or router.updates_sessions or _opened_while_shut(session, old)
-    ]
+    changes = []
+    for session in sessions:
+        if not (router := routers.get(session.nas_address)):
+            continue
+        if entitlement.may_log_in and _is_in_garden(session, old):
+            changes.append(SessionChange(router.id, session, "left_garden"))
+        elif reason in ("cut_off", "speed") or router.updates_sessions or _opened_while_shut(session, old):
+            changes.append(SessionChange(router.id, session, reason))
+    return changes
+
+
+def _is_in_garden(session: Session, old: Written | None) -> bool:
+    return bool(old and old.before_garden is not None and str(session.key) not in old.before_garden)
 
 
 def _opened_while_shut(session: Session, old: Written | None) -> bool:
-    """Such a session is in a walled garden, and must log in again to leave it. Any other has its service already."""
+    """Such a session is in a walled garden of the owner's own making, and must log in again to leave it."""
     return bool(old and old.shut_at and session.started_at and session.started_at >= old.shut_at)
 
 
@@ -91,9 +112,9 @@ def is_outdated(sending: Entitlement, latest: Entitlement) -> bool:
 
 def request_for(reason: Reason, entitlement: Entitlement, router: Router) -> Literal["update", "end"] | None:
     """What to ask of the router first, if anything."""
-    # An update can set a speed, but cannot hand the speed back to the router's own profile.
+    # An update can set a speed, but cannot hand the speed back to the router's own profile, or leave an address list.
     drops_speed = reason == "speed" and not entitlement.rate_limit
-    if router.updates_sessions and reason != "cut_off" and not drops_speed:
+    if router.updates_sessions and reason not in ("cut_off", "left_garden") and not drops_speed:
         return "update" if entitlement.rate_limit or entitlement.expiration else None
     return "end" if may_disconnect(reason) else None
 

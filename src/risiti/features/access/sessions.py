@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from risiti import outbox
 from risiti.engine import Engine
-from risiti.features.access import backends, routers, rules, store
+from risiti.features.access import backends, rules, store
 from risiti.features.access.model import Answer, Reason
 from risiti.outbox import GiveUp, Job, Retry
-
-SESSION_JOB = "radius.session"
 
 
 class _Outdated(Exception):
@@ -34,8 +32,8 @@ async def _try(engine: Engine, job: Job, login: str, reason: Reason) -> str:
     entitlement, key = await store.entitlement_of(engine.db, job.tenant_id, login), job.payload["row_id"]
     if rules.is_overtaken(reason, entitlement):
         return f"Nothing sent: {login} {'may log in again' if entitlement.may_log_in else 'is shut out now'}."
-    row = await routers.row_of(engine.db, job.tenant_id, job.lane)
-    if not row["enabled"] or not (backend := await backends.of_tenant(engine, job.tenant_id)):
+    backend = await backends.of_tenant(engine, job.tenant_id)
+    if not backend or not (router := await backend.router(job.lane)):
         return "Nothing sent: the router or the RADIUS database is disabled."
     if not (session := await backend.find_session(login, key)):
         return "Nothing sent: the session has ended."
@@ -44,7 +42,6 @@ async def _try(engine: Engine, job: Job, login: str, reason: Reason) -> str:
         if rules.is_outdated(entitlement, await store.entitlement_of(engine.db, job.tenant_id, login)):
             raise _Outdated
 
-    router = routers.from_row(row)
     match rules.request_for(reason, entitlement, router):
         case None if router.updates_sessions:
             return "Nothing sent: the session has no speed or end to be told."
@@ -62,7 +59,7 @@ async def _try(engine: Engine, job: Job, login: str, reason: Reason) -> str:
     # The router may have missed the session only because its details changed after they were read.
     if answer.result == "no_session" and await backend.find_session(login, key) not in (session, None):
         raise _Outdated
-    return _outcome(f"{sent} for {login}, session {session.id}", row["name"], answer)
+    return _outcome(f"{sent} for {login}, session {session.id}", router.name, answer)
 
 
 def _outcome(request: str, router_name: str, answer: Answer) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import astuple
 from datetime import datetime
 
+from risiti.features.access import following
 from risiti.features.access.model import Entitlement, Written
 from risiti.features.subscriptions import restoring
 from risiti.infra.db import Sql, columns, lock_id
@@ -11,10 +12,15 @@ from risiti.infra.db import Sql, columns, lock_id
 async def entitlement_of(db: Sql, tenant_id: str, login: str) -> Entitlement:
     row = await db.fetchrow(
         """SELECT may_log_in, subscription_id, status IN ('active', 'grace') AS paid, until, late_since,
-                  upload_kbps || 'k/' || download_kbps || 'k' || coalesce(' ' || (
-                      SELECT burst FROM subscriptions AS line JOIN plans ON (plans.tenant_id, plans.id) = ($1, plan_id)
-                      WHERE (line.tenant_id, line.id) = ($1, subscription_id)), '') AS rate_limit
-           FROM wanted_access WHERE tenant_id = $1 AND login = $2""",
+                  upload_kbps || 'k/' || download_kbps || 'k' || coalesce(' ' || burst, '') AS rate_limit,
+                  ppp_profile AS profile,
+                  NOT may_log_in AND status = 'expired'
+                      AND EXISTS (SELECT FROM walled_gardens WHERE tenant_id = $1) AS in_garden
+           FROM wanted_access, LATERAL (
+               SELECT burst, ppp_profile FROM subscriptions AS line
+               JOIN plans ON (plans.tenant_id, plans.id) = ($1, plan_id)
+               WHERE (line.tenant_id, line.id) = ($1, subscription_id)) AS plan
+           WHERE tenant_id = $1 AND login = $2""",
         *(tenant_id, login),
     )
     # Nobody pays for a login that its subscription has given up.
@@ -35,9 +41,10 @@ async def lock(tx: Sql, tenant_id: str, login: str) -> Written | None:
 
 async def save(tx: Sql, written: Written) -> None:
     await tx.execute(
-        f"""INSERT INTO radius_logins ({columns(Written)}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+        f"""INSERT INTO radius_logins ({columns(Written)}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
             ON CONFLICT (tenant_id, login) DO UPDATE
-            SET (subscription_id, shut_at, expiration, rate_limit, timer, awaited) = ($3, $4, $5, $6, $7, $8)""",
+            SET (subscription_id, shut_at, expiration, rate_limit, timer, awaited, before_garden)
+              = ($3, $4, $5, $6, $7, $8, $9)""",
         *astuple(written),
     )
 
@@ -74,13 +81,13 @@ async def subscriptions_with_logins(db: Sql, tenant_id: str, *, only_shut: bool)
 
 async def show_restoring(tx: Sql, tenant_id: str, subscription_id: str, now: datetime) -> None:
     """A subscriber who may log in is not yet restored while the login is shut, or a session waits for its router."""
-    # Disabling the database clears every mark. The lock makes it wait for this one, which would otherwise stay.
+    # Disabling network access clears every mark. The lock makes it wait for this one, which would otherwise stay.
+    await following.hold_set_up(tx, tenant_id)
     is_restoring = await tx.fetchval(
         """SELECT true FROM wanted_access AS entitled
-           JOIN radius_logins USING (tenant_id, login) JOIN radius_databases USING (tenant_id)
+           JOIN radius_logins USING (tenant_id, login) JOIN networks USING (tenant_id)
            WHERE tenant_id = $1 AND entitled.subscription_id = $2 AND may_log_in AND enabled
-             AND (shut_at IS NOT NULL OR awaited <> '{}' OR (expiration < $3 AND expiration < until))
-           FOR SHARE OF radius_databases""",
+             AND (shut_at IS NOT NULL OR awaited <> '{}' OR (expiration < $3 AND expiration < until))""",
         *(tenant_id, subscription_id, now),
     )
     await restoring.mark(tx, tenant_id, subscription_id, bool(is_restoring), now)

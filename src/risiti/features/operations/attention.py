@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 
 from risiti.features.access import attention as access
+from risiti.features.access.mikrotik import attention as mikrotik
 from risiti.features.connections import attention as connections
 from risiti.features.messages import attention as messages
 from risiti.features.messages.messages import SEND_JOB
@@ -25,6 +26,7 @@ _HOLD_SECRETS = {
     "endpoints": ("'an endpoint'", "endpoints"),
     "channels": ("name", "messages/channels"),
     "routers": ("name", "routers"),
+    "mikrotik_routers": ("name", "mikrotik-routers"),
     "radius_databases": ("'the RADIUS database'", "radius-databases"),
 }
 _LOST = " UNION ALL ".join(
@@ -129,7 +131,9 @@ _FINDERS = (
     webhooks.endpoints,
     messages.channels,
     access.database,
+    access.cutoffs_off,
     access.routers,
+    mikrotik.routers,
     subscriptions.paused_cutoffs,
     subscriptions.not_texted,
     *_ABOUT_CUSTOMERS,

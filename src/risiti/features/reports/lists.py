@@ -17,6 +17,7 @@ _NAMES = {
     "api_keys": "name",
     "plans": "name",
     "routers": "name",
+    "mikrotik_routers": "name",
     "subscriptions": "coalesce(login, (SELECT name FROM plans WHERE tenant_id = $1 AND id = plan_id))",
 }
 _RECEIPTS = {"in": "direction = 'in'", "out": "direction = 'out'", "void": "merged_into IS NOT NULL"}

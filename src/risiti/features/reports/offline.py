@@ -11,7 +11,7 @@ from risiti.infra.db import Sql
 class Obstacle(View):
     why: Literal[
         "no_owner", "no_plan", "cancelled", "suspended", "too_little", "not_renewed", "other_currency",
-        "radius_disabled", "radius_down", "restoring",
+        "radius_disabled", "routers_disabled", "radius_down", "restoring",
     ]  # fmt: skip
     customer_id: str | None
     plan: str | None
@@ -35,7 +35,8 @@ _OBSTACLES = """
                bool_or(own.enabled) OVER () AS has_any
         FROM subscriptions AS own JOIN plans ON (plans.tenant_id, plans.id) = ($1, plan_id)
         WHERE own.tenant_id = $1 AND own.customer_id = paid.customer_id) AS line ON true
-    LEFT JOIN (SELECT enabled, unreachable_since FROM radius_databases WHERE tenant_id = $1) AS radius ON true,
+    LEFT JOIN (SELECT enabled, kind FROM networks WHERE tenant_id = $1) AS network ON true
+    LEFT JOIN (SELECT unreachable_since FROM radius_databases WHERE tenant_id = $1 AND enabled) AS radius ON true,
     LATERAL (SELECT CASE
         WHEN paid.customer_id IS NULL THEN 'no_owner'
         WHEN line.id IS NULL THEN 'no_plan'
@@ -43,9 +44,10 @@ _OBSTACLES = """
         WHEN status = 'suspended' THEN 'suspended'
         WHEN status = 'expired' AND due_minor = 0 THEN 'not_renewed'
         WHEN status = 'expired' THEN CASE WHEN currency = paid_in THEN 'too_little' ELSE 'other_currency' END
-        WHEN NOT radius.enabled AND EXISTS (
+        WHEN NOT network.enabled AND EXISTS (
             SELECT FROM radius_logins WHERE tenant_id = $1 AND login = line.login
-                AND (shut_at IS NOT NULL OR expiration < $3)) THEN 'radius_disabled'
+                AND (shut_at IS NOT NULL OR expiration < $3))
+            THEN CASE kind WHEN 'radius' THEN 'radius_disabled' ELSE 'routers_disabled' END
         WHEN since IS NOT NULL THEN CASE WHEN unreachable_since IS NULL THEN 'restoring' ELSE 'radius_down' END
     END AS why) AS found
     WHERE why IS NOT NULL ORDER BY paid.customer_id, line.id"""

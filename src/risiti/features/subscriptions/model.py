@@ -46,6 +46,7 @@ class Plan(View):
     download_kbps: int | None
     upload_kbps: int | None
     burst: str | None = None
+    ppp_profile: str | None = None
     enabled: bool
     version: int
     created_at: datetime

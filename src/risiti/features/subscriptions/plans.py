@@ -35,6 +35,7 @@ class _Terms(Form):
     download_kbps: Kbps | None = None
     upload_kbps: Kbps | None = None
     burst: Burst | None = Field(None, description="What follows the speed in a MikroTik rate limit.")
+    ppp_profile: Name | None = Field(None, description="Its profile on MikroTik routers without RADIUS.")
 
 
 class NewPlan(_Terms):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from risiti.features.access.model import Entitlement, Written
+from risiti.features.access.model import GARDEN_LIST, Entitlement, Written
 
 _LONG_AGO = "946684800"  # 1 January 2000, which is in the past however wrong the RADIUS host's clock is.
 
@@ -13,6 +13,7 @@ class Item(NamedTuple):
     attribute: str
 
 
+ADDRESS_LIST = Item("radreply", "Mikrotik-Address-List")
 EXPIRATION = Item("radcheck", "Expiration")
 PASSWORD = Item("radcheck", "Cleartext-Password")
 RATE_LIMIT = Item("radreply", "Mikrotik-Rate-Limit")
@@ -32,18 +33,29 @@ class Withdraw(NamedTuple):
     ours: list[str | None]
 
 
-def edits(entitlement: Entitlement, old: Written | None) -> list[Put | Withdraw]:
-    expiration: Put | Withdraw
+class Add(NamedTuple):
+    """Give the attribute this value, beside any that it has."""
+
+    item: Item
+    value: str
+
+
+Edit = Put | Withdraw | Add
+
+
+def edits(entitlement: Entitlement, old: Written | None) -> list[Edit]:
+    expiration: Edit
     match entitlement.next_login:
         case "refuse":
             expiration = Put(EXPIRATION, _LONG_AGO)
-        case "accept":
+        case "accept" | "garden":
             expiration = Put(EXPIRATION, _unix(entitlement.expiration))
         case "release":
             expiration = Withdraw(EXPIRATION, [_LONG_AGO, _unix(old.expiration if old else None)])
+    garden = Add(ADDRESS_LIST, GARDEN_LIST) if entitlement.in_garden else Withdraw(ADDRESS_LIST, [GARDEN_LIST])
     if entitlement.rate_limit:
-        return [expiration, Put(RATE_LIMIT, entitlement.rate_limit)]
-    return [expiration, Withdraw(RATE_LIMIT, [old.rate_limit])] if old else [expiration]
+        return [expiration, garden, Put(RATE_LIMIT, entitlement.rate_limit)]
+    return [expiration, garden, Withdraw(RATE_LIMIT, [old.rate_limit])] if old else [expiration, garden]
 
 
 def _unix(moment: datetime | None) -> str | None:

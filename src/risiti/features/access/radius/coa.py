@@ -7,7 +7,7 @@ from risiti.engine import Engine
 from risiti.features.access import routers
 from risiti.features.access.backend import BeforeSending
 from risiti.features.access.health import watching
-from risiti.features.access.model import Answer, Entitlement, Session
+from risiti.features.access.model import Answer, Entitlement, Router, Session
 from risiti.features.access.radius import packets, sender
 from risiti.features.access.radius.packets import Attribute, Reply, Request, attribute
 from risiti.infra.db import Row
@@ -40,6 +40,9 @@ class CoaSessions:
 
     def __init__(self, engine: Engine, tenant_id: str) -> None:
         self._engine, self._tenant_id = engine, tenant_id
+
+    async def router(self, id: str) -> Router | None:
+        return await routers.in_use(self._engine.db, self._tenant_id, id)
 
     async def end_session(self, router_id: str, login: str, session: Session, before_sending: BeforeSending) -> Answer:
         return await self._ask(router_id, Request.DISCONNECT, _selectors(login, session), before_sending)

@@ -6,17 +6,19 @@ from datetime import datetime, tzinfo
 
 from risiti.features.access.actual import Wanted
 from risiti.features.access.radius import attributes, verdict
-from risiti.features.access.radius.attributes import PASSWORD, Put, Withdraw
+from risiti.features.access.radius.attributes import PASSWORD, Add, Edit, Put, Withdraw
 from risiti.features.access.radius.rows import PASSWORDS, Rows
 
 
-def edited(rows: Rows, edits: Sequence[Put | Withdraw]) -> Rows:
+def edited(rows: Rows, edits: Sequence[Edit]) -> Rows:
     for edit in edits:
         match edit:
             case Put(item, value):
                 rows = rows.setting(*item, value)
             case Withdraw(item, ours):
                 rows = rows.without([each for each in rows.named(*item) if each.value in ours])
+            case Add(item, value) if all(each.value != value for each in rows.named(*item)):
+                rows = rows.adding(*item, value, "+=")
     return rows
 
 
@@ -30,16 +32,14 @@ def with_password(rows: Rows, password: str) -> Rows:
     return rows.without(vouchers)
 
 
-def prevailing(
-    rows: Rows, edits: Sequence[Put | Withdraw], now: datetime, zone: tzinfo, *, is_repair: bool = False
-) -> Rows:
+def prevailing(rows: Rows, edits: Sequence[Edit], now: datetime, zone: tzinfo, *, is_repair: bool = False) -> Rows:
     """If a group overrides one of the edits, the login stops reading its groups, and gets their other rows as its own.
 
     That needs no right on the group tables. It would also lift a group's `Auth-Type := Reject`, and widen a group that
     applies only to some requests, so a write leaves those to a repair, which a person sees first.
     """
     found = verdict.judge(rows, now, zone)
-    ours = {(edit.item.table, edit.item.attribute.lower()) for edit in edits if isinstance(edit, Put)}
+    ours = {(edit.item.table, edit.item.attribute.lower()) for edit in edits if not isinstance(edit, Withdraw)}
     given = [(table, it) for table, pairs in (("radcheck", found.control), ("radreply", found.reply)) for it in pairs]
     of_groups = {(table, pair.key) for table, pair in given if pair.is_of_group}
     if not ours & of_groups or found.refusal in ("rejected", "bad_row") or (found.is_conditional and not is_repair):

@@ -1,0 +1,48 @@
+"""Starts and stops logins following subscriptions, whichever way the tenant gives access."""
+
+from datetime import datetime
+from typing import Literal
+
+from risiti import outbox
+from risiti.errors import Conflict
+from risiti.features.subscriptions import restoring
+from risiti.infra.db import Sql, lock_id
+
+# These are the names of every backend's jobs. Waiting jobs and users' programs know them by the first backend's.
+LOGIN_JOB = "radius.login"
+SESSION_JOB = "radius.session"
+SWEEP_JOB = "radius.sweep"
+_LISTENS = {LOGIN_JOB: ["subscription.access_changed"], SWEEP_JOB: ["cutoffs.confirmed", "cutoffs.paused"]}
+
+
+async def kind_in_use(db: Sql, tenant_id: str) -> Literal["radius", "mikrotik"] | None:
+    query = "SELECT kind FROM networks WHERE tenant_id = $1 AND enabled"
+    kind: Literal["radius", "mikrotik"] | None = await db.fetchval(query, tenant_id)
+    return kind
+
+
+async def follow_set_up(tx: Sql, tenant_id: str, saved_id: str, now: datetime) -> None:
+    """Call it after saving a RADIUS database or a MikroTik router. While one is enabled, every login is written."""
+    await tx.execute("SELECT pg_advisory_xact_lock($1)", lock_id("network", tenant_id))
+    both = "SELECT true FROM radius_databases AS radius JOIN mikrotik_routers AS router USING (tenant_id)"
+    if await tx.fetchval(f"{both} WHERE tenant_id = $1 AND radius.enabled AND router.enabled", tenant_id):
+        raise Conflict("Logins follow a RADIUS database or MikroTik routers, not both. Disable the other first.")
+    if await kind_in_use(tx, tenant_id):
+        for kind, types in _LISTENS.items():
+            await outbox.listen(tx, tenant_id, kind, "", types)
+        await outbox.enqueue(tx, [sweep_job(tenant_id, saved_id, now)])
+    else:
+        for kind in _LISTENS:
+            await outbox.stop_listening(tx, tenant_id, kind, "")
+        await restoring.clear_all(tx, tenant_id)
+
+
+async def hold_set_up(tx: Sql, tenant_id: str) -> None:
+    """Makes a change of the set-up wait for this transaction."""
+    await tx.execute("SELECT pg_advisory_xact_lock_shared($1)", lock_id("network", tenant_id))
+
+
+def sweep_job(tenant_id: str, cause_id: str, now: datetime, **payload: bool) -> outbox.NewJob:
+    return outbox.NewJob(
+        tenant_id=tenant_id, kind=SWEEP_JOB, subject_id=cause_id, payload=payload, run_at=now, created_at=now
+    )

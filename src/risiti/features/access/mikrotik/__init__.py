@@ -1,0 +1,1 @@
+"""The backend for MikroTik routers that keep their subscribers under `/ppp secret`, with no RADIUS."""
