@@ -19,6 +19,8 @@ from risiti.features.payments import handlers as payments
 from risiti.features.payouts import handlers as payouts
 from risiti.features.reconciliation import handlers as reconciliation
 from risiti.features.reports import handlers as reports
+from risiti.features.settlements import handlers as settlements
+from risiti.features.settlements.invariants import INVARIANTS as OF_SETTLEMENTS
 from risiti.features.subscriptions import handlers as subscriptions
 from risiti.features.subscriptions.invariants import INVARIANTS as OF_SUBSCRIPTIONS
 from risiti.features.webhooks import handlers as webhooks
@@ -34,6 +36,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
         payments,
         payouts,
         reconciliation,
+        settlements,
         bills,
         subscriptions,
         access,
@@ -47,7 +50,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
 
 async def verify(db: Database) -> list[Result]:
     """All that `risiti verify` recomputes."""
-    return await books.verify(db, books.INVARIANTS | OF_SUBSCRIPTIONS)
+    return await books.verify(db, books.INVARIANTS | OF_SETTLEMENTS | OF_SUBSCRIPTIONS)
 
 
 def _clock_watch(engine: Engine) -> ClockWatch:

@@ -1,6 +1,7 @@
 """The rows of the books. Each field is a column; the migrations say more about them."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -15,6 +16,11 @@ PayoutKind = Literal["payout", "refund"]
 PayoutStatus = Literal["pending", "processing", "failed", "completed", "reversed"]
 Found = Literal["new", "same_key", "same_reference"]
 """How a request to start a payment or a payout found its row."""
+SettlementKind = Literal["settlement", "top_up"]
+SettlementStatus = Literal["pending", "withheld", "sent", "failed", "void"]
+"""What its provider says. It only moves to the right."""
+Standing = Literal["pending", "withheld", "in_transit", "short", "arrived", "failed", "void"]
+"""Where a settlement's money is. One that is sent moves among `in_transit`, `short` and `arrived`."""
 HeldBecause = Literal["too_little", "wrong_currency", "order_closed", "reversed"]
 ReviewKind = Literal[
     "unmatched",
@@ -175,6 +181,8 @@ class Receipt(Versioned):
     reversed_minor: int = 0
     reverses_key: str | None = None
     reverses_id: str | None = None
+    settlement_id: str | None = None
+    """It is the bank's side of this settlement or top-up, and so neither a payment nor a payout."""
 
     @property
     def amount(self) -> Money:
@@ -243,6 +251,108 @@ class Payout(Versioned):
     def own_reference(self) -> str:
         """We made this one. `provider_id` is the provider's."""
         return self.provider_reference
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Settlement(Versioned):
+    connection_id: str
+    kind: SettlementKind
+    key: str
+    entry_id: str | None
+    number: str | None
+    route: NoticeRoute
+    status: SettlementStatus = "pending"
+    standing: Standing = "pending"
+    destination: Literal["bank", "wallet"]
+    bank_account: str | None = None
+    amount_minor: int
+    fee_minor: int = 0
+    currency: str
+    gross_minor: int | None = None
+    deductions: dict[str, int] = field(default_factory=dict)
+    parts: dict[str, list[int]] = field(default_factory=dict)
+    listed: int | None = None
+    occurred_at: datetime
+    in_transit_minor: int = 0
+    postings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    refused: dict[str, bool] = field(default_factory=dict)
+    confirmed_minor: int = 0
+    lost_minor: int = 0
+    is_checked: bool = False
+    charged_minor: int = 0
+    unexplained_minor: int = 0
+    left_out_minor: int = 0
+    earlier_minor: int = 0
+    lacking: int = 0
+    findings: dict[str, Any] = field(default_factory=dict)
+    is_accepted: bool = False
+    written_off_minor: int = 0
+
+    @property
+    def amount(self) -> Money:
+        return Money(self.amount_minor, self.currency)
+
+    @property
+    def label(self) -> str:
+        return self.number or f"of {self.occurred_at:%-d %b %Y}"
+
+    @property
+    def title(self) -> str:
+        return f"{'Top-up' if self.kind == 'top_up' else 'Settlement'} {self.label}"
+
+    @property
+    def is_on_persons_word(self) -> bool:
+        return self.key.startswith("staff:")
+
+    @property
+    def awaited_minor(self) -> int:
+        """What no posting at a bank is matched with, whatever a person has said of it."""
+        return self.in_transit_minor + self.confirmed_minor + self.lost_minor
+
+    @property
+    def awaited_parts(self) -> list[int]:
+        return list((Counter(self.parts.get("minor", ())) - Counter(self._matched_minor)).elements())
+
+    @property
+    def short_at_bank_minor(self) -> int:
+        """What the bank's credits fall short by. Parts that the provider said would come are only in transit."""
+        if not self.postings:
+            return 0
+        has_only_parts = Counter(self._matched_minor) <= Counter(self.parts.get("minor", ()))
+        return 0 if has_only_parts else self.in_transit_minor
+
+    @property
+    def short_minor(self) -> int:
+        at_provider_minor = 0 if self.is_accepted else max(self.unexplained_minor, 0) + self.left_out_minor
+        return at_provider_minor + self.short_at_bank_minor
+
+    @property
+    def is_in_question(self) -> bool:
+        return bool(self.short_minor or (not self.is_accepted and (self.lacking or self.unexplained_minor)))
+
+    @property
+    def _matched_minor(self) -> list[int]:
+        return [match["minor"] for match in self.postings.values()]
+
+
+@dataclass(slots=True)
+class ListedPayment:
+    tenant_id: str
+    settlement_id: str
+    key: str
+    first_key: str
+    number: str | None
+    amount_minor: int | None
+    net_minor: int | None
+    occurred_at: datetime | None
+
+
+@dataclass(slots=True)
+class NewDue:
+    tenant_id: str
+    receipt_id: str
+    connection_id: str
+    occurred_at: datetime
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -326,3 +436,5 @@ class ConnectionTerms:
     books_from: datetime | None
     shared: bool
     created_at: datetime
+    settles_payments: bool = False
+    is_bank: bool = False

@@ -13,7 +13,7 @@ ALWAYS = datetime.min.replace(tzinfo=UTC)
 
 NoticeRoute = Literal["webhook", "query", "listing", "file", "staff"]
 Outcome = Literal[
-    "booked",  # it made a receipt
+    "booked",  # it made a receipt, or sent a settlement on its way
     "duplicate",  # its money had a receipt already
     "differs",  # its money had a receipt already, of another amount
     "parked",  # it waits in review, uncredited
@@ -42,6 +42,8 @@ class ReceivedNotice:
     """With `customer_id`, the owner that a clerk gave for it."""
     same_as: str | None = None
     """A clerk's word that it is this receipt's money."""
+    settlement_id: str | None = None
+    """The settlement or top-up whose other side this row of a statement has been found to be."""
     rerun: bool = False
 
     @property
@@ -70,6 +72,8 @@ class NoticeResult:
     receipt_id: str | None = None
     subject_id: str | None = None
     """The payment, payout or look-up of ours that it proved to be about."""
+    is_own_money: bool = False
+    """Its receipt is the bank's side of a settlement or a top-up."""
     payee: str | None = None
     """For an enquiry: whom the account reference names, if anyone."""
     customer_id: str | None = None

@@ -3,9 +3,17 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from risiti.books.model import HeldBecause, OrderStatus, PaymentStatus, PayoutStatus, ReviewKind
+from risiti.books.model import (
+    HeldBecause,
+    OrderStatus,
+    PaymentStatus,
+    PayoutStatus,
+    ReviewKind,
+    SettlementKind,
+    Standing,
+)
 from risiti.books.received import NoticeRoute, Outcome
 from risiti.common.fields import View
 from risiti.rails.notice import FailureClass, Leg
@@ -96,6 +104,9 @@ class ReceiptView(View):
     reversed_minor: int = Field(description="How much of it has gone back.")
     others_minor: int = Field(0, description="How much of it is filed as another system's money.")
     reverses: str | None = Field(validation_alias="reverses_id", description="The receipt that this one undoes.")
+    settlement: str | None = Field(
+        None, validation_alias="settlement_id", description="Set if it proved to be a settlement's credit at the bank."
+    )
     merged_into: str | None = Field(description="Void: the receipt that holds its money, or itself if none moved.")
     version: int
     created_at: datetime
@@ -124,6 +135,62 @@ class PayoutView(View):
     version: int
     created_at: datetime
     completed_at: datetime | None
+
+
+class MissingPayment(View):
+    receipt: str
+    number: str | None
+    amount_minor: int
+
+
+class Coverage(View):
+    """How a settlement compares with the books. The sums are nought until it has been compared."""
+
+    payments: int = Field(0, description="How many it covered.")
+    payments_minor: int = 0
+    fees_minor: int = Field(0, description="The fees that were booked on those payments.")
+    netted_minor: int = Field(0, description="Booked refunds and chargebacks that it took from them.")
+    left_out: int = Field(0, description="How many payments it should have paid for, and did not.")
+    missing: list[MissingPayment] = Field([], description="Up to 20 of those.")
+    is_one_of: bool = Field(False, description="It is short by one of `missing`, which have the same amount.")
+    unknown: list[str] = Field([], description="The numbers of up to 20 payments that it lists and the books lack.")
+
+
+class SettlementView(View):
+    id: str
+    kind: SettlementKind
+    status: Standing = Field(validation_alias="standing")
+    connection: str = Field(validation_alias="connection_id")
+    number: str | None
+    amount_minor: int = Field(description="What was sent, after deductions.")
+    currency: str
+    destination: Literal["bank", "wallet"]
+    bank_account: str | None
+    fee_minor: int = Field(description="For the transfer itself, on top of its amount.")
+    gross_minor: int | None
+    deductions: dict[str, int] = Field(description="As the provider states them, by kind.")
+    charged_minor: int = Field(description="The part of the deductions that no receipt had booked.")
+    coverage: Coverage = Field(validation_alias="findings")
+    short_minor: int = Field(description="At the provider and at the bank together.")
+    short_at_bank_minor: int
+    unexplained_minor: int = Field(description="Negative if it paid more than the books can account for.")
+    written_off_minor: int = Field(description="What the provider kept, and a person accepted as a fee.")
+    lost_minor: int = Field(description="What never reached the bank, and a person accepted as a fee.")
+    in_transit_minor: int
+    confirmed_minor: int = Field(description="What arrived on a person's word.")
+    postings: list[str] = Field(description="The receipts of the bank's credits or debits that it is matched with.")
+    is_in_question: bool = Field(description="It does not add up, and nobody has accepted that.")
+    is_accepted: bool
+    is_on_persons_word: bool = Field(description="It was entered by hand, and no provider has reported it.")
+    route: NoticeRoute
+    occurred_at: datetime
+    version: int
+    created_at: datetime
+
+    @field_validator("postings", mode="before")
+    @classmethod
+    def _only_ids(cls, postings: Any) -> list[str]:
+        return list(postings)
 
 
 class ReviewView(View):

@@ -9,6 +9,7 @@ _BY_SUBJECT = {
     "payment": "completed failed cancelled abandoned held",
     "payout": "completed failed reversed needs_otp",
     "receipt": "recorded assigned reversed voided settled",
+    "settlement": "sent arrived short unmatched withheld failed voided",
     "review": "opened",
     "adjustment": "created",
     "subscription": "created changed extended shortened reminder overdue expired suspended resumed cancelled "

@@ -40,6 +40,8 @@ class Movement:
     """A bank reports it. A clerk may have entered the same deposit by hand, with no key."""
     roughly_timed: bool = False
     """Its time is a clerk's guess, and may be a day or two off."""
+    set_aside: str | None = None
+    """Why a bank's row is no payment. It is booked only as one side of a settlement or a top-up."""
     narration: str | None = None
     """What a bank wrote about it."""
     account_reference: str | None = None

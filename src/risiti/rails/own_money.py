@@ -17,6 +17,7 @@ class Covered:
     amount_minor: int | None = None
     net_minor: int | None = None
     """After every fee on it, if the provider says."""
+    occurred_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)

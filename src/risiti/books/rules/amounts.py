@@ -77,7 +77,13 @@ def _amounts_in(review: Review) -> tuple[int | None, int | None]:
     return review.amount_minor, review.other_amount_minor
 
 
+def require_payment(receipt: Receipt) -> None:
+    if receipt.settlement_id:
+        raise Conflict(f"Receipt {receipt.label} is matched with a settlement. Unmatch that first.")
+
+
 def _set(unit: UnitOfWork, receipt: Receipt, amount_minor: int, why: str) -> None:
+    require_payment(receipt)
     # A refund under way lets go of its money meanwhile, and then takes it from where the right amount rests.
     refunds, before = unit.open_refunds_of(receipt.id), receipt.amount
     for refund in refunds:

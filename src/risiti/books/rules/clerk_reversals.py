@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 from risiti.books.model import Order, Receipt, Review
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import accounts, matching, order_states, payers, receipts, reversals, searches
+from risiti.books.rules import accounts, amounts, matching, order_states, payers, receipts, reversals, searches
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
 from risiti.errors import Conflict, Invalid
@@ -23,6 +23,7 @@ _OR_SEPARATE = "If this is other money, send `separate: true`."
 
 
 def check(unit: UnitOfWork, original: Receipt, money: Movement) -> None:
+    amounts.require_payment(original)
     if reversals.original_of(unit, money) is not original:
         raise Conflict(f"Receipt {original.label} has just been voided or merged. Look at it again.")
     if money.amount.minor > (left_minor := reversals.left_minor(unit, original)):

@@ -1,6 +1,6 @@
 """Money from before a connection's `books_from` belongs to the tenant's earlier system. Is this such money?"""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 from risiti.books.received import ReceivedNotice
@@ -14,12 +14,16 @@ _WEBHOOK_LAG = timedelta(minutes=10)  # How long after its money a webhook may c
 _WHY = "Its time is not exact, and it may be from before these books began. Confirm it if the earlier system missed it."
 
 
-def side_of(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Side:
+def start_for(unit: UnitOfWork, received: ReceivedNotice) -> datetime | None:
     terms = unit.terms_of(received.connection_id) if received.connection_id else None
-    start = received.since or (terms and terms.books_from)
+    start = received.since or (terms.books_from if terms else None)
     if terms and not start and received.route not in ("webhook", "staff"):
-        start = terms.created_at
-    if not start:
+        return terms.created_at
+    return start
+
+
+def side_of(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Side:
+    if not (start := start_for(unit, received)):
         return "after"
     earliest, latest = matching.span(money, unit.now)
     if latest - earliest <= matching.SKEW:  # As exact as two clocks allow.

@@ -23,6 +23,7 @@ from risiti.books.received import NoticeResult, Outcome, ReceivedNotice
 from risiti.books.rules import (
     allocation,
     amounts,
+    bank_matching,
     clerk_reversals,
     copies,
     cutover,
@@ -37,10 +38,12 @@ from risiti.books.rules import (
     payout_states,
     receipts,
     reversals,
+    settlements,
 )
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import ONCE, UnitOfWork
 from risiti.rails.notice import Concern, Dispute, Doubt, Enquiry, Failure, Hint, Movement, Paid, Pending, Unreadable
+from risiti.rails.own_money import Settlement, TopUp
 
 A = TypeVar("A", Payment, Payout)
 
@@ -53,7 +56,7 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
     payment, payout = _proven(unit, Payment, received), _proven(unit, Payout, received)
     received = payout_notices.interpret(unit, received, payout)
     outcome: Outcome = "noted"
-    receipt = payee = None
+    receipt = payee = settlement = None
     with unit.step_by(replace(received.actor, notice_id=notice_id)):
         if isinstance(received.notice.says, Dispute):
             received = disputes.follow(unit, received, received.notice.says)
@@ -62,6 +65,10 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
         if received.rerun and not isinstance(notice.says, Unreadable):
             unit.close_reviews(received.digest, "read")
         match notice.says:
+            case Movement() as money if money.set_aside:
+                outcome, receipt = bank_matching.apply_set_aside(unit, received, money)
+            case Settlement() | TopUp() as report:
+                outcome, settlement = settlements.apply(unit, received, report)
             case Movement() as money:
                 outcome, receipt = _apply_movement(unit, received, money, payment, payout, doubt)
                 if receipt and (returned := payout_notices.known_return(payout, receipt, money)):
@@ -98,11 +105,15 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
         if payment and payment.provider_reference is None and notice.provider_reference and not doubt:
             # The reply to our request was lost, or this overtook it.
             unit.change(payment, provider_reference=notice.provider_reference)
-    subject = payment or payout
+    subject = payment or payout or settlement
     result = NoticeResult(notice_id, outcome, subject_id=subject.id if subject else received.attempt_id, payee=payee)
     if receipt:
         result = replace(
-            result, receipt_id=receipt.id, customer_id=receipt.customer_id, order_reference=receipt.order_reference
+            result,
+            receipt_id=receipt.id,
+            is_own_money=receipt.settlement_id is not None,
+            customer_id=receipt.customer_id,
+            order_reference=receipt.order_reference,
         )
     _store_notice(unit, received, result, news=unit.revision > revision)
     return result
@@ -171,6 +182,8 @@ def _apply_movement(
         matching.park(unit, money, twin, _why_it_waits(unit, received, money, twin), owner)
         return "parked", None
 
+    if credit := bank_matching.book_if_own(unit, received, money, owner):
+        return "booked", credit
     receipt = receipts.book(unit, received, money, on_clerks_word=received.route == "staff" and not payout)
     reversals.link(unit, receipt, money)
     if money.leg == "in":
@@ -205,6 +218,7 @@ def _apply_to_known(
         money = growth.as_of_now(known[0], money)
     outcome, receipt = receipts.add_news(unit, known, money, owner)
     if outcome == "duplicate":
+        bank_matching.reconsider(unit, receipt, money, owner)
         if _has_landed(unit, received, receipt):
             receipts.place_entry(unit, receipt, received.connection_id, receipt.network)
         reversals.link(unit, receipt, money)
@@ -307,7 +321,7 @@ def _store_notice(unit: UnitOfWork, received: ReceivedNotice, result: NoticeResu
     notice, outcome = received.notice, result.outcome
     money = notice.says.money if isinstance(notice.says, Unreadable) else notice.says
     reading = None
-    if isinstance(money, Movement) and outcome in ("parked", "unreadable", "differs"):
+    if isinstance(money, Movement) and (money.set_aside or outcome in ("parked", "unreadable", "differs")):
         reading = {"money": MOVEMENT.dump_python(money, mode="json"), "reference": notice.provider_reference}
     unit.writes.notices.append(
         StoredNotice(

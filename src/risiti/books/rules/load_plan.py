@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 Pool = Literal["without code", "with code", "at bank", "roughly timed", "reversed by clerk", "unexplained"]
 """A group of receipts in which lookalikes are sought. Each has an index, and a receipt can be in several."""
+
+SETTLEMENTS = "settlements"
+"""The lock that guards all of a tenant's settlements and top-ups."""
 
 
 @dataclass(slots=True)
@@ -36,8 +39,26 @@ class LoadPlan:
     """Account numbers that may be taken or changed. Their customers, if they exist, are locked."""
     locked_customers: set[str] = field(default_factory=set)
     """Customers whose details may change or whose credit may be spent. They come with the reviews of their debts."""
+    settlement_keys: set[str] = field(default_factory=set)
+    """The settlements that have these keys. They come with their postings at the bank, as do those in `ids`."""
+    settlement_amounts: set[int] = field(default_factory=set)
+    settlement_span: tuple[datetime, datetime] | None = None
+    """Use `around_settlements`."""
+    with_postings: bool = False
+    """The settlements of those amounts come with their postings too."""
     payments_alone: bool = False
     """Loads only the payments in `ids`, which is quicker for a change that touches nothing around them."""
+
+    @classmethod
+    def of_settlements(cls, *ids: str) -> Self:
+        return cls(ids=set(ids), locks={SETTLEMENTS})
+
+    def around_settlements(self, amount_minor: int, start: datetime, end: datetime) -> None:
+        """Asks for the settlements of that time which have this amount, are in transit, or were entered by hand."""
+        earliest, latest = self.settlement_span or (start, end)
+        self.settlement_span = min(start, earliest), max(end, latest)
+        self.settlement_amounts.add(amount_minor)
+        self.locks.add(SETTLEMENTS)
 
     def around(self, amount_minor: int, pool: Pool, start: datetime, end: datetime) -> None:
         """Asks for the pool's receipts of this amount and time."""

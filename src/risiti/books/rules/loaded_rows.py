@@ -18,11 +18,12 @@ from risiti.books.model import (
     Receipt,
     ReceiptKey,
     Review,
+    Settlement,
     Versioned,
 )
 from risiti.books.rules import accounts, payers
 from risiti.books.rules.accounts import Account
-from risiti.books.rules.load_plan import LoadPlan, Pool
+from risiti.books.rules.load_plan import SETTLEMENTS, LoadPlan, Pool
 from risiti.common.money import Money
 from risiti.errors import NotFound
 
@@ -203,6 +204,16 @@ class LoadedRows:
         """Where the receipt's money rests now."""
         return {account: minor for account, minor in self.balances(receipt).items() if minor and account.holds_money}
 
+    # Settlements
+
+    def settlements(self) -> list[Settlement]:
+        """Those that the plan names, and those that `LoadPlan.around_settlements` asks for."""
+        return self._under(SETTLEMENTS in self.plan.locks, SETTLEMENTS)
+
+    def settling_providers(self) -> set[str]:
+        """The names of those that the tenant has connected, banks aside."""
+        return {each.provider for each in self._terms.values() if not each.is_bank}
+
     # Reviews
 
     def reviews_about(self, subject: str) -> list[Review]:
@@ -239,7 +250,11 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
                 labels.append(("roughly timed", row.amount))
             if row.is_clerks_reversal:
                 labels.append(("reversed by clerk", row.amount))
-            if row.direction == "out" and row.leg != "fee" and not (row.payout_id or row.reverses_id):
+            if (
+                row.direction == "out"
+                and row.leg != "fee"
+                and not (row.payout_id or row.reverses_id or row.settlement_id)
+            ):
                 labels.append(("unexplained", row.amount))
         case Customer():
             labels.append(("account", row.account_key))
@@ -252,6 +267,8 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
         case Payout():
             labels += [(Payout, each) for each in {row.provider_reference, row.provider_id}]
             labels.append(("refunds of", row.refund_of) if row.refund_of else ("payouts of", row.amount))
+        case Settlement():
+            labels.append((SETTLEMENTS,))
         case Review():
             labels.append(("about", row.subject))
             if row.kind == "lookalike" or row.lookalike_id:

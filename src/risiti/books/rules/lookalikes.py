@@ -222,10 +222,14 @@ def _twins(unit: UnitOfWork, traits: _Traits, money: Movement) -> list[Receipt]:
 
 def review_pairs(unit: UnitOfWork, receipt: Receipt) -> None:
     """Asks whether a booked receipt and one like it are the same money, and withdraws what no longer needs asking."""
-    if receipt.leg != "in" or receipt.merged_into:
+    if receipt.leg != "in" or receipt.merged_into or receipt.settlement_id:
         return
     traits = _of_receipt(unit, receipt)
-    twins = [each for each in _receipts_like(unit, traits, receipt) if not _denied(unit, receipt, each)]
+    twins = [
+        each
+        for each in _receipts_like(unit, traits, receipt)
+        if not (each.settlement_id or _denied(unit, receipt, each))
+    ]
     for review in unit.reviews_about(receipt.id):
         is_ours = review.status == "open" and review.kind in ("lookalike", "unmatched")
         if is_ours and review.lookalike_id not in (None, *(twin.id for twin in twins)):

@@ -1,14 +1,15 @@
 """Which rows the rules will ask for. Add to these plans whenever a rule makes a new look-up."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from risiti.books.model import Receipt, reference_key
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import disputes, matching, searches
+from risiti.books.rules import bank_matching, disputes, matching, searches, settlements
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.rails.keys import local_references
 from risiti.rails.notice import Concern, Dispute, Enquiry, Failure, Movement, Paid, Unreadable
+from risiti.rails.own_money import Settlement, TopUp
 
 
 def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> LoadPlan:
@@ -31,6 +32,17 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
         if isinstance(says, Dispute):
             plan.keys.update(disputes.keys_of(says))
             plan.locks.update(disputes.review_subjects(says))
+        if isinstance(says, Settlement | TopUp):
+            plan.settlement_keys.add(says.key)
+            plan.around_settlements(says.amount.minor, *_within(settlements.SAME_WITHIN, says.occurred_at))
+            if notice.doubt:
+                plan.locks.add(received.digest)
+        if isinstance(says, Movement) and bank_matching.may_be_own(says):
+            plan.around_settlements(says.amount.minor, *_within(bank_matching.REACH, says.occurred_at or now))
+        if isinstance(says, Movement) and says.set_aside:
+            plan.keys.update(says.keys)
+            plan.locks.update(matching.parked_subject(says.key_leg, key) for key in says.keys)
+            continue
         if isinstance(says, Failure) and says.returned:
             says = says.returned  # It may prove to be that.
         if isinstance(says, Movement | Paid):
@@ -63,3 +75,7 @@ def add_lookalikes(plan: LoadPlan, receipt: Receipt) -> None:
 def _add_searches(plan: LoadPlan, money: Movement | Receipt, now: datetime) -> None:
     for pool, span in searches.of(money, now).items():
         plan.around(money.amount.minor, pool, *span)
+
+
+def _within(reach: timedelta, moment: datetime) -> tuple[datetime, datetime]:
+    return moment - reach, moment + reach

@@ -24,7 +24,8 @@ _DETAILS = (
 _SPENT_ON = {"fee": accounts.FEES, "out": accounts.PAYOUTS, "reversal": accounts.RETURNS}
 
 
-def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement, *, on_clerks_word: bool) -> Receipt:
+def add(unit: UnitOfWork, received: ReceivedNotice, money: Movement, *, on_clerks_word: bool) -> Receipt:
+    """The receipt and its keys. The caller books its money."""
     start, end = matching.span(money, unit.now)
     receipt = unit.add(
         Receipt,
@@ -46,6 +47,12 @@ def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement, *, on_cler
         reverses_key=next(iter(money.reverses), None),
         **{name: getattr(money, name) for name in _DETAILS},
     )
+    _claim_keys(unit, receipt, money)
+    return receipt
+
+
+def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement, *, on_clerks_word: bool) -> Receipt:
+    receipt = add(unit, received, money, on_clerks_word=on_clerks_word)
     unit.emit("receipt.recorded", receipt)
     source = accounts.provider(receipt.connection_id)
     if receipt.direction == "out":
@@ -54,7 +61,6 @@ def book(unit: UnitOfWork, received: ReceivedNotice, money: Movement, *, on_cler
         memo = "payout returned" if money.reverses_leg == "out" else "won back"
         unit.post(source, _SPENT_ON[money.reverses_leg], money.amount, memo, receipt)
     unit.post(source, accounts.FEES, Money(money.surcharge_minor, receipt.currency), "fee paid by payer", receipt)
-    _claim_keys(unit, receipt, money)
     _charge_fee(unit, receipt, money)
     return receipt
 
@@ -84,7 +90,7 @@ def add_news(unit: UnitOfWork, known: list[Receipt], money: Movement, owner: Own
     if unit.revision > revision:
         matching.reconsider_lookalikes(unit, receipt)
     _charge_fee(unit, receipt, money)
-    if receipt.leg == "in":
+    if receipt.leg == "in" and not receipt.settlement_id:
         allocation.reconsider(unit, receipt, owner, reference_is_news=reference != receipt.account_reference)
         if receipt.at_bank and _bank_and_owner(receipt) != before:  # It may now look like a clerk's entry.
             unit.enqueue(matching.COMPARE_JOB, "", None, receipt=receipt.id)
@@ -116,7 +122,11 @@ def merge_copies(unit: UnitOfWork, copy: Receipt, first: Receipt) -> None:
 
 def _least_to_undo(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, str]:
     """Sorts the receipt that should be kept first."""
-    return not _paid_an_order(unit, receipt), not (receipt.payment_id or receipt.payout_id), receipt.id
+    return (
+        not _paid_an_order(unit, receipt),
+        not (receipt.payment_id or receipt.payout_id or receipt.settlement_id),
+        receipt.id,
+    )
 
 
 def place_entry(unit: UnitOfWork, entry: Receipt, connection_id: str | None, network: str | None) -> None:
@@ -136,7 +146,7 @@ def take_code_from(unit: UnitOfWork, receipt: Receipt) -> None:
 
 def add_fee_row(unit: UnitOfWork, receipt: Receipt, fee: Movement) -> Outcome:
     before = receipt.fee_minor
-    _learn_fee(unit, receipt, fee.amount.minor)
+    learn_fee(unit, receipt, fee.amount.minor)
     return "booked" if before == 0 else "duplicate" if before == fee.amount.minor else "differs"
 
 
@@ -167,17 +177,17 @@ def _add_details(unit: UnitOfWork, receipt: Receipt, news: Movement | Receipt) -
 def _charge_fee(unit: UnitOfWork, receipt: Receipt, money: Movement) -> None:
     if money.leg == "fee":
         return
-    _learn_fee(unit, receipt, money.fee_minor)
+    learn_fee(unit, receipt, money.fee_minor)
     for key in money.keys:
         # A statement runs newest first, so a fee's row can come before the row that it was charged on.
         early = unit.receipt_under("fee", key)
         if early and early.leg == "fee" and matching.fee_parent(unit, [key], early.shortcode) is receipt:
             unit.post(accounts.provider(early.connection_id), accounts.FEES, early.amount, "merged", early)
             _void(unit, early, receipt)
-            _learn_fee(unit, receipt, early.amount_minor)
+            learn_fee(unit, receipt, early.amount_minor)
 
 
-def _learn_fee(unit: UnitOfWork, receipt: Receipt, fee_minor: int) -> None:
+def learn_fee(unit: UnitOfWork, receipt: Receipt, fee_minor: int) -> None:
     """Of two fees the higher is booked, so that the order of notices, and their repeats, make no difference."""
     lower, higher = (Money(minor, receipt.currency) for minor in sorted((receipt.fee_minor, fee_minor)))
     if lower.minor and lower != higher:
@@ -206,7 +216,7 @@ def void_entry(unit: UnitOfWork, receipt: Receipt, why: str) -> None:
 def _can_be_voided(unit: UnitOfWork, receipt: Receipt) -> bool:
     """Not while a refund of it is under way, nor once a payout rests on it."""
     if receipt.leg != "in":
-        return not (receipt.payout_id or receipt.reversed_minor)
+        return not (receipt.payout_id or receipt.reversed_minor or receipt.settlement_id)
     return sum(unit.holdings(receipt).values()) + unit.balances(receipt)[accounts.RETURNS] == receipt.worth_minor
 
 
@@ -230,7 +240,7 @@ def _merge(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
         place_entry(unit, kept, void.connection_id, void.network)
     if kept.leg == "in" and not void.on_clerks_word:
         unit.change(kept, on_clerks_word=False)
-    _learn_fee(unit, kept, void.fee_minor)
+    learn_fee(unit, kept, void.fee_minor)
     _void(unit, void, kept)
     reversals.untie(unit, void)
     _add_details(unit, kept, void)

@@ -50,7 +50,7 @@ def by_day(lines: Iterable[Tally], zone: tzinfo) -> list[Tally]:
 
 
 def _of_receipt(receipt: Receipt, sign: int) -> list[Tally]:
-    if receipt.merged_into:
+    if receipt.merged_into or receipt.settlement_id:
         return []
     if receipt.leg != "in":
         parts = {"out" if receipt.direction == "out" else "came back": receipt.amount_minor}

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from risiti.books.model import (
     Customer,
     Entry,
+    ListedPayment,
     Order,
     Payment,
     Payout,
@@ -16,6 +17,7 @@ from risiti.books.model import (
     ReceiptKey,
     Review,
     ReviewKind,
+    Settlement,
     StoredNotice,
     Versioned,
 )
@@ -23,7 +25,7 @@ from risiti.books.rules.accounts import OTHERS, RESERVED, RETURNS, Account
 from risiti.books.rules.changes import Changes
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.loaded_rows import LoadedRows, labels_of
-from risiti.books.views import OrderView, PaymentView, PayoutView, ReceiptView, ReviewView
+from risiti.books.views import OrderView, PaymentView, PayoutView, ReceiptView, ReviewView, SettlementView
 from risiti.common.fields import View
 from risiti.common.money import Money
 from risiti.infra.audit import Actor, Change
@@ -32,13 +34,14 @@ from risiti.rails.networks import Network
 
 R = TypeVar("R", bound=Versioned)
 
-ROW_KINDS = (Customer, Order, Payment, Receipt, Payout, Review)
+ROW_KINDS = (Customer, Order, Payment, Receipt, Payout, Settlement, Review)
 _VIEWS: dict[type, type[View]] = {
     Order: OrderView,
     Payment: PaymentView,
     Payout: PayoutView,
     Receipt: ReceiptView,
     Review: ReviewView,
+    Settlement: SettlementView,
 }
 
 
@@ -49,6 +52,7 @@ class Writes:
     released_keys: list[ReceiptKey] = field(default_factory=list)
     moved_keys: list[ReceiptKey] = field(default_factory=list)
     remembered_payers: dict[str, str] = field(default_factory=dict)
+    listed: list[ListedPayment] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
     notices: list[StoredNotice] = field(default_factory=list)
     audit: list[Change] = field(default_factory=list)
@@ -89,7 +93,7 @@ class UnitOfWork(LoadedRows):
             self.revision += 1
 
     def set_status(
-        self, row: Order | Payment | Payout | Review, status: str, note: str | None = None, **fields: Any
+        self, row: Order | Payment | Payout | Settlement | Review, status: str, note: str | None = None, **fields: Any
     ) -> None:
         self.audit(row, row.status, status, note)
         self.change(row, status=status, **fields)
@@ -194,6 +198,8 @@ class UnitOfWork(LoadedRows):
                 return keys[0].leg, keys[0].key
             case Receipt() if type_ == "receipt.reversed":
                 return str(row.connection_id), row.direction, row.label, str(row.reversed_minor)
+            case Settlement() if type_ in ("settlement.sent", "settlement.failed"):
+                return row.kind, row.key
         return ()
 
     def enqueue(

@@ -23,10 +23,11 @@ INVARIANTS = {
         USING (tenant_id, id, currency)
         WHERE coalesce(moved, 0) <> CASE WHEN merged_into IS NOT NULL THEN 0
             WHEN direction = 'in' THEN amount_minor - fee_minor ELSE -amount_minor - fee_minor END""",
-    "Only a receipt moves a provider's account, and in its own currency": """
+    "Only a receipt or a settlement moves a provider's account, and in its own currency": """
         SELECT entries.tenant_id, entries.id FROM entries
         LEFT JOIN receipts ON (receipts.tenant_id, receipts.id) = (entries.tenant_id, receipt_id)
         WHERE receipts.currency <> entries.currency OR (receipt_id IS NULL
+            AND coalesce(cause_id, '') NOT LIKE 'stl\\_%'
             AND (debit LIKE 'provider:%' OR credit LIKE 'provider:%' OR 'cash' IN (debit, credit)))""",
     "No account has given back more of a receipt than it got": f"""
         SELECT tenant_id, receipt_id FROM {_LINES}
@@ -141,6 +142,8 @@ INVARIANTS = {
     "Each receipt, completed payment and paid order was announced exactly once": """
         SELECT tenant_id, subject_id FROM (
             SELECT tenant_id, id AS subject_id, 'receipt.recorded' AS type FROM receipts
+                WHERE settlement_id IS NULL OR EXISTS (  -- None is sent if it was matched at once.
+                    SELECT FROM events WHERE (events.tenant_id, subject_id) = (receipts.tenant_id, receipts.id))
             UNION ALL SELECT tenant_id, id, 'payment.completed' FROM payments WHERE status = 'completed'
             UNION ALL SELECT tenant_id, id, 'order.paid' FROM orders
                 WHERE paid_at IS NOT NULL OR times_reopened > 0) AS due

@@ -9,9 +9,20 @@ statement than the lock that guards them, since the locking statement can see a 
 from collections.abc import Collection, Iterable
 from typing import Any, TypeVar
 
-from risiti.books.model import ConnectionTerms, Customer, Order, Payment, Payout, Receipt, ReceiptKey, Review, Versioned
+from risiti.books.model import (
+    ConnectionTerms,
+    Customer,
+    Order,
+    Payment,
+    Payout,
+    Receipt,
+    ReceiptKey,
+    Review,
+    Settlement,
+    Versioned,
+)
 from risiti.books.rules.accounts import Account
-from risiti.books.rules.load_plan import LoadPlan, Pool
+from risiti.books.rules.load_plan import SETTLEMENTS, LoadPlan, Pool
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.store.save import table_of
 from risiti.infra.db import Overtaken, Sql, columns, lock_id
@@ -27,6 +38,8 @@ async def load(tx: Sql, unit: UnitOfWork) -> None:
         return
     await loader.lock_absent_rows(plan)
     named = await loader.name_rows(plan)
+    settlements = await loader.read_settlements(plan) if SETTLEMENTS in plan.locks else []
+    named.update(_postings_of(plan, settlements))
     unit.note_asked_for(named)
     receipts = await loader.lock_receipts(plan, named)
     await loader.read_receipt_details(receipts)
@@ -36,7 +49,7 @@ async def load(tx: Sql, unit: UnitOfWork) -> None:
     payouts = await loader.lock_payouts(_with("pot_", named), receipts)
     await loader.lock_customers(plan)
     await loader.read_customers(plan, [*receipts, *orders, *payments])
-    await loader.read_reviews(plan, [*receipts, *payouts])
+    await loader.read_reviews(plan, [*receipts, *payouts, *settlements])
     await loader.read_terms()
 
 
@@ -48,6 +61,19 @@ async def lock_credit(tx: Sql, tenant_id: str, customer_id: str) -> tuple[Custom
     )
     balances = await tx.fetch("SELECT * FROM credit_of($1, $2)", tenant_id, customer_id)
     return Customer(**row), {each["currency"]: each["balance_minor"] for each in balances}
+
+
+def _postings_of(plan: LoadPlan, settlements: list[Settlement]) -> set[str]:
+    """Of those that the change may unmatch. A bank's notice unmatches none."""
+    return {
+        receipt_id
+        for each in settlements
+        if each.id in plan.ids
+        or each.key in plan.settlement_keys
+        or (plan.settlement_keys and each.is_on_persons_word)
+        or (plan.with_postings and each.amount_minor in plan.settlement_amounts)
+        for receipt_id in each.postings
+    }
 
 
 def _some(ids: Iterable[str | None]) -> set[str]:
@@ -121,6 +147,21 @@ class _Loader:
             rows = await self._tx.fetch(_each("payouts", "id", "$2", "receipt_id, refund_of"), tenant_id, payout_ids)
             named.update(_some(id for row in rows for id in row.values()))
         return named
+
+    async def read_settlements(self, plan: LoadPlan) -> list[Settlement]:
+        """One advisory lock guards them all. Those that the plan's receipts are matched with come too."""
+        return await self._take(
+            Settlement,
+            f"""SELECT unnest($2::text[])
+                UNION ALL {_each("settlements", "key", "$3")}
+                UNION ALL {_each("receipts", "id", "$4", "settlement_id")}
+                UNION ALL SELECT id FROM settlements
+                WHERE tenant_id = $1 AND occurred_at BETWEEN ($5::timestamptz[])[1] AND ($5::timestamptz[])[2]
+                    AND (amount_minor = ANY ($6) OR in_transit_minor > 0 OR key LIKE 'staff:%')""",
+            *(_with("stl_", plan.ids), plan.settlement_keys, _with("rct_", plan.ids)),
+            *(list(plan.settlement_span or ()), plan.settlement_amounts),
+            lock=False,
+        )
 
     async def lock_receipts(self, plan: LoadPlan, named: set[str]) -> list[Receipt]:
         """Each comes with its family: what it reverses or was merged into, and all that reverse any of these.
@@ -230,7 +271,7 @@ class _Loader:
             unit.track_key(ReceiptKey(**row))
         await self._read_balances("receipt_id", ids)
 
-    async def read_reviews(self, plan: LoadPlan, rows: list[Receipt | Payout]) -> None:
+    async def read_reviews(self, plan: LoadPlan, rows: list[Receipt | Payout | Settlement]) -> None:
         ids = {row.id for row in rows}
         await self._take(
             Review,
@@ -244,15 +285,18 @@ class _Loader:
 
     async def read_terms(self) -> None:
         rows = await self._tx.fetch(
-            """SELECT id, provider, account, provider = ANY ($2) AS passes_money_on, books_from, shared, created_at
+            """SELECT id, provider, account, provider = ANY ($2) AS passes_money_on, books_from, shared, created_at,
+                   provider = ANY ($3) AS settles_payments, provider = ANY ($4) AS is_bank
                FROM connections WHERE tenant_id = $1""",
-            *(self._unit.tenant_id, _PASS_MONEY_ON),
+            *(self._unit.tenant_id, _PASS_MONEY_ON, _SETTLE_PAYMENTS, _BANKS),
         )
         self._unit.track_terms(ConnectionTerms(**row) for row in rows)
 
 
 _IN_FLIGHT = "(status = 'processing' OR failure ->> 'code' = 'not_paid')"
 _PASS_MONEY_ON = [name for name, rail in RAILS.items() if rail.passes_money_on]
+_SETTLE_PAYMENTS = [name for name, rail in RAILS.items() if rail.settles_payments]
+_BANKS = [name for name, rail in RAILS.items() if rail.is_bank]
 _PAYER_KEY = "'phone:' || encode(sha256(ltrim(phone, '+')::bytea), 'hex')"
 _UNANSWERED = "code IS NOT NULL AND status IN ('processing', 'cancelled', 'abandoned')"
 _AS_ACCOUNTS = "ARRAY (SELECT 'order:' || unnest($5::text[]))"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from risiti.books.model import Customer, Order, Payment, Payout, Receipt, Review, Versioned
-from risiti.books.rules import tallies
+from risiti.books.model import Customer, Order, Payment, Payout, Receipt, Review, Settlement, Versioned
+from risiti.books.rules import settlements, tallies
 from risiti.books.rules.tallies import Tally
 from risiti.books.rules.unit_of_work import ROW_KINDS, UnitOfWork, Writes
 from risiti.infra.db import Insert, Sql, columns, insert_all, insert_together, update_all
@@ -23,6 +23,7 @@ def table_of(kind: type[Versioned]) -> str:
 async def save(tx: Sql, units: Sequence[UnitOfWork]) -> None:
     """Leaves each unit with nothing to write, and its rows still loaded."""
     lines = [line for unit in units for line in tallies.of(unit)]
+    dues = [due for unit in units for due in settlements.new_dues(unit)]
     every = [unit.writes for unit in units]
     for unit in units:
         unit.writes = Writes()
@@ -40,10 +41,12 @@ async def save(tx: Sql, units: Sequence[UnitOfWork]) -> None:
         Insert("notices", [notice for writes in every for notice in writes.notices], _UNLESS_STORED),
         Insert("audit", [change for writes in every for change in writes.audit]),
         Insert("tallies", lines),
+        Insert("dues", dues),
+        Insert("listed_payments", [each for writes in every for each in writes.listed], "ON CONFLICT DO NOTHING"),
         *map(_together, zip(*outbox, strict=True)),
     )
     # These go last, since they can refer to a new receipt.
-    await _update(tx, every, Receipt, Payout, Review)
+    await _update(tx, every, Receipt, Payout, Settlement, Review)
     for unit, writes in zip(units, every, strict=True):
         await _save_rare_changes(tx, unit.tenant_id, writes)
 

@@ -12,6 +12,7 @@ from risiti.features.corrections import drafts
 from risiti.features.payouts import payouts
 from risiti.features.receipts import corrections, manual
 from risiti.features.reports import journal, lists, sums
+from risiti.features.settlements import settlements
 from risiti.infra.db import Paging
 
 router = Router()
@@ -56,6 +57,7 @@ async def one_receipt(request: ConsoleRequest, id: str) -> Response:
         corrections=await corrections.possible(request.db, row, left_minor),
         can_refund=await drafts.can_refund(request.engine, request.tenant, row, left_minor),
         reviews=(await lists.open_reviews(request.db, request.tenant.id, Paging(), id)).data,
+        settled_in=await settlements.covering(request.db, request.tenant.id, id),
         story=await timeline.story_of(request.db, request.tenant.id, id, request.now),
         names=await request.names(rows=[receipt]),
     )

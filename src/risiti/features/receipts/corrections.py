@@ -48,7 +48,7 @@ class Reversal(Form):
 
 async def possible(db: Sql, receipt: Receipt, left_minor: int) -> set[str]:
     """The corrections that it is worth offering. `left_minor` has neither gone back nor is on its way back."""
-    if receipt.merged_into or receipt.leg == "out":
+    if receipt.merged_into or receipt.settlement_id or receipt.leg == "out":
         return set()
     is_income = receipt.leg == "in"
     allowed = {

@@ -54,7 +54,7 @@ async def on_demand(engine: Engine, caller: Caller, connection_id: str, window: 
     await _look_for_gap(engine, connection, cursor)
     books_from = window.since and min(window.since, books_start(connection))
     try:
-        return await _pull(engine, caller.actor, connection, since, until, books_from, say_if_cut=bool(window.since))
+        return await pull(engine, caller.actor, connection, since, until, books_from, say_if_cut=bool(window.since))
     except ProviderError as error:
         raise BadGateway(
             f"{connection.rail.title} did not give its whole list: {error} What it gave is booked. Pull again."
@@ -75,7 +75,7 @@ async def hourly(engine: Engine, job: Job) -> None:
     start = min(_horizon(rail, now, cursor.pulled_until), now)
     until = min(start + _STEP, now)
     try:
-        report = await _pull(engine, actor, connection, start - rail.overlap - 2 * SKEW, until)
+        report = await pull(engine, actor, connection, start - rail.overlap - 2 * SKEW, until)
     except ProviderError as error:
         if now - max(cursor.pulled_until, connection.created_at) > _STALLED_AFTER:
             summary = (
@@ -92,7 +92,7 @@ async def hourly(engine: Engine, job: Job) -> None:
     raise Later(now if cursor.pulled_until < now else now + _HOUR)
 
 
-async def _pull(
+async def pull(
     engine: Engine,
     actor: Actor,
     connection: Connection,

@@ -27,6 +27,7 @@ from risiti.features.reconciliation.sightings import Sightings
 from risiti.infra.audit import Actor
 from risiti.infra.db import DatabaseDown, Sql
 from risiti.rails.notice import Concern, Dispute, Failure, Leg, Movement, Notice, Unreadable
+from risiti.rails.own_money import Settlement, TopUp
 from risiti.rails.statements.statement import BalanceCheck
 from risiti.tenants.connection import Connection
 
@@ -84,7 +85,7 @@ class Run:
     def pass_over(
         self, amount: Money | None, direction: Direction, number: str | None, note: str, at: datetime | None = None
     ) -> None:
-        """Counts a row that is not for the books, such as a sweep or a settlement."""
+        """Counts a row that is not for the books, such as a move between two of the provider's own accounts."""
         self.report.rows += 1
         self._note("not_income", amount, direction, at, number=number, note=note)
 
@@ -140,6 +141,14 @@ class Run:
         self.report.rows += 1
         says, heading = notice.says, _HEADINGS.get(result.outcome, "not_income")
         receipt_id = None if self.report.dry_run and heading == "found" else result.receipt_id
+        if isinstance(says, Settlement | TopUp):
+            self._count_own(says, heading)
+            return
+        if isinstance(says, Movement) and (says.set_aside or result.is_own_money) and heading != "differs":
+            own = f"It is the bank's side of a {'settlement' if says.direction == 'in' else 'top-up'}."
+            note = own if result.is_own_money else says.set_aside
+            self._note("not_income", says.amount, says.direction, says.occurred_at, number=says.number, note=note)
+            return
         if isinstance(says, Failure) and says.returned and result.receipt_id:
             says = says.returned  # The row stands for two movements: the transfer, which was booked, and its return.
             self.report.matched.add(says.amount, "out")
@@ -168,6 +177,16 @@ class Run:
                 customer=result.customer_id,
                 order=result.order_reference,
             )
+
+    def _count_own(self, own: Settlement | TopUp, heading: Heading) -> None:
+        is_top_up = isinstance(own, TopUp)
+        if heading in ("found", "matched", "not_income"):
+            heading = "not_income"
+            if own.fee_minor:
+                fee = Money(own.fee_minor, own.amount.currency)
+                self._note("fees", fee, "out", own.occurred_at, kind="fee", number=own.number)
+        note = "It is a top-up." if is_top_up else "It is a settlement."
+        self._note(heading, own.amount, "in" if is_top_up else "out", own.occurred_at, number=own.number, note=note)
 
     def _note(
         self, heading: Heading, amount: Money | None, direction: Direction, at: datetime | None, **facts: Any

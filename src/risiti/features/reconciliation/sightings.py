@@ -17,7 +17,7 @@ _SEEN = "EXISTS (SELECT FROM sightings WHERE (tenant_id, report_id, receipt_id) 
 # A receipt is not missing while a clerk is being asked whether a row that looks like it is the same money.
 _UNSEEN = f"""
     FROM receipts
-    WHERE tenant_id = $1 AND connection_id = $3 AND merged_into IS NULL AND leg = ANY ($6)
+    WHERE tenant_id = $1 AND connection_id = $3 AND merged_into IS NULL AND settlement_id IS NULL AND leg = ANY ($6)
       AND occurred_at BETWEEN $4 AND $5 AND occurred_until <= $5
       AND NOT {_SEEN.format("receipts.id")}
       AND id NOT IN (SELECT receipt_id FROM reviews

@@ -23,9 +23,9 @@ async def receipts(
     payment: str | None = None,
     direction: Literal["in", "out"] | None = None,
 ) -> Page[ReceiptView]:
-    """Void receipts are left out."""
+    """Void receipts are left out, and so is the bank's side of a settlement."""
     where = {
-        "(merged_into IS NULL) = ?": True,
+        "(merged_into IS NULL AND settlement_id IS NULL) = ?": True,
         "number = ANY (?)": number and [number.strip(), number.strip().upper()],
         "payment_id = ?": payment,
         "direction = ?": direction,

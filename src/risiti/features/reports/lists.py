@@ -29,7 +29,7 @@ def _part(table: str, condition: str) -> str:
 
 async def receipts(db: Sql, tenant_id: str, paging: Paging, *, direction: str | None = None) -> Page[ReceiptView]:
     """Void ones are among them. The direction "void" gives only those."""
-    table = _part("receipts", _RECEIPTS.get(direction or "", "true"))
+    table = _part("receipts", f"settlement_id IS NULL AND {_RECEIPTS.get(direction or '', 'true')}")
     return await page(db, ReceiptView.model_validate, table, tenant_id, paging, time="occurred_at")
 
 

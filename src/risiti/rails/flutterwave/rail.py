@@ -25,6 +25,7 @@ _SMALLEST_REFUNDS = {"NGN": Money(10_000, "NGN"), "KES": Money(1000, "KES")}
 
 class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends, ListsSettlements, TellsBalance):
     title = "Flutterwave"
+    settles_payments = True
     credentials_form = FlutterwaveCredentials
     # A token can charge the card again. The last two are Nigerian identity numbers.
     secret_fields = ("token", "customertoken", "embed_token", "life_time_token", "bvn", "nin")

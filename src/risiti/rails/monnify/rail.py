@@ -21,6 +21,7 @@ _NO_ACCOUNT = Destination(bank_code="058", account="0000000000")
 
 class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends, ListsSettlements, TellsBalance):
     title = "Monnify"
+    settles_payments = True
     credentials_form = MonnifyCredentials
     secret_fields = ("cardToken",)  # It can charge the card again.
     style = "checkout"

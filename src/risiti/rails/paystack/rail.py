@@ -22,6 +22,7 @@ _CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
 
 class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends, ListsSettlements, TellsBalance):
     title = "Paystack"
+    settles_payments = True
     credentials_form = PaystackCredentials
     secret_fields = ("authorization_code",)  # It can charge the card again.
     style = "checkout"

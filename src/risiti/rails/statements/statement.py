@@ -36,6 +36,8 @@ class Line:
     """False for a row that failed."""
     why: str | None = None
     """For a row that is not booked."""
+    may_be_own: bool = False
+    """For a bank's row that is set aside: it may be one side of a settlement or a top-up."""
     may_be: Leg | None = None
     """The leg that an unclear row would be on, if not that of its direction."""
     balance_minor: int | None = None

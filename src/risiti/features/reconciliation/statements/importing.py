@@ -167,6 +167,6 @@ async def _clarified(engine: Engine, connection: Connection, books_from: datetim
 
 async def _record(run: Run, statement: Statement, batch: Sequence[Line]) -> None:
     for line in batch:
-        if line.kind == "aside":
+        if line.kind == "aside" and not line.may_be_own:
             run.pass_over(line.amount, line.direction, line.number or None, line.why or "", line.when.start)
-    await run.record([notices.of(statement, line) for line in batch if line.kind != "aside"])
+    await run.record([notices.of(statement, line) for line in batch if line.kind != "aside" or line.may_be_own])

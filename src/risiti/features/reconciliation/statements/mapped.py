@@ -1,4 +1,4 @@
-"""A bank's or a gateway's export, read by a saved mapping. Only money in is booked."""
+"""A bank's or a gateway's export, read by a saved mapping. Only money in is booked, and a bank's side of a top-up."""
 
 import re
 from dataclasses import replace
@@ -96,12 +96,18 @@ class _Reader:
         if signed is None and "amount" in row.places and not is_summary(details):
             raise row.refusal("amount", "leaves the row incomplete. Use the original file")
         if word := next((word for word in self._rules.not_income if word.casefold() in details.casefold()), None):
-            return replace(line, why=f'The mapping says that "{word}" is not income.')
+            return self._aside(line, f'The mapping says that "{word}" is not income.')
         if _REVERSAL.search(details) and signed:
             return replace(line, kind="unclear", why="It seems to be a reversal, and does not say of what.")
         if not signed or signed < 0:
-            return replace(line, why="Money out is not booked from an export." if signed else "No money came in.")
+            return self._aside(line, "Money out is not booked from an export." if signed else "No money came in.")
         return self._credit(row, wrapped, line)
+
+    def _aside(self, line: Line, why: str) -> Line:
+        if not (self._rail.is_bank and line.signed_minor) or _REVERSAL.search(line.details):
+            return replace(line, why=why)
+        keys = self._rail.statement_keys(line.number, line.when.start) if line.number else ()
+        return replace(line, why=why, may_be_own=True, keys=keys, channel=self._export.channel_in(line.details))
 
     def _id(self, row: Row) -> str:
         id = row.reference("id")[:TEXT_LENGTH]

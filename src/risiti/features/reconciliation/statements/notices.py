@@ -27,7 +27,7 @@ def of(statement: Statement, line: Line) -> Notice:
 
 def _says(statement: Statement, line: Line) -> Movement | Concern | Settlement | TopUp:
     if line.kind == "aside":
-        raise ValueError("a row that is set aside makes no notice")
+        return _set_aside(line)
     if line.kind == "unclear":
         way = "came in" if line.signed_minor > 0 else "went out"
         name = f"{line.number} {line.details}".strip()
@@ -61,4 +61,21 @@ def _says(statement: Statement, line: Line) -> Movement | Concern | Settlement |
         payer_key=line.network.payer_key(line.msisdn) if line.network else None,
         reverses=line.reverses,
         reverses_leg="out" if line.reverses and line.signed_minor > 0 else "in",
+    )
+
+
+def _set_aside(line: Line) -> Movement:
+    if not line.may_be_own:
+        raise ValueError("a row that cannot be the tenant's own money makes no notice")
+    return Movement(
+        leg=line.direction,
+        keys=line.keys,
+        amount=line.amount,
+        number=line.number or None,
+        channel=line.channel,
+        at_bank=True,
+        set_aside=line.why,
+        narration=line.details or None,
+        occurred_at=line.when.start,
+        occurred_until=line.when.end,
     )

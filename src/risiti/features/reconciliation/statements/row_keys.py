@@ -18,7 +18,7 @@ def give(lines: Sequence[Line], connection_id: str) -> list[Line]:
         own = subject if seen[subject] == 1 else f"{subject}#{seen[subject]}"
         return replace(line, keys=(own, text) if seen[text] == 1 else (own,))
 
-    return [keyed(line) if line.kind == "unclear" else line for line in lines]
+    return [keyed(line) if line.kind == "unclear" or (line.may_be_own and not line.keys) else line for line in lines]
 
 
 def of(line: Line, connection_id: str) -> tuple[str, str]:
