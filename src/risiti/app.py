@@ -21,6 +21,7 @@ from risiti.features.reconciliation import handlers as reconciliation
 from risiti.features.reports import handlers as reports
 from risiti.features.settlements import handlers as settlements
 from risiti.features.settlements.invariants import INVARIANTS as OF_SETTLEMENTS
+from risiti.features.subscribers import handlers as subscribers
 from risiti.features.subscriptions import handlers as subscriptions
 from risiti.features.subscriptions.invariants import INVARIANTS as OF_SUBSCRIPTIONS
 from risiti.features.webhooks import handlers as webhooks
@@ -39,6 +40,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
         settlements,
         bills,
         subscriptions,
+        subscribers,
         access,
         webhooks,
         messages,

@@ -4,7 +4,12 @@ from risiti.console.router import Finder
 from risiti.tenants.staff import Member
 
 _MENU = {
-    "": {"Overview": "/console", "To review": "/console/reviews", "Customers": "/console/customers"},
+    "": {
+        "Overview": "/console",
+        "To review": "/console/reviews",
+        "Customers": "/console/customers",
+        "Subscribers": "/console/subscribers",
+    },
     "Money": {
         "Receipts": "/console/receipts",
         "Payment requests": "/console/payments",

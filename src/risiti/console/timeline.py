@@ -67,6 +67,7 @@ _PAGES = {"rct": "receipts", "ord": "orders", "pot": "payouts"}
 # Why no message was written, by words in the note of the job that chose not to.
 _UNSENT = {
     "has no phone": "The customer had no phone number or email address.",
+    "not to be texted yet": "They were imported, and their texts had not started.",
     "is disabled": "That kind of message is turned off, under Set-up.",
     "too old": "The money was too old to write about.",
     "later payment": "A later payment moved the end date, and has its own message.",

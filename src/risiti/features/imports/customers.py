@@ -53,7 +53,7 @@ _KNOWN = f"""
 
 class Options(FileOptions):
     dry_run: bool = Field(False, description="Say what would happen, and save nothing.")
-    update: bool = Field(False, description="Replace the name, phone and email of customers who exist already.")
+    update: bool = Field(False, description="Replace the name, phone and email of customers who exist, and passwords.")
     quiet: bool | None = Field(
         None,
         description="True: the new subscribers get no texts until you switch over. False: they get them from now on. "
@@ -112,7 +112,7 @@ async def load(
             if not step.errors:
                 preview.count(step)
                 with_logins += _lines_with_their_logins(step, reading)
-    with_passwords = await passwords.to_set(engine, tenant_id, reading, with_logins)
+    with_passwords = await passwords.to_set(engine, tenant_id, reading, with_logins, options.update)
     foreseen = {"notes": reading.notes, "passwords": len(with_passwords), "quiet": is_quiet and preview.subscribed > 0}
     preview.errors = sorted(reading.errors, key=lambda error: error.line)[:MAX_ERRORS]
     if options.dry_run:

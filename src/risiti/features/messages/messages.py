@@ -15,7 +15,7 @@ from risiti.outbox import NewJob
 
 SEND_JOB = "message.send"
 
-Kind = Literal["receipt", "receipt_update", "reminder", "expiry", "update", "alert"]
+Kind = Literal["receipt", "receipt_update", "reminder", "expiry", "update", "announcement", "alert"]
 Status = Literal["waiting", "sending", "sent", "uncertain", "failed", "withdrawn"]
 
 
@@ -52,7 +52,7 @@ class MessageView(View):
     id: str
     kind: Kind
     status: Status = Field(description="`sent` means that a gateway accepted it, not that it arrived.")
-    about: str = Field(validation_alias="about_id", description="The receipt, subscription or alert.")
+    about: str = Field(validation_alias="about_id", description="The receipt, subscription, bulk action or alert.")
     customer: str | None = Field(validation_alias="customer_id")
     phone: str | None
     email: str | None

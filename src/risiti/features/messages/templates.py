@@ -225,14 +225,17 @@ async def _saved(db: Sql, tenant_id: str, name: str) -> TemplateChange:
 
 async def _changed(db: Sql, tenant_id: str, name: str, form: TemplateChange) -> TemplateChange:
     saved = await _saved(db, tenant_id, name)
-    blanks = _STOCK[name].blanks
     for field, text in (("subject", form.subject or ""), ("text", form.text or "")):
-        if {"{", "}"} & set(_BLANK.sub("", text)):
-            raise Invalid(field, "has a stray brace. Write a blank with one pair, as in {name}.")
-        if unknown := [blank for blank in _BLANK.findall(text) if blank not in blanks]:
-            known = ", ".join(f"{{{blank}}}" for blank in blanks)
-            raise Invalid(field, f"has no blank {{{unknown[0]}}}. It may use: {known}.")
+        check_blanks(field, text, _STOCK[name].blanks)
     return saved.model_copy(update=form.model_dump(exclude_unset=True))
+
+
+def check_blanks(field: str, text: str, blanks: tuple[str, ...]) -> None:
+    if {"{", "}"} & set(_BLANK.sub("", text)):
+        raise Invalid(field, "has a stray brace. Write a blank with one pair, as in {name}.")
+    if unknown := [blank for blank in _BLANK.findall(text) if blank not in blanks]:
+        known = ", ".join(f"{{{blank}}}" for blank in blanks)
+        raise Invalid(field, f"has no blank {{{unknown[0]}}}. It may use: {known}.")
 
 
 def _template(name: str, own: TemplateChange) -> Template:

@@ -39,9 +39,12 @@ async def begin(tx: Sql, tenant_id: str, customer_ids: Collection[str], now: dat
 
 
 async def get(db: Sql, tenant_id: str, now: datetime) -> Quiet:
+    """Someone whose subscriptions are all cancelled misses nothing, and is not counted."""
     (row,) = await db.fetch(
         f"""SELECT count(*) AS customers, min(since) AS since, bool_or(waits_for_owner) IS TRUE AS waits_for_owner
-            FROM quiet_customers WHERE tenant_id = $1 AND ended_at IS NULL AND {_IS_QUIET}""",
+            FROM quiet_customers WHERE tenant_id = $1 AND ended_at IS NULL AND {_IS_QUIET} AND EXISTS (
+                SELECT FROM subscriptions
+                WHERE tenant_id = $1 AND customer_id = quiet_customers.customer_id AND enabled)""",
         *(tenant_id, now),
     )
     return Quiet(**row)

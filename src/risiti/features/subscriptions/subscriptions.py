@@ -75,26 +75,30 @@ async def create(engine: Engine, actor: Actor, form: NewSubscription) -> Subscri
 async def change(engine: Engine, actor: Actor, id: str, form: SubscriptionChange) -> SubscriptionView:
     if "when" in form.model_fields_set and not form.plan:
         raise Invalid("when", "goes with a plan.")
-    changes = form.model_dump(exclude_unset=True, exclude={"plan", "when", "reason"})
 
     async def work(tx: Sql) -> SubscriptionView:
         await free_login(tx, engine.books, actor, form.login, id)
         async with changing(tx, engine.books, actor, id) as (subscriber, subscription):
-            version = subscription.version
             await store.read_periods(tx, subscriber)
-            subscriber.change(subscription, **changes)
-            if not subscription.enabled:
-                returning.return_unstarted(subscriber, subscription, "the subscription was cancelled")
-            if form.plan:
-                await _change_plan(tx, subscriber, subscription, form.plan, form.when)
-            if not subscription.is_running:  # The wait from now on is the tenant's choice, and not owed.
-                subscriber.change(subscription, late_since=None)
-            if subscription.version != version:
-                subscriber.unit.audit(subscription, None, "changed", form.model_dump_json(exclude_unset=True))
-                subscriber.announce("changed", subscription)
+            await apply(tx, subscriber, subscription, form)
         return subscriber.view(subscription)
 
     return await engine.db.atomically(work)
+
+
+async def apply(tx: Sql, subscriber: Subscriber, subscription: Subscription, form: SubscriptionChange) -> None:
+    """For a caller that has locked the subscriber, read its periods, and freed any new login."""
+    version = subscription.version
+    subscriber.change(subscription, **form.model_dump(exclude_unset=True, exclude={"plan", "when", "reason"}))
+    if not subscription.enabled:
+        returning.return_unstarted(subscriber, subscription, "the subscription was cancelled")
+    if form.plan:
+        await _change_plan(tx, subscriber, subscription, form.plan, form.when)
+    if not subscription.is_running:  # The wait from now on is the tenant's choice, and not owed.
+        subscriber.change(subscription, late_since=None)
+    if subscription.version != version:
+        subscriber.unit.audit(subscription, None, "changed", form.model_dump_json(exclude_unset=True))
+        subscriber.announce("changed", subscription)
 
 
 async def _change_plan(tx: Sql, subscriber: Subscriber, subscription: Subscription, plan_id: str, when: str) -> None:
@@ -145,26 +149,21 @@ async def extend(engine: Engine, actor: Actor, id: str, form: Extension, keyed: 
 
     async def work(tx: Sql) -> SubscriptionView:
         async with changing(tx, engine.books, actor, id) as (subscriber, subscription):
-            slot = actor.tenant_id, id, keyed.key
             if first_hash := await tx.fetchval(
                 """SELECT request_hash FROM extensions
                    WHERE (tenant_id, subscription_id, idempotency_key) = ($1, $2, $3)""",
-                *slot,
+                *(actor.tenant_id, id, keyed.key),
             ):
                 keyed.check(first_hash)
             else:
-                _give(subscriber, subscription, form)
-                await tx.execute(
-                    """INSERT INTO extensions (tenant_id, subscription_id, idempotency_key, request_hash, created_at)
-                       VALUES ($1, $2, $3, $4, $5)""",
-                    *(*slot, keyed.request_hash, subscriber.unit.now),
-                )
+                await give(tx, subscriber, subscription, form, keyed)
         return subscriber.view(subscription)
 
     return await engine.db.atomically(work)
 
 
-def _give(subscriber: Subscriber, subscription: Subscription, form: Extension) -> None:
+async def give(tx: Sql, subscriber: Subscriber, subscription: Subscription, form: Extension, keyed: Keyed) -> None:
+    """For a caller that has locked the subscriber."""
     now, why = subscriber.unit.now, f"given: {form.reason}"
     if not subscription.enabled:
         raise Conflict("That subscription is cancelled. Enable it first.")
@@ -178,6 +177,11 @@ def _give(subscriber: Subscriber, subscription: Subscription, form: Extension) -
     else:
         raise Invalid("until", "must lie in the future, and after paid_until.")
     subscriber.announce("extended", subscription)
+    await tx.execute(
+        """INSERT INTO extensions (tenant_id, subscription_id, idempotency_key, request_hash, created_at)
+           VALUES ($1, $2, $3, $4, $5)""",
+        *(subscription.tenant_id, subscription.id, keyed.key, keyed.request_hash, now),
+    )
 
 
 async def get(db: Sql, tenant_id: str, id: str) -> SubscriptionView:
