@@ -2,19 +2,13 @@
 
 from risiti.cli.shared import console
 
-_STEPS = (
-    ("With RADIUS", 'api /v1/radius_databases "$(curl -s $NETWORK/radius_database)"'),
-    ("", 'api /v1/routers "$(curl -s $NETWORK/router)"'),
-    ("", "curl $NETWORK/router/dial -d login=ab102 -d password=example"),
-    ("With a MikroTik router alone", 'api /v1/mikrotik_routers "$(curl -s $NETWORK/mikrotik_router)"'),
-    ("", "curl $NETWORK/mikrotik_router/dial -d login=ab102 -d password=example"),
-    ("Who is online", "curl $NETWORK/sessions"),
-)
+_STEPS = """\
+add() { curl -s "$NETWORK/$1" | curl "$RISITI_URL/v1/$1s" -H "Authorization: Bearer $RISITI_API_KEY" --json @-; }
+add radius_database; add router    # or else: add mikrotik_router
+curl $NETWORK/router/dial -d login=ab102 -d password=example    # or else: mikrotik_router/dial
+curl $NETWORK/sessions"""
 
 
 def print_steps() -> None:
-    console.print("\nTo rehearse the ISP guide, whose `api` shorthand these use:", style="bold")
-    for title, command in _STEPS:
-        if title:
-            console.print(f"# {title}", style="dim")
-        console.print(command, style="cyan")
+    console.print("\nTo rehearse the ISP guide, with RADIUS or without:\n", style="bold")
+    console.print(_STEPS, style="cyan")

@@ -1,12 +1,11 @@
-"""What the next login gets."""
+"""What the next login gets from RADIUS. `test_backends.py` has what every backend shares."""
 
 from datetime import datetime, timedelta
 
 import pytest
 
 from risiti.features.access.radius import stock
-from tests.features.access.isp import PLAN, SPEED, Isp
-from tests.support.helpers import eventually
+from tests.features.access.isp import PLAN, SPEED
 
 
 async def may_log_in(isp, login):
@@ -31,23 +30,9 @@ async def test_taking_a_login_over_changes_two_attributes_and_no_session(isp):
     assert await isp.tables.attributes("amina") == theirs | ours
     assert (await isp.tables.attributes("stranger"), router.datagrams) == (stranger, [])
 
-
-async def test_with_cut_offs_off_nobody_is_shut_out_or_let_back_in_unpaid(world, merchant, cluster):
-    isp = await Isp.open(merchant, cluster, cutoffs=False)
-    await isp.insert("radcheck", "barred", "Expiration", "1000000000")
-    for login, days_left in (("barred", -5), ("lapsed", -5), ("paid", 5)):
-        await isp.subscriber(login, days_left)
-    assert [await may_log_in(isp, each) for each in ("barred", "lapsed", "paid")] == [False, True, True]
-    assert "Expiration" not in await isp.tables.attributes("paid")
-
-    await isp.pay("barred")
-    await world.until_idle()
-    assert await may_log_in(isp, "barred")
-    await merchant.post("/v1/subscriptions/cutoffs/confirm", {})
-    await world.advance(minutes=5)
-
-    assert [await may_log_in(isp, each) for each in ("barred", "lapsed", "paid")] == [True, False, True]
-    assert "Expiration" in await isp.tables.attributes("paid")
+    await isp.merchant.post("/v1/subscriptions/cutoffs/pause", {})
+    await isp.world.until_idle()
+    assert "Expiration" not in await isp.tables.attributes("amina")
 
 
 async def test_a_plan_without_a_speed_removes_only_a_speed_of_ours(world, isp):
@@ -62,17 +47,6 @@ async def test_a_plan_without_a_speed_removes_only_a_speed_of_ours(world, isp):
 
     speeds = [(await isp.tables.attributes(each)).get("Mikrotik-Rate-Limit") for each in ("amina", "baraka")]
     assert speeds == [None, "1M/1M"]
-
-
-async def test_a_login_that_is_given_up_is_shut_until_another_subscription_takes_it(world, isp):
-    await isp.change(await isp.subscriber("amina"), login="amina2")
-    await world.until_idle()
-    assert [await may_log_in(isp, each) for each in ("amina", "amina2")] == [False, True]
-
-    await isp.change(await isp.subscriber("baraka"), login="amina")
-    await world.advance(minutes=2)
-
-    assert [await may_log_in(isp, each) for each in ("amina", "amina2", "baraka")] == [True, True, False]
 
 
 async def test_a_write_that_went_stale_is_repaired_by_the_job_that_made_it(world, isp, monkeypatch):
@@ -99,28 +73,6 @@ async def test_many_jobs_for_one_login_leave_one_row_of_each(world, isp):
     await world.until_idle()
 
     assert await isp.tables.pool.fetchval("SELECT count(*) FROM (TABLE radcheck UNION ALL TABLE radreply) AS t") == 2
-
-
-async def test_paid_but_not_restored_is_shown_and_the_wait_is_given_back(world, isp, merchant):
-    subscription = await isp.subscriber("amina")
-    await world.advance(days=2)
-    await isp.tables.pool.execute("ALTER TABLE radcheck RENAME TO away")
-
-    await isp.pay("amina")
-    await world.until_idle()
-    bought = await merchant.fresh("subscriptions", subscription)
-    await world.advance(hours=3)
-
-    assert bought["restoring_since"] == await isp.restoring_since(subscription) is not None
-    assert "lacks FreeRADIUS's schema" in (await merchant.fresh("radius_databases", isp.database))["last_error"]
-    await isp.tables.pool.execute("ALTER TABLE away RENAME TO radcheck")
-    await isp.until_done("radius.login")
-    restored = await merchant.fresh("subscriptions", subscription)
-    assert await may_log_in(isp, "amina") and restored["restoring_since"] is None
-    owed = datetime.fromisoformat(restored["paid_until"]) - datetime.fromisoformat(bought["paid_until"])
-    assert timedelta(hours=3) < owed < timedelta(hours=4)
-    told = [type for type in await merchant.event_types() if type.startswith("radius_database.")]
-    assert told == ["radius_database.unreachable", "radius_database.recovered"]
 
 
 @pytest.mark.parametrize("payments", [1, 2, 3])
@@ -189,17 +141,3 @@ async def test_a_late_renewal_that_kept_nobody_waiting_is_not_made_up_for_later(
 
     assert await may_log_in(isp, "amina")
     assert (await merchant.fresh("subscriptions", subscription))["paid_until"] == given["paid_until"]
-
-
-async def test_what_changed_while_the_database_was_disabled_is_written_on_enabling(world, isp, merchant):
-    subscription, path = await isp.subscriber("amina"), f"/v1/radius_databases/{isp.database['id']}"
-    await merchant.patch(path, {"enabled": False})
-    await isp.change(subscription, suspended=True)
-    await world.until_idle()
-    assert await may_log_in(isp, "amina")
-
-    await merchant.patch(path, {"enabled": True})
-
-    await eventually(lambda: isp.notes("radius.login", subject=subscription["id"]))
-    await world.until_idle()
-    assert not await may_log_in(isp, "amina")

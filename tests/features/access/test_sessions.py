@@ -19,47 +19,6 @@ async def faster_plan(isp):
     return (await isp.merchant.post("/v1/plans", form))["id"]
 
 
-@pytest.mark.parametrize("method", ["disconnect", "coa"])
-async def test_expiry_ends_each_of_the_subscribers_sessions_and_no_other(world, isp, method):
-    router = await isp.router(method=method)
-    await isp.subscriber("amina")
-    await isp.subscriber("baraka", days_left=9)
-    hers, his = [await router.connect("amina") for _ in range(2)], await router.connect("baraka")
-
-    await world.advance(days=2)
-    await world.advance(minutes=2)
-
-    assert router.sessions == [his]
-    assert sorted(each.attributes["Acct-Session-Id"] for each in router.handled) == sorted(
-        each["Acct-Session-Id"] for each in hers
-    )
-
-
-async def test_a_session_that_is_accounted_just_after_the_cut_off_is_ended_too(world, isp):
-    router, subscription = await isp.router(), await isp.subscriber("amina")
-    await isp.change(subscription, suspended=True)
-    await world.until_idle()
-    await router.connect("amina")
-
-    await world.advance(minutes=2)
-
-    assert router.sessions == []
-
-
-async def test_by_default_a_renewal_disturbs_nobody_and_a_new_speed_means_a_new_login(world, isp):
-    router, subscription = await isp.router(), await isp.subscriber("amina")
-    await router.connect("amina")
-    await isp.pay("amina")
-    await world.until_idle()
-    assert router.datagrams == []
-
-    await isp.change(subscription, plan=await faster_plan(isp))
-    await world.until_idle()
-
-    assert kinds(router) == ["disconnect"]
-    assert (await isp.tables.attributes("amina"))["Mikrotik-Rate-Limit"] == "20000k/40000k"
-
-
 @pytest.mark.parametrize(("refuses", "sent"), [({}, ["coa"]), ({"coa": 401}, ["coa", "disconnect"])])
 async def test_a_new_speed_goes_by_coa_or_else_by_disconnect(world, isp, refuses, sent):
     router, subscription = await isp.router(method="coa"), await isp.subscriber("amina")
@@ -94,23 +53,6 @@ async def test_an_error_cause_decides_between_done_later_and_a_person(isp, cause
 
     note, *_ = await eventually(lambda: isp.notes(status=status))
     assert ("no such session" if cause == 503 else f"Error-Cause {cause}") in note
-
-
-async def test_a_delayed_cut_off_never_follows_a_payment(world, isp, impatient):
-    router = await isp.router()
-    await isp.subscriber("amina")
-    session, router.silent = await router.connect("amina"), True
-    await world.advance(days=2)
-    assert "No answer" in (await isp.notes())[0]
-
-    await isp.pay("amina")
-    await world.until_idle()
-    router.silent = False
-    await isp.until_done()
-
-    assert (router.sessions, router.handled) == ([session], [])
-    assert (await isp.notes())[-1] == "Nothing sent: amina may log in again."
-    assert int((await isp.tables.attributes("amina"))["Expiration"]) > world.clock.now().timestamp()
 
 
 async def test_nor_does_a_retransmission(world, isp, monkeypatch):

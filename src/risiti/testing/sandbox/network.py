@@ -75,6 +75,7 @@ async def radius_login(tables: RadiusTables, login: str, password: str) -> dict[
 
 @asynccontextmanager
 async def open_network(cluster_url: str, clock: Clock) -> AsyncIterator[Network]:
+    """None of it is connected to a tenant, since that is part of the rehearsal."""
     async with (
         open_radius_tables(cluster_url, clock) as tables,
         open_router(tables) as router,

@@ -18,6 +18,7 @@ from risiti.testing.sandbox.flutterwave import Flutterwave
 from risiti.testing.sandbox.kopokopo import KopoKopo
 from risiti.testing.sandbox.monnify import Monnify
 from risiti.testing.sandbox.mpesa import Mpesa
+from risiti.testing.sandbox.network import Network
 from risiti.testing.sandbox.paystack import Paystack
 from risiti.testing.sandbox.shop import Shop
 from risiti.testing.sandbox.simulator import Handler, Simulator
@@ -45,7 +46,10 @@ class Sandbox:
 
 @asynccontextmanager
 async def open_sandbox(
-    listener: socket.socket | None = None, clock: Clock | None = None, seed: int | None = None
+    listener: socket.socket | None = None,
+    clock: Clock | None = None,
+    seed: int | None = None,
+    network: Network | None = None,
 ) -> AsyncIterator[Sandbox]:
     listener = listener or socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -55,7 +59,7 @@ async def open_sandbox(
             kind.provider: kind(f"{url}/{kind.provider}", http, clock or Clock(), seed) for kind in SIMULATORS
         }
         sandbox = Sandbox(url, simulators, Shop(f"{url}/shop"), SmsGateways(f"{url}/sms", clock or Clock()))
-        runner = web.AppRunner(_app(sandbox), access_log=None, shutdown_timeout=0.5)
+        runner = web.AppRunner(_app(sandbox, network), access_log=None, shutdown_timeout=0.5)
         await runner.setup()
         try:
             await web.SockSite(runner, listener, backlog=1024).start()
@@ -66,7 +70,7 @@ async def open_sandbox(
             await runner.cleanup()
 
 
-def _app(sandbox: Sandbox) -> web.Application:
+def _app(sandbox: Sandbox, network: Network | None) -> web.Application:
     async def phone(_: web.Request) -> web.Response:
         return pages.phone(sandbox.simulators.values())
 
@@ -74,6 +78,8 @@ def _app(sandbox: Sandbox) -> web.Application:
     app.router.add_get("/phone", phone)
     app.router.add_post("/shop", sandbox.shop.receive)
     app.add_subapp("/sms", sandbox.sms.app())
+    if network:
+        app.add_subapp("/network", network.app())
     for name, simulator in sandbox.simulators.items():
         provider = web.Application(middlewares=[_front_door(simulator)])
         provider.add_routes([*controls(simulator, sandbox.bank), *simulator.routes()])

@@ -8,8 +8,7 @@ from risiti.features.access import rules, speeds
 from risiti.features.access.model import GARDEN_LIST, Entitlement, Reason, Session
 
 # A secret has no speed of its own, so Risiti copies its profile to give it one. The copy's name leads back.
-_COPY = re.compile(r"(?P<original>.*) \(Risiti: (?P<purpose>[^()]*)\)", re.DOTALL)
-_UNPAID = "unpaid"
+_COPY = re.compile(r"(?P<original>.*) \(Risiti: (?P<unpaid>unpaid)? ?(?P<speed>[^()]*)\)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,14 +41,15 @@ def original_of(profile: str) -> str:
 
 
 def is_garden(profile: str) -> bool:
-    return bool((copy := _COPY.fullmatch(profile)) and copy["purpose"] == _UNPAID)
+    return bool((copy := _COPY.fullmatch(profile)) and copy["unpaid"])
 
 
 def settings_of(profile: str) -> dict[str, str]:
     """What a copy of ours has in place of its original's. Nothing, for a profile of the owner's."""
     if not (copy := _COPY.fullmatch(profile)):
         return {}
-    return {"address-list": GARDEN_LIST} if copy["purpose"] == _UNPAID else {"rate-limit": copy["purpose"]}
+    settings = {"address-list": copy["unpaid"] and GARDEN_LIST, "rate-limit": copy["speed"]}
+    return {name: value for name, value in settings.items() if value}
 
 
 def wanted(secret: Secret, entitlement: Entitlement, profiles: Mapping[str, Mapping[str, str]]) -> Secret:
@@ -59,12 +59,10 @@ def wanted(secret: Secret, entitlement: Entitlement, profiles: Mapping[str, Mapp
     # An original may have been deleted or renamed since we copied it.
     choices = entitlement.profile if entitlement.may_log_in else None, original_of(secret.profile)
     original, speed = next((each for each in choices if each in profiles), None) or "default", entitlement.rate_limit
-    if entitlement.next_login == "garden":
-        profile = f"{original} (Risiti: {_UNPAID})"
-    elif speed and not speeds.gives(profiles.get(original, {}).get("rate-limit"), speed):
-        profile = f"{original} (Risiti: {speed})"
-    else:
-        profile = original
+    differences = ["unpaid"] if entitlement.in_garden else []
+    if speed and not speeds.gives(profiles.get(original, {}).get("rate-limit"), speed):
+        differences.append(speed)
+    profile = f"{original} (Risiti: {' '.join(differences)})" if differences else original
     return replace(secret, is_disabled=False, profile=profile)
 
 
