@@ -5,8 +5,10 @@ from yarl import URL
 
 from risiti.engine import open_engine
 from risiti.errors import SetupError
+from risiti.features.access import kept, repair_records
 from risiti.features.imports import uploads
 from risiti.features.operations import backups, catalogue, rotation
+from risiti.infra.audit import Actor
 from risiti.infra.settings import Settings
 from risiti.tenants.vault import Vault, key_checks
 from tests.support import databases
@@ -38,6 +40,12 @@ async def test_nodes_change_key_one_at_a_time(world, merchant, mpesa, settings, 
            VALUES ($1, 'rdb_1', '127.0.0.1', 1, 'radius', 'radius', $2, 'off', '', false, now())""",
         *(merchant.tenant.id, world.engine.vault.seal(b"a password", "rdb_1")),
     )
+    await world.db.execute(
+        "INSERT INTO mikrotik_routers VALUES ($1, 'mtk_1', '', '127.0.0.1', 1, '', $2, '', false, NULL, NULL, now())",
+        *(merchant.tenant.id, world.engine.vault.seal(b"a password", "mtk_1")),
+    )
+    await kept.save(world.db, world.engine.vault, merchant.tenant.id, {"amina": kept.Kept("her own")})
+    await repair_records.save(world.engine, Actor.engine(merchant.tenant.id), [])
     await merchant.post("/v1/channels", next(iter(world.sandbox.sms.values())).channel())
     owner = await signed_in(merchant)
     phone = await set_up_app(owner)
@@ -80,8 +88,8 @@ async def test_a_key_file_gains_a_key_and_still_opens_earlier_backups(cluster, e
 
     await rotation.rotate(settings)
 
-    new, kept = file.read_text().split()
-    assert (kept, file.stat().st_mode & 0o777) == (old, 0o600)
+    new, earlier = file.read_text().split()
+    assert (earlier, file.stat().st_mode & 0o777) == (old, 0o600)
     async with open_engine(Settings.scratch(database_url=database_url, secret_key=new)) as engine:
         assert len(await key_checks(engine.db)) == 1
     await backups.restore(Settings.scratch(database_url=empty_database, data_dir=tmp_path), tmp_path / "backup.zip")
