@@ -48,6 +48,7 @@ _CLOSED = {
     "reversed": "The money was reversed",
     "told apart": "It proved to be other money",
     "read": "The report has now been read",
+    "settlement": "It proved to be a settlement",
     "pulled": "The check has caught up",
     "earlier": "It is from before your books",
 }
@@ -177,7 +178,7 @@ def _causes_first(steps: list[Step]) -> Iterator[Step]:
 def _account(account: str, names: Mapping[str, str]) -> str:
     kind, _, id = account.partition(":")
     name = names.get(id, id)
-    own = {"provider": name, "customer": f"{name}'s credit", "order": f"Order {name}"}
+    own = {"provider": name, "transit": "Money in transit", "customer": f"{name}'s credit", "order": f"Order {name}"}
     return own.get(kind) or labels.ACCOUNTS.get(kind, labels.from_name(kind))
 
 

@@ -19,5 +19,7 @@ async def pull_for_settlement(engine: Engine, job: Job) -> None:
             await pulls.pull(engine, Actor(job.tenant_id, connection.provider), connection, since, until)
         except ProviderError as error:
             raise Retry(str(error)) from None
-    again = NewJob(tenant_id=job.tenant_id, kind=CHECK_JOB, lane=job.lane, run_at=now, created_at=now)
+    again = NewJob(
+        tenant_id=job.tenant_id, kind=CHECK_JOB, lane=job.lane, subject_id=job.subject_id, run_at=now, created_at=now
+    )
     await enqueue(engine.db, [again])

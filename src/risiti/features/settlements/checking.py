@@ -67,9 +67,11 @@ async def check_connection(engine: Engine, job: Job) -> None:
         *(tenant_id, job.subject_id),
     )
     rows = await db.fetch(
-        f"""SELECT id FROM settlements WHERE tenant_id = $1 AND connection_id = $2 AND {IN_DOUBT}
-              AND NOT (is_accepted AND occurred_at < $3) ORDER BY is_checked, occurred_at, id LIMIT {_MOST_CHECKED}""",
-        *(tenant_id, job.lane, now - _WAITS_BACK),
+        f"""SELECT id, is_checked, occurred_at FROM settlements WHERE tenant_id = $1 AND id = $4 UNION
+            SELECT id, is_checked, occurred_at FROM settlements WHERE tenant_id = $1 AND connection_id = $2
+                AND {IN_DOUBT} AND NOT (is_accepted AND occurred_at < $3)
+            ORDER BY is_checked, occurred_at, id LIMIT {_MOST_CHECKED}""",
+        *(tenant_id, job.lane, now - _WAITS_BACK, job.subject_id),
     )
     zone = ZoneInfo(await db.fetchval("SELECT time_zone FROM tenants WHERE id = $1", tenant_id))
     for row in rows:
