@@ -9,6 +9,8 @@ from risiti.books.store import invariants as books
 from risiti.books.store.invariants import Result
 from risiti.engine import Engine
 from risiti.features.access import handlers as access
+from risiti.features.balances import handlers as balances
+from risiti.features.balances.invariants import INVARIANTS as OF_BALANCES
 from risiti.features.bills import handlers as bills
 from risiti.features.intake import handlers as intake
 from risiti.features.messages import handlers as messages
@@ -37,6 +39,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
         payments,
         payouts,
         reconciliation,
+        balances,
         settlements,
         bills,
         subscriptions,
@@ -52,7 +55,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
 
 async def verify(db: Database) -> list[Result]:
     """All that `risiti verify` recomputes."""
-    return await books.verify(db, books.INVARIANTS | OF_SETTLEMENTS | OF_SUBSCRIPTIONS)
+    return await books.verify(db, books.INVARIANTS | OF_SETTLEMENTS | OF_SUBSCRIPTIONS | OF_BALANCES)
 
 
 def _clock_watch(engine: Engine) -> ClockWatch:

@@ -47,7 +47,7 @@ def _entry(debit, credit, receipt="receipt_id", cause="NULL"):
 
 DAMAGE = {
     "Each receipt moved": _entry("'cash'", "'sales'"),
-    "Only a receipt or": _entry("'cash'", "'sales'", "NULL"),
+    "Only a receipt, a": _entry("'cash'", "'sales'", "NULL"),
     "No account has given back": _entry("'others'", "'sales'"),
     "Each receipt has a key": "DELETE FROM receipt_keys",
     "No two receipts share": "UPDATE receipts SET network_code = 'SAME'",

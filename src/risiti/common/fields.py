@@ -141,6 +141,12 @@ def _currency(code: str) -> str:
     return code.upper()
 
 
+def _not_zero(minor: int) -> int:
+    if minor == 0:
+        raise ValueError("must not be 0")
+    return minor
+
+
 def _written_as_time(moment: Any) -> Any:
     # Pydantic would read 20260314 as so many seconds after 1970.
     if not isinstance(moment, date) and not re.match(r"\d{4}-\d\d-\d\d", str(moment)):
@@ -184,6 +190,7 @@ Phone = Annotated[str, line(32)]
 Email = Annotated[str, StringConstraints(max_length=254, pattern=_EMAIL)]
 Url = Annotated[str, StringConstraints(max_length=2000, pattern=_URL)]
 AmountMinor = Annotated[int, Field(strict=True, gt=0, le=MAX_MINOR)]
+ChangeMinor = Annotated[int, Field(strict=True, ge=-MAX_MINOR, le=MAX_MINOR), AfterValidator(_not_zero)]
 CurrencyCode = Annotated[str, AfterValidator(_currency)]
 Moment = Annotated[AwareDatetime, BeforeValidator(_written_as_time), AfterValidator(_moment)]
 LocalMoment = Annotated[datetime, BeforeValidator(_written_as_time)]

@@ -36,6 +36,7 @@ from risiti.tenants.tokens import Tokens
 from risiti.tenants.vault import LOST, IsLost, Vault
 
 PULL_JOB = "connection.pull"
+BALANCE_JOB = "balance.read"
 _FIRST_PULL = timedelta(hours=1)
 _CACHE_SECONDS = 2
 _OF_PROVIDER = "SELECT * FROM connections WHERE tenant_id = $1 AND provider = $2 AND sealed <> $3 ORDER BY id"
@@ -122,11 +123,9 @@ class Connections:
             await self._remember_url(tx, id, url_secret)
             await tx.execute("INSERT INTO breakers (tenant_id, connection_id) VALUES ($1, $2)", tenant.id, id)
             await audit.write(tx, caller.actor, now, id, "created")
-            if issubclass(RAILS[form.provider], Lists):
-                timer = NewJob(
-                    tenant_id=tenant.id, kind=PULL_JOB, lane=id, once=id, run_at=now + _FIRST_PULL, created_at=now
-                )
-                await enqueue(tx, [timer])
+            kinds = [PULL_JOB, BALANCE_JOB] if issubclass(RAILS[form.provider], Lists) else [BALANCE_JOB]
+            timer = partial(NewJob, tenant_id=tenant.id, lane=id, once=id, run_at=now + _FIRST_PULL, created_at=now)
+            await enqueue(tx, [timer(kind=kind) for kind in kinds])
         return await self.view(tenant, id)
 
     async def to_same_account(self, tenant: Tenant, form: NewConnection) -> list[Connection]:

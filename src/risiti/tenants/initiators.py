@@ -11,12 +11,14 @@ from risiti.errors import Conflict
 from risiti.infra.db import Database, Sql
 from risiti.outbox import Event, Later, publish
 from risiti.rails.notice import Failure, Movement, Notice, Paid, Pending
+from risiti.rails.own_money import Balance
 from risiti.rails.sending import Sends
 from risiti.tenants.connection import Connection
 
 _PROOF_LASTS = timedelta(minutes=5)  # Short, since passwords expire without warning.
 _FIRST_GAP = timedelta(seconds=5)
 _MOST_DOUBLINGS = 4
+_MOST_UNHEARD = 2  # One fewer than the wrong tries that are thought to lock an initiator.
 _ASK_AGAIN = timedelta(seconds=1)  # The awaited result may come at any moment.
 
 
@@ -60,6 +62,21 @@ async def admit(db: Sql, connection: Connection, now: datetime) -> timedelta | N
     return _ASK_AGAIN
 
 
+async def is_unheard(db: Sql, connection: Connection) -> bool:
+    """Whether the last calls got no result, and nothing has come from the provider since.
+
+    Each may have been refused, so a call that nobody is waiting for must not be the one that locks the initiator out.
+    """
+    return _has_initiator(connection) and bool(
+        await db.fetchval(
+            """SELECT true FROM operators WHERE tenant_id = $1 AND connection_id = $2 AND unanswered >= $3
+                 AND NOT EXISTS (SELECT FROM evidence WHERE (tenant_id, subject_id, topic) = ($1, $2, 'use')
+                                     AND worked_at > next_try_at)""",
+            *(connection.tenant.id, connection.id, _MOST_UNHEARD),
+        )
+    )
+
+
 async def wait_turn(db: Sql, connection: Connection, now: datetime) -> None:
     """As `admit`, for a job."""
     if wait := await admit(db, connection, now):
@@ -85,7 +102,7 @@ def _proves_password(notice: Notice) -> bool:
     """A time-out or an overload may have stopped the call before its password was looked at."""
     if isinstance(notice.says, Failure):
         return notice.says.kind in ("decline", "config")
-    return isinstance(notice.says, Movement | Paid) or notice.says == Pending()
+    return isinstance(notice.says, Movement | Paid | Balance) or notice.says == Pending()
 
 
 async def halt(db: Database, connection: Connection, failure: Failure, now: datetime) -> None:

@@ -17,7 +17,7 @@ class Kind(StrEnum):
     OTHERS = "others"  # Money that belongs to another system on a shared connection.
     FEES = "fees"  # Debited with what providers charge, and credited with what payers added to cover it.
     OPENING = "opening"  # The other side of balances brought over from an earlier system.
-    ADJUSTMENTS = "adjustments"  # The other side of credit that a person added or took away.
+    ADJUSTMENTS = "adjustments"  # The other side of what a person added to a credit or a balance, or took away.
     PAYOUTS = "payouts"  # What we have sent out.
     RESERVED = "reserved"  # Set aside for payouts and refunds that have not ended.
     RETURNS = "returns"  # Reversals pass through it. What stays here is gone, with no receipt to take it from.

@@ -23,11 +23,11 @@ INVARIANTS = {
         USING (tenant_id, id, currency)
         WHERE coalesce(moved, 0) <> CASE WHEN merged_into IS NOT NULL THEN 0
             WHEN direction = 'in' THEN amount_minor - fee_minor ELSE -amount_minor - fee_minor END""",
-    "Only a receipt or a settlement moves a provider's account, and in its own currency": """
+    "Only a receipt, a settlement, an opening or an adjustment moves a provider's account, in its own currency": """
         SELECT entries.tenant_id, entries.id FROM entries
         LEFT JOIN receipts ON (receipts.tenant_id, receipts.id) = (entries.tenant_id, receipt_id)
         WHERE receipts.currency <> entries.currency OR (receipt_id IS NULL
-            AND coalesce(cause_id, '') NOT LIKE 'stl\\_%'
+            AND coalesce(cause_id, '') !~ '^(stl|con|bad)_'
             AND (debit LIKE 'provider:%' OR credit LIKE 'provider:%' OR 'cash' IN (debit, credit)))""",
     "No account has given back more of a receipt than it got": f"""
         SELECT tenant_id, receipt_id FROM {_LINES}

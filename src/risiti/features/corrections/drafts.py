@@ -8,6 +8,7 @@ from risiti.books.model import Payout, Receipt
 from risiti.books.rules import decide, planning
 from risiti.common.money import Money
 from risiti.engine import Engine
+from risiti.features.balances import cover
 from risiti.features.corrections import previews
 from risiti.features.corrections.effects import Effect
 from risiti.features.customers import customers
@@ -59,7 +60,7 @@ async def check(engine: Engine, caller: Caller, form: NewPayout | NewRefund, key
 
     async def rehearse(engine: Engine) -> None:
         payout = await start(engine, caller, form, keyed)
-        warnings[:] = filter(None, [await _repeat(engine, caller.tenant, payout)])
+        warnings[:] = filter(None, [await warn(engine, caller.tenant, payout) for warn in (_repeat, _uncovered)])
         await payouts.about_to_send(engine.books, caller.actor, payout)
         row = await one(engine.db, "payout", "payouts", payout.tenant_id, payout.id)
         paid = await manual.payout_decision(engine.db, caller.actor, row, paid=True, code=None, note=None)
@@ -67,6 +68,16 @@ async def check(engine: Engine, caller: Caller, form: NewPayout | NewRefund, key
         await engine.books.change(caller.actor, plan, lambda unit: decide.apply(unit, paid), now)
 
     return Checked(await previews.preview(engine, caller.tenant.id, rehearse), warnings)
+
+
+async def _uncovered(engine: Engine, tenant: Tenant, payout: Payout) -> str | None:
+    if (short := await cover.shortage(engine.db, payout)) is None:
+        return None
+    at = short.read_at.astimezone(ZoneInfo(tenant.time_zone))
+    return (
+        f"The provider seems to have only {short.available} for this {payout.kind}, going by its balance on "
+        f"{at.day} {at:%b at %H:%M} and what has moved since. Unless you have topped it up, it may refuse."
+    )
 
 
 async def _repeat(engine: Engine, tenant: Tenant, payout: Payout) -> str | None:

@@ -11,6 +11,8 @@ from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import ONCE
 from risiti.engine import Engine
 from risiti.errors import Conflict, NotFound, Refusal, SecretLost, Unauthorized, Unavailable
+from risiti.features.balances import asking
+from risiti.features.intake import running_balance
 from risiti.features.reviews import reviews
 from risiti.infra.audit import Actor
 from risiti.infra.db import DatabaseDown, one
@@ -51,9 +53,13 @@ async def counting_refusals(engine: Engine, connection: Connection) -> AsyncIter
 async def receive(engine: Engine, connection: Connection, webhook: Webhook) -> Answer:
     """Answers only after the commit."""
     notice = connection.rail.receive(webhook)
+    if webhook.attempt_id and asking.is_answer(webhook.attempt_id):  # It tells of no movement, so it is not kept.
+        await asking.take_answer(engine, connection, webhook.attempt_id, notice)
+        return connection.rail.acknowledge(webhook, Acknowledgement(webhook.attempt_id))
     result = await engine.batcher.record(_received(connection, webhook, notice))
     with suppress(DatabaseDown):  # The notice is safe, and that is what the answer is about.
         await observe_result(engine, connection, notice, result)
+        await running_balance.check_soon(engine, connection, notice)
         if not isinstance(notice.says, Enquiry):  # Some banks sign none, so one proves nothing about their notices.
             await _note_acceptance(engine, connection)
     return connection.rail.acknowledge(

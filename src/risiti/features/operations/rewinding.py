@@ -7,6 +7,7 @@ from risiti.books.rules.payment_states import POLL_JOB
 from risiti.books.rules.payout_states import SEND_JOB
 from risiti.engine import Engine
 from risiti.features.access import rewinding as access
+from risiti.features.balances import rewinding as balances
 from risiti.features.messages import rewinding as messages
 from risiti.features.payments.poll import RECHECK_JOB
 from risiti.features.reconciliation import rewinding as reconciliation
@@ -33,6 +34,7 @@ async def rewind(engine: Engine, tx: Sql, leap: Leap) -> None:
     await messages.rewind(tx, leap)
     await access.rewind(tx, leap)
     await subscriptions.rewind(tx, leap)
+    await balances.rewind(tx, leap)
     await reconciliation.rewind(engine, tx, leap)
     await engine.books.rewind(tx, leap)  # After reconciliation, which knows a false gap by its review's wrong date.
     await jobs.rewind(tx, leap, _REOPENED_JOBS)

@@ -61,6 +61,12 @@ async def on_demand(engine: Engine, caller: Caller, connection_id: str, window: 
         ) from None
 
 
+async def from_then_on(engine: Engine, connection: Connection, since: datetime) -> Report:
+    """Between two hourly pulls, whose cursor it leaves alone. Raises ProviderError."""
+    actor = Actor(connection.tenant.id, connection.provider)
+    return await pull(engine, actor, connection, since - SKEW, engine.clock.now())
+
+
 async def hourly(engine: Engine, job: Job) -> None:
     """One step from the cursor. It always ends by asking to be run again."""
     now = engine.clock.now()

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from risiti.books.model import Customer
 from risiti.books.rules import accounts
-from risiti.common.fields import CurrencyCode, Form, Id, Note, View
-from risiti.common.money import MAX_MINOR, Money
+from risiti.common.fields import ChangeMinor, CurrencyCode, Form, Id, Note, View
+from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.features.customers import customers
 from risiti.features.subscriptions import returning, slips, store
@@ -20,17 +19,9 @@ from risiti.infra.audit import Actor
 from risiti.infra.db import Page, Paging, Sql, insert_all, one, page
 
 
-def _not_zero(minor: int) -> int:
-    if minor == 0:
-        raise ValueError("must not be 0")
-    return minor
-
-
 class NewAdjustment(Form):
     customer: Id = Field(description="An id, or an account number.")
-    amount_minor: Annotated[int, Field(strict=True, ge=-MAX_MINOR, le=MAX_MINOR), AfterValidator(_not_zero)] = Field(
-        description="A negative amount takes credit away."
-    )
+    amount_minor: ChangeMinor = Field(description="A negative amount takes credit away.")
     currency: CurrencyCode
     reason: Note
 

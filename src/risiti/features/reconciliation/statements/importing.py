@@ -13,6 +13,7 @@ from risiti.books.service import BATCH_SIZE
 from risiti.common.fields import Form, Id, Moment, Name, Note
 from risiti.engine import Engine
 from risiti.errors import Invalid
+from risiti.features.balances import keeping
 from risiti.features.reconciliation.cursors import books_start
 from risiti.features.reconciliation.report import Report
 from risiti.features.reconciliation.run import Run, open_run
@@ -62,6 +63,8 @@ async def import_statement(
             done += len(batch)
             if progress:
                 progress(done, total)
+        if not form.dry_run:
+            await keeping.correct_opening(engine.books, connection.tenant.id, connection.id)
         if statement.since and statement.until and statement.complete:
             await run.look_for_missing(statement.since, statement.until, statement.complete)
         run.report.notes += statement.notes

@@ -1,0 +1,1 @@
+"""Where the money is: what each provider says that it holds, beside what the books say."""
