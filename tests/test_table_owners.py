@@ -27,6 +27,7 @@ TABLES = {
     "features/payments/": "pay_links pay_pages",
     "features/payouts/": "payout_limits",
     "features/reconciliation/": "lookups mappings pull_cursors reports sightings",
+    "features/subscribers/": "bulk_action_lines bulk_actions",
     "features/subscriptions/": (
         "adjustments cutoffs extensions periods plans quiet_customers subscribing_tenants subscriptions told_receipts"
     ),
