@@ -15,7 +15,10 @@ from risiti.features.operations import catalogue
 SOURCE = Path(risiti.__file__).parent
 
 TABLES = {
-    "books/store/": "customers entries notices orders payers payments payouts receipt_keys receipts reviews tallies",
+    "books/store/": (
+        "customers entries listed_payments notices orders payers payments payouts receipt_keys receipts reviews "
+        "settlements tallies"
+    ),
     "features/access/": (
         "kept_logins login_findings login_repairs radius_databases radius_logins routers "
         "mikrotik_routers mikrotik_secrets walled_gardens"
@@ -28,6 +31,7 @@ TABLES = {
     "features/payouts/": "payout_limits",
     "features/reconciliation/": "lookups mappings pull_cursors reports sightings",
     "features/subscribers/": "bulk_action_lines bulk_actions",
+    "features/settlements/": "dues",
     "features/subscriptions/": (
         "adjustments cutoffs extensions periods plans quiet_customers subscribing_tenants subscriptions told_receipts"
     ),
@@ -45,7 +49,7 @@ OWNERS = {table: owner for owner, tables in TABLES.items() for table in tables.s
 
 ANY = "a table that is named at run time"
 EXCEPTIONS = {
-    "books/store/save.py": {"audit"},  # In the same statement as the changes that they record.
+    "books/store/save.py": {"audit", "dues"},  # In the same statement as the changes that they record.
     "features/operations/backups.py": {"installation"},
     "features/operations/pruning.py": {ANY, "jobs"},
 }

@@ -161,7 +161,7 @@ async def test_a_top_up_is_cleared_by_the_statements_debit_or_by_a_person(mercha
     await upload(bank, ("", -800, "TRANSFER"), ("DR2", -75, "SALARY"))
     await tell(till, top_up("T1", 80_000), top_up("T2", 10_000))
     await upload(bank, ("", -800, "TRANSFER"), ("DR2", -75, "SALARY"))
-    first, second = ((await by_number(merchant))[each] for each in ("T1", "T2"))
+    first, second = map((await by_number(merchant)).get, ("T1", "T2"))
     await merchant.post(f"/v1/settlements/{second['id']}/confirm")
     settled = {"provider:till": 90_000, "provider:bank": -80_000, "bank": -10_000}
     assert await ledger(merchant, till=till, bank=bank) == settled
@@ -169,7 +169,7 @@ async def test_a_top_up_is_cleared_by_the_statements_debit_or_by_a_person(mercha
     await merchant.post(f"/v1/settlements/{first['id']}/unmatch")
     await merchant.world.until_idle()
     assert (await ledger(merchant))["transit"] == -80_000
-    likeliest, _ = await merchant.all(f"settlements/{first['id']}/candidates")
+    likeliest, _ = (await merchant.get(f"/v1/settlements/{first['id']}/candidates"))["data"]
     for _ in range(2):
         await merchant.post(f"/v1/settlements/{first['id']}/match", {"posting": likeliest["id"]})
     assert await ledger(merchant, till=till, bank=bank) == settled

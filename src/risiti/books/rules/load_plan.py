@@ -42,8 +42,11 @@ class LoadPlan:
     settlement_keys: set[str] = field(default_factory=set)
     """The settlements that have these keys. They come with their postings at the bank, as do those in `ids`."""
     settlement_amounts: set[int] = field(default_factory=set)
+    settlement_numbers: set[str] = field(default_factory=set)
+    awaited_settlements: bool = False
     settlement_span: tuple[datetime, datetime] | None = None
-    """Use `around_settlements`."""
+    """The settlements of this time that have one of those amounts or numbers, were entered by hand or, if asked for,
+    await a posting. Use `around_settlements`."""
     with_postings: bool = False
     """The settlements of those amounts come with their postings too."""
     payments_alone: bool = False
@@ -53,8 +56,8 @@ class LoadPlan:
     def of_settlements(cls, *ids: str) -> Self:
         return cls(ids=set(ids), locks={SETTLEMENTS})
 
-    def around_settlements(self, amount_minor: int, start: datetime, end: datetime) -> None:
-        """Asks for the settlements of that time which have this amount, are in transit, or were entered by hand."""
+    def around_settlements(self, amount_minor: int, start: datetime, end: datetime, *, awaited: bool) -> None:
+        self.awaited_settlements |= awaited
         earliest, latest = self.settlement_span or (start, end)
         self.settlement_span = min(start, earliest), max(end, latest)
         self.settlement_amounts.add(amount_minor)

@@ -34,11 +34,17 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
             plan.locks.update(disputes.review_subjects(says))
         if isinstance(says, Settlement | TopUp):
             plan.settlement_keys.add(says.key)
-            plan.around_settlements(says.amount.minor, *_within(settlements.SAME_WITHIN, says.occurred_at))
+            plan.around_settlements(
+                says.amount.minor, *_within(settlements.SAME_WITHIN, says.occurred_at), awaited=False
+            )
+            if says.number:
+                plan.settlement_numbers.add(says.number.upper())
             if notice.doubt:
                 plan.locks.add(received.digest)
         if isinstance(says, Movement) and bank_matching.may_be_own(says):
-            plan.around_settlements(says.amount.minor, *_within(bank_matching.REACH, says.occurred_at or now))
+            plan.around_settlements(
+                says.amount.minor, *_within(bank_matching.REACH, says.occurred_at or now), awaited=True
+            )
         if isinstance(says, Movement) and says.set_aside:
             plan.keys.update(says.keys)
             plan.locks.update(matching.parked_subject(says.key_leg, key) for key in says.keys)

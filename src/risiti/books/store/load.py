@@ -150,6 +150,7 @@ class _Loader:
 
     async def read_settlements(self, plan: LoadPlan) -> list[Settlement]:
         """One advisory lock guards them all. Those that the plan's receipts are matched with come too."""
+        awaited = "in_transit_minor + confirmed_minor + lost_minor > 0" if plan.awaited_settlements else "false"
         return await self._take(
             Settlement,
             f"""SELECT unnest($2::text[])
@@ -157,9 +158,10 @@ class _Loader:
                 UNION ALL {_each("receipts", "id", "$4", "settlement_id")}
                 UNION ALL SELECT id FROM settlements
                 WHERE tenant_id = $1 AND occurred_at BETWEEN ($5::timestamptz[])[1] AND ($5::timestamptz[])[2]
-                    AND (amount_minor = ANY ($6) OR in_transit_minor > 0 OR key LIKE 'staff:%')""",
+                    AND (amount_minor = ANY ($6) OR upper(number) = ANY ($7) OR key LIKE 'staff:%'
+                         OR {awaited})""",
             *(_with("stl_", plan.ids), plan.settlement_keys, _with("rct_", plan.ids)),
-            *(list(plan.settlement_span or ()), plan.settlement_amounts),
+            *(list(plan.settlement_span or ()), plan.settlement_amounts, plan.settlement_numbers),
             lock=False,
         )
 

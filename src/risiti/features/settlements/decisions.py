@@ -154,7 +154,7 @@ async def match(books: Books, actor: Actor, id: str, form: Match) -> SettlementV
 
 async def _match_row(books: Books, actor: Actor, id: str, form: Match) -> SettlementView:
     notice = await one(books.db, "posting", "notices", actor.tenant_id, form.posting)
-    if notice["outcome"] != "noted" or not notice["reading"]:
+    if not (notice["reading"] and notice["reading"]["money"].get("set_aside")):
         raise NotFound("posting", form.posting)
     received, money = postings.as_received(actor, notice)
 

@@ -34,8 +34,8 @@ _UNOWNED = """(
            money #>> '{amount,currency}', (money ->> 'occurred_at')::timestamptz, money ->> 'number',
            money ->> 'narration', false
     FROM notices, LATERAL (SELECT reading -> 'money' AS money, reading #>> '{money,keys,0}' AS key) AS read
-    WHERE tenant_id = $1 AND outcome = 'noted' AND reading IS NOT NULL AND created_at >= $2
-        AND (money ->> 'occurred_at')::timestamptz BETWEEN $2 AND $3
+    WHERE tenant_id = $1 AND route = 'file' AND reading IS NOT NULL AND created_at >= $2
+        AND money ->> 'set_aside' IS NOT NULL AND (money ->> 'occurred_at')::timestamptz BETWEEN $2 AND $3
         AND NOT EXISTS (SELECT FROM receipt_keys AS held
                         WHERE (held.tenant_id, held.key, held.leg) = ($1, read.key, money ->> 'leg'))
     ORDER BY key, id)) AS unowned"""
@@ -98,7 +98,7 @@ async def match(books: Books, job: Job) -> None:
     set_aside = [as_received(actor, notice) for notice in notices]
     receipt_ids = [id for id in ids if id.startswith("rct_")]
     plan = planning.for_notices([received for received, _ in set_aside], now)
-    plan.around_settlements(own["amount_minor"], at - 2 * REACH, at + 2 * REACH)
+    plan.around_settlements(own["amount_minor"], at - 2 * REACH, at + 2 * REACH, awaited=True)
     plan.ids.update([own["id"], *receipt_ids])
     plan.with_postings = True
 

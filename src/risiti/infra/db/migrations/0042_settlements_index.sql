@@ -6,4 +6,4 @@ CREATE INDEX CONCURRENTLY receipts_unowned_at_bank ON receipts (tenant_id, occur
     WHERE at_bank AND customer_id IS NULL AND order_id IS NULL AND payment_id IS NULL;
 DROP INDEX CONCURRENTLY IF EXISTS notices_set_aside;
 CREATE INDEX CONCURRENTLY notices_set_aside ON notices (tenant_id, created_at)
-    WHERE outcome = 'noted' AND reading IS NOT NULL;
+    WHERE route = 'file' AND reading IS NOT NULL;
