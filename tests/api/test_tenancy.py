@@ -28,6 +28,7 @@ async def test_two_tenants_use_the_same_names_and_see_nothing_of_each_other(worl
     lists = [path[4:] for path, methods in paths.items() if re.fullmatch(r"/v1/\w+", path) and "get" in methods]
 
     lists.remove("limits")  # They have no ids.
+    lists.remove("walled_garden")
     lists.remove("attention")
     mine, others = [{row["subject"] for row in (await each.get("/v1/attention"))["data"]} for each in (ours, theirs)]
     assert len(mine) == len(others) > 0

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from risiti.console import routing
+from risiti.testing.sandbox.routeros import open_routeros
 from tests.features.access.isp import Isp
 from tests.support.console import invite
 from tests.support.helpers import eventually
@@ -14,7 +15,11 @@ _NAMED = {"provider": "mpesa", "gateway": "africastalking", "name": "receipt"}
 
 async def furnish(merchant, cluster, text=str):
     """Gives an id for each word that a path has before a parameter. `text` dresses each piece of users' text."""
-    world, isp = merchant.world, await Isp.open(merchant, cluster)
+    world = merchant.world
+    routeros = await world.stack.enter_async_context(open_routeros())
+    mikrotik = await merchant.post("/v1/mikrotik_routers", routeros.form | {"name": text("Old tower")})
+    await merchant.patch(f"/v1/mikrotik_routers/{mikrotik['id']}", {"enabled": False})  # To make way for RADIUS.
+    isp = await Isp.open(merchant, cluster)
     mpesa, router = isp.mpesa, await isp.router(name=text("Main tower"))
     paystack = await merchant.connect("paystack", name=text("Paystack"))
     await merchant.patch(f"/v1/plans/{isp.plan['id']}", {"name": text("Home 10")})
@@ -63,6 +68,7 @@ async def furnish(merchant, cluster, text=str):
         "keys": key,
         "lookups": lookup,
         "mappings": mapping,
+        "mikrotik-routers": mikrotik,
         "notices": (await merchant.all("notices"))[0],
         "orders": order,
         "payments": payment,

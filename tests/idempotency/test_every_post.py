@@ -14,6 +14,7 @@ from risiti.infra.net.http import Client
 from risiti.testing.sandbox.paystack.outgoing import OTP
 from risiti.testing.sandbox.radius_tables import open_radius_tables
 from risiti.testing.sandbox.router import open_router
+from risiti.testing.sandbox.routeros import open_routeros
 from tests.support.helpers import eventually
 from tests.support.merchant import Merchant
 from tests.support.money_out import payout_form
@@ -153,6 +154,11 @@ async def set_up(post, world, cluster, mpesa):
     await post("/subscriptions/cutoffs/confirm", body={})
     await post("/subscriptions/cutoffs/pause", body={})
     await post("/subscriptions/quiet/end")
+    routeros = await world.stack.enter_async_context(open_routeros())
+    await post("/mikrotik_routers/certificate", body={"address": "127.0.0.1", "port": routeros.port})
+    mikrotik = await post("/mikrotik_routers", body=routeros.form)
+    await post("/mikrotik_routers/{id}/check", mikrotik["id"])
+    await post.merchant.patch(f"/v1/mikrotik_routers/{mikrotik['id']}", {"enabled": False})
     tables = await world.stack.enter_async_context(open_radius_tables(cluster, world.clock))
     await post("/radius_databases/{id}/check", (await post("/radius_databases", body=tables.form))["id"])
     router = await world.stack.enter_async_context(open_router(tables, "192.0.2.1"))

@@ -93,3 +93,15 @@ async def test_the_rights_that_the_guide_grants_are_enough(world, isp, cluster):
     await isp.merchant.post(f"/v1/subscriptions/{subscription['id']}/password", {"password": "hers"})
 
     assert (await isp.tables.attributes("amina")).keys() == {"Cleartext-Password", "Expiration", "Mikrotik-Rate-Limit"}
+
+
+async def test_the_walled_garden_accepts_the_expired_on_its_list_and_keeps_their_own(world, isp, freeradius):
+    await isp.insert("radcheck", "amina", "Cleartext-Password", "her own")
+    await isp.insert("radreply", "amina", "Mikrotik-Address-List", "shops")
+    await isp.merchant.patch("/v1/walled_garden", {"enabled": True})
+    await isp.subscriber("amina", days_left=-1)
+    assert (await freeradius.log_in("amina", "her own"))["Mikrotik-Address-List"] == "risiti-unpaid"  # The last one.
+
+    await isp.pay("amina")
+    await world.until_idle()
+    assert (await freeradius.log_in("amina", "her own"))["Mikrotik-Address-List"] == "shops"
