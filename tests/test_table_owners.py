@@ -23,13 +23,14 @@ TABLES = {
         "kept_logins login_findings login_repairs radius_databases radius_logins routers "
         "mikrotik_routers mikrotik_secrets walled_gardens"
     ),
+    "features/balances/": "balance_adjustments balance_readings balance_watches",
     "features/bills/": "automatic_bills bill_acknowledgements bills renewal_orders",
     "features/imports/": "uploads",
     "features/messages/": "alert_contacts alerts channels message_templates messages",
     "features/operations/": "lost_secrets request_counts",
     "features/payments/": "pay_links pay_pages",
     "features/payouts/": "payout_limits",
-    "features/reconciliation/": "lookups mappings pull_cursors reports sightings",
+    "features/reconciliation/": "gap_pulls lookups mappings pull_cursors reports sightings",
     "features/subscribers/": "bulk_action_lines bulk_actions",
     "features/settlements/": "dues",
     "features/subscriptions/": (
