@@ -23,7 +23,7 @@ _UNITS = {"PY": "year", "PM": "month", "PW": "week", "PD": "day", "PTH": "hour",
 _CONFIRM_CUTOFFS = ModelForm(Confirmation, Input("at_most", kind="hidden"))
 
 
-def _in_words(duration: str) -> str:
+def in_words(duration: str) -> str:
     count = duration.strip("PTYMWDH")
     return f"{count} {_UNITS[duration.replace(count, '')]}{'' if count == '1' else 's'}"
 
@@ -31,8 +31,8 @@ def _in_words(duration: str) -> str:
 def _form(plan: Plan | None = None) -> ModelForm[NewPlan]:
     """The API allows any duration, so a plan's own are always among the choices."""
     own = [plan.grace, *plan.reminders] if plan else []
-    spans = {each: _in_words(each) for each in (*_SPANS, *own) if each}
-    periods = {each: _in_words(each) for each in _PERIODS}
+    spans = {each: in_words(each) for each in (*_SPANS, *own) if each}
+    periods = {each: in_words(each) for each in _PERIODS}
     fixed_once_made = Input("currency", "Currency", "Such as KES."), Input("period", "It lasts", options=periods)
     return ModelForm(
         NewPlan,
@@ -60,7 +60,7 @@ async def listing(request: ConsoleRequest) -> Response:
         "setup/plans.html",
         page=await plans.find(request.db, request.tenant.id, request.paging),
         cutoffs=await cutoffs.get(request.db, request.tenant.id, request.now),
-        in_words=_in_words,
+        in_words=in_words,
     )
 
 
@@ -78,7 +78,7 @@ async def create(request: ConsoleRequest) -> Response:
 @router.page(_PATH + "/{id}", "owner")
 async def show(request: ConsoleRequest, id: str) -> Response:
     plan = await plans.get(request.db, request.tenant.id, id)
-    lead = f"In {plan.currency}, for {_in_words(plan.period)}. A new price is for periods bought from now on."
+    lead = f"In {plan.currency}, for {in_words(plan.period)}. A new price is for periods bought from now on."
     return _form_page(request, plan, title=plan.name, lead=lead)
 
 

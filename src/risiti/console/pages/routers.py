@@ -29,14 +29,14 @@ router = Router()
 _PATH = "/console/setup/routers"
 _DATABASES = "/console/setup/radius-databases"
 _METHODS = {"disconnect": "Disconnect, so that it logs in again", "coa": "Change the open session (CoA)"}
-_ENCRYPTION = {"verify": "On", "require": "On, with any certificate", "off": "Off, for a tunnel or this machine"}
+ENCRYPTION = {"verify": "On", "require": "On, with any certificate", "off": "Off, for a tunnel or this machine"}
 _DATABASE = ModelForm(
     NewRadiusDatabase,
     Input("kind", "Kind of database", options={"postgresql": "PostgreSQL", "mysql": "MySQL or MariaDB"}),
     Input("host"),
     Input("port", hint="By default 5432, or 3306 for MySQL."),
     *map(Input, ("database", "user", "password")),
-    Input("tls", "Encryption", options=_ENCRYPTION),
+    Input("tls", "Encryption", options=ENCRYPTION),
 )
 
 

@@ -62,7 +62,3 @@ async def change_password(engine: Engine, tenant_id: str, login: str, password: 
         "UPDATE kept_logins SET sealed = $3 WHERE tenant_id = $1 AND id = $2",
         *(tenant_id, id, engine.vault.seal(password.encode(), id)),
     )
-
-
-async def forget(tx: Sql, tenant_id: str, logins: Collection[str]) -> None:
-    await tx.execute("DELETE FROM kept_logins WHERE tenant_id = $1 AND login = ANY ($2)", tenant_id, list(logins))

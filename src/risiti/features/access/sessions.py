@@ -32,6 +32,8 @@ async def _try(engine: Engine, job: Job, login: str, reason: Reason) -> str:
     entitlement, key = await store.entitlement_of(engine.db, job.tenant_id, login), job.payload["row_id"]
     if rules.is_overtaken(reason, entitlement):
         return f"Nothing sent: {login} {'may log in again' if entitlement.may_log_in else 'is shut out now'}."
+    if not entitlement.subscription_id and not await store.read(engine.db, job.tenant_id, login):
+        return f"Nothing sent: {login} has been handed back to the earlier system."
     backend = await backends.of_tenant(engine, job.tenant_id)
     if not backend or not (router := await backend.router(job.lane)):
         return "Nothing sent: the router or the RADIUS database is disabled."

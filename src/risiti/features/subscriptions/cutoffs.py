@@ -46,6 +46,11 @@ async def get(db: Sql, tenant_id: str, now: datetime) -> Cutoffs:
     return Cutoffs(**dict(row or {}), waiting=waiting)
 
 
+async def waiting_logins(db: Sql, tenant_id: str, now: datetime) -> list[str]:
+    query = f"SELECT login FROM subscriptions WHERE tenant_id = $1 AND {_WAITING} ORDER BY login"
+    return [row["login"] for row in await db.fetch(query, tenant_id, now)]
+
+
 async def confirm(db: Database, actor: Actor, form: Confirmation, now: datetime) -> Cutoffs:
     async with db.transaction() as tx:
         await _lock(tx, actor.tenant_id)

@@ -1,6 +1,7 @@
 """What a period costs, how long it lasts, and what it gives."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
 
@@ -53,10 +54,15 @@ class PlanChange(_Terms):
 
 async def create(db: Database, actor: Actor, form: NewPlan, now: datetime) -> Plan:
     plan = Plan(id=new_id("pln"), enabled=True, version=1, created_at=now, **form.model_dump())
-    async with db.transaction() as tx:
-        await _save(tx, actor.tenant_id, plan)
-        await audit.write(tx, actor, now, plan.id, "created")
+    await add_drafts(db, actor, [plan], now)
     return plan
+
+
+async def add_drafts(db: Database, actor: Actor, drafts: Sequence[Plan], now: datetime) -> None:
+    async with db.transaction() as tx:
+        for plan in drafts:
+            await _save(tx, actor.tenant_id, plan)
+            await audit.write(tx, actor, now, plan.id, "created")
 
 
 async def change(db: Database, actor: Actor, id: str, form: PlanChange, now: datetime) -> Plan:

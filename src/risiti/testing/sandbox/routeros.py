@@ -139,7 +139,7 @@ class RouterOs:
         if verb == "print":
             found = [_shown(item, given) for item in self.menus[menu] if wanted.items() <= item.items()]
             return [*(found or ([["!empty"]] if self.version.startswith("7.") else [])), ["!done"]]
-        if verb != "remove" and (verb not in ("add", "set") or menu not in _SETTABLE):
+        if verb != "remove" and (verb not in ("add", "set", "unset") or menu not in _SETTABLE):
             raise _Refused("no such command")
         if not self.may_write:
             raise _Refused("not enough permissions (9)")
@@ -148,6 +148,8 @@ class RouterOs:
         item = self._item(menu, given.pop(".id", ""))
         if verb == "set":
             self._set(menu, item, given)
+        elif verb == "unset":
+            item.pop(given.get("value-name", ""), None)
         else:
             self.menus[menu].remove(item)
         return [["!done"]]

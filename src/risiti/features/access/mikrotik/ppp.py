@@ -45,6 +45,23 @@ async def set_password(router: Connection, secret: Secret, password: str) -> Non
     await router.run("/ppp/secret/set", {".id": secret.id, "password": password})
 
 
+async def remove_secret(router: Connection, secret: Secret) -> None:
+    await router.run("/ppp/secret/remove", {".id": secret.id})
+
+
+async def addresses(router: Connection) -> dict[str, str | None]:
+    """Each secret's fixed address."""
+    found = await router.find("/ppp/secret", "name,remote-address")
+    return {each.get("name", ""): each.get("remote-address") or None for each in found}
+
+
+async def set_address(router: Connection, secret: Secret, address: str | None) -> None:
+    if address:
+        await router.run("/ppp/secret/set", {".id": secret.id, "remote-address": address})
+    else:
+        await router.run("/ppp/secret/unset", {".id": secret.id, "value-name": "remote-address"})
+
+
 async def profiles(router: Connection) -> dict[str, Record]:
     return {each.get("name", ""): each for each in await router.find("/ppp/profile", _PROFILE)}
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from risiti import outbox
 from risiti.engine import Engine
-from risiti.features.access import kept, recording
+from risiti.features.access import handover, kept, recording
 from risiti.features.access import rules as login_rules
 from risiti.features.access import store as logins
 from risiti.features.access.mikrotik import ppp, routers, rules, store
@@ -59,6 +59,8 @@ async def write(engine: Engine, job: Job) -> str:
         return "Nothing sent: the router is disabled."
     while True:
         entitlement = await logins.entitlement_of(engine.db, tenant_id, login)
+        if not entitlement.subscription_id:
+            await handover.require_ours(engine.db, tenant_id, login, job.payload["subscription"])
         try:
             async with routers.opened(engine, row) as router:
                 wrote = await _send(engine, router, row, login, entitlement)

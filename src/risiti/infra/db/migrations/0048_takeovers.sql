@@ -20,6 +20,7 @@ CREATE TABLE takeovers (
     state       text NOT NULL CHECK (state IN ('running', 'stopped', 'applied', 'switched', 'undoing', 'undone')),
     report      json NOT NULL,
     error       text,
+    sealed      bytea,  -- Each login as it was before, until it has been put back.
     created_at  timestamptz NOT NULL,
     PRIMARY KEY (tenant_id, id)
 );
@@ -29,6 +30,7 @@ CREATE TABLE takeover_logins (
     tenant_id   text NOT NULL,
     login       text NOT NULL,
     takeover_id text NOT NULL,
+    source      text NOT NULL,
     -- Why it stays online as it was, for now: it is on the earlier system's plan for the unpaid, or that system
     -- disabled the customer and not the login.
     waits       text CHECK (waits IN ('unpaid', 'disabled')),
