@@ -45,10 +45,6 @@ async def set_password(router: Connection, secret: Secret, password: str) -> Non
     await router.run("/ppp/secret/set", {".id": secret.id, "password": password})
 
 
-async def remove_secret(router: Connection, secret: Secret) -> None:
-    await router.run("/ppp/secret/remove", {".id": secret.id})
-
-
 async def addresses(router: Connection) -> dict[str, str | None]:
     """Each secret's fixed address."""
     found = await router.find("/ppp/secret", "name,remote-address")
