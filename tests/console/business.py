@@ -54,6 +54,8 @@ async def furnish(merchant, cluster, text=str):
     report = await merchant.post(f"/v1/connections/{mpesa.id}/reconcile", {"since": since})
     columns = {"date": "Date", "id": "Ref", "details": "Details", "amount": "Amount"}
     mapping = await merchant.post("/v1/mappings", {"name": text("Bank"), "currency": "KES", "columns": columns})
+    own = {"connection": mpesa.id, "amount_minor": 90_000, "currency": "KES", "number": text("UCE1AAA050")}
+    settlement = await merchant.post("/v1/settlements", own)
     key = await merchant.post("/v1/keys", {"name": text("Shop")})
     await invite(merchant)
     await world.until_idle()
@@ -79,6 +81,7 @@ async def furnish(merchant, cluster, text=str):
         "reports": report,
         "reviews": (await merchant.open_reviews())[0],
         "routers": router.view,
+        "settlements": settlement,
         "subscriptions": subscription,
     }
     member = (await invite(merchant, "clerk")).member

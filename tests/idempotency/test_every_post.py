@@ -15,9 +15,11 @@ from risiti.testing.sandbox.paystack.outgoing import OTP
 from risiti.testing.sandbox.radius_tables import open_radius_tables
 from risiti.testing.sandbox.router import open_router
 from risiti.testing.sandbox.routeros import open_routeros
+from tests.support import banks
 from tests.support.helpers import eventually
 from tests.support.merchant import Merchant
 from tests.support.money_out import payout_form
+from tests.support.own_money import credit
 
 pytestmark = pytest.mark.settings(worker=False)
 
@@ -120,6 +122,7 @@ async def test_every_post_that_dies_before_its_reply_happens_once(world, merchan
     await set_up(post, world, cluster, mpesa)
     await take_money(post, world, mpesa)
     await send_money(post, merchant, paystack)
+    await settle(post, merchant, paystack)
 
     paths = create_api().openapi()["paths"]
     assert post.tried == {path[3:] for path, methods in paths.items() if "post" in methods and path.startswith("/v1/")}
@@ -272,3 +275,16 @@ async def test_a_key_that_another_rotated_never_gets_its_successor(merchant):
 
     thief = Merchant(merchant.world, merchant.tenant, leaked["api_key"], merchant.url)
     assert (await thief.request("POST", path, key="rotation-1")).status == 401
+
+
+async def settle(post, merchant, paystack):
+    await credit(await banks.connect(merchant, "coop"), "CB1", 480, "EFT")
+    id = (await post("/settlements", body={"connection": paystack.id, "amount_minor": 50_000, "currency": "KES"}))["id"]
+    (candidate,) = await merchant.all(f"settlements/{id}/candidates")
+    await post("/settlements/{id}/match", id, {"posting": candidate["id"]})
+    for verb in ("accept", "reopen", "confirm", "unmatch"):
+        await post(f"/settlements/{{id}}/{verb}", id, {"reason": "A charge"})
+    await post("/settlements/confirm-all")
+    await post("/settlements/{id}/void", id, {"reason": "A slip"})
+    until = merchant.world.clock.now().isoformat()
+    await post("/settlements/mark-settled", body={"connection": paystack.id, "until": until, "reason": "By hand"})

@@ -15,6 +15,7 @@ _MENU = {
         "Payment requests": "/console/payments",
         "Orders": "/console/orders",
         "Payouts and refunds": "/console/payouts",
+        "Settlements": "/console/settlements",
     },
     "Checks": {
         "Statements": "/console/statements",

@@ -132,6 +132,30 @@ async def test_equal_ones_go_by_narration_then_by_order_and_else_to_a_person(mer
     assert (found["M2002"], found["S2001"]) == ([], ["CB4"])
 
 
+async def test_a_credit_that_a_clerk_gave_to_a_customer_can_be_taken_back(merchant, till, bank):
+    customer = await merchant.customer("AB102")
+    plan = await merchant.post("/v1/plans", {"name": "Home", "amount_minor": 50_000, "currency": "KES", "period": "P1M"})
+    line = await merchant.post("/v1/subscriptions", {"customer": "AB102", "plan": plan["id"]})
+    await credit(bank, "CB1", 500, "EFT")
+    (receipt,) = await merchant.all("receipts")
+    await merchant.post(f"/v1/receipts/{receipt['id']}/assign", {"customer": "AB102"})
+    (result,) = await tell(till, settlement(till, "S1001", 50_000))
+    assert (await merchant.fresh("subscriptions", line))["status"] == "active"
+
+    await merchant.post(f"/v1/settlements/{result.subject_id}/match", {"posting": receipt["id"]})
+    await merchant.world.until_idle()
+
+    assert (await merchant.fresh("subscriptions", line))["status"] != "active"
+    assert (await merchant.credit(customer), await merchant.all("receipts")) == (0, [])
+
+
+async def test_a_row_from_before_the_banks_books_clears_nothing(merchant, till, bank):
+    since = (now(bank) + timedelta(days=2)).isoformat()
+    await upload(bank, ("CB1", 500, "KOPO KOPO"), not_income=("KOPO",), since=since)
+    await tell(till, settlement(till, "S1001", 50_000))
+    assert await credits_of(merchant) == {"S1001": []}
+
+
 async def test_a_smaller_credit_is_short_but_a_stated_part_is_not(merchant, till, bank):
     await tell(till, settlement(till, "S1001", 50_000), settlement(till, "S1002", 90_000, parts_minor=(60_000, 30_000)))
     await upload(bank, ("CB1", 480, "EFT S1001"), ("CB2", 300, "EFT"))
@@ -222,7 +246,8 @@ async def test_each_invariant_catches_its_own_damage(world, merchant, till, bank
         "Money in transit": "UPDATE settlements SET in_transit_minor = 1",
         "What a settlement has cleared": "UPDATE receipts SET settlement_id = NULL",
         "A bank's posting": """INSERT INTO entries (tenant_id, id, debit, credit, amount_minor, currency, memo,
-            receipt_id, created_at) SELECT tenant_id, 'ent_x', 'others', 'sales', 5, currency, '', id, now() FROM receipts""",
+            receipt_id, created_at) SELECT tenant_id, 'ent_x', 'others', 'sales', 5, currency, '', id, now()
+            FROM receipts""",
     }
     for invariant, query in INVARIANTS.items():
         (statement,) = [each for start, each in damage.items() if invariant.startswith(start)]

@@ -12,7 +12,7 @@ from enum import IntEnum
 
 from risiti.books.model import Receipt, Settlement
 from risiti.books.received import Outcome, ReceivedNotice
-from risiti.books.rules import accounts, allocation, matching, receipts, settlements
+from risiti.books.rules import accounts, allocation, cutover, matching, receipts, settlements
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
@@ -207,6 +207,8 @@ def apply_set_aside(unit: UnitOfWork, received: ReceivedNotice, money: Movement)
     if received.settlement_id:
         chosen = unit.get(Settlement, received.settlement_id)
         return "booked", book(unit, received, money, chosen, evidence(unit, chosen, posting_of(unit, money)))
+    if cutover.side_of(unit, received, money) == "before":
+        return "earlier", None
     receipt = book_if_own(unit, received, money, Owner())
     return ("booked" if receipt else "noted"), receipt
 

@@ -321,7 +321,8 @@ def _store_notice(unit: UnitOfWork, received: ReceivedNotice, result: NoticeResu
     notice, outcome = received.notice, result.outcome
     money = notice.says.money if isinstance(notice.says, Unreadable) else notice.says
     reading = None
-    if isinstance(money, Movement) and (money.set_aside or outcome in ("parked", "unreadable", "differs")):
+    may_be_matched = isinstance(money, Movement) and money.set_aside and outcome != "earlier"
+    if isinstance(money, Movement) and (may_be_matched or outcome in ("parked", "unreadable", "differs")):
         reading = {"money": MOVEMENT.dump_python(money, mode="json"), "reference": notice.provider_reference}
     unit.writes.notices.append(
         StoredNotice(
