@@ -11,6 +11,7 @@ _MENU = {
         "Subscribers": "/console/subscribers",
     },
     "Money": {
+        "Where is my money?": "/console/balances",
         "Receipts": "/console/receipts",
         "Payment requests": "/console/payments",
         "Orders": "/console/orders",

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from risiti.features.balances import standing
+from tests.features.operations.test_clock import clock_ahead
 from tests.support.balances import balance_of, held, ledger, needs, read
 from tests.support.console import signed_in
 from tests.support.money_out import payout_form
@@ -202,3 +203,15 @@ async def test_a_payout_that_its_account_cannot_cover_is_warned_of(world, mercha
     await world.until_idle()
 
     assert (await warns(1500), await warns(1501)) == ("", "KES 1,500.00")
+
+
+async def test_a_clock_that_was_ahead_loses_no_money_and_stops_no_reading(world, merchant, mpesa):
+    await read(mpesa)
+    async with clock_ahead(world):
+        pass
+    await world.advance(minutes=1)
+    await mpesa.simulator.deposit(mpesa.account, 100_000, "AB102")
+    await world.advance(hours=2)
+
+    assert await held(mpesa) == ("agrees", 100_000, 100_000)
+    assert (await balance_of(mpesa))["readings"][0]["amount_minor"] == 100_000
