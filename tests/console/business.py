@@ -58,6 +58,10 @@ async def furnish(merchant, cluster, text=str):
     settlement = await merchant.post("/v1/settlements", own)
     key = await merchant.post("/v1/keys", {"name": text("Shop")})
     await invite(merchant)
+    await isp.insert("radcheck", "guest", "Auth-Type", "Accept")
+    await isp.insert("radcheck", "stranger", "Auth-Type", "Accept")
+    digest = (await merchant.post("/v1/login_repairs/preview", {"logins": ["guest"]}))["digest"]
+    repair = await merchant.post("/v1/login_repairs", {"logins": ["guest"], "digest": digest})
     await world.until_idle()
     (receipt,) = await merchant.all("receipts", number=CODE)
     rows = {
@@ -78,6 +82,7 @@ async def furnish(merchant, cluster, text=str):
         "plans": isp.plan,
         "radius-databases": isp.database,
         "receipts": receipt,
+        "repairs": repair,
         "reports": report,
         "reviews": (await merchant.open_reviews())[0],
         "routers": router.view,

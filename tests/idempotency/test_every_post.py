@@ -167,6 +167,11 @@ async def set_up(post, world, cluster, mpesa):
     router = await world.stack.enter_async_context(open_router(tables, "192.0.2.1"))
     await post("/routers/{id}/check", (await post("/routers", body=router.form))["id"])
     await post("/subscriptions/{id}/password", subscription["id"], {"password": "a-password"})
+    await tables.pool.execute("INSERT INTO radcheck VALUES (DEFAULT, 'guest', 'Auth-Type', ':=', 'Accept')")
+    await post("/login_audits")
+    preview = await post("/login_repairs/preview", body={"logins": ["guest"]})
+    repair = await post("/login_repairs", body={"logins": ["guest"], "digest": preview["digest"]})
+    await post("/login_repairs/{id}/undo", repair["id"])
 
 
 async def take_money(post, world, mpesa):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import secrets
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from typing import Any
@@ -79,7 +80,10 @@ async def _subscriber_online(installation: Installation) -> Any:
     paid_until = iso(installation.engine.clock.now() + timedelta(days=3))
     form = {"customer": _ACCOUNT, "plan": plan["id"], "login": _LOGIN, "paid_until": paid_until}
     subscription = await installation.call("POST", "/v1/subscriptions", form)
-    await (await installation.network()).connect(_LOGIN)
+    router = await installation.network()
+    password = {"password": secrets.token_urlsafe()}
+    await installation.call("POST", f"/v1/subscriptions/{subscription['id']}/password", password)
+    await router.connect(_LOGIN)
     await asyncio.wait_for(installation.until_idle(), _TIMEOUT_SECONDS)
     return subscription
 

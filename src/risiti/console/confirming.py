@@ -5,7 +5,7 @@ since it may hold secrets. So an action has one route and one role, and its refu
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ValidationError
@@ -30,6 +30,8 @@ class Question:
     facts: Iterable[tuple[str, object]] = ()
     is_harmful: bool = False
     way_back: str = "Go back"
+    carries: dict[str, str] = field(default_factory=dict)
+    """Fields that the answer brings back beside those of the form, such as a digest of what was shown."""
 
 
 class Unanswered(Exception):
@@ -102,6 +104,7 @@ async def _unanswered(
 ) -> Unanswered:
     effect = await previews.preview(request.engine, request.tenant.id, change) if change else None
     fields = [(name, it) for name, it in request.form.multi_items() if isinstance(it, str) and name != "_token"]
+    fields += question.carries.items()
     hidden = {"_asked": sealing.seal(request, _Asked(path=request.path, fields=fields))}
     return Unanswered(
         request.render(

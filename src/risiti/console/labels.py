@@ -78,6 +78,7 @@ JOBS = {
     "message.receipt": "Writing the customer's receipt",
     "message.reminder": "Writing to a subscriber",
     "mikrotik.secret": "Updating the login on a router",
+    "radius.audit": "Comparing internet logins with subscriptions",
     "radius.login": "Updating the internet login",
     "radius.session": "Telling the router",
     "radius.sweep": "Checking all internet logins",

@@ -13,6 +13,7 @@ from risiti.console.pages import (
     health,
     keys,
     limits,
+    logins,
     mikrotik,
     overview,
     pay,
@@ -38,7 +39,7 @@ from risiti.console.router import Route
 _EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, receipts, corrections
 _MONEY = payments, payment_requests, payouts, pay
 _CHECKS = statements, reports, files, health
-_SET_UP = connections, keys, endpoints, plans, routers, mikrotik, channels, templates, limits, staff
+_SET_UP = connections, keys, endpoints, plans, routers, logins, mikrotik, channels, templates, limits, staff
 # Fixed paths come first, so that `/new` is never taken for an id.
 _ROUTES = sorted(
     (route for module in (*_EVERYDAY, *_MONEY, *_CHECKS, *_SET_UP) for route in module.router.routes),
@@ -84,6 +85,7 @@ NEEDS_NO_CODE = _paths(
     setup/cutoffs/confirm setup/cutoffs/pause setup/plans/new setup/plans/{id} setup/plans/{id}/switch
     setup/radius-databases setup/radius-databases/{id} setup/radius-databases/{id}/check
     setup/radius-databases/{id}/switch
+    setup/logins/audit setup/logins/repair setup/logins/repairs/{id}/undo
     setup/mikrotik-routers/new setup/mikrotik-routers/{id} setup/mikrotik-routers/{id}/check
     setup/mikrotik-routers/{id}/switch setup/walled-garden/switch
     setup/routers setup/routers/{id} setup/routers/{id}/check setup/routers/{id}/switch

@@ -24,6 +24,7 @@ _OBSTACLES = {
     "radius_disabled": "{plan} is paid for, but the RADIUS database is disabled, so the login is still shut out.",
     "routers_disabled": "{plan} is paid for, but the routers are disabled, so the login is still shut out.",
     "radius_down": "{plan} is paid for, but the RADIUS database does not answer, so the login is still shut out.",
+    "refused": "{plan} is paid for, but the login would be refused, so no paid time runs. See “Check of logins”.",
     "restoring": "{plan} is paid for, but the login is not back online yet. Risiti keeps trying.",
 }
 

@@ -42,6 +42,7 @@ _NOUNS = {
     "pot": "payout",
     "rct": "receipt",
     "rdb": "RADIUS database",
+    "rep": "repair",
     "rev": "review",
     "rtr": "router",
     "sub": "subscription",

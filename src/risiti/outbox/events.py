@@ -121,17 +121,26 @@ async def reached(db: Sql, tenant_id: str, event_id: str, kind: str) -> bool:
 
 
 async def unhandled(
-    db: Sql, tenant_id: str, subject_ids: Sequence[str], types: Sequence[str], kinds: Sequence[str]
+    db: Sql,
+    tenant_id: str,
+    subject_ids: Sequence[str],
+    types: Sequence[str],
+    kinds: Sequence[str],
+    *,
+    retries: bool = True,
 ) -> list[EventView]:
-    """The events about these subjects whose job of one of these kinds is waiting or running, oldest first."""
+    """The events about these subjects whose job of one of these kinds is waiting or running, oldest first.
+
+    Without `retries`, a job that has failed once no longer counts.
+    """
     rows = await db.fetch(
         """SELECT found.* FROM unnest($2::text[]) AS subjects(id), LATERAL (
                SELECT * FROM events WHERE tenant_id = $1 AND subject_id = subjects.id AND type = ANY ($3) OFFSET 0
            ) AS found WHERE EXISTS (
                SELECT FROM (SELECT * FROM jobs WHERE tenant_id = $1 AND subject_id = found.id OFFSET 0) AS jobs
-               WHERE kind = ANY ($4) AND status IN ('waiting', 'running'))
+               WHERE kind = ANY ($4) AND status IN ('waiting', 'running') AND ($5 OR failures = 0))
            ORDER BY coalesce(position, found.id)""",
-        *(tenant_id, subject_ids, types, kinds),
+        *(tenant_id, subject_ids, types, kinds, retries),
     )
     return [EventView.model_validate(dict(row)) for row in rows]
 

@@ -8,6 +8,7 @@ from risiti.testing.sandbox.router import open_router
 from tests.support.helpers import eventually
 from tests.support.mariadb import MariaDb, open_mysql_tables
 
+PASSWORD = "their own"
 SPEED = "5000k/10000k"
 PLAN = {"name": "Home", "amount_minor": 100_000, "currency": "KES", "period": "P1M"}
 _codes = itertools.count(1_000_001)
@@ -34,8 +35,10 @@ class Isp:
         router.view = await self.merchant.post("/v1/routers", router.form | more)
         return router
 
-    async def subscriber(self, login, days_left=1, **customer):
-        """The login is the account number too."""
+    async def subscriber(self, login, days_left=1, password=PASSWORD, **customer):
+        """The login is the account number too. It gets the password unless it has one."""
+        if password and "Cleartext-Password" not in await self.tables.attributes(login):
+            await self.insert("radcheck", login, "Cleartext-Password", password)
         customer = await self.merchant.customer(login, **customer)
         paid_until = (self.world.clock.now() + timedelta(days=days_left)).isoformat()
         form = {"customer": customer["id"], "plan": self.plan["id"], "login": login, "paid_until": paid_until}

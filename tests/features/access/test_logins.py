@@ -72,7 +72,7 @@ async def test_many_jobs_for_one_login_leave_one_row_of_each(world, isp):
         await isp.merchant.patch(f"/v1/radius_databases/{isp.database['id']}", {})
     await world.until_idle()
 
-    assert await isp.tables.pool.fetchval("SELECT count(*) FROM (TABLE radcheck UNION ALL TABLE radreply) AS t") == 2
+    assert await isp.tables.pool.fetchval("SELECT count(*) FROM (TABLE radcheck UNION ALL TABLE radreply) AS t") == 3
 
 
 @pytest.mark.parametrize("payments", [1, 2, 3])

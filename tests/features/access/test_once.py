@@ -54,7 +54,7 @@ async def kill_a_worker_at(world, step):
     [
         (None, 1, 1),
         ("features.subscriptions.handlers.follow_receipt after", 1, 1),  # Extended, and not committed.
-        ("features.access.radius.stock.put after", 1, 1),  # The login is half written.
+        ("features.access.radius.stock.make after", 1, 1),  # The login is half written.
         ("features.access.radius.stock.sessions after", 1, 1),  # It is written, and we have no record of that.
         ("features.access.radius.coa.ask before", 1, 1),
         ("features.access.radius.coa.ask after", 1, 2),  # What has left the machine happens at least once.

@@ -147,7 +147,7 @@ async def test_the_guard_runs_on_saving_and_again_on_connecting(world, merchant,
 async def test_another_database_at_the_same_address_is_not_written(world, isp):
     await world.db.execute("UPDATE radius_databases SET identity = 'the one that was there'")
 
-    await isp.subscriber("amina")
+    await isp.subscriber("amina", password=None)
 
     assert "Another database answers" in (await isp.notes("radius.login"))[0]
     assert await isp.tables.attributes("amina") == {}

@@ -134,7 +134,9 @@ async def test_equal_ones_go_by_narration_then_by_order_and_else_to_a_person(mer
 
 async def test_a_credit_that_a_clerk_gave_to_a_customer_can_be_taken_back(merchant, till, bank):
     customer = await merchant.customer("AB102")
-    plan = await merchant.post("/v1/plans", {"name": "Home", "amount_minor": 50_000, "currency": "KES", "period": "P1M"})
+    plan = await merchant.post(
+        "/v1/plans", {"name": "Home", "amount_minor": 50_000, "currency": "KES", "period": "P1M"}
+    )
     line = await merchant.post("/v1/subscriptions", {"customer": "AB102", "plan": plan["id"]})
     await credit(bank, "CB1", 500, "EFT")
     (receipt,) = await merchant.all("receipts")

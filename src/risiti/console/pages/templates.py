@@ -14,6 +14,7 @@ _PATH = "/console/setup/templates"
 _TITLES = {
     "receipt": "Receipt",
     "receipt_renewed": "Receipt that renews a subscription",
+    "receipt_not_restored": "Receipt for a subscriber whose login is still refused",
     "receipt_short": "Receipt that is too little to renew",
     "receipt_suspended": "Receipt for a subscriber who is suspended",
     "receipt_part_paid": "Receipt for part of an order",

@@ -35,14 +35,14 @@ class Actual:
     address_lists: tuple[str, ...] = ()
     profile: str | None = None
     """Its PPP profile, on a router without RADIUS."""
+    is_shared: bool = False
+    """Whether the network takes it for another subscription's login, whose better entitlement it therefore has."""
 
 
 @dataclass(frozen=True, slots=True)
 class Survey:
     logins: Mapping[str, Actual]
     """Each that was asked about, and every other that the network has. One that a blind spot hides is left out."""
-    ignores_case: bool = False
-    """Whether logins that differ only in letter case are one user there."""
     blind_spot: str | None = None
     """What could not be seen, and what to do about it."""
 

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 
+from risiti.features.access import findings
 from risiti.features.subscriptions import cutoffs
 from risiti.infra.db import Sql
 from risiti.tenants.attention import MOST, Item, counted
@@ -10,11 +11,51 @@ from risiti.tenants.attention import MOST, Item, counted
 _ROUTERS = "/console/setup/routers"
 # For someone who has paid and is offline: by whether the tenant uses MikroTik routers, and has disabled them or RADIUS.
 _ADVICE = {
-    (False, False): "Mend the router or the RADIUS database, and retry any task that gave up.",
+    (False, False): "See “Check of logins”, mend the router or the RADIUS database, and retry any task that gave up.",
     (False, True): "Enable the RADIUS database.",
     (True, False): "Mend their router. If no router has their PPP secret, set the login's password.",
     (True, True): "Enable their router.",
 }
+_LOGINS = "/console/setup/logins"
+_REPAIR = "See why, and preview the repair, under “Check of logins”."
+_FOUND = {
+    "logins.refused": ("paid for would be refused", _REPAIR),
+    "logins.unpaid": ("cut off can still log in", _REPAIR),
+    "logins.wrong_speed": ("paid for would get the wrong speed", _REPAIR),
+    "logins.no_password": ("unpaid would be refused after paying, for want of a password", "Set the passwords."),
+    "logins.not_billed": ("on no subscription can log in", "Bill them, or shut them out under “Check of logins”."),
+}
+
+
+async def logins(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
+    """Those who stay online because cut-offs are off are left to the item about that."""
+    for row in await db.fetch(
+        """SELECT item, count(*), min(found.created_at) AS since, max(found.created_at) AS newest, min(login) AS first
+           FROM login_findings AS found LEFT JOIN wanted_access USING (tenant_id, login), LATERAL (SELECT CASE
+               WHEN kind IN ('wrong_speed', 'not_billed') THEN kind
+               WHEN kind = 'unpaid_but_accepted' THEN CASE WHEN may_log_in IS NOT true THEN 'unpaid' END
+               WHEN status IN ('active', 'grace') OR restoring_since IS NOT NULL THEN 'refused'
+               WHEN status <> 'cancelled' THEN 'no_password' END AS item) AS sorted
+           WHERE tenant_id = $1 AND item IS NOT NULL GROUP BY item ORDER BY item""",
+        tenant_id,
+    ):
+        kind, count = f"logins.{row['item']}", row["count"]
+        trouble, advice = _FOUND[kind]
+        which = counted(count, "login that is", "logins that are", most=count + 1)
+        yield Item(
+            kind=kind,
+            subject=tenant_id,
+            since=row["since"],
+            worse_at=row["newest"],
+            summary=f"{which} {trouble}: {row['first']}{' and others' if count > 1 else ''}.",
+            advice=advice,
+            link=_LOGINS,
+        )
+    if (last := await findings.last_audit(db, tenant_id)) and last["blind_spot"]:
+        summary, advice = "The check of logins cannot see everything.", last["blind_spot"]
+        yield Item(
+            kind="logins.unseen", subject=tenant_id, since=last["since"], summary=summary, advice=advice, link=_LOGINS
+        )
 
 
 async def routers(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
-from risiti.features.access.actual import Change, Survey, Wanted
+from risiti.features.access.actual import Actual, Change, Survey, Wanted
 from risiti.features.access.model import Answer, Entitlement, Router, Session, Written
 
 ReadLatest = Callable[[], Awaitable[tuple[Entitlement, Written | None]]]
@@ -47,8 +47,8 @@ class Backend(Protocol):
 class CentralBackend(Backend, Protocol):
     """One that keeps all logins in one place. Routers that each keep their own are written one by one."""
 
-    async def write_login(self, login: str, read_latest: ReadLatest) -> tuple[Entitlement, list[Session]]:
-        """Makes the next login get its entitlement. Returns what it wrote, and the sessions open after the write.
+    async def write_login(self, login: str, read_latest: ReadLatest) -> tuple[Entitlement, list[Session], Actual]:
+        """Makes the next login get its entitlement. Returns what it wrote, the open sessions, and the real result.
 
         Await `read_latest` just before writing, under a lock on the login if the network offers one. A speed or an
         expiry that Risiti did not write is removed only to make way for one that it does.

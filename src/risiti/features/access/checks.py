@@ -3,7 +3,7 @@
 import secrets
 
 from risiti.engine import Engine
-from risiti.features.access import databases, routers
+from risiti.features.access import attention, audits, databases, routers
 from risiti.features.access.health import Unreachable
 from risiti.features.access.radius import coa, stock
 from risiti.features.access.radius.packets import Attribute, Request, attribute
@@ -12,11 +12,14 @@ from risiti.tenants import evidence
 
 
 async def check_database(engine: Engine, tenant_id: str, id: str) -> list[Finding]:
+    engine.db.step_by_step()
     database = await databases.row_of(engine.db, tenant_id, id)
     try:
         async with databases.opened(engine, database) as radius:
             await stock.try_out(radius)
             online = await stock.sessions_by_nas(radius)
+        if database["enabled"]:
+            await audits.audit(engine, await audits.backend_of(engine, tenant_id), tenant_id)
     except Unreachable as error:
         return [Finding("database", False, str(error))]
     known = await routers.by_nas_address(engine.db, tenant_id)
@@ -30,6 +33,10 @@ async def check_database(engine: Engine, tenant_id: str, id: str) -> list[Findin
         if nas not in known
     ]
     await evidence.checked(engine.db, tenant_id, id, engine.clock.now(), [it.message for it in findings if not it.ok])
+    findings += [
+        Finding("logins", item.traits.tone == "neutral", f"{item.summary} {item.advice}")
+        async for item in attention.logins(engine.db, tenant_id, engine.clock.now())
+    ]
     if not database["enabled"]:
         findings.append(Finding("enabled", False, "The database is disabled, so logins do not follow payments."))
     return findings

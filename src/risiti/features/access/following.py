@@ -1,17 +1,20 @@
 """Starts and stops logins following subscriptions, whichever way the tenant gives access."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from risiti import outbox
 from risiti.errors import Conflict
+from risiti.features.access import findings
 from risiti.features.subscriptions import restoring
 from risiti.infra.db import Sql, lock_id
 
 # These are the names of every backend's jobs. Waiting jobs and users' programs know them by the first backend's.
+AUDIT_JOB = "radius.audit"
 LOGIN_JOB = "radius.login"
 SESSION_JOB = "radius.session"
 SWEEP_JOB = "radius.sweep"
+AUDIT_EVERY = timedelta(minutes=15)
 _LISTENS = {LOGIN_JOB: ["subscription.access_changed"], SWEEP_JOB: ["cutoffs.confirmed", "cutoffs.paused"]}
 
 
@@ -30,11 +33,18 @@ async def follow_set_up(tx: Sql, tenant_id: str, saved_id: str, now: datetime) -
     if await kind_in_use(tx, tenant_id):
         for kind, types in _LISTENS.items():
             await outbox.listen(tx, tenant_id, kind, "", types)
-        await outbox.enqueue(tx, [sweep_job(tenant_id, saved_id, now)])
+        timer = outbox.NewJob(
+            tenant_id=tenant_id, kind=AUDIT_JOB, once="timer", run_at=now + AUDIT_EVERY, created_at=now
+        )
+        await outbox.enqueue(tx, [sweep_job(tenant_id, saved_id, now), timer])
     else:
         for kind in _LISTENS:
             await outbox.stop_listening(tx, tenant_id, kind, "")
         await restoring.clear_all(tx, tenant_id)
+        await findings.forget_all(tx, tenant_id)
+        # From here on Risiti cannot tell who is served.
+        query = "UPDATE radius_logins SET refused_at = NULL WHERE tenant_id = $1 AND refused_at IS NOT NULL"
+        await tx.execute(query, tenant_id)
 
 
 async def hold_set_up(tx: Sql, tenant_id: str) -> None:

@@ -2,7 +2,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from risiti.engine import Engine
-from risiti.features.access import following, logins, sessions
+from risiti.features.access import audits, following, logins, sessions
 from risiti.features.access.health import Unreachable
 from risiti.features.access.mikrotik import writing
 from risiti.outbox import Handler, Job, Retry
@@ -20,6 +20,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
             raise Retry(str(error)) from None
 
     return {
+        following.AUDIT_JOB: Handler(partial(audits.on_timer, engine), at_once=1),
         following.SWEEP_JOB: Handler(partial(logins.sweep, engine)),
         following.LOGIN_JOB: Handler(partial(retrying, logins.write), _PERSISTENT, _AT_ONCE),
         writing.SECRET_JOB: Handler(partial(retrying, writing.write), _PERSISTENT, _AT_ONCE),

@@ -45,7 +45,7 @@ async def _write_login(engine: Engine, job: Job, backend: CentralBackend, subscr
         return await store.entitlement_of(engine.db, tenant_id, login), await store.read(engine.db, tenant_id, login)
 
     while True:
-        entitlement, sessions = await backend.write_login(login, read_latest)
+        entitlement, sessions, actual = await backend.write_login(login, read_latest)
         async with engine.db.transaction() as tx:
             old = await store.lock(tx, tenant_id, login)
             # If the entitlement changed during the write, what was written is stale, and the loop writes again.
@@ -54,6 +54,7 @@ async def _write_login(engine: Engine, job: Job, backend: CentralBackend, subscr
                 new = rules.record(tenant_id, login, holder, old, entitlement, now, sessions)
                 known = await routers.by_nas_address(tx, tenant_id)
                 changes = rules.session_changes(old, entitlement, sessions, known)
-                await recording.save(tx, job, old, new, entitlement, changes, now)
+                await recording.save(tx, job, old, new, entitlement, changes, now, actual)
                 unknown = ", ".join(sorted({session.nas_address for session in sessions} - known.keys()))
-                return recording.describe(login, entitlement) + (unknown and f" No router has NAS address {unknown}.")
+                told = recording.describe(login, entitlement, actual)
+                return told + (unknown and f" No router has NAS address {unknown}.")

@@ -65,6 +65,8 @@ class Written:
     """The ids of the session changes that must be made before the subscriber counts as restored."""
     before_garden: list[str] | None = None
     """If it has been in the walled garden since it was shut: the keys of the sessions that were open before that."""
+    refused_at: datetime | None = None
+    """Since when it has been paid for and would be refused all the same. The subscription is owed that time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,8 @@ class Session:
     """Says which router it is on."""
     address: IPv4Address | IPv6Address | None
     started_at: datetime | None
+    login: str | None = None
+    """As the subscriber typed it, which is how its router knows it."""
 
 
 @dataclass(frozen=True, slots=True)

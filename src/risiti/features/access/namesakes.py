@@ -1,5 +1,6 @@
 """Logins that differ only in letter case. MySQL takes them for one user, and PostgreSQL for two."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
@@ -18,7 +19,7 @@ async def of(db: Sql, tenant_id: str, logins: Collection[str]) -> list[str]:
     return [row["login"] for row in rows]
 
 
-def best(entitlements: Iterable[Entitlement]) -> Entitlement:
+def _best(entitlements: Iterable[Entitlement]) -> Entitlement:
     """Of those that share one user: the one that is served longest, or else the first."""
     return max(entitlements, key=lambda it: (it.may_log_in, it.paid, it.until or datetime.max.replace(tzinfo=UTC)))
 
@@ -26,5 +27,16 @@ def best(entitlements: Iterable[Entitlement]) -> Entitlement:
 async def prevailing(db: Sql, tenant_id: str, login: str, own: Entitlement) -> Entitlement | None:
     """A namesake's better entitlement, if any. Correcting `case1` to `Case1` must not shut out the one user."""
     others = [await store.entitlement_of(db, tenant_id, each) for each in await of(db, tenant_id, [login])]
-    found = best([own, *others])
+    found = _best([own, *others])
     return None if found is own else found
+
+
+async def outranked(db: Sql, tenant_id: str, logins: Collection[str]) -> list[str]:
+    """Those over which a namesake among them prevails."""
+    spellings = Counter(login.lower() for login in logins)
+    return [
+        login
+        for login in logins
+        if spellings[login.lower()] > 1
+        and await prevailing(db, tenant_id, login, await store.entitlement_of(db, tenant_id, login))
+    ]

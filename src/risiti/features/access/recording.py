@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 
 from risiti import outbox
 from risiti.common.clock import iso
-from risiti.features.access import rules, store
+from risiti.features.access import findings, rules, store
+from risiti.features.access.actual import Actual
 from risiti.features.access.following import LOGIN_JOB, SESSION_JOB
 from risiti.features.access.model import Entitlement, Written
 from risiti.features.subscriptions.model import RESTORED_JOB
@@ -25,21 +26,36 @@ async def save(
     entitlement: Entitlement,
     changes: Sequence[rules.SessionChange],
     now: datetime,
+    actual: Actual | None = None,
 ) -> None:
+    """`actual` is what the login really gets now, if the write could tell."""
+    new = replace(new, refused_at=rules.refused_since(old, entitlement, actual, now))
+    if new.refused_at and entitlement.may_log_in:  # Someone who is thrown off could not come back.
+        changes = []
     jobs, was_shut = [_session_job(job, new.login, each, now) for each in changes], bool(old and old.shut_at)
     if was_shut and entitlement.may_log_in:
         new = replace(new, awaited=[*new.awaited, *(each.id for each in jobs)])
-    if old and old.shut_at and (since := rules.kept_waiting_since(old, entitlement)):
-        if not (new.shut_at and entitlement.may_log_in):  # Otherwise the wait goes on.
-            jobs.append(_restored_job(new, now, shut_at=iso(old.shut_at), since=iso(since)))
-    elif timed_out_at := rules.timed_out_at(old, entitlement, now):
-        jobs.append(_restored_job(new, now, timed_out_at=iso(timed_out_at)))
+    if wait := _wait_that_ended(old, new, entitlement, now):
+        jobs.append(_restored_job(new, now, **{name: iso(at) for name, at in wait.items()}))
     if not entitlement.may_log_in and not was_shut:
         second_look = login_job(job.tenant_id, new.subscription_id, now + _SECOND_LOOK, now)
         jobs.append(replace(second_look, payload={"first_look": job.id}))
     await store.save(tx, new)
+    if actual:
+        await findings.save(tx, job.tenant_id, {new.login: findings.compare(entitlement, actual)}, now)
     await store.show_restoring(tx, job.tenant_id, new.subscription_id, now)
     await outbox.enqueue(tx, jobs)
+
+
+def _wait_that_ended(old: Written | None, new: Written, entitlement: Entitlement, now: datetime) -> dict[str, datetime]:
+    if old is None or new.refused_at:
+        return {}
+    if old.refused_at and old.subscription_id == entitlement.subscription_id:
+        return {"refused_at": old.refused_at}
+    if old.shut_at and (since := rules.kept_waiting_since(old, entitlement)):
+        return {} if new.shut_at and entitlement.may_log_in else {"shut_at": old.shut_at, "since": since}
+    timed_out_at = rules.timed_out_at(old, entitlement, now)
+    return {"timed_out_at": timed_out_at} if timed_out_at else {}
 
 
 def login_job(tenant_id: str, subscription_id: str, at: datetime, now: datetime) -> NewJob:
@@ -79,7 +95,12 @@ def _restored_job(written: Written, now: datetime, **wait: str) -> NewJob:
     )
 
 
-def describe(login: str, entitlement: Entitlement) -> str:
+def describe(login: str, entitlement: Entitlement, actual: Actual | None = None) -> str:
+    if actual and entitlement.next_login != "release" and (found := findings.compare(entitlement, actual)):
+        if entitlement.paid and not actual.accepted:
+            return f"{login} is paid for, but would be refused, because {findings.why_refused(actual)}."
+        if found.kind != "no_password":
+            return f"{login} is written, but is not as it should be. {found.detail}"
     if entitlement.next_login == "refuse":
         return f"{login} is shut out."
     if entitlement.next_login == "garden":

@@ -7,6 +7,8 @@ from risiti.outbox.rewinding import end_waits, move_dates
 
 async def rewind(tx: Sql, leap: Leap) -> None:
     await end_waits(tx, "radius_logins", leap, "shut_at")
+    await move_dates(tx, "radius_logins", leap, "refused_at")
+    await move_dates(tx, "login_findings", leap, "created_at")
     await move_dates(tx, "radius_databases", leap, "unreachable_since")
     await move_dates(tx, "mikrotik_routers", leap, "unreachable_since")
     await move_dates(tx, "routers", leap, "unreachable_since")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
+from risiti.features.access.actual import Actual
 from risiti.features.access.model import Entitlement, Reason, Router, Session, Written
 
 
@@ -98,6 +99,24 @@ def timed_out_at(old: Written | None, entitlement: Entitlement, now: datetime) -
         return None
     was_renewed = entitlement.paid or (entitlement.until and entitlement.until > old.expiration)
     return old.expiration if was_renewed and not old.shut_at else None
+
+
+def is_shut(written: Written, now: datetime) -> bool:
+    """Whether what Risiti last wrote refuses the login."""
+    return bool(written.shut_at or (written.expiration and written.expiration < now))
+
+
+def refused_since(
+    old: Written | None, entitlement: Entitlement, actual: Actual | None, now: datetime
+) -> datetime | None:
+    """Since when the login has been refused although it was paid for. It stays set if that time runs out meanwhile."""
+    so_far = old.refused_at if old and old.subscription_id == entitlement.subscription_id else None
+    if actual is None:
+        return so_far
+    if not (actual.obstacle or (entitlement.paid and not actual.accepted)):
+        return None
+    waited_from = kept_waiting_since(old, entitlement) or timed_out_at(old, entitlement, now)
+    return so_far or waited_from or (now if entitlement.paid else None)
 
 
 def is_overtaken(reason: Reason, entitlement: Entitlement) -> bool:

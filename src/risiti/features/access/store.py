@@ -1,5 +1,6 @@
 """The SQL on Risiti's own database: what each login is entitled to, and what it was last given."""
 
+from collections.abc import Collection
 from dataclasses import astuple
 from datetime import datetime
 
@@ -10,8 +11,15 @@ from risiti.infra.db import Sql, columns, lock_id
 
 
 async def entitlement_of(db: Sql, tenant_id: str, login: str) -> Entitlement:
-    row = await db.fetchrow(
-        """SELECT may_log_in, subscription_id, status IN ('active', 'grace') AS paid, until, late_since,
+    # Nobody pays for a login that its subscription has given up.
+    return (await entitlements(db, tenant_id, [login])).get(login) or Entitlement(may_log_in=False)
+
+
+async def entitlements(db: Sql, tenant_id: str, logins: Collection[str] | None = None) -> dict[str, Entitlement]:
+    """Of the logins that subscriptions have: all of them, or those among these."""
+    which, values = ("login IS NOT NULL", []) if logins is None else ("login = ANY ($2)", [list(logins)])
+    rows = await db.fetch(
+        f"""SELECT login, may_log_in, subscription_id, status IN ('active', 'grace') AS paid, until, late_since,
                   upload_kbps || 'k/' || download_kbps || 'k' || coalesce(' ' || burst, '') AS rate_limit,
                   ppp_profile AS profile,
                   NOT may_log_in AND status = 'expired'
@@ -20,11 +28,15 @@ async def entitlement_of(db: Sql, tenant_id: str, login: str) -> Entitlement:
                SELECT burst, ppp_profile FROM subscriptions AS line
                JOIN plans ON (plans.tenant_id, plans.id) = ($1, plan_id)
                WHERE (line.tenant_id, line.id) = ($1, subscription_id)) AS plan
-           WHERE tenant_id = $1 AND login = $2""",
-        *(tenant_id, login),
+           WHERE tenant_id = $1 AND {which}""",
+        *(tenant_id, *values),
     )
-    # Nobody pays for a login that its subscription has given up.
-    return Entitlement(**row) if row else Entitlement(may_log_in=False)
+    return {row["login"]: Entitlement(**{name: it for name, it in row.items() if name != "login"}) for row in rows}
+
+
+async def read_all(db: Sql, tenant_id: str) -> dict[str, Written]:
+    rows = await db.fetch(f"SELECT {columns(Written)} FROM radius_logins WHERE tenant_id = $1", tenant_id)
+    return {row["login"]: Written(**row) for row in rows}
 
 
 async def read(db: Sql, tenant_id: str, login: str) -> Written | None:
@@ -41,10 +53,10 @@ async def lock(tx: Sql, tenant_id: str, login: str) -> Written | None:
 
 async def save(tx: Sql, written: Written) -> None:
     await tx.execute(
-        f"""INSERT INTO radius_logins ({columns(Written)}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+        f"""INSERT INTO radius_logins ({columns(Written)}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
             ON CONFLICT (tenant_id, login) DO UPDATE
-            SET (subscription_id, shut_at, expiration, rate_limit, timer, awaited, before_garden)
-              = ($3, $4, $5, $6, $7, $8, $9)""",
+            SET (subscription_id, shut_at, expiration, rate_limit, timer, awaited, before_garden, refused_at)
+              = ($3, $4, $5, $6, $7, $8, $9, $10)""",
         *astuple(written),
     )
 
@@ -80,14 +92,18 @@ async def subscriptions_with_logins(db: Sql, tenant_id: str, *, only_shut: bool)
 
 
 async def show_restoring(tx: Sql, tenant_id: str, subscription_id: str, now: datetime) -> None:
-    """A subscriber who may log in is not yet restored while the login is shut, or a session waits for its router."""
+    """A subscriber who may log in is not yet restored while the login is shut, or a session waits for its router.
+
+    One whose login is refused stays so even if the end date passes, since that time is still owed.
+    """
     # Disabling network access clears every mark. The lock makes it wait for this one, which would otherwise stay.
     await following.hold_set_up(tx, tenant_id)
     is_restoring = await tx.fetchval(
         """SELECT true FROM wanted_access AS entitled
            JOIN radius_logins USING (tenant_id, login) JOIN networks USING (tenant_id)
-           WHERE tenant_id = $1 AND entitled.subscription_id = $2 AND may_log_in AND enabled
-             AND (shut_at IS NOT NULL OR awaited <> '{}' OR (expiration < $3 AND expiration < until))""",
+           WHERE tenant_id = $1 AND entitled.subscription_id = $2 AND enabled AND (
+               may_log_in AND (shut_at IS NOT NULL OR awaited <> '{}' OR (expiration < $3 AND expiration < until))
+               OR refused_at IS NOT NULL AND status NOT IN ('suspended', 'cancelled'))""",
         *(tenant_id, subscription_id, now),
     )
     await restoring.mark(tx, tenant_id, subscription_id, bool(is_restoring), now)

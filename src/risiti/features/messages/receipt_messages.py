@@ -7,6 +7,7 @@ from typing import Any
 
 from risiti.common.clock import iso
 from risiti.common.money import Money
+from risiti.features.messages import refused
 from risiti.features.messages.recipient import Draft, Recipient
 from risiti.features.subscriptions import store as subscriptions
 from risiti.infra.db import Row, Sql, one
@@ -85,6 +86,9 @@ async def _with_effect(to: Recipient, thanks: Draft, receipt: Row, bought: Mappi
         values = thanks.values | {"credit": Money(bought["credit_minor"], receipt["currency"])}
         draft = replace(thanks, line=to.lines[bought["subscription"]], values=values)
         if bought["periods"]:
+            await refused.wait_for_write(to, bought["subscription"])
+            if await refused.is_refused(to, bought["subscription"]):
+                return replace(draft, template="receipt_not_restored")
             return replace(draft, template="receipt_renewed", paid_until=datetime.fromisoformat(bought["paid_until"]))
         if bought["status"] == "suspended":
             return replace(draft, template="receipt_suspended")

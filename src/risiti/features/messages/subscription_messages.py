@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from risiti.features.messages import templates, told
+from risiti.features.messages import refused, templates, told
 from risiti.features.messages.messages import Kind
 from risiti.features.messages.recipient import Draft, Recipient
 from risiti.features.messages.told import Line, Told
@@ -23,6 +23,8 @@ async def remind(to: Recipient, event: EventView) -> str:
         return "The end has moved since."
     if event.timestamp > to.now + SLACK and line.end > to.now:
         return "The clock was ahead when this was found."
+    if await refused.is_refused(to, line.id):
+        return "Their login is refused, so their paid time is not running."
     kind: Kind = "reminder" if event.type == "subscription.reminder" else "expiry"
     return await to.tell(replace(_about(line, kind, kind, event.id), due=line.due, can_wait=kind == "reminder"))
 
@@ -49,6 +51,8 @@ async def update_for(to: Recipient, line: Line) -> Draft | None:
     if line.status == "active" and not (last and last.gave_end) and await _was_renewed_unannounced(to, line):
         last = Told(gave_end=True, end=None, due_minor=None)
     if last is None or last.holds(line) or not (template := _template_for(last, line, to.now)):
+        return None
+    if line.status != "cancelled" and await refused.is_refused(to, line.id):  # They are told once it works.
         return None
     if not last.end_holds(line) and await _is_renewal_kept_quiet(to, line):
         return None

@@ -64,6 +64,11 @@ _STOCK = {
     "receipt_renewed": _Stock(
         _THANKS, _RECEIVED + " You are paid up to {paid_until}.", (*_RECEIPT, "plan", "paid_until", "credit")
     ),
+    "receipt_not_restored": _Stock(
+        _THANKS,
+        _RECEIVED + " Your login is not working yet, and you lose no time. Please contact us.",
+        (*_RECEIPT, "plan", "credit"),
+    ),
     "receipt_short": _Stock(
         _THANKS, _RECEIVED + " {due} is still due to renew. Pay to {pay_to}.", (*_RECEIPT, "plan", *_DUE, "credit")
     ),

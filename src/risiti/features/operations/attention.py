@@ -133,6 +133,7 @@ _FINDERS = (
     access.database,
     access.cutoffs_off,
     access.routers,
+    access.logins,
     mikrotik.routers,
     subscriptions.paused_cutoffs,
     subscriptions.not_texted,

@@ -11,7 +11,7 @@ from risiti.infra.db import Sql
 class Obstacle(View):
     why: Literal[
         "no_owner", "no_plan", "cancelled", "suspended", "too_little", "not_renewed", "other_currency",
-        "radius_disabled", "routers_disabled", "radius_down", "restoring",
+        "radius_disabled", "routers_disabled", "radius_down", "refused", "restoring",
     ]  # fmt: skip
     customer_id: str | None
     plan: str | None
@@ -42,6 +42,9 @@ _OBSTACLES = """
         WHEN line.id IS NULL THEN 'no_plan'
         WHEN status = 'cancelled' THEN CASE WHEN NOT has_any THEN 'cancelled' END
         WHEN status = 'suspended' THEN 'suspended'
+        WHEN since IS NOT NULL AND EXISTS (
+            SELECT FROM radius_logins WHERE tenant_id = $1 AND login = line.login AND refused_at IS NOT NULL)
+            THEN 'refused'
         WHEN status = 'expired' AND due_minor = 0 THEN 'not_renewed'
         WHEN status = 'expired' THEN CASE WHEN currency = paid_in THEN 'too_little' ELSE 'other_currency' END
         WHEN NOT network.enabled AND EXISTS (

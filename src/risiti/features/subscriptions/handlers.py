@@ -50,7 +50,10 @@ async def restored(tx: Sql, books: Books, job: Job) -> None:
     times = {name: datetime.fromisoformat(at) for name, at in job.payload.items()}
     async with changing(tx, books, Actor.engine(job.tenant_id), str(job.subject_id)) as (subscriber, subscription):
         opened_at = min(times["at"], subscriber.unit.now)
-        if shut_at := times.get("timed_out_at"):
+        if refused_at := times.get("refused_at"):
+            await store.read_periods(tx, subscriber, refused_at)
+            waiting.after_refusal(subscriber, subscription, refused_at, opened_at)
+        elif shut_at := times.get("timed_out_at"):
             await store.read_periods(tx, subscriber, shut_at)
             waiting.after_time_out(subscriber, subscription, shut_at, opened_at)
         elif subscription.late_since == times["since"]:  # Making up for the wait clears it, so it is done once.

@@ -8,10 +8,11 @@ from risiti.engine import Engine
 from risiti.features.access import handover, kept, recording
 from risiti.features.access import rules as login_rules
 from risiti.features.access import store as logins
+from risiti.features.access.actual import Actual
 from risiti.features.access.mikrotik import ppp, routers, rules, store
 from risiti.features.access.mikrotik.api import Connection, Trap
 from risiti.features.access.mikrotik.rules import Secret, Seen
-from risiti.features.access.model import Entitlement, Session, Written
+from risiti.features.access.model import GARDEN_LIST, Entitlement, Session, Written
 from risiti.infra.db import Row, Sql
 from risiti.outbox import Job, NewJob, Retry
 
@@ -121,13 +122,20 @@ async def _follow_up(
     seen[router_id] = rules.seen(tenant_id, login, router_id, seen.get(router_id), entitlement, is_now, wrote.sessions)
     await store.save(tx, seen[router_id])
     new = _record(tenant_id, login, job.payload["subscription"], old, entitlement, now)
+    actual = _as_written(login, entitlement, wrote.after) if wrote.after else None
     if entitlement.may_log_in:
         is_open = rules.is_open(list(seen.values()), len(await routers.in_use(tx, tenant_id)))
         if is_open is None:
             new = replace(new, shut_at=old.shut_at if old else None)
         elif not is_open and entitlement.next_login == "accept":  # No router has the secret.
             new = replace(new, shut_at=(old.shut_at if old else None) or now)
-    await recording.save(tx, job, old, new, entitlement, changes, now)
+            actual = Actual(login, accepted=False, obstacle="no_password")
+    await recording.save(tx, job, old, new, entitlement, changes, now, actual)
+
+
+def _as_written(login: str, entitlement: Entitlement, secret: Secret) -> Actual:
+    lists = (GARDEN_LIST,) if rules.is_garden(secret.profile) else ()
+    return Actual(login, not secret.is_disabled, rate_limit=entitlement.rate_limit, address_lists=lists)
 
 
 def _record(

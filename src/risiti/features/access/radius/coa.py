@@ -79,7 +79,10 @@ def _selectors(login: str, session: Session) -> list[bytes]:
     """The attributes that pick the session. By name alone, a repeated Disconnect would end the one that replaced it."""
     if not 0 < len(session.id.encode()) <= 253:
         raise GiveUp(f"radacct has no usable session id for {login}.")
-    selectors = [attribute(Attribute.USER_NAME, login), attribute(Attribute.ACCT_SESSION_ID, session.id)]
+    selectors = [
+        attribute(Attribute.USER_NAME, session.login or login),
+        attribute(Attribute.ACCT_SESSION_ID, session.id),
+    ]
     if isinstance(session.address, IPv4Address) and not session.address.is_unspecified:
         selectors.append(attribute(Attribute.FRAMED_IP_ADDRESS, session.address))
     return selectors

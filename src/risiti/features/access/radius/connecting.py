@@ -172,6 +172,7 @@ def _trouble(error: BaseException) -> str:
         return "does not answer."
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"has a certificate that cannot be verified ({error.verify_message}). `tls: require` takes any."
-    if "rejected SSL upgrade" in str(error) or "not support SSL" in str(error):
+    # A MySQL server without TLS answers the handshake with an error in plain text.
+    if "rejected SSL upgrade" in str(error) or "WRONG_VERSION_NUMBER" in str(error):
         return "does not offer TLS. Turn it on there or, inside a tunnel, set `tls` to `off`."
     return f"cannot be used: {error.args[-1] if isinstance(error, MySQLError) and error.args else why(error)}"

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from risiti.engine import Engine
 from risiti.features.access import databases, namesakes, repair_records
-from risiti.features.access.actual import Change, Survey, Wanted
+from risiti.features.access.actual import Actual, Change, Survey, Wanted
 from risiti.features.access.backend import ReadLatest
 from risiti.features.access.model import Entitlement, Session
 from risiti.features.access.radius import attributes, planning, stock, verdict
@@ -26,7 +27,7 @@ class FreeRadius(CoaSessions):
         super().__init__(engine, database["tenant_id"])
         self._database = database
 
-    async def write_login(self, login: str, read_latest: ReadLatest) -> tuple[Entitlement, list[Session]]:
+    async def write_login(self, login: str, read_latest: ReadLatest) -> tuple[Entitlement, list[Session], Actual]:
         zone = await self._zone()
         async with self._reader() as reader:
             async with stock.holding(reader.radius, login):
@@ -41,7 +42,7 @@ class FreeRadius(CoaSessions):
                     await repair_records.save(self._engine, Actor.engine(self._tenant_id), beyond_ours)
                 await stock.make(reader.radius, difference(login, stored, rows))
             sessions = [] if shared else await stock.sessions(reader.radius, rows.name)
-            return entitlement, sessions
+            return entitlement, sessions, replace(verdict.actual(rows, now, zone), is_shared=bool(shared))
 
     async def set_password(self, login: str, password: str) -> None:
         async with self._reader() as reader, stock.holding(reader.radius, login):
@@ -57,11 +58,11 @@ class FreeRadius(CoaSessions):
         async with self._reader() as reader:
             known = await reader.logins(logins, now)
             others = await reader.others((rows.name for rows in known.values()), now)
-        return Survey(
-            {login: verdict.actual(rows, now, zone) for login, rows in (others | known).items()},
-            ignores_case=reader.collation.ignores_case,
-            blind_spot=GROUPS_HIDDEN if reader.groups_hidden else None,
-        )
+        found = {login: verdict.actual(rows, now, zone) for login, rows in (others | known).items()}
+        if reader.collation.ignores_case:
+            for login in await namesakes.outranked(self._engine.db, self._tenant_id, logins):
+                found[login] = replace(found[login], is_shared=True)
+        return Survey(found, blind_spot=GROUPS_HIDDEN if reader.groups_hidden else None)
 
     async def plan_repair(self, wanted: Mapping[str, Wanted]) -> list[Change]:
         zone, now = await self._zone(), self._engine.clock.now()

@@ -126,7 +126,7 @@ async def session(radius: Connection, login: str, row_id: int) -> Session | None
 def _session(row: Row) -> Session:
     started_at = datetime.fromtimestamp(float(row["started"]), UTC) if row["started"] else None
     nas, address = str(_address(row["nasipaddress"]) or ""), _address(row["framedipaddress"])
-    return Session(row["radacctid"], row["acctsessionid"], nas, address, started_at)
+    return Session(row["radacctid"], row["acctsessionid"], nas, address, started_at, row["username"])
 
 
 def _address(stored: object) -> Any:

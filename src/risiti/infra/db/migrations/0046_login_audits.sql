@@ -31,3 +31,10 @@ CREATE TABLE login_repairs (
     created_at timestamptz NOT NULL,
     PRIMARY KEY (tenant_id, id)
 );
+
+INSERT INTO jobs (tenant_id, id, kind, lane, once, payload, run_at, created_at)
+SELECT tenant_id, replace(id, 'rdb_', 'job_'), 'radius.audit', '', 'timer', '{}', now(), now() FROM radius_databases;
+
+-- A tenant that sends no receipt for a renewal gets no new text in its place.
+INSERT INTO message_templates (tenant_id, name, enabled)
+SELECT tenant_id, 'receipt_not_restored', false FROM message_templates WHERE name = 'receipt_renewed' AND NOT enabled;
