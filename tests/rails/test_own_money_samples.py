@@ -24,7 +24,7 @@ async def pulled(replay, known=None):
     async def turn():
         pass
 
-    return [notice.says async for page in replay.rail.settlements(THEN, known or Known(), turn) for notice in page]
+    return [notice.says async for page in replay.rail.settlements(THEN, known or Known(THEN), turn) for notice in page]
 
 
 def covered(settlement):
@@ -65,7 +65,7 @@ async def test_paystacks_settlement_is_read_with_its_payments_and_its_ledger_has
     paystack.replies["/balance/ledger"] = load("paystack_balance_ledger")
 
     (settlement,) = await pulled(paystack)
-    (again,) = await pulled(paystack, Known({settlement.key: "sent"}))
+    (again,) = await pulled(paystack, Known(THEN, {settlement.key}))
 
     assert (settlement.amount, settlement.state, settlement.number) == (Money(975_000, "NGN"), "sent", "9000001")
     assert (settlement.gross_minor, settlement.deductions) == (1_000_000, (Deduction("fees", 25_000),))

@@ -1,8 +1,8 @@
 """What a rail provides if its provider can be asked about the tenant's own money."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 from risiti.rails.listing import Turn
@@ -14,14 +14,17 @@ from risiti.rails.own_money import Balance, Settlement
 class Known:
     """What the books have already, so that a rail asks only for what they lack."""
 
-    states: Mapping[str, str] = field(default_factory=dict)
-    """Of the settlements whose payments they know, by key."""
+    start: datetime
+    """They book nothing from before it."""
+    itemised: Collection[str] = ()
+    """The keys of the settlements whose payments they know."""
     unsettled: Sequence[str] = ()
     """The numbers of recent payments that no settlement covers, oldest first."""
 
     def lacks_payments_of(self, settlement: Settlement) -> bool:
-        """Listing them takes a call for every few payments, so it is done once in each state that matters."""
-        return settlement.state in ("sent", "withheld") and self.states.get(settlement.key) != settlement.state
+        """Listing them takes a call for every few payments, so it is done once, when the settlement has been sent."""
+        is_booked = settlement.state == "sent" and settlement.occurred_at >= self.start
+        return is_booked and settlement.key not in self.itemised
 
 
 class ListsSettlements(ABC):

@@ -1,10 +1,12 @@
 from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
 
+from risiti.features.reconciliation.settlement_pulls import SUBJECT_SUFFIX
 from risiti.infra.db import Sql
 from risiti.tenants.attention import MOST, Item
 
 _REPORT_STANDS = timedelta(days=7)  # A statement may never be uploaded again. Its reviews stay until they are decided.
+_FAILED_PULLS = 3  # In a row. One may be a passing fault, and the next pull makes up for it.
 
 
 async def gaps(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
@@ -42,4 +44,21 @@ async def differences(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[I
             summary=f"The books disagree with {row['name']}.",
             advice="Read the report and decide its reviews, then compare them again.",
             link=f"/console/reports/{row['report_id']}",
+        )
+
+
+async def settlement_pulls(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
+    for row in await db.fetch(
+        """SELECT id, name, failing_since, reason FROM connections
+           JOIN evidence ON (evidence.tenant_id, subject_id, topic) = ($1, id || $2, 'check')
+           WHERE connections.tenant_id = $1 AND enabled AND failures >= $3""",
+        *(tenant_id, SUBJECT_SUFFIX, _FAILED_PULLS),
+    ):
+        yield Item(
+            kind="reconciliation.settlements",
+            subject=row["id"],
+            since=row["failing_since"],
+            summary=f"{row['name']} cannot be asked about its settlements, so they may not be booked. {row['reason']}",
+            advice="Payments are still booked. Ask the provider to allow it, and the next pull catches up.",
+            link=f"/console/setup/connections/{row['id']}",
         )

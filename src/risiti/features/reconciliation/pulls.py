@@ -12,7 +12,7 @@ from risiti.books.rules.matching import SKEW
 from risiti.common.fields import Form, Moment
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict, Invalid
-from risiti.features.reconciliation import cursors, differences, zones
+from risiti.features.reconciliation import cursors, differences, settlement_pulls, zones
 from risiti.features.reconciliation.cursors import Cursor, books_start
 from risiti.features.reconciliation.report import Report
 from risiti.features.reconciliation.run import open_run
@@ -114,9 +114,12 @@ async def pull(
         report = run.report
         if say_if_cut and start > since:
             report.notes.append(f"{_how_far_back(connection)} Import a statement for the time before.")
-        pages = rail.listing(start, until, partial(_wait_turn, engine, connection))
-        async for notices in zones.resolved(engine.db, connection, pages):
+        turn = partial(_wait_turn, engine, connection)
+        async for notices in zones.resolved(engine.db, connection, rail.listing(start, until, turn)):
             await run.record(notices)
+        past_end = until if until < now - SKEW else None
+        if failure := await settlement_pulls.pull(engine, actor, connection, start, past_end, books_from, turn):
+            report.notes.append(f"{connection.rail.title} could not be asked about settlements. {failure}")
         # A row can appear late. The next pull's overlap judges the receipts that are too fresh for this one.
         judged_until = min(until, now - rail.overlap / 2)
         if report.rows == 0:

@@ -97,7 +97,8 @@ async def _covered(api: Api, settlement: Field) -> tuple[Covered, ...]:
             id = serial(row["id"])
             is_converted = row["currency"].text() not in (None, currency)
             amount_minor = None if is_converted else _minor(row["charged_amount"], currency) or None
-            covered[id] = Covered(
-                (f"flutterwave:{id}",), id, amount_minor, _minor(row["settlement_amount"], currency) or None
-            )
+            net_minor = _minor(row["settlement_amount"], currency) if row["settlement_amount"] else None
+            # It gives only a day, whose start is the earliest that the payment can have been.
+            day = row["transaction_date"].time(UTC)
+            covered[id] = Covered((f"flutterwave:{id}",), id, amount_minor, net_minor, day)
     return tuple(covered.values())

@@ -83,5 +83,5 @@ def _covered(rows: Iterable[Field]) -> tuple[Covered, ...]:
         number, amount_minor = row["transactionReference"].id(), row["amountPaid"].money(NAIRA).minor
         fee_minor = gap(row["amountPaid"], row["settlementAmount"], NAIRA)
         net_minor = amount_minor - fee_minor if fee_minor else None
-        covered[number] = Covered((payment_key(number),), number, amount_minor, net_minor)
+        covered[number] = Covered((payment_key(number),), number, amount_minor, net_minor, time_of(row["paidOn"]))
     return tuple(covered.values())

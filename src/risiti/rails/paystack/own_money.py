@@ -11,7 +11,7 @@ from risiti.rails.calls import reading
 from risiti.rails.notice import Notice
 from risiti.rails.own_money import Balance, Covered, Deduction, Settlement, TopUp
 from risiti.rails.paystack.api import Api, fee_minor_of, from_wire
-from risiti.rails.paystack.charges import keys_of
+from risiti.rails.paystack.charges import keys_of, paid_at
 from risiti.rails.settling import Known
 from risiti.rails.unreadable import kept_if_unreadable
 from risiti.rails.wire import Field
@@ -85,7 +85,9 @@ async def _covered(api: Api, settlement: Field) -> tuple[Covered, ...]:
         for row in rows:
             reference, amount = row["reference"].id(), from_wire(row["amount"], currency)
             net_minor = amount.minor - fee_minor_of(row["fees"], currency) if row["fees"] else None
-            covered[reference] = Covered(keys_of(api, reference, row["id"]), reference, amount.minor, net_minor)
+            covered[reference] = Covered(
+                keys_of(api, reference, row["id"]), reference, amount.minor, net_minor, paid_at(row)
+            )
     return tuple(covered.values())
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import aiohttp
 
@@ -41,10 +42,14 @@ class Installation:
     async def call(self, method: str, path: str, body: Any = None) -> Any:
         """Through the real API, as a merchant would."""
         headers = {"Authorization": f"Bearer {self.api_key}", "Idempotency-Key": secrets.token_hex(16)}
-        async with self.http.request(method, self.url + path, json=body, headers=headers) as response:
+        sent: dict[str, Any] = {"data" if isinstance(body, bytes) else "json": body}
+        async with self.http.request(method, self.url + path, headers=headers, **sent) as response:
             if not response.ok:
                 raise RuntimeError(f"{method} {path} gave {response.status}: {await response.text()}")
             return await response.json()
+
+    async def upload_statement(self, file: bytes, **params: str) -> None:
+        await self.call("POST", f"/v1/statements?{urlencode(params)}", file)
 
     async def connect(self, provider: str) -> Any:
         """A connection to the provider's simulator, with webhooks set up."""

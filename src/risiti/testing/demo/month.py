@@ -3,10 +3,11 @@
 import random
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
-from typing import Any
+from typing import Any, cast
 from zoneinfo import ZoneInfo
 
 from risiti.testing.demo.installation import Installation
+from risiti.testing.sandbox.mpesa import Mpesa
 from risiti.testing.sandbox.plan import Plan
 
 LENGTH = timedelta(days=31)
@@ -19,6 +20,7 @@ _SYSTEM_ERROR = "1025"
 _MISTYPED = {24: "WIFI", 13: "AC-1O12", 5: "HOUSE 14", 2: "INTERNET", 0: "AC-9017"}  # By days ago.
 _CALLBACK_LOST = (27, 20, 11, 6, 3)
 _OUTAGE, _REFUND, _REVIEWS_CLEARED = 9, 18, 10
+_SWEEPS = (22, 15, 8)
 _SITTING = timedelta(minutes=50)  # A day's trade is packed into this, since each new hour starts a pull.
 
 
@@ -62,6 +64,9 @@ class _Month:
         self.connections["mpesa"] = paybill | {"account": paybill["details"]["shortcode"]}
         for provider in ("paystack", "bank"):
             self.connections[provider] = await self.installation.connect(provider)
+        for provider in ("mpesa", "paystack"):
+            account, bank_account = (self.connections[each]["account"] for each in (provider, "bank"))
+            self.simulators[provider].settle_to(account, self.simulators["bank"], bank_account)
         plans = []
         for speed, shillings in _WEEKLY_SHILLINGS.items():
             terms = {"amount_minor": 100 * shillings, "currency": "KES", "period": "P7D", "grace": "P1D"}
@@ -94,6 +99,7 @@ class _Month:
 
     async def trade(self, days_ago: int, opens: datetime) -> None:
         await self.go_to(opens)
+        await self._settle(days_ago)
         payers = [each for each in self.customers[days_ago % 7 :: 7] if self.random.random() < 0.85]
         ways = (self._paybill, self._prompt, self._checkout, self._bank)
         for payer in payers:
@@ -119,6 +125,18 @@ class _Month:
                     )
         elif self.random.random() < 0.5:
             await self._installation(other)
+
+    async def _settle(self, days_ago: int) -> None:
+        """Paystack settles daily. The owner sweeps the paybill weekly, and uploads its statements."""
+        self.simulators["bank"].plan = Plan()
+        paystack, paybill = self.connections["paystack"], self.connections["mpesa"]
+        if self.simulators["paystack"].settle(paystack["account"], "KES"):
+            await self.installation.call("POST", f"/v1/connections/{paystack['id']}/reconcile")
+        mpesa = cast(Mpesa, self.simulators["mpesa"])
+        if days_ago in _SWEEPS and mpesa.settle(paybill["account"]):
+            for file in mpesa.statements(paybill["account"]):
+                await self.installation.upload_statement(file, connection=paybill["id"])
+        await self.installation.until_idle()
 
     def _usual(self) -> Plan:
         return Plan(copies=2 if self.random.random() < 0.15 else 1)
