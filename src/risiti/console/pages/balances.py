@@ -86,6 +86,7 @@ async def show(request: ConsoleRequest, id: str) -> Response:
         balance=balance,
         can_ask=connection.enabled and not connection.secret_lost and asking.can_ask(await connections.get(tenant, id)),
         adjustments=await entered.adjustments(request.db, tenant.id, replace(request.paging, connection_id=id)),
+        passes_money_on=RAILS[connection.provider].passes_money_on,
         kinds=_KINDS,
         forms={"reading": _reading_form(connection), "opening": _opening_form(connection), "explain": _EXPLAIN},
         initial=initial,
