@@ -57,6 +57,8 @@ async def furnish(merchant, cluster, text=str):
     own = {"connection": mpesa.id, "amount_minor": 90_000, "currency": "KES", "number": text("UCE1AAA050")}
     settlement = await merchant.post("/v1/settlements", own)
     key = await merchant.post("/v1/keys", {"name": text("Shop")})
+    gift = {"kind": "give_days", "days": 1, "reason": text("An outage")}
+    action = await merchant.post("/v1/bulk_actions", {"selection": {}, "action": gift})
     await invite(merchant)
     await isp.insert("radcheck", "guest", "Auth-Type", "Accept")
     await isp.insert("radcheck", "stranger", "Auth-Type", "Accept")
@@ -65,6 +67,7 @@ async def furnish(merchant, cluster, text=str):
     await world.until_idle()
     (receipt,) = await merchant.all("receipts", number=CODE)
     rows = {
+        "actions": action,
         "amount": (await merchant.all("reviews", kind="amount_differs"))[0],
         "channels": channel,
         "connections": {"id": mpesa.id},

@@ -157,6 +157,8 @@ async def set_up(post, world, cluster, mpesa):
     await post("/subscriptions/cutoffs/confirm", body={})
     await post("/subscriptions/cutoffs/pause", body={})
     await post("/subscriptions/quiet/end")
+    gift = {"selection": {}, "action": {"kind": "give_days", "days": 1, "reason": "An outage"}}
+    await post("/bulk_actions/{id}/confirm", (await post("/bulk_actions", body=gift))["id"])
     routeros = await world.stack.enter_async_context(open_routeros())
     await post("/mikrotik_routers/certificate", body={"address": "127.0.0.1", "port": routeros.port})
     mikrotik = await post("/mikrotik_routers", body=routeros.form)

@@ -31,6 +31,7 @@ from risiti.api.routes import (
     reviews,
     samples,
     statements,
+    subscribers,
     subscriptions,
     walled_garden,
 )
@@ -54,6 +55,7 @@ _ROUTES = (
     connections,
     reconcile,
     statements,
+    subscribers,  # Its export has a fixed path, which must come before the others' pattern.
     imports,
     bills,
     subscriptions,

@@ -84,6 +84,7 @@ JOBS = {
     "radius.sweep": "Checking all internet logins",
     "subscription.settle": "Applying it to the subscription",
     "subscription.wake": "Checking a subscription's end date",
+    "bulk_action.apply": "Acting on a selection of subscribers",
     "payment.poll": "Asking the provider for the result",
     "payment.recheck": "Asking again, in case it is paid late",
     "order.close_reviews": "Closing the reviews of a paid order",

@@ -11,6 +11,7 @@ from risiti.console.pages import (
     endpoints,
     files,
     health,
+    imports,
     keys,
     limits,
     logins,
@@ -30,15 +31,16 @@ from risiti.console.pages import (
     staff,
     statements,
     static,
+    subscribers,
     templates,
     two_step,
 )
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Route
 
-_EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, receipts, corrections
+_EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, subscribers, receipts, corrections
 _MONEY = payments, payment_requests, payouts, pay
-_CHECKS = statements, reports, files, health
+_CHECKS = statements, reports, files, imports, health
 _SET_UP = connections, keys, endpoints, plans, routers, logins, mikrotik, channels, templates, limits, staff
 # Fixed paths come first, so that `/new` is never taken for an id.
 _ROUTES = sorted(
@@ -67,7 +69,10 @@ NEEDS_CODE = [
     *_paths("setup/messages/alerts setup/messages/channels/new/{gateway}"),
     *_paths("setup/messages/channels/{id} setup/messages/channels/{id}/switch"),
 ]
-NEEDS_CODE_IF: dict[str, Callable[..., Awaitable[bool]]] = {"/console/reviews/{id}/resolve": codes.decides_a_payout}
+NEEDS_CODE_IF: dict[str, Callable[..., Awaitable[bool]]] = {
+    "/console/reviews/{id}/resolve": codes.decides_a_payout,
+    "/console/subscribers/actions/{id}/confirm": subscribers.sends_texts,
+}
 # These need a code in any tenant, from someone who has an app.
 OWN_FACTOR = _paths("two-step/set-up two-step/recovery-codes two-step/off")
 NEEDS_NO_CODE = _paths(
@@ -75,7 +80,7 @@ NEEDS_NO_CODE = _paths(
     code sign-out switch
     corrections/{draft} jobs/retry jobs/{id}/retry lookups reports reviews/{id}/amount
     customers/new customers/{id}/adjust customers/{id}/edit customers/{id}/request customers/{id}/subscribe
-    files/customers files/customers/confirm
+    files/customers files/customers/columns files/customers/confirm
     orders/new orders/{id}/cancel orders/{id}/link orders/{id}/pay-from-credit
     payments/{id}/cancel payments/{id}/refresh
     payouts/new payouts/{id}/cancel payouts/{id}/refresh
@@ -92,6 +97,7 @@ NEEDS_NO_CODE = _paths(
     statements statements/confirm statements/mappings/new statements/mappings/{id} statements/mappings/{id}/switch
     subscriptions/{id}/cancel subscriptions/{id}/extend subscriptions/{id}/login subscriptions/{id}/password
     subscriptions/{id}/plan subscriptions/{id}/restore subscriptions/{id}/resume subscriptions/{id}/set-end
+    subscribers/actions/new subscribers/start-texts subscriptions/{id}/tags
     subscriptions/{id}/suspend
     """
 )

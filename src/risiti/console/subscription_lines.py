@@ -86,6 +86,8 @@ def _changes(fields: Mapping[str, Any], names: Mapping[str, str]) -> Iterator[st
     if plan := fields.get("plan"):
         later = ", from the period's end" if fields.get("when") == "period_end" else ""
         yield f"Plan changed to {names[plan]}{later}"
+    if "tags" in fields:
+        yield f"Tags set to {', '.join(fields['tags'])}" if fields["tags"] else "Tags removed"
     if "login" in fields:
         yield f"Login changed to {fields['login']}" if fields["login"] else "Login removed"
     yield from (said for (name, value), said in _SWITCHES.items() if fields.get(name) is value)

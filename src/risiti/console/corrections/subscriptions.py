@@ -14,7 +14,7 @@ from risiti.infra.db import Paging
 
 _PATH = "/console/subscriptions/{id}/"
 _GIFTS = {"P1D": "1 day", "P2D": "2 days", "P3D": "3 days", "P7D": "1 week", "P14D": "2 weeks", "P1M": "1 month"}
-_WHEN = {"now": "Now", "period_end": "When the current period ends"}
+WHEN = {"now": "Now", "period_end": "When the current period ends"}
 
 
 def plan_choices(every: Iterable[Plan]) -> dict[str, str]:
@@ -67,7 +67,7 @@ async def change_plan(request: ConsoleRequest, id: str) -> Correction[Subscripti
         form=ModelForm(
             SubscriptionChange,
             Input("plan", "Plan", hint, options=choices, required=True),
-            Input("when", "From when", options=_WHEN),
+            Input("when", "From when", options=WHEN),
             REASON,
         ),
         initial={"plan": subscription.plan},
@@ -87,6 +87,20 @@ async def change_login(request: ConsoleRequest, id: str) -> Correction[Subscript
         stored={"login": subscription.login},
         make=lambda engine, form, _: subscriptions.change(engine, request.caller.actor, id, form),
         done="The login is saved.",
+    )
+
+
+@offer(_PATH + "tags", "clerk")
+async def change_tags(request: ConsoleRequest, id: str) -> Correction[SubscriptionChange]:
+    subscription, subject = await _read(request, id)
+    return Correction(
+        title="Edit the tags",
+        advice="A tag, such as a tower's name, lets you list subscribers and act on them together.",
+        subject=subject,
+        form=ModelForm(SubscriptionChange, Input("tags", "Tags", kind="lines")),
+        stored={"tags": subscription.tags},
+        make=lambda engine, form, _: subscriptions.change(engine, request.caller.actor, id, form),
+        done="The tags are saved.",
     )
 
 
@@ -113,6 +127,7 @@ OFFERS = (
     set_end,
     change_plan,
     change_login,
+    change_tags,
     _switch("suspend", {"suspended": True}, "The login is shut out, and the paid time runs on.", "suspended"),
     _switch("resume", {"suspended": False}, "It renews again from the customer's credit.", "resumed"),
     _switch(

@@ -1,4 +1,4 @@
-"""Imports customers, and exports receipts and the journal."""
+"""The page that starts an import of customers, and exports receipts and the journal."""
 
 from datetime import date, datetime, time, timedelta
 from typing import Annotated
@@ -7,23 +7,15 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response, StreamingResponse
 
 from risiti.console.inputs import Input
-from risiti.console.model_form import Folded, ModelForm, upload
+from risiti.console.model_form import ModelForm
+from risiti.console.pages.imports import UPLOAD
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
-from risiti.features.imports import customers, uploads
-from risiti.features.imports.customers import Options
 from risiti.features.reports.export import Sheet, export
-from risiti.infra.spreadsheets import MAX_BYTES
 
 router = Router()
 
 _PATH = "/console/files"
-_IMPORT = ModelForm(
-    Options,
-    upload("Customers"),
-    Input("update", "Update customers who exist already", "Replaces their name, phone and email."),
-    Folded(Input("currency", "Currency", "For balances that name none. Leave it empty for your country's.")),
-)
 
 
 class _Download(BaseModel):
@@ -47,7 +39,7 @@ _EXPORT = ModelForm(
 
 @router.page(_PATH, "viewer")
 async def show(request: ConsoleRequest) -> Response:
-    return request.render("files/files.html", form=_IMPORT, export_form=_EXPORT)
+    return request.render("files/files.html", form=UPLOAD, export_form=_EXPORT)
 
 
 @router.page(f"{_PATH}/export", "viewer")
@@ -60,21 +52,3 @@ async def download(request: ConsoleRequest) -> Response:
         media_type="text/csv",
         headers={"Content-Disposition": f'attachment; filename="{asked.sheet}.csv"'},
     )
-
-
-@router.action(f"{_PATH}/customers", "clerk", MAX_BYTES)
-async def preview(request: ConsoleRequest) -> Response:
-    data = await request.file()
-    imported = await customers.run(request.engine, request.caller, data, _IMPORT.parse(request, dry_run=True))
-    again = _IMPORT.as_typed(request)
-    if not imported.errors:
-        again["upload"] = await uploads.keep(request.engine, request.tenant.id, data)
-    return request.render("files/customers_preview.html", imported=imported, again=again)
-
-
-@router.action(f"{_PATH}/customers/confirm", "clerk", uploads.CONFIRMATION_BYTES)
-async def confirm(request: ConsoleRequest) -> Response:
-    data = await uploads.read(request.engine, request.tenant.id, request.text("upload"))
-    done = await customers.run(request.engine, request.caller, data, _IMPORT.parse(request))
-    await uploads.drop(request.engine, request.tenant.id, request.text("upload"))
-    return request.done(f"Imported: {done.created:,} new, {done.updated:,} updated.")

@@ -24,8 +24,8 @@ _SUBSCRIBERS = """(
     SELECT line.*, customers.account_number, customers.name, customers.phone, customers.email,
            plans.name AS plan_name, plans.amount_minor AS price_minor, plans.currency,
            line.enabled AND NOT suspended AS is_running,
-           to_char(coalesce(extract(epoch FROM paid_until), 0), 'FM00000000000') || line.id AS latest_end_first,
-           to_char(1e10 - coalesce(extract(epoch FROM paid_until), 0), 'FM00000000000') || line.id AS soonest_end_first
+           to_char(CASE WHEN status IN ('active', 'grace') THEN 2e10 - extract(epoch FROM paid_until)
+                        ELSE coalesce(extract(epoch FROM paid_until), 0) END, 'FM00000000000') || line.id AS urgency
     FROM subscriptions AS line
     JOIN customers ON (customers.tenant_id, customers.id) = ($1, customer_id)
     JOIN plans ON (plans.tenant_id, plans.id) = ($1, plan_id)
@@ -109,7 +109,7 @@ def _in(state: State | None, now: datetime) -> str:
 async def find(
     db: Sql, tenant_id: str, filters: Filters, paging: Paging, now: datetime, *, by_end: bool = False
 ) -> Page[SubscriberView]:
-    """Newest first or, `by_end`, those who need looking at soonest."""
+    """Newest first or, `by_end`, those who are served and end soonest, and then those who ended last."""
     if filters.plan:
         await plans.get(db, tenant_id, filters.plan)
     ids = filters.subscriptions if isinstance(filters, Selection) else None
@@ -120,10 +120,9 @@ async def find(
         "id = ANY (?)": ids,
     }
     table = f"(SELECT *, {_at(_STATE, now)} AS state FROM {_SUBSCRIBERS}) AS subscribers"
-    end_first = "soonest_end_first" if filters.state in (None, "active", "ending", "grace") else "latest_end_first"
     conditions = {each if "?" in each else f"{each} = ?": value for each, value in where.items()}
     return await page(
-        db, SubscriberView.model_validate, table, tenant_id, paging, conditions, sort=end_first if by_end else "id"
+        db, SubscriberView.model_validate, table, tenant_id, paging, conditions, sort="urgency" if by_end else "id"
     )
 
 

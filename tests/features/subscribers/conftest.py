@@ -1,0 +1,3 @@
+from tests.features.subscriptions.conftest import isp
+
+__all__ = ["isp"]
