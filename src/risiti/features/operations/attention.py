@@ -12,6 +12,7 @@ from risiti.features.payouts import attention as payouts
 from risiti.features.reconciliation import attention as reconciliation
 from risiti.features.reports import lists, tasks
 from risiti.features.reviews import attention as reviews
+from risiti.features.settlements import attention as settlements
 from risiti.features.subscriptions import attention as subscriptions
 from risiti.features.webhooks import attention as webhooks
 from risiti.infra.db import Paging, Sql
@@ -140,6 +141,9 @@ _FINDERS = (
     *_ABOUT_CUSTOMERS,
     payouts.one_time_passwords,
     reviews.open_reviews,
+    settlements.in_question,
+    settlements.not_at_bank,
+    settlements.never_settled,
     reconciliation.gaps,
     reconciliation.differences,
     _lost_secrets,
