@@ -33,6 +33,9 @@ TABLES = {
     "features/reconciliation/": "gap_pulls lookups mappings pull_cursors reports sightings",
     "features/subscribers/": "bulk_action_lines bulk_actions",
     "features/settlements/": "dues",
+    "features/reports/": (
+        "account_days closed_names closings entry_days ledger_accounts undated_entries undated_sales"
+    ),
     "features/subscriptions/": (
         "adjustments cutoffs extensions periods plans quiet_customers subscribing_tenants subscriptions told_receipts"
     ),
@@ -50,7 +53,9 @@ OWNERS = {table: owner for owner, tables in TABLES.items() for table in tables.s
 
 ANY = "a table that is named at run time"
 EXCEPTIONS = {
-    "books/store/save.py": {"audit", "dues"},  # In the same statement as the changes that they record.
+    # These two write them in the same statement as the changes that they record.
+    "books/store/save.py": {"audit", "dues", "undated_entries"},
+    "features/subscriptions/store.py": {"undated_sales"},
     "features/operations/backups.py": {"installation"},
     "features/operations/pruning.py": {ANY, "jobs"},
 }

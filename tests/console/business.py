@@ -10,7 +10,7 @@ from tests.support.helpers import eventually
 from tests.support.money_out import pay_out
 
 CODE = "UCE1AAA001"
-_NAMED = {"provider": "mpesa", "gateway": "africastalking", "name": "receipt"}
+_NAMED = {"provider": "mpesa", "gateway": "africastalking", "name": "receipt", "month": "2020-01"}
 
 
 async def furnish(merchant, cluster, text=str):

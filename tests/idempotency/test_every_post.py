@@ -31,7 +31,7 @@ IN_STEPS = {
     "/payouts/{id}/refresh": {},
     # The retry's password is refused, as the first released the money. It then asks, and books that money.
     "/payouts/{id}/otp": {"receipts": 1, "receipt_keys": 1, "notices": 1, "entries": 3, "events": 2, "audit": 2}
-    | {"tallies": 3, "jobs": ANY},
+    | {"tallies": 3, "undated_entries": 3, "jobs": ANY},
     "/customers/import": {},
     "/connections/{id}/bill-manager": {"audit": 1},
     "/connections/{id}/register": {"audit": 1},
@@ -213,6 +213,8 @@ async def take_money(post, world, mpesa):
     await mpesa.simulator.deposit(mpesa.account, 30_000, "B2")
     await post("/statements", params={"connection": mpesa.id}, data=mpesa.simulator.statement(mpesa.account))
     await post("/connections/{id}/reconcile", mpesa.id, {})
+    await merchant.get("/v1/months/2020-01")  # So that closing finds nothing left to date.
+    await post("/months/{month}/close", "2020-01", {"reason": "Before our time"})
 
 
 async def send_money(post, merchant, paystack):

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from risiti.features.reports import dating
+from risiti.tenants import tenants
+
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared" / "providers"
 
@@ -26,6 +29,7 @@ async def eventually(check, seconds=30):
 
 async def every_row(merchant):
     db = merchant.world.db
+    await dating.catch_up(db, await tenants.get(db, merchant.tenant.id))  # Or reading a report would change rows.
     tables = await db.fetch(
         "SELECT table_name FROM information_schema.columns WHERE column_name = 'tenant_id' AND table_schema = 'public'"
     )

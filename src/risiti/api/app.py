@@ -28,6 +28,7 @@ from risiti.api.routes import (
     public,
     radius,
     reconcile,
+    reports,
     reviews,
     samples,
     statements,
@@ -57,6 +58,7 @@ _ROUTES = (
     statements,
     subscribers,  # Its export has a fixed path, which must come before the others' pattern.
     imports,
+    reports,
     bills,
     subscriptions,
     radius,

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 import typer
 
@@ -12,11 +13,13 @@ from risiti.common.fields import not_among, parse
 from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.errors import Invalid
+from risiti.features.customers.customers import identify
 from risiti.features.imports import columns, customers
 from risiti.features.imports.customers import Imported, Options
 from risiti.features.reports.export import Sheet
 from risiti.features.reports.export import export as export_sheet
 from risiti.infra.spreadsheets import check_size
+from risiti.infra.spreadsheets.writing import Format
 
 commands = typer.Typer()
 customer_commands = typer.Typer(no_args_is_help=True, help="A tenant's customers.")
@@ -97,12 +100,22 @@ def _describe(result: Imported) -> None:
 
 
 @commands.command()
-def export(sheet: Sheet, since: When = None, until: When = None, tenant: TenantId = None) -> None:
-    """Print receipts or the journal as CSV, from --since up to but not including --until."""
+def export(
+    sheet: Sheet,
+    *,
+    since: When = None,
+    until: When = None,
+    format: Format = "csv",
+    customer: Annotated[str | None, typer.Option(help="For a statement: an id or an account number.")] = None,
+    tenant: TenantId = None,
+) -> None:
+    """Print receipts, the journal or a report, from --since up to but not including --until."""
 
     async def work(engine: Engine) -> None:
-        caller = await as_operator(engine, tenant)
-        async for chunk in export_sheet(engine.db, caller.tenant, sheet, since, until):
+        ours = (await as_operator(engine, tenant)).tenant
+        customer_id = (await identify(engine.db, ours.id, customer)).id if customer else None
+        output = await export_sheet(engine, ours, sheet, since, until, customer_id=customer_id)
+        async for chunk in output.write(format, ZoneInfo(ours.time_zone)):
             sys.stdout.buffer.write(chunk)
 
     with_engine(work)

@@ -19,6 +19,8 @@ _MENU = {
         "Settlements": "/console/settlements",
     },
     "Checks": {
+        "Accounts": "/console/accounts",
+        "Months": "/console/months",
         "Statements": "/console/statements",
         "Reports": "/console/reports",
         "Import and export": "/console/files",

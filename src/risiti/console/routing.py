@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from risiti.console import codes
 from risiti.console.pages import (
+    accounts,
     channels,
     connections,
     corrections,
@@ -16,6 +17,7 @@ from risiti.console.pages import (
     limits,
     logins,
     mikrotik,
+    months,
     overview,
     pay,
     payment_requests,
@@ -40,7 +42,7 @@ from risiti.console.router import Route
 
 _EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, subscribers, receipts, corrections
 _MONEY = payments, payment_requests, payouts, pay
-_CHECKS = statements, reports, files, imports, health
+_CHECKS = accounts, months, statements, reports, files, imports, health
 _SET_UP = connections, keys, endpoints, plans, routers, logins, mikrotik, channels, templates, limits, staff
 # Fixed paths come first, so that `/new` is never taken for an id.
 _ROUTES = sorted(
@@ -81,6 +83,7 @@ NEEDS_NO_CODE = _paths(
     corrections/{draft} jobs/retry jobs/{id}/retry lookups reports reviews/{id}/amount
     customers/new customers/{id}/adjust customers/{id}/edit customers/{id}/request customers/{id}/subscribe
     files/customers files/customers/columns files/customers/confirm
+    months/{month}/close
     orders/new orders/{id}/cancel orders/{id}/link orders/{id}/pay-from-credit
     payments/{id}/cancel payments/{id}/refresh
     payouts/new payouts/{id}/cancel payouts/{id}/refresh

@@ -1,6 +1,7 @@
 """Writes units of work back. However many there are, all their new rows go in one statement."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import tzinfo
 
 from risiti.books.model import Customer, Order, Payment, Payout, Receipt, Review, Settlement, Versioned
@@ -14,6 +15,14 @@ _KEY = "(tenant_id, key, leg) = ($1, $2, $3)"
 # Pulls overlap, files are imported again and polls repeat. So a body is kept a second time only if it is news.
 _UNLESS_STORED = """WHERE new.news OR new.digest IS NULL OR NOT EXISTS (
     SELECT FROM notices WHERE tenant_id = new.tenant_id AND digest = new.digest OFFSET 0)"""
+
+
+@dataclass(slots=True)
+class _Undated:
+    """An entry that reports have still to give its day."""
+
+    tenant_id: str
+    entry_id: str
 
 
 def table_of(kind: type[Versioned]) -> str:
@@ -33,11 +42,13 @@ async def save(tx: Sql, units: Sequence[UnitOfWork]) -> None:
     for released in (key for writes in every for key in writes.released_keys):
         await tx.execute(f"DELETE FROM receipt_keys WHERE {_KEY}", released.tenant_id, released.key, released.leg)
     outbox = [await published(tx, writes.events, writes.jobs) for writes in every]
+    entries = [entry for writes in every for entry in writes.entries]
     await insert_together(
         tx,
         *(Insert(table_of(kind), [row for writes in every for row in writes.rows.new(kind)]) for kind in ROW_KINDS),
         Insert("receipt_keys", [key for writes in every for key in writes.new_keys]),
-        Insert("entries", [entry for writes in every for entry in writes.entries]),
+        Insert("entries", entries),
+        Insert("undated_entries", [_Undated(entry.tenant_id, entry.id) for entry in entries]),
         Insert("notices", [notice for writes in every for notice in writes.notices], _UNLESS_STORED),
         Insert("audit", [change for writes in every for change in writes.audit]),
         Insert("tallies", lines),

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from risiti.engine import Engine
-from risiti.features.reports import tallies
+from risiti.features.reports import dating, tallies
 from risiti.infra.db import Sql
 from risiti.outbox import Job, Later, NewJob, enqueue, leaps
 from risiti.tenants import tenants
@@ -28,6 +28,7 @@ async def hourly(engine: Engine, job: Job) -> None:
     # `Later` forgives a failure, so that the timer never dies.
     if not job.failures and not await leaps.is_in_doubt(engine.db, engine.clock.now()):
         await tallies.enqueue_folds(engine.db, engine.clock.now())
+        await dating.enqueue_dating(engine.db, engine.clock.now())
         await prune(engine)
     raise Later(engine.clock.now() + _EVERY)
 

@@ -1,64 +1,40 @@
-"""Receipts and the journal as CSV, oldest first. Each page is a query of its own, so a slow reader holds nothing."""
+"""Every sheet that can be downloaded, by name, and the period that someone asks it for."""
 
-import codecs
-import csv
-import io
-import re
-from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import AsyncIterator, Callable
+from datetime import date, datetime, time
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from risiti.common.clock import iso
 from risiti.common.fields import Form, Moment, parse
-from risiti.common.money import Money
+from risiti.engine import Engine
 from risiti.errors import Invalid
-from risiti.infra.db import Database, Row
+from risiti.features.reports import balances, ledger, providers, records
+from risiti.features.reports.scope import Scope, open_scope
+from risiti.infra.spreadsheets.writing import Output, Rows
 from risiti.tenants.tenants import Tenant
 
-Sheet = Literal["receipts", "journal"]
+Sheet = Literal[
+    "receipts",
+    "journal",
+    "trial-balance",
+    "providers",
+    "sales",
+    "customer-balances",
+    "settlements",
+    "ledger",
+    "statement",
+]
 
-_PAGE_ROWS = 1000
-_FIRST, _LAST = datetime(1900, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
-# Where a formula could start: at the cell's start, or where a spreadsheet set to another separator would cut it.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[ \"]*[=+\-@\t\r\n\uff1d\uff0b\uff0d\uff20])")
-# What a spreadsheet would rewrite: 007, 254700000001, 1E5, 3/4, 1.50. A short plain integer survives.
-_NUMBER_OR_DATE = re.compile(r"(?![1-9]\d{0,10}$)\d[\d.,:/%-]*(?:[eE]\+?\d+)?")
-
-
-@dataclass(frozen=True, slots=True)
-class _Source:
-    rows: str
-    """Has `tenant_id`, `id`, `at` and `currency`."""
-    columns: tuple[str, ...]
-
-
-_SOURCES: dict[Sheet, _Source] = {
-    "receipts": _Source(
-        """SELECT *, occurred_at AS at, order_reference AS "order", payment_id AS payment,
-               connection_id AS connection, customer_id AS customer,
-               (SELECT account_number FROM customers WHERE (tenant_id, id) = ($1, customer_id)) AS customer_account,
-               (SELECT name FROM customers WHERE (tenant_id, id) = ($1, customer_id)) AS customer_name
-           FROM receipts WHERE merged_into IS NULL""",
-        (
-            *("id", "date", "occurred_at", "number", "direction", "leg", "amount", "fee", "surcharge", "currency"),
-            *("account_reference", "payer_name", "payer_phone", "customer_account", "customer_name", "order"),
-            *("customer", "payment", "connection", "route"),
-        ),
-    ),
-    "journal": _Source(
-        """SELECT *, created_at AS at, receipt_id AS receipt, cause_id AS cause,
-               (SELECT number FROM receipts WHERE (tenant_id, id) = ($1, receipt_id)) AS receipt_number,
-               (SELECT account_number FROM customers WHERE (tenant_id, id) = ($1, split_part(
-                   CASE WHEN credit LIKE 'customer:%' THEN credit ELSE debit END, ':', 2))) AS customer_account
-           FROM entries""",
-        (
-            *("id", "date", "created_at", "debit", "credit", "amount", "currency", "memo", "receipt_number"),
-            *("customer_account", "receipt", "cause"),
-        ),
-    ),
+REPORTS: dict[str, tuple[tuple[str, ...], Callable[[Scope], AsyncIterator[Rows]]]] = {
+    "trial-balance": (balances.AccountLine._fields, balances.trial_balance),
+    "providers": (providers.ProviderLine._fields, providers.by_provider),
+    "sales": (balances.SalesLine._fields, balances.sales),
+    "customer-balances": (balances.CustomerLine._fields, balances.of_customers),
+    "settlements": (ledger.SettlementLine._fields, ledger.settlements),
+    "ledger": (ledger.LedgerLine._fields, ledger.entries),
 }
+"""Those of the whole business, each with its columns."""
+_RECORDS = {"receipts": records.RECEIPTS, "journal": records.JOURNAL}
 
 
 class _Period(Form):
@@ -66,12 +42,27 @@ class _Period(Form):
     until: Moment | None
 
 
-def export(
-    db: Database, tenant: Tenant, sheet: Sheet, since: datetime | None, until: datetime | None
-) -> AsyncIterator[bytes]:
-    """From `since` up to but not including `until`. A bad period is refused here, before the first byte."""
+async def export(
+    engine: Engine,
+    tenant: Tenant,
+    sheet: Sheet,
+    since: datetime | None,
+    until: datetime | None,
+    *,
+    customer_id: str | None = None,
+) -> Output:
+    """From `since` up to but not including `until`. A bad request is refused here, before the first byte."""
     since, until = period(since, until, tenant)
-    return _pages(db, tenant, _SOURCES[sheet], since or _FIRST, until or _LAST)
+    if (sheet == "statement") != (customer_id is not None):
+        raise Invalid("customer", "is needed for a statement, and no other sheet takes one.")
+    if source := _RECORDS.get(sheet):
+        return Output(sheet, source.columns, records.pages(engine.db, tenant, source, since, until))
+    days = _day("since", since, tenant), _day("until", until, tenant)
+    scope = await open_scope(engine.db, tenant, engine.clock.now(), *days)
+    if customer_id:
+        return Output(sheet, ledger.StatementLine._fields, ledger.statement(scope, customer_id))
+    columns, pages = REPORTS[sheet]
+    return Output(sheet, columns, pages(scope))
 
 
 def period(since: datetime | None, until: datetime | None, tenant: Tenant) -> tuple[datetime | None, datetime | None]:
@@ -87,40 +78,11 @@ def at_home(moment: datetime | None, tenant: Tenant) -> datetime | None:
     return moment and moment.replace(tzinfo=moment.tzinfo or ZoneInfo(tenant.time_zone))
 
 
-def as_text(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running it as a formula, or rewriting it as a number or a date."""
-    return f"'{text}" if _NUMBER_OR_DATE.fullmatch(text) else _FORMULA.sub(r"\1'", text)
-
-
-async def _pages(
-    db: Database, tenant: Tenant, source: _Source, since: datetime, until: datetime
-) -> AsyncIterator[bytes]:
-    yield codecs.BOM_UTF8 + _csv([source.columns])  # Without the mark, Excel misreads accents.
-    query = f"""SELECT * FROM ({source.rows}) AS sheet
-                WHERE tenant_id = $1 AND (at, id) > ($2, $3) AND at < $4 ORDER BY at, id LIMIT {_PAGE_ROWS}"""
-    zone, after = ZoneInfo(tenant.time_zone), (since, "")
-    while rows := await _by_index(db, query, tenant.id, *after, until):
-        yield _csv([_cell(row, column, zone) for column in source.columns] for row in rows)
-        after = rows[-1]["at"], rows[-1]["id"]
-
-
-async def _by_index(db: Database, query: str, *args: object) -> Sequence[Row]:
-    """Just after a large import the planner's figures are stale, and it would sort all that is left for each page."""
-    async with db.transaction("READ ONLY") as tx:
-        await tx.execute("SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off")
-        return await tx.fetch(query, *args)
-
-
-def _cell(row: Row, column: str, zone: ZoneInfo) -> str:
-    if column == "date":
-        return str(row["at"].astimezone(zone).date())
-    if column in ("amount", "fee", "surcharge"):
-        return str(Money(row[f"{column}_minor"], row["currency"]).major)
-    value = row[column]
-    return iso(value.replace(microsecond=0)) if isinstance(value, datetime) else as_text(value or "")
-
-
-def _csv(rows: Iterable[Iterable[str]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue().encode()
+def _day(field: str, moment: datetime | None, tenant: Tenant) -> date | None:
+    if moment is None:
+        return None
+    zone = ZoneInfo(tenant.time_zone)
+    day = moment.astimezone(zone).date()
+    if moment.timestamp() != datetime.combine(day, time(), zone).timestamp():
+        raise Invalid(field, f"must be a date, such as {day}, since this report counts whole days in {zone}.")
+    return day

@@ -1,7 +1,7 @@
 from zoneinfo import ZoneInfo
 
 from risiti.engine import Engine
-from risiti.features.reports import tallies
+from risiti.features.reports import dating, tallies
 from risiti.outbox import Handler, Job
 from risiti.tenants import tenants
 
@@ -11,4 +11,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
         tenant = await tenants.get(engine.db, job.tenant_id)
         await engine.books.fold_tallies(tenant.id, ZoneInfo(tenant.time_zone))
 
-    return {tallies.FOLD_JOB: Handler(fold, at_once=1)}
+    async def date_entries(job: Job) -> None:
+        await dating.catch_up(engine.db, await tenants.get(engine.db, job.tenant_id))
+
+    return {tallies.FOLD_JOB: Handler(fold, at_once=1), dating.DATING_JOB: Handler(date_entries, at_once=1)}

@@ -124,6 +124,7 @@ def _add_period(
         Period,
         "per",
         subscription_id=subscription.id,
+        plan_id=subscriber.plan_to_buy(subscription).id,
         receipt_id=receipt_id,
         amount_minor=price.minor,
         currency=price.currency,

@@ -91,6 +91,7 @@ class Subscription(Versioned):
 @dataclass(slots=True, kw_only=True, eq=False)
 class Period(Versioned):
     subscription_id: str
+    plan_id: str
     receipt_id: str | None
     amount_minor: int
     returned_minor: int | None = None

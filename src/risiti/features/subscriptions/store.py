@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 from risiti.books.rules import accounts
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
-from risiti.features.subscriptions import order_money
+from risiti.features.subscriptions import order_money, sales
 from risiti.features.subscriptions.model import RECEIPT_JOB, Period, Plan, Subscription
 from risiti.features.subscriptions.slips import Credit, Slip
 from risiti.features.subscriptions.subscriber import Subscriber, UntoldReceipt
-from risiti.infra.db import Overtaken, Row, Sql, columns, insert_all, update_all
+from risiti.infra.db import Insert, Overtaken, Row, Sql, columns, insert_together, update_all
 from risiti.outbox import events, listen
 from risiti.outbox.leaps import SLACK
 
@@ -190,7 +190,12 @@ async def save_subscribers(tx: Sql, subscribers: list[Subscriber]) -> None:
     for kind, table in ((Subscription, "subscriptions"), (Period, "periods")):
         changed = [pair for each in subscribers for pair in each.changes.changed(kind)]
         await update_all(tx, table, [after for _, after in changed], [before.version for before, _ in changed])
-        await insert_all(tx, table, [row for each in subscribers for row in each.changes.new(kind)])
+    await insert_together(
+        tx,
+        Insert("subscriptions", [row for each in subscribers for row in each.changes.new(Subscription)]),
+        Insert("periods", [row for each in subscribers for row in each.changes.new(Period)]),
+        Insert("undated_sales", [sale for each in subscribers for sale in sales.of(each)]),
+    )
     if told := [(each.unit.tenant_id, receipt.id, each.customer_id) for each in subscribers for receipt in each.untold]:
         await tx.execute(
             """INSERT INTO told_receipts (tenant_id, receipt_id, customer_id)
