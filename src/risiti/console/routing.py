@@ -29,6 +29,7 @@ from risiti.console.pages import (
     reviews,
     routers,
     search,
+    settlements,
     sign_in,
     staff,
     statements,
@@ -41,7 +42,7 @@ from risiti.console.request import ConsoleRequest
 from risiti.console.router import Route
 
 _EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, subscribers, receipts, corrections
-_MONEY = payments, payment_requests, payouts, pay
+_MONEY = payments, payment_requests, payouts, settlements, pay
 _CHECKS = accounts, months, statements, reports, files, imports, health
 _SET_UP = connections, keys, endpoints, plans, routers, logins, mikrotik, channels, templates, limits, staff
 # Fixed paths come first, so that `/new` is never taken for an id.
@@ -89,6 +90,8 @@ NEEDS_NO_CODE = _paths(
     payouts/new payouts/{id}/cancel payouts/{id}/refresh
     receipts/new receipts/{id}/assign receipts/{id}/correct receipts/{id}/refund receipts/{id}/reverse
     receipts/{id}/void
+    settlements/new settlements/confirm-all settlements/unsettled settlements/{id}/accept settlements/{id}/confirm
+    settlements/{id}/match settlements/{id}/reopen settlements/{id}/unmatch settlements/{id}/void
     setup/connections/{id}/check setup/endpoints/{id}/resend setup/keys/{id}/revoke setup/messages/channels/{id}/test
     setup/cutoffs/confirm setup/cutoffs/pause setup/plans/new setup/plans/{id} setup/plans/{id}/switch
     setup/radius-databases setup/radius-databases/{id} setup/radius-databases/{id}/check
