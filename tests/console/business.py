@@ -93,7 +93,7 @@ async def furnish(merchant, cluster, text=str):
         "subscriptions": subscription,
     }
     member = (await invite(merchant, "clerk")).member
-    return {word: row["id"] for word, row in rows.items()} | {"staff": member.id}
+    return {word: row["id"] for word, row in rows.items()} | {"balances": rows["connections"]["id"], "staff": member.id}
 
 
 async def draft(owner):

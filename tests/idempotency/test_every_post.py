@@ -213,6 +213,11 @@ async def take_money(post, world, mpesa):
     await mpesa.simulator.deposit(mpesa.account, 30_000, "B2")
     await post("/statements", params={"connection": mpesa.id}, data=mpesa.simulator.statement(mpesa.account))
     await post("/connections/{id}/reconcile", mpesa.id, {})
+    figure = {"amount_minor": 5000, "currency": "KES"}
+    await post("/connections/{id}/balance/refresh", mpesa.id)
+    await post("/connections/{id}/balance/readings", mpesa.id, figure)
+    await post("/connections/{id}/balance/opening", mpesa.id, figure | {"amount_minor": 500, "reason": "A slip"})
+    await post("/connections/{id}/balance/adjustments", mpesa.id, figure | {"kind": "other", "reason": "Interest"})
     await merchant.get("/v1/months/2020-01")  # So that closing finds nothing left to date.
     await post("/months/{month}/close", "2020-01", {"reason": "Before our time"})
 

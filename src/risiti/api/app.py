@@ -8,6 +8,7 @@ from risiti.api import problems
 from risiti.api.admission import Admission
 from risiti.api.routes import (
     attention,
+    balances,
     bills,
     connections,
     corrections,
@@ -56,6 +57,7 @@ _ROUTES = (
     events,
     samples,
     connections,
+    balances,
     reconcile,
     statements,
     subscribers,  # Its export has a fixed path, which must come before the others' pattern.

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from risiti.console import codes
 from risiti.console.pages import (
     accounts,
+    balances,
     channels,
     connections,
     corrections,
@@ -42,7 +43,7 @@ from risiti.console.request import ConsoleRequest
 from risiti.console.router import Route
 
 _EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, subscribers, receipts, corrections
-_MONEY = payments, payment_requests, payouts, settlements, pay
+_MONEY = balances, payments, payment_requests, payouts, settlements, pay
 _CHECKS = accounts, months, statements, reports, files, imports, health
 _SET_UP = connections, keys, endpoints, plans, routers, logins, mikrotik, channels, templates, limits, staff
 # Fixed paths come first, so that `/new` is never taken for an id.
@@ -81,6 +82,7 @@ OWN_FACTOR = _paths("two-step/set-up two-step/recovery-codes two-step/off")
 NEEDS_NO_CODE = _paths(
     """
     code sign-out switch
+    balances/{id}/adjust balances/{id}/opening balances/{id}/reading balances/{id}/refresh
     corrections/{draft} jobs/retry jobs/{id}/retry lookups reports reviews/{id}/amount
     customers/new customers/{id}/adjust customers/{id}/edit customers/{id}/request customers/{id}/subscribe
     files/customers files/customers/columns files/customers/confirm

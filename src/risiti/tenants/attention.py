@@ -72,6 +72,8 @@ KINDS = {
     "settlement.unexplained": Kind("Books differ", "warn", quiet=_DAY),
     "reconciliation.gap": Kind("Not checked", "warn"),
     "reconciliation.differs": Kind("Books differ", "warn", quiet=_DAY),
+    "balance.differs": Kind("Balance differs", "warn", quiet=_DAY),
+    "balance.unread": Kind("Balance not read", "warn", alert_after=None),
     "reviews.ageing": Kind("Waiting", "warn", quiet=_DAY, repeats=True),
     "reviews.open": Kind("Waiting", "warn", alert_after=None),
     "jobs.failing": Kind("Will try again", "warn", alert_after=None),

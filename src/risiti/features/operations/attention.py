@@ -5,6 +5,7 @@ from datetime import datetime
 
 from risiti.features.access import attention as access
 from risiti.features.access.mikrotik import attention as mikrotik
+from risiti.features.balances import attention as balances
 from risiti.features.connections import attention as connections
 from risiti.features.messages import attention as messages
 from risiti.features.messages.messages import SEND_JOB
@@ -146,6 +147,8 @@ _FINDERS = (
     settlements.never_settled,
     reconciliation.gaps,
     reconciliation.differences,
+    balances.differences,
+    balances.unread,
     _lost_secrets,
     _second_factors,
     _failed_jobs,
