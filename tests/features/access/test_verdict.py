@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from risiti.features.access import backends
-from risiti.features.access.actual import WHY
-from tests.features.access.isp import Isp
+from risiti.features.access.actual import WHY, Wanted, inverse
+from risiti.features.access.model import Entitlement
+from tests.features.access.isp import SPEED, Isp
 from tests.support.freeradius import running_freeradius, stock
 
 SEEDS = range(int(os.environ.get("RADIUS_SEEDS", "1")))
@@ -46,7 +47,7 @@ def random_checks(pick, now, *, of_group):
 
 def random_replies(pick):
     def op():
-        return pick.choice([":=", ":=", "=", "+="])
+        return pick.choice([":=", ":=", ":=", "=", "=", "+=", "+=", "=="])
 
     rows = [("Mikrotik-Rate-Limit", op(), f"{pick.randrange(1, 999)}k/1M") for _ in range(3)]
     rows += [("Fall-Through", pick.choice(["=", ":="]), pick.choice(["Yes", "yes", "No"])), ("Framed-Pool", op(), "a")]
@@ -55,7 +56,9 @@ def random_replies(pick):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("kind", ["postgresql", "mysql"])
-async def test_the_audit_agrees_with_freeradius_on_random_rows(world, merchant, cluster, mariadb, tmp_path, kind, seed):
+async def test_freeradius_agrees_with_audit_and_repair_on_random_rows(
+    world, merchant, cluster, mariadb, tmp_path, kind, seed
+):
     isp = await Isp.open(merchant, mariadb if kind == "mysql" else cluster, stock("schema.sql", kind))
     pick, now, db, typed = random.Random(seed), datetime.now(UTC), isp.tables.pool, []
     rows = {table: [] for table in ("radcheck", "radreply", "radgroupcheck", "radgroupreply", "radusergroup")}
@@ -84,12 +87,13 @@ async def test_the_audit_agrees_with_freeradius_on_random_rows(world, merchant, 
     columns = "username, acctsessionid, acctsessiontime, acctuniqueid, nasipaddress, acctstarttime"
     await db.execute(f"INSERT INTO radacct ({columns}) VALUES {stale}")
 
-    survey = await (await backends.of_tenant(world.engine, merchant.tenant.id)).survey(typed)
+    backend = await backends.of_tenant(world.engine, merchant.tenant.id)
+    survey = await backend.survey(typed)
     ours = {login: survey.logins[login] for login in typed}
     # On PostgreSQL a login may be taken for a user in another letter case, who then dials under that spelling.
     dialled = {login: it.name if it.name.lower() == login.lower() else login for login, it in ours.items()}
-    async with running_freeradius(tmp_path, isp.tables) as freeradius:
-        replies = await freeradius.log_in_all(dict.fromkeys(dialled.values(), PASSWORD))
+    freeradius = await world.stack.enter_async_context(running_freeradius(tmp_path, isp.tables))
+    replies = await freeradius.log_in_all(dict.fromkeys(dialled.values(), PASSWORD))
 
     def rows_of(login):
         mine = [row for table in ("radcheck", "radreply", "radusergroup") for row in rows[table] if row[0] == login]
@@ -105,3 +109,22 @@ async def test_the_audit_agrees_with_freeradius_on_random_rows(world, merchant, 
     assert not differing, "\n".join(differing)
     assert 40 < sum(it.accepted for it in ours.values()) < 210
     assert seed or {it.obstacle for it in ours.values()} == {None, *WHY}
+
+    async def stored_rows():
+        return [[dict(row) for row in await db.fetch(f"SELECT * FROM {table} ORDER BY id")] for table in rows]
+
+    paid = Entitlement(True, paid=True, until=now + timedelta(days=3), rate_limit=SPEED)
+    wanted = {login: pick.choice([paid, paid, Entitlement(False)]) for login in typed[:100]}
+    first = await stored_rows()
+    changes = await backend.plan_repair({login: Wanted(each, None, PASSWORD) for login, each in wanted.items()})
+    await backend.apply(changes)
+    replies = await freeradius.log_in_all(dict.fromkeys((dialled[login] for login in wanted), PASSWORD))
+    wrong = [
+        f"{reply}: {rows_of(login)}, after {[it.summary for it in changes if it.login == login]}"
+        for login, each in wanted.items()
+        for reply in [replies[dialled[login]]]
+        if (None if reply is None else reply.get("Mikrotik-Rate-Limit", "")) != each.rate_limit
+    ]
+    assert not wrong, "\n".join(wrong)
+    await backend.apply(inverse(changes))
+    assert await stored_rows() == first

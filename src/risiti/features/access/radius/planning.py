@@ -42,7 +42,11 @@ def prevailing(rows: Rows, edits: Sequence[Edit], now: datetime, zone: tzinfo, *
     ours = {(edit.item.table, edit.item.attribute.lower()) for edit in edits if not isinstance(edit, Withdraw)}
     given = [(table, it) for table, pairs in (("radcheck", found.control), ("radreply", found.reply)) for it in pairs]
     of_groups = {(table, pair.key) for table, pair in given if pair.is_of_group}
-    if not ours & of_groups or found.refusal in ("rejected", "bad_row") or (found.is_conditional and not is_repair):
+    kept = {pair for _, pair in given}
+    is_overridden = ours & of_groups or any((it.table, it.key) in ours and it not in kept for it in rows.own)
+    if not is_overridden or found.refusal in ("rejected", "bad_row") or (found.is_conditional and not is_repair):
+        return rows
+    if found.failed or not rows.memberships:  # After a failed condition, Fall-Through would not be read either.
         return rows
     for table, key in sorted(of_groups - ours):
         rows = rows.without(rows.named(table, key))
@@ -65,13 +69,14 @@ def _without_obstacle(rows: Rows, wanted: Wanted, now: datetime, zone: tzinfo, m
     if not may_log_in:
         # A condition that fails hides all the user's rows, the cut-off among them, and a group may then let them in.
         return rows.without([found.failed]) if found.accepted and found.failed else rows
-    if found.refusal in ("no_password", "scrambled") or (found.culprit and PASSWORDS.fullmatch(found.culprit.key)):
-        if found.refusal == "bad_row" and found.culprit and not found.culprit.is_of_group:
-            pair = found.culprit  # A password with the wrong operator.
-            return rows.without([pair]).adding(pair.table, pair.attribute, pair.value)
+    culprit = found.culprit or found.failed
+    is_own_password = culprit and not culprit.is_of_group and PASSWORDS.fullmatch(culprit.key)
+    if found.refusal == "no_password" or (found.refusal == "scrambled" and is_own_password):
         return with_password(rows, wanted.password) if wanted.password else rows
+    if culprit and is_own_password:  # It has the wrong operator.
+        return rows.without([culprit]).adding(culprit.table, culprit.attribute, culprit.value)
     if found.refusal == "stale_session":
         return replace(rows, stale_sessions=())
-    if not (culprit := found.culprit or found.failed):
+    if not culprit:
         return rows
     return rows.without([culprit, *(each for each in rows.memberships if culprit in rows.groups.get(each.group, ()))])

@@ -104,8 +104,8 @@ def _gather(found: Verdict, rows: Rows, now: datetime, zone: tzinfo) -> None:
             found.refusal, found.culprit = "bad_row", bad
         if is_skipped or bad:
             return failed, None
-        _merge(found.control, [it for it in checks if _is_setting(it)])
-        _merge(found.reply, [it for it in replies if it.op in (*_ASSIGNMENTS, "=") and it.key != "fall-through"])
+        _merge(found.control, [it for it in checks if _is_setting(it) or it.op == "=="])
+        _merge(found.reply, [it for it in replies if it.op in (*_ASSIGNMENTS, "=", "==") and it.key != "fall-through"])
         return None, next((_text(it).lower() in ("yes", "1") for it in replies if it.key == "fall-through"), None)
 
     found.failed, falls_through = take(rows.own, needs_checks=True)
@@ -123,14 +123,18 @@ def _gather(found: Verdict, rows: Rows, now: datetime, zone: tzinfo) -> None:
 
 def _merge(held: list[Pair], new: Sequence[Pair]) -> None:
     """Rows are compared only with what earlier sets gave, so of two `:=` rows in one set the first stays in front."""
-    earlier = list(range(len(held)))
+    earlier = list(held)
     for pair in new:
-        at = next((at for at in earlier if held[at].key == pair.key), None)
-        if at is None or pair.op == "+=":
+        same = [each for each in earlier if each.key == pair.key]
+        if pair.op == "==":  # It sets nothing, and throws out each other value.
+            for other in (each for each in same if _text(each).lower() != _text(pair).lower()):
+                held.remove(other)
+                earlier.remove(other)
+        elif not same or pair.op == "+=":
             held.append(pair)
         elif pair.op == ":=":
-            held[at] = pair
-            earlier.remove(at)
+            held[held.index(same[0])] = pair
+            earlier.remove(same[0])
 
 
 def _is_setting(check: Pair) -> bool:
