@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 import typer
@@ -16,8 +16,10 @@ from risiti.errors import Invalid
 from risiti.features.customers.customers import identify
 from risiti.features.imports import columns, customers
 from risiti.features.imports.customers import Imported, Options
-from risiti.features.reports.export import Sheet
+from risiti.features.reports.export import Sheet, period
 from risiti.features.reports.export import export as export_sheet
+from risiti.features.subscribers import selecting
+from risiti.infra.db import Paging
 from risiti.infra.spreadsheets import check_size
 from risiti.infra.spreadsheets.writing import Format
 
@@ -101,7 +103,7 @@ def _describe(result: Imported) -> None:
 
 @commands.command()
 def export(
-    sheet: Sheet,
+    sheet: Literal[Sheet, "subscribers"],
     *,
     since: When = None,
     until: When = None,
@@ -109,12 +111,17 @@ def export(
     customer: Annotated[str | None, typer.Option(help="For a statement: an id or an account number.")] = None,
     tenant: TenantId = None,
 ) -> None:
-    """Print receipts, the journal or a report, from --since up to but not including --until."""
+    """Print receipts, the journal, subscribers or a report, from --since up to but not including --until."""
 
     async def work(engine: Engine) -> None:
         ours = (await as_operator(engine, tenant)).tenant
         customer_id = (await identify(engine.db, ours.id, customer)).id if customer else None
-        output = await export_sheet(engine, ours, sheet, since, until, customer_id=customer_id)
+        if sheet == "subscribers":
+            start, end = period(since, until, ours)
+            made = Paging(since=start, until=end, customer_id=customer_id)
+            output = await selecting.export(engine.db, ours.id, selecting.Filters(), made, engine.clock.now())
+        else:
+            output = await export_sheet(engine, ours, sheet, since, until, customer_id=customer_id)
         async for chunk in output.write(format, ZoneInfo(ours.time_zone)):
             sys.stdout.buffer.write(chunk)
 

@@ -226,6 +226,8 @@ async def test_the_command_is_told_which_column_is_which(world, merchant, tmp_pa
     await world.command("customer", "import", file, *flags)
 
     await assert_foreign_was_read(merchant)
+    exported = (await world.command("export", "subscribers"))[1]
+    assert "Amina Mfano,,,'000001,Home 10,1000.00,KES,active,active,2095-01-31T21:00:00Z,3500.00,-2500.00" in exported
 
 
 @pytest.mark.skipif(not CASES.is_dir(), reason="needs the sample exports")
