@@ -86,6 +86,26 @@ async def test_one_that_is_short_by_a_payment_names_it_until_the_next_pays_it(wo
     assert "provider" not in await ledger(merchant)
 
 
+@pytest.mark.parametrize("how", ["leave_out", "short_by"])
+@pytest.mark.parametrize("provider", ["paystack", "flutterwave", "monnify"])
+async def test_each_gateways_short_settlement_names_the_payment(world, merchant, provider, how):
+    gateway = await merchant.connect(provider)
+    for minor in (100_000, 250_000, 700_000):
+        await gateway.pay(minor)
+        gateway.simulator.approve(gateway.charges[-1])
+    await world.until_idle()
+    (unpaid,) = [each for each in await merchant.all("receipts") if each["amount_minor"] == 250_000]
+
+    gateway.simulator.settle(gateway.account, **{how: [gateway.money[1].number]})
+    await merchant.post(f"/v1/connections/{gateway.id}/reconcile", {})
+    await world.until_idle()
+
+    (short,), (item,) = await merchant.all("settlements"), await attention(merchant)
+    assert [each["receipt"] for each in short["coverage"]["missing"]] == [unpaid["id"]]
+    assert short["short_minor"] == (await ledger(merchant))["provider"] == gateway.money[1].net_minor
+    assert unpaid["number"] in item["summary"]
+
+
 async def test_nothing_is_deducted_twice_even_after_a_write_off(world, merchant, paystack):
     await tell(paystack, payment(paystack, "P1", 10_000, 150), payment(paystack, "P2", 20_000))
     covers = [Covered(("gate:P1",), "P1", 10_000, 9850), Covered(("gate:P2",), "P2", 20_000, 19_700)]

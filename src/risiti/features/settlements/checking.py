@@ -1,6 +1,6 @@
 """Works out which payments a settlement covered, and what it deducted. It is safe to repeat, and books differences."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -124,7 +124,7 @@ async def _check(engine: Engine, tenant_id: str, id: str, zone: ZoneInfo, tx: Sq
 
         start = terms.books_from or terms.created_at
         may_be_earlier = settlement.is_checked and at - COVERS_BACK < start  # Once a pull has been asked for.
-        lacking = [it for it in absent if not (it["occurred_at"] < start if it["occurred_at"] else may_be_earlier)]
+        lacking = [it for it in absent if not _is_before(it, start, if_undated=may_be_earlier)]
         earlier_minor = sum(_due(line).net_minor for line in found if line["was_never_due"])
         if absent:  # Nothing can be said of its sums.
             verdict = Verdict([_due(line) for line in found])
@@ -155,6 +155,11 @@ async def _was_counting(tx: Sql, settlement: Settlement) -> bool:
             *(settlement.tenant_id, settlement.connection_id, settlement.occurred_at - COVERS_BACK),
         )
     )
+
+
+def _is_before(line: Row, start: datetime, *, if_undated: bool) -> bool:
+    """A provider's time may be cut to the second."""
+    return line["occurred_at"] + timedelta(seconds=1) <= start if line["occurred_at"] else if_undated
 
 
 def _due(row: Row) -> Due:
