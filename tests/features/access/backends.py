@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from risiti.testing.sandbox.network import radius_login
 from risiti.testing.sandbox.routeros import open_routeros
-from tests.features.access.isp import PLAN, SPEED, Isp
+from tests.features.access.isp import PASSWORD, PLAN, SPEED, Isp
 from tests.support.helpers import eventually
 
-PASSWORD = "their own"
+
 SERVED, WALLED = {"rate-limit": SPEED}, {"rate-limit": SPEED, "address-list": "risiti-unpaid"}
 
 

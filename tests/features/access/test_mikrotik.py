@@ -11,8 +11,8 @@ from risiti.tenants import tenants
 from risiti.tenants.keys import operator_of
 from risiti.testing.sandbox.radius_tables import open_radius_tables
 from risiti.testing.sandbox.routeros import open_routeros
-from tests.features.access.backends import PASSWORD, SERVED, OnMikrotik
-from tests.features.access.isp import PLAN
+from tests.features.access.backends import SERVED, OnMikrotik
+from tests.features.access.isp import PASSWORD, PLAN
 from tests.support.console import signed_in
 from tests.support.helpers import ROOT, eventually
 
@@ -206,3 +206,58 @@ async def test_a_plan_names_a_profile_or_a_speed_and_the_pool_is_kept(world, isp
     await merchant.patch(f"/v1/plans/{isp.plan['id']}", {"ppp_profile": "home"})
     await isp.caught_up()
     assert await isp.restoring_since(subscription) is None
+
+
+async def test_the_audit_finds_what_was_changed_by_hand_and_the_repair_can_be_undone(world, isp, merchant):
+    hill, tower = await isp.router("Hill"), isp.tower
+    logins = {"fine": 9, "disabled": 9, "slow": 9, "deleted": 9, "lost": 9, "free": -1, "parked": -1}
+    subscriptions = {login: await isp.subscriber(login, days_left) for login, days_left in logins.items()}
+    async with world.db.transaction() as tx:
+        known = dict.fromkeys(("deleted", "parked"), kept.Kept(PASSWORD, router="Tower"))
+        await kept.save(tx, world.engine.vault, merchant.tenant.id, known)
+    await world.advance(minutes=2)
+    tower.add("/ppp/profile", {"name": "1M", "rate-limit": "1M/1M"})
+    tower.named("/ppp/secret", "disabled")["disabled"] = "true"
+    tower.named("/ppp/secret", "slow")["profile"] = "1M"
+    for login in ("deleted", "lost", "parked"):
+        tower.menus["/ppp/secret"].remove(tower.named("/ppp/secret", login))
+    for login in ("free", "stranger"):
+        await isp.enrol(login, router=hill)
+    fine, _, _ = await tower.connect("fine"), await tower.connect("slow"), await hill.connect("free")
+
+    async def found():
+        return {each["login"]: each["kind"] for each in await merchant.all("login_findings")}
+
+    async def restoring():
+        return {login for login, each in subscriptions.items() if await isp.restoring_since(each)}
+
+    async def repair(**scope):
+        preview = await merchant.post("/v1/login_repairs/preview", scope)
+        assert PASSWORD not in json.dumps(preview)
+        made = await merchant.post("/v1/login_repairs", scope | {"digest": preview["digest"]})
+        await world.until_idle()
+        return made
+
+    await world.advance(minutes=15)
+    left = {"lost": "no_password", "stranger": "not_billed"}
+    refused = dict.fromkeys(("disabled", "deleted"), "paid_but_refused")
+    assert await found() == left | refused | {"slow": "wrong_speed", "free": "unpaid_but_accepted"}
+    assert await restoring() == {"disabled", "deleted", "lost"}
+
+    await repair()
+    assert [await isp.gets(login) for login in logins] == [SERVED] * 4 + [None] * 3
+    assert (await isp.gets("free", router=hill), tower.sessions, hill.sessions) == (None, [fine], [])
+    assert (await found(), await restoring()) == (left, {"lost"})
+
+    made = await repair(logins=["stranger"])
+    assert not hill.next_login("stranger")
+    await merchant.post(f"/v1/login_repairs/{made['id']}/undo")
+    assert hill.next_login("stranger")
+
+    tower.down = True
+    audit = await merchant.post("/v1/login_audits")
+    assert "Tower" in audit["blind_spot"] and await found() == left
+
+    await merchant.patch(isp.path, {"enabled": False})
+    await world.advance(minutes=15)
+    assert (await found(), await restoring()) == (left, {"lost"})

@@ -62,18 +62,21 @@ async def profiles(router: Connection) -> dict[str, Record]:
     return {each.get("name", ""): each for each in await router.find("/ppp/profile", _PROFILE)}
 
 
-async def provide(router: Connection, profile: str, there: dict[str, Record]) -> None:
-    """Makes a copy of ours, or mends it. `there` are the router's profiles."""
-    settings = rules.settings_of(profile)
-    if settings and profile not in there:
-        original = there.get(rules.original_of(profile), {}).get(".id", "")
-        try:
-            await router.run("/ppp/profile/add", {"name": profile, "copy-from": original, **settings})
-        except Trap:
-            if profile not in await profiles(router):  # Otherwise another login's job has just made it.
-                raise
-    elif settings and not settings.items() <= there[profile].items():
-        await router.run("/ppp/profile/set", {".id": there[profile].get(".id", ""), **settings})
+async def provide(router: Connection, profile: str, there: dict[str, Record]) -> dict[str, Record]:
+    """Makes a copy of ours, or mends it. Takes the router's profiles, and gives them as they are afterwards."""
+    settings, found = rules.settings_of(profile), there.get(profile, {})
+    if settings.items() <= found.items():
+        return there
+    if found:
+        await router.run("/ppp/profile/set", {".id": found.get(".id", ""), **settings})
+        return await profiles(router)
+    original = there.get(rules.original_of(profile), {}).get(".id", "")
+    try:
+        await router.run("/ppp/profile/add", {"name": profile, "copy-from": original, **settings})
+    except Trap:
+        if profile not in await profiles(router):  # Otherwise another login's job has just made it.
+            raise
+    return await profiles(router)
 
 
 async def sessions(router: Connection, router_id: str, login: str) -> list[Session]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from risiti.features.access import rules, speeds
+from risiti.features.access.actual import Actual
 from risiti.features.access.model import GARDEN_LIST, Entitlement, Reason, Session
 
 # A secret has no speed of its own, so Risiti copies its profile to give it one. The copy's name leads back.
@@ -66,10 +67,17 @@ def wanted(secret: Secret, entitlement: Entitlement, profiles: Mapping[str, Mapp
     return replace(secret, is_disabled=False, profile=profile)
 
 
+def actual(login: str, secret: Secret, profile: Mapping[str, str]) -> Actual:
+    lists, speed = tuple(filter(None, profile.get("address-list", "").split(","))), profile.get("rate-limit") or None
+    return Actual(login, not secret.is_disabled, None, speed, lists, profile=original_of(secret.profile))
+
+
 def is_created(entitlement: Entitlement, home: str | None, router: Mapping[str, str], routers: int) -> bool:
-    """Whether a missing secret belongs on this router now. `home` is the router that an earlier system named."""
-    if entitlement.next_login not in ("accept", "garden"):
-        return False
+    return entitlement.next_login in ("accept", "garden") and belongs_on(router, home, routers)
+
+
+def belongs_on(router: Mapping[str, str], home: str | None, routers: int) -> bool:
+    """For a missing secret. `home` is the router that an earlier system named."""
     return home.casefold() in (router["name"].casefold(), router["address"].casefold()) if home else routers == 1
 
 
@@ -118,11 +126,11 @@ def seen(
     return Seen(tenant_id, login, router_id, profile is not None, is_shut, False, paid_for, before_garden)
 
 
-def is_open(seen: Sequence[Seen], routers: int) -> bool | None:
-    """Whether a login that may log in can, by what the enabled routers had. None while that depends on one of them.
+def is_there(seen: Sequence[Seen], routers: int, entitlement: Entitlement) -> bool | None:
+    """Whether the enabled routers have the secret, as it should now be. None while that depends on one of them.
 
     A router that did not have the secret is not waited for, once another has.
     """
     if holders := [each for each in seen if each.is_there]:
-        return None if any(each.is_behind or each.is_shut for each in holders) else True
+        return None if any(each.is_behind or each.is_shut == entitlement.may_log_in for each in holders) else True
     return False if sum(not each.is_behind for each in seen) == routers else None

@@ -1,5 +1,6 @@
 """The SQL for what each router had for a login. Change it only under the login's lock."""
 
+from collections.abc import Collection
 from dataclasses import astuple
 
 from risiti.features.access.mikrotik.rules import Seen, is_garden
@@ -38,3 +39,13 @@ async def note_profile(tx: Sql, tenant_id: str, login: str, router_id: str, prof
            WHERE (tenant_id, login, router_id) = ($1, $2, $3)""",
         *(tenant_id, login, router_id, profile, [] if is_garden(profile) else None),
     )
+
+
+async def on_disabled_routers(db: Sql, tenant_id: str, logins: Collection[str]) -> set[str]:
+    """Risiti cannot say that these have no secret, or that they are offline."""
+    rows = await db.fetch(
+        """SELECT login FROM mikrotik_secrets WHERE tenant_id = $1 AND login = ANY ($2) AND is_there
+           AND router_id IN (SELECT id FROM mikrotik_routers WHERE tenant_id = $1 AND NOT enabled)""",
+        *(tenant_id, list(logins)),
+    )
+    return {row["login"] for row in rows}

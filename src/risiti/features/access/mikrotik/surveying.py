@@ -26,10 +26,7 @@ class _Contents:
 
     def actual(self, login: str) -> Actual:
         secret = self.secrets[login]
-        profile = self.profiles.get(secret.profile, {})
-        lists = tuple(filter(None, profile.get("address-list", "").split(",")))
-        speed, original = profile.get("rate-limit") or None, rules.original_of(secret.profile)
-        return Actual(login, not secret.is_disabled, None, speed, lists, original)
+        return rules.actual(login, secret, self.profiles.get(secret.profile, {}))
 
 
 async def _read(engine: Engine, enabled: Sequence[Row]) -> tuple[list[_Contents], list[Row]]:
@@ -54,7 +51,8 @@ async def _read(engine: Engine, enabled: Sequence[Row]) -> tuple[list[_Contents]
 
 async def survey(engine: Engine, tenant_id: str, enabled: Sequence[Row], asked: Collection[str]) -> Survey:
     contents, silent = await _read(engine, enabled)
-    found = {} if silent else {login: Actual(login, False, "no_password") for login in asked}
+    missing = [login for login in asked if not any(login in each.secrets for each in contents)]
+    found = {} if silent else await _of_missing(engine, tenant_id, enabled, missing)
     for login in {login for each in contents for login in each.secrets if _is_text(login)}:
         copies = [each.actual(login) for each in contents if login in each.secrets]
         if len(set(copies)) > 1:
@@ -63,6 +61,17 @@ async def survey(engine: Engine, tenant_id: str, enabled: Sequence[Row], asked: 
         found[login] = copies[0]
     names = ", ".join(row["name"] for row in silent)
     return Survey(found, blind_spot=f"The secrets on {names} could not be read. Run its check." if silent else None)
+
+
+async def _of_missing(
+    engine: Engine, tenant_id: str, enabled: Sequence[Row], missing: Collection[str]
+) -> dict[str, Actual]:
+    """A secret that Risiti can create again is only shut out."""
+    known, found = await kept.read(engine, tenant_id, missing), {}
+    for login in set(missing) - await store.on_disabled_routers(engine.db, tenant_id, missing):
+        has_home = login in known and any(rules.belongs_on(row, known[login].router, len(enabled)) for row in enabled)
+        found[login] = Actual(login, False, None if has_home else "no_password")
+    return found
 
 
 def _is_text(name: str) -> bool:

@@ -12,7 +12,7 @@ from risiti.features.access.actual import Actual
 from risiti.features.access.mikrotik import ppp, routers, rules, store
 from risiti.features.access.mikrotik.api import Connection, Trap
 from risiti.features.access.mikrotik.rules import Secret, Seen
-from risiti.features.access.model import GARDEN_LIST, Entitlement, Session, Written
+from risiti.features.access.model import Entitlement, Session, Written
 from risiti.infra.db import Row, Sql
 from risiti.outbox import Job, NewJob, Retry
 
@@ -24,6 +24,7 @@ class _Wrote:
     before: Secret | None
     after: Secret | None
     sessions: list[Session]
+    actual: Actual | None
 
 
 async def queue(engine: Engine, job: Job, subscription_id: str, login: str) -> str:
@@ -81,12 +82,11 @@ async def _send(engine: Engine, router: Connection, row: Row, login: str, entitl
     old = (await store.seen(engine.db, row["tenant_id"], login)).get(row["id"])
     found = await ppp.secret(router, login)
     before = found or await _create_again(engine, router, row, login, entitlement, old)
-    after = before
+    after, profiles = before, await ppp.profiles(router) if before else {}
     if before and not rules.is_left_alone(entitlement, before, old):
-        profiles = {} if entitlement.next_login == "refuse" else await ppp.profiles(router)
         after = rules.wanted(before, entitlement, profiles)
         if not after.is_disabled:
-            await ppp.provide(router, after.profile, profiles)
+            profiles = await ppp.provide(router, after.profile, profiles)
         if after != before:
             if await logins.entitlement_of(engine.db, row["tenant_id"], login) != entitlement:
                 return None
@@ -94,7 +94,8 @@ async def _send(engine: Engine, router: Connection, row: Row, login: str, entitl
         # The secret is enabled all the same, so that a slip in a plan keeps nobody offline.
         if entitlement.may_log_in and entitlement.profile not in (None, rules.original_of(after.profile)):
             raise Retry(f"{row['name']} has no PPP profile {entitlement.profile}, which the plan of {login} names.")
-    return _Wrote(before, after, await ppp.sessions(router, row["id"], login))
+    actual = rules.actual(login, after, profiles.get(after.profile, {})) if after else None
+    return _Wrote(before, after, await ppp.sessions(router, row["id"], login), actual)
 
 
 async def _create_again(
@@ -122,20 +123,15 @@ async def _follow_up(
     seen[router_id] = rules.seen(tenant_id, login, router_id, seen.get(router_id), entitlement, is_now, wrote.sessions)
     await store.save(tx, seen[router_id])
     new = _record(tenant_id, login, job.payload["subscription"], old, entitlement, now)
-    actual = _as_written(login, entitlement, wrote.after) if wrote.after else None
-    if entitlement.may_log_in:
-        is_open = rules.is_open(list(seen.values()), len(await routers.in_use(tx, tenant_id)))
-        if is_open is None:
-            new = replace(new, shut_at=old.shut_at if old else None)
-        elif not is_open and entitlement.next_login == "accept":  # No router has the secret.
-            new = replace(new, shut_at=(old.shut_at if old else None) or now)
-            actual = Actual(login, accepted=False, obstacle="no_password")
+    is_there = rules.is_there(list(seen.values()), len(await routers.in_use(tx, tenant_id)), entitlement)
+    if is_there is False and await store.on_disabled_routers(tx, tenant_id, [login]):
+        is_there = None
+    if is_there is None and entitlement.may_log_in:
+        new = replace(new, shut_at=old.shut_at if old else None)
+    actual = wrote.actual if is_there else None
+    if is_there is False and entitlement.paid:
+        actual = Actual(login, False, "no_password")
     await recording.save(tx, job, old, new, entitlement, changes, now, actual)
-
-
-def _as_written(login: str, entitlement: Entitlement, secret: Secret) -> Actual:
-    lists = (GARDEN_LIST,) if rules.is_garden(secret.profile) else ()
-    return Actual(login, not secret.is_disabled, rate_limit=entitlement.rate_limit, address_lists=lists)
 
 
 def _record(
