@@ -81,6 +81,8 @@ async def test_dev_connects_every_rail_and_leaves_real_data_alone(postgresql, tm
 
     async with running("-m", "risiti", "dev", "--port", "0", "--json", env=env, until="}") as (dev, printed):
         about = json.loads(printed)
+        async with aiohttp.ClientSession() as http, http.get(f"{about['network']}/mikrotik_router") as form:
+            assert "fingerprint" in await form.json()
 
     assert (about["connections"].keys(), about["api_key"][:9]) == (RAILS.keys(), "rsk_test_")
     assert (dev.returncode, Path(about["data_dir"]).exists(), list(tmp_path.iterdir())) == (0, False, [])

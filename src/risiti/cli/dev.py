@@ -5,6 +5,7 @@ from pathlib import Path
 
 import typer
 
+from risiti.cli import rehearsal
 from risiti.cli.shared import Json, Port, console, run, show, stop_signal
 from risiti.infra.settings import Settings
 
@@ -19,7 +20,8 @@ def dev(port: Port = 8000, json: Json = False) -> None:
 
     async def main(data_dir: Path) -> None:
         stop = stop_signal()
-        async with open_installation("Development", data_dir, bind("127.0.0.1", port)) as installation:
+        listener = bind("127.0.0.1", port)
+        async with open_installation("Development", data_dir, listener, with_network=True) as installation:
             connections = {}
             for provider, simulator in installation.sandbox.simulators.items():
                 simulator.plan.payer = "waits"  # For a click.
@@ -32,13 +34,20 @@ def dev(port: Port = 8000, json: Json = False) -> None:
                     "tenant": installation.caller.tenant.id,
                     "data_dir": data_dir,
                 }
-                pages = {"console": link, "sandbox": sandbox, "phone": f"{sandbox}/phone"}
+                pages = {
+                    "console": link,
+                    "sandbox": sandbox,
+                    "phone": f"{sandbox}/phone",
+                    "network": f"{sandbox}/network",
+                }
                 show(about | pages | {"connections": connections}, json)
             else:
                 console.print("Risiti is serving a test tenant. Paste this into another terminal:\n", style="bold")
                 names = {"RISITI_URL": url, "RISITI_API_KEY": installation.api_key, "SANDBOX": sandbox}
+                names["NETWORK"] = f"{sandbox}/network"
                 for name, value in (names | {key.upper(): each["id"] for key, each in connections.items()}).items():
                     console.print(f"export {name}={value}", style="cyan")
+                rehearsal.print_steps()
                 console.print(f"\nThe API's docs:    {url}/docs\nThe payer's phone: {sandbox}/phone")
                 console.print(f"The console:       {link} (works once)")
                 console.print("Ctrl-C stops it and deletes its data.")

@@ -23,6 +23,7 @@ from risiti.infra.settings import Settings
 from risiti.outbox import Worker, jobs, leases
 from risiti.tenants import keys, staff, tenants
 from risiti.tenants.keys import Caller, operator_of
+from risiti.testing.sandbox.network import open_network
 from risiti.testing.sandbox.radius_tables import open_radius_tables
 from risiti.testing.sandbox.router import Router, open_router
 from risiti.testing.sandbox.server import Sandbox, open_sandbox
@@ -89,10 +90,20 @@ class Installation:
 
 
 @asynccontextmanager
+async def _open_sandbox(engine: Engine, with_network: bool) -> AsyncIterator[Sandbox]:
+    async with AsyncExitStack() as stack:
+        network = None
+        if with_network:
+            cluster = stack.enter_context(database_url(engine.settings))
+            network = await stack.enter_async_context(open_network(cluster, engine.clock))
+        yield await stack.enter_async_context(open_sandbox(clock=engine.clock, network=network))
+
+
+@asynccontextmanager
 async def open_installation(
-    name: str, data_dir: Path, listener: socket.socket, behind: timedelta = timedelta()
+    name: str, data_dir: Path, listener: socket.socket, behind: timedelta = timedelta(), *, with_network: bool = False
 ) -> AsyncIterator[Installation]:
-    """`behind` starts its clock in the past."""
+    """`behind` starts its clock in the past. `with_network` has the sandbox serve an ISP's network too."""
     url, clock = server.local_url(listener), Clock()
     clock.advance(-behind)
     # There is no other worker to take a lease over, and a jump of the clock must not end one.
@@ -100,8 +111,8 @@ async def open_installation(
         data_dir=data_dir, public_url=url, allow_networks="127.0.0.0/8,::1/128", lease_seconds=3600
     )
     async with (
-        open_sandbox(clock=clock) as sandbox,
         open_engine(settings, clock) as engine,
+        _open_sandbox(engine, with_network) as sandbox,
         AsyncExitStack() as stack,
         working(engine) as worker,
         server.serving(create_app(engine), listener),
