@@ -71,6 +71,7 @@ KINDS = {
     "settlement.withheld": Kind("Withheld", "warn", quiet=_DAY),
     "settlement.unexplained": Kind("Books differ", "warn", quiet=_DAY),
     "reconciliation.gap": Kind("Not checked", "warn"),
+    "reconciliation.settlements": Kind("Not checked", "warn"),
     "reconciliation.differs": Kind("Books differ", "warn", quiet=_DAY),
     "balance.differs": Kind("Balance differs", "warn", quiet=_DAY),
     "balance.unread": Kind("Balance not read", "warn", alert_after=None),

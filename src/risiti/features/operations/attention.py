@@ -147,6 +147,7 @@ _FINDERS = (
     settlements.never_settled,
     reconciliation.gaps,
     reconciliation.differences,
+    reconciliation.settlement_pulls,
     balances.differences,
     balances.unread,
     _lost_secrets,

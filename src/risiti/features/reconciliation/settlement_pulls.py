@@ -78,7 +78,7 @@ async def _known(db: Sql, connection: Connection, since: datetime, start: dateti
         """SELECT number FROM dues JOIN receipts ON (receipts.tenant_id, receipts.id) = (dues.tenant_id, receipt_id)
            WHERE (dues.tenant_id, dues.connection_id) = ($1, $2) AND dues.settlement_id IS NULL AND NOT is_waived
              AND dues.occurred_at > $3 AND leg = 'in' AND number IS NOT NULL AND merged_into IS NULL
-           ORDER BY dues.occurred_at, receipt_id LIMIT $4""",
+           ORDER BY dues.occurred_at, number LIMIT $4""",
         *(*asked, _MOST_UNSETTLED),
     )
     return Known(start, {row["key"] for row in settlements}, [row["number"] for row in unsettled])

@@ -1,0 +1,147 @@
+"""A month on every rail. At its end the books hold what the provider holds, and nothing is left in transit."""
+
+from collections import Counter
+
+import pytest
+
+from risiti.rails.registry import RAILS
+from risiti.rails.sending import Sends
+from risiti.rails.settling import ListsSettlements
+from risiti.testing.sandbox.bank.statement import COLUMNS
+from risiti.testing.sandbox.simulator import Simulator
+from tests.support.money_out import pay_out
+from tests.support.rails import COLLECTING
+
+ACCOUNT = "9900000001"
+
+
+def can(simulator, ability):
+    return getattr(type(simulator), ability) is not getattr(Simulator, ability)
+
+
+class Month:
+    def __init__(self, world, connection, bank):
+        self.world, self.merchant, self.connection, self.bank = world, connection.merchant, connection, bank
+        self.simulator, self.rail = connection.simulator, RAILS[connection.simulator.provider]
+        self.sales = 0
+
+    async def sell(self, count):
+        for _ in range(count):
+            self.sales += 1
+            amount_minor = 5 * self.simulator.amount_minor + 13_700 * self.sales
+            if self.sales % 2 and can(self.simulator, "deposit"):
+                await self.simulator.deposit(self.connection.account, amount_minor, ACCOUNT)
+                continue
+            phone = f"{self.simulator.payer_phone[:-3]}1{self.sales:02}"
+            await self.connection.pay(amount_minor, customer=ACCOUNT, phone=phone)
+            self.simulator.approve(self.connection.charges[-1])
+            if self.rail.passes_money_on:
+                moved = self.connection.money[-1]
+                self.bank.simulator.land(self.bank.account, moved.number, moved.amount_minor, payer=moved.payer)
+        await self.world.until_idle()
+
+    async def send_and_refund(self):
+        if issubclass(self.rail, Sends):
+            (receipt,) = await self.merchant.all("receipts", number=self.connection.money[1].number)
+            await self.merchant.post("/v1/refunds", {"receipt": receipt["id"]})
+            await pay_out(self.connection, self.simulator.amount_minor)
+            await self.world.until_idle()
+
+    def lose(self, paid):
+        """To a chargeback where the provider has them, and otherwise to a reversal in its portal."""
+        outgoing = getattr(self.simulator, "outgoing", None)
+        if hasattr(outgoing, "open_chargeback"):
+            outgoing.move_chargeback(paid, outgoing.open_chargeback(paid, paid.amount_minor), "lost")
+        elif hasattr(outgoing, "open_dispute"):
+            outgoing.resolve_dispute(paid, outgoing.open_dispute(paid, paid.amount_minor), "auto-accepted")
+        elif can(self.simulator, "take_back"):
+            self.simulator.take_back(paid)
+
+    async def end_week(self, to="bank"):
+        settlement = self.simulator.settle(self.connection.account, to=to)
+        assert settlement or self.rail.passes_money_on
+        await self.world.advance(hours=1)
+        # Nothing moves in the rest of the week, so the pulls are spared from catching up on it.
+        await self.world.db.execute("UPDATE pull_cursors SET pulled_until = pulled_until + interval '166 hours'")
+        await self.world.advance(hours=167)
+        return settlement
+
+    async def upload(self, connection, file, **more):
+        await self.merchant.post("/v1/statements", data=file, params={"connection": connection.id, **more})
+        await self.world.until_idle()
+
+    async def close(self):
+        """What the owner does: upload the statements, and enter any fees that the provider does not report."""
+        if hasattr(self.simulator, "statements"):
+            for file in self.simulator.statements(self.connection.account):
+                await self.upload(self.connection, file)
+        form = {"name": "Bank", "currency": self.simulator.currency, "columns": COLUMNS}
+        mapping = await self.merchant.post("/v1/mappings", form)
+        for _ in range(2):
+            await self.upload(self.bank, self.bank.simulator.statement(self.bank.account), mapping=mapping["id"])
+        if fees_minor := sum(each.unreported_fee_minor for each in self.connection.money):
+            fees = {"amount_minor": -fees_minor, "currency": self.simulator.currency, "kind": "fees", "reason": "Fees"}
+            await self.merchant.post(f"/v1/connections/{self.connection.id}/balance/adjustments", fees)
+
+
+async def ledger(merchant):
+    held = Counter()
+    for entry in await merchant.all("entries"):
+        held[entry["debit"]] += entry["amount_minor"]
+        held[entry["credit"]] -= entry["amount_minor"]
+    return held
+
+
+@pytest.mark.parametrize("provider", COLLECTING)
+async def test_after_a_month_the_books_equal_the_providers_balance_and_nothing_is_in_transit(world, merchant, provider):
+    connection, bank = await merchant.connect(provider), await merchant.connect("bank")
+    month, simulator, account = Month(world, connection, bank), connection.simulator, connection.account
+    simulator.settle_to(account, bank.simulator, bank.account)
+    await merchant.customer(ACCOUNT)
+
+    # An ordinary week, with every callback sent twice.
+    simulator.plan.copies = bank.simulator.plan.copies = 2
+    await month.sell(4)
+    if can(simulator, "topped_up"):
+        simulator.top_up(account, 7 * simulator.amount_minor)
+    await month.send_and_refund()
+    await month.end_week()
+
+    # A payment that was settled is lost, and no callback comes from the provider or the bank.
+    simulator.plan.drop = bank.simulator.plan.drop = 1
+    await month.sell(3)
+    month.lose(connection.money[0])
+    if can(simulator, "topped_up"):
+        simulator.top_up(account, 8 * simulator.amount_minor)
+    unheard = await month.end_week()
+    if can(simulator, "settled") and not issubclass(month.rail, ListsSettlements):  # Only a webhook tells of one.
+        sums = {"amount_minor": unheard.amount_minor, "currency": unheard.currency}
+        entry = sums | {"connection": connection.id, "occurred_at": unheard.at.isoformat()}
+        await merchant.post("/v1/settlements", entry)
+
+    # The takings stay in the wallet, where the provider reports such a settlement.
+    simulator.plan.drop = bank.simulator.plan.drop = 0
+    await month.sell(2)
+    await month.end_week("wallet" if provider in ("flutterwave", "monnify") else "bank")
+
+    await month.sell(2)
+    await month.end_week()
+    await month.sell(1)  # It is still unsettled when the month ends.
+    await month.close()
+
+    held, currency = await ledger(merchant), simulator.currency
+    assert held[f"provider:{connection.id}"] == simulator.balance(account).get(currency, 0)
+    assert held[f"provider:{bank.id}"] == bank.simulator.balance(bank.account)[currency] != 0
+    assert held[f"transit:{connection.id}"] == held["bank"] == 0
+    transfers = simulator.settlements_of(account)
+    assert held["fees"] == sum(each.all_fees_minor for each in connection.money) + sum(
+        each.transfer_fee_minor for each in transfers
+    )
+    listed = await merchant.all("settlements")
+    assert sorted(each["amount_minor"] for each in listed) == sorted(
+        each.amount_minor for each in (*transfers, *simulator.top_ups)
+    )
+    assert {each["status"] for each in listed} <= {"arrived"}
+    assert sorted(each["amount_minor"] for each in await merchant.all("receipts")) == sorted(
+        each.amount_minor for each in connection.money
+    )
