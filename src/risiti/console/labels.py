@@ -49,17 +49,6 @@ OUTCOMES = {
     "unreadable": ("Could not be read", "bad", "It is kept, and waits in review."),
 }
 
-ACCOUNTS = {
-    "suspense": "Unmatched money",
-    "others": "Another system's money",
-    "payouts": "Payouts",
-    "reserved": "Set aside to send",
-    "returns": "Reversals",
-    "service": "Subscription income",
-    "opening": "Opening balances",
-    "adjustments": "Adjustments",
-}
-
 # A group of ledger lines, by the memo of its first.
 MEMOS = {
     "credit paid out": "Taken from the customer's credit",

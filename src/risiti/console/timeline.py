@@ -13,6 +13,7 @@ from risiti.console import labels, subscription_lines, words
 from risiti.features.messages import messages
 from risiti.features.reports import history, lists, offline
 from risiti.features.reports.history import HistoryStep
+from risiti.features.reports.names import ACCOUNTS
 from risiti.features.reports.timeline import Step, related_to, timeline
 from risiti.infra.db import Page, Paging, Sql
 from risiti.rails.registry import RAILS
@@ -179,7 +180,7 @@ def _account(account: str, names: Mapping[str, str]) -> str:
     kind, _, id = account.partition(":")
     name = names.get(id, id)
     own = {"provider": name, "transit": "Money in transit", "customer": f"{name}'s credit", "order": f"Order {name}"}
-    return own.get(kind) or labels.ACCOUNTS.get(kind, labels.from_name(kind))
+    return own.get(kind) or ACCOUNTS[kind]
 
 
 def actor_name(actor: str, names: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from risiti.features.operations import pruning
 from risiti.features.reports import names
 from risiti.features.reports.invariants import INVARIANTS
 from tests.support import banks, own_money
-from tests.support.money_out import payout_form
+from tests.support.money_out import paid_in, payout_form
 from tests.support.reports import YEAR, Business, figures, month, sheet
 
 
@@ -190,3 +190,17 @@ async def test_a_settlement_counts_when_it_left_blocks_its_month_until_it_arrive
         ("02-02", "S1002", "bank match", "0.00"),
     ]
     assert [row["number"] for row in await sheet(merchant, "receipts")] == ["T1"]
+
+
+async def test_a_refund_belongs_to_the_month_in_which_it_was_made_and_not_to_its_payments(merchant, business):
+    await business.go_to(business.at(1, 31, 23, 58))
+    receipt = await paid_in(await merchant.connect("paystack"), 500_000, customer="AB102")
+    await business.go_to(business.at(2, 1, 0, 2))
+    refund = await merchant.post("/v1/refunds", {"receipt": receipt["id"], "amount_minor": 200_000})
+    await merchant.becomes("refunds", refund, "completed")
+
+    for number, collected, refunded, balance in ((1, 5000, 0, 5000), (2, 0, 2000, 3000)):
+        accounts = figures(await sheet(merchant, "trial-balance", **month(number)), "account", "closing")
+        assert (accounts["customer"], accounts.get("reserved", (0,))) == ((-balance,), (0,))
+        by_provider = figures(await sheet(merchant, "providers", **month(number)), "provider", "collected", "refunds")
+        assert by_provider == {"Paystack": (collected, refunded)}

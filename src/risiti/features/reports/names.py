@@ -9,10 +9,10 @@ from risiti.rails.registry import RAILS
 
 ACCOUNTS = {
     "cash": "Cash",
-    "bank": "Bank, with no connection",
+    "bank": "Bank",
     "customer": "Customers' credit",
     "order": "Paid toward orders",
-    "sales": "Other sales",
+    "sales": "Sales",
     "service": "Subscription income",
     "suspense": "Unmatched money",
     "others": "Another system's money",
@@ -52,7 +52,7 @@ class Names:
 
     def of(self, account: str) -> str:
         kind, _, id = account.partition(":")
-        return _OWNED[kind].format(self.owner(account) or id) if id else ACCOUNTS.get(kind, kind.capitalize())
+        return _OWNED[kind].format(self.owner(account) or id) if id else ACCOUNTS[kind]
 
     def _fact(self, account: str, column: str) -> str | None:
         row = self._rows.get(account.partition(":")[2])
