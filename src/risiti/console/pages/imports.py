@@ -102,4 +102,6 @@ async def confirm(request: ConsoleRequest) -> Response:
     done = await customers.run(request.engine, request.caller, data, _settings().parse(request))
     await uploads.drop(request.engine, request.tenant.id, request.text("upload"))
     said = f"Imported: {done.created:,} new, {done.updated:,} updated."
+    if done.passwords:
+        said += f" Passwords set: {done.passwords:,}."
     return request.done(said, "/console/subscribers" if done.quiet else None)

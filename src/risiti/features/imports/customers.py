@@ -130,7 +130,9 @@ async def load(
     for batch in _batches(every):
         for step in await db.atomically(partial(_save, this, batch)):
             done.count(step)
-    await passwords.set_all(engine, caller, with_passwords)
+    if homeless := await passwords.set_all(engine, caller, with_passwords):
+        done.passwords -= len(homeless)
+        done.notes.insert(0, f"Say which router these are on, as you set their passwords: {', '.join(homeless)}.")
     return done
 
 

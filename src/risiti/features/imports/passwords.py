@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from risiti.engine import Engine
-from risiti.errors import BadGateway
+from risiti.errors import BadGateway, Invalid
 from risiti.features.access import backends, passwords
 from risiti.features.access.health import Unreachable
 from risiti.features.access.passwords import NewPassword
@@ -40,13 +40,18 @@ async def to_set(engine: Engine, tenant_id: str, reading: Reading, lines: Sequen
     return lacking
 
 
-async def set_all(engine: Engine, caller: Caller, lines: Sequence[Line]) -> None:
+async def set_all(engine: Engine, caller: Caller, lines: Sequence[Line]) -> list[str]:
+    """Gives the logins that got none, since they have no secret yet on any of several routers."""
     query = "SELECT login, id FROM subscriptions WHERE tenant_id = $1 AND login = ANY ($2)"
     rows = await engine.db.fetch(query, caller.tenant.id, [line.login for line in lines])
     ids = {row["login"]: row["id"] for row in rows}
+    homeless = []
     for done, line in enumerate(lines):
         try:
             await passwords.set_password(engine, caller, ids[line.login], NewPassword(password=line.password or ""))
+        except Invalid:
+            homeless.append(str(line.login))
         except BadGateway as error:
             left = f"The customers are imported, but {len(lines) - done:,} passwords are not set. Send the file again."
             raise BadGateway(f"{left} {error.detail}", code=error.code) from None
+    return homeless
