@@ -7,7 +7,6 @@ from risiti.testing.sandbox.routeros import open_routeros
 from tests.features.access.isp import PASSWORD, PLAN, SPEED, Isp
 from tests.support.helpers import eventually
 
-
 SERVED, WALLED = {"rate-limit": SPEED}, {"rate-limit": SPEED, "address-list": "risiti-unpaid"}
 
 

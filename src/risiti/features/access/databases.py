@@ -11,7 +11,7 @@ from risiti.common.ids import new_id
 from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid
 from risiti.features.access import following, store
-from risiti.features.access.forms import Host, Port, Secret, changes_in
+from risiti.features.access.forms import Host, Port, Secret, changes_in, require_unchanged
 from risiti.features.access.health import Unreachable, Watched, watching
 from risiti.features.access.radius import connecting, stock
 from risiti.features.access.radius.connecting import Connection, Identifier, Kind, Server, Tls
@@ -99,10 +99,8 @@ async def _save(
     tenant_id, now = caller.tenant.id, engine.clock.now()
     try:
         async with engine.db.transaction() as tx:
-            if was:  # Vetting calls the database, so it ran without the lock. Every save seals the password anew.
-                locked = await one(tx, "RADIUS database", "radius_databases", tenant_id, id, "FOR NO KEY UPDATE")
-                if (locked["sealed"], locked["enabled"]) != (was["sealed"], was["enabled"]):
-                    raise Conflict("Someone else has just changed the RADIUS database. Try again.")
+            if was:
+                await require_unchanged(tx, "RADIUS database", "radius_databases", was)
             if enabled:  # It has just been vetted.
                 await evidence.worked(tx, tenant_id, id, now)
                 await store.forgo_waits(tx, tenant_id, now)

@@ -13,7 +13,7 @@ from risiti.common.ids import new_id
 from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid
 from risiti.features.access import following
-from risiti.features.access.forms import Host, Port, Secret, changes_in
+from risiti.features.access.forms import Host, Port, Secret, changes_in, require_unchanged
 from risiti.features.access.health import Unreachable, Watched, watching
 from risiti.features.access.mikrotik import api, ppp
 from risiti.infra import audit
@@ -140,10 +140,8 @@ async def _save(
     tenant_id, now = caller.tenant.id, engine.clock.now()
     try:
         async with engine.db.transaction() as tx:
-            if was:  # Vetting calls the router, so it ran without the lock. Every save seals the password anew.
-                locked = await one(tx, "router", "mikrotik_routers", tenant_id, id, "FOR NO KEY UPDATE")
-                if (locked["sealed"], locked["enabled"]) != (was["sealed"], was["enabled"]):
-                    raise Conflict("Someone else has just changed this router. Try again.")
+            if was:
+                await require_unchanged(tx, "router", "mikrotik_routers", was)
             if enabled:  # It has just been vetted.
                 await evidence.worked(tx, tenant_id, id, now)
             await tx.execute(
