@@ -38,7 +38,7 @@ class Seen:
 class Office:
     def __init__(self, isp, plans):
         self.isp, self.world, self.merchant, self.plans = isp, isp.world, isp.merchant, plans
-        self.plan_ids, self.accounts = {}, []
+        self.plan_ids, self.accounts, self.radcheck = {}, [], "radcheck"
 
     async def open(self):
         await self.merchant.post("/v1/subscriptions/cutoffs/confirm", {"wave_percent": 100})
@@ -71,6 +71,7 @@ class Office:
     async def set_network(self, *, is_up):
         old, new = ("away", "radcheck") if is_up else ("radcheck", "away")
         await self.isp.tables.pool.execute(f"ALTER TABLE {old} RENAME TO {new}")
+        self.radcheck = new
 
 
 class Account:
@@ -91,6 +92,7 @@ class Account:
     async def subscribe(self, plan, paid_until):
         form = {"customer": self.id, "plan": self.office.plan_ids[plan.name], "login": self.login(len(self.lines))}
         form["paid_until"] = paid_until and iso(paid_until)
+        await self.office.isp.insert(self.office.radcheck, form["login"], "Cleartext-Password", "their own")
         self.lines.append((await self.merchant.post("/v1/subscriptions", form))["id"])
 
     async def pay_by_mpesa(self, amount):
