@@ -9,11 +9,10 @@ from risiti.features.access import handover, kept, recording
 from risiti.features.access import rules as login_rules
 from risiti.features.access import store as logins
 from risiti.features.access.actual import Actual
-from risiti.features.access.actual import Actual
 from risiti.features.access.mikrotik import ppp, routers, rules, store
 from risiti.features.access.mikrotik.api import Connection, Trap
 from risiti.features.access.mikrotik.rules import Secret, Seen
-from risiti.features.access.model import GARDEN_LIST, Entitlement, Session, Written
+from risiti.features.access.model import Entitlement, Session, Written
 from risiti.infra.db import Row, Sql
 from risiti.outbox import Job, NewJob, Retry
 
