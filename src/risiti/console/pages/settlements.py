@@ -111,7 +111,7 @@ async def enter_settlement(request: ConsoleRequest) -> Response:
 @router.action(f"{_LIST}/confirm-all", "clerk")
 async def confirm_all(request: ConsoleRequest) -> Response:
     # The form says when its page was made, so that nobody vouches for a settlement that came since.
-    form = ModelForm(AllArrived, Input("until", kind="hidden")).parse(request)
+    form = ModelForm(AllArrived, Input("until")).parse(request)
     effect = "Every settlement and top-up that is wholly in transit is booked as having reached, or left, your bank."
     await confirming.ask(request, Question("Have they all arrived?", "They have all arrived", [effect, _IF_REPORTED]))
     count = (await decisions.confirm_all(request.engine.books, request.caller.actor, form)).count
