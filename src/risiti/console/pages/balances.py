@@ -80,12 +80,15 @@ async def show(request: ConsoleRequest, id: str) -> Response:
     if differing:
         explained["amount"] = Money(abs(differing.difference_minor), differing.currency).major
         explained["direction"] = "more" if differing.difference_minor > 0 else "less"
+    adjustments = await entered.adjustments(request.db, tenant.id, replace(request.paging, connection_id=id))
+    actors = [each.actor for each in adjustments.data] + [each.typed_by for each in balance.readings]
     return request.render(
         "balance.html",
         connection=connection,
         balance=balance,
         can_ask=connection.enabled and not connection.secret_lost and asking.can_ask(await connections.get(tenant, id)),
-        adjustments=await entered.adjustments(request.db, tenant.id, replace(request.paging, connection_id=id)),
+        adjustments=adjustments,
+        names=await request.names(*actors),
         passes_money_on=RAILS[connection.provider].passes_money_on,
         kinds=_KINDS,
         forms={"reading": _reading_form(connection), "opening": _opening_form(connection), "explain": _EXPLAIN},
