@@ -17,7 +17,7 @@ from risiti.errors import Refusal
 from risiti.features.subscribers import bulk, selecting
 from risiti.features.subscribers.actions import ChangePlan, ChangeTags, GiveDays, SendSms
 from risiti.features.subscribers.bulk import LineStatus, NewBulkAction
-from risiti.features.subscribers.selecting import Filters, Selection, State
+from risiti.features.subscribers.selecting import Counts, Filters, Selection, State
 from risiti.features.subscriptions import plans, quiet
 from risiti.infra.db import Paging
 from risiti.infra.spreadsheets.writing import Format
@@ -61,14 +61,27 @@ async def _render(request: ConsoleRequest, template: str, **values: Any) -> Resp
     return request.render(template, states=_STATES, kinds=_KINDS, plans=await _plan_names(request), **values)
 
 
+def _choices(filters: Filters, counts: Counts, plan_names: dict[str, str]) -> dict[str, list[tuple[str, str, int]]]:
+    """What is chosen stays on offer, even if it has nobody."""
+    by_plan = ({filters.plan: 0} if filters.plan else {}) | counts.plans
+    by_tag = ({filters.tag: 0} if filters.tag else {}) | counts.tags
+    return {
+        "state": [(state, label, counts.states[state]) for state, (label, _) in _STATES.items()],
+        "plan": sorted(((id, plan_names.get(id, ""), count) for id, count in by_plan.items()), key=lambda it: it[1]),
+        "tag": [(tag, tag, count) for tag, count in sorted(by_tag.items())],
+    }
+
+
 @router.page(_PATH, "viewer")
 async def listing(request: ConsoleRequest) -> Response:
     db, tenant_id, filters, now = request.db, request.tenant.id, _filters(request), request.now
+    counts = await selecting.count(db, tenant_id, filters, now)
     return await _render(
         request,
         "subscribers/list.html",
         filters=filters,
-        counts=await selecting.count(db, tenant_id, filters, now),
+        counts=counts,
+        choices=_choices(filters, counts, await _plan_names(request)),
         page=await selecting.find(db, tenant_id, filters, request.paging, now, by_end=True),
         quiet=await quiet.get(db, tenant_id, now),
         recent=(await bulk.find(db, tenant_id, Paging(5), now, confirmed=True)).data,
