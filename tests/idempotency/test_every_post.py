@@ -35,6 +35,11 @@ IN_STEPS = {
     "/customers/import": {},
     "/connections/{id}/bill-manager": {"audit": 1},
     "/connections/{id}/register": {"audit": 1},
+    "/radius_databases/{id}/check": {},
+    "/login_audits": {},
+    "/login_repairs/preview": {},
+    "/login_repairs": {},
+    "/login_repairs/{id}/undo": {"audit": 1},
     "/statements": {"reports": 1},
     "/connections/{id}/reconcile": {"reports": 1},
 }

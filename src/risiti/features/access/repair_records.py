@@ -47,6 +47,14 @@ async def changes_of(engine: Engine, tenant_id: str, id: str) -> list[Change]:
     return _CHANGES.validate_json(engine.vault.unseal(row["sealed"], id))
 
 
+async def latest(db: Sql, tenant_id: str) -> str | None:
+    """The id of the last that a person made and has not undone."""
+    query = """SELECT max(id) FROM login_repairs
+               WHERE tenant_id = $1 AND NOT automatic AND undone_at IS NULL AND sealed <> $2"""
+    id: str | None = await db.fetchval(query, tenant_id, LOST)
+    return id
+
+
 async def mark_undone(tx: Sql, actor: Actor, id: str, now: datetime) -> None:
     query = "UPDATE login_repairs SET undone_at = $3 WHERE tenant_id = $1 AND id = $2"
     await tx.execute(query, actor.tenant_id, id, now)

@@ -68,17 +68,29 @@ async def make(engine: Engine, caller: Caller, form: NewRepair) -> RepairOutcome
     tenant_id = caller.tenant.id
     async with _reaching(engine, tenant_id) as backend:
         chosen, changes = await _plan(engine, backend, tenant_id, form)
+        to_change = {change.login for change in changes}
         if _digest(changes) != form.digest:
-            raise PreviewOutdated
-        if not changes:
+            id, changes = await _begun(engine, tenant_id, form.digest)
+        elif changes:
+            id = await repair_records.save(engine, caller.actor, changes)
+        else:
             raise Conflict("There is nothing to repair.")
-        id = await repair_records.save(engine, caller.actor, changes)
         try:
             changed = await backend.apply(changes)
         finally:
-            await _write_again(engine, tenant_id, [chosen[login] for login in {change.login for change in changes}])
+            await _write_again(engine, tenant_id, [chosen[login] for login in to_change])
         await audits.audit(engine, backend, tenant_id)
-    return _outcome(await repair_records.get(engine.db, tenant_id, id), changed)
+    repair = await repair_records.get(engine.db, tenant_id, id)
+    return _outcome(repair, changed | (set(repair.logins) - to_change))
+
+
+async def _begun(engine: Engine, tenant_id: str, digest: str) -> tuple[str, list[Change]]:
+    """A request that is sent again after a crash carries on with the repair that it had recorded."""
+    if id := await repair_records.latest(engine.db, tenant_id):
+        changes = await repair_records.changes_of(engine, tenant_id, id)
+        if _digest(changes) == digest:
+            return id, changes
+    raise PreviewOutdated
 
 
 async def undo(engine: Engine, caller: Caller, id: str) -> RepairOutcome:
@@ -88,9 +100,10 @@ async def undo(engine: Engine, caller: Caller, id: str) -> RepairOutcome:
     changes = inverse(await repair_records.changes_of(engine, tenant_id, id))
     async with _reaching(engine, tenant_id) as backend:
         changed = await backend.apply(changes)
-        async with engine.db.transaction() as tx:
-            await repair_records.mark_undone(tx, caller.actor, id, engine.clock.now())
         await audits.audit(engine, backend, tenant_id)
+    engine.db.last_step()
+    async with engine.db.transaction() as tx:
+        await repair_records.mark_undone(tx, caller.actor, id, engine.clock.now())
     return _outcome(await repair_records.get(engine.db, tenant_id, id), changed)
 
 
