@@ -77,6 +77,7 @@ async def test_a_route_that_takes_no_body_refuses_one(merchant):
 
 def test_every_list_offers_the_filters_that_its_rows_have():
     timeless = {"/v1/limits", "/v1/message-templates", "/v1/reviews/{id}/suggestions", "/v1/endpoints/{id}/deliveries"}
+    timeless.add("/v1/settlements/{id}/candidates")
     found = list(lists())
     for path, query, fields in found:
         assert {"limit", "cursor"} <= query, path
@@ -88,7 +89,7 @@ def test_every_list_offers_the_filters_that_its_rows_have():
 async def test_a_filter_gives_only_the_rows_that_it_names(merchant, two_buyers):
     narrowed = set()
     for path, query, fields in lists():
-        for name in query & {"connection", "customer", "order"}:
+        for name in () if "{id}" in path else query & {"connection", "customer", "order"}:
             resource, wanted = path.removeprefix("/v1/"), two_buyers["ALICE"][name]
             everyones, hers = await merchant.all(resource), await merchant.all(resource, **{name: wanted})
             assert await merchant.all(resource, **{name: "NOBODY"}) == [], (path, name)

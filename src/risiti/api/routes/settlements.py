@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from risiti.api.dry_runs import TheCorrector
-from risiti.api.params import TheCaller, TheEngine, TheKey, ThePage, TheSlice, filtered_by, router_for
+from risiti.api.params import TheCaller, TheEngine, TheKey, TheSlice, filtered_by, router_for
 from risiti.books.model import SettlementKind, Standing
 from risiti.books.views import ReceiptView, SettlementView
 from risiti.features.corrections.effects import Effect
@@ -48,7 +48,12 @@ async def get_settlement(engine: TheEngine, caller: TheCaller, id: str) -> Settl
 
 
 @router.get("/settlements/{id}/receipts")
-async def list_settled_receipts(engine: TheEngine, caller: TheCaller, id: str, paging: ThePage) -> Page[ReceiptView]:
+async def list_settled_receipts(
+    engine: TheEngine,
+    caller: TheCaller,
+    id: str,
+    paging: Annotated[Paging, filtered_by("connection", "customer", "order")],
+) -> Page[ReceiptView]:
     """The payments that it covered, and the refunds and chargebacks that it took from them."""
     return await settlements.receipts(engine.db, caller.tenant.id, id, paging)
 
