@@ -99,8 +99,9 @@ async def test_after_a_month_the_books_equal_the_providers_balance_and_nothing_i
     simulator.settle_to(account, bank.simulator, bank.account)
     await merchant.customer(ACCOUNT)
 
-    # An ordinary week, with every callback sent twice.
+    # Every callback is sent twice, but the bank's are lost. Its statement will date them on the books' first day.
     simulator.plan.copies = bank.simulator.plan.copies = 2
+    bank.simulator.plan.drop = int(not month.rail.passes_money_on)
     await month.sell(4)
     if can(simulator, "topped_up"):
         simulator.top_up(account, 7 * simulator.amount_minor)

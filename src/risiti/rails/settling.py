@@ -23,7 +23,7 @@ class Known:
 
     def lacks_payments_of(self, settlement: Settlement) -> bool:
         """Listing them takes a call for every few payments, so it is done once, when the settlement has been sent."""
-        is_booked = settlement.state == "sent" and settlement.occurred_at >= self.start
+        is_booked = settlement.state == "sent" and settlement.occurred_at >= self.start.replace(microsecond=0)
         return is_booked and settlement.key not in self.itemised
 
 

@@ -172,6 +172,9 @@ def _apply_movement(
         if received.since is None:  # It was judged by the connection's own start, which answers any earlier question.
             unit.close_reviews(subject, "earlier", "maybe_earlier")
         return "earlier", None
+    # A bank's row of the books' first day cannot be the earlier system's if it is a settlement of these books.
+    if side == "either" and not doubt and (credit := bank_matching.book_if_own(unit, received, money, owner)):
+        return "booked", credit
 
     # It waits for a person if it is in doubt, or if booking it could count the same money twice.
     if doubt := cutover.doubt_about(doubt) if side == "either" else doubt:

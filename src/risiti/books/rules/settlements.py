@@ -39,7 +39,8 @@ def apply(unit: UnitOfWork, received: ReceivedNotice, report: Report) -> tuple[O
         return ("duplicate" if known else "parked"), known
     known = known or _entered_as(unit, received, report)
     if known is None:
-        if (start := cutover.start_for(unit, received)) and report.occurred_at < start:
+        # Providers give whole seconds.
+        if (start := cutover.start_for(unit, received)) and report.occurred_at < start.replace(microsecond=0):
             return "earlier", None
         known = _add(unit, received, report)
     elif known.status == "sent" and _status_of(report) == "sent" and known.amount != report.amount:
