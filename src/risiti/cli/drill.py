@@ -30,6 +30,7 @@ _FIGURES = {
     "unfulfilled": "Fulfilments missed",
     "forgotten": "Acknowledged, not stored",
     "misapplied": "Clerk's steps misapplied",
+    "unbalanced": "Balances that differ",
     "in_review": "Waiting in review",
     "payouts_unknown": "Payouts still unknown",
 }

@@ -83,6 +83,13 @@ async def under_a_new_key(self, scope, receive, send):
 IdempotencyMiddleware.__call__ = under_a_new_key
 """
 
+# No fee is booked, though all the money is. It has a figure of its own too.
+NO_FEES = """
+from risiti.books.rules import receipts
+
+receipts.learn_fee = lambda *_: None
+"""
+
 # Not a guard, but the other figures must be able to rise too: notices are not kept, and money gets no entry.
 FORGETS = """
 from risiti.books.rules import allocation, decide
@@ -137,13 +144,14 @@ async def test_a_short_run_loses_nothing_and_ignores_the_environment(tmp_path):
     result = json.loads(out)
     assert status == 0, out
     assert [result[name] for name in ("payments", "kills")] == [400, 4]
-    faults = ("lost", "doubled", "sent_twice", "unfulfilled", "forgotten", "misapplied")
-    assert [result[name] for name in faults] == [0] * 6
+    faults = ("lost", "doubled", "sent_twice", "unfulfilled", "forgotten", "misapplied", "unbalanced")
+    assert [result[name] for name in faults] == [0] * 7
     assert result["moved"] > 350 > 60 > result["in_review"] > 0
     details = result["details"]
     assert details["kills"] == {"server": 1, "worker": 1, "PostgreSQL": 1, "Redis": 1}
     assert details["mix"].keys() >= {f"{line} {kind}" for kind, line in MIX}
     assert [count for kind, count in details["mix"].items() if kind.startswith("clerk's")] == [7] * 4
+    assert details["mix"].keys() >= {"mpesa settlement", "kopokopo settlement", "monnify settlement", "paystack top-up"}
     assert details["first_heard_by"].keys() >= {"webhook", "listing", "file"}
     assert not (tmp_path / "real").exists()
 
@@ -153,7 +161,7 @@ async def test_each_guard_that_is_taken_away_is_missed(tmp_path):
     options = ("--payments", "32", "--kills", "0")
 
     runs = await asyncio.gather(
-        *(drill(*options, "--json", patch=patch) for patch in (NO_UNIQUENESS, NO_FENCING, RESENDS + NO_KEYS)),
+        *(drill(*options, "--json", patch=patch) for patch in (NO_UNIQUENESS, NO_FENCING + NO_FEES, RESENDS + NO_KEYS)),
         drill(*options, patch=FORGETS, PATH=str(tmp_path)),  # Where there is no Redis.
     )
 
@@ -161,6 +169,7 @@ async def test_each_guard_that_is_taken_away_is_missed(tmp_path):
     no_uniqueness, no_fencing, resends = (json.loads(out) for _, out in runs[:3])
     assert no_uniqueness["doubled"] > 0
     assert no_fencing["sent_twice"] > 0
+    assert "the provider account of paystack has" in json.dumps(no_fencing["details"]["findings"]["unbalanced"])
     assert resends["sent_twice"] > 0
     assert resends["misapplied"] > 0 == no_fencing["misapplied"]
     assert "was docked too much" in json.dumps(resends["details"]["findings"]["misapplied"])

@@ -7,7 +7,8 @@ from datetime import timedelta
 from risiti.common.money import Money
 from risiti.testing.drill.clerk import Clerk
 from risiti.testing.drill.site import Site
-from risiti.testing.drill.traffic import PLAN_DAYS, PLAN_MINOR, Traffic
+from risiti.testing.drill.traffic import PLAN_DAYS, PLAN_MINOR, Connection, Traffic
+from risiti.testing.drill.treasurer import Treasurer
 from risiti.testing.sandbox.simulator import Moved
 
 _EXAMPLES = 10
@@ -26,11 +27,16 @@ _BOOKED = """
                  sum(amount_minor * ((debit LIKE 'provider:%')::int - (credit LIKE 'provider:%')::int))::bigint
                      AS moved_minor,
                  sum(amount_minor * ((credit = 'suspense')::int - (debit = 'suspense')::int))::bigint AS suspense_minor
-          FROM entries WHERE 'fees' NOT IN (debit, credit) GROUP BY 1, 2) AS ledger
+          FROM entries WHERE receipt_id IS NOT NULL AND 'fees' NOT IN (debit, credit) GROUP BY 1, 2) AS ledger
     LEFT JOIN receipts ON (receipts.tenant_id, receipts.id) = (ledger.tenant_id, ledger.receipt_id)
     LEFT JOIN payouts ON (payouts.tenant_id, payouts.id) = (receipts.tenant_id, receipts.payout_id)
     LEFT JOIN payments ON (payments.tenant_id, payments.id) = (receipts.tenant_id, receipts.payment_id)
-    WHERE moved_minor <> 0"""
+    WHERE moved_minor <> 0 AND receipts.settlement_id IS NULL"""  # The tenant's own money is in `_check_balances`.
+_HELD = """
+    SELECT account, currency, sum(amount_minor)::bigint AS minor
+    FROM (SELECT debit, currency, amount_minor FROM entries
+          UNION ALL SELECT credit, currency, -amount_minor FROM entries) AS lines(account, currency, amount_minor)
+    WHERE account ~ '^(provider:|transit:|bank$)' GROUP BY 1, 2"""
 _CREDIT = """
     SELECT account, currency, sum(amount_minor)::bigint AS minor
     FROM (SELECT credit, currency, amount_minor FROM entries
@@ -75,6 +81,7 @@ class Findings:
     unfulfilled: Tally = field(default_factory=Tally)
     forgotten: Tally = field(default_factory=Tally)
     misapplied: Tally = field(default_factory=Tally)
+    unbalanced: Tally = field(default_factory=Tally)
     in_review: Tally = field(default_factory=Tally)
     payouts_unknown: Tally = field(default_factory=Tally)
 
@@ -89,12 +96,14 @@ class _Movement:
     """It is in suspense with no open review."""
 
 
-async def audit(site: Site, traffic: Traffic, clerk: Clerk, acknowledged: set[bytes]) -> Findings:
+async def audit(site: Site, traffic: Traffic, clerk: Clerk, treasurer: Treasurer, acknowledged: set[bytes]) -> Findings:
     findings = Findings()
     movements = [
         _Movement(name, moved) for name, connection in traffic.connections.items() for moved in connection.money()
     ]
     await _count_money(site, movements, findings)
+    banks = {f"the {currency} bank": bank for currency, bank in treasurer.banks.items()}
+    await _check_balances(site, traffic.connections | banks, movements, findings)
     owned = [each.moved for each in movements if each.moved.direction == "in" and not each.in_review]
     _check_orders(traffic, owned, findings)
     await _check_customers(site, traffic, owned, findings)
@@ -142,6 +151,35 @@ async def _count_money(site: Site, movements: list[_Movement], findings: Finding
             findings.lost.add(what, difference)
         elif each.is_stranded:
             findings.lost.add(f"{what} is in suspense with no review", whole)
+
+
+async def _check_balances(
+    site: Site, connections: dict[str, Connection], movements: list[_Movement], findings: Findings
+) -> None:
+    """Each connection's account holds what its provider holds, after every fee, and nothing is in transit."""
+    truth = {name: Counter(each.simulator.balance(each.account)) for name, each in connections.items()}
+    rows = await site.rows("SELECT number FROM receipts WHERE leg = 'fee' AND merged_into IS NULL")
+    fees_alone = {row["number"] for row in rows}  # A statement's charge is booked even if its payout is parked.
+    for each in movements:
+        if each.connection == "tuma":  # It holds nothing, but here it stands for the account that it pays into too.
+            truth[each.connection][each.moved.currency] += each.moved.net_minor
+        if each.in_review and not each.booked_minor:  # It is parked, and gets its entries when a person has decided.
+            booked_fee_minor = each.moved.fee_minor if each.moved.number in fees_alone else 0
+            unbooked_minor = each.moved.net_minor + each.moved.unreported_fee_minor + booked_fee_minor
+            truth[each.connection][each.moved.currency] -= unbooked_minor
+    due = {
+        (f"provider:{connections[name].id}", currency): minor
+        for name, held in truth.items()
+        for currency, minor in held.items()
+    }
+    booked = {(row["account"], row["currency"]): row["minor"] for row in await site.rows(_HELD)}
+    names = {each.id: name for name, each in connections.items()}
+    for account, currency in sorted(due.keys() | booked.keys()):
+        ours, theirs = (Money(side.get((account, currency), 0), currency) for side in (booked, due))
+        if ours != theirs:
+            kind, _, id = account.partition(":")
+            what = f"the {kind} account of {names.get(id, 'the business')} has {ours}, not {theirs}"
+            findings.unbalanced.add(what, Money(abs(ours.minor - theirs.minor), currency))
 
 
 def _check_orders(traffic: Traffic, owned: list[Moved], findings: Findings) -> None:

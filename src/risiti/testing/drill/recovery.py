@@ -56,7 +56,8 @@ async def import_statements(traffic: Traffic) -> None:
     mapping = await traffic.merchant.call("POST", "/v1/mappings", form)
     for connection in traffic.connections.values():
         if isinstance(connection.simulator, Mpesa):
-            await upload(connection, connection.simulator.statement(connection.account))
+            for file in connection.simulator.statements(connection.account):
+                await upload(connection, file)
         elif connection.simulator.provider in _WITHOUT_LISTING and (money := connection.money()):
             await upload(connection, _bank_statement(money), mapping=mapping["id"])
 

@@ -18,6 +18,7 @@ from risiti.testing.drill.merchant import Merchant
 from risiti.testing.drill.network import Network
 from risiti.testing.drill.site import Site, open_site
 from risiti.testing.drill.traffic import Traffic
+from risiti.testing.drill.treasurer import Treasurer
 from risiti.testing.sandbox.server import open_sandbox
 
 Progress = Callable[[str, int], None]
@@ -44,7 +45,7 @@ class Outcome:
     def passed(self) -> bool:
         found = self.findings
         faults = (found.lost, found.doubled, found.sent_twice, found.unfulfilled, found.forgotten, found.misapplied)
-        return not (self.broken_invariants or any(each.count for each in faults))
+        return not (self.broken_invariants or found.unbalanced.count or any(each.count for each in faults))
 
 
 async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Progress) -> Outcome:
@@ -66,8 +67,10 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
         traffic = Traffic(merchant, sandbox, Random(f"{seed} traffic"))
         faults = Faults(site, network, traffic, Random(f"{seed} faults"))
         clerk, schedule = Clerk(merchant, Random(f"{seed} clerk")), faults.schedule(kills)
+        treasurer = Treasurer(traffic)
         async with merchant.listening(), network.carrying_for(sandbox.simulators.values()):
             await traffic.open_for_business(payments)
+            await treasurer.prepare()
             await clerk.prepare(traffic.plan_id, rounds=len(schedule) - 1)  # The last fault meets only corrections.
             # M-Pesa's payouts go one at a time until a result has proved the initiator's password.
             await traffic.pay_out_every_way()
@@ -75,20 +78,22 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
 
             network.is_calm = False
             spells = tasks.create_task(faults.vary_providers(Random(f"{seed} providers")))
-            await _trade(traffic, clerk, network, payments, schedule, progress)
+            await _trade(traffic, clerk, treasurer, network, payments, schedule, progress)
             network.is_calm = True
             spells.cancel()
 
             progress("Draining", 0)
             await recovery.drain(site, network, traffic)
+            treasurer.settle_the_rest()
             progress("Pulling", 0)
             await recovery.pull(traffic)
             progress("Importing", 0)
             await recovery.import_statements(traffic)
+            await treasurer.close_the_books()
             await recovery.drain(site, network, traffic)
 
             progress("Counting", 0)
-            findings = await audit(site, traffic, clerk, network.acknowledged)
+            findings = await audit(site, traffic, clerk, treasurer, network.acknowledged)
         verified = await site.command("verify")
         return Outcome(
             seconds=round(time.monotonic() - started, 1),
@@ -105,7 +110,13 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
 
 
 async def _trade(
-    traffic: Traffic, clerk: Clerk, network: Network, payments: int, faults: list[Fault], progress: Progress
+    traffic: Traffic,
+    clerk: Clerk,
+    treasurer: Treasurer,
+    network: Network,
+    payments: int,
+    faults: list[Fault],
+    progress: Progress,
 ) -> None:
     """Faults are spread evenly among the payments, which never run ahead of them."""
     under_way: set[asyncio.Task[object]] = set()
@@ -129,6 +140,7 @@ async def _trade(
         for turn, fault in enumerate(faults):
             share = payments * (turn + 1) // len(faults) - payments * turn // len(faults)
             await pay(share // 4)  # So that the fault finds work in flight.
+            treasurer.next_round()
             striking = [tasks.create_task(each) for each in (*clerk.next_round(), _strike(fault))]
             await pay(share - share // 4)
             await asyncio.wait(striking)

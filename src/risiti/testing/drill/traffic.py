@@ -78,7 +78,7 @@ class Traffic:
 
     async def open_for_business(self, payments: int) -> None:
         for name in dict.fromkeys(name for _, name in MIX):
-            self.connections[name] = await self._connect(name)
+            self.connections[name] = await self.connect(name)
         form = {"name": "Weekly", "amount_minor": PLAN_MINOR, "currency": "KES", "period": f"P{PLAN_DAYS}D"}
         self.plan_id = (await self.merchant.call("POST", "/v1/plans", form))["id"]
         for number in range(max(payments // _PAYMENTS_A_CUSTOMER, 8)):
@@ -123,7 +123,7 @@ class Traffic:
     def _amount_minor(self) -> int:
         return self._random.randrange(300, 30_000) * 100
 
-    async def _connect(self, name: str) -> Connection:
+    async def connect(self, name: str) -> Connection:
         simulator = self.sandbox.simulators["bank" if name in _BANKS else name]
         credentials = simulator.new_credentials() | ({"preset": name} if name in _BANKS else {})
         form = {"provider": simulator.provider, "credentials": credentials, "base_url": simulator.url}

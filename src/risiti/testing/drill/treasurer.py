@@ -1,0 +1,59 @@
+"""A treasurer who has the providers settle as faults strike, and who closes the books at the end."""
+
+from risiti.testing.drill.traffic import Connection, Traffic
+from risiti.testing.sandbox.bank.statement import COLUMNS
+
+_SETTLING = ("mpesa", "paystack", "flutterwave", "monnify", "kopokopo")
+# Nothing can be asked about a Kopo Kopo settlement whose webhook is lost, so it settles only once the faults are over.
+_RECOVERABLE = ("mpesa", "paystack", "flutterwave", "monnify")
+_TOP_UP_MINOR = 5_000_000
+
+
+class Treasurer:
+    def __init__(self, traffic: Traffic) -> None:
+        self.banks: dict[str, Connection] = {}
+        """By currency. No customer pays into them."""
+        self._traffic = traffic
+        self._rounds = 0
+
+    async def prepare(self) -> None:
+        for name in _SETTLING:
+            connection = self._traffic.connections[name]
+            simulator = connection.simulator
+            if simulator.currency not in self.banks:
+                self.banks[simulator.currency] = await self._traffic.connect("coop")
+            bank = self.banks[simulator.currency]
+            simulator.settle_to(connection.account, bank.simulator, bank.account)
+
+    def next_round(self) -> None:
+        """Every third round goes to the wallet where there is one, and the next tops it up."""
+        self._rounds += 1
+        for name in _RECOVERABLE:
+            connection = self._traffic.connections[name]
+            simulator = connection.simulator
+            self._settle(name, to_wallet=self._rounds % 3 == 0 and name in ("flutterwave", "monnify"))
+            if self._rounds % 3 == 1 and simulator.has_wallet:
+                simulator.top_up(connection.account, _TOP_UP_MINOR)
+                self._traffic.made[f"{name} top-up"] += 1
+
+    def settle_the_rest(self) -> None:
+        for name in _SETTLING:
+            self._settle(name)
+
+    async def close_the_books(self) -> None:
+        """Imports the bank's statements, and enters the fees that a provider shows only in its dashboard."""
+        call = self._traffic.merchant.call
+        for currency, bank in self.banks.items():
+            form = {"name": f"Treasury {currency}", "currency": currency, "columns": COLUMNS}
+            asked = {"connection": bank.id, "mapping": (await call("POST", "/v1/mappings", form))["id"]}
+            await call("POST", "/v1/statements", data=bank.simulator.statement(bank.account), params=asked)
+        for connection in self._traffic.connections.values():
+            if fees_minor := sum(moved.unreported_fee_minor for moved in connection.money()):
+                fees = {"amount_minor": -fees_minor, "currency": connection.simulator.currency, "kind": "fees"}
+                path = f"/v1/connections/{connection.id}/balance/adjustments"
+                await call("POST", path, fees | {"reason": "As the dashboard shows them"})
+
+    def _settle(self, name: str, *, to_wallet: bool = False) -> None:
+        connection = self._traffic.connections[name]
+        if connection.simulator.settle(connection.account, to="wallet" if to_wallet else "bank"):
+            self._traffic.made[f"{name} settlement"] += 1
