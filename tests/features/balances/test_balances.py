@@ -140,6 +140,11 @@ async def test_a_person_types_a_figure_corrects_the_opening_and_books_unreported
     assert (await held(till), await needs(merchant)) == (("agrees", 149_450, 149_450), [])
     assert (await ledger(merchant, "fees"), await ledger(merchant, "opening")) == (550, -50_000)
     assert "With providers KES 1,494.50" in (await owner.get("/console/balances")).text
+    for kind, minor, now in (("other", 100, "differs"), ("bank", -100, "agrees")):
+        await merchant.post(
+            f"{path}/adjustments", {"amount_minor": minor, "currency": "KES", "kind": kind, "reason": "x"}
+        )
+        assert (await held(till))[0] == now
     for bad in ({"at": "2199-01-01T00:00:00Z"}, {"at": "2020-01-01T00:00:00Z"}, {"part": "spendable"}):
         reply = await merchant.request("POST", f"{path}/readings", {"amount_minor": 1, "currency": "KES", **bad})
         assert (reply.status, next(iter(bad)) in reply.json["detail"]) == (422, True)

@@ -15,7 +15,7 @@ INVARIANTS = {
             FROM periods JOIN subscriptions
                 ON (subscriptions.tenant_id, subscriptions.id) = (periods.tenant_id, subscription_id)) AS lines
         GROUP BY tenant_id, id, payer, currency HAVING sum(amount_minor) <> 0""",
-    "Each adjustment moved its customer's credit by its amount, and nothing else moved the adjustments account": f"""
+    "Each adjustment moved its customer's credit by its amount, and only adjustments moved their account": f"""
         SELECT DISTINCT tenant_id, id FROM (
             SELECT tenant_id, cause_id AS id, credit AS account, currency, amount_minor FROM entries
             WHERE debit = '{ADJUSTMENTS}'
@@ -23,6 +23,7 @@ INVARIANTS = {
             SELECT tenant_id, cause_id, debit, currency, -amount_minor FROM entries WHERE credit = '{ADJUSTMENTS}'
             UNION ALL
             SELECT tenant_id, id, 'customer:' || customer_id, currency, -amount_minor FROM adjustments) AS lines
+        WHERE coalesce(id, '') !~ '^bad_'  -- That of a provider's balance has an invariant of its own.
         GROUP BY tenant_id, id, account, currency HAVING sum(amount_minor) <> 0""",
     "An order for a subscription has passed on no more than its amount, and only to its own customer": """
         SELECT orders.tenant_id, orders.id FROM orders
