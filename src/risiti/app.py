@@ -26,6 +26,7 @@ from risiti.features.settlements.invariants import INVARIANTS as OF_SETTLEMENTS
 from risiti.features.subscribers import handlers as subscribers
 from risiti.features.subscriptions import handlers as subscriptions
 from risiti.features.subscriptions.invariants import INVARIANTS as OF_SUBSCRIPTIONS
+from risiti.features.takeover import handlers as takeover
 from risiti.features.webhooks import handlers as webhooks
 from risiti.infra.db import Database, DatabaseDown
 from risiti.outbox import Handler, Worker
@@ -45,6 +46,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
         subscriptions,
         subscribers,
         access,
+        takeover,
         webhooks,
         messages,
         reports,

@@ -104,6 +104,11 @@ async def test_no_page_scrolls_sideways_and_axe_finds_nothing_serious(world, mer
         await tab.goto("/console/files")
         await upload(tab, "Customers", b"Account,Name,Phone,Balance\nAC-2,Acacia Salon,0700000002,250\n")
         await tour.then("Opening credit")
+        await tab.goto("/console/setup/takeover")
+        export = {"name": "a.rsc", "mimeType": "text/plain", "buffer": b"/ppp secret add name=a password=b\n"}
+        await tab.get_by_label("Export", exact=True).set_input_files(export)
+        await tab.get_by_role("button", name="Preview").last.click()
+        await tour.then("Cannot be taken over")
 
         await tab.goto(pay["url"])
         await fill(tab, {"Account number": "AB102", "Amount": "1500", "phone number": "07"})

@@ -19,6 +19,7 @@ from risiti.cli import (
     sandbox,
     serve,
     statements,
+    takeover,
     tenants,
 )
 from risiti.errors import Refusal, SetupError
@@ -36,6 +37,7 @@ for module in (
     reconcile,
     statements,
     imports,
+    takeover,
     operations,
     sandbox,
     drill,

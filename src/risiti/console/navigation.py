@@ -32,6 +32,7 @@ _MENU = {
         "Endpoints": "/console/setup/endpoints",
         "Plans": "/console/setup/plans",
         "Routers": "/console/setup/routers",
+        "Move in": "/console/setup/takeover",
         "Messages": "/console/setup/messages",
         "Templates": "/console/setup/templates",
         "Pay page": "/console/setup/pay-page",

@@ -36,6 +36,7 @@ from risiti.console.pages import (
     statements,
     static,
     subscribers,
+    takeover,
     templates,
     two_step,
 )
@@ -45,7 +46,7 @@ from risiti.console.router import Route
 _EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, subscribers, receipts, corrections
 _MONEY = balances, payments, payment_requests, payouts, settlements, pay
 _CHECKS = accounts, months, statements, reports, files, imports, health
-_SET_UP = connections, keys, endpoints, plans, routers, logins, mikrotik, channels, templates, limits, staff
+_SET_UP = connections, keys, endpoints, plans, routers, takeover, logins, mikrotik, channels, templates, limits, staff
 # Fixed paths come first, so that `/new` is never taken for an id.
 _ROUTES = sorted(
     (route for module in (*_EVERYDAY, *_MONEY, *_CHECKS, *_SET_UP) for route in module.router.routes),
@@ -102,6 +103,7 @@ NEEDS_NO_CODE = _paths(
     setup/mikrotik-routers/new setup/mikrotik-routers/{id} setup/mikrotik-routers/{id}/check
     setup/mikrotik-routers/{id}/switch setup/walled-garden/switch
     setup/routers setup/routers/{id} setup/routers/{id}/check setup/routers/{id}/switch
+    setup/takeover/apply setup/takeover/database setup/takeover/export setup/takeover/switch setup/takeover/undo
     statements statements/confirm statements/mappings/new statements/mappings/{id} statements/mappings/{id}/switch
     subscriptions/{id}/cancel subscriptions/{id}/extend subscriptions/{id}/login subscriptions/{id}/password
     subscriptions/{id}/plan subscriptions/{id}/restore subscriptions/{id}/resume subscriptions/{id}/set-end

@@ -3,6 +3,7 @@ from functools import partial
 
 from risiti.engine import Engine
 from risiti.features.access import audits, following, logins, sessions
+from risiti.features.access.handover import HandedBack
 from risiti.features.access.health import Unreachable
 from risiti.features.access.mikrotik import writing
 from risiti.outbox import Handler, Job, Retry
@@ -18,6 +19,8 @@ def handlers(engine: Engine) -> dict[str, Handler]:
             return await step(engine, job)
         except Unreachable as error:
             raise Retry(str(error)) from None
+        except HandedBack as reason:
+            return f"Nothing written: {reason}"
 
     return {
         following.AUDIT_JOB: Handler(partial(audits.on_timer, engine), at_once=1),

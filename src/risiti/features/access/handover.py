@@ -6,21 +6,25 @@ from datetime import datetime
 
 from risiti.features.access.following import SESSION_JOB
 from risiti.features.access.model import Session, Written
+from risiti.features.access.recording import login_job
 from risiti.infra.db import Sql, columns
-from risiti.outbox import NewJob
+from risiti.outbox import NewJob, enqueue
 
 
 class HandedBack(Exception):
     """The job was queued for a login that is another system's again, and must not shut it out."""
 
 
-async def record_first(db: Sql, written: Sequence[Written]) -> None:
-    """A record that a job has made meanwhile stays."""
-    await db.execute(
+async def record_first(db: Sql, written: Sequence[Written], now: datetime) -> None:
+    """A login that a job wrote first gets another job, since that one may have found it refused."""
+    rows = await db.fetch(
         f"""INSERT INTO radius_logins ({columns(Written)})
-            SELECT {columns(Written)} FROM json_populate_recordset(NULL::radius_logins, $1) ON CONFLICT DO NOTHING""",
+            SELECT {columns(Written)} FROM json_populate_recordset(NULL::radius_logins, $1)
+            ON CONFLICT DO NOTHING RETURNING login""",
         [asdict(each) for each in written],
     )
+    new = {row["login"] for row in rows}
+    await enqueue(db, [login_job(it.tenant_id, it.subscription_id, now, now) for it in written if it.login not in new])
 
 
 async def forget(tx: Sql, tenant_id: str, logins: Collection[str]) -> None:
@@ -28,6 +32,7 @@ async def forget(tx: Sql, tenant_id: str, logins: Collection[str]) -> None:
     values = tenant_id, list(logins)
     await tx.execute("DELETE FROM radius_logins WHERE tenant_id = $1 AND login = ANY ($2)", *values)
     await tx.execute("DELETE FROM mikrotik_secrets WHERE tenant_id = $1 AND login = ANY ($2)", *values)
+    await tx.execute("DELETE FROM login_findings WHERE tenant_id = $1 AND login = ANY ($2)", *values)
     await tx.execute("DELETE FROM kept_logins WHERE tenant_id = $1 AND login = ANY ($2)", *values)
 
 

@@ -2,7 +2,7 @@
 
 from risiti import outbox
 from risiti.engine import Engine
-from risiti.features.access import backends, recording, routers, rules, store
+from risiti.features.access import backends, handover, recording, routers, rules, store
 from risiti.features.access.backend import CentralBackend
 from risiti.features.access.mikrotik import writing
 from risiti.features.access.mikrotik.backend import Mikrotik
@@ -42,7 +42,9 @@ async def _write_login(engine: Engine, job: Job, backend: CentralBackend, subscr
     tenant_id = job.tenant_id
 
     async def read_latest() -> tuple[Entitlement, Written | None]:
-        return await store.entitlement_of(engine.db, tenant_id, login), await store.read(engine.db, tenant_id, login)
+        if not (latest := await store.entitlement_of(engine.db, tenant_id, login)).subscription_id:
+            await handover.require_ours(engine.db, tenant_id, login, subscription_id)
+        return latest, await store.read(engine.db, tenant_id, login)
 
     while True:
         entitlement, sessions, actual = await backend.write_login(login, read_latest)

@@ -105,7 +105,7 @@ async def _bring_back(tx: Sql, keys: Vault, table: str, now: datetime, done: Res
             await tx.execute("DELETE FROM lost_secrets WHERE owner_id = $1", row["id"])
             await audit.write(tx, _actor(row["tenant_id"]), now, row["id"], "secret_recovered")
             done.recovered.append(row["id"])
-        elif table not in ("kept_logins", "login_repairs"):  # Copies of what the network has or had.
+        elif table not in ("kept_logins", "login_repairs", "takeovers"):  # Copies of what the network has or had.
             done.to_enter_again.append(row["id"])
 
 

@@ -27,7 +27,8 @@ async def withdraw(tx: Sql, books: Books, actor: Actor, zone: tzinfo, logins: Co
     async with books.open(tx, actor, LoadPlan(locked_customers=customer_ids)) as unit:
         subscribers = []
         for row in map(dict, await tx.fetch(_THEIRS, actor.tenant_id, list(logins))):
-            has_periods, subscription = row.pop("has_periods"), Subscription(**row)
+            has_periods, tags = row.pop("has_periods"), tuple(row.pop("tags"))
+            subscription = Subscription(**row, tags=tags)
             subscriber = Subscriber(unit, zone, subscription.customer_id, Counter())
             subscriber.track(subscription)
             if has_periods:

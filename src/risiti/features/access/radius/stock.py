@@ -1,16 +1,18 @@
 """The statements that change FreeRADIUS's stock tables or find its sessions, for PostgreSQL and MySQL alike."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from ipaddress import ip_interface
-from typing import Any
+from itertools import count
+from typing import Any, Literal
 
 from risiti.features.access.actual import Change
 from risiti.features.access.health import Unreachable
 from risiti.features.access.model import Session
-from risiti.features.access.radius.connecting import Connection
+from risiti.features.access.radius.connecting import Connection, NotGranted
 from risiti.infra.db import Row, Sql, lock_id
 
 CLAIM = "risiti identity"
@@ -18,6 +20,7 @@ CLAIM = "risiti identity"
 
 # Lost Stop records leave rows open for ever. The newest are the ones that can be alive.
 _SESSIONS_AT_MOST = 100
+_ROWS_AT_ONCE = 2000  # PostgreSQL takes 32,767 values in a statement.
 _LOCK_SECONDS = 8  # Less than a statement may take.
 
 
@@ -27,24 +30,24 @@ def unix(radius: Connection, time: str) -> str:
 
 
 @asynccontextmanager
-async def holding(radius: Connection, login: str) -> AsyncIterator[None]:
-    """A transaction that locks the login, since the tables have no unique key to stop two writers from adding a row.
+async def holding(radius: Connection, *logins: str) -> AsyncIterator[None]:
+    """A transaction that locks the logins, since the tables have no unique key to stop two writers from adding a row.
 
     It needs no ROLLBACK: after a failure the connection is closed. So is that of a process that has frozen.
     """
-    lock = lock_id("radius login", login.lower())
+    locks = sorted({lock_id("radius login", login.lower()) for login in logins})  # In one order, against deadlock.
     if radius.kind == "postgresql":
         await radius.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'")
-        await radius.execute("SELECT pg_advisory_xact_lock($1)", lock)
+        await radius.execute("SELECT pg_advisory_xact_lock(id) FROM unnest($1::bigint[]) AS id", locks)
         yield
         await radius.execute("COMMIT")
         return
-    name = "MD5(CONCAT(DATABASE(), $1))"  # Its locks are the whole server's.
-    if not await radius.fetchval(f"SELECT GET_LOCK({name}, {_LOCK_SECONDS})", lock):
-        raise Unreachable(f"The RADIUS database is busy with another change to {login}.")
+    names = [f"MD5(CONCAT(DATABASE(), {lock}))" for lock in locks]  # Its locks are the whole server's.
+    if not await radius.fetchval(f"SELECT {' AND '.join(f'GET_LOCK({name}, {_LOCK_SECONDS})' for name in names)}"):
+        raise Unreachable(f"The RADIUS database is busy with another change to {', '.join(logins[:3])}.")
     await radius.execute("SET SESSION wait_timeout = 30; BEGIN")  # After the lock, so that its snapshot is fresh.
     yield
-    await radius.execute(f"COMMIT; DO RELEASE_LOCK({name})", lock)
+    await radius.execute(f"COMMIT; DO {', '.join(f'RELEASE_LOCK({name})' for name in names)}")
 
 
 async def rows_of(radius: Connection, table: str, names: Sequence[str], column: str = "username") -> list[Row]:
@@ -55,19 +58,30 @@ async def rows_of(radius: Connection, table: str, names: Sequence[str], column: 
 
 
 async def make(radius: Connection, changes: Sequence[Change]) -> None:
-    """For changes that were worked out from rows read under the same lock."""
+    """For changes that were worked out from rows read under the same lock. Removals are made first."""
+    removed: dict[str, list[int]] = defaultdict(list)
+    added: dict[tuple[str, ...], list[dict[str, Any]]] = defaultdict(list)
     for change in changes:
         if change.table == "radacct" and change.after:
             stop = "NULL" if change.after["open"] else "coalesce(acctupdatetime, acctstarttime, now())"
             await radius.execute(f"UPDATE radacct SET acctstoptime = {stop} WHERE radacctid = $1", change.after["id"])
+        elif change.before and change.before.get("id") is not None:
+            removed[change.table].append(change.before["id"])
         elif change.before:
             row = _given(change.before)
             where = " AND ".join(f"{name} = ${number}" for number, name in enumerate(_key_of(row), 1))
             await radius.execute(f"DELETE FROM {change.table} WHERE {where}", *_key_of(row).values())
         elif change.after:
             row = _given(change.after)
-            values = ", ".join(f"${number}" for number in range(1, len(row) + 1))
-            await radius.execute(f"INSERT INTO {change.table} ({', '.join(row)}) VALUES ({values})", *row.values())
+            added[change.table, *row].append(row)
+    for table, ids in removed.items():
+        await radius.execute(f"DELETE FROM {table} WHERE id = ANY ($1)", ids)
+    for (table, *names), every in added.items():
+        for rows in (every[start : start + _ROWS_AT_ONCE] for start in range(0, len(every), _ROWS_AT_ONCE)):
+            numbers = count(1)
+            places = ", ".join(f"({', '.join(f'${next(numbers)}' for _ in names)})" for _ in rows)
+            values = (value for row in rows for value in row.values())
+            await radius.execute(f"INSERT INTO {table} ({', '.join(names)}) VALUES {places}", *values)
 
 
 async def still_possible(radius: Connection, changes: Sequence[Change]) -> list[Change]:
@@ -151,9 +165,23 @@ async def try_out(radius: Connection) -> None:
     for table in ("radcheck", "radreply"):
         await rows_of(radius, table, [row["username"]])
         remove, add = Change("", table, row, None, ""), Change("", table, None, row, "")
-        await make(radius, [remove, add, remove])
+        await make(radius, [remove, add])
+        await make(radius, [remove])
     await session(radius, row["username"], 0)
     await radius.execute("ROLLBACK")
+
+
+async def may_change(radius: Connection, table: Literal["radusergroup", "radacct"]) -> bool:
+    """Tries statements that change no row."""
+    try:
+        if table == "radacct":
+            await radius.execute("UPDATE radacct SET acctstoptime = NULL WHERE 1 = 0")
+        else:
+            await radius.execute("DELETE FROM radusergroup WHERE 1 = 0")
+            await radius.execute("INSERT INTO radusergroup (username) SELECT username FROM radcheck WHERE 1 = 0")
+    except NotGranted:
+        return False
+    return True
 
 
 async def identity(radius: Connection) -> str | None:

@@ -1,0 +1,1 @@
+"""What a take-over does to each kind of network."""

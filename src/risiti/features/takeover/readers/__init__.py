@@ -1,0 +1,1 @@
+"""One reader for each earlier system. They are pure: `sources.py` fetches the tables."""
