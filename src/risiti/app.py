@@ -21,6 +21,7 @@ from risiti.features.payments import handlers as payments
 from risiti.features.payouts import handlers as payouts
 from risiti.features.reconciliation import handlers as reconciliation
 from risiti.features.reports import handlers as reports
+from risiti.features.reports.invariants import INVARIANTS as OF_REPORTS
 from risiti.features.settlements import handlers as settlements
 from risiti.features.settlements.invariants import INVARIANTS as OF_SETTLEMENTS
 from risiti.features.subscribers import handlers as subscribers
@@ -57,7 +58,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
 
 async def verify(db: Database) -> list[Result]:
     """All that `risiti verify` recomputes."""
-    return await books.verify(db, books.INVARIANTS | OF_SETTLEMENTS | OF_SUBSCRIPTIONS | OF_BALANCES)
+    return await books.verify(db, books.INVARIANTS | OF_SETTLEMENTS | OF_SUBSCRIPTIONS | OF_BALANCES | OF_REPORTS)
 
 
 def _clock_watch(engine: Engine) -> ClockWatch:
