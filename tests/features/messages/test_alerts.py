@@ -140,7 +140,7 @@ async def test_an_alert_about_the_only_channel_does_not_go_through_it(world, mer
 async def test_a_dead_job_is_told_once(world, merchant, mpesa, sms, customer):
     world.shop.status = 410
     await merchant.post("/v1/endpoints", {"url": world.shop.url, "types": ["receipt.recorded"]})
-    await mpesa.confirm("UAA1000001", 50, "AB102")
+    await mpesa.simulator.deposit(mpesa.account, 5000, "AB102")  # Or the hourly pull would miss it, and alert too.
     await world.advance(minutes=6)
     await world.advance(hours=2)
 
