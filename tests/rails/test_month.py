@@ -44,8 +44,10 @@ class Month:
         if issubclass(self.rail, Sends):
             (receipt,) = await self.merchant.all("receipts", number=self.connection.money[1].number)
             await self.merchant.post("/v1/refunds", {"receipt": receipt["id"]})
-            await pay_out(self.connection, self.simulator.amount_minor)
             await self.world.until_idle()
+            payout = await pay_out(self.connection, self.simulator.amount_minor)
+            await self.world.advance(minutes=1)
+            await self.merchant.becomes("payouts", payout, "completed")
 
     def lose(self, paid):
         """To a chargeback where the provider has them, and otherwise to a reversal in its portal."""
@@ -146,3 +148,19 @@ async def test_after_a_month_the_books_equal_the_providers_balance_and_nothing_i
     assert sorted(each["amount_minor"] for each in await merchant.all("receipts")) == sorted(
         each.amount_minor for each in connection.money
     )
+
+
+async def test_equal_weekly_settlements_all_clear_although_the_banks_first_credit_is_reported_last(world, merchant):
+    connection, bank = await merchant.connect("kopokopo"), await merchant.connect("bank")
+    month = Month(world, connection, bank)
+    connection.simulator.settle_to(connection.account, bank.simulator, bank.account)
+    await world.advance(days=1)
+    for drop in (1, 0, 0):
+        bank.simulator.plan.drop = drop
+        await connection.simulator.deposit(connection.account, 500_000, "")
+        await month.end_week()
+
+    await month.close()
+
+    assert [each["status"] for each in await merchant.all("settlements")] == ["arrived"] * 3
+    assert len(await merchant.all("receipts")) == 3

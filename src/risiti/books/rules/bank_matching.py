@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import IntEnum
+from itertools import chain, pairwise
 
 from risiti.books.model import Receipt, Settlement
 from risiti.books.received import Outcome, ReceivedNotice
@@ -154,14 +155,55 @@ def _outranked(unit: UnitOfWork, posting: Posting, held: int) -> Iterator[Settle
             yield each
 
 
+def _taken_too_soon(unit: UnitOfWork, posting: Posting) -> Iterator[Settlement]:
+    """The matched settlements that may be this posting's, since a later one of their amount still awaits its own."""
+    if any(_fits(unit, each, posting) is not None for each in unit.settlements()):
+        return
+    for each in unit.settlements():
+        held = [match["evidence"] for match in each.postings.values()]
+        if each.amount != posting.money.amount or held != [evidence(unit, each, posting)]:
+            continue
+        if posting.end > each.occurred_at and any(not later.postings for later in _repeats_of(unit, each)):
+            yield each
+
+
+def _repeats_of(unit: UnitOfWork, first: Settlement) -> list[Settlement]:
+    """Those of its provider and its amount that were sent after it, oldest first."""
+    same = first.connection_id, first.kind, first.amount, "sent", "bank"
+    alike = (
+        it for it in unit.settlements() if (it.connection_id, it.kind, it.amount, it.status, it.destination) == same
+    )
+    return sorted((it for it in alike if it.occurred_at > first.occurred_at), key=lambda it: it.occurred_at)
+
+
+def _one_out_of_step(unit: UnitOfWork, first: Settlement, posting: Posting) -> list[Settlement]:
+    """From `first` on, those that each hold the next one's posting, because the bank reported this posting late."""
+    run = [first, *_repeats_of(unit, first)]
+    for count, (each, following) in enumerate(pairwise(run), 1):
+        if len(each.postings) != 1:
+            break
+        ((id, match),) = each.postings.items()
+        held = posting_of(unit, unit.get(Receipt, id))
+        fits_both = match["evidence"] == evidence(unit, following, held) and match["evidence"] < Evidence.NUMBER
+        if not fits_both or held.start < posting.end:
+            break
+        if not following.postings:
+            return run[:count]
+        posting = held
+    return []
+
+
 def undo_guesses(unit: UnitOfWork, postings: Sequence[Posting]) -> None:
-    """Frees both sides of a match that a narration now contradicts."""
+    """Frees both sides of a match that a narration, or an earlier posting, now contradicts."""
     for posting in postings:
         receipt = posting.money if isinstance(posting.money, Receipt) else None
         if receipt and receipt.merged_into:
             continue
         own = unit.find(Settlement, receipt.settlement_id) if receipt else None
         held = own.postings[receipt.id]["evidence"] if own and receipt else Evidence.AMOUNT
+        if not own and (first := next(_taken_too_soon(unit, posting), None)):
+            for each in _one_out_of_step(unit, first, posting):
+                _undo(unit, each, list(each.postings))
         better = list(_outranked(unit, posting, held))
         if not better:
             continue
@@ -173,7 +215,7 @@ def undo_guesses(unit: UnitOfWork, postings: Sequence[Posting]) -> None:
 
 def _undo(unit: UnitOfWork, settlement: Settlement, receipt_ids: list[str]) -> None:
     for id in receipt_ids:
-        settlements.release(unit, settlement, unit.get(Receipt, id), "a narration shows that it was matched wrongly")
+        settlements.release(unit, settlement, unit.get(Receipt, id), "a later report shows that it was matched wrongly")
     settlements.enqueue_match(unit, settlement)
 
 
@@ -237,7 +279,8 @@ def release_payment(unit: UnitOfWork, settlement: Settlement, receipt: Receipt, 
 def _look_again(unit: UnitOfWork, posting: Posting) -> None:
     """A job sees all the postings together, and can undo a guess."""
     fitting = (each for each in unit.settlements() if _fits(unit, each, posting) is not None)
-    if settlement := next(fitting, None) or next(_outranked(unit, posting, Evidence.AMOUNT), None):
+    contradicted = chain(_outranked(unit, posting, Evidence.AMOUNT), _taken_too_soon(unit, posting))
+    if settlement := next(chain(fitting, contradicted), None):
         settlements.enqueue_match(unit, settlement)
 
 
