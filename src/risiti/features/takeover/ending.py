@@ -91,7 +91,7 @@ class Undo:
     """Whether any came to RADIUS from a router's secrets."""
 
     def consequences(self) -> list[str]:
-        warning = "If you have removed secrets from a router, put them back first, or those logins will work nowhere."
+        warning = "If you have disabled secrets on a router, enable them first, or those logins will work nowhere."
         return [
             *([warning] if self.moved else []),
             f"Logins that go back to what they were before the take-over: {self.logins:,}.",

@@ -28,7 +28,7 @@ from risiti.tenants.tenants import Tenant
 Waits = Literal["unpaid", "disabled"]
 _Standing = Literal["paid", "shut_out", "unpaid_online", "suspended", "disabled_online"]
 
-MOVED = "RADIUS gets their login. Their secret on the router comes first until you remove it."
+MOVED = "RADIUS gets their login. Their secret on the router comes first until you disable it."
 _SCRAMBLED = re.compile("[0-9a-f]{32}")  # What PHPNuxBill puts in place of an expired user's password.
 
 
