@@ -127,3 +127,16 @@ async def test_kopo_kopo_is_subscribed_to_settlements_once_it_is_seen_to_report_
     reporting.simulator.subscriptions.clear()
     await world.advance(hours=1)
     assert reporting.simulator.subscriptions == {}
+
+
+async def test_a_webhook_that_proves_nothing_is_followed_up_with_no_pull(world, merchant):
+    flutterwave, monnify = await merchant.connect("flutterwave"), await merchant.connect("monnify")
+    await deposits(monnify, 1)
+    monnify.simulator.webhook_style = "unsigned"
+
+    flutterwave.simulator.top_up(flutterwave.account, 300_000)
+    monnify.simulator.top_up(monnify.account, 400_000)
+    monnify.simulator.settle(monnify.account)
+
+    assert sorted(amount for amount, _ in await statuses(merchant)) == [98_500, 300_000, 400_000]
+    assert len(await merchant.all("receipts")) == 1

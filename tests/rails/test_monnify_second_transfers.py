@@ -19,7 +19,7 @@ async def paid_short(connection, **owner):
 
 @pytest.mark.parametrize("route", ["signed", "unsigned", "listing", "recheck"])
 @pytest.mark.parametrize("payer_bears_fee", [False, True])
-async def test_a_top_up_completes_the_payment(world, merchant, monnify, route, payer_bears_fee):
+async def test_a_second_transfer_completes_the_payment(world, merchant, monnify, route, payer_bears_fee):
     simulator = monnify.simulator
     simulator.plan.payer_bears_fee = payer_bears_fee
     payment = await paid_short(monnify, order="A-1")
@@ -55,7 +55,7 @@ async def test_totals_may_come_twice_and_in_any_order(merchant, monnify, order):
     assert (await merchant.credit(customer, "NGN"), await merchant.open_reviews()) == (1_000_000, [])
 
 
-async def test_a_top_up_after_the_order_was_paid_another_way_is_credit(world, merchant, monnify):
+async def test_a_second_transfer_after_the_order_was_paid_another_way_is_credit(world, merchant, monnify):
     customer = await merchant.customer("AB102")
     await paid_short(monnify, order="A-1", customer="AB102")
     rest = {"amount_minor": 400_000, "currency": "NGN", "order": "A-1"}
