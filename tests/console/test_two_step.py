@@ -3,12 +3,14 @@
 import json
 import re
 from datetime import timedelta
+from unittest.mock import AsyncMock
 from zipfile import ZipFile
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 
 from risiti.console import routing
+from risiti.features.messages import announcements
 from risiti.features.operations import export, key_reset
 from risiti.tenants import second_factors
 from risiti.tenants.keys import operator_of
@@ -57,6 +59,23 @@ def test_every_action_has_decided_whether_it_needs_a_code():
     for route in actions:
         if route.path in routing.NEEDS_CODE:  # Only owners must have an app, and a held form keeps no file.
             assert (route.role, route.max_bytes) == ("owner", None), route.path
+
+
+async def test_an_sms_to_many_needs_a_code_and_giving_them_days_does_not(world, live, owner, monkeypatch):
+    plan = await live.post("/v1/plans", {"name": "Home", "amount_minor": 1000, "currency": "KES", "period": "P1M"})
+    customer = await live.customer("TEXTED", phone="0700000001")
+    await live.post("/v1/subscriptions", {"customer": customer["id"], "plan": plan["id"]})
+    monkeypatch.setattr(announcements, "can_send", AsyncMock(return_value=True))  # No simulator serves a live tenant.
+    await world.advance(minutes=11)
+    world.worker.stop()
+
+    asked = []
+    for action in ({"kind": "send_sms", "text": "Pay elsewhere"}, {"kind": "give_days", "days": 1, "reason": "Rain"}):
+        made = await live.post("/v1/bulk_actions", {"selection": {}, "action": action})
+        asked.append(ASKED in (await owner.submit(f"/console/subscribers/actions/{made['id']}", "/confirm")).text)
+
+    assert asked == [True, False]
+    assert [each["status"] for each in await live.all("bulk_actions")] == ["preview", "running"]
 
 
 async def test_no_listed_action_runs_without_a_recent_code_and_a_password_alone_opens_nothing(world, live, owner):

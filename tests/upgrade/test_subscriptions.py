@@ -27,3 +27,8 @@ async def test_imported_bought_and_given_time_are_told_apart(released):
     ]
     for end, days in zip(ends, (30 + 4, 20), strict=True):
         assert abs(end - (until - 60 * DAY + days * DAY)) < timedelta(minutes=1)
+
+    action = await merchant.post("/v1/bulk_actions", {"selection": {}, "action": {"kind": "change_tags", "add": ["A"]}})
+    await merchant.post(f"/v1/bulk_actions/{action['id']}/confirm")
+    await world.until_idle()
+    assert [(each["state"], each["tags"]) for each in await merchant.all("subscribers")] == [("active", ["a"])] * 2
