@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
-from risiti.rails import safaricom, safaricom_sms
+from risiti.common import countries
+from risiti.rails import safaricom, safaricom_sms, wallet_codes
 
 
 def _unknown(_: str | None) -> None:
@@ -66,4 +67,56 @@ MPESA = Network(
     phones_like=safaricom.phones_like,
 )
 
-NETWORKS = {network.name: network for network in (MPESA,)}
+# Each country's currency, and a mobile number as people there write it.
+_MARKETS = {
+    "BJ": ("XOF", "0197123456"),
+    "CD": ("CDF", "0991234567"),
+    "CG": ("XAF", "061234567"),
+    "CI": ("XOF", "0512345678"),
+    "CM": ("XAF", "671234567"),
+    "ET": ("ETB", "0712345678"),
+    "GA": ("XAF", "074123456"),
+    "GH": ("GHS", "0241234567"),
+    "GN": ("GNF", "661234567"),
+    "KE": ("KES", "0733123456"),
+    "LR": ("LRD", "0881234567"),
+    "LS": ("LSL", "58123456"),
+    "MG": ("MGA", "0331234567"),
+    "MW": ("MWK", "0991234567"),
+    "MZ": ("MZN", "841234567"),
+    "NE": ("XOF", "96123456"),
+    "NG": ("NGN", "08031234567"),
+    "RW": ("RWF", "0781234567"),
+    "SC": ("SCR", "2712345"),
+    "SS": ("SSP", "0921234567"),
+    "SZ": ("SZL", "76123456"),
+    "TD": ("XAF", "66123456"),
+    "TZ": ("TZS", "0754123456"),
+    "UG": ("UGX", "0772123456"),
+    "ZA": ("ZAR", "0831234567"),
+    "ZM": ("ZMW", "0961234567"),
+}
+
+
+def _brand(name: str, title: str, read_code: Callable[[str], str], markets: str) -> dict[str, Network]:
+    """A brand's networks, by country. They are named like `mtn-ug`, since a code is unique in one country only."""
+    return {
+        country: Network(
+            name=f"{name}-{country.lower()}",
+            title=title,
+            country=country,
+            currency=_MARKETS[country][0],
+            read_code=read_code,
+            reverses_only_whole=False,
+            phone_in_words=f"a mobile number in {countries.name_of(country)}, like {_MARKETS[country][1]}",
+        )
+        for country in markets.split()
+    }
+
+
+MTN = _brand("mtn", "MTN MoMo", wallet_codes.mtn_code, "UG RW GH ZM NG CM CG CI BJ GN LR SS SZ ZA")
+AIRTEL = _brand("airtel", "Airtel Money", wallet_codes.airtel_code, "UG KE TZ RW ZM MW NG CD CG GA TD NE MG SC")
+# These share a name and a shape of code with Kenya's M-Pesa, and nothing else.
+MPESA_ABROAD = _brand("mpesa", "M-Pesa", safaricom.receipt_code, "TZ CD MZ LS ET")
+
+NETWORKS = {network.name: network for network in (MPESA, *MTN.values(), *AIRTEL.values(), *MPESA_ABROAD.values())}
