@@ -1,12 +1,17 @@
 """What a rail provides if it can start a payment."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar, Literal
 
 from risiti.common.money import Money
+from risiti.common.text import in_ascii
 from risiti.rails.notice import Notice
+
+PayChannel = Literal["card", "bank", "bank_transfer", "ussd", "qr", "mobile_money", "apple_pay"]
+"""A way for the payer to pay. With `bank` they authorize a debit, and with `bank_transfer` they send the money."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,6 +28,20 @@ class Attempt:
     created_at: datetime
     return_url: str
     """Ours. A hosted page sends the payer there."""
+    order_reference: str | None = None
+    description: str | None = None
+    payer_name: str | None = None
+    """These three are the merchant's words, in any script. Each is one line."""
+    channels: tuple[PayChannel, ...] = ()
+    """To offer these and no others. The rail has them all. If it is empty, the provider chooses."""
+
+    def label(self, max_length: int, punctuation: str = "") -> str:
+        """For a provider's one short text field, in ASCII letters, digits, spaces and `punctuation`.
+
+        The order's reference comes first, since that is what support searches for.
+        """
+        words = " ".join(filter(None, (self.order_reference, self.description)))
+        return in_ascii(words, max_length, punctuation) or "Payment"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +60,10 @@ class Collects(ABC):
     @abstractmethod
     def vet(self, amount: Money, phone: str | None) -> None:
         """Raises Invalid for what the provider would refuse or round."""
+
+    def channels(self, currency: str) -> Collection[PayChannel]:
+        """Those that a payment may ask for. A rail with a hosted page names its own."""
+        return ("mobile_money",) if self.style == "prompt" else ()
 
     def payment_reference(self, token: str) -> str | None:
         """An id of ours for providers that take one. `token` is 28 hex digits that name the request."""
