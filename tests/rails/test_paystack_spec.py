@@ -11,6 +11,7 @@ import yaml
 from risiti.common.money import Money
 from risiti.infra.net.http import Client
 from risiti.rails.sending import Original
+from risiti.rails.settling import Known
 from risiti.testing.sandbox.simulator import OTP
 from tests.support.helpers import SHARED
 from tests.support.replay import attempt, transfer
@@ -18,6 +19,7 @@ from tests.support.replay import attempt, transfer
 SPEC = SHARED / "specs" / "paystack-openapi.yaml"
 # Paystack's guides and samples have these, and its spec leaves them out.
 UNLISTED_PARAMETERS = {"/transaction": {"perPage"}, "/transfer": {"perPage"}, "/refund": {"transaction"}}
+UNLISTED_PARAMETERS |= {"/settlement": {"from", "subaccount"}, "/settlement/{id}/transactions": {"perPage"}}
 UNLISTED_FIELDS = {"meta": {"next", "previous"}, "data": {"fee_charged"}}
 
 
@@ -72,6 +74,11 @@ async def use_every_call(world, connection):
     now = world.clock.now()
     assert [page async for page in rail.listing(now - timedelta(hours=1), now, None)]
 
+    simulator.settle(connection.account)
+    simulator.top_up(connection.account, 500_000)
+    assert [page async for page in rail.settlements(now, Known(now - timedelta(hours=1)), None)]
+    assert await rail.balances()
+
 
 @pytest.mark.skipif(not SPEC.exists(), reason="Paystack's spec is not beside this checkout")
 @pytest.mark.settings(worker=False)
@@ -93,7 +100,7 @@ async def test_requests_and_replies_fit_the_spec(world, merchant, monkeypatch):
         template = path if path in spec["paths"] else next(fitting)
         operation = resolved(spec, spec["paths"][template][method])
         used.add((method, template))
-        known = {each["name"] for each in operation.get("parameters", ())} | UNLISTED_PARAMETERS.get(path, set())
+        known = {each["name"] for each in operation.get("parameters", ())} | UNLISTED_PARAMETERS.get(template, set())
         assert options.get("params", {}).keys() <= known, path
         if method == "post":
             schema = schema_of(operation["requestBody"])
@@ -101,6 +108,8 @@ async def test_requests_and_replies_fit_the_spec(world, merchant, monkeypatch):
             assert options["json"].keys() <= {
                 name for each in schema.get("allOf", [schema]) for name in each["properties"]
             }
+        if path.startswith("/settlement"):  # The spec gives these only a placeholder for a reply.
+            continue
         responses = {str(status): each for status, each in operation["responses"].items()}
         jsonschema.validate(json.loads(reply.body), for_a_part(schema_of(responses[str(reply.status)])))
     assert len(used) == len(connection.simulator.routes())

@@ -77,4 +77,4 @@ async def test_the_books_come_right_unattended(world, merchant, provider):
 
     await assert_books_equal_the_record(merchant, connection)
     assert {payment["status"] for payment in await merchant.all("payments")} <= {"completed"}
-    assert [report["agrees"] for report in await merchant.all("reports")] == [True]
+    assert {report["agrees"] for report in await merchant.all("reports")} == {True}

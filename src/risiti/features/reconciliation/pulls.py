@@ -12,6 +12,7 @@ from risiti.books.rules.matching import SKEW
 from risiti.common.fields import Form, Moment
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict, Invalid
+from risiti.features.balances import keeping
 from risiti.features.reconciliation import cursors, differences, settlement_pulls, zones
 from risiti.features.reconciliation.cursors import Cursor, books_start
 from risiti.features.reconciliation.report import Report
@@ -120,6 +121,7 @@ async def pull(
         past_end = until if until < now - SKEW else None
         if failure := await settlement_pulls.pull(engine, actor, connection, start, past_end, books_from, turn):
             report.notes.append(f"{connection.rail.title} could not be asked about settlements. {failure}")
+        await keeping.correct_opening(engine.books, connection.tenant.id, connection.id)
         # A row can appear late. The next pull's overlap judges the receipts that are too fresh for this one.
         judged_until = min(until, now - rail.overlap / 2)
         if report.rows == 0:
