@@ -24,6 +24,9 @@ class Month:
         self.world, self.merchant, self.connection, self.bank = world, connection.merchant, connection, bank
         self.simulator, self.rail = connection.simulator, RAILS[connection.simulator.provider]
         self.sales = 0
+        reports = can(self.simulator, "settled") or hasattr(self.simulator, "statements")
+        self.is_silent = not (reports or issubclass(self.rail, ListsSettlements))
+        """Nothing that the provider sends tells of a settlement or a top-up, so the owner enters each."""
 
     async def sell(self, count):
         for _ in range(count):
@@ -59,9 +62,22 @@ class Month:
         elif can(self.simulator, "take_back"):
             self.simulator.take_back(paid)
 
+    async def enter(self, transfer, kind="settlement"):
+        sums = {"kind": kind, "amount_minor": transfer.amount_minor, "currency": transfer.currency}
+        entry = sums | {"connection": self.connection.id, "occurred_at": transfer.at.isoformat()}
+        await self.merchant.post("/v1/settlements", entry)
+
+    async def top_up(self, times):
+        if can(self.simulator, "topped_up"):
+            top_up = self.simulator.top_up(self.connection.account, times * self.simulator.amount_minor)
+            if self.is_silent:
+                await self.enter(top_up, "top_up")
+
     async def end_week(self, to="bank"):
         settlement = self.simulator.settle(self.connection.account, to=to)
         assert settlement or self.rail.passes_money_on
+        if settlement and self.is_silent:
+            await self.enter(settlement)
         await self.world.advance(hours=1)
         # Nothing moves in the rest of the week, so the pulls are spared from catching up on it.
         await self.world.db.execute("UPDATE pull_cursors SET pulled_until = pulled_until + interval '166 hours'")
@@ -105,8 +121,7 @@ async def test_after_a_month_the_books_equal_the_providers_balance_and_nothing_i
     simulator.plan.copies = bank.simulator.plan.copies = 2
     bank.simulator.plan.drop = int(not month.rail.passes_money_on)
     await month.sell(4)
-    if can(simulator, "topped_up"):
-        simulator.top_up(account, 7 * simulator.amount_minor)
+    await month.top_up(7)
     await month.send_and_refund()
     await month.end_week()
 
@@ -114,13 +129,10 @@ async def test_after_a_month_the_books_equal_the_providers_balance_and_nothing_i
     simulator.plan.drop = bank.simulator.plan.drop = 1
     await month.sell(3)
     month.lose(connection.money[0])
-    if can(simulator, "topped_up"):
-        simulator.top_up(account, 8 * simulator.amount_minor)
+    await month.top_up(8)
     unheard = await month.end_week()
     if can(simulator, "settled") and not issubclass(month.rail, ListsSettlements):  # Only a webhook tells of one.
-        sums = {"amount_minor": unheard.amount_minor, "currency": unheard.currency}
-        entry = sums | {"connection": connection.id, "occurred_at": unheard.at.isoformat()}
-        await merchant.post("/v1/settlements", entry)
+        await month.enter(unheard)
 
     # The takings stay in the wallet, where the provider reports such a settlement.
     simulator.plan.drop = bank.simulator.plan.drop = 0

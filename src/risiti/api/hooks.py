@@ -1,4 +1,4 @@
-"""`POST /hooks/<connection>/<secret>/<topic>[/<attempt>]`: receives providers' webhooks."""
+"""`POST` or `PUT /hooks/<connection>/<secret>/<topic>[/<attempt>]`: receives providers' webhooks."""
 
 import re
 
@@ -17,8 +17,8 @@ _PATH = re.compile(r"/hooks/(\w{1,64})/(\w{1,64})/([a-z0-9-]{1,32})(?:/(\w{1,64}
 
 
 async def answer(engine: Engine, scope: Scope, receive: Receive, headers: Headers, address: str | None) -> Response:
-    if scope["method"] != "POST":
-        return problem(405, "method-not-allowed", "A notice is sent by POST.", {"Allow": "POST"})
+    if scope["method"] not in ("POST", "PUT"):
+        return problem(405, "method-not-allowed", "A notice is sent by POST or PUT.", {"Allow": "POST, PUT"})
     if not (path := _PATH.fullmatch(scope["path"])):
         raise Unauthorized("The URL is wrong.")
     connection_id, secret, topic, attempt_id = path.groups()

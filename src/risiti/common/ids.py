@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 import time
+from uuid import UUID
 
 _MINUTE = 60_000_000  # In microseconds, like every time here.
 _dice = random.Random()  # Ids need to be unique, not secret.
@@ -45,3 +46,8 @@ def derived_token(*parts: str) -> str:
     Providers and merchants remember what this gave, so it must never change.
     """
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:28]
+
+
+def uuid_from(token: str) -> str:
+    """For a provider that takes only a UUID of version 4. Like the token, it must never change."""
+    return str(UUID(bytes=hashlib.sha256(token.encode()).digest()[:16], version=4))

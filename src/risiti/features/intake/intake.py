@@ -135,6 +135,8 @@ async def verify_hint(engine: Engine, job: Job) -> str:
     if not notices and job.failures < _VERIFY_TRIES:
         raise Retry(f"{connection.rail.title} does not know of it.")
     results = await record_answers(engine, connection, notices)
+    for notice, result in zip(notices, results, strict=True):
+        await observe_result(engine, connection, notice, result)
     return ", ".join(result.outcome for result in results) or f"{connection.rail.title} never confirmed it."
 
 

@@ -77,7 +77,7 @@ class Network:
             await asyncio.sleep(self._random.uniform(0, _LONGEST_DELAY_SECONDS))
         for _ in range(_TRIES):
             status, _body = await self.request(
-                "POST", URL(callback.url).path, data=callback.body, headers=callback.headers
+                callback.method, URL(callback.url).path, data=callback.body, headers=callback.headers
             )
             if status == 200:
                 if provider != "bank":  # Which of a bank's fields are blanked depends on the connection.

@@ -101,6 +101,7 @@ class Callback:
     url: str
     body: bytes
     headers: dict[str, str]
+    method: str = "POST"
     statuses: list[int] = field(default_factory=list)
     """One for each copy that was sent; 0 if nobody answered."""
     reply: bytes = b""
@@ -427,10 +428,12 @@ class Simulator(ABC):
             request.transport.abort()
         return web.json_response({"message": "Bad request"}, status=400) if self.plan.request == "deny" else response
 
-    def call_back(self, url: str | None, body: bytes | Any, headers: Mapping[str, str] | None = None) -> None:
+    def call_back(
+        self, url: str | None, body: bytes | Any, headers: Mapping[str, str] | None = None, method: str = "POST"
+    ) -> None:
         if url:
             sent = {"Content-Type": "application/json", **(headers or {})}
-            self.courier(Callback(url, body if isinstance(body, bytes) else json.dumps(body).encode(), sent))
+            self.courier(Callback(url, body if isinstance(body, bytes) else json.dumps(body).encode(), sent, method))
 
     def _follow_plan(self, callback: Callback) -> None:
         """Late, repeated, out of order, or never."""
@@ -443,7 +446,9 @@ class Simulator(ABC):
     async def send(self, callback: Callback, after_seconds: float = 0) -> int:
         await asyncio.sleep(after_seconds)
         try:
-            async with self.http.post(callback.url, data=callback.body, headers=callback.headers) as response:
+            async with self.http.request(
+                callback.method, callback.url, data=callback.body, headers=callback.headers
+            ) as response:
                 status, callback.reply = response.status, await response.read()
         except (aiohttp.ClientError, TimeoutError):
             status = 0
