@@ -6,7 +6,7 @@ from pydantic import Field
 from risiti.common import fields
 from risiti.console.words import plain
 from risiti.errors import Invalid
-from risiti.features.payouts.start import Where
+from risiti.features.payouts.destinations import Where
 from risiti.rails.registry import RAILS
 from tests.support.browser import browser, fill, press, sees
 from tests.support.console import signed_in

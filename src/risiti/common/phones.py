@@ -45,6 +45,13 @@ def in_any_country(typed: str) -> list[str]:
     return sorted({number for country in phonenumbers.SUPPORTED_REGIONS if (number := _read(typed, country))})
 
 
+def country_of_mobile(e164_number: str) -> str | None:
+    """None for a landline, which has no wallet."""
+    number = phonenumbers.parse(e164_number)
+    mobile = phonenumbers.PhoneNumberType.MOBILE, phonenumbers.PhoneNumberType.FIXED_LINE_OR_MOBILE
+    return phonenumbers.region_code_for_number(number) if phonenumbers.number_type(number) in mobile else None
+
+
 def is_country(code: str) -> bool:
     return code in phonenumbers.SUPPORTED_REGIONS
 

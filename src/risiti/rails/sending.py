@@ -8,19 +8,9 @@ from typing import ClassVar
 
 from risiti.common.money import Money
 from risiti.errors import Invalid
+from risiti.rails.corridors import Corridor
+from risiti.rails.destination import Destination as Destination
 from risiti.rails.notice import Notice, Pending
-
-
-@dataclass(frozen=True, slots=True)
-class Destination:
-    """One of: `phone` (E.164); `paybill` and `account`; `till`; `bank_code` and `account`."""
-
-    phone: str | None = None
-    paybill: str | None = None
-    till: str | None = None
-    bank_code: str | None = None
-    account: str | None = None
-    name: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +61,13 @@ class NoRecord(Pending):
 class Sends(ABC):
     initiator_fields: ClassVar[tuple[str, ...]] = ()
     """The credentials of an initiator: a user whose wrong password shows only in a later result, and who locks out."""
+    corridors: ClassVar[tuple[Corridor, ...]] = ()
+    """Where it pays, and what each place needs. A destination is checked against these before `vet_payout`.
+
+    A rail that pays only phones, in places that depend on the account, lists none.
+    """
+    wallet_networks: ClassVar[tuple[str, ...]] = ()
+    """With no corridors: what `Destination.network` may be, if that is more than the brands of its `networks`."""
 
     @property
     def sends_unlisted(self) -> bool:

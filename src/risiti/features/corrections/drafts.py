@@ -13,7 +13,8 @@ from risiti.features.corrections import previews
 from risiti.features.corrections.effects import Effect
 from risiti.features.customers import customers
 from risiti.features.payouts import payouts
-from risiti.features.payouts.start import NewPayout, NewRefund, Where, destination_of, start_payout, start_refund
+from risiti.features.payouts.destinations import NAMING_FIELDS, Where, vetted
+from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
 from risiti.features.receipts import manual
 from risiti.idempotency import Keyed
 from risiti.infra.db import one
@@ -23,6 +24,8 @@ from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
 
 _REPEAT_WITHIN = timedelta(hours=24)
+# A payout goes to the same recipient, whatever it says of their name, network, branch or address.
+_DETAILS = [name for name in Where.model_fields if name not in NAMING_FIELDS]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +46,7 @@ async def can_refund(engine: Engine, tenant: Tenant, receipt: Receipt, left_mino
 async def spelled_out(engine: Engine, tenant: Tenant, form: NewPayout) -> NewPayout:
     """With any phone number in full and any customer by id, so that the person confirms just those."""
     connection = await engine.connections.get(tenant, form.connection)
-    destination = Where(**destination_of(connection, form))
+    destination = Where(**vetted(connection, Money(form.amount_minor, form.currency), form.destination).given())
     customer = form.customer and (await customers.identify(engine.db, tenant.id, form.customer)).id
     return form.model_copy(update={"destination": destination, "customer": customer})
 
@@ -87,8 +90,8 @@ async def _repeat(engine: Engine, tenant: Tenant, payout: Payout) -> str | None:
            WHERE tenant_id = $1 AND this.id = $2 AND earlier.id <> $2 AND earlier.created_at > $3
              AND earlier.status NOT IN ('failed', 'reversed')
              AND (earlier.refund_of = this.refund_of
-                  OR earlier.destination::jsonb - 'name' = this.destination::jsonb - 'name')""",
-        *(tenant.id, payout.id, engine.clock.now() - _REPEAT_WITHIN),
+                  OR earlier.destination::jsonb - $4::text[] = this.destination::jsonb - $4::text[])""",
+        *(tenant.id, payout.id, engine.clock.now() - _REPEAT_WITHIN, _DETAILS),
     )
     if made_at is None:
         return None

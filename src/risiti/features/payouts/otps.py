@@ -8,7 +8,7 @@ from risiti.common.fields import Form, line
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict, Invalid
 from risiti.features.payouts import credit, payouts, send
-from risiti.features.payouts.start import sender
+from risiti.features.payouts.destinations import sender
 from risiti.infra import audit
 from risiti.rails.calls import ProviderError
 from risiti.rails.sending import NeverReceived

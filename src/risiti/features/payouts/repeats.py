@@ -13,7 +13,7 @@ from risiti.books.rules import payout_states
 from risiti.books.rules.matching import SKEW
 from risiti.engine import Engine
 from risiti.features.payouts import lost_time, payouts
-from risiti.features.payouts.start import sender
+from risiti.features.payouts.destinations import sender
 from risiti.infra.audit import Actor
 from risiti.infra.db import Sql
 from risiti.rails.calls import ProviderError

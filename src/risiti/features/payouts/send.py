@@ -13,8 +13,8 @@ from risiti.books.rules import payout_states
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Unavailable
 from risiti.features.payouts import credit, payouts, repeats
+from risiti.features.payouts.destinations import sender
 from risiti.features.payouts.lost_time import cleared_at
-from risiti.features.payouts.start import sender
 from risiti.infra.audit import Actor
 from risiti.outbox import Job, Later, leaps
 from risiti.rails.calls import ProviderError, Refused, before_sending

@@ -1,45 +1,27 @@
 """Accepting a payout or a refund. Nothing is sent here: the outbox does that."""
 
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field
 
 from risiti.books.model import Found, Payout, PayoutKind
 from risiti.books.rules.payout_states import Draft, too_much
-from risiti.common import phones
-from risiti.common.fields import UNSPACED, AmountMinor, CurrencyCode, Form, Id, Metadata, Name, Phone, Reference, line
+from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Reference, line
 from risiti.common.ids import derived_token
 from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid
 from risiti.features.customers import customers
 from risiti.features.payouts import payouts
+from risiti.features.payouts.destinations import Where, sender, vetted
 from risiti.idempotency import Keyed
 from risiti.rails.networks import NETWORKS
-from risiti.rails.sending import Destination, Original, Sends
+from risiti.rails.sending import Original
 from risiti.tenants import initiators
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
 
-Shortcode = Annotated[str, StringConstraints(pattern=r"^[0-9]{4,8}$"), UNSPACED]
 Reason = Annotated[str, line(100)]
-
-_SHAPES = ({"phone"}, {"paybill", "account"}, {"till"}, {"bank_code", "account"})
-
-
-class Where(Form):
-    phone: Phone | None = None
-    paybill: Shortcode | None = None
-    till: Shortcode | None = None
-    bank_code: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9-]{1,20}$")] | None = None
-    account: Annotated[str, line(40)] | None = None
-    name: Name | None = None
-
-    @model_validator(mode="after")
-    def _has_one_shape(self) -> Self:
-        if self.model_dump(exclude_none=True, exclude={"name"}).keys() not in _SHAPES:
-            raise ValueError("must be a phone, a till, a paybill and account, or a bank_code and account")
-        return self
 
 
 class _Sending(Form):
@@ -61,37 +43,15 @@ class NewRefund(_Sending):
     amount_minor: AmountMinor | None = Field(None, description="Defaults to all that is left of the receipt.")
 
 
-def sender(connection: Connection) -> Sends:
-    if not isinstance(connection.rail, Sends):
-        raise Invalid("connection", f"{connection.rail.title} cannot send money through Risiti.")
-    return connection.rail
-
-
 async def start_payout(engine: Engine, caller: Caller, form: NewPayout, keyed: Keyed) -> tuple[Payout, Found]:
     caller.require_payouts()
     if found := await payouts.earlier(engine.db, caller.tenant.id, "payout", keyed, form.reference):
         return found
     connection = await engine.connections.get(caller.tenant, form.connection)
-    amount, destination = Money(form.amount_minor, form.currency), destination_of(connection, form)
+    amount = Money(form.amount_minor, form.currency)
+    destination = vetted(connection, amount, form.destination).given()
     customer_id = form.customer and (await customers.identify(engine.db, caller.tenant.id, form.customer)).id
     return await _accept(engine, caller, connection, form, keyed, amount, destination, customer_id)
-
-
-def destination_of(connection: Connection, form: NewPayout) -> dict[str, str]:
-    """Where the money would go, with the phone in full. Raises Invalid if this connection cannot send it there."""
-    rail, amount = sender(connection), Money(form.amount_minor, form.currency)
-    destination = form.destination.model_dump(exclude_none=True)
-    try:
-        if phone := form.destination.phone:
-            destination["phone"] = phones.of_wallet(
-                phone, form.currency, connection.tenant.country, "destination.phone"
-            )
-    except Invalid:
-        # The rail may have a better reason: it does not send this currency, or does not pay phones at all.
-        rail.vet_payout(amount, Destination(**destination))
-        raise
-    rail.vet_payout(amount, Destination(**destination))
-    return destination
 
 
 async def start_refund(engine: Engine, caller: Caller, form: NewRefund, keyed: Keyed) -> tuple[Payout, Found]:
