@@ -152,11 +152,12 @@ async def test_amounts_are_exact_or_refused_clearly(world, merchant, connection)
     simulator = connection.simulator
     own = [(simulator.amount_minor, simulator.currency), (simulator.amount_minor + 1, simulator.currency)]
     for minor, currency in [*own, (1999, "NGN"), (5001, "XOF"), (5001, "RWF"), (1100, "KES"), (1050, "KES")]:
-        reply = await merchant.request("POST", "/v1/payments", connection.form(minor, currency=currency))
+        form = connection.form(minor, currency=currency, phone=simulator.payer_in(currency))
+        reply, units = await merchant.request("POST", "/v1/payments", form), simulator.whole_units_in(currency)
         if currency not in (simulator.currency, *simulator.other_currencies):
             assert (reply.status, reply.json["errors"][0]["field"]) == (422, "currency")
-        elif simulator.whole_units and Money(minor, currency).major % 1:
-            assert (reply.status, f"whole {simulator.whole_units}" in reply.json["detail"]) == (422, True)
+        elif units and Money(minor, currency).major % 1:
+            assert (reply.status, f"whole {units}" in reply.json["detail"]) == (422, True)
         else:
             charge = connection.charges[-1]
             assert (charge.amount_minor, charge.currency) == (minor, currency)

@@ -1,5 +1,7 @@
 """Phone numbers are kept in E.164, however they were typed."""
 
+import hashlib
+
 import phonenumbers
 
 from risiti.common import countries
@@ -38,6 +40,16 @@ def of_payer(typed: str, currency: str, tenant_country: str) -> str:
     if readings:
         return readings.pop()
     return _read(typed, tenant_country) or e164(typed, users[0] if len(users) == 1 else tenant_country)
+
+
+def international(typed: str) -> str | None:
+    """None unless it is a number that starts with + and its country code."""
+    return _read(typed, None)
+
+
+def payer_key(e164_number: str | None) -> str | None:
+    """The same for each payment from a phone. It is a hash of the digits, since some providers give only that."""
+    return "phone:" + hashlib.sha256(e164_number.removeprefix("+").encode()).hexdigest() if e164_number else None
 
 
 def in_any_country(typed: str) -> list[str]:

@@ -9,8 +9,9 @@ import pytest
 
 from risiti.books.model import Receipt, Review
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import customer_rules, order_states, payers, payment_states, payout_states
+from risiti.books.rules import customer_rules, order_states, payment_states, payout_states
 from risiti.books.rules.load_plan import LoadPlan
+from risiti.common import phones
 from risiti.common.money import Money
 from risiti.idempotency import Keyed
 from risiti.rails.notice import Movement, Notice
@@ -36,7 +37,7 @@ def told(connection, money, route="webhook", attempt=None):
 
 
 def on_mpesa(n, customer, price, at):
-    phone = {"payer_phone": customer.phone, "payer_key": payers.key_of(customer.phone)}
+    phone = {"payer_phone": customer.phone, "payer_key": phones.payer_key(customer.phone)}
     where = {"network": "mpesa", "shortcode": "600100", "account_reference": customer.account_number}
     return Movement(keys=(f"mpesa:UA{n}",), amount=Money(price, "KES"), occurred_at=at, **phone, **where)
 

@@ -32,7 +32,6 @@ from risiti.books.rules import (
     lookalikes,
     matching,
     owners,
-    payers,
     payment_states,
     payout_notices,
     payout_states,
@@ -42,6 +41,7 @@ from risiti.books.rules import (
 )
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import ONCE, UnitOfWork
+from risiti.common import phones
 from risiti.rails.notice import Concern, Dispute, Doubt, Enquiry, Failure, Hint, Movement, Paid, Pending, Unreadable
 from risiti.rails.own_money import Settlement, TopUp
 
@@ -247,7 +247,7 @@ def _with_surcharge(money: Movement, payment: Payment | None) -> Movement:
 def _with_prompted_payer(money: Movement, payment: Payment | None) -> Movement:
     """A prompt's result may name no payer, but we know whose phone we prompted."""
     if payment and payment.code and money.leg == "in" and not (money.payer_key or money.payer_phone):
-        return replace(money, payer_phone=payment.phone, payer_key=payers.key_of(payment.phone))
+        return replace(money, payer_phone=payment.phone, payer_key=phones.payer_key(payment.phone))
     return money
 
 

@@ -21,9 +21,10 @@ from risiti.books.model import (
     Settlement,
     Versioned,
 )
-from risiti.books.rules import accounts, payers
+from risiti.books.rules import accounts
 from risiti.books.rules.accounts import Account
 from risiti.books.rules.load_plan import SETTLEMENTS, LoadPlan, Pool
+from risiti.common import phones
 from risiti.common.money import Money
 from risiti.errors import NotFound
 
@@ -263,7 +264,7 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
         case Payment():
             labels += [("payments on", row.order_id), (Payment, row.provider_reference)]
             if row.code and row.phone:
-                labels += [("code", row.code), ("prompts to", payers.key_of(row.phone))]
+                labels += [("code", row.code), ("prompts to", phones.payer_key(row.phone))]
         case Payout():
             labels += [(Payout, each) for each in {row.provider_reference, row.provider_id}]
             labels.append(("refunds of", row.refund_of) if row.refund_of else ("payouts of", row.amount))

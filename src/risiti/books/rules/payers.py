@@ -1,8 +1,9 @@
 """What two reports say of who paid. A payer comes as a whole phone number, as its hash, or masked."""
 
-import hashlib
 import re
 from typing import Protocol
+
+from risiti.common import phones
 
 _LAST_DIGITS = re.compile(r"\d{1,3}$")  # All that a mask is sure to show.
 
@@ -12,11 +13,6 @@ class HasPayer(Protocol):
     def payer_key(self) -> str | None: ...
     @property
     def payer_phone(self) -> str | None: ...
-
-
-def key_of(phone: str | None) -> str | None:
-    """Of a number in E.164. It is a hash of the digits, since some providers give only that."""
-    return "phone:" + hashlib.sha256(phone.removeprefix("+").encode()).hexdigest() if phone else None
 
 
 def agree(one: HasPayer, other: HasPayer) -> bool | None:
@@ -32,7 +28,9 @@ def is_surely_one(one: HasPayer, other: HasPayer) -> bool:
 
 def may_be_from(report: HasPayer, phone: str | None) -> bool:
     """Whether the report shows this phone, as far as it shows any."""
-    return report.payer_key == key_of(phone) if report.payer_key else bool(phones_agree(report.payer_phone, phone))
+    if report.payer_key:
+        return report.payer_key == phones.payer_key(phone)
+    return bool(phones_agree(report.payer_phone, phone))
 
 
 def phones_agree(one: str | None, other: str | None) -> bool | None:

@@ -177,6 +177,14 @@ class Simulator(ABC):
     def account_of(self, credentials: Mapping[str, Any]) -> str:
         """The name under which this simulator files an account's charges and money."""
 
+    def payer_in(self, currency: str) -> str:
+        """An ordinary payer of one of `other_currencies`, for a provider that ties each currency to a country."""
+        return self.payer_phone
+
+    def whole_units_in(self, currency: str) -> str | None:
+        """`whole_units`, for a provider at which that depends on the currency."""
+        return self.whole_units
+
     def paid(self, charge: Charge) -> None:
         """Records the money and calls back."""
         raise NotImplementedError
