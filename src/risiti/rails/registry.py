@@ -5,6 +5,7 @@ from risiti.rails.flutterwave import Flutterwave
 from risiti.rails.kopokopo import KopoKopo
 from risiti.rails.monnify import Monnify
 from risiti.rails.mpesa import Mpesa
+from risiti.rails.mtn import Mtn
 from risiti.rails.paystack import Paystack
 from risiti.rails.rail import Rail
 from risiti.rails.tuma import Tuma
@@ -16,5 +17,6 @@ RAILS: dict[str, type[Rail[Any]]] = {
     "monnify": Monnify,
     "kopokopo": KopoKopo,
     "tuma": Tuma,
+    "mtn": Mtn,
     "bank": Bank,
 }

@@ -2,6 +2,8 @@
 
 from risiti.features.operations import holds
 from risiti.infra.audit import Actor
+from risiti.rails.listing import Lists
+from risiti.rails.registry import RAILS
 from risiti.tenants import keys
 from tests.features.reconciliation.statements import upload
 
@@ -22,6 +24,10 @@ async def pull(connection):
 
 
 async def reconcile(connection):
+    if not issubclass(RAILS[connection.simulator.provider], Lists):
+        merchant, form = connection.merchant, holds.Vouching(note="Checked in the portal")
+        await holds.vouch(merchant.world.engine, Actor(merchant.tenant.id, "operator"), connection.id, form)
+        return
     await pull(connection)
     if connection.simulator.provider == "mpesa":
         await upload(connection, connection.simulator.statement(connection.account))

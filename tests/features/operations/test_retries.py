@@ -7,7 +7,10 @@ import pytest
 from risiti.common.ids import derived_token
 from risiti.errors import Conflict
 from risiti.features.operations import holds
+from risiti.rails.listing import Lists
+from risiti.rails.registry import RAILS
 from tests.features.operations.restoring import pull, reconcile, release, trust_keys
+from tests.features.reconciliation.statements import upload
 from tests.support.console import signed_in
 from tests.support.money_out import SENDING, assert_books_agree, paid_in, pay_out, payout_form, wait_out
 
@@ -54,7 +57,7 @@ def test_what_a_provider_remembers_never_changes():
 
 @pytest.mark.parametrize("reconciled", [True, False])
 @pytest.mark.parametrize(
-    ("provider", "kind"), [*((each, "payout") for each in SENDING), *((each, "refund") for each in CHECKOUTS)]
+    ("provider", "kind"), [*((each, "payout") for each in SENDING), *((each, "refund") for each in (*CHECKOUTS, "mtn"))]
 )
 async def test_a_retry_ends_as_the_original_did(merchant, back_up, restored, provider, kind, reconciled):
     connection = await merchant.connect(provider)
@@ -74,6 +77,23 @@ async def test_a_retry_ends_as_the_original_did(merchant, back_up, restored, pro
         assert await there.all("reviews") == []
         assert await _ids(there, "payout.completed") == await _ids(merchant, "payout.completed")
         await assert_books_agree(connection)
+
+
+async def test_a_statement_does_not_release_a_connection_whose_payouts_nothing_lists(merchant, back_up, restored):
+    connection = await merchant.connect("mtn")
+    await back_up()
+    paid = await paid_in(connection)
+
+    async with restored(connection) as there:
+        form = {"name": "Portal", "currency": "UGX", "columns": {"date": "Date", "id": "Id", "amount": "Amount"}}
+        file = f"Date,Id,Amount\n{paid['occurred_at']},{paid['number']},{paid['amount_minor']}\n"
+        await upload(connection, file.encode(), mapping=(await there.post("/v1/mappings", form))["id"])
+        assert [each["number"] for each in await there.all("receipts")] == [paid["number"]]
+
+        (hold,) = await holds.every(there.world.engine)
+        assert (hold.unreconciled, "paid twice" in hold.to_do[0].summary) == ([connection.id], True)
+        await reconcile(connection)
+        await release(there)
 
 
 async def test_a_retry_of_a_payout_that_failed_fails_too(merchant, paystack, back_up, restored):
@@ -171,7 +191,7 @@ async def test_an_mpesa_reversal_that_was_asked_for_again_is_tied_to_the_first(m
         assert (await there.credit(customer), _left(mpesa)) == (0, [WAGES])
 
 
-@pytest.mark.parametrize("provider", SENDING)
+@pytest.mark.parametrize("provider", [each for each in SENDING if issubclass(RAILS[each], Lists)])
 async def test_the_same_payout_under_a_new_key_waits_for_a_person(merchant, back_up, restored, provider):
     connection = await merchant.connect(provider)
     await back_up()

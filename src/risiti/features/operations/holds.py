@@ -138,7 +138,7 @@ async def release(engine: Engine, actor: Actor, *, force: bool, send_waiting: bo
 
 
 async def vouch(engine: Engine, actor: Actor, connection_id: str, form: Vouching) -> None:
-    """A person's word in place of a pull. It is taken only where no money can leave, so nothing can be paid twice."""
+    """A person's word in place of a pull. It is taken only where the provider lists nothing."""
     tenant = await tenants.get(engine.db, actor.tenant_id)
     if not tenant.held_since:
         raise Conflict(f"Tenant {tenant.id} is not held.")
@@ -151,13 +151,24 @@ async def vouch(engine: Engine, actor: Actor, connection_id: str, form: Vouching
 
 
 def _takes_a_persons_word(connection: Row) -> bool:
-    return not issubclass(RAILS[connection["provider"]], Lists | Sends)
+    return not issubclass(RAILS[connection["provider"]], Lists)
+
+
+def _pays_unseen(provider: str) -> bool:
+    """It has no pull, and a mapped statement books only money in. So only a person can see what it paid out."""
+    return issubclass(RAILS[provider], Sends) and not issubclass(RAILS[provider], Lists)
 
 
 def _how_to_reconcile(connection: Row) -> str:
     if not _takes_a_persons_word(connection):
         return f"Run `risiti reconcile {connection['id']}`, or import a statement of the time since the backup."
     vouching = f"run `risiti hold vouch {connection['id']} --note TEXT`"
+    if _pays_unseen(connection["provider"]):
+        return (
+            "Import a statement for its money in. Only the provider's portal shows the payouts and refunds since the "
+            "backup: send each again under its first Idempotency-Key, which books it and pays nothing. "
+            f"Under a new key it would be paid twice. When all who send payouts know which were made, {vouching}."
+        )
     if RAILS[connection["provider"]].passes_money_on:
         return f"It has no pull or statement. Find its payments on the account that they land in, then {vouching}."
     return f"Import a statement of the time since the backup. If no money came in that time, {vouching}."
@@ -202,12 +213,12 @@ async def _read(engine: Engine, tenant: Tenant) -> Hold:
         """SELECT id, name, provider FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2
              AND id NOT IN (SELECT unnest(vouched_connections) FROM tenants WHERE id = $1)
              AND id NOT IN (SELECT connection_id FROM pull_cursors WHERE tenant_id = $1 AND pulled_until >= $2)
-             AND id NOT IN (
+             AND (provider = ANY ($4) OR id NOT IN (
                  SELECT connection_id FROM reports WHERE tenant_id = $1 AND created_at >= $2 AND CASE source
                      WHEN 'file' THEN (body ->> 'until')::timestamptz >= $3
-                     ELSE (body ->> 'since')::timestamptz <= $3 AND (body ->> 'until')::timestamptz >= $2 END)
+                     ELSE (body ->> 'since')::timestamptz <= $3 AND (body ->> 'until')::timestamptz >= $2 END))
            ORDER BY id""",
-        *(tenant_id, restored_at, taken_at),
+        *(tenant_id, restored_at, taken_at, list(filter(_pays_unseen, RAILS))),
     )
     unknown = await db.fetch(
         "SELECT id FROM payouts WHERE tenant_id = $1 AND status = 'processing' AND outcome_unknown ORDER BY id",

@@ -1,13 +1,12 @@
 """What a payer would see: a provider's hosted checkout, and a phone that shows prompts."""
 
 from collections.abc import Iterable
-from decimal import Decimal
 from html import escape
 from urllib.parse import quote
 
 from aiohttp import web
-from iso4217 import Currency
 
+from risiti.testing.sandbox.amounts import major
 from risiti.testing.sandbox.simulator import Charge, Simulator
 
 _PROMPTS_SHOWN = 20
@@ -52,8 +51,8 @@ def phone(simulators: Iterable[Simulator]) -> web.Response:
 
 
 def _card(simulator: Simulator, charge: Charge) -> str:
-    major = Decimal(charge.amount_minor).scaleb(-(Currency(charge.currency).exponent or 0))
-    card = f"<h2>{simulator.provider}</h2><strong>{escape(charge.currency)} {major:,}</strong>"
+    amount = major(charge.amount_minor, charge.currency)
+    card = f"<h2>{simulator.provider}</h2><strong>{escape(charge.currency)} {amount:,}</strong>"
     card += f"<p>{escape(charge.payer)}{'' if charge.status == 'waiting' else f' · {charge.status}'}</p>"
     # A hosted page can be tried again after a decline. A prompt is gone.
     if charge.status == "waiting" or (charge.status == "declined" and charge.return_url):

@@ -18,6 +18,7 @@ from risiti.testing.sandbox.flutterwave import Flutterwave
 from risiti.testing.sandbox.kopokopo import KopoKopo
 from risiti.testing.sandbox.monnify import Monnify
 from risiti.testing.sandbox.mpesa import Mpesa
+from risiti.testing.sandbox.mtn import Mtn
 from risiti.testing.sandbox.network import Network
 from risiti.testing.sandbox.paystack import Paystack
 from risiti.testing.sandbox.shop import Shop
@@ -25,7 +26,7 @@ from risiti.testing.sandbox.simulator import Handler, Simulator
 from risiti.testing.sandbox.sms import SmsGateways
 from risiti.testing.sandbox.tuma import Tuma
 
-SIMULATORS: tuple[type[Simulator], ...] = (Mpesa, Paystack, Flutterwave, Monnify, KopoKopo, Tuma, Bank)
+SIMULATORS: tuple[type[Simulator], ...] = (Mpesa, Paystack, Flutterwave, Monnify, KopoKopo, Tuma, Mtn, Bank)
 
 
 @dataclass(frozen=True, slots=True)

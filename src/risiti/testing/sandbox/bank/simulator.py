@@ -9,9 +9,10 @@ from uuid import uuid4
 
 from aiohttp import web
 
+from risiti.testing.sandbox.amounts import major
 from risiti.testing.sandbox.bank import signing
 from risiti.testing.sandbox.bank.notices import BANKS, Credit, Told
-from risiti.testing.sandbox.bank.statement import Posting, decimal, export
+from risiti.testing.sandbox.bank.statement import Posting, export
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI
 from risiti.testing.sandbox.simulator import Callback, Moved, Simulator, mpesa_code
 
@@ -88,7 +89,7 @@ class Bank(Simulator):
             credentials=self.accounts[account],
             account=account,
             serial=_serial(),
-            amount=decimal(amount_minor),
+            amount=str(major(amount_minor, currency)),
             currency=currency,
             at=self.clock.now().astimezone(NAIROBI),
             **more,

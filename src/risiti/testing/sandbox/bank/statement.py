@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from risiti.testing.sandbox.amounts import major
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI
 
 COLUMNS = {
@@ -30,18 +31,14 @@ class Posting:
     is_own_money: bool = False
 
 
-def decimal(minor: int) -> str:
-    return f"{'-' if minor < 0 else ''}{abs(minor) // 100}.{abs(minor) % 100:02}"
-
-
 def export(postings: Iterable[Posting]) -> bytes:
     file, balance_minor = io.StringIO(), 0
     rows = csv.writer(file)
     rows.writerow([*COLUMNS.values(), "Currency"])
     for each in postings:
         balance_minor += each.signed_minor
-        amount = decimal(abs(each.signed_minor))
+        amount = major(abs(each.signed_minor), each.currency)
         sides = (amount, "") if each.signed_minor > 0 else ("", amount)
         day = f"{each.at.astimezone(NAIROBI):%Y-%m-%d}"
-        rows.writerow([day, each.id, each.narration, *sides, decimal(balance_minor), each.currency])
+        rows.writerow([day, each.id, each.narration, *sides, major(balance_minor, each.currency), each.currency])
     return file.getvalue().encode()

@@ -1,0 +1,46 @@
+from typing import Literal
+
+from pydantic import Field
+
+from risiti.common.fields import Id
+from risiti.rails.mtn.markets import SANDBOX
+from risiti.rails.rail import Credentials, Secret
+
+Target = Literal[
+    "mtnbenin",
+    "mtncameroon",
+    "mtncongo",
+    "mtnghana",
+    "mtnguineaconakry",
+    "mtnivorycoast",
+    "mtnliberia",
+    "mtnnigeria",
+    "mtnrwanda",
+    "mtnsouthafrica",
+    "mtnsouthsudan",
+    "mtnswaziland",
+    "mtnuganda",
+    "mtnzambia",
+    "sandbox",
+]
+
+
+class MtnCredentials(Credentials):
+    api_user: Id = Field(description="On MTN's new platform this is the User ID.")
+    api_key: Secret = Field(description="On MTN's new platform this is the Credential Token.")
+    collection_key: Secret = Field(description="The subscription key of the Collection product.")
+    disbursement_key: Secret | None = Field(
+        None, description="The subscription key of the Disbursement product. Payouts and refunds need it."
+    )
+    target_environment: Target = Field(description="The country of the account, or MTN's sandbox.")
+    live_host: Literal["proxy.momoapi.mtn.com", "proxy.momoapi.mtn.co.rw", "momoapi.momo.africa"] = Field(
+        "proxy.momoapi.mtn.com", description="Change it only while no payment or payout is open."
+    )
+    callbacks: bool = Field(True, description="Turn them off until MTN has this server's name as your callback host.")
+
+    def account(self) -> str:
+        return f"{self.api_user} at {self.target_environment}"
+
+    def is_live(self) -> bool | None:
+        """A country's name shows no mode, since the simulator answers to it too."""
+        return False if self.target_environment == SANDBOX else None

@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.mtn.simulator import Mtn
+
+__all__ = ["Mtn"]
