@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from risiti.common.money import Money
 from tests.support.helpers import eventually
 from tests.support.merchant import send
 from tests.support.rails import COLLECTING
@@ -20,7 +21,7 @@ async def test_every_rail_is_paid_with_a_click(world, merchant, provider):
     (action,) = re.findall(r'action="(.*?)"', page.body.decode())
     click = await send(world.http, "POST", world.sandbox.url + action, data={"payer": "pay"})
 
-    assert f"{payment['currency']} 1,000.00" in page.body.decode()
+    assert str(Money(payment["amount_minor"], payment["currency"])) in page.body.decode()
     assert click.headers["Location"].startswith(f"{world.url}/return/" if payment["checkout_url"] else "/phone")
     await merchant.becomes("payments", payment, "completed")
 
