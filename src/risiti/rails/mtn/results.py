@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from risiti.common import phones
 from risiti.rails.keys import id_from
 from risiti.rails.mtn.api import OPERATIONS, PAYMENT, REFUND, TRANSFER, Operation
 from risiti.rails.mtn.reasons import failure_of
@@ -68,13 +69,15 @@ def _money(
         return Paid(keys=keys, number=number, network=network.name if network else None)
     party = result["payee" if operation.is_payout else "payer"]
     msisdn = party["partyId"].text() if party["partyIdType"].text() == "MSISDN" else None
+    phone = f"+{msisdn}" if msisdn and msisdn.isdecimal() else None
     return Movement(
         leg="reversal" if original else "out" if operation.is_payout else "in",
         keys=keys,
         amount=result["amount"].money(result["currency"].id()),
         number=number,
         network=network.name if network else None,
-        payer_phone=f"+{msisdn}" if msisdn and msisdn.isdecimal() else None,
+        payer_phone=phone,
+        payer_key=phones.payer_key(phone),
         reverses=original.keys if original else (),
     )
 
