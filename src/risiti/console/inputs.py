@@ -140,8 +140,11 @@ class Control:
         return text
 
     def kept(self, request: ConsoleRequest) -> str | None:
-        """A refused form's secret, sealed so that the next try sends it too. A person's own password is never kept."""
-        if not request.session or self.html.get("autocomplete") == "current-password":
+        """A refused form's secret, sealed so that the next try sends it too.
+
+        A person's own password is never kept, nor is what the browser is told to forget.
+        """
+        if not request.session or self.html.get("autocomplete") in ("current-password", "off"):
             return None
         text = self.typed_text(request)
         return sealing.seal(request, sealing.TypedSecret(text=text)) if text else None

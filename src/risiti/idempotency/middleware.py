@@ -92,7 +92,7 @@ class IdempotencyMiddleware:
             return self._app
         key = parse_key(sent)
         slot = slot_of(await self._identify(request), request.scope["method"], request.scope["path"], key)
-        body, fingerprint = await requests.read(request, receive, self._max_body_bytes)
+        body, fingerprint = await requests.read(request, receive, self._max_body_bytes, self.hashed_fields(request))
         found = await self._leases.acquire(slot, fingerprint, self.work_of(request))
         if isinstance(found, Lease):
             return partial(self._run, found, Idempotency(key, slot, found.resumed), body)
@@ -102,6 +102,10 @@ class IdempotencyMiddleware:
 
     def work_of(self, request: HTTPConnection) -> RequestTransaction | None:
         """For an app whose work is in the store's own database, and can commit together with its reply."""
+        return None
+
+    def hashed_fields(self, request: HTTPConnection) -> Collection[str] | None:
+        """For a JSON body with a secret that could be guessed back from its stored hash: the fields to hash instead."""
         return None
 
     async def _identify(self, request: HTTPConnection) -> str:

@@ -1,8 +1,10 @@
 """Reading a request ahead of the app, to take its fingerprint."""
 
 import hashlib
+import json
 import re
 from collections import deque
+from collections.abc import Collection
 from urllib.parse import parse_qsl
 
 from starlette.requests import ClientDisconnect, HTTPConnection
@@ -15,8 +17,10 @@ _LARGEST_JSON_BYTES = 1 << 20  # Anything larger is an upload, and is compared b
 _BOUNDARY = re.compile(r'multipart/.*\bboundary="?([^";]+)', re.IGNORECASE)
 
 
-async def read(request: HTTPConnection, receive: Receive, max_bytes: int) -> tuple[deque[Message], str]:
-    """The body in the pieces that it came in, and the fingerprint of body and query."""
+async def read(
+    request: HTTPConnection, receive: Receive, max_bytes: int, only: Collection[str] | None = None
+) -> tuple[deque[Message], str]:
+    """The body in the pieces that it came in, and the fingerprint of body and query, or of `only` these fields."""
     messages: deque[Message] = deque()
     exact, size = hashlib.sha256(), 0
     while not messages or messages[-1].get("more_body"):
@@ -29,6 +33,8 @@ async def read(request: HTTPConnection, receive: Receive, max_bytes: int) -> tup
         exact.update(piece)
         messages.append(message)
 
+    if only is not None:
+        return messages, _of_fields(_joined(messages), only)
     if boundary := _BOUNDARY.match(request.headers.get("content-type", "")):
         # The boundary is left out, since a client makes a new one for each try.
         of_body = hashlib.sha256(_joined(messages).replace(b"--" + boundary[1].encode("latin-1"), b"--")).hexdigest()
@@ -41,6 +47,14 @@ async def read(request: HTTPConnection, receive: Receive, max_bytes: int) -> tup
 
 def _joined(messages: deque[Message]) -> bytes:
     return b"".join(message.get("body", b"") for message in messages)
+
+
+def _of_fields(body: bytes, names: Collection[str]) -> str:
+    try:
+        fields = dict(json.loads(body))
+    except (ValueError, TypeError, RecursionError):  # The app refuses it.
+        fields = {}
+    return fingerprint(json.dumps({name: fields.get(name) for name in names}).encode())
 
 
 def _of_query(query: bytes) -> str:

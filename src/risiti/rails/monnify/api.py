@@ -47,6 +47,9 @@ class Api:
     async def get(self, path: str, params: Mapping[str, Any] | None = None) -> Response:
         return await self.bearer.call("GET", self._base + path, params=params)
 
+    async def delete(self, path: str) -> Response:
+        return await self.bearer.call("DELETE", self._base + path)
+
     async def post(self, path: str, form: Mapping[str, Any]) -> Response:
         """`Money` goes as a JSON number of naira. The encoder could write 19.99 only from a float."""
         members = (
