@@ -102,7 +102,7 @@ class Movement:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Paid:
-    """A payout of ours was paid, says a result that gives no amount. The payout supplies the rest."""
+    """A payout or a queried payment of ours was paid, says a result that gives no amount. We know the rest."""
 
     keys: tuple[str, ...]
     number: str | None = None

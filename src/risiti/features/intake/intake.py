@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from risiti.books.received import NoticeResult, ReceivedNotice, answer
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import ONCE
+from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.errors import Conflict, NotFound, Refusal, SecretLost, Unauthorized, Unavailable
 from risiti.features.balances import asking
@@ -19,7 +20,7 @@ from risiti.infra.db import DatabaseDown, one
 from risiti.outbox import Job, Retry
 from risiti.rails.calls import ProviderError, unknown
 from risiti.rails.listing import Lists
-from risiti.rails.notice import Enquiry, Failure, Notice, Unreadable
+from risiti.rails.notice import Enquiry, Failure, Movement, Notice, Paid, Unreadable
 from risiti.rails.rail import Acknowledgement, Answer, Webhook
 from risiti.tenants import evidence, initiators
 from risiti.tenants.connection import Connection
@@ -121,7 +122,22 @@ async def observe_result(engine: Engine, connection: Connection, notice: Notice,
 async def record_answers(
     engine: Engine, connection: Connection, notices: list[Notice], attempt_id: str | None = None
 ) -> list[NoticeResult]:
+    notices = [await _with_amount(engine, connection, notice) for notice in notices]
     return await engine.books.record([answer(connection, notice, attempt_id) for notice in notices])
+
+
+async def _with_amount(engine: Engine, connection: Connection, notice: Notice) -> Notice:
+    """A provider that says only "paid" took what the payment asked for. The books need the sum before they lock."""
+    if not isinstance(notice.says, Paid):
+        return notice
+    asked = await engine.db.fetchrow(
+        """SELECT amount_minor, currency FROM payments WHERE tenant_id = $1 AND provider_reference = $2
+           AND connection_id IN (SELECT id FROM connections WHERE tenant_id = $1 AND provider = $3)""",
+        *(connection.tenant.id, notice.provider_reference, connection.provider),
+    )
+    if asked is None:
+        return notice
+    return replace(notice, says=Movement(amount=Money(asked["amount_minor"], asked["currency"]), **asdict(notice.says)))
 
 
 async def verify_hint(engine: Engine, job: Job) -> str:
