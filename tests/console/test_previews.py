@@ -131,7 +131,7 @@ async def test_the_same_account_is_connected_again_only_after_a_question(merchan
 
 async def test_a_receipt_that_its_provider_has_confirmed_offers_no_correction_of_its_amount(merchant, mpesa, owner):
     await merchant.customer("AB102")
-    entry = {"amount": "900", "mpesa_code": "UCE1AAA001", "connection": mpesa.id}
+    entry = {"amount": "900", "code": "UCE1AAA001", "connection": mpesa.id}
     page = await owner.submit("/console/receipts/new?customer=AB102", "Record it", entry)
     assert {f"{page.path}/correct", f"{page.path}/void"} <= set(page.links)
 

@@ -3,7 +3,8 @@
 Code outside the rails knows a network only through these values.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
@@ -47,6 +48,14 @@ class Network:
 
     def key(self, code: str) -> str:
         return f"{self.name}:{code}"
+
+    @property
+    def brand(self) -> str:
+        return self.name.partition("-")[0]
+
+    @property
+    def full_title(self) -> str:
+        return f"{self.title} in {countries.name_of(self.country)}"
 
 
 MPESA = Network(
@@ -120,3 +129,28 @@ AIRTEL = _brand("airtel", "Airtel Money", wallet_codes.airtel_code, "UG KE TZ RW
 MPESA_ABROAD = _brand("mpesa", "M-Pesa", safaricom.receipt_code, "TZ CD MZ LS ET")
 
 NETWORKS = {network.name: network for network in (MPESA, *MTN.values(), *AIRTEL.values(), *MPESA_ABROAD.values())}
+
+
+class Ambiguous(ValueError):
+    """A code has the shape of several networks' codes. Under the wrong one, its money would be booked twice."""
+
+
+def named(text: str, among: Sequence[Network]) -> list[Network]:
+    """By a network's name, or else by text that has its brand in it, such as `MTN_MOMO_UGA` or `M-Pesa`."""
+    text = text.lower()
+    if text in NETWORKS and (NETWORKS[text] in among or text != NETWORKS[text].brand):
+        return [each for each in among if each.name == text]
+    return [each for each in among if each.brand in text.replace("-", "")]
+
+
+def read_code(text: str, among: Sequence[Network]) -> tuple[Network, str]:
+    """The one network that this can be a code of, and the code as it is stored. An error completes "It …"."""
+    readings = []
+    for network in among:
+        with suppress(ValueError):
+            readings.append((network, network.read_code(text)))
+    if len(readings) > 1:
+        raise Ambiguous("could be from " + " or ".join(network.full_title for network, _ in readings))
+    if not readings:
+        raise ValueError(f"is not an {' or '.join(dict.fromkeys(each.title for each in among))} code")
+    return readings[0]

@@ -163,10 +163,15 @@ class Rail(ABC, Generic[C]):
         self.context = context
 
     @classmethod
-    def network_for(cls, currency: str) -> Network | None:
-        """None if it has no network in that currency, or several."""
-        fitting = [network for network in cls.networks if network.currency == currency]
+    def network_for(cls, currency: str, country: str | None = None) -> Network | None:
+        """None if it has no network in that currency and country, or several."""
+        fitting = [each for each in cls.networks if each.currency == currency and country in (None, each.country)]
         return fitting[0] if len(fitting) == 1 else None
+
+    @property
+    def country(self) -> str | None:
+        """For an account that works in one country only, of the several that its provider serves."""
+        return None
 
     def receive(self, webhook: Webhook) -> Notice:
         """Raises Unauthorized for a forgery. Anything authentic gives a notice, readable or not."""

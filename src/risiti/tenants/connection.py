@@ -66,6 +66,11 @@ class Connection:
     rail: Rail[Any]
 
     @property
+    def country(self) -> str:
+        """Where a local phone number is read, if the currency is that country's."""
+        return self.rail.country or self.tenant.country
+
+    @property
     def queries_per_minute(self) -> float:
         """The provider's limit, or the operator's for a connection that calls another address."""
         context = self.rail.context

@@ -57,7 +57,7 @@ async def resolve_review(run: TheCorrector, caller: TheCaller, id: str, form: Re
 async def create_receipt(
     engine: TheEngine, caller: TheCaller, keyed: TheKey, form: manual.ManualReceipt, response: Response
 ) -> ReceiptView:
-    """Books cash, a bank deposit, or an M-Pesa payment by its code. A known code gives its receipt, with 200."""
-    receipt, is_new = await manual.enter_receipt(engine.books, caller.actor, form, keyed)
+    """Books cash, a bank deposit, or a wallet's payment by its code. A known code gives its receipt, with 200."""
+    receipt, is_new = await manual.enter_receipt(engine, caller, form, keyed)
     response.status_code = 201 if is_new else 200
     return receipt

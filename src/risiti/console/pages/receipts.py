@@ -10,10 +10,11 @@ from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.corrections import drafts
 from risiti.features.payouts import payouts
-from risiti.features.receipts import corrections, manual
+from risiti.features.receipts import codes, corrections, manual
 from risiti.features.reports import journal, lists, sums
 from risiti.features.settlements import settlements
 from risiti.infra.db import Paging
+from risiti.rails.networks import NETWORKS
 
 router = Router()
 
@@ -21,6 +22,10 @@ router = Router()
 async def _entry_form(request: ConsoleRequest) -> ModelForm[manual.ManualReceipt]:
     connections = (await request.engine.connections.find(request.tenant, Paging())).data
     places = {"": "Cash at the office"} | {each.id: each.name for each in connections}
+    ridden = (await codes.networks_by_connection(request.engine, request.tenant)).values()
+    networks = [network for each in ridden for network in each]
+    networks = networks or [each for each in NETWORKS.values() if each.country == request.tenant.country]
+    titles = {each.name: each.full_title for each in sorted(networks, key=lambda each: each.full_title)}
     return ModelForm(
         manual.ManualReceipt,
         AMOUNT_AND_CURRENCY,
@@ -28,8 +33,13 @@ async def _entry_form(request: ConsoleRequest) -> ModelForm[manual.ManualReceipt
         Input("order", "Order's reference"),
         Input("note", html=PROSE),
         Folded(
+            Input("code", "Code on the payer's SMS", "With it, the payment is not booked again when it is reported."),
             Input(
-                "mpesa_code", "M-Pesa code", "With its code, the payment is not booked again when M-Pesa reports it."
+                "network",
+                "Network",
+                "Needed only if the code could be from more than one.",
+                kind="select" if len(titles) > 1 else "hidden",
+                options=titles,
             ),
             Input("connection", "Where it landed", kind="select" if connections else "hidden", options=places),
             Input("occurred_at", "When it was paid", html={"step": None}),
@@ -73,7 +83,7 @@ async def cash_form(request: ConsoleRequest) -> Response:
 @router.action("/console/receipts/new", "clerk")
 async def enter_receipt(request: ConsoleRequest) -> Response:
     form = (await _entry_form(request)).parse(request)
-    receipt, is_new = await manual.enter_receipt(request.engine.books, request.caller.actor, form, request.keyed)
+    receipt, is_new = await manual.enter_receipt(request.engine, request.caller, form, request.keyed)
     amount = Money(receipt.amount_minor, receipt.currency)
     message = f"{amount} is booked." if is_new else "That code was booked already, so nothing was added."
     return request.done(message, f"/console/receipts/{receipt.id}")

@@ -8,17 +8,19 @@ from risiti.console import confirming, dates, labels, timeline
 from risiti.console.confirming import Question
 from risiti.console.corrections.receipts import OWNER_INPUTS
 from risiti.console.inputs import Input
-from risiti.console.model_form import Group, ModelForm
+from risiti.console.model_form import Folded, Group, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.engine import Engine
 from risiti.features.reports import journal, lists
 from risiti.features.reviews import reviews, suggestions
+from risiti.rails.networks import NETWORKS
 
 router = Router()
 
 _CARDS_A_PAGE = 10
 _ACTION = Input("action", kind="hidden")
+_BRANDS = {each.brand: each.title for each in NETWORKS.values()}
 _BUTTON = ModelForm(reviews.Resolution, _ACTION)
 # The decisions that ask for more than a click.
 _FORMS = {
@@ -28,7 +30,12 @@ _FORMS = {
         Group("columns", *OWNER_INPUTS),
         Input("remember_payer", "Give this payer's later unmatched money to the same customer"),
     ),
-    "paid": ModelForm(reviews.Resolution, _ACTION, Input("mpesa_code", "M-Pesa code on the statement")),
+    "paid": ModelForm(
+        reviews.Resolution,
+        _ACTION,
+        Input("code", "Its code on the statement", "For a payout to a wallet."),
+        Folded(Input("network", "Network", "Needed only if the provider pays several.", options=_BRANDS)),
+    ),
 }
 # Each decision's question, and what it does that its effect on the books does not show.
 _QUESTIONS: dict[reviews.Action, tuple[str, str]] = {
@@ -82,7 +89,7 @@ def _question(review: ReviewView, form: reviews.Resolution) -> Question:
     sets_aside = form.action == "dismiss" and review.kind in ("unmatched", "payment_held")
     title, said = _SET_ASIDE if sets_aside else _QUESTIONS[form.action]
     amount = review.amount_minor and review.currency and Money(review.amount_minor, review.currency)
-    facts = ("Review", labels.REVIEWS.get(review.kind)), ("Amount", amount), ("M-Pesa code", form.mpesa_code)
+    facts = ("Review", labels.REVIEWS.get(review.kind)), ("Amount", amount), ("Code", form.code)
     later = ["This payer's later unmatched money goes to the same customer."] if form.remember_payer else []
     return Question(title, "Confirm", [*later, said], facts)
 

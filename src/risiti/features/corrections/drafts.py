@@ -16,6 +16,7 @@ from risiti.features.payouts import payouts
 from risiti.features.payouts.destinations import NAMING_FIELDS, Where, vetted
 from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
 from risiti.features.receipts import manual
+from risiti.features.receipts.codes import CodeForm
 from risiti.idempotency import Keyed
 from risiti.infra.db import one
 from risiti.rails.registry import RAILS
@@ -66,7 +67,7 @@ async def check(engine: Engine, caller: Caller, form: NewPayout | NewRefund, key
         warnings[:] = filter(None, [await warn(engine, caller.tenant, payout) for warn in (_repeat, _uncovered)])
         await payouts.about_to_send(engine.books, caller.actor, payout)
         row = await one(engine.db, "payout", "payouts", payout.tenant_id, payout.id)
-        paid = await manual.payout_decision(engine.db, caller.actor, row, paid=True, code=None, note=None)
+        paid = await manual.payout_decision(engine.db, caller.actor, row, paid=True, form=CodeForm(), note=None)
         plan = planning.for_notices([paid], now := engine.clock.now())
         await engine.books.change(caller.actor, plan, lambda unit: decide.apply(unit, paid), now)
 

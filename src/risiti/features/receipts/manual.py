@@ -2,9 +2,8 @@
 
 import hashlib
 from datetime import timedelta
-from typing import Annotated
 
-from pydantic import AfterValidator, AliasChoices, Field
+from pydantic import AliasChoices, Field
 from pydantic_core import from_json, to_json
 
 from risiti.books.model import Receipt
@@ -12,34 +11,31 @@ from risiti.books.received import ALWAYS, ReceivedNotice
 from risiti.books.rules import decide, planning
 from risiti.books.rules.payout_states import NOT_PAID
 from risiti.books.rules.unit_of_work import UnitOfWork
-from risiti.books.service import Books
 from risiti.books.views import ReceiptView
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Moment, Note, Reference
 from risiti.common.money import Money
+from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid, NotFound
 from risiti.features.customers import customers
+from risiti.features.receipts import codes
 from risiti.features.reports import journal
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
 from risiti.infra.db import Row, Sql, columns, one
-from risiti.rails.networks import MPESA, Network
 from risiti.rails.notice import Movement, Notice, Paid
-from risiti.rails.registry import RAILS
-
-MpesaCode = Annotated[str, AfterValidator(MPESA.read_code)]
+from risiti.tenants.keys import Caller
 
 REASON_OR_NOTE = AliasChoices("reason", "note")
 
-_ON_MPESA = [provider for provider, rail in RAILS.items() if MPESA in rail.networks]
 
+class ManualReceipt(codes.CodeForm):
+    """Without a code, it is cash or a deposit at a bank."""
 
-class ManualReceipt(Form):
     amount_minor: AmountMinor
     currency: CurrencyCode
     customer: Id | None = Field(None, description="An id, or an account number.")
     order: Reference | None = Field(None, description="An order's reference.")
-    mpesa_code: MpesaCode | None = Field(None, description="Without one, it is cash or a deposit at a bank.")
-    connection: Id | None = Field(None, description="The bank that took a deposit, or where an M-Pesa payment landed.")
+    connection: Id | None = Field(None, description="The bank that took a deposit, or where a code's money landed.")
     occurred_at: Moment | None = None
     note: Note | None = None
 
@@ -80,19 +76,20 @@ async def owner_ids(db: Sql, tenant_id: str, customer: str | None, order: str | 
     return customer_id, row["id"]
 
 
-async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: Keyed) -> tuple[ReceiptView, bool]:
+async def enter_receipt(engine: Engine, caller: Caller, form: ManualReceipt, keyed: Keyed) -> tuple[ReceiptView, bool]:
     """The receipt, and whether this entry made it."""
-    tenant_id, code, now = actor.tenant_id, form.mpesa_code, books.clock.now()
+    books, actor, tenant_id, now = engine.books, caller.actor, caller.tenant.id, engine.clock.now()
     if form.occurred_at and form.occurred_at > now + timedelta(minutes=5):
         raise Invalid("occurred_at", "lies in the future.")
     entry_id = entry_id_for(keyed.key)
     customer_id, order_id = await owner_ids(books.db, tenant_id, form.customer, form.order)
+    code, connection_id = await codes.of_payment(engine, caller.tenant, form, form.currency, form.connection)
     start = form.occurred_at or now
     money = Movement(
-        keys=(MPESA.key(code) if code else f"staff:{entry_id}",),
+        keys=(code.key if code else f"staff:{entry_id}",),
         amount=Money(form.amount_minor, form.currency),
-        number=code,
-        network=MPESA.name if code else None,
+        number=code.text if code else None,
+        network=code.network.name if code else None,
         roughly_timed=not (code and form.occurred_at),  # Even a deposit slip's time is not the one that the bank posts.
         occurred_at=start,
         occurred_until=start + timedelta(minutes=1),  # So that the provider's exact time replaces it.
@@ -101,7 +98,7 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
         notice=Notice("manual_receipt", body_of(form, keyed), money),
         actor=actor,
         route="staff",
-        connection_id=await _landed_at(books.db, tenant_id, form),
+        connection_id=connection_id,
         attempt_id=entry_id,
         since=ALWAYS if form.occurred_at is None else None,
         customer_id=customer_id,
@@ -122,9 +119,11 @@ async def enter_receipt(books: Books, actor: Actor, form: ManualReceipt, keyed: 
             raise _why_parked(unit, money)
         receipt = await journal.receipt(tx, tenant_id, result.receipt_id)
         if result.outcome == "differs":
-            raise Conflict(f"{code} is booked as {Money(receipt.amount_minor, receipt.currency)}.", receipt=receipt.id)
+            booked = Money(receipt.amount_minor, receipt.currency)
+            raise Conflict(f"{money.number} is booked as {booked}.", receipt=receipt.id)
         if customer_id not in (None, receipt.customer) or order_id not in (None, receipt.order_id):
-            raise Conflict(f"{code} is booked to another owner. Assign that receipt instead.", receipt=receipt.id)
+            said = f"{money.number} is booked to another owner. Assign that receipt instead."
+            raise Conflict(said, receipt=receipt.id)
         return receipt, result.outcome == "booked"
 
     return await books.db.atomically(work)
@@ -142,47 +141,23 @@ def _why_parked(unit: UnitOfWork, money: Movement) -> Conflict:
     return Conflict(f"That may be the money of receipt {twin.label}, which is booked. {remedy}", receipt=twin.id)
 
 
-async def _landed_at(db: Sql, tenant_id: str, form: ManualReceipt) -> str | None:
-    if not form.mpesa_code:
-        if form.connection:
-            provider = (await one(db, "connection", "connections", tenant_id, form.connection))["provider"]
-            if not RAILS[provider].is_bank:
-                raise Invalid("mpesa_code", "is needed unless the connection is a bank, or a pull would book it again.")
-        return form.connection
-    if form.currency != MPESA.currency:
-        raise Invalid("currency", f"must be {MPESA.currency} for an M-Pesa payment.")
-    if form.connection:
-        if (await one(db, "connection", "connections", tenant_id, form.connection))["provider"] not in _ON_MPESA:
-            raise Invalid("connection", "takes no M-Pesa payments.")
-        return form.connection
-    rows = await db.fetch(
-        "SELECT id FROM connections WHERE tenant_id = $1 AND provider = ANY ($2)", tenant_id, _ON_MPESA
-    )
-    if len(rows) > 1:
-        raise Invalid("connection", "is needed, as more than one takes M-Pesa payments.")
-    return rows[0]["id"] if rows else None
-
-
 async def payout_decision(
-    db: Sql, actor: Actor, payout: Row, paid: bool, code: str | None, note: str | None
+    db: Sql, actor: Actor, payout: Row, paid: bool, form: codes.CodeForm, note: str | None
 ) -> ReceivedNotice:
-    network: Network | None = MPESA if code else None
-    if not code and payout["destination"] and "bank_code" not in payout["destination"]:
-        connection = await one(db, "connection", "connections", actor.tenant_id, payout["connection_id"])
-        network = RAILS[connection["provider"]].network_for(payout["currency"])
-    keys = (MPESA.key(code) if code else f"staff:{payout['id']}",)
+    code, network = await codes.of_payout(db, payout, form)
+    keys, number = ((code.key,), code.text) if code else ((f"staff:{payout['id']}",), None)
     sent_at = payout["first_sent_at"]
     # It left after we sent it, not when the clerk looked: a statement's row must be seen to fit.
     left = Paid(
         keys=keys,
-        number=code,
+        number=number,
         network=network.name if network else None,
         occurred_at=sent_at,
         occurred_until=sent_at + timedelta(days=1),
     )
     says = left if paid else NOT_PAID
     return ReceivedNotice(
-        notice=Notice("payout_decision", to_json({"paid": paid, "mpesa_code": code, "note": note}), says),
+        notice=Notice("payout_decision", to_json({"paid": paid, "code": number, "note": note}), says),
         actor=actor,
         route="staff",
         connection_id=payout["connection_id"],

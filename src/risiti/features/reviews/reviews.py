@@ -28,6 +28,7 @@ from risiti.common.fields import Form, Id, Note, Reference
 from risiti.errors import Conflict, Forbidden, Invalid
 from risiti.features.payouts import lost_time
 from risiti.features.receipts import manual
+from risiti.features.receipts.codes import CodeForm
 from risiti.infra.audit import Actor
 from risiti.infra.db import Page, Paging, Row, Sql, one, page
 from risiti.rails.notice import Notice
@@ -70,9 +71,10 @@ class Assignment(Form):
     reason: Note | None = Field(None, validation_alias=manual.REASON_OR_NOTE)
 
 
-class Resolution(Assignment):
+class Resolution(Assignment, CodeForm):
+    """A code goes with `paid`, for a payout to a wallet."""
+
     action: Action = "assign"
-    mpesa_code: manual.MpesaCode | None = Field(None, description="With `paid`, for an M-Pesa payout.")
 
 
 def actions(review: ReviewView) -> tuple[Action, ...]:
@@ -163,7 +165,7 @@ async def _other_notice(db: Sql, actor: Actor, review: Row) -> ReceivedNotice | 
 async def _clerks_notice(db: Sql, actor: Actor, review: Row, form: Resolution) -> ReceivedNotice:
     if review["kind"] == "payout_unknown":
         payout = await one(db, "payout", "payouts", actor.tenant_id, review["payout_id"])
-        return await manual.payout_decision(db, actor, payout, form.action == "paid", form.mpesa_code, form.reason)
+        return await manual.payout_decision(db, actor, payout, form.action == "paid", form, form.reason)
     if review["kind"] == "payout_repeat":
         return await lost_time.paid_decision(db, actor, review)
     received = replace(await parked(db, review), actor=actor)

@@ -12,7 +12,8 @@ from risiti.common.placeholders import is_blank, is_placeholder
 from risiti.features.reconciliation.statements import row_keys
 from risiti.features.reconciliation.statements.mappings import Rules
 from risiti.infra.spreadsheets import BadFile, Dates, Layout, Row, Table, keyword
-from risiti.rails.networks import MPESA
+from risiti.rails import networks
+from risiti.rails.networks import MPESA, NETWORKS, Network
 from risiti.rails.rail import Rail
 from risiti.rails.statements.balances import running_check
 from risiti.rails.statements.formats import ExportFormat
@@ -35,7 +36,7 @@ _ALWAYS_READ = {"status": ["Status", "Transaction Status", "Payment Status"], "c
 _DIRECTION = {"direction": ["Dr/Cr", "Cr/Dr", "D/C", "Debit/Credit", "Credit/Debit", "Transaction Type", "Type"]}
 _DEBIT = ("d", "dr", "debit", "withdrawal")
 _REVERSAL = re.compile(r"\brevers(?:al|ed)", re.IGNORECASE)
-_NAMELESS = "It has no id or M-Pesa code to tell it from money in the books. If it is new, record it by hand."
+_NAMELESS = "It has no id or code to tell it from money in the books. If it is new, record it by hand."
 
 
 def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
@@ -50,8 +51,8 @@ def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
     notes: list[str] = []
     lines = without_repeats([reader.line(row, wrapped) for row, wrapped in entries(table, dates)], notes)
     is_nameless = any(line.why == _NAMELESS for line in lines) and not any(line.kind == "in" for line in lines)
-    if is_nameless and not any(row.text("id") or row.text("mpesa_code") for row in table):
-        raise BadFile("No payment in the file has an id or an M-Pesa code. Map the column that holds one.")
+    if is_nameless and not any(row.text("id") or _code_in(row) for row in table):
+        raise BadFile("No payment in the file has an id or a code. Map the column that holds one.")
     statement = Statement(lines=row_keys.give(lines, connection.id), notes=notes, unread_columns=table.unread())
     statement.at_bank, statement.money_in_only = connection.rail.is_bank, True
     if lines:
@@ -64,9 +65,13 @@ def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
     return statement
 
 
+def _code_in(row: Row) -> str:
+    return row.text("code") or row.text("mpesa_code")
+
+
 def _code_has_date(export: ExportFormat, row: Row, day: date) -> bool:
     """A code's own date shows whether 03/04 is in March or in April."""
-    code = row.text("mpesa_code").upper() or export.read_narration(row.text("details")[:TEXT_LENGTH]).code
+    code = _code_in(row).upper() or export.read_narration(row.text("details")[:TEXT_LENGTH]).code
     return MPESA.day_of(code or "") == day
 
 
@@ -74,6 +79,7 @@ class _Reader:
     def __init__(self, rules: Rules, rail: Rail[Any], dates: Dates) -> None:
         self._rules, self._rail, self._dates = rules, rail, dates
         self._export = rail.export_format
+        self._networks = [each for each in rail.networks or NETWORKS.values() if rail.country in (None, each.country)]
         self._paid = set(map(keyword, rules.paid_statuses))
         self._credits: dict[tuple[str, ...], Line] = {}
 
@@ -114,15 +120,17 @@ class _Reader:
         return id if self._export.is_id(id) else ""
 
     def _credit(self, row: Row, wrapped: str, line: Line) -> Line:
-        details = line.details if self._rules.mpesa_in_details else ""
+        details = line.details if self._rules.mpesa_in_details and MPESA in self._networks else ""
         narration = with_wrapped(self._export.read_narration, details, wrapped)
-        code = narration.code if is_placeholder(row.text("mpesa_code")) else mpesa_code(row, "mpesa_code")
+        network, code = (MPESA, narration.code) if is_placeholder(_code_in(row)) else self._code(row, line.currency)
         listed, ours = (row.reference(column)[:TEXT_LENGTH] for column in ("account_reference", "payment_reference"))
         line = replace(line, references=narration.references if is_blank(listed) else (listed,))
-        keys = tuple(dict.fromkeys([*([MPESA.key(code)] if code else []), *self._own_keys(row, line)]))
+        keys = tuple(dict.fromkeys([*([network.key(code)] if code else []), *self._own_keys(row, line)]))
         if not keys:
             return replace(line, kind="unclear", why=_NAMELESS)
-        possible_network = self._rail.network_for(line.currency) if self._export.may_omit_codes else None
+        possible_network = (
+            self._rail.network_for(line.currency, self._rail.country) if self._export.may_omit_codes else None
+        )
         fee_minor = abs(minor(row, "fee", line.currency) or 0)
         asked_minor = minor(row, "requested_amount", line.currency) or 0
         credit = replace(
@@ -130,7 +138,7 @@ class _Reader:
             kind="in",
             number=code or line.number,
             keys=keys,
-            network=MPESA if code else possible_network,
+            network=network if code else possible_network,
             channel=self._export.channel_in(line.details),
             fee_minor=fee_minor,
             surcharge_minor=min(line.signed_minor - asked_minor, fee_minor)
@@ -143,6 +151,21 @@ class _Reader:
         if self._credits.setdefault(keys, credit) != credit:  # Two payments under one id would be booked as one.
             raise row.refusal("id", "is also on an earlier row that differs. Map a column that is unique to a payment")
         return credit
+
+    def _code(self, row: Row, currency: str) -> tuple[Network, str]:
+        if "mpesa_code" in row.places:
+            return MPESA, mpesa_code(row, "mpesa_code")
+        possible = [each for each in self._networks if each.currency == currency]
+        if name := row.text("network") or self._rules.network:
+            possible = networks.named(name, possible)
+        if not possible:
+            raise row.refusal("code", f"is on no network that Risiti knows for this connection in {currency}")
+        try:
+            return networks.read_code(row.text("code"), possible)
+        except networks.Ambiguous as error:
+            raise row.refusal("code", f"{error}. Give the mapping a network, or a column for it") from None
+        except ValueError as error:
+            raise row.refusal("code", str(error)) from None
 
     def _own_keys(self, row: Row, line: Line) -> tuple[str, ...]:
         if not line.number:

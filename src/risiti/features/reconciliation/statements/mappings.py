@@ -23,7 +23,9 @@ class Columns(Form):
 
     date: Name
     id: Name | None = Field(None, description="The provider's own id or reference, as in its notices.")
-    mpesa_code: Name | None = None
+    code: Name | None = Field(None, description="The network's code, as on the payer's SMS.")
+    network: Name | None = Field(None, description="Names each code's network, if the provider has several.")
+    mpesa_code: Name | None = Field(None, description="In place of `code`, for Kenya's M-Pesa.")
     amount: Name | None = Field(None, description="In major units, and negative for money out.")
     paid_in: Name | None = Field(None, description="With `withdrawn`, in place of `amount`.")
     withdrawn: Name | None = None
@@ -42,6 +44,8 @@ class Columns(Form):
     def _gives_one_amount(self) -> Self:
         if bool(self.amount) == bool(self.paid_in) or (self.amount and self.withdrawn):
             raise ValueError("needs either amount, or paid_in and perhaps withdrawn")
+        if self.code and self.mpesa_code:
+            raise ValueError("needs either code or mpesa_code, and not both")
         return self
 
 
@@ -50,6 +54,7 @@ class Rules(Form):
     currency: CurrencyCode = Field(description="For rows that name none.")
     date_order: DateOrder | None = Field(None, description="For a file in which every date reads both ways.")
     time_zone: TimeZone | None = Field(None, description="Unset: your own.")
+    network: Name | None = Field(None, description="Such as mtn: that of codes in rows that name none.")
     mpesa_in_details: bool = Field(True, description="Look in `details` for an M-Pesa code, phone and account.")
     paid_statuses: Words = ["success", "successful", "completed", "paid", "received"]
     not_income: Words = Field([], description="A row whose `details` hold one of these is counted, not booked.")
@@ -67,6 +72,7 @@ class MappingChange(Form):
     currency: CurrencyCode | None = None
     date_order: DateOrder | None = None
     time_zone: TimeZone | None = None
+    network: Name | None = None
     mpesa_in_details: bool | None = None
     paid_statuses: Words | None = None
     not_income: Words | None = None
