@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from risiti.testing.drill.traffic import MIX
+from risiti.testing.drill.mix import MIX, PAYOUTS
 from tests.support.helpers import eventually, program
 from tests.support.processes import environment
 
@@ -149,7 +149,7 @@ async def test_a_short_run_loses_nothing_and_ignores_the_environment(tmp_path):
     assert result["moved"] > 350 > 60 > result["in_review"] > 0
     details = result["details"]
     assert details["kills"] == {"server": 1, "worker": 1, "PostgreSQL": 1, "Redis": 1}
-    assert details["mix"].keys() >= {f"{line} {kind}" for kind, line in MIX}
+    assert details["mix"].keys() >= {f"{line} {kind}" for kind, line in MIX} | {f"{line} payout" for line, _ in PAYOUTS}
     assert [count for kind, count in details["mix"].items() if kind.startswith("clerk's")] == [7] * 4
     assert details["mix"].keys() >= {"mpesa settlement", "kopokopo settlement", "monnify settlement", "paystack top-up"}
     assert details["first_heard_by"].keys() >= {"webhook", "listing", "file"}

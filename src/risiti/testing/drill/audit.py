@@ -12,7 +12,6 @@ from risiti.testing.drill.treasurer import Treasurer
 from risiti.testing.sandbox.simulator import Moved
 
 _EXAMPLES = 10
-_GATEWAYS = ("paystack", "flutterwave", "monnify")  # Each counts its own ids, so two can give the same one.
 
 # What the entries, and not the receipt's own row, say came in (or went out, if negative), fees apart.
 _BOOKED = """
@@ -101,7 +100,7 @@ async def audit(site: Site, traffic: Traffic, clerk: Clerk, treasurer: Treasurer
     movements = [
         _Movement(name, moved) for name, connection in traffic.connections.items() for moved in connection.money()
     ]
-    await _count_money(site, movements, findings)
+    await _count_money(site, traffic, movements, findings)
     banks = {f"the {currency} bank": bank for currency, bank in treasurer.banks.items()}
     await _check_balances(site, traffic.connections | banks, movements, findings)
     owned = [each.moved for each in movements if each.moved.direction == "in" and not each.in_review]
@@ -115,10 +114,14 @@ async def audit(site: Site, traffic: Traffic, clerk: Clerk, treasurer: Treasurer
     return findings
 
 
-async def _count_money(site: Site, movements: list[_Movement], findings: Findings) -> None:
-    def issuer(provider: str) -> str:
-        return provider if provider in _GATEWAYS else "M-Pesa or a bank"
-
+async def _count_money(site: Site, traffic: Traffic, movements: list[_Movement], findings: Findings) -> None:
+    # Providers on one network report the same codes. Any other counts its own ids, so two can give the same one.
+    issuers = {
+        called: connection.network.name if connection.network else name
+        for name, connection in traffic.connections.items()
+        for called in (name, connection.simulator.provider)
+    }
+    issuer = issuers.get
     named = {(issuer(each.connection), str(each.moved.direction), each.moved.number): each for each in movements}
     # A prompt that was only ever queried has no number in the books, but it has the code that the payer was shown.
     prompts = (each for each in movements if each.connection == "mpesa")
@@ -161,7 +164,7 @@ async def _check_balances(
     rows = await site.rows("SELECT number FROM receipts WHERE leg = 'fee' AND merged_into IS NULL")
     fees_alone = {row["number"] for row in rows}  # A statement's charge is booked even if its payout is parked.
     for each in movements:
-        if each.connection == "tuma":  # It holds nothing, but here it stands for the account that it pays into too.
+        if connections[each.connection].rail.passes_money_on:  # Here it stands for the account that it pays into too.
             truth[each.connection][each.moved.currency] += each.moved.net_minor
         if each.in_review and not each.booked_minor:  # It is parked, and gets its entries when a person has decided.
             booked_fee_minor = each.moved.fee_minor if each.moved.number in fees_alone else 0
@@ -199,6 +202,7 @@ async def _check_customers(site: Site, traffic: Traffic, owned: list[Moved], fin
     credit = {(row["account"], row["currency"]): row["minor"] for row in await site.rows(_CREDIT)}
     periods = {row["customer_id"]: row for row in await site.rows(_PERIODS)}
     subscribers = set(traffic.subscribers)
+    currencies = sorted({each.simulator.currency for each in traffic.connections.values()})
     for account, id in traffic.customers.items():
         due = paid[account]["KES"] // PLAN_MINOR if account in subscribers else 0
         given = periods[id]["count"] if id in periods else 0
@@ -210,7 +214,8 @@ async def _check_customers(site: Site, traffic: Traffic, owned: list[Moved], fin
                 findings.unfulfilled.add(
                     f"{account} paid until {end}, has {periods[id]['paid_until']}, was told {told}"
                 )
-        for currency, spent_minor in (("KES", given * PLAN_MINOR), ("NGN", 0)):
+        for currency in currencies:
+            spent_minor = given * PLAN_MINOR if currency == "KES" else 0
             left, held = paid[account][currency] - spent_minor, credit.get((f"customer:{id}", currency), 0)
             if left != held:
                 findings.unfulfilled.add(f"{account} has {Money(held, currency)}, not {Money(left, currency)}")

@@ -1,20 +1,18 @@
-"""What an operator does after a bad day: let the outbox drain, pull, and import statements. No review is resolved."""
+"""What an operator does after a bad day: drain the outbox, pull, ask, and import statements. No review is resolved."""
 
 import asyncio
 import csv
 import io
 import time
-from collections.abc import Sequence
 
+from risiti.common.money import Money
+from risiti.rails.listing import Lists
 from risiti.testing.drill.network import Network
 from risiti.testing.drill.site import PATIENCE_SECONDS, Site
 from risiti.testing.drill.traffic import Connection, Traffic
 from risiti.testing.sandbox.mpesa import Mpesa
-from risiti.testing.sandbox.mpesa.gateway import shillings
-from risiti.testing.sandbox.simulator import Moved
 
-_WITHOUT_LISTING = ("tuma", "bank")
-_COLUMNS = ("date", "id", "mpesa_code", "amount", "account_reference")
+_COLUMNS = ("date", "id", "code", "amount", "currency", "account_reference")
 _MPESA_CODE_LENGTH = 10
 
 # Timers are not waited for, nor a payout that has had time for a query and a resend.
@@ -24,6 +22,12 @@ _UNFINISHED = """
                 WHEN kind IN ('payment.poll', 'payout.send') THEN interval '0' ELSE interval '5 s' END)
          + (SELECT count(*) FROM payouts
             WHERE status = 'pending' OR status = 'processing' AND last_sent_at > now() - interval '12 s') AS count"""
+_OPEN = """
+    SELECT '/v1/payments/' || id AS path FROM payments
+    WHERE connection_id = ANY ($1) AND status IN ('processing', 'abandoned')
+    UNION ALL
+    SELECT '/v1/payouts/' || id FROM payouts WHERE connection_id = ANY ($1) AND status = 'processing'"""
+_ASKED_AT_ONCE = 20
 
 
 async def drain(site: Site, network: Network, traffic: Traffic) -> None:
@@ -44,8 +48,25 @@ async def drain(site: Site, network: Network, traffic: Traffic) -> None:
 async def pull(traffic: Traffic) -> None:
     async with asyncio.TaskGroup() as pulls:
         for connection in traffic.connections.values():
-            if connection.simulator.provider not in _WITHOUT_LISTING:
+            if issubclass(connection.rail, Lists):
                 pulls.create_task(traffic.merchant.call("POST", f"/v1/connections/{connection.id}/reconcile"))
+
+
+async def ask_about_the_rest(site: Site, traffic: Traffic) -> None:
+    """Where nothing can be listed, each open payment and payout is asked about now. Polling would do so in a minute."""
+    ids = [each.id for each in traffic.connections.values() if _is_only_asked(each)]
+    paths = iter([row["path"] for row in await site.rows(_OPEN, ids)])
+
+    async def ask() -> None:
+        for path in paths:
+            await traffic.merchant.call("POST", f"{path}/refresh")
+
+    await asyncio.gather(*(ask() for _ in range(_ASKED_AT_ONCE)))
+
+
+def _is_only_asked(connection: Connection) -> bool:
+    simulator = connection.simulator
+    return not issubclass(connection.rail, Lists) and simulator.answers_queries and not simulator.can("deposit")
 
 
 async def import_statements(traffic: Traffic) -> None:
@@ -58,16 +79,21 @@ async def import_statements(traffic: Traffic) -> None:
         if isinstance(connection.simulator, Mpesa):
             for file in connection.simulator.statements(connection.account):
                 await upload(connection, file)
-        elif connection.simulator.provider in _WITHOUT_LISTING and (money := connection.money()):
-            await upload(connection, _bank_statement(money), mapping=mapping["id"])
+        elif not (issubclass(connection.rail, Lists) or _is_only_asked(connection)) and connection.money():
+            await upload(connection, _statement(connection), mapping=mapping["id"])
 
 
-def _bank_statement(money: Sequence[Moved]) -> bytes:
-    """A row shows what the bank's own notice would: the M-Pesa code, or else the bank's id."""
+def _statement(connection: Connection) -> bytes:
+    """A row shows what the provider's own notice would: the network's code, or else its own id."""
     file = io.StringIO()
     rows = csv.writer(file)
     rows.writerow(_COLUMNS)
-    for moved in money:
-        names = ("", moved.number) if len(moved.number) == _MPESA_CODE_LENGTH else (moved.number, "")
-        rows.writerow((moved.at.isoformat(timespec="seconds"), *names, shillings(moved.amount_minor), moved.reference))
+    for moved in connection.money():
+        names = ("", moved.number) if _is_code(connection, moved.number) else (moved.number, "")
+        amount = Money(moved.amount_minor if moved.direction == "in" else -moved.amount_minor, moved.currency)
+        rows.writerow((moved.at.isoformat(timespec="seconds"), *names, amount.major, moved.currency, moved.reference))
     return file.getvalue().encode()
+
+
+def _is_code(connection: Connection, number: str) -> bool:
+    return len(number) == _MPESA_CODE_LENGTH if connection.rail.is_bank else connection.network is not None

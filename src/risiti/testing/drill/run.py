@@ -86,7 +86,7 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
             await recovery.drain(site, network, traffic)
             treasurer.settle_the_rest()
             progress("Pulling", 0)
-            await recovery.pull(traffic)
+            await asyncio.gather(recovery.pull(traffic), recovery.ask_about_the_rest(site, traffic))
             progress("Importing", 0)
             await recovery.import_statements(traffic)
             await treasurer.close_the_books()

@@ -6,41 +6,25 @@ each movement was, without any help from the engine.
 
 import asyncio
 from collections import Counter
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from random import Random
 from typing import Any
 
+from risiti.common.money import exponent
+from risiti.rails.networks import Network
+from risiti.rails.rail import Rail
+from risiti.rails.registry import RAILS
+from risiti.testing.drill import mix
 from risiti.testing.drill.merchant import Merchant, Refused
+from risiti.testing.drill.mix import BANKS, MIX, PAYOUTS, REFUNDING
 from risiti.testing.sandbox.server import Sandbox
 from risiti.testing.sandbox.simulator import Moved, Simulator
 
-# In a thousand payments: how each is made, and on which connection.
-MIX = {
-    ("deposit", "mpesa"): 520,
-    ("renewal", "mpesa"): 200,
-    ("deposit", "kcb"): 20,
-    ("deposit", "equity"): 20,
-    ("deposit", "coop"): 20,
-    ("deposit", "ncba"): 20,
-    ("deposit", "paystack"): 20,
-    ("deposit", "flutterwave"): 10,
-    ("deposit", "monnify"): 10,
-    ("deposit", "kopokopo"): 5,
-    ("prompt", "mpesa"): 70,
-    ("prompt", "kopokopo"): 15,
-    ("prompt", "tuma"): 15,
-    ("checkout", "paystack"): 25,
-    ("checkout", "flutterwave"): 15,
-    ("checkout", "monnify"): 15,
-}
 PLAN_MINOR, PLAN_DAYS = 100_000, 7
 
-_BANKS = ("kcb", "equity", "coop", "ncba")
-_PAYOUTS = (("mpesa", "phone"), ("mpesa", "till"), ("paystack", "bank"), ("flutterwave", "bank"), ("monnify", "bank"))
-_REFUNDING = ("mpesa", "paystack", "flutterwave", "monnify")
 _PAYOUT_SHARE = 0.015  # Of payments.
 _REFUND_SHARE = 0.08  # Of orders.
 _PAYMENTS_A_CUSTOMER = 50
@@ -53,6 +37,19 @@ class Connection:
     id: str
     account: str
     simulator: Simulator
+
+    @property
+    def rail(self) -> type[Rail[Any]]:
+        return RAILS[self.simulator.provider]
+
+    @property
+    def network(self) -> Network | None:
+        return self.rail.network_for(self.simulator.currency)
+
+    @property
+    def unit_minor(self) -> int:
+        """One whole shilling, naira or franc, since many providers take no less."""
+        return int(10 ** exponent(self.simulator.currency))
 
     def money(self) -> list[Moved]:
         return [moved for moved in self.simulator.money if moved.account == self.account]
@@ -74,11 +71,11 @@ class Traffic:
         self._to_refund: list[tuple[str, str, str]] = []
         self._deck: list[tuple[str, str]] = []
         self._random = random
-        self._numbers = count(10_000_000)
+        self._numbers = count(100_000)
 
     async def open_for_business(self, payments: int) -> None:
-        for name in dict.fromkeys(name for _, name in MIX):
-            self.connections[name] = await self.connect(name)
+        names = list(dict.fromkeys(name for _, name in MIX))
+        self.connections = dict(zip(names, await asyncio.gather(*map(self.connect, names)), strict=True))
         form = {"name": "Weekly", "amount_minor": PLAN_MINOR, "currency": "KES", "period": f"P{PLAN_DAYS}D"}
         self.plan_id = (await self.merchant.call("POST", "/v1/plans", form))["id"]
         for number in range(max(payments // _PAYMENTS_A_CUSTOMER, 8)):
@@ -97,7 +94,7 @@ class Traffic:
             self._random.shuffle(self._deck)
             self._deck += MIX
         (kind, name), choose = self._deck.pop(), self._random.choice
-        connection, amount_minor = self.connections[name], self._amount_minor()
+        connection, amount_minor = self.connections[name], self._amount_minor(name)
         self.made[f"{name} {kind}"] += 1
         work: Coroutine[Any, Any, object]
         if kind == "renewal":
@@ -106,12 +103,12 @@ class Traffic:
         elif kind == "deposit":
             work = connection.simulator.deposit(connection.account, amount_minor, choose(self._others))
         else:
-            refund = name in _REFUNDING and (self._random.random() < _REFUND_SHARE or self.made[f"{name} {kind}"] == 1)
+            refund = name in REFUNDING and (self._random.random() < _REFUND_SHARE or self.made[f"{name} {kind}"] == 1)
             work = self._sell(name, kind, amount_minor, next(self._numbers), refund)
-        return [work, self._payout(*choose(_PAYOUTS))] if self._random.random() < _PAYOUT_SHARE else [work]
+        return [work, self._payout(*choose(PAYOUTS))] if self._random.random() < _PAYOUT_SHARE else [work]
 
     async def pay_out_every_way(self) -> None:
-        await asyncio.gather(*(self._payout(*way) for way in _PAYOUTS))
+        await asyncio.gather(*(self._payout(*way) for way in PAYOUTS))
 
     def due_refunds(self) -> list[Coroutine[Any, Any, object]]:
         """Of the orders that were marked for one, and that the merchant now knows to be paid."""
@@ -120,12 +117,15 @@ class Traffic:
         self._to_refund = [each for each in self._to_refund if each[1] not in paid]
         return [self._refund(*each) for each in due]
 
-    def _amount_minor(self) -> int:
-        return self._random.randrange(300, 30_000) * 100
+    def _amount_minor(self, name: str) -> int:
+        """From 0.3 to 10 times an ordinary payment at that provider."""
+        connection = self.connections[name]
+        ordinary = connection.simulator.amount_minor // connection.unit_minor
+        return self._random.randrange(ordinary * 3 // 10, ordinary * 10) * connection.unit_minor
 
     async def connect(self, name: str) -> Connection:
-        simulator = self.sandbox.simulators["bank" if name in _BANKS else name]
-        credentials = simulator.new_credentials() | ({"preset": name} if name in _BANKS else {})
+        simulator = self.sandbox.simulators["bank" if name in BANKS else name]
+        credentials = simulator.new_credentials() | ({"preset": name} if name in BANKS else {})
         form = {"provider": simulator.provider, "credentials": credentials, "base_url": simulator.url}
         connection = await self.merchant.call("POST", "/v1/connections", form)
         simulator.set_webhook_url(credentials, connection["webhook_url"])
@@ -136,28 +136,26 @@ class Traffic:
         return {"connection": connection.id, "amount_minor": amount_minor, "currency": connection.simulator.currency}
 
     async def _sell(self, name: str, kind: str, amount_minor: int, number: int, refund: bool) -> None:
-        field, payer = ("phone", f"2547{number}") if kind == "prompt" else ("email", f"{number}@example.com")
-        order = self.orders[payer] = f"ORDER-{number}"
+        phone = mix.phone_of(self.connections[name].simulator, number)
+        field, payer = ("phone", phone) if kind == "prompt" else ("email", f"{number}@example.com")
+        order = self.orders[payer.removeprefix("+")] = f"ORDER-{number}"
         form = self._form(name, amount_minor) | {field: payer, "order": order}
         payment = await self.merchant.call("POST", "/v1/payments", form)
         if refund:
             self._to_refund.append((name, order, payment["id"]))
 
-    def _payout(self, name: str, to: str) -> Coroutine[Any, Any, object]:
-        number = next(self._numbers)
-        destination = {
-            "phone": {"phone": f"2547{number}"},
-            "till": {"till": str(number)},
-            "bank": {"bank_code": "058", "account": f"01{number}", "name": "A SUPPLIER"},
-        }[to]
+    def _payout(self, name: str, like: Mapping[str, str]) -> Coroutine[Any, Any, object]:
+        destination = mix.destination_like(like, next(self._numbers))
         self.made[f"{name} payout"] += 1
-        form = self._form(name, self._amount_minor()) | {"destination": destination}
+        form = self._form(name, self._amount_minor(name)) | {"destination": destination}
         return self.merchant.call("POST", "/v1/payouts", form)
 
     async def _refund(self, name: str, payment_id: str) -> None:
         receipt, *_ = (await self.merchant.call("GET", "/v1/receipts", params={"payment": payment_id}))["data"]
         # A third where the rail allows it, so that the provider would pay a second request too.
-        part = {} if name == "mpesa" else {"amount_minor": receipt["amount_minor"] // 300 * 100}
+        connection = self.connections[name]
+        third = {"amount_minor": receipt["amount_minor"] // (3 * connection.unit_minor) * connection.unit_minor}
+        part = {} if connection.network and connection.network.reverses_only_whole else third
         with suppress(Refused):  # As it is while a receipt's M-Pesa code is not known.
             await self.merchant.call("POST", "/v1/refunds", {"receipt": receipt["id"], **part})
             self.made[f"{name} refund"] += 1

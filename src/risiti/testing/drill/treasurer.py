@@ -1,11 +1,11 @@
 """A treasurer who has the providers settle as faults strike, and who closes the books at the end."""
 
+from risiti.rails.settling import ListsSettlements
+from risiti.rails.statements.formats import ReadsStatements
 from risiti.testing.drill.traffic import Connection, Traffic
 from risiti.testing.sandbox.bank.statement import COLUMNS
 
-_SETTLING = ("mpesa", "paystack", "flutterwave", "monnify", "kopokopo")
-# Nothing can be asked about a Kopo Kopo settlement whose webhook is lost, so it settles only once the faults are over.
-_RECOVERABLE = ("mpesa", "paystack", "flutterwave", "monnify")
+_REPORT_WALLET_SETTLEMENTS = ("flutterwave", "monnify")
 _TOP_UP_MINOR = 5_000_000
 
 
@@ -15,9 +15,17 @@ class Treasurer:
         """By currency. No customer pays into them."""
         self._traffic = traffic
         self._rounds = 0
+        self._recoverable: list[str] = []
+        self._settling: list[str] = []
 
     async def prepare(self) -> None:
-        for name in _SETTLING:
+        """A provider that reports settlements only by webhook settles after the faults, and a silent one never."""
+        for name, connection in self._traffic.connections.items():
+            if issubclass(connection.rail, ListsSettlements | ReadsStatements):
+                self._recoverable.append(name)
+            if name in self._recoverable or connection.simulator.can("settled"):
+                self._settling.append(name)
+        for name in self._settling:
             connection = self._traffic.connections[name]
             simulator = connection.simulator
             if simulator.currency not in self.banks:
@@ -28,16 +36,16 @@ class Treasurer:
     def next_round(self) -> None:
         """Every third round goes to the wallet where there is one, and the next tops it up."""
         self._rounds += 1
-        for name in _RECOVERABLE:
+        for name in self._recoverable:
             connection = self._traffic.connections[name]
             simulator = connection.simulator
-            self._settle(name, to_wallet=self._rounds % 3 == 0 and name in ("flutterwave", "monnify"))
+            self._settle(name, to_wallet=self._rounds % 3 == 0 and name in _REPORT_WALLET_SETTLEMENTS)
             if self._rounds % 3 == 1 and simulator.has_wallet:
                 simulator.top_up(connection.account, _TOP_UP_MINOR)
                 self._traffic.made[f"{name} top-up"] += 1
 
     def settle_the_rest(self) -> None:
-        for name in _SETTLING:
+        for name in self._settling:
             self._settle(name)
 
     async def close_the_books(self) -> None:

@@ -116,9 +116,11 @@ class Simulator(ABC):
     amount_minor: ClassVar[int] = 100_000
     """A whole number of major units. The provider takes and sends up to ten times as much."""
     payer_phone: ClassVar[str]
-    """E.164. It stays a valid number whatever its last three digits are."""
+    """E.164. It stays a valid number whatever its last six digits are."""
     destination: ClassVar[Mapping[str, str]]
     """Of a payout, as Risiti's API takes it. Needed only if the provider sends money."""
+    other_destinations: ClassVar[tuple[Mapping[str, str], ...]] = ()
+    """Of other kinds, for the drill."""
 
     # How providers differ, which decides what those scenarios expect.
 
@@ -128,6 +130,9 @@ class Simulator(ABC):
     answers_queries: ClassVar[bool] = True
     may_omit_signature: ClassVar[bool] = False
     """In test mode. Such a webhook is only a hint to ask the provider."""
+    sends_refunds: ClassVar[bool] = True
+    """If it sends money at all."""
+    calls_back_payouts: ClassVar[bool] = True
     returns_payouts: ClassVar[bool] = False
     """A payout that was paid can come back."""
     asks_for_otp: ClassVar[bool] = False
@@ -162,6 +167,11 @@ class Simulator(ABC):
         self._indexed = 0
         self._own_ids = serials(clock)
         self._tasks: set[asyncio.Task[Any]] = set()
+
+    @classmethod
+    def can(cls, method: str) -> bool:
+        """Whether this provider fills in one of the optional methods below."""
+        return getattr(cls, method) is not getattr(Simulator, method)
 
     # What each provider fills in
 

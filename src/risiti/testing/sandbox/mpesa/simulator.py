@@ -61,6 +61,7 @@ class Mpesa(Simulator):
     whole_units = "shillings"
     transfer_fee_minor = 5000  # Made up.
     destination = MappingProxyType({"phone": "+254700000004"})
+    other_destinations = (MappingProxyType({"till": "10000004"}),)
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)

@@ -1,0 +1,51 @@
+"""Which traffic the drill makes. It follows from what the rails and their simulators can do."""
+
+from collections.abc import Mapping
+
+from risiti.rails.collecting import Collects
+from risiti.rails.registry import RAILS
+from risiti.rails.sending import Sends
+from risiti.testing.sandbox.server import SIMULATORS
+from risiti.testing.sandbox.simulator import Simulator
+
+BANKS = ("kcb", "equity", "coop", "ncba")
+"""The presets of the `bank` rail. Each has a connection, and every other rail has one under its own name."""
+
+# In a thousand payments. Paybill deposits, which are most of a real business, make up the rest.
+_USUAL_SHARE = 15
+_SHARES = {("renewal", "mpesa"): 200, ("prompt", "mpesa"): 70}
+_THE_REST = ("deposit", "mpesa")
+
+
+def _mix() -> dict[tuple[str, str], int]:
+    ways = []
+    for simulator in SIMULATORS:
+        rail = RAILS[simulator.provider]
+        if simulator.can("deposit"):
+            ways += [("deposit", name) for name in (BANKS if rail.is_bank else [simulator.provider])]
+        if issubclass(rail, Collects):
+            ways.append((str(rail.style), simulator.provider))
+    shares = {way: _USUAL_SHARE for way in ways if way != _THE_REST} | _SHARES
+    return {_THE_REST: 1000 - sum(shares.values())} | shares
+
+
+MIX = _mix()
+"""In a thousand payments: how each is made, and on which connection."""
+
+_SENDING = [each for each in SIMULATORS if issubclass(RAILS[each.provider], Sends)]
+PAYOUTS = [(each.provider, to) for each in _SENDING for to in (each.destination, *each.other_destinations)]
+REFUNDING = [each.provider for each in _SENDING if each.sends_refunds]
+
+
+def phone_of(simulator: Simulator, serial: int) -> str:
+    return _ending_in(simulator.payer_phone, serial)
+
+
+def destination_like(example: Mapping[str, str], serial: int) -> dict[str, str]:
+    """Another phone, till or account at the same place."""
+    field = next(name for name in ("account", "till", "phone") if name in example)
+    return {**example, field: _ending_in(example[field], serial)}
+
+
+def _ending_in(number: str, serial: int) -> str:
+    return number[: -len(str(serial))] + str(serial)
