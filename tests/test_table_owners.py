@@ -29,7 +29,7 @@ TABLES = {
     "features/messages/": "alert_contacts alerts channels message_templates messages",
     "features/operations/": "lost_secrets request_counts",
     "features/payments/": "pay_links pay_pages",
-    "features/payouts/": "payout_limits",
+    "features/payouts/": "bank_lists payout_limits",
     "features/reconciliation/": "gap_pulls lookups mappings pull_cursors reports sightings",
     "features/subscribers/": "bulk_action_lines bulk_actions",
     "features/settlements/": "dues",

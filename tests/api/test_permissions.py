@@ -33,6 +33,7 @@ MONEY_OUT = {
     "POST /v1/payouts/{id}/cancel",
     "POST /v1/refunds",
     "POST /v1/limits",
+    "POST /v1/account-names",
 }
 
 

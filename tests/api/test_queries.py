@@ -78,6 +78,7 @@ async def test_a_route_that_takes_no_body_refuses_one(merchant):
 def test_every_list_offers_the_filters_that_its_rows_have():
     timeless = {"/v1/limits", "/v1/message-templates", "/v1/reviews/{id}/suggestions", "/v1/endpoints/{id}/deliveries"}
     timeless.add("/v1/settlements/{id}/candidates")
+    timeless |= {f"/v1/connections/{{id}}/{each}" for each in ("corridors", "banks", "banks/{code}/branches")}
     found = list(lists())
     for path, query, fields in found:
         assert {"limit", "cursor"} <= query, path

@@ -228,6 +228,8 @@ async def take_money(post, world, mpesa):
 
 
 async def send_money(post, merchant, paystack):
+    to = dict(paystack.simulator.destination)
+    await post("/account-names", body={"connection": paystack.id, "currency": "NGN", "destination": to})
     await post("/limits", body={"currency": "NGN", "daily_minor": 10**8})
     await post("/payouts/{id}/cancel", (await post("/payouts", body=payout_form(paystack)))["id"])
     paystack.simulator.plan.payout = "otp"

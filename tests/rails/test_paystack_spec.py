@@ -10,6 +10,7 @@ import yaml
 
 from risiti.common.money import Money
 from risiti.infra.net.http import Client
+from risiti.rails import nigeria
 from risiti.rails.sending import Original
 from risiti.rails.settling import Known
 from risiti.testing.sandbox.simulator import OTP
@@ -20,7 +21,7 @@ SPEC = SHARED / "specs" / "paystack-openapi.yaml"
 # Paystack's guides and samples have these, and its spec leaves them out.
 UNLISTED_PARAMETERS = {"/transaction": {"perPage"}, "/transfer": {"perPage"}, "/refund": {"transaction"}}
 UNLISTED_PARAMETERS |= {"/settlement": {"from", "subaccount"}, "/settlement/{id}/transactions": {"perPage"}}
-UNLISTED_FIELDS = {"meta": {"next", "previous"}, "data": {"fee_charged"}}
+UNLISTED_FIELDS = {"meta": {"next", "previous"}, "data": {"fee_charged"}, None: {"meta"}}
 
 
 def resolved(spec, node):
@@ -67,6 +68,8 @@ async def use_every_call(world, connection):
 
     simulator.plan.payout, payout = "otp", transfer(rail.payout_reference("0" * 28))
     await rail.send(payout, await rail.prepare_payout(payout))
+    assert await rail.banks(nigeria.BANKS)
+    assert await rail.holder(nigeria.BANKS, payout.destination)
     await rail.resend_otp(payout)
     await rail.submit_otp(payout, OTP)
     await rail.query_payout(payout)

@@ -40,3 +40,25 @@ async def test_subscriptions_from_before_the_upgrade_follow_a_payout_that_is_pai
     await world.until_idle()
 
     assert (await merchant.credit(customer, "NGN"), await merchant.open_reviews()) == (0, [])
+
+
+async def test_payouts_abroad_that_wait_across_the_upgrade_are_paid_and_still_open(released):
+    merchant = await released.merchant("--payouts")
+    flutterwave, paystack = await merchant.connect("flutterwave"), await merchant.connect("paystack")
+    flutterwave.simulator.plan.payout = paystack.simulator.plan.payout = "waits"
+    wallet = {"bank_code": "MTN", "account": "233551234987", "name": "Ama Owusu"}
+    sent = {flutterwave: wallet, paystack: {"bank_code": "040100", "account": "0123456789"}}
+    payouts = {line: await pay_out(line, currency="GHS", destination=to) for line, to in sent.items()}
+
+    async def have_left():
+        return all(line.simulator.payouts for line in sent)
+
+    await eventually(have_left)
+    await released.upgrade()
+
+    for line, to in sent.items():
+        line.simulator.end_payout(line.simulator.payouts[0], "paid")
+        await merchant.becomes("payouts", payouts[line], "completed")
+        assert (await merchant.fresh("payouts", payouts[line]))["destination"] == to
+        await merchant.becomes("payouts", await pay_out(line, currency="GHS", destination=to), "processing")
+    assert len((await merchant.get(f"/v1/connections/{paystack.id}/banks?country=GH"))["data"]) == 4

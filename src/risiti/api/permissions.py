@@ -30,7 +30,7 @@ _ANY_KEY = _calls(
     "POST /v1/payouts/*/refresh",
     "POST /v1/message-templates/*/preview",
 )
-_MONEY_OUT = _calls("POST /v1/(payouts|refunds|limits)", "POST /v1/payouts/*/(otp|resend-otp|cancel)")
+_MONEY_OUT = _calls("POST /v1/(payouts|refunds|limits|account-names)", "POST /v1/payouts/*/(otp|resend-otp|cancel)")
 
 
 def check(caller: Caller, method: str, path: str) -> None:

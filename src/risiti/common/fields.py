@@ -192,6 +192,7 @@ Url = Annotated[str, StringConstraints(max_length=2000, pattern=_URL)]
 AmountMinor = Annotated[int, Field(strict=True, gt=0, le=MAX_MINOR)]
 ChangeMinor = Annotated[int, Field(strict=True, ge=-MAX_MINOR, le=MAX_MINOR), AfterValidator(_not_zero)]
 CurrencyCode = Annotated[str, AfterValidator(_currency)]
+CountryCode = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2}$", to_upper=True)]
 Moment = Annotated[AwareDatetime, BeforeValidator(_written_as_time), AfterValidator(_moment)]
 LocalMoment = Annotated[datetime, BeforeValidator(_written_as_time)]
 """A date or a time, which is in the tenant's zone if it has no offset."""

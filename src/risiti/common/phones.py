@@ -64,6 +64,12 @@ def country_of_mobile(e164_number: str) -> str | None:
     return phonenumbers.region_code_for_number(number) if phonenumbers.number_type(number) in mobile else None
 
 
+def national(e164_number: str) -> str:
+    """As it is dialled in its own country, such as 0551234987."""
+    written = phonenumbers.format_number(phonenumbers.parse(e164_number), phonenumbers.PhoneNumberFormat.NATIONAL)
+    return phonenumbers.normalize_digits_only(written)
+
+
 def is_country(code: str) -> bool:
     return code in phonenumbers.SUPPORTED_REGIONS
 

@@ -15,6 +15,7 @@ from starlette.responses import HTMLResponse
 from risiti.common.clock import iso
 from risiti.common.money import Money
 from risiti.console import labels, timeline, words
+from risiti.rails.destination import network_title
 
 STATIC = {each.name: each.read_bytes() for each in (files("risiti.console") / "static").iterdir()}
 
@@ -59,7 +60,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(static=_static_url, labels=labels, timeline=timeline, Money=Money)
-_templates.filters.update(local=_local, plain=_plain, iso=iso, thousands="{:,}".format)
+_templates.filters.update(local=_local, plain=_plain, iso=iso, network=network_title, thousands="{:,}".format)
 
 
 def render(template: str, values: Mapping[str, Any], status: int = 200) -> HTMLResponse:

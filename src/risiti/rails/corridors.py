@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from risiti.common import countries, phones
+from risiti.common.money import Money
 from risiti.errors import Invalid
 from risiti.rails.destination import NAMING, Destination, Kind
 
@@ -26,8 +27,11 @@ class Shape(NamedTuple):
     """Completes "must be …"."""
 
 
-BANK_CODE = Shape(r"[A-Za-z]*[0-9]+[A-Za-z]?", "the bank's code, as the provider lists it, and not its name")
-ACCOUNT = Shape(r"(?=.*[0-9])[A-Za-z0-9]{5,34}", "an account number of 5 to 34 digits or letters, with no spaces")
+BANK_ACCOUNT = {
+    "bank_code": Shape(r".*[0-9].*", "the bank's code, as the provider lists it, and not its name"),
+    "account": Shape(r"(?=.*[0-9])[A-Za-z0-9]{5,34}", "an account number of 5 to 34 digits or letters, with no spaces"),
+}
+"""For a country whose banks number their accounts in many ways."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -41,6 +45,7 @@ class Corridor:
     """For a phone: each network that it pays, with the provider's code for it."""
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     """What fields must look like."""
+    whole_units: bool = False
     tells_names: bool = True
     """False where the provider is known to have no look-up of an account's holder."""
 
@@ -48,11 +53,13 @@ class Corridor:
     def in_words(self) -> str:
         return f"{_KINDS_IN_WORDS[self.kind]} in {countries.name_of(self.country)}"
 
-    def vet(self, to: Destination) -> None:
-        """Raises Invalid for every field that is missing, and every one that would not reach the provider."""
+    def vet(self, amount: Money, to: Destination) -> None:
+        """Raises Invalid for every field that is missing or would not reach the provider, and for a fraction."""
         missing = [name for name in self.needs if getattr(to, name) is None]
         problems = [(f"destination.{name}", f"is needed to pay {self.in_words}.") for name in missing]
         problems += unused(to, (*self.needs, "country", *(["network"] if self.networks else [])), self.in_words)
+        if self.whole_units and amount.major % 1:
+            problems.append(("amount_minor", f"must be in whole {self.currency} to pay {self.in_words}."))
         if problems:
             raise Invalid(*problems[0], *problems[1:])
 

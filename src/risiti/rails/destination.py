@@ -52,5 +52,9 @@ class Destination:
     def kind(self) -> Kind:
         return "phone" if self.phone else "till" if self.till else "paybill" if self.paybill else "bank"
 
+    @property
+    def full_name(self) -> str | None:
+        return self.name or " ".join(filter(None, (self.first_name, self.last_name))) or None
+
     def given(self) -> dict[str, str]:
         return {field: value for field, value in asdict(self).items() if value is not None}

@@ -1,17 +1,10 @@
 """What every provider that pays a Nigerian bank account needs of it."""
 
-import re
-
-from risiti.errors import Invalid
-from risiti.rails.sending import Destination
+from risiti.rails.corridors import Corridor, Shape
 
 ACCOUNT_NUMBER = r"^[0-9]{10}$"
 # Codes are digits, though a provider may add letters of its own, as in 035A. A name such as 9PSB has one digit at most.
-_BANK_CODE = re.compile(r"[A-Za-z]*[0-9]{2,}[A-Za-z]?")
+_BANK_CODE = Shape(r"[A-Za-z]*[0-9]{2,}[A-Za-z]?", "the bank's code, such as 058, and not its name")
+_ACCOUNT = Shape(ACCOUNT_NUMBER, "a Nigerian account number, which has ten digits")
 
-
-def vet_bank_account(destination: Destination) -> None:
-    if not _BANK_CODE.fullmatch(destination.bank_code or ""):
-        raise Invalid("destination.bank_code", "must be the bank's code, such as 058, and not its name.")
-    if not re.fullmatch(ACCOUNT_NUMBER, destination.account or ""):
-        raise Invalid("destination.account", "must be a Nigerian account number, which has ten digits.")
+BANKS = Corridor("bank", "NG", "NGN", shapes={"bank_code": _BANK_CODE, "account": _ACCOUNT})

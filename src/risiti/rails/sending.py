@@ -10,6 +10,7 @@ from risiti.common.money import Money
 from risiti.errors import Invalid
 from risiti.rails.corridors import Corridor
 from risiti.rails.destination import Destination as Destination
+from risiti.rails.destination import Kind
 from risiti.rails.notice import Notice, Pending
 
 
@@ -64,8 +65,10 @@ class Sends(ABC):
     corridors: ClassVar[tuple[Corridor, ...]] = ()
     """Where it pays, and what each place needs. A destination is checked against these before `vet_payout`.
 
-    A rail that pays only phones, in places that depend on the account, lists none.
+    A rail may list none, as when the places depend on the account. Its `vet_payout` then checks everything.
     """
+    kinds: ClassVar[tuple[Kind, ...]] = ("phone",)
+    """With no corridors: what the console offers to send to."""
     wallet_networks: ClassVar[tuple[str, ...]] = ()
     """With no corridors: what `Destination.network` may be, if that is more than the brands of its `networks`."""
 

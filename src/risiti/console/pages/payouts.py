@@ -1,7 +1,8 @@
 """Sending money takes two steps: a form, then a confirmation page. However often that is sent, it is one payout."""
 
 from collections.abc import Iterable
-from itertools import chain
+from typing import get_args
+from urllib.parse import urlencode
 
 from pydantic import BaseModel
 from starlette.responses import Response
@@ -10,38 +11,27 @@ from risiti.books.model import PayoutStatus
 from risiti.books.views import PayoutView
 from risiti.common.fields import AmountMinor
 from risiti.common.money import Money
-from risiti.console import confirming, dates, forms, sealing, timeline
+from risiti.console import confirming, dates, destinations, forms, sealing, timeline
 from risiti.console.confirming import Question
 from risiti.console.inputs import PROSE, Input
-from risiti.console.model_form import AMOUNT_AND_CURRENCY, ModelForm
+from risiti.console.model_form import AMOUNT_AND_CURRENCY, Group, ModelForm
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.errors import Refusal
 from risiti.features.corrections import drafts
-from risiti.features.payouts import cancelling, otps, payouts, send
+from risiti.features.payouts import cancelling, holders, otps, payouts, send
 from risiti.features.payouts.start import NewPayout, NewRefund
 from risiti.features.reports import journal, lists, sums
 from risiti.idempotency import Keyed
 from risiti.infra.db import Paging
+from risiti.rails.destination import Kind
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 
 router = Router()
 
 _DIGITS = {"inputmode": "numeric"}
-_ACCOUNT = Input("destination.account", "Account number", required=True)
-_NAME = Input("destination.name")
-# The inputs under each tab of the page.
-_DESTINATIONS = {
-    "": (Input("destination.phone", kind="tel", required=True), _NAME),
-    "till": (Input("destination.till", "Till number", required=True, html=_DIGITS), _NAME),
-    "paybill": (Input("destination.paybill", "Paybill number", required=True, html=_DIGITS), _ACCOUNT, _NAME),
-    "bank": (
-        Input("destination.bank_code", "Bank code", "As the provider lists it.", required=True),
-        _ACCOUNT,
-        Input("destination.name", required=True),
-    ),
-}
+_AMOUNT_IN_ITS_CURRENCY = Group("pair", Input("amount_minor", "Amount"), Input("currency", html={"readonly": ""}))
 _REASON = Input("reason", html=PROSE)
 _CUSTOMER = Input(
     "customer", "Customer's account number", "To pay out of a customer's credit, which then falls by this amount."
@@ -62,9 +52,10 @@ class _StatedRefund(NewRefund):
     amount_minor: AmountMinor  # The API reads a missing amount as all that is left. A blank input must not mean that.
 
 
-def _payout_form(destination: Iterable[Input], senders: dict[str, str]) -> ModelForm[NewPayout]:
-    through = Input("connection", "Send through", options=senders)
-    return ModelForm(NewPayout, *destination, AMOUNT_AND_CURRENCY, through, _CUSTOMER, _REASON)
+def _payout_form(destination: Iterable[Input], way: destinations.Way | None = None) -> ModelForm[NewPayout]:
+    through = Input("connection", "Send through", options=way.connections if way else {})
+    amount = _AMOUNT_IN_ITS_CURRENCY if way and way.corridor else AMOUNT_AND_CURRENCY
+    return ModelForm(NewPayout, *destination, amount, through, _CUSTOMER, _REASON)
 
 
 def _refund_form(left: Money) -> ModelForm[_StatedRefund]:
@@ -76,6 +67,8 @@ class Draft(BaseModel):
     keyed: Keyed
     typed: dict[str, str]
     form: NewPayout | NewRefund
+    picked: dict[str, str] = {}
+    """The choices that led to its form."""
 
 
 def _edited(request: ConsoleRequest) -> dict[str, object]:
@@ -111,17 +104,28 @@ async def one_payout(request: ConsoleRequest, id: str) -> Response:
 async def payout_form(request: ConsoleRequest) -> Response:
     connections = (await request.engine.connections.find(request.tenant, Paging())).data
     currency = await request.usual_currency()
-    connections.sort(key=lambda each: not RAILS[each.provider].network_for(currency))  # The first is preselected.
-    senders = {each.id: each.name for each in connections if each.enabled and issubclass(RAILS[each.provider], Sends)}
-    form = _payout_form(_DESTINATIONS.get(request.query.get("to", ""), _DESTINATIONS[""]), senders)
-    able = [rail.title for rail in RAILS.values() if issubclass(rail, Sends)]
-    initial = {"currency": currency} | _edited(request)
-    return request.render("payout_new.html", form=form, able=able, initial=initial)
+    every = destinations.ways(connections, currency)
+    if not (kinds := [kind for kind in get_args(Kind) if any(way.kind == kind for way in every)]):
+        able = [rail.title for rail in RAILS.values() if issubclass(rail, Sends)]
+        return request.render("payout_new.html", way=None, able=able)
+    kind = request.query["to"] if request.query.get("to") in kinds else kinds[0]
+    ways = {way.key: way for way in every if way.kind == kind}
+    way = ways.get(request.query.get("way", "")) or next(iter(ways.values()))
+    asked = await destinations.asking(request, way)
+    return request.render(
+        "payout_new.html",
+        kinds=kinds,
+        ways={key: each.label for key, each in ways.items()},
+        way=way,
+        asked=asked,
+        form=_payout_form(asked.inputs.values(), way),
+        initial={"currency": way.corridor.currency if way.corridor else currency} | _edited(request),
+    )
 
 
 @router.action("/console/payouts/new", "owner")
 async def draft_payout(request: ConsoleRequest) -> Response:
-    asked = _payout_form(chain(*_DESTINATIONS.values()), {})
+    asked = _payout_form(destinations.INPUTS.values())
     form = await drafts.spelled_out(request.engine, request.tenant, asked.parse(request))
     return await _to_confirmation(request, form, asked.as_typed(request))
 
@@ -143,16 +147,21 @@ async def draft_refund(request: ConsoleRequest, id: str) -> Response:
 
 async def _to_confirmation(request: ConsoleRequest, form: NewPayout | NewRefund, typed: dict[str, str]) -> Response:
     await drafts.check(request.engine, request.caller, form, request.keyed)  # So that a refusal shows beside the form.
-    draft = Draft(keyed=request.keyed, typed=typed, form=form)
+    picked = {name: request.query[name] for name in ("to", "way", "bank") if name in request.query}
+    draft = Draft(keyed=request.keyed, typed=typed, form=form, picked=picked)
     return request.done(to=f"/console/payouts/confirm/{sealing.seal(request, draft)}")
 
 
-def _edit_link(form: NewPayout | NewRefund, draft: str) -> str:
-    if isinstance(form, NewRefund):
-        return f"/console/receipts/{form.receipt}/refund?edit={draft}"
-    to = form.destination
-    tab = "till" if to.till else "paybill" if to.paybill else "bank" if to.bank_code else ""
-    return f"/console/payouts/new?to={tab}&edit={draft}"
+def _edit_link(drafted: Draft, sealed: str) -> str:
+    if isinstance(drafted.form, NewRefund):
+        return f"/console/receipts/{drafted.form.receipt}/refund?edit={sealed}"
+    return "/console/payouts/new?" + urlencode(drafted.picked | {"edit": sealed})
+
+
+async def _recipient(request: ConsoleRequest, form: NewPayout) -> dict[str, object]:
+    enquiry = holders.Enquiry(connection=form.connection, currency=form.currency, destination=form.destination)
+    holder = await holders.look_up(request.engine, request.caller, enquiry)
+    return {"holder": holder, "place": await destinations.place_of(request, form)}
 
 
 @router.page("/console/payouts/confirm/{draft}", "owner")
@@ -162,13 +171,21 @@ async def confirmation(request: ConsoleRequest, draft: str) -> Response:
     receipt = await journal.receipt(db, tenant_id, form.receipt) if isinstance(form, NewRefund) else None
     if found := await payouts.earlier(db, tenant_id, "refund" if receipt else "payout", drafted.keyed, None):
         return request.done("You have confirmed this already.", f"/console/payouts/{found[0].id}")
-    shown: dict[str, object] = {"form": form, "receipt": receipt, "edit": _edit_link(form, draft)}
+    shown: dict[str, object] = {
+        "form": form,
+        "receipt": receipt,
+        "edit": _edit_link(drafted, draft),
+        "place": {},
+        "holder": None,
+    }
     shown["names"] = await request.names(rows=[form, receipt])
     try:
         checked = await drafts.check(request.engine, request.caller, form, drafted.keyed)
     except Refusal as refusal:  # Something has changed since the form was sent.
         request.refused = forms.Refused(refusal, "", {}, None)
         return request.render("payout_confirm.html", **shown, can_send=False, warnings=(), parts=())
+    if isinstance(form, NewPayout):
+        shown |= await _recipient(request, form)
     parts = await confirming.in_words(request, checked.effect.model_copy(update={"totals": []}))
     return request.render("payout_confirm.html", **shown, can_send=True, warnings=checked.warnings, parts=parts)
 

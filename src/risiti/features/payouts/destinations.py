@@ -6,18 +6,17 @@ from typing import Annotated, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from risiti.common import phones
-from risiti.common.fields import UNSPACED, Email, Form, Name, Phone, line
+from risiti.common.fields import UNSPACED, CountryCode, Email, Form, Name, Phone, View, line
 from risiti.common.money import Money
 from risiti.errors import Invalid
 from risiti.rails import corridors
-from risiti.rails.destination import NAMING, Destination
+from risiti.rails.destination import NAMING, Destination, Kind
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 from risiti.tenants.connection import Connection
 
 Shortcode = Annotated[str, StringConstraints(pattern=r"^[0-9]{4,8}$"), UNSPACED]
 Code = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9-]{1,20}$")]
-Country = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2}$", to_upper=True)]
 
 NAMING_FIELDS = sorted({name for names in NAMING.values() for name in names})
 
@@ -32,7 +31,7 @@ class Where(Form):
     network: Annotated[str, line(40), StringConstraints(to_lower=True)] | None = Field(
         None, description="A wallet's network, such as `mtn`, where the provider pays several."
     )
-    country: Country | None = Field(None, description="Two letters, where several countries use the currency.")
+    country: CountryCode | None = Field(None, description="Two letters, where several countries use the currency.")
     branch_code: Code | None = None
     first_name: Name | None = None
     last_name: Name | None = None
@@ -47,10 +46,33 @@ class Where(Form):
         return self
 
 
+class CorridorView(View):
+    kind: Kind
+    country: str
+    currency: str
+    needs: list[str] = Field(description="The fields that its destinations must have.")
+    networks: list[str]
+    whole_units: bool = Field(description="Whether an amount with a fraction is refused.")
+
+
 def sender(connection: Connection) -> Sends:
     if not isinstance(connection.rail, Sends):
         raise Invalid("connection", f"{connection.rail.title} cannot send money through Risiti.")
     return connection.rail
+
+
+def corridors_of(connection: Connection) -> list[CorridorView]:
+    listed = sender(connection).corridors
+    views = []
+    for each in listed:
+        needs = [*NAMING[each.kind], *each.needs]
+        if len(each.networks) > 1:
+            needs.append("network")
+        if each.kind != "phone" and sum((it.kind, it.currency) == (each.kind, each.currency) for it in listed) > 1:
+            needs.append("country")
+        place = {"kind": each.kind, "country": each.country, "currency": each.currency}
+        views.append(CorridorView(**place, needs=needs, networks=list(each.networks), whole_units=each.whole_units))
+    return views
 
 
 def located(connection: Connection, currency: str, where: Where) -> tuple[corridors.Corridor, Destination]:
@@ -64,7 +86,7 @@ def vetted(connection: Connection, amount: Money, where: Where) -> Destination:
     rail = sender(connection)
     if rail.corridors:
         corridor, to = located(connection, amount.currency, where)
-        corridor.vet(to)
+        corridor.vet(amount, to)
     else:
         to = _wallet(connection, amount, Destination(**where.model_dump()))
     rail.vet_payout(amount, to)

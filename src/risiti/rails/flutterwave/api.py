@@ -3,8 +3,11 @@
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from typing import Any
+from typing import Annotated, Any
 
+import pydantic
+
+from risiti.common.fields import UNSPACED, CountryCode, Name
 from risiti.rails.calls import ProviderError, Response, call, misconfigured, reading
 from risiti.rails.keys import local_key
 from risiti.rails.listing import Turn
@@ -14,11 +17,17 @@ from risiti.rails.wire import Field
 CURRENCIES = ("NGN", "GHS", "KES", "UGX", "TZS", "RWF", "ZAR", "ZMW", "MWK", "EGP", "XOF", "XAF", "USD", "EUR", "GBP")
 NOT_ALLOW_LISTED = "ip_not_allowed"
 
+_Digits = Annotated[str, pydantic.StringConstraints(pattern=r"^\+?[0-9]{8,15}$"), UNSPACED]
+
 
 class FlutterwaveCredentials(Credentials):
     secret_key: Secret
     secret_hash: Secret
     """Chosen by the merchant in the dashboard. Every webhook bears it as it is."""
+    sender_name: Name | None = pydantic.Field(None, description="Your business's name, for Kenya and Tanzania.")
+    sender_country: CountryCode | None = pydantic.Field(None, description="Its country's two letters, such as KE.")
+    sender_phone: _Digits | None = pydantic.Field(None, description="With its country code, for payouts to Kenya.")
+    sender_address: Name | None = pydantic.Field(None, description="For payouts to banks in Tanzania.")
 
     def is_live(self) -> bool | None:
         return {"FLWSECK": True, "FLWSECK_TEST": False}.get(self.secret_key.get_secret_value().partition("-")[0])

@@ -6,10 +6,11 @@ from datetime import datetime
 
 from risiti.common.money import Money
 from risiti.errors import Invalid
-from risiti.rails import nigeria
+from risiti.rails.banks import KnowsBanks, Listed
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
-from risiti.rails.flutterwave import charges, own_money, refunds, transfers, webhooks
+from risiti.rails.corridors import Corridor
+from risiti.rails.flutterwave import charges, destinations, own_money, refunds, transfers, webhooks
 from risiti.rails.flutterwave.api import CURRENCIES, Api, FlutterwaveCredentials
 from risiti.rails.flutterwave.listing import listing
 from risiti.rails.listing import Lists, Turn
@@ -23,13 +24,14 @@ _ID_DIGITS = 12  # They have ten today.
 _SMALLEST_REFUNDS = {"NGN": Money(10_000, "NGN"), "KES": Money(1000, "KES")}
 
 
-class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends, ListsSettlements, TellsBalance):
+class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends, KnowsBanks, ListsSettlements, TellsBalance):
     title = "Flutterwave"
     settles_payments = True
     credentials_form = FlutterwaveCredentials
     # A token can charge the card again. The last two are Nigerian identity numbers.
     secret_fields = ("token", "customertoken", "embed_token", "life_time_token", "bvn", "nin")
     style = "checkout"
+    corridors = destinations.CORRIDORS
     lists_everything = False  # An account has been seen to list nothing, not even a payment that verified.
 
     def __init__(self, credentials: FlutterwaveCredentials, context: Context) -> None:
@@ -86,15 +88,17 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends, ListsSet
             raise ValueError("is not a Flutterwave transaction id or flw_ref")
         return (f"flutterwave:{id}" if id.isdecimal() and len(id) <= _ID_DIGITS else f"flutterwave-ref:{id}",)
 
+    async def banks(self, corridor: Corridor) -> list[Listed]:
+        return await destinations.banks(self.api, corridor)
+
+    async def branches(self, bank: Listed) -> list[Listed]:
+        return await destinations.branches(self.api, bank)
+
+    async def holder(self, corridor: Corridor, to: Destination) -> str:
+        return await destinations.holder(self.api, corridor, to)
+
     def vet_payout(self, amount: Money, destination: Destination) -> None:
-        if amount.currency != "NGN":
-            reason = "Outside Nigeria it needs a branch code or personal details, which Risiti cannot send."
-            raise Invalid("currency", f"must be NGN for a payout through Flutterwave. {reason}")
-        if not (destination.bank_code and destination.account):
-            raise Invalid("destination", "Flutterwave sends to a bank_code and an account.")
-        nigeria.vet_bank_account(destination)
-        if amount.major % 1:
-            raise Invalid("amount_minor", "Flutterwave transfers whole NGN only.")
+        destinations.vet_sender(self.credentials, amount.currency, destination)
 
     def vet_refund(self, amount: Money, original: Original) -> None:
         refunds.transaction_of(original)
@@ -108,7 +112,8 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends, ListsSet
     async def send(self, transfer: Transfer, prepared: str | None) -> Sent:
         if transfer.original:
             return await refunds.send(self.api, transfer, transfer.original)
-        return await transfers.send(self.api, transfer, transfer.destination or Destination())
+        to = destinations.wire_fields(self.credentials, transfer.amount.currency, transfer.destination or Destination())
+        return await transfers.send(self.api, transfer, to)
 
     def deduplicates(self, transfer: Transfer) -> bool:
         return transfer.original is None

@@ -1,8 +1,9 @@
-"""Bank transfers. Flutterwave refuses a second one under the same reference."""
+"""Transfers to banks and wallets. Flutterwave refuses a second one under the same reference."""
 
 import re
 from dataclasses import replace
 from datetime import UTC
+from typing import Any
 
 from risiti.common.money import Money
 from risiti.rails.calls import reading, unknown
@@ -10,7 +11,7 @@ from risiti.rails.flutterwave import declines
 from risiti.rails.flutterwave.api import Api, data_of, said_in, serial
 from risiti.rails.notice import Movement, Notice, Pending
 from risiti.rails.own_money import TopUp
-from risiti.rails.sending import Destination, NeverReceived, Sent, Transfer
+from risiti.rails.sending import NeverReceived, Sent, Transfer
 from risiti.rails.wire import Field
 
 # A failed transfer that someone retries in the dashboard becomes a new one, with this suffix.
@@ -81,11 +82,8 @@ async def _by_reference(api: Api, reference: str) -> Field | None:
     return await api.first("/transfers", "reference", reference, reference=reference)
 
 
-async def send(api: Api, transfer: Transfer, destination: Destination) -> Sent:
-    request = {
-        "account_bank": destination.bank_code,
-        "account_number": destination.account,
-        "beneficiary_name": destination.name,
+async def send(api: Api, transfer: Transfer, to: dict[str, Any]) -> Sent:
+    request = to | {
         "amount": int(transfer.amount.major),
         "currency": transfer.amount.currency,
         "debit_currency": transfer.amount.currency,

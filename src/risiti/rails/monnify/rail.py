@@ -4,8 +4,11 @@ from datetime import datetime
 
 from risiti.common.money import Money
 from risiti.errors import Invalid
+from risiti.rails import nigeria
+from risiti.rails.banks import KnowsBanks, Listed
 from risiti.rails.calls import ProviderError, probe
 from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.corridors import Corridor
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.monnify import events, listing, payments, payouts, refunds, settlements, transfers, wallet
 from risiti.rails.monnify.api import NAIRA, Api, MonnifyCredentials, payment_key
@@ -19,12 +22,13 @@ _SIGNATURE = "monnify-signature"
 _NO_ACCOUNT = Destination(bank_code="058", account="0000000000")
 
 
-class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends, ListsSettlements, TellsBalance):
+class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends, KnowsBanks, ListsSettlements, TellsBalance):
     title = "Monnify"
     settles_payments = True
     credentials_form = MonnifyCredentials
     secret_fields = ("cardToken",)  # It can charge the card again.
     style = "checkout"
+    corridors = (nigeria.BANKS,)
 
     def __init__(self, credentials: MonnifyCredentials, context: Context) -> None:
         super().__init__(credentials, context)
@@ -113,9 +117,15 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends, ListsSettlements
 
     # Sending
 
+    async def banks(self, corridor: Corridor) -> list[Listed]:
+        return await transfers.banks(self.api)
+
+    async def holder(self, corridor: Corridor, to: Destination) -> str:
+        return await transfers.name_at_bank(self.api, to)
+
     def vet_payout(self, amount: Money, destination: Destination) -> None:
-        self.vet(amount, None)
-        transfers.vet(self.api, destination)
+        if self.credentials.wallet_account_number is None:
+            raise Invalid("connection", "needs wallet_account_number in its credentials to send a bank transfer.")
 
     def vet_refund(self, amount: Money, original: Original) -> None:
         self.vet(amount, None)

@@ -1,11 +1,8 @@
 """Bank transfers from the wallet, which Monnify calls disbursements."""
 
-import re
-
 from risiti.common.money import Money
-from risiti.errors import Invalid
-from risiti.rails import nigeria
-from risiti.rails.calls import ProviderError, Response, reading, unknown
+from risiti.rails.banks import Listed, name_fits, name_in
+from risiti.rails.calls import ProviderError, Response, reading
 from risiti.rails.monnify.api import NAIRA, Api, body_of, time_of
 from risiti.rails.monnify.results import CATCH_ALL, NO_SUCH_ACCOUNT, NOT_SENT, code_of
 from risiti.rails.notice import Failure, Movement, Notice, Pending
@@ -18,12 +15,10 @@ _FAILED = {"FAILED", "EXPIRED"}
 _WAITING_FOR_OTP = {"PENDING_AUTHORIZATION", "OTP_EMAIL_DISPATCH_FAILED"}
 
 
-def vet(api: Api, destination: Destination) -> None:
-    if api.credentials.wallet_account_number is None:
-        raise Invalid("connection", "needs wallet_account_number in its credentials to send a bank transfer.")
-    if destination.bank_code is None:
-        raise Invalid("destination", "Monnify pays to a bank account: give bank_code and account.")
-    nigeria.vet_bank_account(destination)
+async def banks(api: Api) -> list[Listed]:
+    rows = body_of(await api.get("/api/v1/banks"))
+    with reading():
+        return [Listed(row["code"].id(), row["name"].text() or "") for row in rows.each()]
 
 
 async def name_at_bank(api: Api, destination: Destination) -> str:
@@ -34,9 +29,7 @@ async def name_at_bank(api: Api, destination: Destination) -> str:
     if response.status in (400, 404) and code_of(response) == CATCH_ALL:
         said = response.json["responseMessage"].text()
         raise ProviderError(Failure("decline", CATCH_ALL, NO_SUCH_ACCOUNT, said))
-    if name := body_of(response)["accountName"].text():
-        return name
-    raise unknown("unreadable_reply", "The name enquiry gave no name.")
+    return name_in(body_of(response)["accountName"])
 
 
 async def name_to_send(api: Api, destination: Destination) -> str:
@@ -46,11 +39,7 @@ async def name_to_send(api: Api, destination: Destination) -> str:
     that shows a mistyped account number.
     """
     at_bank, given = await name_at_bank(api, destination), destination.name
-    return given if given and not _words(given) <= _words(at_bank) else at_bank
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall(r"\w+", name.casefold()))
+    return given if given and not name_fits(given, at_bank) else at_bank
 
 
 async def request(api: Api, transfer: Transfer, destination: Destination, name: str | None) -> Response:

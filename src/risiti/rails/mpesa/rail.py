@@ -31,6 +31,7 @@ class Mpesa(Rail[MpesaCredentials], CallsBackBalance, Collects, Lists, LooksUp, 
     secret_fields = ("SecurityCredential", "Password", "ResultURL", "QueueTimeOutURL")
     style = "prompt"
     lists_back = pull.REACH
+    kinds = ("phone", "till", "paybill")
     initiator_fields = ("initiator_name", "security_credential", "initiator_password", "certificate")
 
     def __init__(self, credentials: MpesaCredentials, context: Context) -> None:

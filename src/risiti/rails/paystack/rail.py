@@ -3,13 +3,14 @@ from datetime import datetime
 
 from risiti.common.money import Money
 from risiti.errors import Invalid
-from risiti.rails import nigeria
+from risiti.rails.banks import KnowsBanks, Listed
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.corridors import Corridor
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.notice import Notice
 from risiti.rails.own_money import Balance
-from risiti.rails.paystack import charges, own_money, refunds, transfers
+from risiti.rails.paystack import charges, destinations, own_money, refunds, transfers
 from risiti.rails.paystack.api import Api, PaystackCredentials
 from risiti.rails.paystack.listing import listing
 from risiti.rails.rail import Context, Finding, Rail, Webhook, require_hmac
@@ -20,12 +21,13 @@ from risiti.rails.wire import Field
 _CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
 
 
-class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends, ListsSettlements, TellsBalance):
+class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends, KnowsBanks, ListsSettlements, TellsBalance):
     title = "Paystack"
     settles_payments = True
     credentials_form = PaystackCredentials
     secret_fields = ("authorization_code",)  # It can charge the card again.
     style = "checkout"
+    corridors = destinations.CORRIDORS
 
     def __init__(self, credentials: PaystackCredentials, context: Context) -> None:
         super().__init__(credentials, context)
@@ -80,18 +82,14 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends, ListsSettlemen
     def statement_keys(self, id: str, at: datetime | None = None) -> tuple[str, ...]:
         return (self.api.reference_key(id),)
 
+    async def banks(self, corridor: Corridor) -> list[Listed]:
+        return await destinations.banks(self.api, corridor)
+
+    async def holder(self, corridor: Corridor, to: Destination) -> str:
+        return await destinations.holder(self.api, corridor, to)
+
     def vet_payout(self, amount: Money, destination: Destination) -> None:
-        if not (destination.bank_code and destination.account):
-            raise Invalid("destination", "Paystack sends to a bank_code and an account.")
-        if amount.currency not in transfers.RECIPIENT_TYPES:
-            raise Invalid("currency", f"Paystack transfers {', '.join(transfers.RECIPIENT_TYPES)}.")
-        if amount.currency == "NGN":
-            nigeria.vet_bank_account(destination)
-        elif not destination.bank_code.isdecimal():  # One with letters, such as MTN or MPESA, names a wallet or a till.
-            raise Invalid(
-                "destination.bank_code",
-                "is not a bank's. Through Paystack, Risiti cannot pay a mobile wallet or a till.",
-            )
+        """Its corridors say all that it asks."""
 
     def vet_refund(self, amount: Money, original: Original) -> None:
         refunds.reference_of(original)

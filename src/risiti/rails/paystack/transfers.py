@@ -1,23 +1,24 @@
-"""Bank transfers. Paystack refuses a second one under the same reference."""
+"""Transfers to banks and wallets. Paystack refuses a second one under the same reference."""
 
 from dataclasses import replace
 from datetime import UTC
 from urllib.parse import quote
 
-from risiti.rails.calls import ProviderError, before_sending, reading, unknown
+from risiti.rails.calls import ProviderError, before_sending, misconfigured, reading, unknown
+from risiti.rails.corridors import of_stored
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.paystack.api import Api, data_of, fee_minor_of, from_wire, is_not_found, to_wire
+from risiti.rails.paystack.destinations import CORRIDORS, RECIPIENT_TYPES, account_of
 from risiti.rails.sending import Destination, NeverReceived, Sent, Transfer
 from risiti.rails.wire import Field
 
-RECIPIENT_TYPES = {"NGN": "nuban", "GHS": "ghipss", "ZAR": "basa", "KES": "kepss"}
 _FAILURES = {
     "failed": Failure("decline", "failed", "The transfer failed."),
     "abandoned": Failure("decline", "abandoned", "The one-time password was not given in time."),
     "blocked": Failure("config", "blocked", "The transfer was not approved.", "The approval URL did not answer."),
     "rejected": Failure("decline", "rejected", "The transfer was not approved.", "The approval URL refused it."),
 }
-_WRONG_ACCOUNT = "The bank account could not be found. Please check its number and its bank."
+_WRONG_ACCOUNT = "The account could not be found. Please check its number, and its bank or network."
 
 
 def read(api: Api, kind: str, body: bytes, transfer: Field) -> Notice:
@@ -46,13 +47,12 @@ def read(api: Api, kind: str, body: bytes, transfer: Field) -> Notice:
 
 
 async def name_recipient(api: Api, transfer: Transfer, destination: Destination) -> str:
-    request = {
-        "type": RECIPIENT_TYPES[transfer.amount.currency],
-        "name": destination.name or f"Account {destination.account}",
-        "account_number": destination.account,
-        "bank_code": destination.bank_code,
-        "currency": transfer.amount.currency,
-    }
+    currency = transfer.amount.currency
+    if (corridor := of_stored(CORRIDORS, currency, destination)) is None:
+        raise misconfigured("no_corridor", f"Paystack does not send {currency} to such a destination.")
+    account = account_of(corridor, destination)
+    name = destination.name or f"Account {account['account_number']}"
+    request = account | {"type": RECIPIENT_TYPES[corridor], "name": name, "currency": currency}
     with before_sending(), reading():
         response = await api.send("POST", "/transferrecipient", json=request)
         said = response.json["message"].text() or ""
@@ -71,6 +71,9 @@ async def send(api: Api, transfer: Transfer, recipient: str) -> Sent:
         "recipient": recipient,
         "reference": transfer.provider_reference,
     } | ({"reason": transfer.reason} if transfer.reason else {})
+    if (to := transfer.destination) and (to.till or to.paybill):
+        # A till has no accounts, and Paystack asks for one all the same.
+        request["account_reference"] = to.account or transfer.provider_reference[-12:]
     response = await api.send("POST", "/transfer", json=request)
     said = f"{response.json['code'].text()} {response.json['message'].text()}".lower()
     if "duplicate" in said or "already exists" in said:

@@ -8,13 +8,13 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.testing.sandbox.flutterwave import banks
 from risiti.testing.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time
 from risiti.testing.sandbox.naming import serials
 from risiti.testing.sandbox.settlements import ToppedUp
 from risiti.testing.sandbox.simulator import Moved, Payout, Simulator
 
 _TRANSFER_FEE_PER_MILLE = 5
-_ALSO_NEEDED = {"NGN": None} | dict.fromkeys(("KES", "ZAR", "USD", "EUR", "GBP"), "meta")
 
 
 class Outgoing:
@@ -32,6 +32,7 @@ class Outgoing:
 
     def routes(self) -> list[web.RouteDef]:
         return [
+            *banks.routes(),
             web.post("/v3/transfers", self._transfer),
             web.get("/v3/transfers", self._list_transfers),
             web.get("/v3/transfers/{id}", self._fetch_transfer),
@@ -52,8 +53,7 @@ class Outgoing:
         key, body = self._sender(request), await request.json()
         if not (body.get("account_bank") and body.get("account_number") and isinstance(body.get("amount"), int)):
             raise error(400, "account_bank, account_number and a whole amount are required")
-        if (needed := _ALSO_NEEDED.get(body["currency"], "destination_branch_code")) and not body.get(needed):
-            raise error(400, f"{needed} is required")
+        banks.vet_transfer(body)
         if any(row["reference"] == body["reference"] for row in self.transfers[key].values()):
             raise error(400, "Payout with this ref already exists")
         row = self.transfers[key][self._open_transfer(key, body).id]

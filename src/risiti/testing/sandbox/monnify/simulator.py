@@ -6,6 +6,7 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.testing.sandbox import banks
 from risiti.testing.sandbox.monnify.envelope import day_first, error, iso, kobo, ok, page
 from risiti.testing.sandbox.monnify.own_money import OwnMoney
 from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, OTP, Moved, Payout
@@ -40,6 +41,7 @@ class Monnify(OwnMoney):
         return [
             *super().routes(),
             web.get("/api/{version:v[12]}/disbursements/account/validate", self._account_name),
+            web.get("/api/v1/banks", self._list_banks),
             web.post(_SINGLE, self._transfer),
             web.post(f"{_SINGLE}/validate-otp", self._authorize),
             web.post(f"{_SINGLE}/resend-otp", self._resend_otp),
@@ -60,14 +62,17 @@ class Monnify(OwnMoney):
             raise error(404, "Could not find disbursement transaction for given reference")
         return payout
 
+    async def _list_banks(self, request: web.Request) -> web.Response:
+        self.caller(request)
+        return ok([{"code": code, "name": name} for code, name in banks.BANKS["NG"].items()])
+
     async def _account_name(self, request: web.Request) -> web.Response:
-        """An account number of zeros does not exist."""
         self.caller(request)
         if request.match_info["version"] != self.name_enquiry_version:
             raise error(422, f"This endpoint is retired. Use {self.name_enquiry_version}.")
-        if not request.query["accountNumber"].strip("0"):
+        if not banks.exists("NG", request.query["bankCode"], request.query["accountNumber"]):
             raise error(400, "Invalid account details supplied")
-        return ok({**request.query, "accountName": "RECIPIENT"})
+        return ok({**request.query, "accountName": banks.HOLDER})
 
     async def _transfer(self, request: web.Request) -> web.StreamResponse:
         account, body = self.caller(request), await request.json()
@@ -77,7 +82,7 @@ class Monnify(OwnMoney):
             raise error(400, "Invalid source account, narration or currency")
         if not body.get("destinationAccountName"):
             raise error(400, "destinationAccountName is required")
-        if len(number) != 10 or not number.strip("0"):
+        if not banks.exists("NG", body["destinationBankCode"], number):
             raise error(400, "Invalid account details supplied", "D03")
         if body["reference"] in earlier:
             raise error(400, "Supplied reference already exists!", "D05")

@@ -9,11 +9,11 @@ from datetime import timedelta
 from aiohttp import web
 
 from risiti.testing.sandbox.naming import serials
+from risiti.testing.sandbox.paystack import banks
 from risiti.testing.sandbox.paystack.envelope import Row, domain, error, key_of, ok, page_of, scale, time
 from risiti.testing.sandbox.simulator import OTP, Moved, Payout, Simulator
 
 _TRANSFER_FEE_MINOR = 1000
-_WALLETS = ("MTN", "VOD", "ATL", "MPESA")
 _TRANSFER_STATUSES = {"paid": "success", "failed": "failed", "returned": "reversed"}
 
 
@@ -37,6 +37,7 @@ class Outgoing:
 
     def routes(self) -> list[web.RouteDef]:
         return [
+            *banks.routes(),
             web.post("/transferrecipient", self._name_recipient),
             web.post("/transfer", self._transfer),
             web.post("/transfer/finalize_transfer", self._finalize),
@@ -74,14 +75,11 @@ class Outgoing:
     # Transfers
 
     async def _name_recipient(self, request: web.Request) -> web.Response:
-        """An account number of zeros does not exist."""
         key, body = key_of(request), await request.json()
+        banks.vet_recipient(body)
         details = {"account_number": body["account_number"], "bank_code": body["bank_code"]}
-        if not details["account_number"].strip("0"):
-            raise error(400, "Cannot resolve account", "invalid_bank_code")
-        if (details["bank_code"] in _WALLETS) != (body["type"] == "mobile_money"):
-            raise error(400, "Bank is invalid", "invalid_bank_code")
         recipient = {"recipient_code": f"RCP_{secrets.token_hex(8)}", "name": body["name"], "details": details}
+        recipient |= {"type": body["type"], "currency": body.get("currency", "NGN")}
         self.recipients[key][recipient["recipient_code"]] = recipient
         return ok("Transfer recipient created successfully", recipient, status=201)
 
@@ -90,6 +88,10 @@ class Outgoing:
         reference, currency = body["reference"], body.get("currency", "NGN")
         if (recipient := self.recipients[key].get(body["recipient"])) is None:
             raise error(400, "Recipient specified is invalid", "invalid_transfer_recipient")
+        if currency != recipient["currency"]:
+            raise error(400, "The currency is not the recipient's", "invalid_params")
+        if recipient["type"] == "mobile_money_business" and not body.get("account_reference"):
+            raise error(400, "account_reference is required", "missing_params")
         if not re.fullmatch(r"[a-z0-9_-]{16,50}", reference):
             raise error(400, "Invalid transfer reference", "invalid_params")
         if reference in self.transfers[key]:
