@@ -142,6 +142,9 @@ def _payment_controls(simulator: Simulator) -> list[web.RouteDef]:
     async def money(_: web.Request) -> web.Response:
         return _json(simulator.money)
 
+    async def virtual_accounts(_: web.Request) -> web.Response:
+        return _json(simulator.virtual_accounts)
+
     async def take_back(request: web.Request) -> web.Response:
         number = request.match_info["number"]
         came = (each for each in simulator.money if each.direction == "in" and not each.reverses)
@@ -176,6 +179,7 @@ def _payment_controls(simulator: Simulator) -> list[web.RouteDef]:
         web.post("/_/charges/{id}/decline", decline),
         web.get("/_/money", money),
         web.post("/_/money/{number}/take-back", take_back),
+        web.get("/_/virtual-accounts", virtual_accounts),
         web.get("/_/payouts", payouts),
         web.post("/_/payouts/{id}", end_payout),
     ]

@@ -18,6 +18,7 @@ from risiti.common.clock import Clock
 from risiti.testing.sandbox.naming import serials
 from risiti.testing.sandbox.plan import Plan
 from risiti.testing.sandbox.settlements import Destination, Settled, ToppedUp, WalletLine
+from risiti.testing.sandbox.virtual_accounts import VirtualAccounts
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -156,6 +157,7 @@ class Simulator(ABC):
         """Taken from the balance for a refund that has yet to be paid."""
         self.settlements: list[Settled] = []
         self.top_ups: list[ToppedUp] = []
+        self.virtual_accounts = VirtualAccounts()
         self.banks: dict[str, tuple[Simulator, str]] = {}
         """By account: the simulated bank that it settles to, and its account there."""
         self.callbacks: list[Callback] = []

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 from yarl import URL
 
+from risiti.testing.sandbox.flutterwave import virtual_accounts
 from risiti.testing.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time
 from risiti.testing.sandbox.flutterwave.outgoing import Outgoing
 from risiti.testing.sandbox.flutterwave.own_money import OwnMoney, disburse_ref
@@ -61,6 +62,7 @@ class Flutterwave(Simulator):
             web.get("/v3/transactions/verify_by_reference", self._verify_by_reference),
             web.get("/v3/transactions/{id}/verify", self._verify),
             *self.outgoing.routes(),
+            *virtual_accounts.routes(self),
             *OwnMoney(self, self.outgoing).routes(),
         ]
 
@@ -131,7 +133,8 @@ class Flutterwave(Simulator):
         self._announce(charge.account, transaction)
 
     async def deposit(self, account: str, amount_minor: int, reference: str, payer: str | None = None) -> Moved:
-        """`reference` is the `tx_ref` that the virtual account was made with."""
+        """`reference` is the virtual account's number, or the `tx_ref` that it was made with."""
+        reference = self.virtual_accounts.reference_of(account, reference)
         transaction = self._open(account, reference, amount_minor, "NGN", "payer@example.com")
         transaction.update(payment_type="bank_transfer", meta={"originatorname": payer or "PAYER"})
         return self._collect(account, transaction, reference)

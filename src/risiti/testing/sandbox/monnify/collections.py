@@ -8,6 +8,7 @@ from typing import Any
 from aiohttp import web
 from yarl import URL
 
+from risiti.testing.sandbox.monnify import virtual_accounts
 from risiti.testing.sandbox.monnify.envelope import LAGOS, day_first, error, iso, kobo, naira, ok, page
 from risiti.testing.sandbox.monnify.merchants import Merchants
 from risiti.testing.sandbox.simulator import Charge, Moved, is_wrong
@@ -41,6 +42,7 @@ class Collections(Merchants):
             web.post("/api/v1/merchant/transactions/init-transaction", self._initialize),
             web.get("/api/v2/merchant/transactions/query", self._query),
             web.get("/api/v1/transactions/search", self._search),
+            *virtual_accounts.routes(self),
         ]
 
     async def _initialize(self, request: web.Request) -> web.StreamResponse:
@@ -107,7 +109,8 @@ class Collections(Merchants):
         self._of(charge).status = "FAILED"
 
     async def deposit(self, account: str, amount_minor: int, reference: str, payer: str | None = None) -> Moved:
-        """`reference` is the reserved account's."""
+        """`reference` is the reserved account's number, or its reference."""
+        reference = self.virtual_accounts.reference_of(account, reference)
         return self._collect(self._open(account, amount_minor, None, reserved_account=reference), payer or "PAYER", 0)
 
     def _of(self, charge: Charge) -> Transaction:

@@ -14,6 +14,7 @@ from risiti.testing.sandbox.naming import account_behind, serials
 from risiti.testing.sandbox.paystack.envelope import domain, error, key_of, ok, page_of, scale, time
 from risiti.testing.sandbox.paystack.outgoing import Outgoing
 from risiti.testing.sandbox.paystack.own_money import OwnMoney
+from risiti.testing.sandbox.paystack.virtual_accounts import DedicatedAccounts
 from risiti.testing.sandbox.settlements import Settled, ToppedUp
 from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Moved, Payout, Simulator
 
@@ -39,6 +40,7 @@ class Paystack(Simulator):
         self._signing_keys: dict[str, str] = {}
         self._ids = serials(self.clock)
         self.outgoing = Outgoing(self, self.transactions, self.notify)
+        self.dedicated = DedicatedAccounts(self, self.notify)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -46,6 +48,7 @@ class Paystack(Simulator):
             web.get("/transaction/verify/{reference}", self._verify),
             web.get("/transaction", self._list),
             *self.outgoing.routes(),
+            *self.dedicated.routes(),
             *OwnMoney(self, self.transactions).routes(),
         ]
 
@@ -71,6 +74,7 @@ class Paystack(Simulator):
         if (key, reference) in self.transactions:
             raise error(400, "Duplicate Transaction Reference", "duplicate_reference")
         self._open(key, reference, int(body["amount"]), currency, body["email"])
+        self.dedicated.customer(key, body["email"])
         back = body.get("callback_url")
         charge = self.open_charge(
             id=secrets.token_hex(8),
@@ -112,6 +116,7 @@ class Paystack(Simulator):
         transaction = self._open(account, f"{secrets.randbelow(10**29):030}", amount_minor, "NGN", "payer@example.com")
         source = {"sender_name": payer or "PAYER", "receiver_bank_account_number": reference}
         transaction.update(channel="dedicated_nuban", authorization={"channel": "dedicated_nuban", **source})
+        transaction["customer"] = dict(self.dedicated.holder_of(account, reference) or transaction["customer"])
         return self._collect(account, transaction, reference)
 
     def payout_ended(self, payout: Payout) -> None:
