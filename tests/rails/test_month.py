@@ -6,7 +6,7 @@ import pytest
 
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
-from risiti.rails.settling import ListsSettlements
+from risiti.rails.settling import ListsSettlements, TellsBalance
 from risiti.testing.sandbox.bank.statement import COLUMNS
 from risiti.testing.sandbox.simulator import Simulator
 from tests.support.money_out import pay_out
@@ -116,6 +116,9 @@ async def test_after_a_month_the_books_equal_the_providers_balance_and_nothing_i
     month, simulator, account = Month(world, connection, bank), connection.simulator, connection.account
     simulator.settle_to(account, bank.simulator, bank.account)
     await merchant.customer(ACCOUNT)
+    if month.is_silent and issubclass(month.rail, TellsBalance):  # A later first reading would take in the first fees.
+        await merchant.post(f"/v1/connections/{connection.id}/balance/refresh")
+        await world.advance(seconds=10)
 
     # Every callback is sent twice, but the bank's are lost. Its statement will date them on the books' first day.
     simulator.plan.copies = bank.simulator.plan.copies = 2

@@ -22,6 +22,10 @@ _NETWORK_TITLES = {
     "telecel": "Telecel Cash",
     "tigo": "Tigo Pesa",
     "halopesa": "HaloPesa",
+    "orange": "Orange Money",
+    "moov": "Moov Money",
+    "free": "Free Money",
+    "tnm": "TNM Mpamba",
 }
 
 

@@ -6,6 +6,7 @@ from risiti.rails.kopokopo import KopoKopo
 from risiti.rails.monnify import Monnify
 from risiti.rails.mpesa import Mpesa
 from risiti.rails.mtn import Mtn
+from risiti.rails.pawapay import PawaPay
 from risiti.rails.paystack import Paystack
 from risiti.rails.rail import Rail
 from risiti.rails.tuma import Tuma
@@ -18,5 +19,6 @@ RAILS: dict[str, type[Rail[Any]]] = {
     "kopokopo": KopoKopo,
     "tuma": Tuma,
     "mtn": Mtn,
+    "pawapay": PawaPay,
     "bank": Bank,
 }

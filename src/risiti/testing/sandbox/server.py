@@ -20,13 +20,14 @@ from risiti.testing.sandbox.monnify import Monnify
 from risiti.testing.sandbox.mpesa import Mpesa
 from risiti.testing.sandbox.mtn import Mtn
 from risiti.testing.sandbox.network import Network
+from risiti.testing.sandbox.pawapay import PawaPay
 from risiti.testing.sandbox.paystack import Paystack
 from risiti.testing.sandbox.shop import Shop
 from risiti.testing.sandbox.simulator import Handler, Simulator
 from risiti.testing.sandbox.sms import SmsGateways
 from risiti.testing.sandbox.tuma import Tuma
 
-SIMULATORS: tuple[type[Simulator], ...] = (Mpesa, Paystack, Flutterwave, Monnify, KopoKopo, Tuma, Mtn, Bank)
+SIMULATORS: tuple[type[Simulator], ...] = (Mpesa, Paystack, Flutterwave, Monnify, KopoKopo, Tuma, Mtn, PawaPay, Bank)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.pawapay.simulator import PawaPay
+
+__all__ = ["PawaPay"]
