@@ -30,7 +30,9 @@ async def test_what_flutterwave_would_round_or_refuse_is_refused_first(merchant,
         await merchant.request("POST", "/v1/refunds", {"receipt": receipt["id"], "amount_minor": 9999}),
     ]
 
-    for reply, words in zip(replies, (b"whole NGN", b"only to a bank account", b"no less than NGN 100.00"), strict=True):
+    for reply, words in zip(
+        replies, (b"whole NGN", b"only to a bank account", b"no less than NGN 100.00"), strict=True
+    ):
         assert (reply.status, words in reply.body) == (422, True)
 
 

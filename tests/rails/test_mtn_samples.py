@@ -82,6 +82,13 @@ async def test_the_token_and_the_balance(mtn):
     assert await mtn.rail.api.balance("collection") == Money(1_250_000, "UGX")
 
 
+async def test_a_wallets_holder(mtn):
+    path = "/disbursement/v1_0/accountholder/msisdn/256770000105/active"
+    mtn.replies = {path: sample("mtn/account_active.json"), "*": sample("mtn/basicuserinfo.json")}
+
+    assert await mtn.rail.wallet_holder("+256770000105") == "Amina Example"
+
+
 async def test_errors(mtn):
     errors = {"duplicate": (409, "unknown"), "target_environment": (500, "config"), "internal": (500, "unknown")}
     for name, (status, kind) in errors.items():

@@ -36,6 +36,14 @@ class KnowsBanks(ABC):
         """The name on the account, as its bank or network has it."""
 
 
+class KnowsWallets(ABC):
+    """For a rail with no corridors, which pays only phones."""
+
+    @abstractmethod
+    async def wallet_holder(self, phone: str) -> str:
+        """The name on the wallet of a phone that `vet_payout` accepts. Raises ProviderError."""
+
+
 def name_in(field: Field) -> str:
     if name := field.text():
         return name

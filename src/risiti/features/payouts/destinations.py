@@ -109,7 +109,7 @@ def _wallet(connection: Connection, amount: Money, to: Destination) -> Destinati
     if to.phone is None:
         return to
     try:
-        phone = phones.of_wallet(to.phone, amount.currency, connection.tenant.country, "destination.phone")
+        phone = phones.of_wallet(to.phone, amount.currency, connection.country, "destination.phone")
     except Invalid:
         # The rail may have a better reason: it does not send this currency, or does not pay phones at all.
         sender(connection).vet_payout(amount, to)

@@ -7,9 +7,10 @@ from uuid import uuid4
 from risiti.common.ids import uuid_from
 from risiti.common.money import Money
 from risiti.errors import Invalid
+from risiti.rails.banks import KnowsWallets
 from risiti.rails.calls import probe, reading
 from risiti.rails.collecting import Attempt, Collects, Started
-from risiti.rails.mtn import forms, results
+from risiti.rails.mtn import forms, holders, results
 from risiti.rails.mtn.api import NO_DISBURSEMENT, PAYMENT, REFUND, TRANSFER, Api, Operation
 from risiti.rails.mtn.credentials import MtnCredentials
 from risiti.rails.mtn.markets import MARKETS
@@ -26,7 +27,7 @@ _NO_CALLBACKS = (
 )
 
 
-class Mtn(Rail[MtnCredentials], Collects, Sends, TellsBalance):
+class Mtn(Rail[MtnCredentials], Collects, Sends, KnowsWallets, TellsBalance):
     title = "MTN MoMo"
     registration = "not_needed"
     credentials_form = MtnCredentials
@@ -146,6 +147,9 @@ class Mtn(Rail[MtnCredentials], Collects, Sends, TellsBalance):
         if not self.credentials.disbursement_key:
             raise Invalid("connection", f"has no disbursement_key. {NO_DISBURSEMENT}")
         self.market.vet(amount, phone, "destination.phone")
+
+    async def wallet_holder(self, phone: str) -> str:
+        return await holders.name_of(self.api, phone)
 
     def payout_reference(self, token: str) -> str:
         return uuid_from(token)
