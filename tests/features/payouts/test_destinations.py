@@ -1,15 +1,20 @@
 """Each place that a gateway pays gets what it needs. Any other is refused before money is reserved."""
 
+from dataclasses import replace
+
 import pytest
 
 from risiti.common.money import Money
 from risiti.errors import Invalid
 from risiti.rails import corridors
+from risiti.rails.calls import ProviderError
 from risiti.rails.destination import Destination
+from risiti.rails.flutterwave.destinations import wire_fields
 from risiti.rails.registry import RAILS
 from risiti.testing.sandbox import banks
 from tests.support.gateways import GATEWAYS
 from tests.support.money_out import assert_books_agree, pay_out, payout_form, wait_out
+from tests.support.replay import transfer
 
 SENDER = {"sender_name": "Duka", "sender_country": "ke", "sender_phone": "254700000009", "sender_address": "Nairobi"}
 PHONES = {"GH": "0551234987", "KE": "0712345678", "UG": "0772123456", "TZ": "0754123456"}
@@ -110,8 +115,9 @@ async def test_refusals_and_limits_reserve_nothing(merchant, mpesa):
 
     # This is how the gateways' own guides name a wallet.
     as_bank = {"bank_code": "MTN", "account": "233551234987", "name": "Ama Owusu"}
+    shouted = WALLET | {"network": "MTN"}
     payout = await pay_out(flutterwave, currency="GHS", destination=as_bank)
-    over = await merchant.request("POST", "/v1/payouts", payout_form(flutterwave, currency="GHS", destination=WALLET))
+    over = await merchant.request("POST", "/v1/payouts", payout_form(flutterwave, currency="GHS", destination=shouted))
 
     assert payout["destination"] == WALLET | {"phone": "+233551234987"}
     assert (over.status, over.json["type"].endswith("over-limit")) == (409, True)
@@ -179,3 +185,34 @@ async def test_paystack_still_pays_a_bank(merchant, paystack, currency, bank_cod
 
     await merchant.becomes("payouts", payout, "completed")
     assert [(moved.amount_minor, moved.currency) for moved in paystack.money] == [(300_000, currency)]
+
+
+@pytest.mark.parametrize("provider", GATEWAYS)
+async def test_a_simulator_refuses_what_its_provider_would(world, merchant, provider):
+    line = await merchant.connect(provider)
+    rail = (await world.engine.connections.by_id(line.id)).rail
+    wrong = [("NGN", "zzz", "0123456789"), ("NGN", "058", "12")]
+    if provider == "flutterwave":  # These lack a branch, the sender, the recipient's details and a name.
+        wrong += [("GHS", "040100", "0123456789"), ("KES", "68", "0123456789"), ("ZAR", "632005", "0123456789")]
+        wrong += [("GHS", "MTN", "233551234987"), ("USD", "058", "0123456789")]
+
+    for currency, code, number in wrong:
+        to = Destination(bank_code=code, account=number)
+        payout = replace(transfer(rail.payout_reference("0" * 28)), amount=Money(100_000, currency), destination=to)
+        with pytest.raises(ProviderError) as refusal:
+            await rail.send(payout, await rail.prepare_payout(payout))
+        assert not refusal.value.may_have_acted
+
+    assert line.simulator.payouts == []
+
+
+def test_a_wallet_that_was_stored_as_a_bank_is_sent_as_it_was_stored():
+    credentials = RAILS["flutterwave"].credentials_form(secret_key="key", secret_hash="hash")
+
+    sent = wire_fields(credentials, "ZMW", Destination(bank_code="MPS", account="260961234567", name="Mwila"))
+
+    assert {name: value for name, value in sent.items() if value} == {
+        "account_bank": "MPS",
+        "account_number": "260961234567",
+        "beneficiary_name": "Mwila",
+    }
