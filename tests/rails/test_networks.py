@@ -4,6 +4,8 @@ from risiti.common import countries, phones
 from risiti.rails.networks import AIRTEL, MPESA, MTN, NETWORKS
 from risiti.rails.registry import RAILS
 
+SANDBOX_ID = "8c41d7e2-35a9-4f60-b1d8-92e07a6c4f13"
+
 
 @pytest.mark.parametrize(
     ("shown", "pattern"),
@@ -35,8 +37,8 @@ def test_a_code_is_one_key_however_it_is_typed_and_another_in_another_country():
     ]
 
 
-@pytest.mark.parametrize("text", ["", "0", "0000000000", "N/A", "UNDEFINED", "airtel.money.id.7", "8c41d7e2-35a9-4f60"])
+@pytest.mark.parametrize("text", ["", "0", "0000000000", "N/A", "UNDEFINED", "airtel.money.id.7", SANDBOX_ID])
 def test_a_placeholder_is_no_code(text):
-    for network in (MTN["UG"], AIRTEL["UG"]):
+    for network in (MTN["UG"], AIRTEL["UG"], NETWORKS["orange-cm"]):
         with pytest.raises(ValueError, match="placeholder"):
             network.read_code(text)

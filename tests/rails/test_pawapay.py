@@ -4,6 +4,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 import pytest
+from yarl import URL
 
 from risiti.common.money import Money
 from risiti.errors import Invalid
@@ -14,6 +15,7 @@ from risiti.rails.pawapay.operators import OPERATORS
 from risiti.rails.sending import Destination, NeverReceived, Original
 from risiti.rails.wire import Field
 from risiti.testing.sandbox.pawapay import markets
+from tests.support.console import Visitor
 from tests.support.merchant import send
 from tests.support.money_out import assert_books_agree, paid_in, pay_out, payout_form, wait_out
 from tests.support.replay import attempt, replaying, transfer
@@ -153,6 +155,34 @@ async def test_a_payout_may_name_the_network_that_its_number_moved_to(world, paw
     await assert_books_agree(pawapay)
 
 
+async def test_the_pay_page_names_no_network_where_the_payer_may_be_on_several(world, merchant, pawapay):
+    await merchant.patch("/v1/pay-page", {"enabled": True, "connections": [pawapay.id], "by_account": False})
+    order, payer = await merchant.order("O-1", 1050, "GHS"), await Visitor.arrive(world)
+    path = URL((await merchant.post(f"/v1/orders/{order['id']}/link"))["url"]).path
+    page = await payer.get(path)
+
+    prompted = await payer.send(page.form(path), {"phone": "020 100 0001"})
+    pawapay.simulator.approve(charge := pawapay.charges[0])
+
+    assert ("MTN" in page.text + prompted.text, charge.payer, charge.amount_minor) == (False, "233201000001", 1050)
+    await merchant.becomes("orders", order, "paid")
+
+
+async def test_a_statement_books_what_was_missed_and_nothing_twice(world, merchant, pawapay):
+    await paid_in(pawapay)
+    pawapay.simulator.plan.drop = 1
+    await call(pawapay, "deposits", {key: value for key, value in record(amount="70").items() if key != "status"})
+    pawapay.simulator.approve(pawapay.charges[-1])
+    columns = {"date": "Creation Date", "id": "Transaction ID", "amount": "Amount"}
+    mapping = await merchant.post("/v1/mappings", {"name": "pawaPay", "currency": "RWF", "columns": columns})
+
+    file = pawapay.simulator.statement(pawapay.account)
+    await merchant.post("/v1/statements", data=file, params={"connection": pawapay.id, "mapping": mapping["id"]})
+    await world.until_idle()
+
+    await assert_books_agree(pawapay)
+
+
 # Replies
 
 
@@ -207,6 +237,7 @@ def test_the_operators_id_is_a_key_only_if_it_is_a_networks_code():
         return records.read("deposit", Field(record(provider, providerTransactionId=number, **more))).says
 
     assert read("MPESA_KEN", "uce1aaa001").keys == (f"pawapay:{ID}", "mpesa:UCE1AAA001")
+    assert read("ORANGE_CMR", "MP260314.0915.A10427").keys[1] == "orange-cm:MP260314.0915.A10427"
     assert read("VODACOM_TZA", "UCE1AAA001").keys[1] == "mpesa-tz:UCE1AAA001"
     for provider, number in [("AIRTEL_RWA", "airtel.money.id.7"), ("MPESA_KEN", None), ("NEW_ONE", "1234567")]:
         money = read(provider, number)

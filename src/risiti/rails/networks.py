@@ -78,6 +78,7 @@ MPESA = Network(
 
 # Each country's currency, and a mobile number as people there write it.
 _MARKETS = {
+    "BF": ("XOF", "70123456"),
     "BJ": ("XOF", "0197123456"),
     "CD": ("CDF", "0991234567"),
     "CG": ("XAF", "061234567"),
@@ -97,6 +98,8 @@ _MARKETS = {
     "NG": ("NGN", "08031234567"),
     "RW": ("RWF", "0781234567"),
     "SC": ("SCR", "2712345"),
+    "SL": ("SLE", "076123456"),
+    "SN": ("XOF", "771234567"),
     "SS": ("SSP", "0921234567"),
     "SZ": ("SZL", "76123456"),
     "TD": ("XAF", "66123456"),
@@ -127,8 +130,25 @@ MTN = _brand("mtn", "MTN MoMo", wallet_codes.mtn_code, "UG RW GH ZM NG CM CG CI 
 AIRTEL = _brand("airtel", "Airtel Money", wallet_codes.airtel_code, "UG KE TZ RW ZM MW NG CD CG GA TD NE MG SC")
 # These share a name and a shape of code with Kenya's M-Pesa, and nothing else.
 MPESA_ABROAD = _brand("mpesa", "M-Pesa", safaricom.receipt_code, "TZ CD MZ LS ET")
+_OTHERS = [
+    _brand(name, title, wallet_codes.other_code, markets)
+    for name, title, markets in (
+        ("airteltigo", "AirtelTigo Money", "GH"),
+        ("free", "Free Money", "SN"),
+        ("halopesa", "HaloPesa", "TZ"),
+        ("moov", "Moov Money", "BJ BF CI GA"),
+        ("movitel", "Movitel", "MZ"),
+        ("orange", "Orange Money", "BF CD CI CM SL SN"),
+        ("telecel", "Telecel Cash", "GH"),
+        ("tigo", "Tigo Pesa", "TZ"),
+        ("tnm", "TNM Mpamba", "MW"),
+        ("wave", "Wave", "CI SN"),
+        ("zamtel", "Zamtel", "ZM"),
+    )
+]
 
-NETWORKS = {network.name: network for network in (MPESA, *MTN.values(), *AIRTEL.values(), *MPESA_ABROAD.values())}
+_ALL = (MPESA, *(network for brand in (MTN, AIRTEL, MPESA_ABROAD, *_OTHERS) for network in brand.values()))
+NETWORKS = {network.name: network for network in _ALL}
 
 
 class Ambiguous(ValueError):

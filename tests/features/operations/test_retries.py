@@ -57,7 +57,8 @@ def test_what_a_provider_remembers_never_changes():
 
 @pytest.mark.parametrize("reconciled", [True, False])
 @pytest.mark.parametrize(
-    ("provider", "kind"), [*((each, "payout") for each in SENDING), *((each, "refund") for each in (*CHECKOUTS, "mtn"))]
+    ("provider", "kind"),
+    [*((each, "payout") for each in SENDING), *((each, "refund") for each in (*CHECKOUTS, "pawapay", "mtn"))],
 )
 async def test_a_retry_ends_as_the_original_did(merchant, back_up, restored, provider, kind, reconciled):
     connection = await merchant.connect(provider)

@@ -31,9 +31,8 @@ class Operator:
     """False if the payer must open a page or fetch a one-time code first."""
 
     @property
-    def network(self) -> Network | None:
-        """None if only pawaPay would ever report its codes."""
-        return MPESA if self.code == "MPESA_KEN" else NETWORKS.get(f"{self.brand}-{self.country.lower()}")
+    def network(self) -> Network:
+        return MPESA if self.code == "MPESA_KEN" else NETWORKS[f"{self.brand}-{self.country.lower()}"]
 
     def takes(self, amount: Money, operation: Operation) -> bool:
         has_cents = amount.currency in self.cents_in and not (self.whole_deposits and operation == "deposit")

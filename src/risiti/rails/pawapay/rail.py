@@ -25,7 +25,7 @@ _SHORTEST_MESSAGE, _LONGEST_MESSAGE = 4, 22
 class PawaPay(Rail[PawaPayCredentials], Collects, Sends, TellsBalance):
     title = "pawaPay"
     credentials_form = PawaPayCredentials
-    networks = tuple(each.network for each in OPERATORS.values() if each.network)
+    networks = tuple(each.network for each in OPERATORS.values())
     wallet_networks = tuple(dict.fromkeys(each.brand for each in OPERATORS.values()))
     secret_fields = ("downloadUrl",)
     style = "prompt"
@@ -179,7 +179,6 @@ def _deposit_of(transfer: Transfer) -> str | None:
 
 
 def _operators_behind(original: Original) -> list[operators.Operator]:
-    """The one whose code is among a receipt's keys, or else those that the receipt may have come through."""
+    """The one whose code is among a receipt's keys, or else all that it may have come through."""
     possible = operators.using(original.amount.currency)
-    shown = [each for each in possible if each.network and id_from(each.network.name, original.keys)]
-    return shown or [each for each in possible if not each.network] or possible
+    return [each for each in possible if id_from(each.network.name, original.keys)] or possible

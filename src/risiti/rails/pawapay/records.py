@@ -80,7 +80,8 @@ def _money(operation: Operation, id: str, record: Field) -> Movement:
         payer_key=phones.payer_key(phone),
     )
     operator = OPERATORS.get(wallet["provider"].text() or "")
-    if number and operator and (network := operator.network):
+    if number and operator:
+        network = operator.network
         with suppress(ValueError):  # The sandbox gives labels and UUIDs, which are no network's codes.
             code = network.read_code(number)
             return replace(money, keys=(*money.keys, network.key(code)), number=code, network=network.name)
