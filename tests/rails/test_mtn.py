@@ -114,12 +114,12 @@ async def test_what_an_account_cannot_carry_is_refused_before_any_call(mtn):
     rail, shillings, phone = mtn.rail, Money(700, "UGX"), Destination(phone="+256770000105")
     refusals = {
         "UGX only in Uganda": lambda: rail.vet(Money(700, "GHS"), None),
-        "EUR only in its sandbox": lambda: rail_like(rail, target_environment="sandbox").vet(shillings, None),
+        "EUR only in MTN's sandbox": lambda: rail_like(rail, target_environment="sandbox").vet(shillings, None),
         "number in Uganda": lambda: rail.vet(shillings, "+254700000001"),
         "must be a phone": lambda: rail.vet_payout(shillings, Destination(till="600300")),
         "no disbursement_key": lambda: rail_like(rail, disbursement_key=None).vet_payout(shillings, phone),
         "Send a payout instead": lambda: rail.vet_refund(shillings, Original("1", ("mtn-ug:31800450127",), shillings)),
-        "only MTN's sandbox": lambda: rail_like(rail, {"base_url": None}).vet(shillings, None),
+        "reaches only MTN's sandbox": lambda: rail_like(rail, {"base_url": None}).vet(shillings, None),
     }
     for words, refused in refusals.items():
         with pytest.raises(Invalid, match=words):

@@ -76,13 +76,12 @@ class Control:
     def of(cls, given: Input, schema: Schema) -> "Control":
         name = given.path.rpartition(".")[2]
         description = None if given.label else words.plain(schema.get("description")).replace("`", "")
-        own_options = {each: labels.from_name(each) for each in schema.get("enum", ())}
         return cls(
             path=given.path,
             label=given.label or words.label(name),
             hint=given.hint or description or None,
             kind=given.kind or _kind(name, schema, has_options=given.options is not None),
-            options=own_options if given.options is None else given.options,
+            options=_options(schema) if given.options is None else given.options,
             required=schema.get("required", False) if given.required is None else given.required,
             html=given.html,
             nullable=schema.get("nullable", False),
@@ -199,6 +198,13 @@ def _flatten(model: Schema, definitions: Schema, prefix: str) -> Iterator[tuple[
         else:
             schema["description"] = declared.get("description", "")  # A type's docstring is no hint for staff.
             yield prefix + name, schema | {"required": required, "nullable": {"type": "null"} in variants}
+
+
+def _options(schema: Schema) -> dict[str, str]:
+    """A field whose values are a provider's codes gives `titles` for them. None of those is chosen unasked."""
+    if titles := schema.get("titles"):
+        return {**({"": "Choose…"} if schema.get("required") else {}), **titles}
+    return {each: labels.from_name(each) for each in schema.get("enum", ())}
 
 
 def _kind(name: str, schema: Schema, *, has_options: bool) -> Kind:

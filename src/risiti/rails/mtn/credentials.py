@@ -1,9 +1,9 @@
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
 from risiti.common.fields import Id
-from risiti.rails.mtn.markets import SANDBOX
+from risiti.rails.mtn.markets import MARKETS, SANDBOX
 from risiti.rails.rail import Credentials, Secret
 
 Target = Literal[
@@ -23,6 +23,7 @@ Target = Literal[
     "mtnzambia",
     "sandbox",
 ]
+Host = Literal["proxy.momoapi.mtn.com", "proxy.momoapi.mtn.co.rw", "momoapi.momo.africa"]
 
 
 class MtnCredentials(Credentials):
@@ -32,9 +33,14 @@ class MtnCredentials(Credentials):
     disbursement_key: Secret | None = Field(
         None, description="The subscription key of the Disbursement product. Payouts and refunds need it."
     )
-    target_environment: Target = Field(description="The country of the account, or MTN's sandbox.")
-    live_host: Literal["proxy.momoapi.mtn.com", "proxy.momoapi.mtn.co.rw", "momoapi.momo.africa"] = Field(
-        "proxy.momoapi.mtn.com", description="Change it only while no payment or payout is open."
+    target_environment: Target = Field(
+        description="The country of the account, or MTN's sandbox.",
+        json_schema_extra={"titles": {name: market.place for name, market in MARKETS.items()}},
+    )
+    live_host: Host = Field(
+        "proxy.momoapi.mtn.com",
+        description="Change it only while no payment or payout is open.",
+        json_schema_extra={"titles": {host: host for host in get_args(Host)}},
     )
     callbacks: bool = Field(True, description="Turn them off until MTN has this server's name as your callback host.")
 

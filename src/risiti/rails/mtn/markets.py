@@ -18,10 +18,13 @@ class Market:
     """None in the sandbox, whose transaction ids name no real money."""
     currencies: tuple[str, ...]
 
+    @property
+    def place(self) -> str:
+        return countries.name_of(self.network.country) if self.network else "MTN's sandbox"
+
     def vet(self, amount: Money, phone: str | None, phone_field: str = "phone") -> None:
-        place = countries.name_of(self.network.country) if self.network else "its sandbox"
         if amount.currency not in self.currencies:
-            raise Invalid("currency", f"MTN MoMo takes {' or '.join(self.currencies)} only in {place}.")
+            raise Invalid("currency", f"MTN MoMo takes {' or '.join(self.currencies)} only in {self.place}.")
         if phone and self.network and not phone.startswith(f"+{country_code_for_region(self.network.country)}"):
             raise Invalid(phone_field, f"must be {self.network.phone_in_words}.")
 
