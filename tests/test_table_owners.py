@@ -17,7 +17,7 @@ SOURCE = Path(risiti.__file__).parent
 TABLES = {
     "books/store/": (
         "customers entries listed_payments notices orders payers payments payouts receipt_keys receipts reviews "
-        "settlements tallies"
+        "try_references settlements tallies"
     ),
     "features/access/": (
         "kept_logins login_findings login_repairs radius_databases radius_logins routers "

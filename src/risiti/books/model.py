@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from risiti.books.received import NoticeRoute, Outcome
 from risiti.common.money import Money
+from risiti.rails.collecting import PayChannel
 from risiti.rails.notice import Leg
 
 PaymentStatus = Literal["pending", "processing", "failed", "cancelled", "abandoned", "held", "completed"]
@@ -96,6 +97,25 @@ class Order(Versioned):
         return Money(self.amount_minor - self.paid_minor, self.currency)
 
 
+class Obstacle(TypedDict):
+    """Why a connection did not take a payment."""
+
+    code: str
+    summary: str
+    detail: str
+
+
+class Try(TypedDict):
+    """A payment as one of its connections would get it."""
+
+    connection: str
+    provider_reference: str | None
+    prompts: bool
+    phone: str | None
+    email: str | None
+    obstacle: Obstacle | None
+
+
 @dataclass(slots=True, kw_only=True, eq=False)
 class Payment(Versioned):
     connection_id: str
@@ -122,6 +142,15 @@ class Payment(Versioned):
     order_round: int = 0
     metadata: dict[str, Any] = field(default_factory=dict)
     completed_at: datetime | None = None
+    description: str | None = None
+    payer_name: str | None = None
+    channels: tuple[PayChannel, ...] = ()
+    tries: tuple[Try, ...] = ()
+    """In order of preference. Empty if it names one connection. The fields above are those of the current try."""
+    awaits_try: bool = False
+
+    def __post_init__(self) -> None:
+        self.channels, self.tries = tuple(self.channels), tuple(self.tries)  # The database gives lists.
 
     @property
     def amount(self) -> Money:
@@ -132,9 +161,19 @@ class Payment(Versioned):
         return self.status in ("pending", "processing")
 
     @property
+    def is_unsent(self) -> bool:
+        """Its current try has surely not left."""
+        return self.status == "pending" or (self.status == "processing" and self.awaits_try)
+
+    @property
+    def later_tries(self) -> tuple[Try, ...]:
+        places = [each["connection"] for each in self.tries]
+        return self.tries[places.index(self.connection_id) + 1 :] if places else ()
+
+    @property
     def own_reference(self) -> str | None:
         """A checkout is known by a reference that we made. A prompt is known by an id that its provider made."""
-        return None if self.code else self.provider_reference
+        return None if self.code and not self.checkout_url else self.provider_reference
 
     @property
     def has_money(self) -> bool:

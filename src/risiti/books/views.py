@@ -16,6 +16,7 @@ from risiti.books.model import (
 )
 from risiti.books.received import NoticeRoute, Outcome
 from risiti.common.fields import View
+from risiti.rails.collecting import PayChannel
 from risiti.rails.notice import FailureClass, Leg
 
 
@@ -53,6 +54,17 @@ class FailureView(View):
     detail: str | None
 
 
+class ObstacleView(View):
+    code: str = Field(description="Such as `breaker-open`, `invalid-request`, `not_sent` or the provider's own.")
+    summary: str = Field(description="Fit to show the business's staff.")
+    detail: str
+
+
+class TryView(View):
+    connection: str
+    obstacle: ObstacleView | None = Field(description="Why it did not or could not take the payment.")
+
+
 class PaymentView(View):
     id: str
     status: PaymentStatus
@@ -70,6 +82,10 @@ class PaymentView(View):
     phone: str | None
     email: str | None
     return_url: str | None
+    description: str | None
+    payer_name: str | None
+    channels: list[PayChannel]
+    tries: list[TryView] = Field(description="One for each of several `connections`, in their order.")
     outcome_unknown: bool
     late: bool
     failure: FailureView | None

@@ -8,6 +8,7 @@ from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from risiti.books.rules import accounts
+from risiti.books.rules.payment_states import PASSED_OVER
 from risiti.common.money import Money
 from risiti.console import labels, subscription_lines, words
 from risiti.features.messages import messages
@@ -221,6 +222,10 @@ def _change(step: AnyStep, names: Mapping[str, str]) -> Line | None:
     if subject.startswith("cus_") and after == "changed":
         fields = (note or "").replace(",", " ").split()
         return Line(step, "Details changed", ", ".join(map(words.label, fields)), source=f"by {by}")
+    if after == PASSED_OVER:
+        connection, _, why = note.partition(": ")
+        title = f"{names.get(connection, 'A connection')} could not take it"
+        return Line(step, title, _capitalised(words.plain(why, names)), "warn", source=f"by {by}")
     what = _SUBJECTS.get(subject.partition("_")[0], "It")
     if what == "Order":
         what = f"Order {names.get(subject, '')}"

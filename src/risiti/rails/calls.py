@@ -99,6 +99,17 @@ def reading() -> Iterator[None]:
 
 
 @contextmanager
+def final_if(is_providers_own: bool) -> Iterator[None]:
+    """Around code that raises for a reply. A 4xx in the provider's own error format is its no, and not a proxy's."""
+    try:
+        yield
+    except Refused as refusal:
+        if not is_providers_own:
+            raise
+        raise ProviderError(refusal.failure) from None
+
+
+@contextmanager
 def before_sending() -> Iterator[None]:
     """Around a step that precedes the real request: however it fails, no money can have moved."""
     try:

@@ -63,7 +63,7 @@ class Collects(ABC):
 
     def channels(self, currency: str) -> Collection[PayChannel]:
         """Those that a payment may ask for. A rail with a hosted page names its own."""
-        return ("mobile_money",) if self.style == "prompt" else ()
+        return ["mobile_money"] if self.style == "prompt" else []
 
     def payment_reference(self, token: str) -> str | None:
         """An id of ours for providers that take one. `token` is 28 hex digits that name the request."""

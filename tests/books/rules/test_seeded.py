@@ -43,17 +43,16 @@ def on_mpesa(n, customer, price, at):
 
 
 def start_payment(books, n, connection, customer, amount, code=None):
+    only = {"connection": connection, "prompts": bool(code), "phone": customer.phone}
     draft = payment_states.Draft(
         keyed=Keyed(str(n), ""),
-        connection_id=connection,
+        tries=(only | dict.fromkeys(("provider_reference", "email", "obstacle")),),
         amount=amount,
-        needs_code=bool(code),
         customer_id=customer.id,
         order_reference=f"order-{n}",
-        phone=customer.phone,
         replace=False,
         metadata={},
-        **dict.fromkeys(("reference", "provider_reference", "email", "return_url")),
+        **dict.fromkeys(("reference", "return_url")),
     )
     with books.open(order_states.plan_for(draft.order_reference)) as unit:
         payment = payment_states.start(unit, draft, code)

@@ -61,7 +61,9 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
         if isinstance(received.notice.says, Dispute):
             received = disputes.follow(unit, received, received.notice.says)
         notice = received.notice
-        doubt = notice.doubt or _contradiction(payment, notice.provider_reference)
+        # Of the news about a try that the payment has left, only money counts.
+        current = payment if payment and _is_about_current_try(payment, received) else None
+        doubt = notice.doubt or _contradiction(current, notice.provider_reference)
         if received.rerun and not isinstance(notice.says, Unreadable):
             unit.close_reviews(received.digest, "read")
         match notice.says:
@@ -77,12 +79,12 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
                     unit.enqueue(
                         VERIFY_JOB, str(received.connection_id), notice_id, handle=notice.names_original.handle
                     )
-            case Failure() as failure if payment and payment.is_open and not doubt:
-                payment_states.end_payment(unit, payment, "failed", failure)
+            case Failure() as failure if current and current.is_open and not doubt:
+                payment_states.end_payment(unit, current, "failed", failure)
                 outcome = "applied"
-            case Pending(last_try, in_flight=in_flight) if payment and payment.is_open and not doubt:
+            case Pending(last_try, in_flight=in_flight) if current and current.is_open and not doubt:
                 if last_try or in_flight:  # A try that is going through ends the news of a declined one.
-                    unit.change(payment, failure=last_try and last_try.as_json())
+                    unit.change(current, failure=last_try and last_try.as_json())
             case Failure() | Pending() as news if payout and not doubt:
                 outcome = payout_notices.apply_status(unit, received, payout, news)
             case Enquiry(reference):
@@ -102,9 +104,9 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
                 links = {"payment_id": payment and payment.id, "payout_id": payout and payout.id}
                 unit.open_review("unreadable", received.digest, summary, None, ONCE, **links)
                 outcome = "unreadable"
-        if payment and payment.provider_reference is None and notice.provider_reference and not doubt:
+        if current and current.provider_reference is None and notice.provider_reference and not doubt:
             # The reply to our request was lost, or this overtook it.
-            unit.change(payment, provider_reference=notice.provider_reference)
+            unit.change(current, provider_reference=notice.provider_reference)
     subject = payment or payout or settlement
     result = NoticeResult(notice_id, outcome, subject_id=subject.id if subject else received.attempt_id, payee=payee)
     if receipt:
@@ -304,10 +306,23 @@ def _proven(unit: UnitOfWork, kind: type[A], received: ReceivedNotice) -> A | No
     if not (reference and reporter):
         return None
     for attempt in unit.attempts_known_as(kind, reference):
-        same_provider = unit.terms_of(attempt.connection_id).provider == unit.terms_of(reporter).provider
-        if attempt.connection_id == reporter or (same_provider and attempt.own_reference == reference):
+        if attempt.connection_id == reporter:
+            return attempt
+        given_to = [attempt.connection_id] if attempt.own_reference == reference else []
+        if isinstance(attempt, Payment):
+            given_to += [each["connection"] for each in attempt.tries if each["provider_reference"] == reference]
+        if any(unit.terms_of(id).provider == unit.terms_of(reporter).provider for id in given_to):
             return attempt
     return None
+
+
+def _is_about_current_try(payment: Payment, received: ReceivedNotice) -> bool:
+    """Two tries can be at one account, which then reports both on one connection. Their references differ."""
+    reference = received.notice.provider_reference
+    for each in payment.tries:
+        if reference and each["provider_reference"] == reference:
+            return each["connection"] == payment.connection_id
+    return not payment.tries or received.connection_id == payment.connection_id
 
 
 def _contradiction(payment: Payment | None, provider_reference: str | None) -> Doubt | None:

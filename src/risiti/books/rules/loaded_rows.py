@@ -262,7 +262,8 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
         case Order():
             labels.append(("order reference", row.reference_key))
         case Payment():
-            labels += [("payments on", row.order_id), (Payment, row.provider_reference)]
+            references = {row.provider_reference, *(each["provider_reference"] for each in row.tries)}
+            labels += [("payments on", row.order_id), *((Payment, each) for each in references)]
             if row.code and row.phone:
                 labels += [("code", row.code), ("prompts to", phones.payer_key(row.phone))]
         case Payout():

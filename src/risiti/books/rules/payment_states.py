@@ -3,50 +3,59 @@
 pending → processing → failed | cancelled | abandoned → held → completed
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
 
-from risiti.books.model import HeldBecause, Order, Payment
+from risiti.books.model import HeldBecause, Obstacle, Order, Payment, Try
 from risiti.books.rules import order_states
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
 from risiti.errors import Conflict
 from risiti.idempotency import Keyed
+from risiti.rails.collecting import PayChannel
 from risiti.rails.notice import Failure
 
 POLL_JOB = "payment.poll"
 FIRST_POLL = timedelta(seconds=5)
+PASSED_OVER = "passed over"
+"""In the audit trail, with a note of the connection and the reason."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Draft:
     keyed: Keyed
-    connection_id: str
+    tries: tuple[Try, ...]
+    """One for each connection that the request names."""
     amount: Money
     reference: str | None
-    provider_reference: str | None
-    needs_code: bool
     customer_id: str | None
     subscription_id: str | None = None
     order_reference: str | None
     replace: bool
-    phone: str | None
-    email: str | None
     return_url: str | None
+    description: str | None = None
+    payer_name: str | None = None
+    channels: tuple[PayChannel, ...] = ()
     metadata: dict[str, Any]
+
+    @property
+    def first(self) -> Try:
+        return next(each for each in self.tries if not each["obstacle"])
 
 
 def start(unit: UnitOfWork, draft: Draft, code: str | None) -> Payment:
     order = _order_ready_for(unit, draft, draft.order_reference) if draft.order_reference else None
+    first = draft.first
     payment = unit.add(
         Payment,
         "pay",
-        connection_id=draft.connection_id,
+        connection_id=first["connection"],
         idempotency_key=draft.keyed.key,
         request_hash=draft.keyed.request_hash,
         reference=draft.reference,
-        provider_reference=draft.provider_reference,
+        provider_reference=first["provider_reference"],
         code=code,
         customer_id=order.customer_id if order else draft.customer_id,
         subscription_id=order.subscription_id if order else draft.subscription_id,
@@ -54,16 +63,62 @@ def start(unit: UnitOfWork, draft: Draft, code: str | None) -> Payment:
         order_reference=draft.order_reference,
         amount_minor=draft.amount.minor,
         currency=draft.amount.currency,
-        phone=draft.phone,
-        email=draft.email,
+        phone=first["phone"],
+        email=first["email"],
         return_url=draft.return_url,
+        description=draft.description,
+        payer_name=draft.payer_name,
+        channels=draft.channels,
+        tries=draft.tries if len(draft.tries) > 1 else (),
         metadata=draft.metadata,
     )
     unit.audit(payment, None, payment.status)
+    _audit_obstacles(unit, payment, draft.tries)
     unit.enqueue(POLL_JOB, payment.connection_id, payment.id, unit.now + FIRST_POLL)
     if order:
         unit.set_status(order, "processing")
     return payment
+
+
+def with_obstacles(tries: tuple[Try, ...], obstacles: Mapping[str, Obstacle]) -> tuple[Try, ...]:
+    """`obstacles` are by connection."""
+    return tuple(each | {"obstacle": obstacles.get(each["connection"], each["obstacle"])} for each in tries)
+
+
+def about_to_send(unit: UnitOfWork, payment: Payment) -> None:
+    note = f"Through {payment.connection_id}." if payment.tries else None
+    unit.set_status(payment, "processing", note, outcome_unknown=True, awaits_try=False)
+
+
+def pass_over(unit: UnitOfWork, payment: Payment, obstacles: Mapping[str, Obstacle]) -> Try | None:
+    """Notes why the current try, and perhaps later ones, came to nothing. Gives the next one, if any is left."""
+    unit.change(payment, tries=with_obstacles(payment.tries, obstacles))
+    remaining = payment.tries[-len(payment.later_tries) - 1 :]
+    _audit_obstacles(unit, payment, remaining)
+    return next((each for each in remaining if not each["obstacle"]), None)
+
+
+def move(unit: UnitOfWork, payment: Payment, to: Try, code: str | None) -> None:
+    """An earlier prompt's code and phone stay, so that money under that code would still find the payment."""
+    unit.change(
+        payment,
+        connection_id=to["connection"],
+        provider_reference=to["provider_reference"],
+        code=code,
+        phone=to["phone"] or payment.phone,
+        email=to["email"],
+        failure=None,
+        outcome_unknown=False,
+        awaits_try=True,
+    )
+
+
+def _audit_obstacles(unit: UnitOfWork, payment: Payment, tries: tuple[Try, ...]) -> None:
+    """Those up to the try that goes ahead."""
+    for each in tries:
+        if not (obstacle := each["obstacle"]):
+            break
+        unit.audit(payment, payment.status, PASSED_OVER, f"{each['connection']}: {obstacle['summary']}")
 
 
 def _order_ready_for(unit: UnitOfWork, draft: Draft, reference: str) -> Order:

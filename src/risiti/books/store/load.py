@@ -127,6 +127,7 @@ class _Loader:
                 await self._tx.fetchval(
                     f"""SELECT ARRAY ({_each("payments", "code", "$2")}
                         UNION ALL {_each("payments", "provider_reference", "$3")}
+                        UNION ALL {_each("try_references", "provider_reference", "$3", "payment_id")}
                         UNION ALL {_each("payments", _PAYER_KEY, "$5", where=_UNANSWERED)}
                         UNION ALL {_each("payouts", "provider_reference", "$3")}
                         UNION ALL {_each("payouts", "provider_id", "$3")}

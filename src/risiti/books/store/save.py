@@ -25,6 +25,13 @@ class _Undated:
     entry_id: str
 
 
+@dataclass(slots=True)
+class _TryReference:
+    tenant_id: str
+    provider_reference: str
+    payment_id: str
+
+
 def table_of(kind: type[Versioned]) -> str:
     return f"{kind.__name__.lower()}s"
 
@@ -43,10 +50,18 @@ async def save(tx: Sql, units: Sequence[UnitOfWork]) -> None:
         await tx.execute(f"DELETE FROM receipt_keys WHERE {_KEY}", released.tenant_id, released.key, released.leg)
     outbox = [await published(tx, writes.events, writes.jobs) for writes in every]
     entries = [entry for writes in every for entry in writes.entries]
+    references = [
+        _TryReference(payment.tenant_id, each["provider_reference"], payment.id)
+        for writes in every
+        for payment in writes.rows.new(Payment)
+        for each in payment.tries
+        if each["provider_reference"]
+    ]
     await insert_together(
         tx,
         *(Insert(table_of(kind), [row for writes in every for row in writes.rows.new(kind)]) for kind in ROW_KINDS),
         Insert("receipt_keys", [key for writes in every for key in writes.new_keys]),
+        Insert("try_references", references),
         Insert("entries", entries),
         Insert("undated_entries", [_Undated(entry.tenant_id, entry.id) for entry in entries]),
         Insert("notices", [notice for writes in every for notice in writes.notices], _UNLESS_STORED),

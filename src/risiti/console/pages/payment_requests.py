@@ -30,9 +30,10 @@ async def _form(request: ConsoleRequest, customer: CustomerView) -> ModelForm[Ne
         NewPayment,
         *([line] if len(lines) > 1 else []),
         AMOUNT_AND_CURRENCY,
-        Input("connection", "Through", options=ways),
+        Input("connection", "Through", options=ways, required=True),
         Input("phone", "Phone", "For a request on their phone.", "tel"),
         Input("email", "Email", "For a provider's checkout page.", "email"),
+        Input("description", "What it is for", "The provider may show this to them."),
     )
 
 

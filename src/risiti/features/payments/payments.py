@@ -1,8 +1,8 @@
 """Payments in the books: opening one, and what we learn of it other than by a notice."""
 
-from typing import Literal
+from collections.abc import Mapping
 
-from risiti.books.model import Found, Payment, PaymentStatus
+from risiti.books.model import Found, Obstacle, Payment, PaymentStatus
 from risiti.books.rules import order_states, payment_states
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.payment_states import Draft
@@ -32,6 +32,7 @@ async def under_reference(db: Sql, tenant_id: str, draft: Draft) -> Payment | No
     known = await _where(db, tenant_id, "reference", draft.reference) if draft.reference else None
     if known is None:
         return None
+    tries = [each for each in draft.tries if not each["obstacle"]]
     differs = {
         "amount_minor": known.amount_minor != draft.amount.minor,
         "currency": known.currency != draft.amount.currency,
@@ -39,9 +40,9 @@ async def under_reference(db: Sql, tenant_id: str, draft: Draft) -> Payment | No
         # A request that names an order may leave its customer unsaid.
         "customer": known.customer_id != draft.customer_id and bool(draft.customer_id or not draft.order_reference),
         "subscription": draft.subscription_id not in (None, known.subscription_id),
-        "connection": known.connection_id != draft.connection_id,
-        "phone": known.phone != draft.phone,
-        "email": known.email != draft.email,
+        "connection": all(known.connection_id != each["connection"] for each in draft.tries),
+        "phone": all(known.phone != each["phone"] for each in tries),
+        "email": all(known.email != each["email"] for each in tries),
     }
     if names := [name for name, it_does in differs.items() if it_does]:
         raise Conflict(
@@ -65,15 +66,15 @@ async def get_or_create(books: Books, actor: Actor, draft: Draft) -> tuple[Payme
                 return payment, "same_key"
             if payment := await under_reference(tx, actor.tenant_id, draft):
                 return payment, "same_reference"
-            code = await _free_code(tx, actor.tenant_id, draft.keyed) if draft.needs_code else None
+            code = await free_code(tx, actor.tenant_id, draft.keyed.key) if draft.first["prompts"] else None
             return payment_states.start(unit, draft, code), "new"
 
     return await books.db.atomically(work)
 
 
-async def _free_code(db: Sql, tenant_id: str, keyed: Keyed) -> str:
+async def free_code(db: Sql, tenant_id: str, key: str) -> str:
     """The same for the same request, so that after a restore a retry knows the money of the first prompt."""
-    token = keyed.key
+    token = key
     while True:  # A code is short, so once in a great while another payment has it.
         token = derived_token(tenant_id, "code", token)
         number, base = int(token, 16), len(_CODE_LETTERS)
@@ -82,16 +83,40 @@ async def _free_code(db: Sql, tenant_id: str, keyed: Keyed) -> str:
             return code
 
 
-async def about_to_send(books: Books, actor: Actor, id: str) -> bool:
-    """True for one caller only. From this commit on, the request may have left, and is never sent again."""
+async def about_to_send(books: Books, actor: Actor, seen: Payment) -> Payment | None:
+    """Gives it to one caller only. From this commit on, the try may have left, and is never sent again."""
 
-    def mark(unit: UnitOfWork) -> bool:
-        payment = unit.get(Payment, id)
-        if is_ours := payment.status == "pending":
-            unit.set_status(payment, "processing", outcome_unknown=True)
-        return is_ours
+    def mark(unit: UnitOfWork) -> Payment | None:
+        payment = unit.get(Payment, seen.id)
+        if not (payment.is_unsent and payment.connection_id == seen.connection_id):
+            return None
+        payment_states.about_to_send(unit, payment)
+        return payment
 
-    return await books.change(actor, LoadPlan(ids={id}, payments_alone=True), mark)
+    return await books.change(actor, LoadPlan(ids={seen.id}, payments_alone=True), mark)
+
+
+async def not_taken(
+    books: Books, actor: Actor, seen: Payment, failure: Failure, obstacles: Mapping[str, Obstacle], *, was_sent: bool
+) -> Payment:
+    """The provider refused the try. If that is among `obstacles`, the payment moves to its next try. Else it fails."""
+
+    async def work(tx: Sql) -> Payment:
+        async with books.open(tx, actor, LoadPlan(ids={seen.id})) as unit:
+            payment = unit.get(Payment, seen.id)
+            # Another request may be sending it, and our failure to prepare says nothing about theirs.
+            is_ours = payment.connection_id == seen.connection_id and (was_sent or payment.is_unsent)
+            if not (is_ours and payment.is_open):
+                return payment
+            if obstacles and (to := payment_states.pass_over(unit, payment, obstacles)):
+                needs_code = to["prompts"] and not payment.code
+                code = await free_code(tx, actor.tenant_id, payment.idempotency_key) if needs_code else payment.code
+                payment_states.move(unit, payment, to, code)
+            else:
+                payment_states.end_payment(unit, payment, "failed", failure)
+            return payment
+
+    return await books.db.atomically(work)
 
 
 async def sent(books: Books, actor: Actor, id: str, started: Started) -> Payment:
@@ -104,31 +129,30 @@ async def sent(books: Books, actor: Actor, id: str, started: Started) -> Payment
     return await books.change(actor, LoadPlan(ids={id}, payments_alone=True), mark)
 
 
-async def end(
-    books: Books,
-    actor: Actor,
-    id: str,
-    status: Literal["failed", "cancelled", "abandoned"],
-    failure: Failure | None = None,
-    *,
-    only_if: PaymentStatus | None = None,
-    unknown: bool = False,
+async def abandon(
+    books: Books, actor: Actor, seen: Payment, failure: Failure | None = None, *, unknown: bool = False
 ) -> Payment:
-    """Does nothing to a payment that has ended."""
+    """Does nothing if the payment has ended since it was `seen`, or has been sent or moved."""
 
     def mark(unit: UnitOfWork) -> Payment:
-        payment = unit.get(Payment, id)
-        if payment.is_open and only_if in (None, payment.status):
+        payment = unit.get(Payment, seen.id)
+        if payment.is_open and (payment.connection_id, payment.is_unsent) == (seen.connection_id, seen.is_unsent):
             unit.change(payment, outcome_unknown=payment.outcome_unknown or unknown)
-            payment_states.end_payment(unit, payment, status, failure)
+            payment_states.end_payment(unit, payment, "abandoned", failure)
         return payment
 
-    return await books.change(actor, LoadPlan(ids={id}), mark)
+    return await books.change(actor, LoadPlan(ids={seen.id}), mark)
 
 
 async def cancel(books: Books, actor: Actor, id: str) -> PaymentView:
     """It frees the order. The payer can still pay, and that money is then booked as late."""
-    payment = await end(books, actor, id, "cancelled")
+
+    def mark(unit: UnitOfWork) -> Payment:
+        payment = unit.get(Payment, id)
+        payment_states.end_payment(unit, payment, "cancelled")
+        return payment
+
+    payment = await books.change(actor, LoadPlan(ids={id}), mark)
     if payment.has_money:
         raise Conflict(f"Payment {id} is {payment.status}: its money has come.", payment=id)
     return PaymentView.model_validate(payment)

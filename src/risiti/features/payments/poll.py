@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 
 from risiti.books.model import Payment
 from risiti.books.received import NoticeResult
-from risiti.books.rules.payment_states import FIRST_POLL
+from risiti.books.rules.payment_states import FIRST_POLL, PASSED_OVER
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Unavailable
 from risiti.features.intake import intake
 from risiti.features.payments import payments
-from risiti.features.payments.start import CHECKOUT_LOST, attempt_of, collector
+from risiti.features.payments.start import CHECKOUT_LOST, attempt_of, carry_on, collector
+from risiti.idempotency.leases import StillRunning
 from risiti.infra.audit import Actor
 from risiti.outbox import Job, Later, NewJob, enqueue
 from risiti.outbox.leaps import SLACK
@@ -34,6 +35,7 @@ _SCHEDULES = {
     "checkout": _Schedule(timedelta(minutes=5), timedelta(hours=1)),
 }
 _UNSENT_FOR = timedelta(minutes=1)  # Time for the merchant to retry a request that died before sending.
+_CARRY_ON_FOR = timedelta(minutes=3)  # Any later, and the payer would no longer expect a prompt.
 _UNREACHABLE_FOR = timedelta(hours=24)  # While the provider cannot be asked, silence proves nothing.
 _IN_FLIGHT_GAP = timedelta(minutes=30)
 _PAYABLE_FOR = timedelta(days=30)  # No gateway says when a hosted page, or the account on it, stops taking money.
@@ -49,7 +51,7 @@ async def poll(engine: Engine, job: Job) -> str:
         timer = NewJob(
             tenant_id=job.tenant_id,
             kind=RECHECK_JOB,
-            lane=job.lane,
+            lane=payment.connection_id,
             subject_id=payment.id,
             once=payment.id,
             run_at=_next_recheck(payment, now),
@@ -91,14 +93,17 @@ async def _poll(engine: Engine, job: Job) -> str:
     schedule, age = _SCHEDULES[rail.style], now - payment.created_at
     later = Later(now + min(max(age / 3, FIRST_POLL), schedule.longest_gap))
 
-    if payment.status == "pending":
-        if age > _UNSENT_FOR:
-            await payments.end(engine.books, actor, payment.id, "abandoned", only_if="pending")
+    if payment.is_unsent:
+        if payment.tries and now - await _last_step_at(engine, payment) <= _CARRY_ON_FOR:
+            with suppress(StillRunning):
+                await carry_on(engine, actor, connection.tenant, payment)
+        elif age > _UNSENT_FOR:
+            await payments.abandon(engine.books, actor, payment)
         raise later
     if rail.style == "checkout" and payment.checkout_url is None:
-        if (now - await _sent_at(engine, payment)).total_seconds() <= engine.settings.provider_timeout_seconds:
+        if (now - await _last_step_at(engine, payment)).total_seconds() <= engine.settings.provider_timeout_seconds:
             raise later
-        return (await payments.end(engine.books, actor, payment.id, "abandoned", CHECKOUT_LOST)).status
+        return await _abandon(engine, payment, later, CHECKOUT_LOST)
 
     # A cancelled payment is still asked about: its prompt or its page can still be paid.
     unknown = True
@@ -117,14 +122,23 @@ async def _poll(engine: Engine, job: Job) -> str:
                 raise Later(now + min(age / 3, _IN_FLIGHT_GAP))
     if age < schedule.abandon_after:
         raise later
-    return (await payments.end(engine.books, actor, payment.id, "abandoned", unknown=unknown)).status
+    return await _abandon(engine, payment, later, unknown=unknown)
+
+
+async def _abandon(
+    engine: Engine, seen: Payment, later: Later, failure: Failure | None = None, *, unknown: bool = False
+) -> str:
+    payment = await payments.abandon(engine.books, Actor.engine(seen.tenant_id), seen, failure, unknown=unknown)
+    if payment.is_open:  # It has moved to another connection meanwhile.
+        raise later
+    return payment.status
 
 
 async def refresh(engine: Engine, connection: Connection, payment: Payment) -> Payment:
     """Asks the provider now."""
-    if payment.status in ("pending", "completed") or not collector(connection).can_query(
-        attempt_of(connection, payment)
-    ):
+    if payment.is_unsent or payment.status == "completed":
+        return payment
+    if not collector(connection).can_query(attempt_of(connection, payment)):
         return payment
     if wait := await engine.breakers.take_turn(connection):
         raise Unavailable(
@@ -144,6 +158,8 @@ async def payer_returns(engine: Engine, connection_id: str, secret: str, payment
     connection = await intake.named_by_url(engine, connection_id)
     connection.urls.check_return(secret, payment_id)
     payment = await payments.get(engine.db, connection.tenant.id, payment_id)
+    if payment.connection_id != connection.id:
+        return payment
     # The payer goes on to the shop regardless, and polling catches up.
     with suppress(BadGateway, Unavailable, throttle.Throttled):
         await throttle.take(engine.db, engine.clock.now(), _RETURNS.of(payment.id))
@@ -159,13 +175,13 @@ async def _is_rightly_abandoned(engine: Engine, payment: Payment) -> bool:
     )
 
 
-async def _sent_at(engine: Engine, payment: Payment) -> datetime:
-    """A slow token, or a retry after a crash, puts this well after the payment's creation."""
-    sent_at = await engine.db.fetchval(
-        "SELECT min(created_at) FROM audit WHERE tenant_id = $1 AND subject_id = $2 AND after = 'processing'",
-        *(payment.tenant_id, payment.id),
+async def _last_step_at(engine: Engine, payment: Payment) -> datetime:
+    """When it was last sent or moved. A slow token, or a retry after a crash, puts this well after its creation."""
+    at = await engine.db.fetchval(
+        "SELECT max(created_at) FROM audit WHERE tenant_id = $1 AND subject_id = $2 AND after = ANY ($3)",
+        *(payment.tenant_id, payment.id, ["processing", PASSED_OVER]),
     )
-    return sent_at or payment.created_at
+    return at or payment.created_at
 
 
 async def _ask(engine: Engine, connection: Connection, payment: Payment) -> tuple[list[Notice], list[NoticeResult]]:

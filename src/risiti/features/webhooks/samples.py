@@ -27,6 +27,8 @@ _PAYMENT = {
     "order": "SAMPLE",
     "order_id": "ord_sample",
     "phone": "+254700000001",
+    "channels": [],
+    "tries": [],
     "outcome_unknown": False,
     "late": False,
 }

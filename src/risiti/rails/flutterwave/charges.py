@@ -6,8 +6,8 @@ from datetime import UTC
 
 from risiti.common.money import Money
 from risiti.common.placeholders import is_placeholder
-from risiti.rails.calls import ProviderError, reading
-from risiti.rails.collecting import Attempt, Started
+from risiti.rails.calls import ProviderError, final_if, reading
+from risiti.rails.collecting import Attempt, PayChannel, Started
 from risiti.rails.flutterwave import declines
 from risiti.rails.flutterwave.api import Api, data_of, days, serial
 from risiti.rails.notice import Movement, Notice, Pending
@@ -15,6 +15,20 @@ from risiti.rails.wire import Field
 
 # The payer has done their part. A bare `pending` can be a try that they walked away from.
 _IN_FLIGHT = ("success-pending-validation", "pending-capture")
+# Flutterwave's name for each channel that a currency has besides cards.
+_OPTIONS: dict[str, dict[PayChannel, str]] = {
+    "NGN": {"bank": "account", "bank_transfer": "banktransfer", "ussd": "ussd", "qr": "nqr"},
+    "KES": {"mobile_money": "mpesa"},
+    "GHS": {"mobile_money": "mobilemoneyghana"},
+    "UGX": {"mobile_money": "mobilemoneyuganda"},
+    "TZS": {"mobile_money": "mobilemoneytanzania"},
+    "RWF": {"mobile_money": "mobilemoneyrwanda"},
+    "ZMW": {"mobile_money": "mobilemoneyzambia"},
+    "MWK": {"mobile_money": "mobilemoneymalawi"},
+    "XAF": {"mobile_money": "mobilemoneyxaf"},
+    "XOF": {"mobile_money": "mobilemoneyxof"},
+    **{currency: {"bank": "account"} for currency in ("ZAR", "USD", "EUR", "GBP")},
+}
 
 
 def read(api: Api, kind: str, charge: Field) -> Notice:
@@ -66,17 +80,31 @@ def _fee_minor(charge: Field, paid: Money) -> int:
     return Money.rounded(charge["app_fee"].decimal(), paid.currency).minor if charge["app_fee"] else 0
 
 
+def options_in(currency: str) -> dict[PayChannel, str]:
+    return {"card": "card", **_OPTIONS.get(currency, {})}
+
+
 async def open_checkout(api: Api, attempt: Attempt) -> Started:
-    request = {
-        "tx_ref": attempt.provider_reference,
-        "amount": str(attempt.amount.major),
-        "currency": attempt.amount.currency,
-        "redirect_url": attempt.return_url,
-        "customer": {"email": attempt.email} | ({"phonenumber": attempt.phone} if attempt.phone else {}),
-    }
-    checkout = data_of(await api.send("POST", "/payments", json=request))
+    options = options_in(attempt.amount.currency)
+    request = _given(
+        tx_ref=attempt.provider_reference,
+        amount=str(attempt.amount.major),
+        currency=attempt.amount.currency,
+        redirect_url=attempt.return_url,
+        customer=_given(email=attempt.email, phonenumber=attempt.phone, name=attempt.payer_name),
+        meta=_given(order=attempt.order_reference, description=attempt.description),
+        customizations=_given(description=attempt.description),
+        payment_options=", ".join(options[each] for each in attempt.channels),
+    )
+    response = await api.send("POST", "/payments", json=request)
+    with final_if(response.json["status"].value == "error"):
+        checkout = data_of(response)
     with reading():
         return Started(checkout_url=checkout["link"].long_text())
+
+
+def _given(**fields: object) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value}
 
 
 async def by_id(api: Api, id: str) -> Field | None:

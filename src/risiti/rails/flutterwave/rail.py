@@ -1,6 +1,6 @@
 import hmac
 from base64 import b64encode
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -8,7 +8,7 @@ from risiti.common.money import Money
 from risiti.errors import Invalid
 from risiti.rails.banks import KnowsBanks, Listed
 from risiti.rails.calls import probe
-from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.collecting import Attempt, Collects, PayChannel, Started
 from risiti.rails.corridors import Corridor
 from risiti.rails.flutterwave import charges, destinations, own_money, refunds, transfers, webhooks
 from risiti.rails.flutterwave.api import CURRENCIES, Api, FlutterwaveCredentials
@@ -66,6 +66,9 @@ class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends, KnowsBan
     def vet(self, amount: Money, phone: str | None) -> None:
         if amount.currency not in CURRENCIES:
             raise Invalid("currency", f"Flutterwave takes {', '.join(CURRENCIES)}.")
+
+    def channels(self, currency: str) -> Collection[PayChannel]:
+        return charges.options_in(currency)
 
     async def collect(self, attempt: Attempt) -> Started:
         return await charges.open_checkout(self.api, attempt)

@@ -51,13 +51,10 @@ class Api:
         return {"scope": "till", "scope_reference": self.credentials.till_number}
 
     async def create(self, collection: str, body: Any) -> str:
-        """Gives the new thing's id. Its URL is not kept, so that our token goes to no host that a reply names."""
-        response = await self.bearer.call("POST", f"{self._root}/{collection}", _JSON, json=body)
-        if response.status // 100 != 2:
-            raise error_of(response)
-        if not (found := _LAST_SEGMENT.search(response.headers.get("Location", ""))):
-            raise unknown("unreadable_reply", "The reply has no Location header.")
-        return found[1]
+        return id_of_new(await self.post(collection, body))
+
+    async def post(self, collection: str, body: Any) -> Response:
+        return await self.bearer.call("POST", f"{self._root}/{collection}", _JSON, json=body)
 
     async def get(self, collection: str, id: str) -> Response:
         return await self.bearer.call("GET", f"{self._root}/{collection}/{quote(id, safe='')}", _JSON)
@@ -80,6 +77,15 @@ class Api:
         if response.status != 200:
             raise error_of(response)
         return Token(response.json["access_token"].long_text(), float(response.json["expires_in"].decimal()))
+
+
+def id_of_new(response: Response) -> str:
+    """The new thing's URL is not kept, so that our token goes to no host that a reply names."""
+    if response.status // 100 != 2:
+        raise error_of(response)
+    if not (found := _LAST_SEGMENT.search(response.headers.get("Location", ""))):
+        raise unknown("unreadable_reply", "The reply has no Location header.")
+    return found[1]
 
 
 def error_of(response: Response) -> ProviderError:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from risiti.rails.calls import reading
+from risiti.rails.calls import final_if, reading
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.kopokopo import transactions
-from risiti.rails.kopokopo.api import Api, error_of
+from risiti.rails.kopokopo.api import Api, error_of, id_of_new
 from risiti.rails.notice import Failure, Notice, Pending
 from risiti.rails.safaricom_prompts import prompt_result
 from risiti.rails.wire import Field
@@ -24,15 +24,20 @@ _RESULT_CODES = {
 
 
 async def push(api: Api, attempt: Attempt) -> Started:
+    first_name, _, last_name = (attempt.payer_name or "").partition(" ")
+    subscriber = {"phone_number": attempt.phone, "first_name": first_name, "last_name": last_name}
+    metadata = {"reference": attempt.code, "order": attempt.order_reference, "notes": attempt.description}
     request = {
         "payment_channel": "M-PESA STK Push",
         "till_number": api.credentials.till_number,
-        "subscriber": {"phone_number": attempt.phone},
+        "subscriber": {name: value for name, value in subscriber.items() if value},
         "amount": {"currency": attempt.amount.currency, "value": attempt.amount.minor // 100},
-        "metadata": {"reference": attempt.code},
+        "metadata": {name: value for name, value in metadata.items() if value},
         "_links": {"callback_url": api.context.callback_url("stk", attempt.id)},
     }
-    return Started(await api.create(_PAYMENTS, request))
+    response = await api.post(_PAYMENTS, request)
+    with final_if(bool(response.json["error_message"])):
+        return Started(id_of_new(response))
 
 
 def read(api: Api, kind: str, body: bytes, result: Field) -> Notice:

@@ -3,35 +3,50 @@
 from dataclasses import replace
 
 from risiti.common.money import Money
-from risiti.rails.calls import Duplicate, reading
-from risiti.rails.collecting import Attempt, Started
+from risiti.common.text import in_ascii
+from risiti.rails.calls import Duplicate, final_if, reading
+from risiti.rails.collecting import Attempt, PayChannel, Started
 from risiti.rails.monnify.api import Api, body_of, payment_key, time_of
 from risiti.rails.monnify.results import DECLINES, not_found
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.wire import Field
 
+METHODS: dict[PayChannel, str] = {
+    "card": "CARD",
+    "bank": "PAY_WITH_BANK",
+    "bank_transfer": "ACCOUNT_TRANSFER",
+    "ussd": "USSD",
+}
 # The last two were paid first.
 COLLECTED = {"PAID", "OVERPAID", "PARTIALLY_PAID", "UNDERPAID", "REVERSED", "REFUNDED"}
 # Monnify reports what was due with any fee already added, so the sum that we asked for rides in `metaData`.
 _ASKED = "risiti_amount"
+# Monnify documents no limits on its texts, so they are kept short and plain.
+_TEXT_LENGTH, _PUNCTUATION = 100, "-.,/_'"
 _UNKNOWN = Field(None)
 
 
 async def start(api: Api, attempt: Attempt) -> Started:
-    request = {
+    order = {"order": attempt.order_reference} if attempt.order_reference else {}
+    request: dict[str, object] = {
         "amount": attempt.amount,
         "currencyCode": attempt.amount.currency,
         "contractCode": api.credentials.contract_code,
         "paymentReference": attempt.provider_reference,
-        "paymentDescription": "Payment",
+        "paymentDescription": attempt.label(_TEXT_LENGTH, _PUNCTUATION),
         "customerEmail": attempt.email,
         "redirectUrl": attempt.return_url,
-        "metaData": {_ASKED: str(attempt.amount.major)},
+        "metaData": {_ASKED: str(attempt.amount.major), **order},
     }
+    if name := in_ascii(attempt.payer_name or "", _TEXT_LENGTH, _PUNCTUATION):
+        request["customerName"] = name
+    if attempt.channels:
+        request["paymentMethods"] = [METHODS[each] for each in attempt.channels]
     response = await api.post("/api/v1/merchant/transactions/init-transaction", request)
     if "duplicate" in (said := response.json["responseMessage"].text() or "").lower():
         raise Duplicate(said)
-    checkout = body_of(response)
+    with final_if(response.json["requestSuccessful"].value is False):
+        checkout = body_of(response)
     with reading():
         return Started(checkout_url=checkout["checkoutUrl"].long_text())
 

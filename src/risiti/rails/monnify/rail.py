@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -7,7 +7,7 @@ from risiti.errors import Invalid
 from risiti.rails import nigeria
 from risiti.rails.banks import KnowsBanks, Listed
 from risiti.rails.calls import ProviderError, probe
-from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.collecting import Attempt, Collects, PayChannel, Started
 from risiti.rails.corridors import Corridor
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.monnify import events, listing, payments, payouts, refunds, settlements, transfers, wallet
@@ -85,6 +85,9 @@ class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends, KnowsBanks, List
     def vet(self, amount: Money, phone: str | None) -> None:
         if amount.currency != NAIRA:
             raise Invalid("currency", f"Monnify takes {NAIRA} only.")
+
+    def channels(self, currency: str) -> Collection[PayChannel]:
+        return payments.METHODS
 
     async def collect(self, attempt: Attempt) -> Started:
         return await payments.start(self.api, attempt)

@@ -53,7 +53,7 @@ async def push(daraja: Daraja, attempt: Attempt) -> Started:
             "PhoneNumber": phone,
             "CallBackURL": daraja.context.callback_url("stk", attempt.id),
             "AccountReference": attempt.code,
-            "TransactionDesc": "Payment",
+            "TransactionDesc": attempt.label(13, "-"),
         },
     )
     code = response.json["ResponseCode"].text()

@@ -1,13 +1,17 @@
 """A Paystack transaction reads the same in a webhook, a verify call and a listing."""
 
+import json
 from datetime import UTC, datetime
 from urllib.parse import quote
 
-from risiti.rails.calls import Duplicate, Response, reading
-from risiti.rails.collecting import Attempt, Started
+from risiti.rails.calls import Duplicate, Response, final_if, reading
+from risiti.rails.collecting import Attempt, PayChannel, Started
 from risiti.rails.notice import Failure, Movement, Notice, Pending
 from risiti.rails.paystack.api import Api, data_of, fee_minor_of, from_wire, is_not_found, to_wire
 from risiti.rails.wire import Field
+
+CHANNELS: tuple[PayChannel, ...] = ("card", "bank", "bank_transfer", "ussd", "qr", "mobile_money", "apple_pay")
+"""Paystack has the same names for them."""
 
 # The last two were paid first. What went back out is reported apart.
 _COLLECTED = {"success", "reversed", "reversal-pending"}
@@ -69,19 +73,32 @@ def _decline(charge: Field) -> Failure:
 
 
 async def initialize(api: Api, attempt: Attempt) -> Started:
-    request = {
+    request: dict[str, object] = {
         "email": attempt.email,
         "amount": to_wire(attempt.amount),
         "currency": attempt.amount.currency,
         "reference": attempt.provider_reference,
         "callback_url": attempt.return_url,
     }
+    if attempt.channels:
+        request["channels"] = attempt.channels
+    if fields := _custom_fields(attempt):
+        request["metadata"] = json.dumps({"custom_fields": fields})
     response = await api.send("POST", "/transaction/initialize", json=request)
     if "duplicate" in (said := f"{response.json['code'].text()} {response.json['message'].text()}").lower():
         raise Duplicate(said)
-    checkout = data_of(response)
+    with final_if(response.json["status"].value is False):
+        checkout = data_of(response)
     with reading():
         return Started(checkout_url=checkout["authorization_url"].long_text())
+
+
+def _custom_fields(attempt: Attempt) -> list[dict[str, str]]:
+    """The only part of `metadata` that the dashboard shows."""
+    words = {"Order": attempt.order_reference, "Description": attempt.description, "Payer": attempt.payer_name}
+    return [
+        {"display_name": name, "variable_name": name.lower(), "value": value} for name, value in words.items() if value
+    ]
 
 
 async def fetch(api: Api, reference: str) -> Response:

@@ -1,11 +1,11 @@
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime
 
 from risiti.common.money import Money
 from risiti.errors import Invalid
 from risiti.rails.banks import KnowsBanks, Listed
 from risiti.rails.calls import probe
-from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.collecting import Attempt, Collects, PayChannel, Started
 from risiti.rails.corridors import Corridor
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.notice import Notice
@@ -63,6 +63,9 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends, KnowsBanks, Li
     def vet(self, amount: Money, phone: str | None) -> None:
         if amount.currency not in _CURRENCIES:
             raise Invalid("currency", f"Paystack takes {', '.join(_CURRENCIES)}.")
+
+    def channels(self, currency: str) -> Collection[PayChannel]:
+        return charges.CHANNELS
 
     async def collect(self, attempt: Attempt) -> Started:
         return await charges.initialize(self.api, attempt)

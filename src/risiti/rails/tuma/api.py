@@ -1,7 +1,7 @@
 """Tuma's two calls: a token and a push."""
 
 from risiti.common.fields import Email
-from risiti.rails.calls import Bearer, ProviderError, Response, call, misconfigured, reading, turned_away
+from risiti.rails.calls import Bearer, ProviderError, Refused, Response, call, misconfigured, reading, turned_away
 from risiti.rails.collecting import Attempt, Started
 from risiti.rails.rail import Context, Credentials, Secret, Token
 
@@ -39,13 +39,16 @@ class Api:
         body = {
             "amount": attempt.amount.minor // 100,
             "phone": str(attempt.phone).removeprefix("+"),
+            # Only the code, since Tuma may pass this on to the bank as the account reference.
             "description": attempt.code,
             # Tuma takes no reference, so only this URL can match a callback when the reply is lost.
             "callback_url": self._context.callback_url("stk", attempt.id),
         }
         response = await self.bearer.call("POST", f"{self._base}/payment/stk-push", json=body)
         if _says_no(response):
-            raise turned_away(response.json["error_code"].text() or "refused", response.json["message"].text())
+            # Tuma stands in front of M-Pesa and lists no reasons, so this may be how it passes on a time-out.
+            code, said = response.json["error_code"].text() or "refused", response.json["message"].text()
+            raise Refused(turned_away(code, said).failure)
         if not _is_2xx(response):
             raise _error_of(response)
         with reading():

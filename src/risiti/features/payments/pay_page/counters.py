@@ -61,6 +61,20 @@ async def at(engine: Engine, token: str) -> Counter:
     return Counter(token, tenant, is_open, currency or "", page.connections, order)
 
 
+async def stand_ins(engine: Engine, counter: Counter, chosen: Way, others: list[Way]) -> list[str]:
+    """The other ways that look the same to the payer: a hosted page for a hosted page, or a prompt on one network."""
+
+    async def networks_of(way: Way) -> set[str]:
+        rail = (await engine.connections.get(counter.tenant, way.id)).rail
+        return {network.name for network in rail.networks if network.currency == counter.currency}
+
+    alike = [each for each in others if each.id != chosen.id and each.style == chosen.style]
+    if alike and chosen.style == "prompt":
+        networks = await networks_of(chosen)
+        alike = [each for each in alike if networks & await networks_of(each)]
+    return [each.id for each in alike]
+
+
 async def ways(engine: Engine, counter: Counter) -> list[Way]:
     """Those that can take this payment now."""
     chosen = []

@@ -77,4 +77,4 @@ def _prompt_of(payment: Payment, now: datetime) -> Literal["sent", "unconfirmed"
         return None
     if now - payment.created_at >= PROMPT_LASTS:
         return "gone"
-    return "unconfirmed" if payment.status == "pending" or payment.outcome_unknown else "sent"
+    return "unconfirmed" if payment.is_unsent or payment.outcome_unknown else "sent"

@@ -16,7 +16,7 @@ from risiti.features.payments import payments
 from risiti.features.payments.pay_page import counters, limits, outcomes, settings
 from risiti.features.payments.pay_page.counters import Counter, Way
 from risiti.features.payments.pay_page.outcomes import Outcome
-from risiti.features.payments.start import NewPayment, collector, start_payment
+from risiti.features.payments.start import NewPayment, carry_on, collector, start_payment
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
 from risiti.infra.db import Sql
@@ -56,8 +56,9 @@ async def pay(
     await throttle.take(db, now, limits.BY_ADDRESS.of(tenant.id, throttle.network_of(address)))
     secret = result_secret(counter, keyed)
     keyed = Keyed(counter.key_of(secret), keyed.request_hash)
+    caller = Caller(tenant, Actor(tenant.id, "pay page", address), payouts=False)
     if earlier := await payments.under_key(db, tenant.id, keyed):
-        return earlier
+        return await carry_on(engine, caller.actor, tenant, earlier) if earlier.is_unsent else earlier
     form = await _payment_for(engine, counter, request, f"{settings.url(engine, counter.token)}/{secret}")
     if counter.order:
         form = form.model_copy(update={"replace": await _may_replace(engine, counter.order, last)})
@@ -65,9 +66,8 @@ async def pay(
         raise PromptOpen
     allowances = await limits.allowances(db, tenant.id, form, now)
     await throttle.take(db, now, *allowances)
-    caller = Caller(tenant, Actor(tenant.id, "pay page", address), payouts=False)
     try:
-        payment, _ = await start_payment(engine, caller, form, keyed)
+        payment, _ = await start_payment(engine, caller, form, keyed, by_stranger=True)
     # Their words are for the merchant, and name rows.
     except Unavailable as error:
         await throttle.give_back(db, *allowances)
@@ -84,7 +84,8 @@ def result_secret(counter: Counter, keyed: Keyed) -> str:
 
 
 async def _payment_for(engine: Engine, counter: Counter, request: Request, result_url: str) -> NewPayment:
-    way = next((each for each in await counters.ways(engine, counter) if each.id == request.connection), None)
+    ways = await counters.ways(engine, counter)
+    way = next((each for each in ways if each.id == request.connection), None)
     if way is None:
         raise Conflict(ASK_THE_SELLER)
     # Left empty, the payment would fall back on the customer's stored phone or email.
@@ -102,7 +103,8 @@ async def _payment_for(engine: Engine, counter: Counter, request: Request, resul
     else:
         raise Invalid("amount_minor", "is needed.")
     collector(await engine.connections.get(counter.tenant, way.id)).vet(amount, payer.get("phone"))
-    common = {"connection": way.id, "amount_minor": amount.minor, "currency": amount.currency}
+    connections = [way.id, *await counters.stand_ins(engine, counter, way, ways)]
+    common = {"connections": connections, "amount_minor": amount.minor, "currency": amount.currency}
     return parse(NewPayment, {**common, **payer, **owner, "return_url": result_url})
 
 
