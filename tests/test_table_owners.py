@@ -40,6 +40,7 @@ TABLES = {
         "adjustments cutoffs extensions periods plans quiet_customers subscribing_tenants subscriptions told_receipts"
     ),
     "features/takeover/": "takeover_logins takeovers",
+    "features/virtual_accounts/": "virtual_accounts",
     "features/webhooks/": "endpoints",
     "idempotency/": "risiti_idempotency_keys",
     "infra/": "audit migrations",

@@ -19,6 +19,7 @@ A_SHOP_MAY = {
     "POST /v1/bills/{id}/cancel",
     "POST /v1/customers",
     "PATCH /v1/customers/{id}",
+    "POST /v1/virtual-accounts",
     "POST /v1/subscriptions",
     "POST /v1/lookups",
     "POST /v1/connections/{id}/check",

@@ -49,6 +49,8 @@ async def furnish(merchant, cluster, text=str):
         return (await merchant.fresh("payouts", payout))["needs_otp"]
 
     await eventually(asks_for_password)
+    holder = {"connection": paystack.id, "customer": "AB102", "email": "sample@example.com"}
+    bank_account = await merchant.post("/v1/virtual-accounts", holder)
     lookup = await merchant.post("/v1/lookups", {"connection": mpesa.id, "code": "UCE1AAA009"})
     since = (world.clock.now() - timedelta(hours=1)).isoformat()
     report = await merchant.post(f"/v1/connections/{mpesa.id}/reconcile", {"since": since})
@@ -69,6 +71,7 @@ async def furnish(merchant, cluster, text=str):
     rows = {
         "actions": action,
         "amount": (await merchant.all("reviews", kind="amount_differs"))[0],
+        "bank-accounts": bank_account,
         "channels": channel,
         "connections": {"id": mpesa.id},
         "customers": {"id": subscription["customer"]},

@@ -33,6 +33,8 @@ IN_STEPS = {
     "/payouts/{id}/otp": {"receipts": 1, "receipt_keys": 1, "notices": 1, "entries": 3, "events": 2, "audit": 2}
     | {"tallies": 3, "undated_entries": 3, "jobs": ANY},
     "/customers/import": {},
+    "/virtual-accounts": {},
+    "/virtual-accounts/{id}/close": {},
     "/connections/{id}/bill-manager": {"audit": 1},
     "/connections/{id}/register": {"audit": 1},
     "/radius_databases/{id}/check": {},
@@ -127,6 +129,8 @@ async def test_every_post_that_dies_before_its_reply_happens_once(world, merchan
     await set_up(post, world, cluster, mpesa)
     await take_money(post, world, mpesa)
     await send_money(post, merchant, paystack)
+    holder = {"connection": paystack.id, "customer": "A1", "email": "a@example.com"}
+    await post("/virtual-accounts/{id}/close", (await post("/virtual-accounts", body=holder))["id"])
     await settle(post, merchant, paystack)
 
     paths = create_api().openapi()["paths"]

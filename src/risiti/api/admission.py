@@ -1,12 +1,14 @@
 """The checks on every request: its sender's address, its size and, under /v1, its API key and idempotency key."""
 
 import re
+from collections.abc import Collection
 
 from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from risiti.api import dry_runs, hooks, permissions, problems
+from risiti.api.routes.virtual_accounts import HASHED_FIELDS
 from risiti.engine import Engine
 from risiti.errors import Refusal, TooLarge
 from risiti.idempotency import IdempotencyMiddleware
@@ -26,6 +28,9 @@ class _AtomicIdempotency(IdempotencyMiddleware):
         work = RequestTransaction(request.state.engine.db)
         request.state.engine = request.state.engine.on(work)
         return work
+
+    def hashed_fields(self, request: HTTPConnection) -> Collection[str] | None:
+        return HASHED_FIELDS.get(request.scope["path"].rstrip("/"))
 
 
 class Admission:

@@ -37,6 +37,7 @@ from risiti.api.routes import (
     statements,
     subscribers,
     subscriptions,
+    virtual_accounts,
     walled_garden,
 )
 from risiti.api.shedding import Shedding
@@ -49,6 +50,7 @@ _ROUTES = (
     payments,
     orders,
     customers,
+    virtual_accounts,
     journal,
     reviews,
     attention,

@@ -24,6 +24,7 @@ _ANY_KEY = _calls(
     "POST /v1/bills/*/cancel",
     "POST /v1/customers",
     "PATCH /v1/customers/*",
+    "POST /v1/virtual-accounts",
     "POST /v1/subscriptions",
     "POST /v1/lookups",
     "POST /v1/connections/*/(check|reconcile)",

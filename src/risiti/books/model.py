@@ -465,6 +465,17 @@ class StoredNotice:
 
 
 @dataclass(frozen=True, slots=True)
+class VirtualAccount:
+    """What the books need to know of a customer's own bank account."""
+
+    connection_id: str
+    customer_id: str
+    deposit_reference: str
+    account_holder: str | None
+    is_active: bool
+
+
+@dataclass(frozen=True, slots=True)
 class ConnectionTerms:
     """What the books need to know of a connection."""
 

@@ -81,6 +81,7 @@ JOBS = {
     "subscription.wake": "Checking a subscription's end date",
     "bulk_action.apply": "Acting on a selection of subscribers",
     "payment.poll": "Asking the provider for the result",
+    "virtual_account.finish": "Asking the provider about a customer's bank account",
     "payment.recheck": "Asking again, in case it is paid late",
     "order.close_reviews": "Closing the reviews of a paid order",
     "payout.send": "Sending the money",

@@ -39,12 +39,13 @@ from risiti.console.pages import (
     takeover,
     templates,
     two_step,
+    virtual_accounts,
 )
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Route
 
 _EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, subscribers, receipts, corrections
-_MONEY = balances, payments, payment_requests, payouts, settlements, pay
+_MONEY = balances, payments, payment_requests, payouts, settlements, pay, virtual_accounts
 _CHECKS = accounts, months, statements, reports, files, imports, health
 _SET_UP = connections, keys, endpoints, plans, routers, takeover, logins, mikrotik, channels, templates, limits, staff
 # Fixed paths come first, so that `/new` is never taken for an id.
@@ -84,6 +85,7 @@ NEEDS_NO_CODE = _paths(
     """
     code sign-out switch
     balances/{id}/adjust balances/{id}/opening balances/{id}/reading balances/{id}/refresh
+    bank-accounts/{id}/close customers/{id}/bank-account
     corrections/{draft} jobs/retry jobs/{id}/retry lookups reports reviews/{id}/amount
     customers/new customers/{id}/adjust customers/{id}/edit customers/{id}/request customers/{id}/subscribe
     files/customers files/customers/columns files/customers/confirm

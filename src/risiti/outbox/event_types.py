@@ -10,6 +10,7 @@ _BY_SUBJECT = {
     "payout": "completed failed reversed needs_otp",
     "receipt": "recorded assigned reversed voided settled",
     "settlement": "sent arrived short unmatched withheld failed voided",
+    "virtual_account": "opened closed",
     "review": "opened",
     "adjustment": "created",
     "subscription": "created changed extended shortened reminder overdue expired suspended resumed cancelled "

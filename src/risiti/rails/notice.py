@@ -47,6 +47,8 @@ class Movement:
     account_reference: str | None = None
     other_readings: tuple[str, ...] = ()
     """What else the account reference may be, when the report does not mark where it ends."""
+    account_holder: str | None = None
+    """The provider's id for whoever had the virtual account, where its number can pass to someone else."""
     payer_name: str | None = None
     payer_phone: str | None = None
     payer_key: str | None = None

@@ -25,6 +25,8 @@ class LoadPlan:
     """The receipts that have one of these numbers, whichever connection booked them."""
     references: set[str] = field(default_factory=set)
     """The customers, orders and prompts that these typed references name. Pass each through `reference_key`."""
+    deposit_references: set[str] = field(default_factory=set)
+    """The virtual accounts whose deposits bear these references, spelt exactly, and their customers."""
     provider_references: set[str] = field(default_factory=set)
     """The payments and payouts that providers know by these references."""
     payer_keys: set[str] = field(default_factory=set)

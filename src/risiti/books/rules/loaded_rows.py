@@ -20,6 +20,7 @@ from risiti.books.model import (
     Review,
     Settlement,
     Versioned,
+    VirtualAccount,
 )
 from risiti.books.rules import accounts
 from risiti.books.rules.accounts import Account
@@ -48,6 +49,7 @@ class LoadedRows:
         self._balances: defaultdict[str, defaultdict[Account, int]] = defaultdict(lambda: defaultdict(int))
         self._terms: Mapping[str, ConnectionTerms] = {}
         self._remembered: Mapping[str, str] = {}
+        self._virtual_accounts: list[VirtualAccount] = []
 
     # For whoever loads
 
@@ -70,6 +72,9 @@ class LoadedRows:
 
     def track_remembered(self, customer_ids: Mapping[str, str]) -> None:
         self._remembered = customer_ids
+
+    def track_virtual_accounts(self, found: Iterable[VirtualAccount]) -> None:
+        self._virtual_accounts = list(found)
 
     def note_asked_for(self, ids: Iterable[str]) -> None:
         """The plan's references led to these ids, and they were loaded as if the plan had listed them."""
@@ -120,6 +125,11 @@ class LoadedRows:
         if payer_key not in self.plan.payer_keys:
             raise NotLoaded(f"payer {payer_key}")
         return self._remembered.get(payer_key)
+
+    def virtual_accounts_under(self, reference: str) -> list[VirtualAccount]:
+        if reference not in self.plan.deposit_references:
+            raise NotLoaded(f"virtual account {reference}")
+        return [each for each in self._virtual_accounts if each.deposit_reference == reference]
 
     def orders_with_reference(self, key: str) -> list[Order]:
         return self._under(key in self.plan.references, "order reference", key)

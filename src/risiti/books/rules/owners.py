@@ -1,10 +1,10 @@
-"""Whose money is it? Its payment's; else whoever the account reference names; else nobody's, for now."""
+"""Whose money is it? Its payment's, its virtual account's, or whoever the reference names; else nobody's, for now."""
 
 from dataclasses import dataclass, replace
 
 from risiti.books.model import Customer, Order, Payment, reference_key
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import payers
+from risiti.books.rules import deposits, payers
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.rails.notice import Movement
 
@@ -65,6 +65,18 @@ def owner_of(unit: UnitOfWork, received: ReceivedNotice, money: Movement, proven
         return of_payment(unit, proven, proven=True)
     if received.customer_id or received.order_id:
         return chosen(unit, received.customer_id, received.order_id)
+    virtual_accounts = deposits.accounts_named(unit, received.connection_id, money)
+    if customer_id := deposits.depositor(virtual_accounts, money):
+        return Owner(customer_id)
+    owner = _by_reference_or_payer(unit, received, money)
+    # The number has changed hands. It may still be a former holder's account number, or be remembered as theirs.
+    if virtual_accounts and (not owner.known or any(owner.customer_id == it.customer_id for it in virtual_accounts)):
+        why = f"the bank account {money.account_reference} was a customer's, and may be someone else's now"
+        return Owner(disputed=True, unknown_because=why)
+    return owner
+
+
+def _by_reference_or_payer(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Owner:
     named = list(dict.fromkeys(owner for reading in money.readings for owner in _meant(unit, reading, money)))
     if len(named) == 1:
         return _by_prompt_code(named[0], money)

@@ -57,6 +57,7 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
             plan.locks.update(matching.parked_subject(leg, key) for key in says.keys for leg in ("out", "reversal"))
         if isinstance(says, Movement):
             plan.references.update(map(reference_key, says.readings))
+            plan.deposit_references.update(says.readings)
             plan.keys.update(says.reverses)
             plan.locks.update(matching.parked_subject(says.key_leg, key) for key in says.keys)
             if says.number and (references := local_references(says.keys)):

@@ -20,6 +20,7 @@ from risiti.books.model import (
     Review,
     Settlement,
     Versioned,
+    VirtualAccount,
 )
 from risiti.books.rules.accounts import Account
 from risiti.books.rules.load_plan import SETTLEMENTS, LoadPlan, Pool
@@ -27,6 +28,7 @@ from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.store.save import table_of
 from risiti.infra.db import Overtaken, Sql, columns, lock_id
 from risiti.rails.registry import RAILS
+from risiti.rails.virtual_accounts import OpensAccounts
 
 R = TypeVar("R", bound=Versioned)
 
@@ -48,9 +50,9 @@ async def load(tx: Sql, unit: UnitOfWork) -> None:
     payments = await loader.lock_payments(payment_ids, orders)
     payouts = await loader.lock_payouts(_with("pot_", named), receipts)
     await loader.lock_customers(plan)
-    await loader.read_customers(plan, [*receipts, *orders, *payments])
+    virtual_accounts = await loader.read_virtual_accounts(plan, await loader.read_terms())
+    await loader.read_customers(plan, [*receipts, *orders, *payments, *virtual_accounts])
     await loader.read_reviews(plan, [*receipts, *payouts, *settlements])
-    await loader.read_terms()
 
 
 async def lock_credit(tx: Sql, tenant_id: str, customer_id: str) -> tuple[Customer, dict[str, int]]:
@@ -245,7 +247,7 @@ class _Loader:
         ids = f"SELECT unnest($2::text[]) UNION ALL {_each('customers', 'account_key', '$3')}"
         await self._take(Customer, ids, plan.locked_customers, plan.account_keys)
 
-    async def read_customers(self, plan: LoadPlan, rows: list[Receipt | Order | Payment]) -> None:
+    async def read_customers(self, plan: LoadPlan, rows: list[Receipt | Order | Payment | VirtualAccount]) -> None:
         """These are not locked, since adding to a credit needs no balance."""
         remembered = {}
         if plan.payer_keys:
@@ -286,20 +288,34 @@ class _Loader:
             lock=False,
         )
 
-    async def read_terms(self) -> None:
+    async def read_terms(self) -> list[ConnectionTerms]:
         rows = await self._tx.fetch(
             """SELECT id, provider, account, provider = ANY ($2) AS passes_money_on, books_from, shared, created_at,
                    provider = ANY ($3) AS settles_payments, provider = ANY ($4) AS is_bank
                FROM connections WHERE tenant_id = $1""",
             *(self._unit.tenant_id, _PASS_MONEY_ON, _SETTLE_PAYMENTS, _BANKS),
         )
-        self._unit.track_terms(ConnectionTerms(**row) for row in rows)
+        terms = [ConnectionTerms(**row) for row in rows]
+        self._unit.track_terms(terms)
+        return terms
+
+    async def read_virtual_accounts(self, plan: LoadPlan, terms: list[ConnectionTerms]) -> list[VirtualAccount]:
+        """These are not locked, since none ever changes its customer. A tenant that can have none is spared a query."""
+        if not (plan.deposit_references and any(each.provider in _OPEN_ACCOUNTS for each in terms)):
+            return []
+        wanted = "connection_id, customer_id, deposit_reference, account_holder, status = 'active' AS is_active"
+        query = _each("virtual_accounts", "deposit_reference", "$2", wanted)
+        rows = await self._tx.fetch(query, self._unit.tenant_id, plan.deposit_references)
+        found = [VirtualAccount(**row) for row in rows]
+        self._unit.track_virtual_accounts(found)
+        return found
 
 
 _IN_FLIGHT = "(status = 'processing' OR failure ->> 'code' = 'not_paid')"
 _PASS_MONEY_ON = [name for name, rail in RAILS.items() if rail.passes_money_on]
 _SETTLE_PAYMENTS = [name for name, rail in RAILS.items() if rail.settles_payments]
 _BANKS = [name for name, rail in RAILS.items() if rail.is_bank]
+_OPEN_ACCOUNTS = [name for name, rail in RAILS.items() if issubclass(rail, OpensAccounts)]
 _PAYER_KEY = "'phone:' || encode(sha256(ltrim(phone, '+')::bytea), 'hex')"
 _UNANSWERED = "code IS NOT NULL AND status IN ('processing', 'cancelled', 'abandoned')"
 _AS_ACCOUNTS = "ARRAY (SELECT 'order:' || unnest($5::text[]))"

@@ -15,6 +15,7 @@ from risiti.features.customers import customers
 from risiti.features.reports import export, journal, ledger, scope
 from risiti.features.reports.export import Sheet
 from risiti.features.reports.scope import Scope
+from risiti.features.virtual_accounts.accounts import to_pay_into
 from risiti.infra.spreadsheets.writing import Format, Output
 
 router = Router()
@@ -129,6 +130,7 @@ async def statement(request: ConsoleRequest, id: str) -> Response:
         "accounts/statement.html",
         customer={"id": customer.id, "name": names.owner(account), "account": names.account_number(account)},
         columns=_STATEMENT,
+        bank_account=await to_pay_into(request.db, request.tenant.id, customer.id),
         days=days,
         **table,
     )

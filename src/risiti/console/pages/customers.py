@@ -7,6 +7,7 @@ from risiti.console import attention, confirming, questions, timeline
 from risiti.console.corrections.subscriptions import plan_choices
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
+from risiti.console.pages import virtual_accounts
 from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.features.access import following, passwords
@@ -14,6 +15,7 @@ from risiti.features.access.mikrotik import routers
 from risiti.features.customers import customers
 from risiti.features.subscriptions import plans, subscriptions
 from risiti.features.subscriptions.subscriptions import NewSubscription
+from risiti.features.virtual_accounts import accounts
 from risiti.infra.db import Paging
 
 router = Router()
@@ -68,6 +70,7 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
     theirs = (await subscriptions.find(db, tenant_id, Paging(customer_id=id))).data
     by_id = {each.id: each for each in (await plans.find(db, tenant_id, Paging(500))).data}
     offered = plan_choices(each for each in by_id.values() if each.enabled)
+    bank_accounts = (await accounts.find(db, tenant_id, Paging(customer_id=id))).data
     return request.render(
         "customer.html",
         customer=customer,
@@ -79,6 +82,9 @@ async def one_customer(request: ConsoleRequest, id: str) -> Response:
         plans=by_id,
         subscribe_form=_subscribe_form(offered),
         password_form=await _password_form(request),
+        bank_accounts=bank_accounts,
+        bank_names=await request.names(rows=bank_accounts),
+        bank_ways=await virtual_accounts.ways(request),
     )
 
 

@@ -9,6 +9,7 @@ from risiti.features.messages import messages, templates
 from risiti.features.messages.messages import Kind, NewMessage
 from risiti.features.messages.templates import Value
 from risiti.features.messages.told import Line
+from risiti.features.virtual_accounts import accounts
 from risiti.infra.db import Row, Sql
 from risiti.tenants import tenants
 
@@ -92,11 +93,17 @@ class Recipient:
         if draft.paid_until:
             values["paid_until"] = draft.paid_until
         if draft.due:
-            values |= {"due": draft.due, "pay_to": await self._pay_to(draft.due.currency, draft.pay_under or account)}
+            values |= {"due": draft.due, "pay_to": await self._pay_to(draft.due.currency, draft.pay_under)}
         return values
 
-    async def _pay_to(self, currency: str, account: str) -> str:
-        """A paybill before a till, which takes no account. Of several, the one that the customer last paid."""
+    async def _pay_to(self, currency: str, reference: str | None) -> str:
+        """Their own bank account, else a paybill, else a till. Of several, the one that the customer last paid."""
+        # A deposit becomes their credit, so it would not pay the order that a reference names.
+        if not reference and (
+            own := await accounts.to_pay_into(self.tx, self.tenant_id, self.customer["id"], currency)
+        ):
+            return f"{own.bank_name} account {own.account_number}"
+        account = reference or self.customer["account_number"]
         numbers = await self.engine.connections.business_numbers(self.tx, self.tenant_id, currency)
         if not numbers:
             return f"account {account}"

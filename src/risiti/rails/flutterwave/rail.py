@@ -13,6 +13,7 @@ from risiti.rails.corridors import Corridor
 from risiti.rails.flutterwave import charges, destinations, own_money, refunds, transfers, webhooks
 from risiti.rails.flutterwave.api import CURRENCIES, Api, FlutterwaveCredentials
 from risiti.rails.flutterwave.listing import listing
+from risiti.rails.flutterwave.virtual_accounts import VirtualAccounts
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.notice import Notice
 from risiti.rails.own_money import Balance
@@ -24,7 +25,9 @@ _ID_DIGITS = 12  # They have ten today.
 _SMALLEST_REFUNDS = {"NGN": Money(10_000, "NGN"), "KES": Money(1000, "KES")}
 
 
-class Flutterwave(Rail[FlutterwaveCredentials], Collects, Lists, Sends, KnowsBanks, ListsSettlements, TellsBalance):
+class Flutterwave(
+    Rail[FlutterwaveCredentials], Collects, Lists, Sends, KnowsBanks, ListsSettlements, TellsBalance, VirtualAccounts
+):
     title = "Flutterwave"
     settles_payments = True
     credentials_form = FlutterwaveCredentials

@@ -12,6 +12,7 @@ from risiti.rails.corridors import Corridor
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.monnify import events, listing, payments, payouts, refunds, settlements, transfers, wallet
 from risiti.rails.monnify.api import NAIRA, Api, MonnifyCredentials, payment_key
+from risiti.rails.monnify.virtual_accounts import ReservedAccounts
 from risiti.rails.notice import Notice
 from risiti.rails.own_money import Balance
 from risiti.rails.rail import Context, Finding, Rail, Webhook, require_equal, require_hmac
@@ -22,11 +23,14 @@ _SIGNATURE = "monnify-signature"
 _NO_ACCOUNT = Destination(bank_code="058", account="0000000000")
 
 
-class Monnify(Rail[MonnifyCredentials], Collects, Lists, Sends, KnowsBanks, ListsSettlements, TellsBalance):
+class Monnify(
+    Rail[MonnifyCredentials], Collects, Lists, Sends, KnowsBanks, ListsSettlements, TellsBalance, ReservedAccounts
+):
     title = "Monnify"
     settles_payments = True
     credentials_form = MonnifyCredentials
-    secret_fields = ("cardToken",)  # It can charge the card again.
+    # The first can charge the card again. The others are Nigerian identity numbers.
+    secret_fields = ("cardToken", "bvn", "nin")
     style = "checkout"
     corridors = (nigeria.BANKS,)
 

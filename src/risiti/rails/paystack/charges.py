@@ -50,6 +50,7 @@ def read(api: Api, kind: str, body: bytes, charge: Field) -> Notice:
         fee_minor=fee_minor,
         surcharge_minor=min(added_minor, fee_minor) if fee_minor else added_minor,
         account_reference=deposited_to,
+        account_holder=deposited_to and customer["customer_code"].text(),
         payer_name=source["sender_name"].text() or " ".join(names) or None,
         payer_phone=customer["phone"].text(),
         payer_key=deposited_to and f"account:{deposited_to}",

@@ -13,6 +13,7 @@ from risiti.rails.own_money import Balance
 from risiti.rails.paystack import charges, destinations, own_money, refunds, transfers
 from risiti.rails.paystack.api import Api, PaystackCredentials
 from risiti.rails.paystack.listing import listing
+from risiti.rails.paystack.virtual_accounts import DedicatedAccounts
 from risiti.rails.rail import Context, Finding, Rail, Webhook, require_hmac
 from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
 from risiti.rails.settling import Known, ListsSettlements, TellsBalance
@@ -21,11 +22,14 @@ from risiti.rails.wire import Field
 _CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
 
 
-class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends, KnowsBanks, ListsSettlements, TellsBalance):
+class Paystack(
+    Rail[PaystackCredentials], Collects, Lists, Sends, KnowsBanks, ListsSettlements, TellsBalance, DedicatedAccounts
+):
     title = "Paystack"
     settles_payments = True
     credentials_form = PaystackCredentials
-    secret_fields = ("authorization_code",)  # It can charge the card again.
+    # The first can charge the card again. The others are Nigerian identity numbers.
+    secret_fields = ("authorization_code", "bvn", "nin")
     style = "checkout"
     corridors = destinations.CORRIDORS
 
@@ -47,6 +51,8 @@ class Paystack(Rail[PaystackCredentials], Collects, Lists, Sends, KnowsBanks, Li
             return refunds.read(self.api, event, webhook.body, data)
         if event.startswith("transfer."):
             return transfers.read(self.api, event, webhook.body, data)
+        if event.startswith(("customeridentification.", "dedicatedaccount.")):  # These quote a person's papers.
+            return Notice(event, Field({"event": event}).raw())
         return Notice(event, webhook.body)
 
     async def verify(self, handle: str) -> list[Notice]:

@@ -10,6 +10,7 @@ from risiti.engine import Engine
 from risiti.errors import NotFound
 from risiti.features.payments import payments
 from risiti.features.payments.pay_page.counters import Counter
+from risiti.features.virtual_accounts.accounts import VirtualAccountView, to_pay_into
 from risiti.rails.networks import Network
 from risiti.rails.registry import RAILS
 
@@ -19,7 +20,7 @@ _REMEMBERED = timedelta(hours=1)  # Short, since the next person at a shared com
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """Nothing here is news to the payer but the payment's state."""
+    """Nothing here is news to the payer but the payment's state, and another way to pay."""
 
     payment: Payment
     secret: str
@@ -31,6 +32,7 @@ class Outcome:
     returned_minor: int
     """What has been reversed or refunded since."""
     all_returned: bool
+    bank_account: VirtualAccountView | None
 
 
 async def get(engine: Engine, counter: Counter, secret: str) -> Outcome:
@@ -60,6 +62,7 @@ async def get(engine: Engine, counter: Counter, secret: str) -> Outcome:
         prompt=_prompt_of(payment, engine.clock.now()),
         returned_minor=row["returned_minor"],
         all_returned=row["all_returned"],
+        bank_account=await _other_way(engine, payment),
     )
 
 
@@ -70,6 +73,16 @@ async def unpaid(engine: Engine, counter: Counter, secret: str) -> Outcome | Non
         if last and not last.payment.has_money and engine.clock.now() - last.payment.created_at < _REMEMBERED:
             return last
     return None
+
+
+async def _other_way(engine: Engine, payment: Payment) -> VirtualAccountView | None:
+    """The customer's own bank account, after a try that was surely not paid. A deposit would not pay an order."""
+    is_refused = payment.failure and (payment.is_open or payment.status == "failed")
+    if not (is_refused and payment.customer_id and payment.email) or payment.order_id:
+        return None
+    account = await to_pay_into(engine.db, payment.tenant_id, payment.customer_id, payment.currency)
+    # Any bank's app turns the number into its holder's name, so knowing an account number is not enough to see it.
+    return account if account and account.email.lower() == payment.email.lower() else None
 
 
 def _prompt_of(payment: Payment, now: datetime) -> Literal["sent", "unconfirmed", "gone"] | None:
