@@ -370,7 +370,7 @@ async def test_the_simulator_refuses_what_pawapay_does(pawapay):
         ({"metadata": [{"a": "1"}, {"a": "2"}]}, 400, "DUPLICATE_METADATA_FIELD"),
         ({"payer": wave, "currency": "XOF"}, 400, "MISSING_PARAMETER"),
         ({"amount": "5000.5"}, 200, "INVALID_AMOUNT"),
-        ({"amount": "2000001"}, 200, "AMOUNT_OUT_OF_BOUNDS"),
+        ({"amount": "20000001"}, 200, "AMOUNT_OUT_OF_BOUNDS"),
         ({"currency": "UGX"}, 200, "INVALID_CURRENCY"),
         ({"payer": record("MTN")["payer"]}, 200, "INVALID_PROVIDER"),
         ({"payer": record(phone="+250780000301")["payer"]}, 200, "INVALID_PHONE_NUMBER"),

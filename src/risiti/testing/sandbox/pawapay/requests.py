@@ -10,7 +10,7 @@ from aiohttp import web
 from risiti.testing.sandbox.amounts import in_minor
 from risiti.testing.sandbox.pawapay import markets
 
-MOST = 2_000_000
+MOST = 20_000_000
 """In major units. Each real account has limits of its own."""
 
 _UUID4 = r"(?i)[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
