@@ -47,7 +47,8 @@ class NewVirtualAccount(Form):
     )
 
     def identity(self) -> Identity:
-        bvn, nin, account = (each and each.get_secret_value() for each in (self.bvn, self.nin, self.bvn_account))
+        given = self.bvn, self.nin, self.bvn_account
+        bvn, nin, account = (each.get_secret_value() if each else None for each in given)
         if account or self.bvn_bank_code:
             for name in ("bvn", "bvn_bank_code", "bvn_account"):
                 if getattr(self, name) is None:
