@@ -15,7 +15,7 @@ from risiti.rails.pawapay.operators import OPERATORS
 from risiti.rails.sending import Destination, NeverReceived, Original
 from risiti.rails.wire import Field
 from risiti.testing.sandbox.pawapay import markets
-from tests.support.console import Visitor
+from tests.support.console import Visitor, signed_in
 from tests.support.merchant import send
 from tests.support.money_out import assert_books_agree, paid_in, pay_out, payout_form, wait_out
 from tests.support.replay import attempt, replaying, transfer
@@ -166,6 +166,21 @@ async def test_the_pay_page_names_no_network_where_the_payer_may_be_on_several(w
 
     assert ("MTN" in page.text + prompted.text, charge.payer, charge.amount_minor) == (False, "233201000001", 1050)
     await merchant.becomes("orders", order, "paid")
+
+
+async def test_an_owner_pays_a_wave_wallet_from_the_console(world, merchant, pawapay):
+    owner, new = await signed_in(merchant), "/console/payouts/new?to=phone"
+
+    async def preview(phone):
+        typed = {"destination.phone": phone, "destination.network": "wave"}
+        return await owner.submit(new, "Continue", typed, amount="700", currency="XOF")
+
+    assert "must start with +" in (await preview("771000001")).text
+    await owner.send((await preview("+221771000001")).form("Send XOF 700"))
+    await world.until_idle()
+
+    assert pawapay.simulator.payouts[0].request["recipient"]["accountDetails"]["provider"] == "WAVE_SEN"
+    await assert_books_agree(pawapay)
 
 
 async def test_a_statement_books_what_was_missed_and_nothing_twice(world, merchant, pawapay):
