@@ -27,6 +27,7 @@ _FIGURES = {
     "lost": "Lost",
     "doubled": "Doubled",
     "sent_twice": "Sent twice",
+    "refused": "Refused despite failover",
     "unfulfilled": "Fulfilments missed",
     "forgotten": "Acknowledged, not stored",
     "misapplied": "Clerk's steps misapplied",

@@ -90,6 +90,27 @@ from risiti.books.rules import receipts
 receipts.learn_fee = lambda *_: None
 """
 
+# A payment fails at its first connection, although that provider surely did nothing.
+NO_FAILOVER = """
+from risiti.features.payments import failover
+
+failover.lets_it_move = lambda *_, **__: False
+"""
+
+# The reply to a prompt is lost, and the rail takes that to mean that nothing was done.
+MOVES_IN_DOUBT = """
+from risiti.rails.calls import turned_away
+from risiti.rails.mpesa import stk
+
+push = stk.push
+
+async def push_and_deny_it(daraja, attempt):
+    await push(daraja, attempt)
+    raise turned_away("no_answer", None)
+
+stk.push = push_and_deny_it
+"""
+
 # Not a guard, but the other figures must be able to rise too: notices are not kept, and money gets no entry.
 FORGETS = """
 from risiti.books.rules import allocation, decide
@@ -144,11 +165,12 @@ async def test_a_short_run_loses_nothing_and_ignores_the_environment(tmp_path):
     result = json.loads(out)
     assert status == 0, out
     assert [result[name] for name in ("payments", "kills")] == [400, 4]
-    faults = ("lost", "doubled", "sent_twice", "unfulfilled", "forgotten", "misapplied", "unbalanced")
-    assert [result[name] for name in faults] == [0] * 7
+    faults = ("lost", "doubled", "sent_twice", "unfulfilled", "forgotten", "misapplied", "unbalanced", "refused")
+    assert [result[name] for name in faults] == [0] * 8
     assert result["moved"] > 350 > 60 > result["in_review"] > 0
     details = result["details"]
     assert details["kills"] == {"server": 1, "worker": 1, "PostgreSQL": 1, "Redis": 1}
+    assert details["mix"]["prompt with failover"] == 20 > details["harm"]["prompts failed over"] > 0
     assert details["mix"].keys() >= {f"{line} {kind}" for kind, line in MIX} | {f"{line} payout" for line, _ in PAYOUTS}
     assert [count for kind, count in details["mix"].items() if kind.startswith("clerk's")] == [7] * 4
     assert details["mix"].keys() >= {"mpesa settlement", "kopokopo settlement", "monnify settlement", "paystack top-up"}
@@ -159,15 +181,18 @@ async def test_a_short_run_loses_nothing_and_ignores_the_environment(tmp_path):
 async def test_each_guard_that_is_taken_away_is_missed(tmp_path):
     """Side by side, since most of a short run is waiting."""
     options = ("--payments", "32", "--kills", "0")
+    patches = (NO_UNIQUENESS + MOVES_IN_DOUBT, NO_FENCING + NO_FEES, RESENDS + NO_KEYS + NO_FAILOVER)
 
     runs = await asyncio.gather(
-        *(drill(*options, "--json", patch=patch) for patch in (NO_UNIQUENESS, NO_FENCING + NO_FEES, RESENDS + NO_KEYS)),
+        *(drill(*options, "--json", patch=patch) for patch in patches),
         drill(*options, patch=FORGETS, PATH=str(tmp_path)),  # Where there is no Redis.
     )
 
     assert [status for status, _ in runs] == [1, 1, 1, 1], [out for status, out in runs if status != 1]
     no_uniqueness, no_fencing, resends = (json.loads(out) for _, out in runs[:3])
     assert no_uniqueness["doubled"] > 0
+    assert "charge to" in json.dumps(no_uniqueness["details"]["findings"]["sent_twice"])
+    assert resends["refused"] > 0 == no_fencing["refused"]
     assert no_fencing["sent_twice"] > 0
     assert "the provider account of paystack has" in json.dumps(no_fencing["details"]["findings"]["unbalanced"])
     assert resends["sent_twice"] > 0

@@ -77,6 +77,7 @@ class Findings:
     lost: Tally = field(default_factory=Tally)
     doubled: Tally = field(default_factory=Tally)
     sent_twice: Tally = field(default_factory=Tally)
+    refused: Tally = field(default_factory=Tally)
     unfulfilled: Tally = field(default_factory=Tally)
     forgotten: Tally = field(default_factory=Tally)
     misapplied: Tally = field(default_factory=Tally)
@@ -107,6 +108,7 @@ async def audit(site: Site, traffic: Traffic, clerk: Clerk, treasurer: Treasurer
     _check_orders(traffic, owned, findings)
     await _check_customers(site, traffic, owned, findings)
     await _check_sends(site, traffic, findings)
+    await _check_failover(site, traffic, findings)
     await _check_clerk(site, clerk, findings)
     stored = await site.rows("SELECT sha256(body) AS digest FROM notices WHERE route IN ('webhook', 'query')")
     for digest in acknowledged.difference(row["digest"] for row in stored):
@@ -124,7 +126,7 @@ async def _count_money(site: Site, traffic: Traffic, movements: list[_Movement],
     issuer = issuers.get
     named = {(issuer(each.connection), str(each.moved.direction), each.moved.number): each for each in movements}
     # A prompt that was only ever queried has no number in the books, but it has the code that the payer was shown.
-    prompts = (each for each in movements if each.connection == "mpesa")
+    prompts = (each for each in movements if traffic.connections[each.connection].simulator.provider == "mpesa")
     named |= {(issuer("mpesa"), "in", each.moved.reference): each for each in prompts if each.moved.reference}
     for row in await site.rows(_BOOKED):
         direction, minor = "in" if row["moved_minor"] > 0 else "out", abs(row["moved_minor"])
@@ -223,20 +225,31 @@ async def _check_customers(site: Site, traffic: Traffic, owned: list[Moved], fin
 
 async def _check_sends(site: Site, traffic: Traffic, findings: Findings) -> None:
     """Nobody is prompted or paid twice, and every payout is either sent or known to be in doubt."""
-    for provider, simulator in traffic.sandbox.simulators.items():
-        seen = set()
-        sends = [("payout to", each.destination, each.amount_minor) for each in simulator.payouts]
-        sends += [("charge to", each.payer, each.amount_minor) for each in simulator.charges.values()]
-        for kind, party, minor in sends:
-            if (kind, party) in seen:
-                findings.sent_twice.add(f"{provider} {kind} {party}", Money(minor, simulator.currency))
-            seen.add((kind, party))
+    prompted: set[str] = set()  # At any provider, since a failover could prompt one payer at two.
+    for simulator in dict.fromkeys(each.simulator for each in traffic.connections.values()):
+        paid: set[str] = set()
+        sends = [("payout to", each.destination, each.amount_minor, paid) for each in simulator.payouts]
+        sends += [("charge to", each.payer, each.amount_minor, prompted) for each in simulator.charges.values()]
+        for kind, party, minor, seen in sends:
+            if party.removeprefix("+") in seen:
+                findings.sent_twice.add(f"{simulator.provider} {kind} {party}", Money(minor, simulator.currency))
+            seen.add(party.removeprefix("+"))
     for row in await site.rows("SELECT * FROM payouts WHERE status IN ('pending', 'processing')"):
         amount = Money(row["amount_minor"], row["currency"])
         if row["status"] == "pending":
             findings.unfulfilled.add(f"{row['kind']} {row['id']} was never sent", amount)
         else:
             findings.payouts_unknown.add(f"{row['kind']} {row['id']}", amount)
+
+
+async def _check_failover(site: Site, traffic: Traffic, findings: Findings) -> None:
+    """The standby is never down, so only its payer may refuse a payment that names it."""
+    rows = await site.rows(
+        "SELECT order_reference FROM payments WHERE status = 'failed' AND failure ->> 'class' <> 'decline'"
+    )
+    refused = traffic.merchant.turned_away | {row["order_reference"] for row in rows}
+    for order in sorted(traffic.with_failover & refused):
+        findings.refused.add(f"the payment for {order}")
 
 
 async def _check_clerk(site: Site, clerk: Clerk, findings: Findings) -> None:

@@ -27,6 +27,8 @@ class Merchant:
         """The ids of the `order.paid` events that were delivered, by the order's reference."""
         self.paid_until: dict[str, datetime] = {}
         """The latest end that was announced, by customer."""
+        self.turned_away: set[str] = set()
+        """The keys of the requests that a breaker refused at least once."""
         self._network = network
         self._api_key = api_key
 
@@ -37,6 +39,8 @@ class Merchant:
             status, reply = await self._network.request(method, path, json=body, headers=headers, **options)
             if status in (200, 201):
                 return json.loads(reply)
+            if b"breaker-open" in reply:
+                self.turned_away.add(headers["Idempotency-Key"])
             said = f"{method} {path} gave {status or 'no answer'}: {reply.decode()}"
             if 400 <= status < 500 and status != 429 and b"request-in-progress" not in reply:
                 raise Refused(said)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,8 +17,9 @@ from risiti.testing.drill.clerk import Clerk
 from risiti.testing.drill.faults import Fault, Faults
 from risiti.testing.drill.merchant import Merchant
 from risiti.testing.drill.network import Network
+from risiti.testing.drill.outage import Door, open_door
 from risiti.testing.drill.site import Site, open_site
-from risiti.testing.drill.traffic import Traffic
+from risiti.testing.drill.traffic import STANDBY, Traffic
 from risiti.testing.drill.treasurer import Treasurer
 from risiti.testing.sandbox.server import open_sandbox
 
@@ -26,6 +28,7 @@ Progress = Callable[[str, int], None]
 
 _MOST_UNDER_WAY = 200  # Requests and callbacks. Payers wait for the engine, so memory stays bounded.
 _REFUNDS_EVERY = 50  # Payments.
+_FAILOVER_EVERY, _FEWEST_FAILOVERS = 20, 12  # A short run has them more often, so that some meet the outage.
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +48,16 @@ class Outcome:
     def passed(self) -> bool:
         found = self.findings
         faults = (found.lost, found.doubled, found.sent_twice, found.unfulfilled, found.forgotten, found.misapplied)
-        return not (self.broken_invariants or found.unbalanced.count or any(each.count for each in faults))
+        return not (self.broken_invariants or any(each.count for each in (*faults, found.unbalanced, found.refused)))
 
 
 async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Progress) -> Outcome:
     started = time.monotonic()
     async with (
         open_sandbox(seed=seed) as sandbox,
+        # Apart from the others, so that it has none of their bad spells.
+        open_sandbox(seed=seed + 1) as steady,
+        open_door(sandbox.simulators["mpesa"].url) as door,
         # Callback URLs need one fixed address. The network then takes each to a server that is alive.
         open_site(folder, public_url=sandbox.url) as site,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout()) as http,
@@ -68,8 +74,10 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
         faults = Faults(site, network, traffic, Random(f"{seed} faults"))
         clerk, schedule = Clerk(merchant, Random(f"{seed} clerk")), faults.schedule(kills)
         treasurer = Treasurer(traffic)
-        async with merchant.listening(), network.carrying_for(sandbox.simulators.values()):
+        standby = steady.simulators["kopokopo"]
+        async with merchant.listening(), network.carrying_for([*sandbox.simulators.values(), standby]):
             await traffic.open_for_business(payments)
+            await traffic.prepare_failover(sandbox.simulators["mpesa"], door.url, standby)
             await treasurer.prepare()
             await clerk.prepare(traffic.plan_id, rounds=len(schedule) - 1)  # The last fault meets only corrections.
             # M-Pesa's payouts go one at a time until a result has proved the initiator's password.
@@ -78,7 +86,7 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
 
             network.is_calm = False
             spells = tasks.create_task(faults.vary_providers(Random(f"{seed} providers")))
-            await _trade(traffic, clerk, treasurer, network, payments, schedule, progress)
+            await _trade(traffic, clerk, treasurer, network, door, payments, schedule, progress)
             network.is_calm = True
             spells.cancel()
 
@@ -94,6 +102,7 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
 
             progress("Counting", 0)
             findings = await audit(site, traffic, clerk, treasurer, network.acknowledged)
+            network.harm["prompts failed over"] = len(traffic.connections[STANDBY].simulator.charges)
         verified = await site.command("verify")
         return Outcome(
             seconds=round(time.monotonic() - started, 1),
@@ -114,11 +123,16 @@ async def _trade(
     clerk: Clerk,
     treasurer: Treasurer,
     network: Network,
+    door: Door,
     payments: int,
     faults: list[Fault],
     progress: Progress,
 ) -> None:
-    """Faults are spread evenly among the payments, which never run ahead of them."""
+    """Faults are spread evenly among the payments, which never run ahead of them.
+
+    The door to the first choice of provider is shut for the middle third of them.
+    """
+    serials, failover_every = count(), min(max(payments // _FEWEST_FAILOVERS, 1), _FAILOVER_EVERY)
     under_way: set[asyncio.Task[object]] = set()
 
     def start(work: list[Coroutine[Any, Any, object]]) -> None:
@@ -130,7 +144,13 @@ async def _trade(
         for done in range(how_many):
             while len(under_way) + network.callbacks_under_way >= _MOST_UNDER_WAY:
                 await asyncio.sleep(0.01)
+            if (serial := next(serials)) * 3 // payments == 1:
+                door.shut()
+            else:
+                await door.open()
             start(traffic.next_payment())
+            if serial % failover_every == 0:
+                start([traffic.sale_with_failover()])
             if done % _REFUNDS_EVERY == 0:
                 start(traffic.due_refunds())
             progress("Paying", 1)
@@ -144,6 +164,7 @@ async def _trade(
             striking = [tasks.create_task(each) for each in (*clerk.next_round(), _strike(fault))]
             await pay(share - share // 4)
             await asyncio.wait(striking)
+        await door.open()
         start(traffic.due_refunds())
 
 

@@ -25,6 +25,9 @@ from risiti.testing.sandbox.simulator import Moved, Simulator
 
 PLAN_MINOR, PLAN_DAYS = 100_000, 7
 
+FIRST_CHOICE, STANDBY = "first choice", "standby"
+"""The connections that a sale with failover names."""
+
 _PAYOUT_SHARE = 0.015  # Of payments.
 _REFUND_SHARE = 0.08  # Of orders.
 _PAYMENTS_A_CUSTOMER = 50
@@ -66,6 +69,8 @@ class Traffic:
         self.subscribers: list[str] = []
         self.orders: dict[str, str] = {}
         """References, by payer."""
+        self.with_failover: set[str] = set()
+        """The references of the orders whose payment names two connections. Each is its payment's key too."""
         self.made: Counter[str] = Counter()
         self._others: list[str] = []
         self._to_refund: list[tuple[str, str, str]] = []
@@ -85,6 +90,25 @@ class Traffic:
             (self._others if number % 2 else self.subscribers).append(account)
         for account in self.subscribers:
             await self.merchant.call("POST", "/v1/subscriptions", {"customer": account, "plan": self.plan_id})
+
+    async def prepare_failover(self, first: Simulator, first_url: str, standby: Simulator) -> None:
+        self.connections[FIRST_CHOICE] = await self._connect_to(first, first_url)
+        self.connections[STANDBY] = await self._connect_to(standby, standby.url)
+
+    def sale_with_failover(self) -> Coroutine[Any, Any, object]:
+        first, number = self.connections[FIRST_CHOICE], next(self._numbers)
+        phone = mix.phone_of(first.simulator, number)
+        order = self.orders[phone.removeprefix("+")] = f"ORDER-{number}"
+        self.with_failover.add(order)
+        self.made["prompt with failover"] += 1
+        form = {
+            "connections": [first.id, self.connections[STANDBY].id],
+            "amount_minor": self._amount_minor(FIRST_CHOICE),
+            "currency": first.simulator.currency,
+            "phone": phone,
+            "order": order,
+        }
+        return self.merchant.call("POST", "/v1/payments", form, key=order)
 
     def next_payment(self) -> list[Coroutine[Any, Any, object]]:
         """A payment, and sometimes a payout. Every random choice is made here, so that a seed repeats exactly."""
@@ -125,8 +149,11 @@ class Traffic:
 
     async def connect(self, name: str) -> Connection:
         simulator = self.sandbox.simulators["bank" if name in BANKS else name]
-        credentials = simulator.new_credentials() | ({"preset": name} if name in BANKS else {})
-        form = {"provider": simulator.provider, "credentials": credentials, "base_url": simulator.url}
+        return await self._connect_to(simulator, simulator.url, **({"preset": name} if name in BANKS else {}))
+
+    async def _connect_to(self, simulator: Simulator, url: str, **more: str) -> Connection:
+        credentials = simulator.new_credentials() | more
+        form = {"provider": simulator.provider, "credentials": credentials, "base_url": url}
         connection = await self.merchant.call("POST", "/v1/connections", form)
         simulator.set_webhook_url(credentials, connection["webhook_url"])
         return Connection(connection["id"], simulator.account_of(credentials), simulator)
