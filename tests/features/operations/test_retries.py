@@ -279,3 +279,19 @@ async def test_a_database_that_went_back_in_time_another_way_is_held_by_hand(wor
     assert status == 0, errors
     (hold,) = await holds.every(world.engine)
     assert (hold.backup_taken_at.isoformat(), hold.needs_statement) == ("2026-03-01T02:00:00+00:00", [mpesa.id])
+
+
+async def test_a_payment_that_was_paid_at_its_second_connection_is_not_opened_at_its_first(merchant, back_up, restored):
+    first, second = await merchant.connect("paystack"), await merchant.connect("monnify")
+    form = second.form(connection=None, connections=[first.id, second.id])
+    await back_up()
+    await merchant.patch(f"/v1/connections/{first.id}", {"enabled": False})
+    payment = await merchant.post("/v1/payments", form, key="sale-7")
+    second.simulator.approve(second.charges[0])
+    await merchant.becomes("payments", payment, "completed")
+
+    async with restored(first, second) as merchant:
+        again = await merchant.post("/v1/payments", form, key="sale-7")
+
+        assert (again["status"], len(first.charges), len(second.charges)) == ("completed", 0, 1)
+        assert [each["connection"] for each in await merchant.all("receipts")] == [second.id]

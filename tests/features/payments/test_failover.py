@@ -13,6 +13,8 @@ from yarl import URL
 
 from risiti.app import working
 from risiti.console.timeline import lines_of
+from risiti.errors import Unavailable
+from risiti.features.payments import payments
 from risiti.features.payments.failover import lets_it_move
 from risiti.rails.calls import ProviderError, turned_away
 from tests.support import bodies
@@ -208,6 +210,26 @@ async def test_only_a_providers_own_no_lets_a_payment_move(world):
                     await replay.rail.collect(replace(attempt("pay-1"), phone="+254700000001", code="BCDFGHJKM"))
                 moves.append(lets_it_move(raised.value, was_sent=True))
         assert moves == [True] + [False] * (len(replies) - 1), name
+
+
+@pytest.mark.settings(worker=False)
+async def test_a_move_that_nobody_carried_on_in_time_prompts_nobody(world, merchant, mpesa, closed_url, monkeypatch):
+    async def dies(*_):
+        raise Unavailable("The server is going down.")
+
+    form = through(await merchant.connect("kopokopo", base_url=closed_url), mpesa)
+    with monkeypatch.context() as patch:
+        patch.setattr(payments, "about_to_send", dies)
+        assert (await merchant.request("POST", "/v1/payments", form, key="once")).status == 503
+    world.clock.advance(timedelta(minutes=4))
+
+    async with working(world.engine) as world.worker:
+        await world.until_idle()
+    world.worker = None
+
+    payment = await merchant.post("/v1/payments", form, key="once")
+    assert (payment["connection"], payment["status"], payment["outcome_unknown"]) == (mpesa.id, "abandoned", False)
+    assert mpesa.charges == []
 
 
 # The real `risiti serve`. Each payment halts at the step that its reference names, and the last to halt kills it.

@@ -34,6 +34,10 @@ async def test_each_provider_gets_the_words_that_it_has_a_place_for(merchant):
     kopokopo = await request_at("kopokopo", order="K-1")
     assert (kopokopo["metadata"]["order"], kopokopo["subscriber"]["last_name"]) == ("K-1", "Okon Eze")
 
+    pawapay = await request_at("pawapay", order="R-1")
+    assert (pawapay["customerMessage"], pawapay["metadata"]) == ("R 1 Creme brulee tea", [{"orderId": "R-1"}])
+    assert (await request_at("mtn", order="U-1"))["payerMessage"] == "U 1 Creme brulee tea"
+
 
 async def test_a_channel_that_a_rail_lacks_is_refused(merchant):
     for provider, channel in (("monnify", "mobile_money"), ("flutterwave", "mobile_money"), ("mpesa", "card")):

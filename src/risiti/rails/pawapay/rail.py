@@ -80,7 +80,9 @@ class PawaPay(Rail[PawaPayCredentials], Collects, Sends, TellsBalance):
     async def collect(self, attempt: Attempt) -> Started:
         id, phone = str(attempt.provider_reference), str(attempt.phone)
         payer = _wallet(phone, await self._operator_of(phone, attempt.amount, "deposit"))
-        words = _message(attempt.label(_LONGEST_MESSAGE))
+        words: dict[str, object] = {**_message(attempt.label(_LONGEST_MESSAGE))}
+        if attempt.order_reference:  # The message may have room for only part of it.
+            words["metadata"] = [{"orderId": attempt.order_reference}]
         try:
             await self.api.start("deposit", id, attempt.amount, payer=payer, clientReferenceId=attempt.id, **words)
         except Refused as error:  # It is not in pawaPay's words, so only a query can tell whether a prompt went out.
