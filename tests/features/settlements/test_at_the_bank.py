@@ -269,3 +269,14 @@ async def test_a_credit_that_the_release_left_in_suspense_is_matched(released):
     await tell(till, settlement(till, "S1001", 12_000))
 
     assert (await credits_of(merchant), await merchant.open_reviews()) == ({"S1001": ["CB1"]}, [])
+
+
+async def test_a_number_beside_another_providers_name_does_not_make_a_settlement_short(merchant, till, bank):
+    gateway = await merchant.connect("flutterwave")
+    await tell(till, settlement(till, "70001", 90_000))
+
+    await credit(bank, "CB1", 400, "FLUTTERWAVE SETTLEMENT RV70001")
+    await tell(gateway, settlement(gateway, "RV70001", 40_000))
+    await credit(bank, "CB2", 900, "KOPO KOPO 70001")
+
+    assert await credits_of(merchant) == {"70001": ["CB2"], "RV70001": ["CB1"]}

@@ -84,14 +84,13 @@ def evidence(unit: UnitOfWork, settlement: Settlement, posting: Posting) -> Evid
     """None if the two cannot be the same money, whatever their amounts."""
     if not _is_other_side(settlement, posting.money) or any(key in settlement.refused for key in posting.keys):
         return None
-    if _quotes(posting, settlement):
+    if _quotes(unit, posting, settlement):
         return Evidence.NUMBER if abs(posting.start - settlement.occurred_at) <= REACH else None
     before, after = (_IN_TRANSIT, _SLACK) if settlement.kind == "top_up" else (_SLACK, _IN_TRANSIT)
     is_in_time = settlement.occurred_at - before <= posting.end and posting.start <= settlement.occurred_at + after
-    if posting.needs_number or not is_in_time or any(_quotes(posting, other) for other in unit.settlements()):
+    if posting.needs_number or not is_in_time or any(_quotes(unit, posting, other) for other in unit.settlements()):
         return None
-    squashed = re.sub(r"[\W_]", "", posting.text)
-    named = {provider for provider in unit.settling_providers() if provider.upper() in squashed}
+    named = _providers_named(unit, posting)
     if not named:
         return Evidence.AMOUNT
     return Evidence.PROVIDER if unit.terms_of(settlement.connection_id).provider in named else None
@@ -103,9 +102,18 @@ def _is_other_side(settlement: Settlement, money: Movement | Receipt) -> bool:
     return is_to_bank and (money.direction, money.amount.currency) == (direction, settlement.currency)
 
 
-def _quotes(posting: Posting, settlement: Settlement) -> bool:
+def _providers_named(unit: UnitOfWork, posting: Posting) -> set[str]:
+    squashed = re.sub(r"[\W_]", "", posting.text)
+    return {provider for provider in unit.settling_providers() if provider.upper() in squashed}
+
+
+def _quotes(unit: UnitOfWork, posting: Posting, settlement: Settlement) -> bool:
+    """Each provider counts its own numbers. Beside another provider's name, only an equal amount proves a quote."""
     number = (settlement.number or "").upper()
     if len(number) < _SHORTEST_NUMBER or number not in posting.text:
+        return False
+    named, provider = _providers_named(unit, posting), unit.terms_of(settlement.connection_id).provider
+    if named and provider not in named and posting.money.amount != settlement.amount:
         return False
     return bool(re.search(rf"(?<!\d){re.escape(number)}(?!\d)", posting.text))
 
@@ -116,7 +124,7 @@ def _fits(unit: UnitOfWork, settlement: Settlement, posting: Posting) -> Evidenc
     if minor > settlement.awaited_minor:
         return None
     is_exact = minor == settlement.awaited_minor or minor in settlement.awaited_parts
-    if not (is_exact or _quotes(posting, settlement)):
+    if not (is_exact or _quotes(unit, posting, settlement)):
         return None
     return evidence(unit, settlement, posting)
 
