@@ -62,6 +62,10 @@ class NoRecord(Pending):
 class Sends(ABC):
     initiator_fields: ClassVar[tuple[str, ...]] = ()
     """The credentials of an initiator: a user whose wrong password shows only in a later result, and who locks out."""
+    pin_fields: ClassVar[tuple[str, ...]] = ()
+    """The credentials of a PIN that only payouts carry. It locks too, but a wrong one is refused in the reply."""
+    refunds: ClassVar[bool] = True
+    """False if `vet_refund` refuses every one."""
     corridors: ClassVar[tuple[Corridor, ...]] = ()
     """Where it pays, and what each place needs. A destination is checked against these before `vet_payout`.
 

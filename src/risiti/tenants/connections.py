@@ -167,7 +167,7 @@ class Connections:
                 await breakers.reset(tx, tenant.id, id)
                 await evidence.forget(tx, tenant.id, id, "check")
             rail = RAILS[old["provider"]]
-            if issubclass(rail, Sends) and form.credentials.keys() & set(rail.initiator_fields):
+            if issubclass(rail, Sends) and form.credentials.keys() & {*rail.initiator_fields, *rail.pin_fields}:
                 await initiators.forget(tx, tenant.id, id)
             changed = ", ".join(sorted(form.model_fields_set))
             await audit.write(tx, caller.actor, self._clock.now(), id, "changed", changed)

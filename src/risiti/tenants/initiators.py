@@ -3,6 +3,8 @@
 A wrong password shows only in a later result. So until a result has proved it lately, calls go one at a time with
 growing gaps; and once one is refused, none goes until the credentials change. Each initiator's state is a row
 of the table `operators`.
+
+A rail's PIN is guarded in the same way. Only payouts carry one, and only their replies prove it.
 """
 
 from datetime import datetime, timedelta
@@ -26,9 +28,13 @@ class Halted(Conflict):
     code = "sends-halted"
 
     def __init__(self, connection: Connection) -> None:
+        refused = (
+            "the PIN, and more tries would lock the wallet"
+            if _has_pin(connection)
+            else "the initiator's password, and more tries would lock the initiator out"
+        )
         super().__init__(
-            f"{connection.rail.title} refused the initiator's password, and more tries would lock the initiator out. "
-            f"Change the credentials of connection {connection.id} to go on."
+            f"{connection.rail.title} refused {refused}. Change the credentials of connection {connection.id} to go on."
         )
 
 
@@ -36,8 +42,12 @@ def _has_initiator(connection: Connection) -> bool:
     return isinstance(connection.rail, Sends) and bool(connection.rail.initiator_fields)
 
 
+def _has_pin(connection: Connection) -> bool:
+    return isinstance(connection.rail, Sends) and bool(connection.rail.pin_fields)
+
+
 async def require_not_halted(db: Sql, connection: Connection) -> None:
-    if _has_initiator(connection) and await db.fetchval(
+    if (_has_initiator(connection) or _has_pin(connection)) and await db.fetchval(
         "SELECT refused IS NOT NULL FROM operators WHERE tenant_id = $1 AND connection_id = $2",
         *(connection.tenant.id, connection.id),
     ):
@@ -46,7 +56,11 @@ async def require_not_halted(db: Sql, connection: Connection) -> None:
 
 async def admit(db: Sql, connection: Connection, now: datetime) -> timedelta | None:
     """Asked before each call that sends the password. Returns how long to wait, or None to go. Raises Halted."""
-    if not _has_initiator(connection) or await db.fetchval(
+    return await _take_turn(db, connection, now) if _has_initiator(connection) else None
+
+
+async def _take_turn(db: Sql, connection: Connection, now: datetime) -> timedelta | None:
+    if await db.fetchval(
         f"""INSERT INTO operators AS initiator (tenant_id, connection_id, unanswered, next_try_at)
             VALUES ($1, $2, 1, $3::timestamptz + $4::interval)
             ON CONFLICT (tenant_id, connection_id) DO UPDATE SET
@@ -83,6 +97,17 @@ async def wait_turn(db: Sql, connection: Connection, now: datetime) -> None:
         raise Later(now + wait)
 
 
+async def wait_to_send(db: Sql, connection: Connection, now: datetime) -> None:
+    """As `wait_turn`, for a payout."""
+    if (_has_initiator(connection) or _has_pin(connection)) and (wait := await _take_turn(db, connection, now)):
+        raise Later(now + wait)
+
+
+async def payout_accepted(db: Sql, connection: Connection, now: datetime) -> None:
+    if _has_pin(connection):
+        await _prove(db, connection, now)
+
+
 async def observe(db: Database, connection: Connection, notice: Notice, now: datetime) -> None:
     """Records what a call's result shows about the password that it sent."""
     if not _has_initiator(connection):
@@ -92,10 +117,14 @@ async def observe(db: Database, connection: Connection, notice: Notice, now: dat
     if isinstance(failure, Failure) and failure.halts:
         await halt(db, connection, failure, now)
     elif _proves_password(notice):
-        await db.execute(
-            "UPDATE operators SET proven_until = $3, unanswered = 0 WHERE tenant_id = $1 AND connection_id = $2",
-            *(connection.tenant.id, connection.id, now + _PROOF_LASTS),
-        )
+        await _prove(db, connection, now)
+
+
+async def _prove(db: Sql, connection: Connection, now: datetime) -> None:
+    await db.execute(
+        "UPDATE operators SET proven_until = $3, unanswered = 0 WHERE tenant_id = $1 AND connection_id = $2",
+        *(connection.tenant.id, connection.id, now + _PROOF_LASTS),
+    )
 
 
 def _proves_password(notice: Notice) -> bool:

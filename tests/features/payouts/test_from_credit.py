@@ -41,7 +41,7 @@ class Leaver:
 
     async def provider_says(self, status):
         self.simulator.end_payout(self.simulator.payouts[-1], status)
-        await self.world.until_idle()
+        await self.world.advance(seconds=0 if self.simulator.calls_back_payouts else 10)
 
     async def take_back(self, receipt_id, amount_minor, leg="in"):
         keys = await self.world.db.fetchval("SELECT array_agg(key) FROM receipt_keys WHERE receipt_id = $1", receipt_id)

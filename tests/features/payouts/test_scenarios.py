@@ -4,7 +4,7 @@ import pytest
 
 from risiti.testing.sandbox.server import SIMULATORS
 from risiti.testing.sandbox.simulator import OTP
-from tests.support.money_out import SENDING, assert_books_agree, paid_in, pay_out, wait_out
+from tests.support.money_out import REFUNDING, SENDING, assert_books_agree, paid_in, pay_out, wait_out
 
 every_rail = pytest.mark.parametrize("provider", SENDING)
 
@@ -53,7 +53,9 @@ async def test_with_reply_and_result_lost_the_payout_is_found_by_asking(world, m
     await assert_books_agree(connection)
 
 
-@every_rail
+@pytest.mark.parametrize(
+    "provider", [kind.provider for kind in SIMULATORS if kind.provider in SENDING and kind.calls_back_payouts]
+)
 async def test_a_result_may_overtake_the_acknowledgement(world, merchant, provider):
     connection = await merchant.connect(provider)
     connection.simulator.plan.request = "hang"
@@ -82,7 +84,7 @@ async def test_a_payout_outlasts_an_outage(world, merchant, provider):
     assert len(connection.money) == 1
 
 
-@every_rail
+@pytest.mark.parametrize("provider", REFUNDING)
 @pytest.mark.parametrize("reply", ["answer", "cut"])
 async def test_a_refund_reverses_its_order_once(world, merchant, provider, reply):
     connection = await merchant.connect(provider)

@@ -93,8 +93,8 @@ async def calls(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
             yield item(
                 "connection.sends_halted",
                 row["halted_at"],
-                f"Payouts and refunds on {name} are halted, because the initiator's password was refused.",
-                "Enter the right password, and they go on.",
+                f"Payouts and refunds on {name} are halted, because its password or PIN for sending was refused.",
+                "Enter the right one, and they go on.",
             )
         if row["open_until"]:
             yield item(

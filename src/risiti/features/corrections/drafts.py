@@ -41,7 +41,8 @@ async def can_refund(engine: Engine, tenant: Tenant, receipt: Receipt, left_mino
     if receipt.leg != "in" or receipt.merged_into or left_minor <= 0 or receipt.connection_id is None:
         return False
     connection = await engine.connections.view(tenant, receipt.connection_id)
-    return connection.enabled and issubclass(RAILS[connection.provider], Sends)
+    rail = RAILS[connection.provider]
+    return connection.enabled and issubclass(rail, Sends) and rail.refunds
 
 
 async def spelled_out(engine: Engine, tenant: Tenant, form: NewPayout) -> NewPayout:

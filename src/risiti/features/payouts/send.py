@@ -81,7 +81,7 @@ async def _start(engine: Engine, connection: Connection, payout: Payout, age: ti
 async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
     rail, books, actor = sender(connection), engine.books, Actor.engine(payout.tenant_id)
     transfer, is_first = await transfer_of(engine, payout), payout.sends == 0
-    await initiators.wait_turn(engine.db, connection, engine.clock.now())
+    await initiators.wait_to_send(engine.db, connection, engine.clock.now())
     try:
         with before_sending():
             await connection.rail.prepare()
@@ -106,6 +106,7 @@ async def _send(engine: Engine, connection: Connection, payout: Payout) -> None:
             await payouts.refuse(books, actor, payout.id, error.failure, after_sends=1)
         return
     await payouts.sent(books, actor, payout.id, sent.provider_id)
+    await initiators.payout_accepted(engine.db, connection, engine.clock.now())
     await record(
         engine, connection, payout, [each for each in sent.notices if is_first or not isinstance(each.says, Failure)]
     )

@@ -131,8 +131,6 @@ class Simulator(ABC):
     answers_queries: ClassVar[bool] = True
     may_omit_signature: ClassVar[bool] = False
     """In test mode. Such a webhook is only a hint to ask the provider."""
-    sends_refunds: ClassVar[bool] = True
-    """If it sends money at all."""
     calls_back_payouts: ClassVar[bool] = True
     returns_payouts: ClassVar[bool] = False
     """A payout that was paid can come back."""
