@@ -97,8 +97,12 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
                 else:
                     stage = disputes.stage_of(unit, key)
                     unit.open_review("concern", key, summary, amount, stage, debit_key=concern.debit_key)
-            case Paid():
-                unit.open_review("concern", received.digest, "A result names a payout that is not ours.", None, ONCE)
+            case Paid(number=number):
+                summary = (
+                    f"{number or 'Something'} was paid, says a result that has no amount and names no payment or "
+                    "payout of ours. Find it on the provider's statement."
+                )
+                unit.open_review("concern", received.digest, summary, None, ONCE)
             case Unreadable(reason):
                 summary = f"A notice was kept but not booked, because {reason}."
                 links = {"payment_id": payment and payment.id, "payout_id": payout and payout.id}
