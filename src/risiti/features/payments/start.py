@@ -10,7 +10,7 @@ from pydantic import Field
 
 from risiti.books.model import Customer, Found, Payment, Try
 from risiti.books.rules.payment_states import Draft, with_obstacles
-from risiti.common import phones
+from risiti.common import countries, phones
 from risiti.common.fields import AmountMinor, CurrencyCode, Email, Form, Id, Metadata, Name, Phone, Reference, Url
 from risiti.common.ids import derived_token
 from risiti.common.money import Money
@@ -125,11 +125,12 @@ async def _draft(
         raise Conflict(f"Customer {customer.id} is disabled.", code="customer-disabled")
     tries: list[Try] = []
     refusals: dict[str, Refusal] = {}
+    home = await _home(engine, tenant, ids, form.currency)
     for id in ids:
         # Two connections can be to one account, which takes a reference only once.
         token = derived_token(tenant.id, "payment", keyed.key, *([id] if tries else []))
         try:
-            tries.append(_try_at(await engine.connections.get(tenant, id), form, customer, token))
+            tries.append(_try_at(await engine.connections.get(tenant, id), form, customer, token, home))
         except (Invalid, SecretLost) as refusal:
             refusals[id], obstacle = refusal, failover.obstacle_of(refusal)
             tries.append(
@@ -155,7 +156,19 @@ async def _draft(
     return draft, refusals
 
 
-def _try_at(connection: Connection, form: NewPayment, customer: Customer | None, token: str) -> Try:
+async def _home(engine: Engine, tenant: Tenant, ids: list[str], currency: str) -> str:
+    """Where a local phone number is read if several countries use the currency. It is one phone for every try."""
+    if len(users := countries.using(currency)) < 2:
+        return tenant.country
+    bound = set()
+    for id in ids:
+        with suppress(SecretLost):
+            bound.add((await engine.connections.get(tenant, id)).rail.country)
+    served = [each for each in users if each in bound]
+    return served[0] if len(served) == 1 else tenant.country
+
+
+def _try_at(connection: Connection, form: NewPayment, customer: Customer | None, token: str, home: str) -> Try:
     """Raises Invalid if this connection cannot carry the payment."""
     rail, amount, title = collector(connection), Money(form.amount_minor, form.currency), connection.rail.title
     prompts = rail.style == "prompt"
@@ -164,7 +177,7 @@ def _try_at(connection: Connection, form: NewPayment, customer: Customer | None,
     if lacking := [each for each in form.channels or () if each not in offered]:
         raise Invalid("channels", f"{title} has no {lacking[0]} in {form.currency}. It has {', '.join(offered)}.")
     read_phone = phones.of_wallet if prompts else phones.of_payer
-    phone = form.phone and read_phone(form.phone, form.currency, connection.tenant.country)
+    phone = form.phone and read_phone(form.phone, form.currency, home)
     email = form.email
     if customer:
         phone, email = (phone or customer.phone, email) if prompts else (phone, email or customer.email)

@@ -66,7 +66,8 @@ async def stand_ins(engine: Engine, counter: Counter, chosen: Way, others: list[
 
     async def networks_of(way: Way) -> set[str]:
         rail = (await engine.connections.get(counter.tenant, way.id)).rail
-        return {network.name for network in rail.networks if network.currency == counter.currency}
+        carrying = (each for each in rail.networks if each.currency == counter.currency)
+        return {each.name for each in carrying if rail.country in (None, each.country)}
 
     alike = [each for each in others if each.id != chosen.id and each.style == chosen.style]
     if alike and chosen.style == "prompt":
@@ -83,4 +84,7 @@ async def ways(engine: Engine, counter: Counter) -> list[Way]:
             chosen.append(await engine.connections.get(counter.tenant, id))
     owed = counter.order.owed if counter.order else None
     usable = [each for each in chosen if each.enabled and settings.takes(each, owed)]
-    return [Way(each.id, each.name, collector(each).style, each.rail.network_for(counter.currency)) for each in usable]
+    return [
+        Way(each.id, each.name, collector(each).style, each.rail.network_for(counter.currency, each.rail.country))
+        for each in usable
+    ]

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from risiti.books.model import Payment
+from risiti.common import phones
 from risiti.engine import Engine
 from risiti.errors import NotFound
 from risiti.features.payments import payments
@@ -53,12 +54,13 @@ async def get(engine: Engine, counter: Counter, secret: str) -> Outcome:
     if row is None:
         raise NotFound("payment", "at this address")
     payment = await payments.get(engine.db, counter.tenant.id, row["id"])
+    country = phones.country_of_mobile(payment.phone) if payment.phone else None
     return Outcome(
         payment=payment,
         secret=secret,
         account_number=row["account_number"],
         receipt_number=row["number"],
-        network=RAILS[row["provider"]].network_for(payment.currency),
+        network=RAILS[row["provider"]].network_for(payment.currency, country),
         prompt=_prompt_of(payment, engine.clock.now()),
         returned_minor=row["returned_minor"],
         all_returned=row["all_returned"],
