@@ -1,5 +1,6 @@
 from typing import Any
 
+from risiti.rails.airtel import Airtel
 from risiti.rails.bank import Bank
 from risiti.rails.flutterwave import Flutterwave
 from risiti.rails.kopokopo import KopoKopo
@@ -20,5 +21,6 @@ RAILS: dict[str, type[Rail[Any]]] = {
     "tuma": Tuma,
     "mtn": Mtn,
     "pawapay": PawaPay,
+    "airtel": Airtel,
     "bank": Bank,
 }

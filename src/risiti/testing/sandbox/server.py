@@ -12,6 +12,7 @@ from aiohttp.typedefs import Middleware
 
 from risiti.common.clock import Clock
 from risiti.testing.sandbox import pages
+from risiti.testing.sandbox.airtel import Airtel
 from risiti.testing.sandbox.bank import Bank
 from risiti.testing.sandbox.controls import controls
 from risiti.testing.sandbox.flutterwave import Flutterwave
@@ -27,7 +28,18 @@ from risiti.testing.sandbox.simulator import Handler, Simulator
 from risiti.testing.sandbox.sms import SmsGateways
 from risiti.testing.sandbox.tuma import Tuma
 
-SIMULATORS: tuple[type[Simulator], ...] = (Mpesa, Paystack, Flutterwave, Monnify, KopoKopo, Tuma, Mtn, PawaPay, Bank)
+SIMULATORS: tuple[type[Simulator], ...] = (
+    Mpesa,
+    Paystack,
+    Flutterwave,
+    Monnify,
+    KopoKopo,
+    Tuma,
+    Mtn,
+    PawaPay,
+    Airtel,
+    Bank,
+)
 
 
 @dataclass(frozen=True, slots=True)

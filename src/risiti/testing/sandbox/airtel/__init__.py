@@ -1,0 +1,3 @@
+from risiti.testing.sandbox.airtel.simulator import Airtel
+
+__all__ = ["Airtel"]
