@@ -24,7 +24,16 @@ _LABELS = {
     "preset": "Bank",
     "tls": "Encryption",
 }
-_ACRONYMS = {"Api": "API", "Url": "URL", "Id": "ID", "Mpesa": "M-Pesa", "B2c": "B2C", "C2b": "C2B", "Sid": "SID"}
+_ACRONYMS = {
+    "Api": "API",
+    "Pin": "PIN",
+    "Url": "URL",
+    "Id": "ID",
+    "Mpesa": "M-Pesa",
+    "B2c": "B2C",
+    "C2b": "C2B",
+    "Sid": "SID",
+}
 _NOUNS = {
     "bil": "bill",
     "chn": "channel",
