@@ -328,6 +328,18 @@ async def test_an_mpesa_code_that_a_clerk_entered_is_not_booked_again(world, mer
     assert (len(await merchant.all("receipts")), await merchant.credit(customer)) == (1, 100_000)
 
 
+async def test_two_deposits_stay_two_if_their_operator_repeats_a_code(world, merchant, pawapay, monkeypatch):
+    monkeypatch.setattr(pawapay.simulator, "_operators_id", lambda _: "24100870356")
+
+    for order in ("A-1", "A-2"):
+        await pawapay.pay(order=order)
+        pawapay.simulator.approve(pawapay.charges[-1])
+        await world.until_idle()
+
+    assert [order["status"] for order in await merchant.all("orders")] == ["paid", "paid"]
+    await assert_books_agree(pawapay)
+
+
 async def test_refunds_of_one_deposit_take_turns_and_one_from_elsewhere_goes_to_review(world, merchant, pawapay):
     receipt, simulator = await paid_in(pawapay, order="A-1"), pawapay.simulator
     simulator.plan.payout = "waits"

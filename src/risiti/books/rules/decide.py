@@ -146,6 +146,7 @@ def _apply_movement(
 
     # First, whether it is known. A shared key proves that. A notice in doubt may add nothing, and is joined to nothing.
     known = matching.by_key(unit, money)
+    money = matching.without_anothers_code(unit, money, known)
     if known and doubt:
         return "duplicate", known[0]
     if known and money.network_code and matching.disproves_clerk(unit, known[0], money):

@@ -1,6 +1,7 @@
 """Is this the money that a receipt already holds? A shared key proves it, and so does a prompt's code."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from risiti.books.model import Payment, Payout, Receipt
@@ -30,6 +31,15 @@ def by_key(unit: UnitOfWork, money: Movement) -> list[Receipt]:
             found.append(receipt)
             code = code or receipt.network_code
     return found
+
+
+def without_anothers_code(unit: UnitOfWork, money: Movement, known: list[Receipt]) -> Movement:
+    """A gateway may give one network code to two payments that its own ids tell apart. The first keeps the code."""
+    key = f"{money.network}:{money.network_code}"
+    holder = unit.receipt_under(money.key_leg, key) if money.network_code else None
+    if holder is None or holder in known or money.keys[0] == key:
+        return money
+    return replace(money, network=None, keys=tuple(each for each in money.keys if each != key))
 
 
 def also_by_prompt(unit: UnitOfWork, known: list[Receipt], money: Movement, attempt: Payment | None) -> list[Receipt]:
