@@ -1,11 +1,10 @@
 """The real command, in real processes."""
 
-import asyncio
 import os
 import signal
-import sys
 from contextlib import suppress
 
+from tests.support.forking import python
 from tests.support.helpers import ROOT
 
 
@@ -16,10 +15,7 @@ def environment(source=ROOT / "src", **settings):
 
 async def risiti(*args, **settings):
     """Runs a command to its end. Returns its exit status, its output and its errors."""
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "risiti", *map(str, args), env=environment(**settings), stdout=pipe, stderr=pipe
-    )
+    process = await python("-m", "risiti", *args, env=environment(**settings), catch_errors=True)
     out, err = await process.communicate()
     return process.returncode, out.decode(), err.decode()
 
@@ -33,12 +29,7 @@ class Process:
 
     @classmethod
     async def start(cls, *args, **settings):
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "risiti", *map(str, args)),
-            env=environment(**settings),
-            stdout=asyncio.subprocess.PIPE,
-            start_new_session=True,
-        )
+        process = await python("-m", "risiti", *args, env=environment(**settings))
         first_line = await process.stdout.readline()
         assert first_line, f"risiti {args[0]} did not start"
         return cls(process, first_line.decode())

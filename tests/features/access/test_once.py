@@ -1,13 +1,12 @@
 """From four notices of one payment to one extension, one SMS and one CoA, whatever is killed on the way."""
 
-import asyncio
-import sys
 from datetime import timedelta
 
 import pytest
 
 from risiti.app import working
 from tests.features.access.isp import SPEED, Isp
+from tests.support.forking import python
 from tests.support.helpers import eventually
 from tests.support.processes import Process, environment
 
@@ -35,10 +34,7 @@ main()
 
 
 async def kill_a_worker_at(world, step):
-    command, pipe = (sys.executable, "-c", STUCK_WORKER, *step.split()), asyncio.subprocess.PIPE
-    child = await asyncio.create_subprocess_exec(
-        *command, env=environment(**world.settings), stdout=pipe, start_new_session=True
-    )
+    child = await python("-c", STUCK_WORKER, *step.split(), env=environment(**world.settings))
     try:
         while (line := await child.stdout.readline()) != b"stuck\n":
             assert line, "the worker stopped by itself"

@@ -1,8 +1,6 @@
 """A real worker, killed at each step of a send."""
 
-import asyncio
 import signal
-import sys
 from datetime import timedelta
 
 import pytest
@@ -10,6 +8,7 @@ import pytest
 from risiti.app import working
 from risiti.features.payouts import payouts as books_payouts
 from risiti.infra.audit import Actor
+from tests.support.forking import python
 from tests.support.helpers import eventually
 from tests.support.money_out import assert_books_agree, paid_in, pay_out, wait_out
 from tests.support.processes import environment
@@ -52,9 +51,7 @@ async def test_every_payout_is_paid_at_most_once(world, merchant, step):
     for connection in connections:
         connection.simulator.plan.drop = 1
 
-    doomed = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", DOOMED_WORKER, *step.split(), str(len(connections)), env=environment(**world.settings)
-    )
+    doomed = await python("-c", DOOMED_WORKER, *step.split(), str(len(connections)), env=environment(**world.settings))
     assert await doomed.wait() == -signal.SIGKILL
     for connection in connections:
         connection.simulator.plan.drop = 0

@@ -1,8 +1,6 @@
 """One payment is one extension, whatever is repeated or killed."""
 
-import asyncio
 import signal
-import sys
 from datetime import timedelta
 
 import pytest
@@ -10,6 +8,7 @@ import pytest
 from risiti.app import working
 from risiti.features.subscriptions.invariants import INVARIANTS
 from tests.features.subscriptions.isp import DAY, end_of
+from tests.support.forking import python
 from tests.support.processes import environment
 
 # The real `risiti worker`, which stops dead at the chosen step.
@@ -48,9 +47,7 @@ async def test_four_notices_and_a_killed_worker_give_one_extension(world, mercha
         await mpesa.confirm("UAA1000001", 1000, payment["code"])
     await world.db.execute("UPDATE jobs SET run_at = run_at + '1 hour' WHERE kind <> 'subscription.settle'")
 
-    doomed = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", DOOMED_WORKER, *step.split(), env=environment(**world.settings)
-    )
+    doomed = await python("-c", DOOMED_WORKER, *step.split(), env=environment(**world.settings))
     assert await doomed.wait() == -signal.SIGKILL
     assert len(await isp.told("subscription.extended")) == (step == STEPS[-1])
     world.clock.advance(timedelta(minutes=1))  # Past the dead worker's leases.
