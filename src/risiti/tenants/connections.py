@@ -16,7 +16,7 @@ from pydantic import Field, SecretStr
 from risiti.common.clock import Clock
 from risiti.common.fields import Form, Moment, Name, Url, View, parse
 from risiti.common.ids import new_id
-from risiti.errors import Invalid, NotFound
+from risiti.errors import Conflict, Invalid, NotFound
 from risiti.infra import audit
 from risiti.infra.db import Database, Page, Paging, Row, Sql, one, page
 from risiti.infra.net import guard
@@ -154,7 +154,9 @@ class Connections:
                 kept = _Secrets({}, secrets.token_hex(32)) if sealed == LOST else self._unseal(old)
                 given = kept.credentials | form.credentials
                 merged = {name: value for name, value in given.items() if value is not None}
-                _vetted(tenant, old["provider"], merged, form.credentials)
+                account = _vetted(tenant, old["provider"], merged, form.credentials).account()
+                if sealed != LOST and account != self._connect(tenant, old).rail.credentials.account():
+                    await _require_no_payout_under_way(tx, tenant.id, id)
                 sealed = self._seal(id, merged, kept.url_secret)
                 await self._remember_url(tx, id, kept.url_secret)
             await tx.execute(
@@ -285,6 +287,17 @@ def _vetted(tenant: Tenant, provider: str, values: dict[str, Any], changed: Coll
     if credentials.is_live() not in (None, tenant.live):
         raise Invalid("credentials", f"are {'test' if tenant.live else 'live'} keys, and this tenant is {tenant.mode}.")
     return credentials
+
+
+async def _require_no_payout_under_way(tx: Sql, tenant_id: str, id: str) -> None:
+    """Another account never heard of such a payout, so it would take the resend for a new one."""
+    query = "SELECT id FROM payouts WHERE tenant_id = $1 AND connection_id = $2 AND status = 'processing' LIMIT 1"
+    if payout := await tx.fetchval(query, tenant_id, id):
+        raise Conflict(
+            "These details name another account, and a payout from the present one has not ended. "
+            "Change them once it has, or add a new connection.",
+            payout=payout,
+        )
 
 
 def _identity(credentials: Credentials) -> object:

@@ -91,3 +91,19 @@ async def test_a_bad_destination_is_named(merchant, mpesa, destination):
     reply = await merchant.request("POST", "/v1/payouts", payout_form(mpesa, destination=destination))
 
     assert (reply.status, reply.json["errors"][0]["field"].partition(".")[0]) == (422, "destination")
+
+
+async def test_a_connection_cannot_move_to_another_account_while_a_payout_is_under_way(world, merchant):
+    connection = await merchant.connect("mtn")
+    connection.simulator.plan.payout = "waits"
+    payout = await merchant.becomes("payouts", await pay_out(connection), "processing")
+    await world.until_idle()
+    path, move = f"/v1/connections/{connection.id}", {"credentials": {"live_host": "momoapi.momo.africa"}}
+
+    refused = await merchant.request("PATCH", path, move)
+    await merchant.patch(path, {"credentials": {"callbacks": True}})
+    connection.simulator.end_payout(connection.simulator.payouts[0], "paid")
+    await merchant.becomes("payouts", payout, "completed")
+
+    assert (refused.status, refused.json["payout"]) == (409, payout["id"])
+    assert (await merchant.request("PATCH", path, move)).status == 200

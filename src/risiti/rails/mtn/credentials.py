@@ -39,13 +39,14 @@ class MtnCredentials(Credentials):
     )
     live_host: Host = Field(
         "proxy.momoapi.mtn.com",
-        description="Change it only while no payment or payout is open.",
+        description="MTN gives it with your live keys.",
         json_schema_extra={"titles": {host: host for host in get_args(Host)}},
     )
     callbacks: bool = Field(True, description="Turn them off until MTN has this server's name as your callback host.")
 
     def account(self) -> str:
-        return f"{self.api_user} at {self.target_environment}"
+        """Each of MTN's platforms knows only the requests that it took, so the host is part of the name."""
+        return f"{self.api_user} at {self.target_environment} on {self.live_host}"
 
     def is_live(self) -> bool | None:
         """A country's name shows no mode, since the simulator answers to it too."""
