@@ -25,6 +25,37 @@ async def test_a_reversal_takes_back_its_time_and_closes_the_review(merchant, is
     assert len(await isp.told("subscription.shortened")) == 1
 
 
+@pytest.mark.parametrize(
+    ("paid", "returned", "days"),
+    [
+        ((1500, 1500), (500, 1500), 20),
+        ((1500, 1500), (1500, 500), 20),
+        ((3000, 1500), (500, 1500), 50),
+        ((2000, 1000), (1500, 1000), 10),
+        ((1000, 2000), (1000, 1500), 10),
+    ],
+)
+async def test_what_is_left_of_a_payment_stays_time_in_whichever_order_money_goes_back(isp, paid, returned, days):
+    plan = await isp.plan(1500)
+    for account, order in (("AB102", (0, 1)), ("AB103", (1, 0))):
+        subscription = await isp.subscriber(plan, account, days_left=5)
+        codes = [await isp.pay(shillings, account) for shillings in paid]
+        for index in order:
+            await isp.reverse(codes[index], returned[index])
+
+        assert (await isp.end(subscription) - end_of(subscription), await isp.credit(subscription)) == (days * DAY, 0)
+
+
+async def test_time_that_a_change_of_plan_bought_shrinks_in_proportion(isp):
+    subscription = await isp.subscriber(await isp.plan(1500))
+    codes = [await isp.pay(1500) for _ in range(2)]
+    changed = await isp.change(subscription, plan=(await isp.plan(3000, name="Fast"))["id"])
+
+    await isp.reverse(codes[1], 1500)
+
+    assert (end_of(changed) - await isp.end(subscription), await isp.credit(subscription)) == (15 * DAY, 0)
+
+
 async def test_a_reversal_restores_the_anchor_day(isp):
     subscription = await isp.subscriber(await isp.plan(period="P1M"), paid_until="2095-01-31T12:00:00Z")
     await isp.pay(1000)

@@ -34,6 +34,13 @@ _HOLDERS = """
     ) AS lines(customer_id, currency, created_at, is_credit, other, amount_minor, by_order)
     WHERE customer_id IS NOT NULL GROUP BY 1, 2 ORDER BY 1"""
 
+# Whether a part of another of the customer's payments has gone back since then.
+_A_PART_WENT_BACK = """
+    SELECT EXISTS (
+        SELECT FROM receipts AS paid JOIN receipts AS back ON (back.tenant_id, back.reverses_id) = ($1, paid.id)
+        WHERE paid.tenant_id = $1 AND paid.customer_id = $2 AND paid.leg = 'in'
+          AND paid.reversed_minor BETWEEN 1 AND paid.amount_minor - 1 AND back.created_at >= $3)"""
+
 
 async def follow_event(tx: Sql, books: Books, tenant_id: str, event_id: str) -> None:
     """For an event that may have changed a customer's credit."""
@@ -98,7 +105,12 @@ async def _take_time_back(tx: Sql, subscriber: Subscriber, receipt_id: str, hold
         amount = Money(holder["slip_minor"], currency)
         slips.undo(subscriber, await store.read_slip(tx, subscriber, amount, holder["given_at"], receipt_id))
     # What is short once a slip is undone was taken by another receipt's reversal, which may have been a part.
-    returning.cover_shortfall(subscriber, receipt_id, is_all_gone=not (holder["held_minor"] or holder["slip_minor"]))
+    is_all_gone = not (holder["held_minor"] or holder["slip_minor"])
+    # A part that went back took the latest time, perhaps this receipt's. What is left of that payment must stay time.
+    goes_whole = is_all_gone and not await tx.fetchval(
+        _A_PART_WENT_BACK, unit.tenant_id, customer_id, holder["given_at"]
+    )
+    returning.cover_shortfall(subscriber, receipt_id, goes_whole=goes_whole)
     if holder["by_order"]:
         owed = {currency: -subscriber.shortfall_minor(currency)}
         debts.review_if_owing(

@@ -12,15 +12,16 @@ from risiti.features.subscriptions.model import Period, Subscription
 from risiti.features.subscriptions.subscriber import Subscriber
 
 
-def cover_shortfall(subscriber: Subscriber, receipt_id: str | None = None, *, is_all_gone: bool = False) -> None:
+def cover_shortfall(subscriber: Subscriber, receipt_id: str | None = None, *, goes_whole: bool = False) -> None:
     """Money has gone back, so the time that it bought shrinks in proportion.
 
-    If all of a receipt is gone, whole periods go back instead, and other money that went into them is credit again.
+    With `goes_whole`, a payment is undone: periods go back whole, and other money that went into them is credit again.
+    That ends at the first period that no payment bought whole, since the money before it was time and not credit.
     """
     for period in latest_first(subscriber.standing(), receipt_id):
         if short_minor := subscriber.shortfall_minor(period.currency):
             price_minor = subscriber.plan_of(subscriber.subscriptions[period.subscription_id]).amount_minor
-            goes_whole = is_all_gone and period.amount_minor >= price_minor
+            goes_whole = goes_whole and bool(period.receipt_id) and period.amount_minor >= price_minor
             kept_minor = 0 if goes_whole else max(period.amount_minor - short_minor, 0)
             end = period.starts_at + durations.share(period.length, kept_minor, period.amount_minor)
             if end > (used_until := period.used_until(subscriber.unit.now)):

@@ -40,7 +40,7 @@ class History:
         self.payments, self.story, self.slip = [], [], None
         self.corrected = None  # The slip that the last step put right.
         self.is_modelled = True  # Until a correction that need not end like its twin.
-        self.has_named_a_line = False
+        self.has_named_a_line = self.has_had_credit = False
         # Most faults show only near an end, so most customers put off paying, and are on short plans.
         self.pays_ahead = random.random() < 0.3
 

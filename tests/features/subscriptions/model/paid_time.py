@@ -107,6 +107,7 @@ class Customer:
         self.now, self.credit, self.lines = now, 0, []
         self.imported_value = 0  # What imported time has turned out to be worth.
         self._running_out = []
+        self._paid_at, self._part_went_at = {}, {}  # By payment.
 
     @property
     def spent(self):
@@ -129,6 +130,7 @@ class Customer:
 
     def pay(self, amount, payment, named=None):
         self.credit += amount
+        self._paid_at[payment] = self.now
         if named is not None and self.lines[named].enabled:
             self.lines[named].is_saved_for = True
             while self._buy(self.lines[named], payment):
@@ -150,12 +152,17 @@ class Customer:
 
     def reverse(self, amount, payment, is_whole):
         self.credit -= amount
+        self._part_went_at[payment] = self.now
+        if is_whole:
+            del self._part_went_at[payment]
+        is_undone = all(at < self._paid_at[payment] for at in self._part_went_at.values())
         bought = [(line, each) for line in self.lines for each in line.of_kind("bought")]
         its_lines = [line for line, each in bought if each.payment == payment]
         bought.sort(key=lambda pair: (pair[0] in its_lines, pair[1].bought_at, pair[1].end))
         for line, stretch in reversed(bought):
             if self.credit < 0:
-                kept = 0 if is_whole and stretch.value >= line.plan.price else max(stretch.value + self.credit, 0)
+                is_undone = is_undone and stretch.payment and stretch.value >= line.plan.price
+                kept = 0 if is_undone else max(stretch.value + self.credit, 0)
                 if (length := share_of(stretch.length, kept, stretch.value)) > stretch.used(self.now):
                     line.shorten(stretch, length, kept)
                     self.credit = 0

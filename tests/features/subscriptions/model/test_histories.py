@@ -58,6 +58,16 @@ def check_nobody_is_cut_off_with_the_money(history, before):
         assert not (before and any(is_served(before.lines[index]) for index in covered))
 
 
+def check_paid_time_does_not_turn_idle(history):
+    """The model follows the documented rule, and would share a flaw in it. This asks only what is fair.
+
+    Money that goes back may free credit that was waiting for it. Without a wait, there is none to free.
+    """
+    if history.story[-1].endswith("goes back") and not history.has_had_credit:
+        assert history.account.seen.credit <= 0
+    history.has_had_credit |= history.account.seen.credit > 0
+
+
 def check_logins(history, open_logins):
     for index, line in enumerate(history.account.seen.lines):
         assert (history.account.login(index) in open_logins) == is_served(line)
@@ -152,6 +162,7 @@ class Town:
     def check_one(self, history, before, open_logins):
         check_value_is_conserved(history)
         check_nobody_is_cut_off_with_the_money(history, before)
+        check_paid_time_does_not_turn_idle(history)
         if open_logins is not None:
             check_logins(history, open_logins)
         slip, history.corrected = history.corrected, None
