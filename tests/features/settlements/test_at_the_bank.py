@@ -178,6 +178,37 @@ async def test_a_smaller_credit_is_short_but_a_stated_part_is_not(merchant, till
     await merchant.post(f"{path}/accept", {"reason": "The bank's charge"})
     await upload(bank, ("CB3", 20, "EFT S1001"), ("CB4", 600, "EFT"))
     assert await ledger(merchant, till=till, bank=bank) == {"provider:till": -140_000, "provider:bank": 140_000}
+    assert not (await merchant.get(path))["is_accepted"]
+
+
+async def test_what_was_accepted_of_a_wrong_match_goes_with_it(merchant, till, bank):
+    await tell(till, settlement(till, "S1001", 50_000))
+    await upload(bank, ("CB1", 480, "EFT S1001"))
+    path = f"/v1/settlements/{(await by_number(merchant))['S1001']['id']}"
+
+    assert (await merchant.post(f"{path}/accept", {"reason": "The bank's charge"}))["is_accepted"]
+    assert not (await merchant.post(f"{path}/unmatch"))["is_accepted"]
+
+
+async def test_a_credit_of_the_banks_first_day_waits_for_its_settlement(merchant, till):
+    bank = await merchant.connect("bank", credentials={"preset": "coop", "username": "bank", "password": "agreed"})
+    await merchant.customer("AB102")
+    rows = ("CB1", 500, "EFT 522533#AB102"), ("CB2", 500, "EFT"), ("CB3", 700, "CASH"), ("CB4", 900, "EFT")
+    assert (await upload(bank, *rows))["parked"]["count"] == 4
+    (review,) = [each for each in await merchant.open_reviews() if "CB4" in each["summary"]]
+    await merchant.post(f"/v1/reviews/{review['id']}/resolve", {"action": "dismiss"})
+
+    entry = {"connection": till.id, "amount_minor": 50_000, "currency": "KES", "number": "S1001"}
+    await merchant.post("/v1/settlements", entry)
+    await tell(till, settlement(till, "S1002", 71_000), settlement(till, "S1003", 90_000))
+    assert await credits_of(merchant) == {"S1001": ["CB2"], "S1002": [], "S1003": ["CB4"]}
+
+    path = f"/v1/settlements/{(await by_number(merchant))['S1002']['id']}"
+    offered = {each["number"]: each["id"] for each in (await merchant.get(f"{path}/candidates"))["data"]}
+    assert (await merchant.request("POST", f"{path}/match", {"posting": offered["CB1"]})).status == 409
+    assert (await merchant.post(f"{path}/match", {"posting": offered["CB3"]}))["status"] == "short"
+    assert ["CB1" in each["summary"] for each in await merchant.open_reviews()] == [True]
+    assert (await ledger(merchant, bank=bank))["provider:bank"] == 210_000
 
 
 async def test_a_top_up_is_cleared_by_the_statements_debit_or_by_a_person(merchant, till, bank):

@@ -63,6 +63,10 @@ def may_be_own(money: Movement | Receipt) -> bool:
     return money.at_bank and is_posting and not (money.payer_key or money.payer_phone)
 
 
+def is_nobodys(money: Movement, owner: Owner) -> bool:
+    return may_be_own(money) and not (owner.known or owner.attempt or owner.disputed)
+
+
 def posting_of(unit: UnitOfWork, money: Movement | Receipt) -> Posting:
     needs_number = bool(money.network_code) or money.channel in ("cash", "cheque")
     if isinstance(money, Movement):
@@ -241,7 +245,7 @@ def ask_if_unsure(unit: UnitOfWork, posting: Posting) -> None:
 
 def book_if_own(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Owner) -> Receipt | None:
     """For money that has no receipt. If it is a settlement, it never passes through suspense."""
-    if not may_be_own(money) or owner.known or owner.attempt or owner.disputed:
+    if not is_nobodys(money, owner):
         return None
     posting = posting_of(unit, money)
     if found := next(pairs(unit, [posting]), None):
@@ -251,7 +255,7 @@ def book_if_own(unit: UnitOfWork, received: ReceivedNotice, money: Movement, own
 
 
 def apply_set_aside(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> tuple[Outcome, Receipt | None]:
-    """For a statement's row that is no payment. It is booked only as one side of a settlement or a top-up."""
+    """For a posting that is known to be no payment. It is booked only as one side of a settlement or a top-up."""
     if known := matching.by_key(unit, money):
         return "duplicate", known[0] if known[0].amount == money.amount else None
     if received.settlement_id:

@@ -67,7 +67,7 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
         if received.rerun and not isinstance(notice.says, Unreadable):
             unit.close_reviews(received.digest, "read")
         match notice.says:
-            case Movement() as money if money.set_aside:
+            case Movement() as money if money.set_aside or received.settlement_id:
                 outcome, receipt = bank_matching.apply_set_aside(unit, received, money)
             case Settlement() | TopUp() as report:
                 outcome, settlement = settlements.apply(unit, received, report)

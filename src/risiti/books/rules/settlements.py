@@ -342,6 +342,9 @@ def _post(
 
 def restate(unit: UnitOfWork, settlement: Settlement) -> None:
     """Call it after any change. It works out where the settlement stands, and announces that."""
+    has_findings = settlement.unexplained_minor or settlement.left_out_minor or settlement.lacking
+    if not (has_findings or settlement.lost_minor):  # What a person accepted is no more, so their word on it lapses.
+        unit.change(settlement, is_accepted=False)
     standing: Standing
     if settlement.status != "sent":
         standing = settlement.status

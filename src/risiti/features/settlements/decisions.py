@@ -17,7 +17,7 @@ from risiti.books.service import BATCH_SIZE, Books
 from risiti.books.views import SettlementView
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Moment, Note, Reference, View
 from risiti.common.money import MAX_MINOR, Money
-from risiti.errors import Conflict, Invalid, NotFound
+from risiti.errors import Conflict, Invalid
 from risiti.features.settlements import postings
 from risiti.features.settlements.settlements import OPEN, get
 from risiti.idempotency import Keyed
@@ -153,14 +153,13 @@ async def match(books: Books, actor: Actor, id: str, form: Match) -> SettlementV
 
 
 async def _match_row(books: Books, actor: Actor, id: str, form: Match) -> SettlementView:
-    notice = await one(books.db, "posting", "notices", actor.tenant_id, form.posting)
-    if not (notice["reading"] and notice["reading"]["money"].get("set_aside")):
-        raise NotFound("posting", form.posting)
-    received, money = postings.as_received(actor, notice)
+    received, money = postings.as_received(actor, await postings.unbooked_row(books.db, actor.tenant_id, form.posting))
 
     def step(unit: UnitOfWork, settlement: Settlement) -> None:
         if not (known := matching.by_key(unit, money)):
             bank_matching.check_choice(unit, settlement, money)
+            if not postings.is_nobodys(unit, received, money):
+                raise Conflict("That credit names its owner or its payer, so it is no settlement.")
             receipt_id = str(decide.apply(unit, replace(received, settlement_id=id)).receipt_id)
             _after_match(unit, settlement, form)
         elif (receipt_id := known[0].id) not in settlement.postings:

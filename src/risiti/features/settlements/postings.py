@@ -7,13 +7,14 @@ from pydantic import Field
 
 from risiti.books.model import Order, Receipt, Settlement
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import bank_matching, decide, matching, planning, settlements
+from risiti.books.rules import bank_matching, decide, matching, owners, planning, settlements
 from risiti.books.rules.bank_matching import REACH, Posting
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.common.fields import View
+from risiti.errors import NotFound
 from risiti.infra.audit import Actor
 from risiti.infra.db import Row, Sql, one
 from risiti.outbox import Job
@@ -22,7 +23,8 @@ from risiti.rails.notice import Movement, Notice
 _MOST = 100  # Each takes a few advisory locks.
 _NEAR = timedelta(days=12)
 
-# The postings that name no owner: receipts, and the rows that a statement set aside, which have only a notice.
+# The postings that name no owner. Some are receipts. The others have only a notice: the rows that a statement set
+# aside, and the credits of the books' first day, which may be the earlier system's unless they are our own.
 _UNOWNED = """(
     SELECT id, connection_id, settlement_id, direction, amount_minor, currency, occurred_at, number,
            concat_ws(' ', narration, nullif(payer_name, narration), nullif(account_reference, narration)) AS narration,
@@ -33,9 +35,19 @@ _UNOWNED = """(
     SELECT DISTINCT ON (key) id, connection_id, NULL, money ->> 'leg', (money #>> '{amount,minor}')::bigint,
            money #>> '{amount,currency}', (money ->> 'occurred_at')::timestamptz, money ->> 'number',
            money ->> 'narration', false
-    FROM notices, LATERAL (SELECT reading -> 'money' AS money, reading #>> '{money,keys,0}' AS key) AS read
-    WHERE tenant_id = $1 AND route = 'file' AND reading IS NOT NULL AND created_at >= $2
-        AND money ->> 'set_aside' IS NOT NULL AND (money ->> 'occurred_at')::timestamptz BETWEEN $2 AND $3
+    FROM (
+        SELECT id, connection_id, reading FROM notices
+        WHERE tenant_id = $1 AND route = 'file' AND reading IS NOT NULL AND created_at >= $2
+            AND reading #>> '{money,set_aside}' IS NOT NULL
+        UNION ALL
+        SELECT notices.id, notices.connection_id, reading
+        FROM reviews JOIN notices ON (notices.tenant_id, notices.id) = ($1, notice_id)
+        WHERE reviews.tenant_id = $1 AND reviews.kind = 'maybe_earlier' AND reviews.created_at >= $2
+            AND (status = 'open' OR resolution = 'dismiss') AND reading #>> '{money,at_bank}' = 'true'
+            AND reading #>> '{money,leg}' = 'in'
+            AND coalesce(reading #>> '{money,payer_key}', reading #>> '{money,payer_phone}') IS NULL) AS notices,
+    LATERAL (SELECT reading -> 'money' AS money, reading #>> '{money,keys,0}' AS key) AS read
+    WHERE (money ->> 'occurred_at')::timestamptz BETWEEN $2 AND $3
         AND NOT EXISTS (SELECT FROM receipt_keys AS held
                         WHERE (held.tenant_id, held.key, held.leg) = ($1, read.key, money ->> 'leg'))
     ORDER BY key, id)) AS unowned"""
@@ -68,7 +80,7 @@ async def candidates(db: Sql, tenant_id: str, id: str) -> list[Candidate]:
 
 
 def as_received(actor: Actor, notice: Row) -> tuple[ReceivedNotice, Movement]:
-    """A row that was set aside, ready to be recorded again."""
+    """A row that was not booked, ready to be recorded again."""
     money = decide.MOVEMENT.validate_python(notice["reading"]["money"])
     received = ReceivedNotice(
         notice=Notice(notice["kind"], notice["body"], money),
@@ -77,6 +89,23 @@ def as_received(actor: Actor, notice: Row) -> tuple[ReceivedNotice, Movement]:
         connection_id=notice["connection_id"],
     )
     return received, money
+
+
+async def unbooked_row(db: Sql, tenant_id: str, id: str) -> Row:
+    """The notice of a posting that has no receipt, or had none."""
+    notice = await db.fetchrow(
+        """SELECT * FROM notices WHERE tenant_id = $1 AND id = $2 AND (reading #>> '{money,set_aside}' IS NOT NULL
+               OR EXISTS (SELECT FROM reviews WHERE (tenant_id, notice_id, kind) = ($1, $2, 'maybe_earlier')))""",
+        *(tenant_id, id),
+    )
+    if notice is None:
+        raise NotFound("posting", id)
+    return notice
+
+
+def is_nobodys(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> bool:
+    owner = Owner() if money.set_aside else owners.owner_of(unit, received, money, None)
+    return bank_matching.is_nobodys(money, owner)
 
 
 async def match(books: Books, job: Job) -> None:
@@ -95,9 +124,9 @@ async def match(books: Books, job: Job) -> None:
         return
     ids = [row["id"] for row in rows]
     notices = await db.fetch("SELECT * FROM notices WHERE tenant_id = $1 AND id = ANY ($2)", tenant_id, ids)
-    set_aside = [as_received(actor, notice) for notice in notices]
+    rows_read = [as_received(actor, notice) for notice in notices]
     receipt_ids = [id for id in ids if id.startswith("rct_")]
-    plan = planning.for_notices([received for received, _ in set_aside], now)
+    plan = planning.for_notices([received for received, _ in rows_read], now)
     plan.around_settlements(own["amount_minor"], at - 2 * REACH, at + 2 * REACH, awaited=True)
     plan.ids.update([own["id"], *receipt_ids])
     plan.with_postings = True
@@ -110,7 +139,11 @@ async def match(books: Books, job: Job) -> None:
                 if (matched_too and receipt.settlement_id)
                 or (bank_matching.may_be_own(receipt) and bank_matching.is_unowned(unit, receipt))
             ]
-            unbooked: list[Movement | Receipt] = [money for _, money in set_aside if not matching.by_key(unit, money)]
+            unbooked: list[Movement | Receipt] = [
+                money
+                for received, money in rows_read
+                if not matching.by_key(unit, money) and is_nobodys(unit, received, money)
+            ]
             return [bank_matching.posting_of(unit, each) for each in booked + unbooked]
 
         bank_matching.undo_guesses(unit, postings(matched_too=True))
@@ -118,7 +151,7 @@ async def match(books: Books, job: Job) -> None:
             if isinstance(posting.money, Receipt):
                 bank_matching.take(unit, settlement, posting.money, level)
             else:
-                received = next(received for received, money in set_aside if money is posting.money)
+                received = next(received for received, money in rows_read if money is posting.money)
                 decide.apply(unit, replace(received, settlement_id=settlement.id))
         for posting in postings(matched_too=False):
             bank_matching.ask_if_unsure(unit, posting)
