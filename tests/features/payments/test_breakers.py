@@ -1,4 +1,5 @@
 import asyncio
+from datetime import timedelta
 
 import pytest
 
@@ -60,6 +61,22 @@ async def test_an_outage_opens_it_for_one_connection_in_every_process_until_a_pr
     assert (await try_to_pay(mpesa, elsewhere)).status == 201
     assert await breaker(mpesa) == "closed"
     assert (await merchant.event_types()).count("connection.breaker_opened") == 1
+
+
+async def test_attention_says_that_payments_are_refused_only_while_they_are(world, merchant):
+    async def said():
+        items = (await merchant.get("/v1/attention"))["data"]
+        return " ".join(each["summary"] for each in items if each["kind"] != "connection.no_notice")
+
+    connection = await merchant.connect("flutterwave")
+    await break_it(connection)
+    assert "are refused" in await said()
+    world.clock.advance(timedelta(seconds=61))
+    assert "The next payment on it will be tried" in await said()
+
+    connection.simulator.plan.request = "answer"
+    await merchant.post(f"/v1/connections/{connection.id}/reconcile", {})
+    assert "Flutterwave" not in await said()
 
 
 async def test_one_probe_gets_through_and_its_failure_opens_it_again(world, mpesa):

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from risiti.infra.db import Row, Sql
+from risiti.tenants import breakers
 from risiti.tenants.attention import Item, counted
 from risiti.tenants.evidence import MOST_FAILURES
 
@@ -77,7 +78,11 @@ async def _is_unusually_quiet(db: Sql, tenant_id: str, connection: Row, now: dat
 async def calls(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
     for row in await db.fetch(
         """SELECT id, name, created_at, open_until, last_failure, breakers.failing_since, failed_at, refused, began.*,
-                  checked.worked_at AS passed_at, checked.failing_since AS check_failed_at, checked.reason
+                  checked.failing_since AS check_failed_at, checked.reason,
+                  -- A pull shows that calls get through, and says nothing of how payments end.
+                  checked.worked_at > failed_at OR (result_failures = 0 AND EXISTS (
+                      SELECT FROM reports WHERE (tenant_id, connection_id, source) = ($1, connections.id, 'pull')
+                          AND created_at > failed_at)) AS has_worked_since
            FROM connections
            JOIN breakers ON (breakers.tenant_id, breakers.connection_id) = ($1, id)
            LEFT JOIN operators ON (operators.tenant_id, operators.connection_id) = ($1, id)
@@ -96,12 +101,20 @@ async def calls(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
                 f"Payouts and refunds on {name} are halted, because its password or PIN for sending was refused.",
                 "Enter the right one, and they go on.",
             )
-        if row["open_until"]:
+        breaker = breakers.state(row["open_until"], now)
+        if breaker == "open":
             yield item(
                 "connection.breaker_opened",
                 row["opened_at"],
                 f"{name} keeps failing, so new payments on it are refused for now. Money that arrives is still booked.",
                 "One is let through now and then. If it lasts, ask the provider.",
+            )
+        elif breaker == "half_open" and not row["has_worked_since"]:
+            yield item(
+                "connection.breaker_opened",
+                row["opened_at"],
+                f"{name} kept failing, and has not been seen to work since. The next payment on it will be tried.",
+                "Run its check, or request a small payment.",
             )
         if failure and failure["class"] == "config":
             yield item(
@@ -110,7 +123,7 @@ async def calls(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
                 f"{name} is set up wrongly, so payment requests fail. {failure['detail'] or ''}".strip(),
                 "Correct its credentials, then request a small payment.",
             )
-        elif failure and not row["open_until"] and not (row["passed_at"] and row["passed_at"] > row["failed_at"]):
+        elif failure and breaker == "closed" and not row["has_worked_since"]:
             yield item(
                 "connection.failing",
                 row["failing_since"],
