@@ -19,6 +19,7 @@ from tests.features.subscriptions.isp import DAY, NAIROBI, Isp, end_of
 from tests.support.console import signed_in
 from tests.support.helpers import eventually
 from tests.support.money_out import assert_books_agree, pay_out, wait_out
+from tests.support.reports import figures, sheet
 
 LEAP = timedelta(days=40)
 
@@ -336,3 +337,20 @@ def test_ids_keep_their_order_across_a_short_leap_and_follow_a_lasting_one(monke
     assert [made_at(1), made_at(2, LEAP), made_at(30, LEAP), made_at(31)] == [1, 2, 30, 31]
     assert [made_at(100, LEAP), made_at(200, LEAP)] == [100, 200 + LEAP.total_seconds()]
     assert [made_at(300), made_at(400)] == [300 + LEAP.total_seconds(), 400]
+
+
+async def test_entries_count_on_the_day_that_they_were_really_written(world, merchant, isp):
+    await isp.subscriber()
+    cash = {"amount_minor": 100_000, "currency": "KES", "customer": "AB102"}
+    async with clock_ahead(world):
+        await merchant.post("/v1/receipts", cash)
+        await world.until_idle()
+        await sheet(merchant, "ledger")  # So that some have their wrong day already, and some wait for it.
+        await merchant.post("/v1/receipts", cash | {"amount_minor": 20_000})
+
+    until = world.clock.now().astimezone(NAIROBI).date() + DAY
+    assert await sheet(merchant, "ledger", since=until) == []
+    assert figures(await sheet(merchant, "providers", until=until), "name", "collected") == {"Cash": (1200,)}
+    assert figures(await sheet(merchant, "sales", until=until), "name", "sold") == {"Home": (1000,)}
+    assert figures(await sheet(merchant, "customer-balances", until=until), "currency", "balance") == {"KES": (200,)}
+    assert not await world.broken()

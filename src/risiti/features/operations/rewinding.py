@@ -11,6 +11,7 @@ from risiti.features.balances import rewinding as balances
 from risiti.features.messages import rewinding as messages
 from risiti.features.payments.poll import RECHECK_JOB
 from risiti.features.reconciliation import rewinding as reconciliation
+from risiti.features.reports import rewinding as reports
 from risiti.features.subscriptions import rewinding as subscriptions
 from risiti.features.subscriptions.model import RECEIPT_JOB
 from risiti.features.webhooks import endpoints
@@ -38,3 +39,4 @@ async def rewind(engine: Engine, tx: Sql, leap: Leap) -> None:
     await reconciliation.rewind(engine, tx, leap)
     await engine.books.rewind(tx, leap)  # After reconciliation, which knows a false gap by its review's wrong date.
     await jobs.rewind(tx, leap, _REOPENED_JOBS)
+    await reports.rewind(tx, leap)
