@@ -31,12 +31,14 @@ class Chart:
 
 def draw(totals: Totals, currency: str) -> Chart:
     colours = {each: at % COLOURS for at, each in enumerate(sorted(totals.collected, key=lambda id: id or "~"))}
-    top, slot = _round_up(max(map(totals.on, totals.days)), currency), 100 / len(totals.days)
+    # A correction of a closed month can leave a day below nought, which has no bar.
+    tallest = max(sum(max(each[day], 0) for each in totals.collected.values()) for day in totals.days)
+    top, slot = _round_up(tallest, currency), 100 / len(totals.days)
     bars = []
     for at, day in enumerate(totals.days):
         y = 100.0
         for connection, colour in colours.items():
-            if minor := totals.collected[connection][day]:
+            if (minor := totals.collected[connection][day]) > 0:
                 height = 100 * minor / top
                 y -= height
                 bars.append(Bar(day, connection, colour, minor, (at + 0.15) * slot, y, 0.7 * slot, height))

@@ -3,10 +3,12 @@ import asyncio
 import pytest
 
 from risiti.app import verify
+from risiti.common.money import Money
 from risiti.features.operations import pruning
 from risiti.features.reports import names
 from risiti.features.reports.invariants import INVARIANTS
 from tests.support import banks, own_money
+from tests.support.console import signed_in
 from tests.support.money_out import paid_in, payout_form
 from tests.support.reports import YEAR, Business, figures, month, sheet
 
@@ -52,6 +54,27 @@ async def test_money_counts_when_it_moved_until_that_month_is_closed(world, merc
     assert await business.close(1) == closed
     (line,) = [each for each in await merchant.all("audit") if each["after"] == "month_closed"]
     assert (line["actor"], line["note"]) == (closed["closed_by"], f"{YEAR}-01.")
+
+
+async def test_the_overview_and_the_report_give_a_month_one_total(merchant, business):
+    await business.go_to(business.at(2, 2))
+    cash = {"amount_minor": 150_000, "currency": "KES", "customer": "AB102"}
+    first = await merchant.post("/v1/receipts", cash | {"occurred_at": business.at(1, 10).isoformat()})
+    await business.close(1)
+    owner = await signed_in(merchant)
+
+    async def check(*totals):
+        for number, name, total in zip((1, 2), ("January", "February"), totals, strict=True):
+            page = await owner.get(f"/console?month={YEAR}-{number:02}")
+            (row,) = await sheet(merchant, "providers", **month(number))
+            assert row["collected"] == f"{total}.00"
+            assert f"Collected in {name} {YEAR} {Money(total * 100, 'KES')}" in page.text.replace("\N{MINUS SIGN}", "-")
+
+    await merchant.post(f"/v1/receipts/{first['id']}/correct", {"amount_minor": 100_000, "reason": "Miscounted"})
+    await check(1500, -500)
+    await merchant.post("/v1/receipts", cash | {"occurred_at": business.at(1, 20).isoformat()})
+    await merchant.post(f"/v1/receipts/{first['id']}/correct", {"amount_minor": 300_000, "reason": "Miscounted"})
+    await check(1500, 3000)
 
 
 async def test_a_commit_that_races_the_close_waits_for_nothing_and_counts_in_the_open_month(

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterator
+from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -16,12 +17,12 @@ _MONEY_OUT = ("fees", "refunds", "payouts", "settled")
 
 # The period's entries, added up by all that decides their column.
 _SUMS = """
-    SELECT regexp_replace(debit, '^(customer|order):.*', '\\1') AS debit,
+    SELECT day, regexp_replace(debit, '^(customer|order):.*', '\\1') AS debit,
            regexp_replace(credit, '^(customer|order):.*', '\\1') AS credit, memo, currency, connection_id,
            (SELECT leg FROM receipts WHERE tenant_id = $1 AND id = receipt_id) AS leg, sum(amount_minor) AS minor
     FROM entry_days, LATERAL (SELECT * FROM entries WHERE tenant_id = $1 AND id = entry_id OFFSET 0) AS entry
     WHERE entry_days.tenant_id = $1 AND day >= $2 AND day < $3 AND NOT 'service' IN (debit, credit)
-    GROUP BY 1, 2, 3, 4, 5, 6"""
+    GROUP BY 1, 2, 3, 4, 5, 6, 7"""
 
 
 class ProviderLine(NamedTuple):
@@ -55,6 +56,17 @@ async def by_provider(scope: Scope) -> AsyncIterator[list[ProviderLine]]:
         who = account.partition(":")[2] or None, names.of(account), names.provider(account)
         lines.append(ProviderLine(*who, currency, *(Money(minor, currency).major for minor in shown)))
     yield lines
+
+
+async def collected_by_day(scope: Scope) -> dict[str, dict[str | None, Counter[date]]]:
+    """The column `collected` in minor units, by currency, connection and day. Cash has no connection."""
+    sums: dict[str, dict[str | None, Counter[date]]] = {}
+    for row in await scope.fetch(_SUMS):
+        for account, column, minor in _parts(row):
+            if column == "collected":
+                days = sums.setdefault(row["currency"], {}).setdefault(account.partition(":")[2] or None, Counter())
+                days[row["day"]] += minor
+    return sums
 
 
 def _holds_money(account: str) -> bool:

@@ -1,13 +1,14 @@
 """Totals by day, in the tenant's time zone. The books write their lines, in the commit that changes them."""
 
-from calendar import monthrange
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from risiti.books.rules.tallies import Tally, by_day
-from risiti.infra.db import Sql, columns
+from risiti.features.reports import providers, scope
+from risiti.infra.db import Database, Sql, columns
 from risiti.outbox import NewJob, enqueue
 from risiti.tenants.tenants import Tenant
 
@@ -25,6 +26,8 @@ class Totals:
     recovered_minor: int
     counts: Counter[str]
     """Of `collected` and `recovered` receipts, `duplicate` notices, and payments `paid` or by failure class."""
+    is_as_paid: bool = True
+    """False if some money counts in another period than that of its receipt, so `counts` do not go with `collected`."""
 
     def on(self, day: date) -> int:
         return sum(each[day] for each in self.collected.values())
@@ -58,14 +61,20 @@ async def months(db: Sql, tenant: Tenant, now: datetime) -> list[date]:
     return firsts
 
 
-async def of_month(db: Sql, tenant: Tenant, now: datetime, first: date, currency: str | None = None) -> Totals:
-    """The month under way ends today."""
-    last = first.replace(day=monthrange(first.year, first.month)[1])
-    return await between(db, tenant, first, min(last, now.astimezone(ZoneInfo(tenant.time_zone)).date()), currency)
+async def of_month(db: Database, tenant: Tenant, now: datetime, first: date, currency: str | None = None) -> Totals:
+    """A month has one total, so what was collected is read as its report reads it. The month under way ends today."""
+    until = min(scope.month_after(first), scope.today(tenant, now) + timedelta(1))
+    counted = await providers.collected_by_day(await scope.open_scope(db, tenant, now, first, until))
+    paid = await between(db, tenant, first, until - timedelta(1), currency, list(counted))
+    collected = {id: days for id, days in counted.get(paid.currency or "", {}).items() if any(days.values())}
+    month = replace(paid, collected=collected)
+    return replace(month, is_as_paid=month.collected_minor == paid.collected_minor)
 
 
-async def between(db: Sql, tenant: Tenant, first: date, last: date, currency: str | None = None) -> Totals:
-    """Both days are included."""
+async def between(
+    db: Sql, tenant: Tenant, first: date, last: date, currency: str | None = None, more_currencies: Sequence[str] = ()
+) -> Totals:
+    """By the day of each receipt. Both days are included."""
     zone, span = ZoneInfo(tenant.time_zone), [first + timedelta(days) for days in range((last - first).days + 1)]
     lines = await db.fetch(
         f"""SELECT {columns(Tally)} FROM tallies WHERE tenant_id = $1 AND at >= $2 AND at < $3
@@ -76,8 +85,8 @@ async def between(db: Sql, tenant: Tenant, first: date, last: date, currency: st
     for tally in tallies:
         if tally.currency:
             used[tally.currency] += tally.count
-    currencies = [each for each, _ in used.most_common()]
-    currency = currency if currency in used else next(iter(currencies), None)
+    currencies = [each for each, _ in used.most_common()] + sorted(set(more_currencies) - set(used))
+    currency = currency if currency in currencies else next(iter(currencies), None)
     collected, recovered_minor = dict[str | None, Counter[date]](), 0
     for tally in tallies:
         if tally.currency in (None, currency):
