@@ -150,6 +150,8 @@ class Rail(ABC, Generic[C]):
     """Its payments land in an account elsewhere, which another connection may report too."""
     settles_payments: ClassVar[bool] = False
     """Each payment waits for a settlement that counts it. Others keep one balance, to withdraw from at will."""
+    statements_needed: ClassVar[str] = "its statement"
+    """What a person must upload for the books to have all that moved. It follows the word "upload"."""
     is_bank: ClassVar[bool] = False
     """Its account also takes cash, cheques and transfers, which have no network's code."""
     registration: ClassVar[Literal["by_call", "by_hand", "not_needed"]] = "by_hand"

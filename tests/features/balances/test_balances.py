@@ -6,8 +6,10 @@ import pytest
 
 from risiti.features.balances import standing
 from tests.features.operations.test_clock import clock_ahead
+from tests.support import banks, own_money
 from tests.support.balances import balance_of, held, ledger, needs, read
 from tests.support.console import signed_in
+from tests.support.merchant import send
 from tests.support.money_out import payout_form
 
 
@@ -57,18 +59,83 @@ async def test_the_timer_opens_the_books_and_only_a_lasting_difference_needs_att
     assert len(await merchant.all("receipts")) == 2
 
 
-async def test_a_callback_that_was_on_its_way_at_the_opening_is_counted_once(world, merchant, mpesa):
+async def test_a_payment_that_may_be_in_the_opening_is_a_difference_until_a_person_says_so(world, merchant, mpesa):
     simulator, late = mpesa.simulator, []
+    await read(mpesa)
     courier, simulator.courier = simulator.courier, late.append
-    await simulator.deposit(mpesa.account, 100_000, "AB102")
+    await world.advance(minutes=1)
+    moved = await simulator.deposit(mpesa.account, 100_000, "AB102")
     simulator.courier = courier
-    await read(mpesa)  # Most likely in the payment's own second, so that its time cannot tell which came first.
+    # In the payment's own second, so that its time cannot tell which came first.
+    path, figure = f"/v1/connections/{mpesa.id}/balance/opening", {"amount_minor": 100_000, "currency": "KES"}
+    await merchant.post(path, figure | {"at": moved.at.replace(microsecond=0).isoformat(), "reason": "The portal"})
     await simulator.send(late[0])
-
     await world.advance(hours=1)
 
-    assert await held(mpesa) == ("agrees", 100_000, 100_000)
+    (reading,) = (await balance_of(mpesa))["readings"]
+    assert (await held(mpesa), reading["is_opening"]) == (("differs", 200_000, 100_000), False)
+    assert "correct the opening figure to KES 0.00" in reading["advice"]
+    await merchant.post(path, figure | {"amount_minor": 0, "reason": "It held the payment"})
+    assert (await held(mpesa), await ledger(merchant, "opening")) == (("agrees", 100_000, 100_000), 0)
+
+
+async def test_a_deposit_that_never_came_stays_a_difference_and_blocks_its_month(world, merchant):
+    bank = await banks.connect(merchant, "coop")
+    await merchant.customer("AB102")
+    path, month = f"/v1/connections/{bank.id}/balance/readings", f"{own_money.today(bank):%Y-%m}"
+    opening = (await merchant.post(path, {"amount_minor": 0, "currency": "KES"}))["readings"][0]["opening"]
+    await own_money.credit(bank, "CB1", 1500, "EFT 522533#AB102")
+    await merchant.post(path, {"amount_minor": 150_000, "currency": "KES"})
+    deposit = {"amount_minor": 611_000, "currency": "KES", "customer": "AB102", "connection": bank.id}
+    await merchant.post("/v1/receipts", deposit | {"occurred_at": opening["at"]})
+
+    for _ in range(2):
+        (reading,) = (await merchant.post(path, {"amount_minor": 150_000, "currency": "KES"}))["readings"]
+        assert (reading["difference_minor"], reading["opening"], reading["is_opening"]) == (-611_000, opening, False)
     assert await ledger(merchant, "opening") == 0
+    (blocker,) = [it for it in (await merchant.get(f"/v1/months/{month}"))["blockers"] if it["kind"] == "balances"]
+    assert (blocker["subjects"], "KES 6,110.00 less" in blocker["summary"]) == ([bank.id], True)
+    assert blocker["summary"] in (await (await signed_in(merchant)).get(f"/console/months/{month}")).text
+
+
+async def test_payments_that_go_straight_to_the_spendable_part_are_no_difference(world, merchant):
+    gateway = await merchant.connect("paystack")
+    path = f"/v1/connections/{gateway.id}/balance/readings"
+
+    async def type_in(minor):
+        await world.advance(seconds=10)
+        balance = await merchant.post(path, {"amount_minor": minor, "currency": "KES", "part": "spendable"})
+        return balance["status"], balance["books"]["KES"], balance["readings"][0]["advice"]
+
+    await type_in(5000)
+    await own_money.tell(gateway, own_money.payment(gateway, "P1", 100_000, 1500))
+    assert await type_in(5000) == ("agrees", 103_500, None)
+    assert "mark its payments as settled" in (await type_in(103_400))[2]
+    assert await type_in(103_500) == ("in_flight", 103_500, None)
+
+    until = world.clock.now().isoformat()
+    await merchant.post("/v1/settlements/mark-settled", {"connection": gateway.id, "until": until, "reason": "At once"})
+    assert (await type_in(103_500), await ledger(merchant, "opening")) == (("agrees", 103_500, None), -5000)
+
+
+async def test_a_sweep_needs_the_working_accounts_statement_and_the_owner_is_told_so(world, merchant, mpesa):
+    async def upload(**which):
+        url, params = f"{world.sandbox.url}/mpesa/_/statement", {"account": mpesa.account, **which}
+        file = (await send(world.http, "GET", url, params=params)).body
+        return " ".join((await merchant.post("/v1/statements", params={"connection": mpesa.id}, data=file))["notes"])
+
+    await read(mpesa)
+    await world.advance(minutes=1)
+    await mpesa.simulator.deposit(mpesa.account, 100_000, "AB102")
+    assert "Working" not in await upload()
+    mpesa.simulator.settle(mpesa.account)
+    await world.advance(minutes=1)
+    await read(mpesa)
+
+    assert "statement of the Working (MMF) account" in await upload()
+    assert "Working (MMF) account" in (await (await signed_in(merchant)).get(f"/console/balances/{mpesa.id}")).text
+    assert "Working" not in await upload(of="working")
+    assert (await held(mpesa), len(await merchant.all("settlements"))) == (("agrees", 0, 0), 1)
 
 
 @pytest.mark.parametrize("provider", ["paystack", "monnify", "flutterwave"])

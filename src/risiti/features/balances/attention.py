@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
 
 from risiti.common.money import Money
-from risiti.features.balances import standing
+from risiti.features.balances import advice, standing
 from risiti.infra.db import Sql
 from risiti.tenants.attention import MOST, Item
 
@@ -19,18 +19,14 @@ async def differences(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[I
         *(tenant_id, now - _LASTS, MOST),
     ):
         # Counted afresh, so that the item leaves as soon as the money is booked.
-        compared = (await standing.of(db, tenant_id, row["connection_id"])).compared
-        if sums := [
-            f"{Money(abs(minor), currency)} {'more' if minor > 0 else 'less'}"
-            for currency in row["currencies"]
-            if (minor := compared[currency].difference_minor)
-        ]:
+        balance = await standing.view(db, tenant_id, row["connection_id"])
+        if differing := [it for it in balance.readings if it.difference_minor and it.currency in row["currencies"]]:
             yield Item(
                 kind="balance.differs",
                 subject=row["connection_id"],
                 since=row["since"],
-                summary=f"{row['name']} holds {' and '.join(sums)} than the books say.",
-                advice="Decide its reviews and upload its statement. If a difference is left, book what it was.",
+                summary=advice.summary(row["name"], (Money(it.difference_minor, it.currency) for it in differing)),
+                advice=str(differing[0].advice),
                 link=f"/console/balances/{row['connection_id']}",
             )
 

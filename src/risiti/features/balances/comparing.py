@@ -55,11 +55,6 @@ class Reading:
     def is_whole(self) -> bool:
         return self.rest_minor is not None
 
-    @property
-    def is_unsure(self) -> bool:
-        """Whether money was in flight that it may or may not show."""
-        return bool(self.sending_minor or self.gone_back_minor)
-
     def shifts(self) -> set[int]:
         """By how much it would be brought up too far, for each place at which it may really have cut the stream."""
         shifts = {0}
@@ -87,6 +82,8 @@ class Carried:
     """What settlements have given the spendable part since."""
     unsettled_minor: int
     """What awaits settlement now, by the books."""
+    unsettled_since_minor: int
+    """The part of that which was paid after the reading."""
 
     @property
     def spendable_since_minor(self) -> int:
@@ -99,6 +96,11 @@ class Carried:
     @property
     def untold_minor(self) -> int:
         return 0 if self.reading.is_whole else self.unsettled_minor
+
+    @property
+    def maybe_twice_minor(self) -> int:
+        """What is counted both in the reading and as unsettled, if payments go straight to the spendable part."""
+        return 0 if self.reading.is_whole else self.unsettled_minor - self.unsettled_since_minor
 
     @property
     def minor(self) -> int:
@@ -121,14 +123,18 @@ class Comparison:
         return self.latest.minor - self.opening.minor
 
     @property
+    def maybe_twice_minor(self) -> int:
+        return self.latest.maybe_twice_minor - self.opening.maybe_twice_minor
+
+    @property
     def status(self) -> Status:
+        """Only the latest reading is allowed for. The next one ends its doubt, and nothing would end the opening's."""
         if not self.apart_minor:
             return "agrees"
-        first, last = self.opening.reading, self.latest.reading
+        last = self.latest.reading
         # A payout in flight makes a reading too low, and a refund that waits to be netted makes it too high.
-        least, most = -last.sending_minor - first.gone_back_minor, last.gone_back_minor + first.sending_minor
-        rests = (self.apart_minor - late + early for late in last.shifts() for early in first.shifts())
-        return "in_flight" if any(least <= rest <= most for rest in rests) else "differs"
+        rests = (self.apart_minor - late - twice for late in last.shifts() for twice in (0, self.maybe_twice_minor))
+        return "in_flight" if any(-last.sending_minor <= rest <= last.gone_back_minor for rest in rests) else "differs"
 
     @property
     def difference_minor(self) -> int:
@@ -136,10 +142,8 @@ class Comparison:
         return self.apart_minor if self.status == "differs" else 0
 
     @property
-    def has_better_opening(self) -> bool:
-        """An opening that was read amid money in flight gives way to the first sure reading that bears it out."""
-        first, last = self.opening.reading, self.latest.reading
-        if self.is_first or last.is_unsure or not (first.is_unsure or first.shifts() != {0}):
-            return False
-        rests = (self.apart_minor + early for early in first.shifts())
-        return any(-first.gone_back_minor <= rest <= first.sending_minor for rest in rests)
+    def may_be_in_opening(self) -> bool:
+        """Whether money that was on its way at the opening could account for the difference. Only a person can say."""
+        first = self.opening.reading
+        rests = (self.difference_minor + early for early in first.shifts())
+        return self.status == "differs" and any(-first.gone_back_minor <= it <= first.sending_minor for it in rests)

@@ -14,6 +14,7 @@ from risiti.features.balances.comparing import Reading, Role
 from risiti.features.balances.counting import Counts
 from risiti.features.balances.standing import Standing
 from risiti.features.settlements import owed
+from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Sql
 from risiti.rails.own_money import Balance
@@ -74,13 +75,10 @@ class Keeper:
 
     async def judge(self) -> Standing:
         now = await standing.from_kept(self.tx, self.kept)
-        better = {currency for currency, comparison in now.compared.items() if comparison.has_better_opening}
         for latest in [each for each in self.kept.readings if each.role == "latest"]:
             differs = now.compared[latest.currency].difference_minor
             latest.differs_since = (latest.differs_since or latest.at) if differs else None
-            if latest.currency in better:
-                self.put(latest, "opening")
-        return await standing.from_kept(self.tx, self.kept) if better else now
+        return now
 
 
 @asynccontextmanager
@@ -89,12 +87,17 @@ async def keeping(tx: Sql, books: Books, actor: Actor, connection_id: str) -> As
     async with books.open(tx, actor, store.lock_of(connection_id)) as unit:
         kept = await store.read(tx, actor.tenant_id, connection_id)
         keeper = Keeper(tx, unit, await counting.count(tx, kept, unit.now - _SETTLES_IN))
+        openings = {each.id for each in kept.readings if each.role == "opening"}
         yield keeper
         now = await keeper.judge()
         for currency, comparison in now.compared.items() if now.is_steady else ():
             booked_minor = now.counts.moved_minor[currency] + now.counts.opening_minor[currency]
             change = Money(comparison.opening.minor - booked_minor, currency)
-            post(unit, connection_id, accounts.OPENING, change, "opening", connection_id, comparison.opening.reading.at)
+            first = comparison.opening.reading
+            post(unit, connection_id, accounts.OPENING, change, "opening", connection_id, first.at)
+            if change.minor and first.id in openings:
+                note = f"{change}, for money that the opening reading held already"
+                await audit.write(tx, actor, unit.now, connection_id, "opening entry corrected", note)
         await store.write(tx, keeper.kept)
 
 

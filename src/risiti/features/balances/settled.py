@@ -28,6 +28,19 @@ _SINCE = """
     ) AS booked
     GROUP BY 1"""
 
+# The payments since a reading that no settlement has covered. Those marked as settled went to the spendable part.
+_PAID_SINCE = """
+    SELECT reading.id, is_waived, sum(amount_minor - fee_minor)::bigint AS minor
+    FROM unnest($3::text[], $4::text[], $5::timestamptz[]) AS reading(id, currency, at), LATERAL (
+        SELECT receipt_id, is_waived, is_inherited FROM dues WHERE (tenant_id, connection_id) = ($1, $2)
+            AND settlement_id IS NULL AND NOT is_waived AND occurred_at > at - interval '1 day'
+        UNION ALL SELECT receipt_id, is_waived, is_inherited FROM dues WHERE (tenant_id, connection_id) = ($1, $2)
+            AND settlement_id IS NULL AND is_waived AND occurred_at > at - interval '1 day') AS due,
+    LATERAL (SELECT * FROM receipts WHERE (tenant_id, id) = ($1, due.receipt_id) OFFSET 0) AS receipt
+    WHERE NOT is_inherited AND (leg, receipt.currency) = ('in', reading.currency) AND merged_into IS NULL
+      AND created_at >= at AND coalesce(occurred_until, created_at) > at
+    GROUP BY 1, 2"""
+
 
 @dataclass(frozen=True, slots=True)
 class Settled:
@@ -35,6 +48,8 @@ class Settled:
     """By reading: what settlements have given the spendable part since."""
     unsettled_minor: dict[str, int] = field(default_factory=dict)
     """By currency."""
+    unsettled_since_minor: Counter[str] = field(default_factory=Counter)
+    """By reading: the payments since, that still await settlement."""
 
 
 async def read(db: Sql, kept: Counts) -> Settled:
@@ -43,9 +58,10 @@ async def read(db: Sql, kept: Counts) -> Settled:
     needed = {each.id: each for each in kept.readings if each.role == "latest" or not each.is_whole}.values()
     if not needed:
         return Settled()
-    rows = await db.fetch(
-        _SINCE, *key, *([getattr(each, name) for each in needed] for name in ("id", "currency", "at"))
-    )
+    readings = [[getattr(each, name) for each in needed] for name in ("id", "currency", "at")]
+    since = Counter({row["id"]: row["minor"] or 0 for row in await db.fetch(_SINCE, *key, *readings)})
+    unsettled_since = Counter[str]()
+    for row in await db.fetch(_PAID_SINCE, *key, *readings):
+        (since if row["is_waived"] else unsettled_since)[row["id"]] += row["minor"]
     waiting = {} if all(each.is_whole for each in needed) else await owed.unsettled(db, *key)
-    since = Counter({row["id"]: row["minor"] or 0 for row in rows})
-    return Settled(since, {currency: each.minor for currency, each in waiting.items()})
+    return Settled(since, {currency: each.minor for currency, each in waiting.items()}, unsettled_since)

@@ -7,10 +7,11 @@ from typing import Literal, get_args
 from pydantic import Field
 
 from risiti.common.fields import View
-from risiti.features.balances import counting, settled, store
+from risiti.features.balances import advice, counting, settled, store
 from risiti.features.balances.comparing import Carried, Comparison, Status
 from risiti.features.balances.counting import Counts
 from risiti.infra.db import Sql, one
+from risiti.rails.registry import RAILS
 
 _TRIES = 3
 
@@ -45,7 +46,10 @@ async def from_kept(db: Sql, kept: Counts) -> Standing:
             break
     carried = {
         (each.currency, each.role): Carried(
-            each, after.since_minor[each.id], after.unsettled_minor.get(each.currency, 0)
+            each,
+            after.since_minor[each.id],
+            after.unsettled_minor.get(each.currency, 0),
+            after.unsettled_since_minor[each.id],
         )
         for each in counts.readings
     }
@@ -77,6 +81,7 @@ class ReadingView(View):
     status: Literal["agrees", "in_flight", "differs"]
     is_opening: bool = Field(description="The books start from this reading, so it cannot show a difference.")
     differs_since: datetime | None
+    advice: str | None = Field(description="What may have caused the difference, and what to do.")
     opening: OpeningView
 
 
@@ -90,10 +95,12 @@ class BalanceView(View):
 
 
 async def view(db: Sql, tenant_id: str, connection_id: str) -> BalanceView:
-    await one(db, "connection", "connections", tenant_id, connection_id)
+    rail = RAILS[(await one(db, "connection", "connections", tenant_id, connection_id))["provider"]]
     standing = await of(db, tenant_id, connection_id)
     books = {currency: standing.books_minor(currency) for currency in standing.currencies}
-    readings = [_reading_view(each) for _, each in sorted(standing.compared.items())]
+    readings = [
+        _reading_view(each, advice.on(each, rail.statements_needed)) for _, each in sorted(standing.compared.items())
+    ]
     statuses: list[Status] = [each.status for each in readings]
     if len(readings) < len(books) or not readings:
         statuses.append("not_read")
@@ -109,7 +116,7 @@ async def view(db: Sql, tenant_id: str, connection_id: str) -> BalanceView:
     )
 
 
-def _reading_view(comparison: Comparison) -> ReadingView:
+def _reading_view(comparison: Comparison, to_do: str | None) -> ReadingView:
     first, last = comparison.opening.reading, comparison.latest.reading
     return ReadingView(
         currency=last.currency,
@@ -126,6 +133,7 @@ def _reading_view(comparison: Comparison) -> ReadingView:
         status=comparison.status,
         is_opening=comparison.is_first,
         differs_since=(last.differs_since or last.at) if comparison.difference_minor else None,
+        advice=to_do,
         opening=OpeningView(
             amount_minor=first.told_minor,
             part="all" if first.is_whole else "spendable",

@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from risiti.common.fields import View
+from risiti.common.money import Money
+from risiti.features.balances import advice, standing
 from risiti.features.settlements import settlements
 from risiti.infra.db import Sql
 from risiti.rails.registry import RAILS
@@ -25,6 +27,12 @@ _OPEN_REVIEWS = """
     ORDER BY id"""
 _UNKNOWN_PAYOUTS = """
     SELECT id FROM payouts WHERE tenant_id = $1 AND status = 'processing' AND created_at < $2 ORDER BY id"""
+# A difference arose at some time after the opening, so it could be of any month since.
+_READ_BALANCES = """
+    SELECT id, name FROM connections WHERE tenant_id = $1 AND EXISTS (
+        SELECT FROM balance_readings
+        WHERE (tenant_id, connection_id, role) = ($1, connections.id, 'opening') AND at < $2)
+    ORDER BY id"""
 
 # The days, from $3 up to $4, that no pulls and statements cover from end to end. A statement is taken to start with the
 # day of its first row, and may end a second before midnight. A connection that is off counts if money moved on it.
@@ -49,10 +57,10 @@ _UNRECONCILED = """
 
 
 class Blocker(View):
-    kind: Literal["reviews", "payouts", "settlements", "reconciliation"]
-    count: int = Field(description="Of reviews, payouts, settlements or days.")
+    kind: Literal["reviews", "payouts", "settlements", "balances", "reconciliation"]
+    count: int = Field(description="Of reviews, payouts, settlements, currencies or days.")
     summary: str
-    subjects: list[str] = Field(description=f"The ids of up to {_SUBJECTS_SHOWN} of them. For days, the connection's.")
+    subjects: list[str] = Field(description=f"The ids of up to {_SUBJECTS_SHOWN} of them, or else the connection's.")
     days: list[date] = Field([])
 
 
@@ -65,6 +73,12 @@ async def find(db: Sql, tenant: Tenant, since: date, until: date, today: date) -
         yield _blocker("payouts", ids, "payout has no known outcome", "payouts have no known outcome")
     if ids := [each.id for each in await settlements.unmatched(db, tenant.id, end)]:
         yield _blocker("settlements", ids, "settlement is in transit or short", "settlements are in transit or short")
+    for row in await db.fetch(_READ_BALANCES, tenant.id, end):
+        compared = sorted((await standing.of(db, tenant.id, row["id"])).compared.items())
+        if sums := [Money(each.difference_minor, currency) for currency, each in compared if each.difference_minor]:
+            yield Blocker(
+                kind="balances", count=len(sums), summary=advice.summary(row["name"], sums), subjects=[row["id"]]
+            )
     # The money of the others lands in another connection's account, and is checked there.
     providers = [name for name, rail in RAILS.items() if not rail.passes_money_on]
     for row in await db.fetch(_UNRECONCILED, tenant.id, tenant.time_zone, since, min(until, today), providers):

@@ -52,8 +52,13 @@ _COLLECTING = re.compile(r"utility|merchant", re.IGNORECASE)
 _NOT_LINKED = "The row does not say which payment it reverses. Import the statement of the single account, which does."
 _ABOUT_A_FEE = "It seems to be a fee that was given back, or one on a reversal."
 _UNSTATED = "Neither the file nor its name gives a shortcode."
+_OWN_MOVE = "A move between the business's own accounts."
 _SWEEP = "A sweep between the store and its head office."
 _BACKWARDS = "It seems to undo a withdrawal to the bank, or a deposit from it."
+_SWEPT_OUT = (
+    "Money left this account for another at M-Pesa, so this file books no settlement. What went on to your bank is "
+    "only in the statement of the Working (MMF) account: import that too."
+)
 _UNKNOWN = "It is no kind of row that Risiti knows to be a payment."
 
 
@@ -76,6 +81,8 @@ def read(data: bytes, filename: str | None, credentials: MpesaCredentials) -> St
     lines = without_repeats([_line(row, wrapped, dates, credentials) for row, wrapped in entries(table, dates)], notes)
     moved = [line for line in lines if line.moved]
     account = table.title("Account").text("Account") or None
+    if single and any(_is_swept_out(line) for line in moved):
+        notes.append(_SWEPT_OUT)
     statement = Statement(lines=lines, shortcode=credentials.shortcode, notes=notes, unread_columns=table.unread())
     statement.balances = _single_check(table, account, moved) if single else _combined_check(moved)
     times = [line.when.start for line in lines]
@@ -95,6 +102,10 @@ def read(data: bytes, filename: str | None, credentials: MpesaCredentials) -> St
             shown = "out" if stated == credentials.shortcode else "in"
             statement.complete = tuple(leg for leg in statement.complete if leg == shown)
     return statement
+
+
+def _is_swept_out(line: Line) -> bool:
+    return line.why == _OWN_MOVE and line.signed_minor < 0 and _is_on_the_collecting_account(line, {line.number})
 
 
 def _stated_shortcode(table: Table, filename: str, credentials: MpesaCredentials) -> str | None:
@@ -199,7 +210,7 @@ def _classify(kind: str, signed: int, linked: bool) -> tuple[LineKind, str | Non
     if _DEPOSIT.search(kind):
         return ("top_up", None) if signed > 0 else ("unclear", _BACKWARDS)
     if _BETWEEN_ACCOUNTS.search(kind):
-        return "aside", "A move between the business's own accounts."
+        return "aside", _OWN_MOVE
     if not _PAYMENT.search(kind):
         return "unclear", _UNKNOWN
     return "in" if signed > 0 else "out", None

@@ -27,6 +27,10 @@ class Mpesa(Rail[MpesaCredentials], CallsBackBalance, Collects, Lists, LooksUp, 
     registration = "by_call"
     credentials_form = MpesaCredentials
     networks = (MPESA,)
+    statements_needed = (
+        "the statements of both the account that takes payments and the Working (MMF) account, "
+        "which alone shows what went to your bank or came from it"
+    )
     webhook_topic = "confirm"
     secret_fields = ("SecurityCredential", "Password", "ResultURL", "QueueTimeOutURL")
     style = "prompt"

@@ -21,6 +21,9 @@ class Treasurer:
     async def prepare(self) -> None:
         """A provider that reports settlements only by webhook settles after the faults, and a silent one never."""
         for name, connection in self._traffic.connections.items():
+            # Otherwise a long drill would take its opening figure amid money in flight.
+            empty = {"amount_minor": 0, "currency": connection.simulator.currency, "at": "2020-01-01T00:00:00Z"}
+            await self._traffic.merchant.call("POST", f"/v1/connections/{connection.id}/balance/readings", empty)
             if issubclass(connection.rail, ListsSettlements | ReadsStatements):
                 self._recoverable.append(name)
             if name in self._recoverable or connection.simulator.can("settled"):

@@ -8,6 +8,7 @@ from pydantic_core import to_json
 
 from risiti.testing.sandbox import pages
 from risiti.testing.sandbox.bank import Bank
+from risiti.testing.sandbox.mpesa.simulator import Mpesa
 from risiti.testing.sandbox.plan import Plan
 from risiti.testing.sandbox.settlements import Destination
 from risiti.testing.sandbox.simulator import Charge, Simulator
@@ -59,7 +60,12 @@ def _own_money_controls(simulator: Simulator, bank: Bank) -> list[web.RouteDef]:
         return _json(simulator.balance(request.query["account"]))
 
     async def statement(request: web.Request) -> web.Response:
-        return web.Response(body=simulator.statement(request.query["account"]), content_type="text/csv")
+        account, of = request.query["account"], request.query.get("of")
+        if of is None:
+            return web.Response(body=simulator.statement(account), content_type="text/csv")
+        if of != "working" or not isinstance(simulator, Mpesa):
+            raise web.HTTPBadRequest(text="`of` can only be `working`, and only for M-Pesa.")
+        return web.Response(body=simulator.statements(account)[-1], content_type="text/csv")
 
     async def settle_to(request: web.Request) -> web.Response:
         form = _BankAccount.model_validate_json(await request.read())
