@@ -26,7 +26,8 @@ from tests.support.processes import environment
 GUIDE = (ROOT / "docs/guides/isp.md").read_text()
 SECTIONS = dict(re.findall(r"^#+ (.+)\n((?:(?!#+ ).*\n)*)", GUIDE, re.MULTILINE))
 CHANGES_THE_MACHINE = ("sudo apt-get ", "sudo ln ")
-REHEARSAL = ("Moving an ISP in, in one evening", "1. Rehearse")
+REHEARSAL = ("Moving an ISP in, in one evening", "1. Rehearse", "Rehearsing with a router's secrets")
+EXPORT = "/ppp profile\nadd name=home rate-limit=5M/10M\n/ppp secret\nadd name=zoe password=hers profile=home\n"
 NOT_LOOPBACK = re.compile(r"10\.8\.|https://")
 
 
@@ -60,16 +61,11 @@ class Terminal:
             expected = command.partition("  # ")[2]
             if start := instead.get(command.removeprefix("risiti ")):
                 await start()
-            elif "/dial " in command:  # What was asked for takes a moment to reach the router.
-                await eventually(lambda command=command, expected=expected: self._prints(command, expected))
             else:
                 printed = await self.type(command)
                 assert expected in printed, f"{command}\n{printed}"
             if then:
                 await then()
-
-    async def _prints(self, command, expected):
-        return expected in await self.type(command)
 
     def save(self, section, name, ours):
         """The guide's own file, with our values in place of its placeholders."""
@@ -108,6 +104,8 @@ async def test_the_rehearsal_cuts_a_subscriber_off_and_a_payment_lets_them_back_
             await shell.type("; ".join(f"export {name}={value}" for name, value in exported(printed).items()))
 
         await shell.follow("1. Rehearse", dev=paste)
+        (tmp_path / "secrets.rsc").write_text(EXPORT)
+        await shell.follow(REHEARSAL[2])
 
 
 @pytest.mark.settings(worker=False)
@@ -206,12 +204,13 @@ async def test_the_evening_and_its_undo_and_then_the_other_ways_in(world, mariad
     router = await world.stack.enter_async_context(open_routeros())
     router.add("/ppp/profile", {"name": "home", "rate-limit": "5M/10M"})
     router.add("/ppp/secret", {"name": "zoe", "password": "hers", "profile": "home"})
-    export = "/ppp profile\nadd name=home rate-limit=5M/10M\n/ppp secret\nadd name=zoe password=hers profile=home\n"
-    (tmp_path / "secrets.rsc").write_text(export)
-    (tmp_path / "export.csv").write_text("Portal login,Full name,Internet plans\n000001,Amina Mfano,home\n")
+    (tmp_path / "secrets.rsc").write_text(EXPORT)
+    (tmp_path / "export.csv").write_text(
+        "Portal login,Full name,Internet plans,Account balance\n000001,Amina Mfano,home,0\n"
+    )
     shell.save("With MikroTik alone", "mikrotik.json", router.form)
     await follow("With MikroTik alone", "From a router's secrets", "From any other system")
     assert router.next_login("zoe", "hers")
-    assert {each["account_number"] for each in await merchant.all("subscribers")} == {"zoe", "000001"}
+    assert {each["login"] for each in await merchant.all("subscribers")} == {"zoe", "000001"}
 
     assert {section for section in SECTIONS if commands_of(section)} == shell.followed | {*REHEARSAL}

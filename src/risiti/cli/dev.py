@@ -44,7 +44,7 @@ def dev(port: Port = 8000, json: Json = False) -> None:
             else:
                 console.print("Risiti is serving a test tenant. Paste this into another terminal:\n", style="bold")
                 names = {"RISITI_URL": url, "RISITI_API_KEY": installation.api_key, "SANDBOX": sandbox}
-                names["NETWORK"] = f"{sandbox}/network"
+                names |= {"NETWORK": f"{sandbox}/network", "DEV_DATA": str(data_dir)}
                 for name, value in (names | {key.upper(): each["id"] for key, each in connections.items()}).items():
                     console.print(f"export {name}={value}", style="cyan")
                 rehearsal.print_steps()

@@ -28,7 +28,7 @@ customer_commands = typer.Typer(no_args_is_help=True, help="A tenant's customers
 commands.add_typer(customer_commands, name="customer")
 
 _COLUMN_HELP = f"Which column is which; repeat it. The heading - reads none. Fields: {', '.join(columns.FIELDS)}."
-_QUIET_HELP = "Text the new subscribers only once you switch over, or from now on. Unset: once there is a connection."
+_QUIET_HELP = "Text the new subscribers only once you switch over, or from now on. Unset: once payments can come."
 
 
 @customer_commands.command("import")
@@ -87,6 +87,8 @@ def _describe(result: Imported) -> None:
     show({"columns read": read, "columns not read": result.unread_columns or None} | counts | totals, False)
     if result.subscribed:
         show(result.model_dump(include={"subscribed", "suspended", "cancelled", "cut_off", "renewed", "texted"}), False)
+    if result.logins_added:
+        show({"logins added": result.logins_added}, False)
     if result.passwords:
         show({"passwords": result.passwords}, False)
     if result.quiet:

@@ -72,6 +72,7 @@ JOBS = {
     "message.send": "Message to the customer",
     "message.receipt": "Writing the customer's receipt",
     "message.reminder": "Writing to a subscriber",
+    "mikrotik.check": "Checking a router again",
     "mikrotik.secret": "Updating the login on a router",
     "radius.audit": "Comparing internet logins with subscriptions",
     "radius.login": "Updating the internet login",

@@ -65,6 +65,7 @@ KINDS = {
     "logins.unpaid": Kind("Not cut off", "warn", alert_after=_BLIP, quiet=_DAY),
     "logins.wrong_speed": Kind("Wrong speed", "warn", alert_after=None),
     "logins.no_password": Kind("No password", "warn", alert_after=None),
+    "logins.other_password": Kind("Password changed", "warn", alert_after=None),
     "logins.unseen": Kind("Not checked", "warn", alert_after=None),
     "settlement.short": Kind("Short", "warn", quiet=_DAY),
     "settlement.overdue": Kind("Overdue", "warn", quiet=_DAY),

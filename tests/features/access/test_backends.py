@@ -96,6 +96,8 @@ async def test_paid_but_not_restored_is_shown_and_the_wait_is_given_back(world, 
     await start_cutoffs(isp)
     subscription = await isp.subscriber("amina")
     await world.advance(days=2)
+    await merchant.post("/v1/channels", world.sandbox.sms["africastalking"].channel())
+    await merchant.patch(f"/v1/customers/{subscription['customer']}", {"phone": "0700000001"})
     await isp.stop_writes(True)
 
     await isp.pay("amina")
@@ -104,6 +106,7 @@ async def test_paid_but_not_restored_is_shown_and_the_wait_is_given_back(world, 
     await world.advance(hours=3)
 
     assert bought["restoring_since"] == await isp.restoring_since(subscription) is not None
+    assert ["not working yet" in each["text"] for each in await merchant.all("messages")] == [True]
     assert (await isp.attention()).keys() >= {f"{isp.topic}.unreachable", "subscription.shut_out"}
     assert (await merchant.get(isp.path))["last_error"] and not (await merchant.post(f"{isp.path}/check"))["ok"]
     await isp.stop_writes(False)
@@ -112,6 +115,8 @@ async def test_paid_but_not_restored_is_shown_and_the_wait_is_given_back(world, 
     assert (await isp.gets("amina"), restored["restoring_since"]) == (SERVED, None)
     owed = datetime.fromisoformat(restored["paid_until"]) - datetime.fromisoformat(bought["paid_until"])
     assert timedelta(hours=3) < owed < timedelta(hours=4)
+    await world.advance(hours=1)
+    assert sorted("paid up to" in each["text"] for each in await merchant.all("messages")) == [False, True]
     told = [type for type in await merchant.event_types() if type.startswith(f"{isp.topic}.")]
     assert told == [f"{isp.topic}.unreachable", f"{isp.topic}.recovered"]
 

@@ -109,6 +109,11 @@ async def test_the_console_saves_the_certificate_that_it_showed_and_gives_the_ga
     assert "not been tried on a real router" in page.html and (await merchant.get("/v1/walled_garden"))["enabled"]
     check = f"{ROUTERS}/{(await merchant.all('mikrotik_routers'))[0]['id']}/check"
     assert "lets the unpaid out" in (await merchant.post(check))["findings"][-1]["message"]
+    assert "lets the unpaid out" in str(await merchant.get("/v1/attention"))
+    await merchant.patch("/v1/walled_garden", {"enabled": False})
+    await merchant.world.until_idle()
+    assert "lets the unpaid out" not in str(await merchant.get("/v1/attention"))
+    await merchant.patch("/v1/walled_garden", {"enabled": True})
     router.add("/ip/firewall/filter", {"chain": "forward", "src-address-list": "risiti-unpaid"})
     assert (await merchant.post(check))["ok"]
     assert "\n".join(garden.router_rules("pay.example.com")) in (ROOT / "docs/reference/walled-garden.md").read_text()

@@ -117,7 +117,9 @@ async def test_an_import_texts_nobody_until_then_and_leaves_no_backlog(world, me
     owner = await signed_in(merchant)
     assert "3 imported subscribers get no receipts" in (await owner.get("/console")).text
 
-    connection = await merchant.connect("mpesa")
+    connection = await merchant.connect("mpesa", webhooks=False)
+    assert "subscribers.quiet" in await attention(merchant)
+    await merchant.post(f"/v1/connections/{connection.id}/register")
     assert ("subscribers.quiet" in await attention(merchant)) == (ended_by == "owner")
     if ended_by == "owner":
         await owner.confirm("/console/subscribers", "/start-texts")
@@ -144,6 +146,22 @@ async def test_an_expiry_from_before_the_switch_is_not_texted_by_a_job_that_runs
 
     assert "subscription.expired" in await merchant.event_types()
     assert await merchant.all("messages") == []
+
+
+async def test_logins_that_were_not_read_are_named_and_an_update_adds_them(world, merchant):
+    headings = ["Account", "Name", "Plan", "Expiry", "Portal login"]
+    rows = [["A1", "A name", "Home 10", day(world, 9), "amina"], ["A2", "A name", "Home 10", day(world, -9), "baraka"]]
+    assert (
+        "no login, which nothing cuts off or restores: 2" in (await upload(merchant, rows, headings)).json["notes"][0]
+    )
+    await merchant.post("/v1/subscriptions/cutoffs/confirm", {})
+
+    again = (await upload(merchant, rows, headings, login_column="Portal login")).json
+    assert again["notes"][0] == "Line 2: A1 has no login. Updating adds amina."
+    done = (await upload(merchant, rows, headings, login_column="Portal login", update="true")).json
+
+    assert (done["logins_added"], done["cut_off"], done["subscribed"], done["notes"]) == (2, 1, 0, [])
+    assert await by_login(merchant, "cut_off_at") == {"amina": None, "baraka": None}
 
 
 async def test_passwords_go_to_the_network_once_and_never_over_one_that_works(world, merchant, cluster):

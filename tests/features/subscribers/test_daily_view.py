@@ -123,6 +123,15 @@ async def test_days_go_once_to_exactly_those_who_were_previewed(world, merchant,
     ]
 
 
+async def test_a_preview_marks_those_who_get_days_and_stay_suspended(merchant, isp, town):
+    await isp.change(town["far"], suspended=True)
+
+    action = await preview(merchant, GIFT, tag="tower 2")
+
+    page = await (await signed_in(merchant)).get(f"/console/subscribers/actions/{action['id']}")
+    assert action["totals"]["suspended"] == 1 and page.html.count("Suspended") == 2
+
+
 @pytest.mark.settings(worker=False)
 async def test_a_worker_that_dies_midway_gives_nobody_days_twice(world, merchant, town):
     await world.db.execute(

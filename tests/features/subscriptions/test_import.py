@@ -18,6 +18,7 @@ async def upload(merchant, rows, save=as_csv, **params):
 @pytest.mark.parametrize("was_on", [False, True])
 async def test_the_preview_foretells_who_is_cut_off_renewed_and_texted(world, merchant, isp, was_on):
     await isp.plan(reminders=["P3D"])
+    await merchant.post(f"/v1/connections/{isp.mpesa.id}/register")
     if was_on:
         await isp.confirm_cutoffs()
     soon, later, past = ((world.clock.now() + days * DAY).date().isoformat() for days in (1, 20, -9))

@@ -76,7 +76,7 @@ async def test_1500_subscribers_keep_their_service_and_an_undo_restores_every_ro
         assert after == {login: bought[login] for login in expired} | {disabled[0]: None}
 
     undone = await ending.undo(world.engine, nux.caller)
-    assert (undone.logins, undone.paid_since) == (1500, sorted([*expired, disabled[0]]))
+    assert (undone.logins, sorted(undone.payers)) == (1500, sorted([*expired, disabled[0]]))
     await merchant.post("/v1/subscriptions/cutoffs/confirm", {})  # Which writes every login that Risiti has.
     await world.until_idle()
     assert await nux.radius_rows() == rows_before

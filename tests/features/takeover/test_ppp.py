@@ -113,7 +113,7 @@ async def test_secrets_on_a_router_stay_as_they_are_and_need_no_password(merchan
 
     report = await take_over(merchant)
 
-    assert (report.paid, report.suspended) == (2, 1) and "No router" in said(report.left_out)["odd"]
+    assert (report.paid, report.suspended) == (2, 1) and "not on Tower" in said(report.left_out)["odd"]
     assert secrets_of(router) == before
 
 

@@ -24,6 +24,7 @@ _KINDS = {
     "no_password": ("No password", "bad"),
     "unpaid_but_accepted": ("Unpaid, but let in", "warn"),
     "wrong_speed": ("Wrong speed", "warn"),
+    "other_password": ("Password changed", "warn"),
     "not_billed": ("Nobody is billed", "neutral"),
 }
 
@@ -48,7 +49,8 @@ async def listing(request: ConsoleRequest) -> Response:
 @router.action(f"{_PATH}/audit", "owner")
 async def audit(request: ConsoleRequest) -> Response:
     done = await audits.run(request.engine, request.tenant.id)
-    return request.done(f"{_count(done.logins)} checked.", _PATH)
+    unseen = f" Subscriptions that have no login to check: {done.without_login:,}." if done.without_login else ""
+    return request.done(f"{_count(done.logins)} checked.{unseen}", _PATH)
 
 
 @router.action(f"{_PATH}/repair", "owner")

@@ -37,6 +37,8 @@ class Actual:
     """Its PPP profile, on a router without RADIUS."""
     is_shared: bool = False
     """Whether the network takes it for another subscription's login, whose better entitlement it therefore has."""
+    has_other_password: bool = False
+    """Whether Risiti has kept its password, and the network has a different one."""
 
 
 @dataclass(frozen=True, slots=True)

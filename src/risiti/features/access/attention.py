@@ -22,6 +22,7 @@ _FOUND = {
     "logins.refused": ("paid for would be refused", _REPAIR),
     "logins.unpaid": ("cut off can still log in", _REPAIR),
     "logins.wrong_speed": ("paid for would get the wrong speed", _REPAIR),
+    "logins.other_password": ("in RADIUS with a changed password may be refused", _REPAIR),
     "logins.no_password": ("unpaid would be refused after paying, for want of a password", "Set the passwords."),
     "logins.not_billed": ("on no subscription can log in", "Bill them, or shut them out under “Check of logins”."),
 }
@@ -32,7 +33,7 @@ async def logins(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
     for row in await db.fetch(
         """SELECT item, count(*), min(found.created_at) AS since, max(found.created_at) AS newest, min(login) AS first
            FROM login_findings AS found LEFT JOIN wanted_access USING (tenant_id, login), LATERAL (SELECT CASE
-               WHEN kind IN ('wrong_speed', 'not_billed') THEN kind
+               WHEN kind IN ('wrong_speed', 'other_password', 'not_billed') THEN kind
                WHEN kind = 'unpaid_but_accepted' THEN CASE WHEN may_log_in IS NOT true THEN 'unpaid' END
                WHEN status IN ('active', 'grace') OR restoring_since IS NOT NULL THEN 'refused'
                WHEN status <> 'cancelled' THEN 'no_password' END AS item) AS sorted

@@ -29,7 +29,9 @@ class LoginAudit(View):
     no_password: int = 0
     unpaid_but_accepted: int = 0
     wrong_speed: int = 0
+    other_password: int = 0
     not_billed: int = 0
+    without_login: int = Field(0, description="Subscriptions that have no login, so that nothing was looked at.")
     blind_spot: str | None = Field(None, description="What Risiti could not see, so that these counts may be too low.")
 
 
@@ -74,6 +76,7 @@ async def on_timer(engine: Engine, job: Job) -> None:
     if not job.failures and (backend := await backends.of_tenant(engine, job.tenant_id)):
         with suppress(Unreachable):
             await audit(engine, backend, job.tenant_id)
+        await following.repeat_failed_checks(engine.db, job.tenant_id, engine.clock.now())
     raise Later(engine.clock.now() + following.AUDIT_EVERY)
 
 
@@ -93,7 +96,10 @@ async def audit(engine: Engine, backend: Backend, tenant_id: str) -> LoginAudit:
         if await following.kind_in_use(tx, tenant_id):
             await findings.save(tx, tenant_id, news | dict.fromkeys(gone), now)
             await findings.note_audit(tx, tenant_id, blind_spot, now)
-        return LoginAudit(logins=len(compared), blind_spot=blind_spot, **await findings.counts(tx, tenant_id))
+        counts = await findings.counts(tx, tenant_id) | {
+            "without_login": await store.count_without_login(tx, tenant_id)
+        }
+        return LoginAudit(logins=len(compared), blind_spot=blind_spot, **counts)
 
 
 def _noted(each: Compared) -> datetime | None:

@@ -15,7 +15,7 @@ from risiti.features.access.model import GARDEN_LIST, Entitlement
 from risiti.infra.db import Page, Paging, Row, Sql, page
 from risiti.tenants import evidence
 
-Kind = Literal["paid_but_refused", "no_password", "unpaid_but_accepted", "wrong_speed", "not_billed"]
+Kind = Literal["paid_but_refused", "no_password", "unpaid_but_accepted", "wrong_speed", "other_password", "not_billed"]
 _DETAIL_LENGTH = 400
 
 
@@ -39,6 +39,9 @@ def compare(entitlement: Entitlement | None, actual: Actual) -> Found | None:
     if entitlement is None:
         return Found("not_billed", "It can log in, and no subscription has it.") if actual.accepted else None
     found = _of_paid(entitlement, actual) if entitlement.paid else _of_unpaid(entitlement, actual)
+    if not found and actual.has_other_password and entitlement.subscription_id:
+        detail = "Its password is not the one that Risiti has. If the new one is right, set it through Risiti too."
+        found = Found("other_password", detail)
     return found._replace(subscription_id=entitlement.subscription_id) if found else None
 
 

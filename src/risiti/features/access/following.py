@@ -14,6 +14,8 @@ AUDIT_JOB = "radius.audit"
 LOGIN_JOB = "radius.login"
 SESSION_JOB = "radius.session"
 SWEEP_JOB = "radius.sweep"
+
+CHECK_JOB = "mikrotik.check"
 AUDIT_EVERY = timedelta(minutes=15)
 _LISTENS = {LOGIN_JOB: ["subscription.access_changed"], SWEEP_JOB: ["cutoffs.confirmed", "cutoffs.paused"]}
 
@@ -50,6 +52,23 @@ async def follow_set_up(tx: Sql, tenant_id: str, saved_id: str, now: datetime) -
 async def hold_set_up(tx: Sql, tenant_id: str) -> None:
     """Makes a change of the set-up wait for this transaction."""
     await tx.execute("SELECT pg_advisory_xact_lock_shared($1)", lock_id("network", tenant_id))
+
+
+async def repeat_failed_checks(db: Sql, tenant_id: str, now: datetime) -> None:
+    """What a router's check found stays on the attention list until a later check no longer finds it."""
+    rows = await db.fetch(
+        """SELECT id FROM mikrotik_routers AS router
+           JOIN evidence ON (evidence.tenant_id, subject_id, topic) = ($1, id, 'check')
+           WHERE router.tenant_id = $1 AND enabled AND failing_since IS NOT NULL""",
+        tenant_id,
+    )
+    await outbox.enqueue(
+        db,
+        [
+            outbox.NewJob(tenant_id=tenant_id, kind=CHECK_JOB, subject_id=id, run_at=now, created_at=now)
+            for (id,) in rows
+        ],
+    )
 
 
 def sweep_job(tenant_id: str, cause_id: str, now: datetime, **payload: bool) -> outbox.NewJob:

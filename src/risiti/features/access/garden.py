@@ -43,6 +43,7 @@ async def change(engine: Engine, caller: Caller, form: WalledGardenChange) -> Wa
             detail = f"walled garden {'on' if form.enabled else 'off'}"
             await audit.write(tx, caller.actor, now, tenant_id, "changed", detail)
             await outbox.enqueue(tx, [following.sweep_job(tenant_id, tenant_id, now, only_shut=True)])
+            await following.repeat_failed_checks(tx, tenant_id, now)
     return await get(engine, tenant_id)
 
 

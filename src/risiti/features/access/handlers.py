@@ -5,7 +5,7 @@ from risiti.engine import Engine
 from risiti.features.access import audits, following, logins, sessions
 from risiti.features.access.handover import HandedBack
 from risiti.features.access.health import Unreachable
-from risiti.features.access.mikrotik import writing
+from risiti.features.access.mikrotik import checks, writing
 from risiti.outbox import Handler, Job, Retry
 
 # Someone may be offline until this works, so the gaps stop growing at five minutes. It goes on for three days.
@@ -24,6 +24,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
 
     return {
         following.AUDIT_JOB: Handler(partial(audits.on_timer, engine), at_once=1),
+        following.CHECK_JOB: Handler(partial(checks.repeat, engine), at_once=1),
         following.SWEEP_JOB: Handler(partial(logins.sweep, engine)),
         following.LOGIN_JOB: Handler(partial(retrying, logins.write), _PERSISTENT, _AT_ONCE),
         writing.SECRET_JOB: Handler(partial(retrying, writing.write), _PERSISTENT, _AT_ONCE),

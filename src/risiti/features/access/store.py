@@ -16,18 +16,23 @@ async def entitlement_of(db: Sql, tenant_id: str, login: str) -> Entitlement:
 
 
 async def entitlements(db: Sql, tenant_id: str, logins: Collection[str] | None = None) -> dict[str, Entitlement]:
-    """Of the logins that subscriptions have: all of them, or those among these."""
+    """Of the logins that subscriptions have: all of them, or those among these.
+
+    One that is still on an earlier system's slow plan for the unpaid is not entitled to its own plan's speed.
+    """
     which, values = ("login IS NOT NULL", []) if logins is None else ("login = ANY ($2)", [list(logins)])
     rows = await db.fetch(
         f"""SELECT login, may_log_in, subscription_id, status IN ('active', 'grace') AS paid, until, late_since,
-                  upload_kbps || 'k/' || download_kbps || 'k' || coalesce(' ' || burst, '') AS rate_limit,
-                  ppp_profile AS profile,
+                  rate_limit, profile,
                   NOT may_log_in AND status = 'expired'
                       AND EXISTS (SELECT FROM walled_gardens WHERE tenant_id = $1) AS in_garden
-           FROM wanted_access, LATERAL (
-               SELECT burst, ppp_profile FROM subscriptions AS line
-               JOIN plans ON (plans.tenant_id, plans.id) = ($1, plan_id)
-               WHERE (line.tenant_id, line.id) = ($1, subscription_id)) AS plan
+           FROM wanted_access AS wanted LEFT JOIN LATERAL (
+               SELECT upload_kbps || 'k/' || download_kbps || 'k' || coalesce(' ' || burst, '') AS rate_limit,
+                      ppp_profile AS profile
+               FROM subscriptions AS line JOIN plans ON (plans.tenant_id, plans.id) = ($1, plan_id)
+               WHERE (line.tenant_id, line.id) = ($1, subscription_id)
+                 AND NOT (may_log_in AND line.status = 'expired' AND EXISTS (SELECT FROM takeover_logins
+                     WHERE (tenant_id, login, waits) = ($1, line.login, 'unpaid')))) AS plan ON true
            WHERE tenant_id = $1 AND {which}""",
         *(tenant_id, *values),
     )
@@ -89,6 +94,11 @@ async def subscriptions_with_logins(db: Sql, tenant_id: str, *, only_shut: bool)
         *(tenant_id, only_shut),
     )
     return [row["subscription_id"] for row in rows]
+
+
+async def count_without_login(db: Sql, tenant_id: str) -> int:
+    query = "SELECT count(*) FROM subscriptions WHERE tenant_id = $1 AND enabled AND login IS NULL"
+    return int(await db.fetchval(query, tenant_id))
 
 
 async def show_restoring(tx: Sql, tenant_id: str, subscription_id: str, now: datetime) -> None:

@@ -16,9 +16,9 @@ class Account:
 def gather(reading: Reading) -> list[Account]:
     """A line that disagrees with an earlier one goes to the reading's errors."""
     accounts: dict[str, Account] = {}
-    login_on = {line.login: line.number for line in reversed(reading.lines) if line.status != "cancelled"}
+    login_on = {_key(line): line.number for line in reversed(reading.lines) if line.status != "cancelled"}
     for line in reading.lines:
-        account, first = accounts.get(line.account_key), login_on.setdefault(line.login, line.number)
+        account, first = accounts.get(line.account_key), login_on.setdefault(_key(line), line.number)
         if line.login and first != line.number and line.status != "cancelled":
             problem: str | None = f'the login "{line.login}" is on line {first} too.'
         else:
@@ -34,6 +34,10 @@ def gather(reading: Reading) -> list[Account]:
         else:
             accounts[line.account_key] = Account(line, [line])
     return list(accounts.values())
+
+
+def _key(line: Line) -> str | None:
+    return line.login and line.login.lower()
 
 
 def _disagreement(account: Account, line: Line) -> str | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -18,15 +18,16 @@ from risiti.common import countries
 from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.errors import Invalid
+from risiti.features.access import following
 from risiti.features.imports import accounts, lines, passwords
 from risiti.features.imports.accounts import Account
 from risiti.features.imports.lines import MAX_ERRORS, FileOptions, Line, LineError, Reading
 from risiti.features.imports.results import Imported, Outcome, Step
-from risiti.features.imports.subscriptions import Subscribing, Wanted, holders_of_logins
-from risiti.features.subscriptions import cutoffs, plans, quiet, store
+from risiti.features.imports.subscriptions import Subscribing, Wanted, holders_of_logins, login_taken
+from risiti.features.subscriptions import cutoffs, plans, quiet, store, subscriptions
 from risiti.features.subscriptions.model import Plan, Subscription
 from risiti.features.subscriptions.subscriber import Subscriber
-from risiti.features.subscriptions.subscriptions import free_login
+from risiti.features.subscriptions.subscriptions import SubscriptionChange, free_login
 from risiti.features.subscriptions.timers import wake_all
 from risiti.infra.db import Row, Sql
 from risiti.infra.spreadsheets import BadFile
@@ -39,7 +40,8 @@ OnSaved = Callable[[Sql, Sequence[tuple[Line, Subscription]]], Awaitable[None]]
 
 _KNOWN = f"""
     SELECT customers.*, opening.*,
-        (SELECT json_agg(theirs ORDER BY id) FROM (SELECT id, login, plan_id, enabled, paid_until FROM subscriptions
+        (SELECT json_agg(theirs ORDER BY id) FROM (
+            SELECT id, login, plan_id, enabled, status, paid_until FROM subscriptions
             WHERE tenant_id = $1 AND customer_id = customers.id OFFSET 0) AS theirs) AS subscriptions,
         (SELECT json_object_agg(currency, balance_minor) FROM credit_of($1, customers.id)) AS credit
     FROM unnest($2::text[]) AS wanted(key),
@@ -53,11 +55,14 @@ _KNOWN = f"""
 
 class Options(FileOptions):
     dry_run: bool = Field(False, description="Say what would happen, and save nothing.")
-    update: bool = Field(False, description="Replace the name, phone and email of customers who exist, and passwords.")
+    update: bool = Field(
+        False,
+        description="Replace the name, phone, email and passwords of customers who exist, and add missing logins.",
+    )
     quiet: bool | None = Field(
         None,
         description="True: the new subscribers get no texts until you switch over. False: they get them from now on. "
-        "Unset: they get none until you switch over or the tenant has a connection.",
+        "Unset: they get none until you switch over or a connection takes payments.",
     )
 
 
@@ -87,31 +92,38 @@ async def load(
     options: Options,
     *,
     new_plans: Sequence[Plan] = (),
-    replace_cancelled: bool = False,
+    lines_are_new: bool = False,
     writes_logins: bool = True,
     on_saved: OnSaved | None = None,
 ) -> Imported:
     """Imports lines from any source, a batch at a time, so an import that is cut short is finished by running it again.
 
-    `new_plans` are not saved yet, and are for a dry run. With `replace_cancelled`, a customer's cancelled subscription
-    never stands for a line that runs. Without `writes_logins`, the caller writes them to the network itself.
+    `new_plans` are not saved yet, and are for a dry run. With `lines_are_new`, the caller knows that no subscription
+    stands for any line. Without `writes_logins`, the caller writes them to the network itself.
     """
     db, tenant_id = engine.db, caller.tenant.id
-    is_quiet = not await quiet.can_take_money(db, tenant_id) if options.quiet is None else options.quiet
+    now = engine.clock.now()
+    is_quiet = not await quiet.can_take_money(db, tenant_id, now) if options.quiet is None else options.quiet
     on_offer = [*await plans.every_on_offer(db, tenant_id), *new_plans]
-    subscribing = Subscribing(caller, on_offer, is_quiet=is_quiet, replace_cancelled=replace_cancelled)
+    subscribing = Subscribing(caller, on_offer, is_quiet=is_quiet, lines_are_new=lines_are_new)
     this = _Import(engine.books, caller, options, subscribing, writes_logins, on_saved)
     reading = Reading(reading.columns, reading.unread_columns, reading.lines, [*reading.errors], [*reading.notes])
     every = await asyncio.to_thread(accounts.gather, reading)
 
     report = partial(Imported, columns=reading.columns, unread_columns=reading.unread_columns, notes=[])
-    preview, with_logins = report(dry_run=True), list[Line]()
+    preview, with_logins, without_login = report(dry_run=True), list[Line](), 0
     for batch in _batches(every):
         for step in await _steps(this, batch, db):
             reading.errors += step.errors
             if not step.errors:
                 preview.count(step)
                 with_logins += _lines_with_their_logins(step, reading)
+                without_login += sum(not it.line.login and it.line.status != "cancelled" for it in step.wanted)
+    if without_login and await _expects_logins(db, tenant_id, reading):
+        advice = "Say which column holds the login. If you have imported them already, update."
+        reading.notes.insert(
+            0, f"New subscriptions with no login, which nothing cuts off or restores: {without_login:,}. {advice}"
+        )
     with_passwords = await passwords.to_set(engine, tenant_id, reading, with_logins, options.update)
     foreseen = {"notes": reading.notes, "passwords": len(with_passwords), "quiet": is_quiet and preview.subscribed > 0}
     preview.errors = sorted(reading.errors, key=lambda error: error.line)[:MAX_ERRORS]
@@ -119,7 +131,7 @@ async def load(
         return preview.model_copy(update=foreseen)
     _refuse(preview.errors, "Nothing was imported.")
 
-    if preview.subscribed:
+    if preview.subscribed or preview.logins_added:
         async with db.transaction() as tx:
             await store.follow_credit(tx, tenant_id, engine.clock.now())
             if preview.cut_off:
@@ -130,10 +142,19 @@ async def load(
     for batch in _batches(every):
         for step in await db.atomically(partial(_save, this, batch)):
             done.count(step)
+            for line in step.gaining_logins:
+                id, change = step.already_made[line.number]["id"], SubscriptionChange(login=line.login)
+                await subscriptions.change(engine, caller.actor, id, change)
     if homeless := await passwords.set_all(engine, caller, with_passwords):
         done.passwords -= len(homeless)
         done.notes.insert(0, f"Say which router these are on, as you set their passwords: {', '.join(homeless)}.")
     return done
+
+
+async def _expects_logins(db: Sql, tenant_id: str, reading: Reading) -> bool:
+    """A gym's subscriptions have none, and that is no news to it."""
+    headings = " ".join([*reading.columns.values(), *reading.unread_columns]).lower()
+    return "login" in headings or bool(await following.kind_in_use(db, tenant_id))
 
 
 def _batches(every: Sequence[Account]) -> Iterator[Sequence[Account]]:
@@ -150,8 +171,10 @@ def _lines_with_their_logins(step: Step, reading: Reading) -> Iterator[Line]:
     """Those whose login a running subscription of this customer has, or will have. Any other is noted."""
     for line in (each for each in step.account.lines if each.login and each.status != "cancelled"):
         made = step.already_made.get(line.number)
-        if made is None or (made["enabled"] and made["login"] == line.login):
+        if made is None or line in step.gaining_logins or (made["enabled"] and made["login"] == line.login):
             yield line
+        elif made["enabled"] and not made["login"]:
+            reading.note(f"Line {line.number}: {line.account_number} has no login. Updating adds {line.login}.")
         else:
             which = "a subscription with another login" if made["enabled"] else "a cancelled subscription"
             reading.note(f"Line {line.number}: {line.account_number} has {which}, so {line.login} was not added.")
@@ -187,13 +210,26 @@ async def _steps(this: _Import, batch: Sequence[Account], db: Sql) -> list[Step]
                 step.wanted.append(found)
             else:
                 step.errors.append(found)
+        if this.options.update:
+            _add_missing_logins(step, holders)
         if step.wanted:
             credit: Counter[str] = Counter(row["credit"] if row else None)
-            credit.update({step.opening.currency: step.opening.minor} if step.opening else {})
-            step.has_credit = any(credit.values())
+            for amount in filter(None, (step.opening, details.credit_change)):
+                credit[amount.currency] += amount.minor
+            step.has_credit = any(credit.values()) or details.credit_change is not None
             is_reachable = details.phone or details.email or (row and (row["phone"] or row["email"]))
             step.forecasts = this.subscribing.forecast(now, step.wanted, credit, bool(is_reachable))
     return steps
+
+
+def _add_missing_logins(step: Step, holders: Mapping[str, bool]) -> None:
+    for line in step.account.lines:
+        made = step.already_made.get(line.number)
+        if line.login and line.status != "cancelled" and made and made["enabled"] and not made["login"]:
+            if holders.get(line.login):
+                step.errors.append(login_taken(line))
+            else:
+                step.gaining_logins.append(line)
 
 
 def _customer_step(account: Account, row: Row | None, update: bool) -> Step:

@@ -82,6 +82,8 @@ class Line:
     """The old system has cut it off. If it has expired, it stays so without waiting for cut-offs to be confirmed."""
     password: str | None = field(default=None, repr=False)
     tags: tuple[str, ...] = ()
+    credit_change: Money | None = None
+    """Not from a file. The caller posts it as the subscription is saved, and the import reckons with it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,6 +31,8 @@ class Step:
     wanted: list[Wanted] = field(default_factory=list)
     forecasts: dict[int, Forecast] = field(default_factory=dict)
     already_made: dict[int, Row] = field(default_factory=dict)
+    gaining_logins: list[Line] = field(default_factory=list)
+    """Those whose subscription is there already, with no login."""
     has_subscription: bool = False
     has_credit: bool = False
 
@@ -77,6 +79,7 @@ class Imported(View):
     )
     texted: int = Field(0, description="Of the new subscriptions, how many get a reminder at once.")
     quiet: bool = Field(False, description="The new subscribers get no texts yet. See `/v1/subscriptions/quiet`.")
+    logins_added: int = Field(0, description="Subscriptions that had no login, and get the file's by `update`.")
     passwords: int = Field(0, description="Logins that get the file's password.")
     preview: list[PreviewLine] = Field([], description=f"The first {_PREVIEW_LINES} lines, as they were read.")
     notes: list[str] = Field(description=f"The first {MAX_ERRORS} remarks on what was left out, or read one way.")
@@ -90,6 +93,8 @@ class Imported(View):
             self.credited_subscribers += step.has_subscription and opening.minor > 0
         for wanted in step.wanted:
             self._count_subscription(wanted, step.forecasts[wanted.line.number])
+        self.logins_added += len(step.gaining_logins)
+        self.cut_off += sum(step.already_made[line.number]["status"] == "expired" for line in step.gaining_logins)
         for line in step.account.lines[: _PREVIEW_LINES - len(self.preview)]:
             self.preview.append(_shown(step, line))
 

@@ -36,9 +36,9 @@ class Forecast:
 
 
 class Subscribing:
-    def __init__(self, caller: Caller, plans: Sequence[Plan], *, is_quiet: bool, replace_cancelled: bool) -> None:
+    def __init__(self, caller: Caller, plans: Sequence[Plan], *, is_quiet: bool, lines_are_new: bool) -> None:
         self._actor, self._zone = caller.actor, ZoneInfo(caller.tenant.time_zone)
-        self.is_quiet, self._replace_cancelled = is_quiet, replace_cancelled
+        self.is_quiet, self._lines_are_new = is_quiet, lines_are_new
         self._plans: dict[str, list[Plan]] = {}
         for plan in plans:
             for name in {_key(plan.id), _key(plan.name)}:
@@ -49,6 +49,8 @@ class Subscribing:
 
         A login or a plan may have been changed since. So a line is new only if no subscription is left over for it.
         """
+        if self._lines_are_new:
+            return {}
         made: dict[int, Row] = {}
         left = sorted(existing, key=lambda each: not each["enabled"])
         for likeness in ("login", "plan", None):
@@ -62,10 +64,10 @@ class Subscribing:
         if not subscription["enabled"] and line.status != "cancelled":
             # Sending an old file again must not undo a cancellation. A later end shows that the customer came back.
             end = subscription["paid_until"] and datetime.fromisoformat(subscription["paid_until"])
-            if self._replace_cancelled or (line.paid_until and (not end or line.paid_until > end)):
+            if line.paid_until and (not end or line.paid_until > end):
                 return False
         if likeness == "login":
-            return line.login is not None and line.login == subscription["login"]
+            return line.login is not None and line.login.lower() == (subscription["login"] or "").lower()
         plans = self._plans.get(_key(line.plan or ""), [])
         return likeness is None or any(plan.id == subscription["plan_id"] for plan in plans)
 
@@ -78,7 +80,7 @@ class Subscribing:
         elif len(plans) > 1:
             problem = f'{len(plans)} plans are named "{line.plan}". Rename one, or give its id.'
         elif line.login and holders.get(line.login):
-            problem = f"the login {line.login} is another customer's."
+            return login_taken(line)
         else:
             return Wanted(line, plans[0])
         return LineError(line.number, f"Line {line.number}: {problem}")
@@ -120,15 +122,20 @@ class Subscribing:
         return {each.line.number: of(subscription, each.plan) for each, subscription in zip(wanted, made, strict=True)}
 
 
+def login_taken(line: Line) -> LineError:
+    return LineError(line.number, f"Line {line.number}: the login {line.login} is another customer's.")
+
+
 def _key(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
 async def holders_of_logins(db: Sql, tenant_id: str, lines: Sequence[Line]) -> dict[str, bool]:
-    """Each of their logins that a subscription has, and whether that one keeps it. A cancelled one gives it up."""
+    """Each of their logins that a subscription has in any letter case, and whether it is running, and so keeps it."""
     rows = await db.fetch(
-        """SELECT login, enabled FROM unnest($2::text[]) AS wanted(value), LATERAL (
-               SELECT login, enabled FROM subscriptions WHERE tenant_id = $1 AND login = value OFFSET 0) AS held""",
+        """SELECT value AS login, bool_or(enabled) AS enabled FROM unnest($2::text[]) AS wanted(value), LATERAL (
+               SELECT enabled FROM subscriptions WHERE tenant_id = $1 AND lower(login) = lower(value) OFFSET 0) AS held
+           GROUP BY value""",
         *(tenant_id, [line.login for line in lines if line.login]),
     )
     return {row["login"]: row["enabled"] for row in rows}

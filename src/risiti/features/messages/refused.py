@@ -18,10 +18,12 @@ async def wait_for_write(to: Recipient, subscription_id: str) -> None:
 
 
 async def is_refused(to: Recipient, subscription_id: str) -> bool:
+    """By something of the network's own, or because a renewal could not be written. Either wait is made up for."""
     return bool(
         await to.tx.fetchval(
             """SELECT true FROM subscriptions JOIN radius_logins USING (tenant_id, login)
-               WHERE tenant_id = $1 AND id = $2 AND restoring_since IS NOT NULL AND refused_at IS NOT NULL""",
-            *(to.tenant_id, subscription_id),
+               WHERE tenant_id = $1 AND id = $2 AND restoring_since IS NOT NULL
+                 AND (refused_at IS NOT NULL OR shut_at <= late_since OR (shut_at IS NULL AND expiration < $3))""",
+            *(to.tenant_id, subscription_id, to.now),
         )
     )

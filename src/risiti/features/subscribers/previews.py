@@ -27,6 +27,7 @@ class Totals(View):
     subscribers: int = Field(description="Those that it acts on.")
     skipped: int
     reactivated: int = Field(description="Those who had expired, and are served again.")
+    suspended: int = Field(0, description="Those who are suspended, and stay shut out.")
     end_later: int
     end_earlier: int
     value_minor: dict[str, int] = Field(description="What the given days would cost, by currency.")
@@ -121,6 +122,7 @@ def _totals(foreseen: Foreseen, texts: int) -> Totals:
         subscribers=len(acted_on),
         skipped=len(foreseen) - len(acted_on),
         reactivated=sum(old.status == "expired" and new.status in ("active", "grace") for old, new in changes),
+        suspended=sum(new.status == "suspended" for _, new in changes),
         end_later=later,
         end_earlier=len(ends) - later,
         value_minor=+value,

@@ -1,12 +1,15 @@
 """A person adds to a customer's credit or takes from it, with no payment: a wrong opening balance, or a write-off."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import Field
 
 from risiti.books.model import Customer
-from risiti.books.rules import accounts
+from risiti.books.rules import accounts, customer_rules
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.service import Books
 from risiti.common.fields import ChangeMinor, CurrencyCode, Form, Id, Note, View
 from risiti.common.money import Money
 from risiti.engine import Engine
@@ -61,40 +64,56 @@ async def create(engine: Engine, actor: Actor, form: NewAdjustment, keyed: Keyed
             if first := await tx.fetchrow(query, tenant_id, keyed.key):
                 keyed.check(first["request_hash"])
                 return AdjustmentView.model_validate(dict(first)), False
-            unit = subscriber.unit
-            adjustment = _Adjustment(
-                tenant_id=tenant_id,
-                id=unit.new_id("adj"),
-                customer_id=customer_id,
-                amount_minor=amount.minor,
-                currency=amount.currency,
-                reason=form.reason,
-                actor=actor.name,
-                idempotency_key=keyed.key,
-                request_hash=keyed.request_hash,
-                created_at=unit.now,
-            )
-            subscriber.add_credit(accounts.ADJUSTMENTS, amount, "adjustment", adjustment.id)
-            unit.audit(unit.get(Customer, customer_id), None, "adjusted", f"{amount}: {form.reason}")
+            view = await _post(tx, subscriber.unit, actor, customer_id, amount, form.reason, keyed)
+            subscriber.credit[amount.currency] += amount.minor
             if amount.minor < 0:
-                await _take_time_back(tx, subscriber, Money(-amount.minor, amount.currency))
-            await insert_all(tx, "adjustments", [adjustment])
-            view = AdjustmentView.model_validate(adjustment)
-            unit.emit_data("adjustment.created", adjustment.id, view.model_dump())
+                await _take_time_back(tx, subscriber, Money(-amount.minor, amount.currency), view.id)
             return view, True
 
     return await engine.db.atomically(work)
 
 
-async def _take_time_back(tx: Sql, subscriber: Subscriber, taken: Money) -> None:
+async def restate(tx: Sql, books: Books, actor: Actor, changes: Mapping[str, Money], reason: str) -> None:
+    """Changes each customer's credit by just that much. No time goes back, and the caller has the credit spent."""
+    async with books.open(tx, actor, customer_rules.plan_for((), changes)) as unit:
+        for customer_id, amount in changes.items():
+            await _post(tx, unit, actor, customer_id, amount, reason, None)
+
+
+async def _post(
+    tx: Sql, unit: UnitOfWork, actor: Actor, customer_id: str, amount: Money, reason: str, keyed: Keyed | None
+) -> AdjustmentView:
+    id = unit.new_id("adj")
+    adjustment = _Adjustment(
+        tenant_id=unit.tenant_id,
+        id=id,
+        customer_id=customer_id,
+        amount_minor=amount.minor,
+        currency=amount.currency,
+        reason=reason,
+        actor=actor.name,
+        idempotency_key=keyed.key if keyed else id,
+        request_hash=keyed.request_hash if keyed else id,
+        created_at=unit.now,
+    )
+    customer_rules.add_credit(unit, customer_id, accounts.ADJUSTMENTS, amount, "adjustment", id)
+    unit.audit(unit.get(Customer, customer_id), None, "adjusted", f"{amount}: {reason}")
+    await insert_all(tx, "adjustments", [adjustment])
+    view = AdjustmentView.model_validate(adjustment)
+    unit.emit_data("adjustment.created", id, view.model_dump())
+    return view
+
+
+async def _take_time_back(tx: Sql, subscriber: Subscriber, taken: Money, own_id: str) -> None:
     """As far as it takes back an opening balance or an earlier adjustment, latest first, it corrects a slip."""
     lines = await tx.fetch(
         f"""SELECT created_at, amount_minor FROM entries
             WHERE tenant_id = $1 AND cause_id = $2 AND debit = '{accounts.OPENING}' AND currency = $3
             UNION ALL
-            SELECT created_at, amount_minor FROM adjustments WHERE tenant_id = $1 AND customer_id = $2 AND currency = $3
+            SELECT created_at, amount_minor FROM adjustments
+            WHERE tenant_id = $1 AND customer_id = $2 AND currency = $3 AND id <> $4
             ORDER BY created_at DESC""",
-        *(subscriber.unit.tenant_id, subscriber.customer_id, taken.currency),
+        *(subscriber.unit.tenant_id, subscriber.customer_id, taken.currency, own_id),
     )
     slip_minor, given_at, net_minor = 0, None, 0
     for line in lines:

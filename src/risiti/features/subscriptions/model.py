@@ -74,6 +74,7 @@ class Subscription(Versioned):
     renews_at_end: bool = False
     due_minor: int = 0
     tags: tuple[str, ...] = ()
+    withdrawn_at: datetime | None = None
 
     @property
     def is_running(self) -> bool:

@@ -12,20 +12,30 @@ from risiti.common.fields import View
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Sql
+from risiti.rails.registry import RAILS
 
-# As of $2. A connection that was made after the import has ended it for good, even if it is disabled later.
-_IS_QUIET = """(ended_at IS NULL OR $2 < ended_at) AND (waits_for_owner OR NOT EXISTS (
-    SELECT FROM connections WHERE tenant_id = $1 AND created_at <= $2 AND (enabled OR created_at > since)))"""
+# As of $2. A provider in $3 reports no payment until it has our URLs, which we gave it or a notice shows that it has.
+_TAKES_MONEY = """tenant_id = $1 AND created_at <= $2 AND (provider <> ALL ($3) OR registered_at <= $2 OR EXISTS (
+    SELECT FROM notices WHERE (tenant_id, connection_id, route) = ($1, connections.id, 'webhook')
+        AND created_at <= $2))"""
+# A connection that was made after the import has ended it for good, even if it is disabled later.
+_IS_QUIET = f"""(ended_at IS NULL OR $2 < ended_at) AND (waits_for_owner OR NOT EXISTS (
+    SELECT FROM connections WHERE {_TAKES_MONEY} AND (enabled OR created_at > since)))"""
 
 
 class Quiet(View):
     customers: int = Field(description="Imported customers who get no receipts, reminders or other automatic texts.")
     since: datetime | None
-    waits_for_owner: bool = Field(description="If false, their texts also start once the tenant has a connection.")
+    waits_for_owner: bool = Field(description="If false, their texts also start once a connection takes payments.")
 
 
-async def can_take_money(db: Sql, tenant_id: str) -> bool:
-    return bool(await db.fetchval("SELECT true FROM connections WHERE tenant_id = $1 AND enabled LIMIT 1", tenant_id))
+def _needing_registration() -> list[str]:
+    return [provider for provider, rail in RAILS.items() if rail.registration == "by_call"]
+
+
+async def can_take_money(db: Sql, tenant_id: str, now: datetime) -> bool:
+    query = f"SELECT true FROM connections WHERE {_TAKES_MONEY} AND enabled LIMIT 1"
+    return bool(await db.fetchval(query, tenant_id, now, _needing_registration()))
 
 
 async def begin(tx: Sql, tenant_id: str, customer_ids: Collection[str], now: datetime, waits_for_owner: bool) -> None:
@@ -45,15 +55,15 @@ async def get(db: Sql, tenant_id: str, now: datetime) -> Quiet:
             FROM quiet_customers WHERE tenant_id = $1 AND ended_at IS NULL AND {_IS_QUIET} AND EXISTS (
                 SELECT FROM subscriptions
                 WHERE tenant_id = $1 AND customer_id = quiet_customers.customer_id AND enabled)""",
-        *(tenant_id, now),
+        *(tenant_id, now, _needing_registration()),
     )
     return Quiet(**row)
 
 
 async def covers(db: Sql, tenant_id: str, customer_id: str, at: datetime) -> bool:
     """Whether the customer is to hear nothing of what happened at that time."""
-    query = f"SELECT true FROM quiet_customers WHERE tenant_id = $1 AND customer_id = $3 AND {_IS_QUIET}"
-    return bool(await db.fetchval(query, tenant_id, at, customer_id))
+    query = f"SELECT true FROM quiet_customers WHERE tenant_id = $1 AND customer_id = $4 AND {_IS_QUIET}"
+    return bool(await db.fetchval(query, tenant_id, at, _needing_registration(), customer_id))
 
 
 async def end(tx: Sql, actor: Actor, now: datetime) -> None:

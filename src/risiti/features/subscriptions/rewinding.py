@@ -25,7 +25,7 @@ async def rewind(tx: Sql, leap: Leap) -> None:
         await cutoffs.resume_after_false_wave(tx, tenant_id, leap.now, leap.future)
     await end_waits(tx, "quiet_customers", leap, "since", "ended_at")
     await move_dates(tx, "periods", leap, "created_at")
-    await move_dates(tx, "subscriptions", leap, "created_at", "restoring_since")
+    await move_dates(tx, "subscriptions", leap, "created_at", "restoring_since", "withdrawn_at")
     await move_dates(tx, "subscribing_tenants", leap, "since")
 
 

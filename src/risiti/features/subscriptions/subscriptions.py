@@ -115,17 +115,22 @@ async def _change_plan(tx: Sql, subscriber: Subscriber, subscription: Subscripti
 
 
 async def free_login(tx: Sql, books: Books, actor: Actor, login: str | None, for_id: str | None = None) -> None:
-    """A cancelled subscription gives its login up to another. A race ends at the unique index, and comes here again."""
-    query = "SELECT id FROM subscriptions WHERE tenant_id = $1 AND login = $2"
-    if (id := await tx.fetchval(query, actor.tenant_id, login)) in (None, for_id):
+    """Letter case does not tell logins apart. A cancelled subscription gives its login up to another.
+
+    A race ends at the unique index, and comes here again.
+    """
+    query = "SELECT id, login FROM subscriptions WHERE tenant_id = $1 AND lower(login) = lower($2) ORDER BY id"
+    holders = {row["id"]: row["login"] for row in await tx.fetch(query, actor.tenant_id, login)}
+    if holders.pop(for_id, None) == login:
         return
-    async with changing(tx, books, actor, id) as (subscriber, holder):
-        if holder.login == login:
-            if holder.enabled:
-                raise Conflict(f"Another subscription ({id}) has the login {login}.", subscription=id)
-            subscriber.change(holder, login=None)
-            subscriber.unit.audit(holder, None, "changed", f"its login {login} went to another subscription")
-            subscriber.announce("changed", holder)
+    for id, spelling in holders.items():
+        async with changing(tx, books, actor, id) as (subscriber, holder):
+            if holder.login == spelling:
+                if holder.enabled:
+                    raise Conflict(f"Another subscription ({id}) has the login {spelling}.", subscription=id)
+                subscriber.change(holder, login=None)
+                subscriber.unit.audit(holder, None, "changed", f"its login {spelling} went to another subscription")
+                subscriber.announce("changed", holder)
 
 
 async def set_end(engine: Engine, actor: Actor, id: str, form: NewEnd) -> SubscriptionView:

@@ -44,6 +44,7 @@ def after_refusal(subscriber: Subscriber, subscription: Subscription, since: dat
 
 def _start_at(subscriber: Subscriber, subscription: Subscription, periods: list[Period], opened_at: datetime) -> None:
     subscriber.change(subscription, late_since=None)
+    subscriber.announce("changed", subscription)  # Even if the end stays, since they may not have been told it yet.
     # Two nodes' clocks can differ, so the login may seem to have opened first.
     if not periods or not subscription.paid_until or opened_at <= periods[0].starts_at:
         return
@@ -55,4 +56,3 @@ def _start_at(subscriber: Subscriber, subscription: Subscription, periods: list[
             subscriber.change(period, until_before=period.starts_at + later_by)
         subscriber.change(period, starts_at=period.starts_at + later_by, ends_at=period.ends_at + later_by)
     subscriber.move_end(subscription, subscription.paid_until + later_by, _WHY)
-    subscriber.announce("changed", subscription)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from risiti import outbox
+from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict
 from risiti.features.access import handover
@@ -14,10 +15,13 @@ from risiti.features.takeover import network, parked, store
 from risiti.features.takeover.planning import MOVED
 from risiti.infra import audit
 from risiti.infra.db import Sql
+from risiti.tenants import tenants
 from risiti.tenants.keys import Caller
 
 UNDO_JOB = "takeover.undo"
 _STANDING: tuple[store.State, ...] = ("running", "stopped", "applied", "switched", "undoing")
+_ASSIGN_FIRST = "Give each to its customer first, under Reviews, or they are missing from the list below."
+_ENTER = " Enter their payments in the earlier system, until it gives each of them this much:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +40,7 @@ class Switch:
             f"Customers whose receipts and reminders start: {self.texted:,}. No text that they missed is sent.",
             "From then on, each subscriber is cut off when their time runs out.",
         ]
-        warning = "No connection takes payments yet, so nobody can pay to get back in."
+        warning = "No connection is enabled and registered yet, so nobody can pay to get back in."
         return said if self.can_take_money else [*said, warning]
 
 
@@ -55,7 +59,7 @@ async def foresee_switch(engine: Engine, tenant_id: str) -> Switch:
         cut_off=await cutoffs.waiting_logins(db, tenant_id, now),
         suspended=[each.login for each in await store.waiting(db, tenant_id, "disabled")],
         texted=(await quiet.get(db, tenant_id, now)).customers,
-        can_take_money=await quiet.can_take_money(db, tenant_id),
+        can_take_money=await quiet.can_take_money(db, tenant_id, now),
     )
 
 
@@ -65,7 +69,7 @@ async def switch(engine: Engine, caller: Caller, at_most: int | None = None) -> 
     async with store.alone(db, tenant_id):
         done = await foresee_switch(engine, tenant_id)
         await cutoffs.confirm(db, actor, cutoffs.Confirmation(at_most=at_most), engine.clock.now())
-        for id in await _subscriptions_of(db, tenant_id, done.suspended):
+        for id in await store.subscriptions_of(db, tenant_id, done.suspended):
             change = SubscriptionChange(suspended=True, reason="The earlier system had disabled them.")
             await subscriptions.change(engine, actor, id, change)
         async with db.transaction() as tx:
@@ -77,16 +81,13 @@ async def switch(engine: Engine, caller: Caller, at_most: int | None = None) -> 
     return done
 
 
-async def _subscriptions_of(db: Sql, tenant_id: str, logins: list[str]) -> list[str]:
-    rows = await db.fetch("SELECT id FROM subscriptions WHERE tenant_id = $1 AND login = ANY ($2)", tenant_id, logins)
-    return [row["id"] for row in rows]
-
-
 @dataclass(frozen=True, slots=True)
 class Undo:
     logins: int
-    paid_since: list[str]
-    """The logins of those who have paid Risiti, of which the earlier system knows nothing."""
+    payers: dict[str, str]
+    """What each subscriber who has ever paid Risiti has there, by account number."""
+    unowned: int
+    """Receipts that are nobody's yet."""
     moved: bool
     """Whether any came to RADIUS from a router's secrets."""
 
@@ -96,8 +97,10 @@ class Undo:
             *([warning] if self.moved else []),
             f"Logins that go back to what they were before the take-over: {self.logins:,}.",
             "Their subscriptions are cancelled, and Risiti neither writes those logins nor texts those customers.",
-            f"Subscribers whose payments to Risiti you must enter in the earlier system: {_listed(self.paid_since)}.",
             "Customers, their credit, plans and routers stay in Risiti.",
+            *([f"Payments that are nobody's yet: {self.unowned:,}. {_ASSIGN_FIRST}"] if self.unowned else []),
+            f"Subscribers who have paid Risiti: {len(self.payers):,}.{_ENTER if self.payers else ''}",
+            *(f"{account}: {has}" for account, has in self.payers.items()),
         ]
 
 
@@ -106,13 +109,33 @@ async def foresee_undo(engine: Engine, tenant_id: str) -> Undo:
         raise Conflict("There is no take-over to undo.")
     ids, moved = [each.id for each in standing], any(it.text == MOVED for each in standing for it in each.report.notes)
     logins = [each.login for each in await store.logins_of(engine.db, tenant_id, ids)]
-    paid = await engine.db.fetch(
-        """SELECT login FROM subscriptions WHERE tenant_id = $1 AND login = ANY ($2) AND EXISTS (
-               SELECT FROM receipts WHERE (receipts.tenant_id, receipts.customer_id) = ($1, subscriptions.customer_id)
-                 AND receipts.created_at >= subscriptions.created_at) ORDER BY login""",
-        *(tenant_id, logins),
+    unowned = await engine.db.fetchval(
+        """SELECT count(*) FROM receipts WHERE tenant_id = $1 AND leg = 'in' AND merged_into IS NULL
+           AND customer_id IS NULL AND order_id IS NULL AND EXISTS (
+               SELECT FROM reviews WHERE tenant_id = $1 AND receipt_id = receipts.id AND status = 'open')""",
+        tenant_id,
     )
-    return Undo(len(logins), [row["login"] for row in paid], moved)
+    return Undo(len(logins), await _payers(engine.db, tenant_id, logins), unowned, moved)
+
+
+async def _payers(db: Sql, tenant_id: str, logins: list[str]) -> dict[str, str]:
+    """Whenever they paid, since the earlier system may have missed a payment from before an earlier undo too."""
+    zone, payers = ZoneInfo((await tenants.get(db, tenant_id)).time_zone), {}
+    for row in await db.fetch(
+        """SELECT account_number, paid_until, plans.currency, coalesce((SELECT balance_minor
+                  FROM credit_of($1, customers.id) AS credit WHERE credit.currency = plans.currency), 0) AS credit_minor
+           FROM subscriptions AS line
+           JOIN customers ON (customers.tenant_id, customers.id) = ($1, customer_id)
+           JOIN plans ON (plans.tenant_id, plans.id) = ($1, plan_id)
+           WHERE line.tenant_id = $1 AND (login = ANY ($2) OR (withdrawn_at IS NOT NULL AND NOT line.enabled))
+             AND EXISTS (SELECT FROM receipts WHERE tenant_id = $1 AND customer_id = customers.id AND leg = 'in'
+                 AND merged_into IS NULL AND reversed_minor < amount_minor)
+           ORDER BY account_number""",
+        *(tenant_id, logins),
+    ):
+        end = f"paid up to {row['paid_until'].astimezone(zone):%Y-%m-%d %H:%M}" if row["paid_until"] else "no paid time"
+        payers[row["account_number"]] = f"{end}, and a balance of {Money(row['credit_minor'], row['currency'])}."
+    return payers
 
 
 async def undo(engine: Engine, caller: Caller) -> Undo:

@@ -18,7 +18,8 @@ from risiti.features.access.passwords import NewPassword
 from risiti.features.access.routers import NewRouter
 from risiti.features.imports.lines import Line
 from risiti.features.subscriptions.model import LOGIN, Plan, tidy_tags
-from risiti.features.takeover import details
+from risiti.features.takeover import carrying, details
+from risiti.features.takeover.carrying import Position, Withdrawn
 from risiti.features.takeover.catalogue import Catalogue, key, speed_of
 from risiti.features.takeover.forms import Choices
 from risiti.features.takeover.model import NAMES, Found, OldPlan, OldSubscriber, OldSystem, Remark, Speed, Unfit
@@ -29,6 +30,11 @@ Waits = Literal["unpaid", "disabled"]
 _Standing = Literal["paid", "shut_out", "unpaid_online", "suspended", "disabled_online"]
 
 MOVED = "RADIUS gets their login. Their secret on the router comes first until you disable it."
+_CARRIED = "The earlier system lacks some of what they paid Risiti before the undo, so they get that as well."
+_ENTERED = (
+    "The earlier system has all that they had in Risiti, so what they paid Risiti counts as entered there. "
+    "If they really paid both, add it to their credit afterwards."
+)
 _SCRAMBLED = re.compile("[0-9a-f]{32}")  # What PHPNuxBill puts in place of an expired user's password.
 
 
@@ -37,8 +43,9 @@ class KnownCustomer(NamedTuple):
     name: str
     credit_minor: int
     is_subscribed: bool
-    was_undone: bool
-    """They have only cancelled subscriptions, and have paid Risiti nothing."""
+    paid_minor: int
+    """All that they have paid Risiti, less what went back."""
+    withdrawn: Withdrawn | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +82,6 @@ class Decision:
     new_plans: list[Plan] = field(default_factory=list)
     new_routers: list[NewRouter] = field(default_factory=list)
     arrivals: list[Arrival] = field(default_factory=list)
-    adjustments: dict[str, Money] = field(default_factory=dict)
-    """By customer. The earlier system has gone on since an undo, so its balance is the right one."""
 
 
 def decide(old: OldSystem, present: Present, choices: Choices) -> Decision:
@@ -122,13 +127,15 @@ class _Planner:
         line = details.line_of(old, number, present.tenant.country, present.currency, self._notes)
         if twin := self._accounts.get(account_key):
             raise Unfit(f"As an account number, this is the same as {twin}. Rename one of them first.")
-        if known and known.is_subscribed and old.plan:
+        is_returning = bool(known and known.withdrawn)
+        if known and known.is_subscribed and old.plan and not is_returning:
             raise Unfit("Risiti has this customer already, with another subscription. Add this one by hand.")
-        if known and not known.was_undone and key(known.name) != key(line.name):
+        if known and not is_returning and key(known.name) != key(line.name):
             raise Unfit(f"Risiti has another customer, {known.name}, with this account number.")
-        arrival = self._with_service(old, line) if old.plan else Arrival(line)
+        arrival = self._with_service(old, line, known) if old.plan else Arrival(line)
         if known:
-            self._compare_balances(known, line.opening)
+            if not (is_returning and old.plan):
+                self._compare_balances(known, line.opening)
             arrival = replace(arrival, line=replace(arrival.line, opening=None))
         self._accounts[account_key] = old.account
         self._decision.arrivals.append(arrival)
@@ -139,11 +146,29 @@ class _Planner:
         if self._old.source == "ppp" or not balance or balance.minor == known.credit_minor:
             return
         ours = Money(known.credit_minor, balance.currency)
-        if known.was_undone:
-            self._decision.adjustments[known.id] = Money(balance.minor - ours.minor, balance.currency)
-            self._notes.append(f"Their credit in Risiti goes from {ours} to {balance}.")
-        else:
-            self._notes.append(f"Their balance is {balance} there and {ours} in Risiti, where it stays so.")
+        self._notes.append(f"Their balance is {balance} there. Risiti goes by its own, {ours}, which may buy time.")
+
+    def _on_return(self, known: KnownCustomer, withdrawn: Withdrawn, line: Line, plan: Plan) -> Line:
+        """The line, with the end and the change of credit that `carrying` gives it."""
+        present, zone = self._present, ZoneInfo(self._present.tenant.time_zone)
+        balance_minor = line.opening.minor if line.opening else 0
+        if self._old.source == "ppp":  # An export has no balances, so credit that no payment explains stands for one.
+            balance_minor = known.credit_minor - max(min(known.credit_minor, known.paid_minor), 0)
+        theirs = Position(line.paid_until, balance_minor)
+        new = carrying.carried(theirs, withdrawn, known.credit_minor, known.paid_minor, plan, present.now, zone)
+        if new != theirs:
+            self._notes.append(_CARRIED)
+        elif known.paid_minor:
+            self._notes.append(_ENTERED)
+        if new.paid_until and new.paid_until != theirs.paid_until:
+            self._notes.append(f"They are paid up to {new.paid_until.astimezone(zone):%Y-%m-%d %H:%M}.")
+        if change_minor := new.credit_minor - known.credit_minor:
+            old_credit, credit = (Money(each, present.currency) for each in (known.credit_minor, new.credit_minor))
+            self._notes.append(f"Their credit in Risiti goes from {old_credit} to {credit}.")
+        if new.credit_minor >= plan.amount_minor and line.status == "active":
+            self._notes.append("Their credit buys time at once.")
+        change = Money(change_minor, present.currency) if change_minor else None
+        return replace(line, paid_until=new.paid_until, credit_change=change)
 
     def _note_shared_phones(self) -> None:
         owners = defaultdict(list)
@@ -154,7 +179,7 @@ class _Planner:
 
     # The login
 
-    def _with_service(self, old: OldSubscriber, line: Line) -> Arrival:
+    def _with_service(self, old: OldSubscriber, line: Line, known: KnownCustomer | None) -> Arrival:
         if old.on_radius and self._present.on_routers:
             raise Unfit("They log in through RADIUS, and Risiti is set up to drive routers without it.")
         found, router = self._found(old), self._router(old)
@@ -173,9 +198,6 @@ class _Planner:
         address = self._address((rows and rows.address) or old.address)
         plan = self._plan(old.plan or "", old_plan, rows)
 
-        self._logins[login.lower()] = old.account
-        self._sold[plan.id] += 1
-        setattr(self._report, standing, getattr(self._report, standing) + 1)
         line = replace(
             line,
             plan=plan.id,
@@ -185,6 +207,14 @@ class _Planner:
             shut_out=standing in ("shut_out", "suspended"),
             tags=tidy_tags([router[:60]] if router else []),
         )
+        if known and known.withdrawn:
+            line = self._on_return(known, known.withdrawn, line, plan)
+            if line.paid_until != paid_until and standing in ("shut_out", "unpaid_online"):
+                standing = "paid"
+
+        self._logins[login.lower()] = old.account
+        self._sold[plan.id] += 1
+        setattr(self._report, standing, getattr(self._report, standing) + 1)
         waits: Waits | None = "disabled" if standing == "disabled_online" else "unpaid" if is_parked else None
         pool = (rows and rows.pool) or old_plan.pool
         return Arrival(line, Kept(password, address, router) if password else None, pool, waits)
@@ -195,7 +225,8 @@ class _Planner:
         if not names:
             return old.router
         if self._old.source == "ppp" and not self._found(old):
-            raise Unfit("No router that Risiti drives has this secret. Add its router first.")
+            ours = ", ".join(sorted(set(names.values())))
+            raise Unfit(f"This secret is not on {ours}. Export again from there, or add the router that has it.")
         if not old.router:
             return None
         addresses = [each.address for each in self._old.routers if each.name == old.router]

@@ -22,7 +22,7 @@ class PlanLine(View):
 class Report(View):
     source: Source
     customers: int = Field(0, description="New customers.")
-    paid: int = Field(0, description="Subscribers who are paid up, and stay online.")
+    paid: int = Field(0, description="Subscribers who are paid up, and online.")
     shut_out: int = Field(0, description="Expired and offline. They stay so until they pay.")
     unpaid_online: int = Field(0, description="Expired or with no end date, and online until the switch.")
     suspended: int = Field(0, description="Disabled and offline. They stay so, even if they pay.")

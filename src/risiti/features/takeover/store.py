@@ -13,6 +13,8 @@ from risiti.common.fields import View
 from risiti.common.ids import new_id
 from risiti.engine import Engine
 from risiti.errors import Conflict
+from risiti.features.subscriptions.model import Plan
+from risiti.features.takeover.carrying import Withdrawn
 from risiti.features.takeover.model import Source
 from risiti.features.takeover.planning import KnownCustomer, Waits
 from risiti.features.takeover.report import Report
@@ -124,17 +126,29 @@ async def mark_undone(tx: Sql, tenant_id: str, ids: Sequence[str]) -> None:
 
 async def known_customers(db: Sql, tenant_id: str, keys: Collection[str], currency: str) -> dict[str, KnownCustomer]:
     rows = await db.fetch(
-        """SELECT account_key, id, name,
+        """SELECT account_key, id, name, withdrawn.*,
                   coalesce((SELECT balance_minor FROM credit_of($1, id) WHERE currency = $3), 0) AS credit_minor,
-                  is_subscribed IS TRUE AS is_subscribed,
-                  is_subscribed IS FALSE AND NOT EXISTS (SELECT FROM receipts
-                      WHERE tenant_id = $1 AND customer_id = customers.id OFFSET 0) AS was_undone
-           FROM customers, LATERAL (SELECT bool_or(enabled) AS is_subscribed FROM subscriptions
-                                    WHERE tenant_id = $1 AND customer_id = customers.id) AS theirs
+                  EXISTS (SELECT FROM subscriptions
+                      WHERE tenant_id = $1 AND customer_id = customers.id AND enabled OFFSET 0) AS is_subscribed,
+                  (SELECT coalesce(sum(amount_minor - reversed_minor), 0)::bigint FROM receipts
+                   WHERE tenant_id = $1 AND customer_id = customers.id AND leg = 'in' AND merged_into IS NULL
+                     AND currency = $3) AS paid_minor
+           FROM customers LEFT JOIN LATERAL (
+               SELECT withdrawn_at, paid_until, to_json(plans) AS plan
+               FROM subscriptions AS line JOIN plans ON (plans.tenant_id, plans.id) = ($1, plan_id)
+               WHERE line.tenant_id = $1 AND customer_id = customers.id AND withdrawn_at IS NOT NULL
+                 AND NOT line.enabled AND currency = $3
+               ORDER BY withdrawn_at DESC LIMIT 1) AS withdrawn ON true
            WHERE tenant_id = $1 AND account_key = ANY ($2)""",
         *(tenant_id, list(keys), currency),
     )
-    return {row["account_key"]: KnownCustomer(*(row[name] for name in KnownCustomer._fields)) for row in rows}
+    return {
+        row["account_key"]: KnownCustomer(
+            *(row["id"], row["name"], row["credit_minor"], row["is_subscribed"], row["paid_minor"]),
+            row["plan"] and Withdrawn(row["withdrawn_at"], Plan.model_validate(row["plan"]), row["paid_until"]),
+        )
+        for row in rows
+    }
 
 
 async def known_logins(db: Sql, tenant_id: str) -> dict[str, str]:
@@ -146,3 +160,8 @@ async def known_logins(db: Sql, tenant_id: str) -> dict[str, str]:
         tenant_id,
     )
     return {row["login"]: row["account_key"] for row in rows}
+
+
+async def subscriptions_of(db: Sql, tenant_id: str, logins: Collection[str]) -> list[str]:
+    query = "SELECT id FROM subscriptions WHERE tenant_id = $1 AND login = ANY ($2)"
+    return [row["id"] for row in await db.fetch(query, tenant_id, list(logins))]

@@ -7,14 +7,14 @@ from functools import partial
 from risiti import outbox
 from risiti.books.model import reference_key
 from risiti.common import countries
-from risiti.common.fields import Form, parse
+from risiti.common.fields import Form
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict, Invalid, Refusal
 from risiti.features.access import kept
 from risiti.features.access.health import Unreachable
 from risiti.features.imports import customers, uploads
 from risiti.features.imports.lines import Line, Reading
-from risiti.features.subscriptions import adjustments, cutoffs, plans
+from risiti.features.subscriptions import adjustments, cutoffs, plans, withdrawing
 from risiti.features.subscriptions.model import Subscription
 from risiti.features.takeover import network, parked, planning, routers, store
 from risiti.features.takeover.forms import Choices
@@ -22,8 +22,8 @@ from risiti.features.takeover.model import OldSystem, Remark
 from risiti.features.takeover.planning import Decision
 from risiti.features.takeover.report import Report
 from risiti.features.takeover.store import TakenLogin
-from risiti.idempotency import Keyed
 from risiti.infra import audit
+from risiti.infra.audit import Actor
 from risiti.infra.db import Sql
 from risiti.tenants.keys import Caller
 
@@ -67,7 +67,7 @@ async def _decide(engine: Engine, caller: Caller, proposal: Proposal) -> Decisio
 
     options = customers.Options(dry_run=True, quiet=True)
     foreseen = await customers.load(
-        engine, caller, _reading(decision), options, new_plans=decision.new_plans, replace_cancelled=True
+        engine, caller, _reading(decision), options, new_plans=decision.new_plans, lines_are_new=True
     )
     if foreseen.errors:  # Planning checks all that the import does, so something has changed in between.
         raise Conflict(f"{foreseen.errors[0].detail.partition(': ')[2]} Try again.")
@@ -122,27 +122,28 @@ async def _carry_out(engine: Engine, caller: Caller, id: str, decision: Decision
             await cutoffs.pause(tx, caller.actor, "A take-over waits for you to switch over.", engine.clock.now())
     await routers.add(engine, caller, decision)
     await plans.add_drafts(db, caller.actor, decision.new_plans, engine.clock.now())
-    for customer_id, change in decision.adjustments.items():
-        values = {"customer": customer_id, "amount_minor": change.minor, "currency": change.currency}
-        form = parse(adjustments.NewAdjustment, values | {"reason": "The balance in the earlier system."})
-        await adjustments.create(engine, caller.actor, form, Keyed(f"{id} {customer_id} {change.minor}", id))
     await customers.load(
         *(engine, caller, _reading(decision), customers.Options(quiet=True)),
-        replace_cancelled=True,
+        lines_are_new=True,
         writes_logins=False,
-        on_saved=partial(_keep, engine, tenant_id, id, decision),
+        on_saved=partial(_keep, engine, caller.actor, id, decision),
     )
     # These come from the table, so they include what a run that crashed had saved.
     logins = await store.logins_of(db, tenant_id, [id])
     await theirs.write([each for each in logins if each.waits != "unpaid"], first)
+    await parked.write_due(engine, caller)  # Those who are paid up by what they paid Risiti before an undo.
     async with db.transaction() as tx:
         await store.set_state(tx, tenant_id, [id], "applied")
         await audit.write(tx, caller.actor, engine.clock.now(), id, "applied", f"{len(logins)} logins")
 
 
 async def _keep(
-    engine: Engine, tenant_id: str, id: str, decision: Decision, tx: Sql, made: Sequence[tuple[Line, Subscription]]
+    engine: Engine, actor: Actor, id: str, decision: Decision, tx: Sql, made: Sequence[tuple[Line, Subscription]]
 ) -> None:
+    tenant_id = actor.tenant_id
+    if changes := {it.customer_id: line.credit_change for line, it in made if line.credit_change}:
+        await adjustments.restate(tx, engine.books, actor, changes, "Taken over again from the earlier system.")
+    await withdrawing.mark_returned(tx, tenant_id, [subscription.customer_id for _, subscription in made])
     arrivals = {str(line.login): decision.arrivals[line.number - 1] for line, _ in made}
     await kept.save(tx, engine.vault, tenant_id, {login: each.kept for login, each in arrivals.items() if each.kept})
     source = decision.report.source

@@ -36,6 +36,7 @@ class Network:
         app = web.Application()
         app.router.add_get("/{part:radius_database|router|mikrotik_router}", form)
         app.router.add_post("/{part:router|mikrotik_router}/dial", self._dial)
+        app.router.add_post("/mikrotik_router/import", self._import)
         app.router.add_get("/sessions", self._sessions)
         return app
 
@@ -52,6 +53,13 @@ class Network:
         await (self.router if is_radius else self.mikrotik).connect(login)
         is_walled = _GARDEN_LIST in given.get("address-list", "").split(",")
         return web.json_response({"accepted": True, "speed": given.get("rate-limit"), "walled_garden": is_walled})
+
+    async def _import(self, request: web.Request) -> web.Response:
+        try:
+            self.mikrotik.load((await request.read()).decode("utf-8-sig"))
+        except ValueError as error:
+            raise web.HTTPBadRequest(text=f"Send what /ppp export wrote. {error}") from None
+        return web.json_response({"secrets": len(self.mikrotik.menus["/ppp/secret"])})
 
     async def _sessions(self, _: web.Request) -> web.Response:
         by_radius = [session["User-Name"] for session in self.router.sessions]

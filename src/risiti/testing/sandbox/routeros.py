@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 import secrets
 import ssl
 import tempfile
@@ -88,6 +89,29 @@ class RouterOs:
         self.menus[menu].append(item)
         return item
 
+    def load(self, export: str) -> None:
+        """Takes the profiles and secrets of a `/ppp export`, without settings that it lacks. Raises ValueError."""
+        menu = ""
+        for line in re.sub(r"\\\r?\n\s*", "", export).splitlines():
+            if line.startswith("/"):
+                menu = "/" + "/".join(re.split(r"[/\s]+", line[1:].strip())[:2])
+            verb = re.search(r"(?:^|\s)add\s", line)
+            if menu not in ("/ppp/profile", "/ppp/secret") or not verb or line.startswith("#"):
+                continue
+            pairs = re.findall(r'([\w.-]+)=(?:"((?:\\.|[^"\\])*)"|(\S*))', line[verb.end() :])
+            values = {name: _unescaped(quoted or bare) for name, quoted, bare in pairs if name in _SETTABLE[menu]}
+            if "name" not in values:
+                raise ValueError(f"An entry under {menu} has no name.")
+            if "profile" in values and not self.named("/ppp/profile", values["profile"]):
+                self.add("/ppp/profile", {"name": values["profile"]})  # An export leaves the built-in ones out.
+            try:
+                if item := self.named(menu, values["name"]):
+                    self._set(menu, item, values)
+                else:
+                    self.add(menu, values)
+            except _Refused as refusal:
+                raise ValueError(f"{values['name']}: {refusal}.") from None
+
     def next_login(self, login: str, password: str | None = None) -> Item | None:
         """The profile that it would get, or None if it would be refused. With no password given, any will do."""
         secret = self.named("/ppp/secret", login)
@@ -167,6 +191,15 @@ class RouterOs:
         if "disabled" in values and values["disabled"] not in _BOOLEANS:
             raise _Refused("invalid value of disabled, must be either yes or no")
         item.update({name: _BOOLEANS[value] if name == "disabled" else value for name, value in values.items()})
+
+
+def _unescaped(value: str) -> str:
+    """RouterOS writes a byte as `\\C3`, a space as `\\_`, and a special character after a backslash."""
+
+    def byte(found: re.Match[bytes]) -> bytes:
+        return bytes([int(found[1], 16)]) if found[1] else found[2].replace(b"_", b" ")
+
+    return re.sub(rb"\\(?:([0-9A-F]{2})|(.))", byte, value.encode()).decode(errors="replace")
 
 
 def _shown(item: Item, given: Item) -> list[str]:

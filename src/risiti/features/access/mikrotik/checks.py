@@ -7,6 +7,7 @@ from risiti.features.access.mikrotik import ppp, routers
 from risiti.features.access.mikrotik.api import Connection, Trap
 from risiti.features.access.model import GARDEN_LIST
 from risiti.features.subscriptions import plans
+from risiti.outbox import Job
 from risiti.rails.rail import Finding
 from risiti.tenants import evidence
 
@@ -24,6 +25,11 @@ async def check(engine: Engine, tenant_id: str, id: str) -> list[Finding]:
     if not row["enabled"]:
         findings.append(Finding("enabled", False, "The router is disabled, so its logins do not follow payments."))
     return findings
+
+
+async def repeat(engine: Engine, job: Job) -> str:
+    findings = await check(engine, job.tenant_id, str(job.subject_id))
+    return " ".join(each.message for each in findings if not each.ok) or "Nothing is wrong now."
 
 
 async def _look(engine: Engine, tenant_id: str, router: Connection) -> list[Finding]:

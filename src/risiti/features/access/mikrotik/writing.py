@@ -32,6 +32,8 @@ async def queue(engine: Engine, job: Job, subscription_id: str, login: str) -> s
     tenant_id, now = job.tenant_id, engine.clock.now()
     async with engine.db.transaction() as tx:
         old, entitlement = await logins.lock(tx, tenant_id, login), await logins.entitlement_of(tx, tenant_id, login)
+        if not entitlement.subscription_id:
+            await handover.require_ours(tx, tenant_id, login, subscription_id)
         jobs = [
             NewJob(
                 tenant_id=tenant_id,

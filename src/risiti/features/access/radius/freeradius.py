@@ -7,7 +7,8 @@ from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from risiti.engine import Engine
-from risiti.features.access import databases, namesakes, repair_records
+from risiti.errors import Conflict
+from risiti.features.access import databases, kept, namesakes, repair_records
 from risiti.features.access.actual import Actual, Change, Survey, Wanted
 from risiti.features.access.backend import ReadLatest
 from risiti.features.access.model import Entitlement, Session
@@ -42,10 +43,17 @@ class FreeRadius(CoaSessions):
                     await repair_records.save(self._engine, Actor.engine(self._tenant_id), beyond_ours)
                 await stock.make(reader.radius, difference(login, stored, rows))
             sessions = [] if shared else await stock.sessions(reader.radius, rows.name)
-            return entitlement, sessions, replace(verdict.actual(rows, now, zone), is_shared=bool(shared))
+        actual = (await self._judge({login: rows}))[login]
+        return entitlement, sessions, replace(actual, is_shared=bool(shared))
 
     async def set_password(self, login: str, password: str) -> None:
         async with self._reader() as reader, stock.holding(reader.radius, login):
+            if reader.collation.ignores_case and (
+                twins := await namesakes.of(self._engine.db, self._tenant_id, [login])
+            ):
+                raise Conflict(
+                    f"RADIUS takes {login} for {twins[0]}, which another subscription has. Rename one first."
+                )
             rows = await self._rows_of(reader, login)
             await stock.make(reader.radius, difference(login, rows, planning.with_password(rows, password)))
 
@@ -54,11 +62,11 @@ class FreeRadius(CoaSessions):
             return await stock.session(radius, login, int(key))
 
     async def survey(self, logins: Collection[str]) -> Survey:
-        zone, now = await self._zone(), self._engine.clock.now()
+        now = self._engine.clock.now()
         async with self._reader() as reader:
             known = await reader.logins(logins, now)
             others = await reader.others((rows.name for rows in known.values()), now)
-        found = {login: verdict.actual(rows, now, zone) for login, rows in (others | known).items()}
+        found = await self._judge(others | known)
         if reader.collation.ignores_case:
             for login in await namesakes.outranked(self._engine.db, self._tenant_id, logins):
                 found[login] = replace(found[login], is_shared=True)
@@ -90,6 +98,13 @@ class FreeRadius(CoaSessions):
     async def _reader(self) -> AsyncIterator[Reader]:
         async with databases.opened(self._engine, self._database) as radius:
             yield await Reader.on(radius)
+
+    async def _judge(self, logins: Mapping[str, Rows]) -> dict[str, Actual]:
+        zone, now = await self._zone(), self._engine.clock.now()
+        found = {login: verdict.actual(rows, now, zone) for login, rows in logins.items()}
+        for login, known in (await kept.read(self._engine, self._tenant_id, logins)).items():
+            found[login] = replace(found[login], has_other_password=logins[login].has_other_password(known.password))
+        return found
 
     async def _rows_of(self, reader: Reader, login: str) -> Rows:
         taken = await namesakes.of(self._engine.db, self._tenant_id, [login])

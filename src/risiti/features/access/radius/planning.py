@@ -59,6 +59,8 @@ def repaired(rows: Rows, wanted: Wanted, now: datetime, zone: tzinfo) -> Rows:
     """Removes what is in the way, one thing at a time, since each can hide the next."""
     edits = attributes.edits(wanted.entitlement, wanted.written)
     rows, may_log_in = edited(rows, edits), wanted.entitlement.next_login == "accept"
+    if wanted.password and rows.has_other_password(wanted.password):
+        rows = with_password(rows, wanted.password)
     while (mended := _without_obstacle(rows, wanted, now, zone, may_log_in)) != rows:
         rows = mended
     return prevailing(rows, edits, now, zone, is_repair=True)

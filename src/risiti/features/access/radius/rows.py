@@ -86,6 +86,10 @@ class Rows:
     def named(self, table: str, attribute: str) -> list[Pair]:
         return [each for each in self.own if (each.table, each.key) == (table, attribute.lower())]
 
+    def has_other_password(self, password: str) -> bool:
+        """A hashed one cannot be compared."""
+        return any(each.value != password for each in self.named("radcheck", "Cleartext-Password")[:1])
+
     def adding(self, table: str, attribute: str, value: str, op: str = ":=") -> Self:
         return replace(self, own=(*self.own, Pair(table, self.name, attribute, op, value)))
 
