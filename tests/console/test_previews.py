@@ -137,7 +137,7 @@ async def test_a_receipt_that_its_provider_has_confirmed_offers_no_correction_of
 
     await mpesa.confirm("UCE1AAA001", 900, "AB102")
     offered = {each.rpartition("/")[2] for each in (await owner.get(page.path)).links if page.path in each}
-    assert offered == {"assign", "reverse", "refund"}
+    assert offered == {"assign", "reverse", "refund", "print"}
 
 
 async def test_a_statement_is_told_when_it_was_exported(world, mpesa, owner):

@@ -13,6 +13,7 @@ from risiti.infra.net.http import Client
 from risiti.rails import nigeria
 from risiti.rails.sending import Original
 from risiti.rails.settling import Known
+from risiti.rails.virtual_accounts import Holder, Identity
 from risiti.testing.sandbox.simulator import OTP
 from tests.support.helpers import SHARED
 from tests.support.replay import attempt, transfer
@@ -82,6 +83,14 @@ async def use_every_call(world, connection):
     assert [page async for page in rail.settlements(now, Known(now - timedelta(hours=1)), None)]
     assert await rail.balances()
 
+    holder = Holder(reference="va-1", email="ada@example.com", name="Ada Obi", phone="+2348030000001")
+    nameless = {"email": holder.email, "phone": holder.phone, "first_name": "", "last_name": ""}
+    await rail.api.data("POST", "/customer", json=nameless)  # So that the rail has a name to add.
+    identity = Identity(bvn="22222222221", bank_code="058", bank_account="0123456789")
+    account = await rail.open_account(holder, identity, None)
+    assert await rail.find_account(holder) == account
+    await rail.close_account(account.provider_id)
+
 
 @pytest.mark.skipif(not SPEC.exists(), reason="Paystack's spec is not beside this checkout")
 @pytest.mark.settings(worker=False)
@@ -105,7 +114,7 @@ async def test_requests_and_replies_fit_the_spec(world, merchant, monkeypatch):
         used.add((method, template))
         known = {each["name"] for each in operation.get("parameters", ())} | UNLISTED_PARAMETERS.get(template, set())
         assert options.get("params", {}).keys() <= known, path
-        if method == "post":
+        if method in ("post", "put"):
             schema = schema_of(operation["requestBody"])
             jsonschema.validate(options["json"], schema)
             assert options["json"].keys() <= {

@@ -47,6 +47,9 @@ ReviewKind = Literal[
     "reconciliation_gap",
 ]
 
+PASSED_OVER = "passed over"
+"""The step in a payment's audit trail at which it left a connection for the next."""
+
 _IGNORED = re.compile(r"[\s\-\u00ad\u200b-\u2015\u2212\ufeff]+")
 
 

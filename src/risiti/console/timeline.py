@@ -7,8 +7,8 @@ from itertools import accumulate, groupby
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
+from risiti.books.model import PASSED_OVER
 from risiti.books.rules import accounts
-from risiti.books.rules.payment_states import PASSED_OVER
 from risiti.common.money import Money
 from risiti.console import labels, subscription_lines, words
 from risiti.features.messages import messages

@@ -44,6 +44,11 @@ async def test_nodes_change_key_one_at_a_time(world, merchant, mpesa, settings, 
         "INSERT INTO mikrotik_routers VALUES ($1, 'mtk_1', '', '127.0.0.1', 1, '', $2, '', false, NULL, NULL, now())",
         *(merchant.tenant.id, world.engine.vault.seal(b"a password", "mtk_1")),
     )
+    await world.db.execute(
+        """INSERT INTO takeovers (tenant_id, id, source, state, report, sealed, created_at)
+           VALUES ($1, 'tko_1', 'ppp', 'switched', '{}', $2, now())""",
+        *(merchant.tenant.id, world.engine.vault.seal(b"[]", "tko_1")),
+    )
     await kept.save(world.db, world.engine.vault, merchant.tenant.id, {"amina": kept.Kept("her own")})
     await repair_records.save(world.engine, Actor.engine(merchant.tenant.id), [])
     await merchant.post("/v1/channels", next(iter(world.sandbox.sms.values())).channel())

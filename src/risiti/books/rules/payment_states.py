@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
 
-from risiti.books.model import HeldBecause, Obstacle, Order, Payment, Try
+from risiti.books.model import PASSED_OVER, HeldBecause, Obstacle, Order, Payment, Try
 from risiti.books.rules import order_states
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
@@ -19,7 +19,6 @@ from risiti.rails.notice import Failure
 
 POLL_JOB = "payment.poll"
 FIRST_POLL = timedelta(seconds=5)
-PASSED_OVER = "passed over"
 """In the audit trail, with a note of the connection and the reason."""
 
 

@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from risiti.books.model import Payment
+from risiti.books.model import PASSED_OVER, Payment
 from risiti.books.received import NoticeResult
-from risiti.books.rules.payment_states import FIRST_POLL, PASSED_OVER
+from risiti.books.rules.payment_states import FIRST_POLL
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Unavailable
 from risiti.features.intake import intake

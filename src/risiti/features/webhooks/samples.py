@@ -64,6 +64,7 @@ _SUBSCRIPTION = {
     "next_plan": None,
     "next_plan_at": None,
     "login": "sample",
+    "tags": [],
     "suspended": False,
     "enabled": True,
     "cut_off_at": None,

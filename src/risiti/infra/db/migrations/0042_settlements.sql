@@ -40,7 +40,7 @@ CREATE TABLE settlements (
     UNIQUE (tenant_id, key, kind),  -- This is why it is booked once.
     FOREIGN KEY (tenant_id, connection_id) REFERENCES connections
 );
-CREATE INDEX settlements_by_time ON settlements (tenant_id, occurred_at, id);
+CREATE INDEX settlements_by_time ON settlements (tenant_id, occurred_at);
 CREATE INDEX settlements_open ON settlements (tenant_id, occurred_at)
     WHERE standing IN ('withheld', 'in_transit', 'short');
 CREATE INDEX settlements_in_doubt ON settlements (tenant_id, connection_id, occurred_at)

@@ -19,7 +19,7 @@ CREATE TABLE login_findings (
     UNIQUE (tenant_id, login),
     FOREIGN KEY (tenant_id, subscription_id) REFERENCES subscriptions
 );
-CREATE INDEX login_findings_by_kind ON login_findings (tenant_id, kind, id);
+CREATE INDEX login_findings_by_kind ON login_findings (tenant_id, kind);
 
 CREATE TABLE login_repairs (
     tenant_id  text NOT NULL REFERENCES tenants,

@@ -75,7 +75,7 @@ class DedicatedAccounts:
         customer["identified"] = True
         verdict = {"email": customer["email"], "identification": body}
         self._notify(key_of(request), "customeridentification.success", verdict)
-        return ok("Customer Identification in progress", None, 202)
+        return web.json_response({"status": True, "message": "Customer Identification in progress"}, status=202)
 
     async def _open(self, request: web.Request) -> web.StreamResponse:
         """A repeat makes a second account, since nothing says that it would not."""
@@ -101,9 +101,8 @@ class DedicatedAccounts:
         if not (held and held[-1].is_open):
             raise error(404, "Dedicated account not found")
         held[-1].is_open = False
-        return await self._simulator.reply(
-            request, ok("Managed Account Successfully Unassigned", self._shown(held[-1]))
-        )
+        shown = {name: value for name, value in self._shown(held[-1]).items() if name != "customer"}
+        return await self._simulator.reply(request, ok("Managed Account Successfully Unassigned", shown))
 
     def _shown(self, account: VirtualAccount) -> Row:
         customer = self._holder(account)
@@ -115,5 +114,5 @@ class DedicatedAccounts:
             "currency": "NGN",
             "assigned": account.is_open,
             "active": True,
-            "customer": customer,
+            "customer": {name: value for name, value in customer.items() if name != "identified"},
         }
