@@ -57,7 +57,7 @@ _PAYOUT = {
 _DECLINE = {"class": "decline", "code": "2001", "message": "The M-Pesa PIN was wrong.", "detail": None}
 _REFUSAL = {"class": "decline", "code": "sample", "message": "The payout was refused.", "detail": None}
 _REVIEW = {"id": "rev_sample", "kind": "unmatched", "status": "open", "summary": "A sample.", "receipt": "rct_sample"}
-_SUBSCRIPTION = {
+_SUBSCRIPTION: dict[str, Any] = {
     "id": "sub_sample",
     "customer": "cus_sample",
     "plan": "pln_sample",
