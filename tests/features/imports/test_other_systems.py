@@ -255,7 +255,8 @@ async def test_the_command_is_told_which_column_is_which(world, merchant, tmp_pa
         ("phpnuxbill.csv", {"account_number": "username", "plan": "namebp", "tags": "routers"}, [15_000, 0]),
         (
             "splynx.csv",
-            {"account_number": "Portal login", "plan": "Internet plans", "opening_balance": "Account balance"},
+            {"account_number": "Portal login", "login": "Portal login"}
+            | {"plan": "Internet plans", "opening_balance": "Account balance"},
             [-250_000, 30_000],
         ),
         (
@@ -272,3 +273,5 @@ async def test_other_systems_exports_are_imported(merchant, name, columns, balan
 
     assert [each["balances"].get("KES", 0) for each in await merchant.all("customers")] == balances
     assert [each["status"] for each in await merchant.all("subscriptions")] == ["active", "expired"]
+    if "login" in columns:
+        assert list(await by_login(merchant)) == ["000001", "000002"]
