@@ -34,12 +34,12 @@ _HOLDERS = """
     ) AS lines(customer_id, currency, created_at, is_credit, other, amount_minor, by_order)
     WHERE customer_id IS NOT NULL GROUP BY 1, 2 ORDER BY 1"""
 
-# Whether a part of another of the customer's payments has gone back since then.
+# Whether a part of any of the customer's payments has gone back since then.
 _A_PART_WENT_BACK = """
     SELECT EXISTS (
         SELECT FROM receipts AS paid JOIN receipts AS back ON (back.tenant_id, back.reverses_id) = ($1, paid.id)
         WHERE paid.tenant_id = $1 AND paid.customer_id = $2 AND paid.leg = 'in'
-          AND paid.reversed_minor BETWEEN 1 AND paid.amount_minor - 1 AND back.created_at >= $3)"""
+          AND back.amount_minor < paid.amount_minor AND back.created_at >= $3)"""
 
 
 async def follow_event(tx: Sql, books: Books, tenant_id: str, event_id: str) -> None:

@@ -242,6 +242,24 @@ class History:
         return meanwhile in ([], ["give"])
 
 
+class ExactPayer(History):
+    """Pays the price and no other sum, and often gets money back. Among all other steps, two refunds seldom meet."""
+
+    async def begin(self):
+        self.pays_ahead, plan, paid_until = True, self._any_plan(PLANS[2:4]), self.model.now + 30 * DAY
+        self.tell(f"subscribes to {plan.name}, paid until {paid_until}")
+        await self.account.bring_in(0)
+        await self.account.subscribe(plan, paid_until)
+        self.model.subscribe(plan, paid_until)
+
+    async def step(self, *, is_outage, is_last):
+        has_two = sum(bool(each.left) for each in self.payments[-3:]) >= 2
+        await (self.reverse if has_two and not is_outage else self.pay)()
+
+    def _any_amount(self):
+        return self.model.lines[0].plan.price
+
+
 def as_seen(model):
     def line_seen(line):
         if line.is_served(model.now):

@@ -152,9 +152,8 @@ class Customer:
 
     def reverse(self, amount, payment, is_whole):
         self.credit -= amount
-        self._part_went_at[payment] = self.now
-        if is_whole:
-            del self._part_went_at[payment]
+        if not is_whole or payment in self._part_went_at:
+            self._part_went_at[payment] = self.now
         is_undone = all(at < self._paid_at[payment] for at in self._part_went_at.values())
         bought = [(line, each) for line in self.lines for each in line.of_kind("bought")]
         its_lines = [line for line, each in bought if each.payment == payment]

@@ -15,12 +15,12 @@ import pytest
 
 from risiti.common.clock import Clock
 from tests.features.access.isp import Isp
-from tests.features.subscriptions.model.history import PLANS, History, as_seen
+from tests.features.subscriptions.model.history import PLANS, ExactPayer, History, as_seen
 from tests.features.subscriptions.model.office import Office
 from tests.features.subscriptions.model.paid_time import DAY, MINUTE
 
 SEEDS = range(int(os.environ.get("MODEL_SEEDS", "1")))
-CUSTOMERS, STEPS, OUTAGE_STEPS = 32, 22, 3
+CUSTOMERS, EXACT_PAYERS, STEPS, OUTAGE_STEPS = 32, 4, 22, 3
 PLAN_NAMED = {plan.name: plan for plan in PLANS}
 
 
@@ -90,8 +90,8 @@ class Town:
     def __init__(self, office, seed):
         self.office, self.clock, self.random = office, office.world.clock, random.Random(seed)
         self.histories = [
-            History(office, f"AB{number:03}", random.Random(f"{seed} {number}"), self.now())
-            for number in range(CUSTOMERS)
+            kind(office, f"AB{number:03}", random.Random(f"{seed} {number}"), self.now())
+            for number, kind in enumerate([History] * CUSTOMERS + [ExactPayer] * EXACT_PAYERS)
         ]
         self.is_outage, self.checked = False, Counter()
 
