@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from risiti.books.model import reference_key
 from risiti.books.views import CustomerView
+from risiti.common.counts import counted
 from risiti.console import labels, words
 from risiti.console.confirming import Question
 from risiti.console.request import ConsoleRequest
@@ -17,10 +18,6 @@ from risiti.features.webhooks import endpoints
 from risiti.outbox import jobs
 from risiti.tenants import keys, staff
 from risiti.tenants.connection import Connection
-
-
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def _disable(name: str, *consequences: str | None) -> Question:

@@ -98,8 +98,3 @@ class Item(View):
     @property
     def traits(self) -> Kind:
         return KINDS[self.kind]
-
-
-def counted(count: int, one: str, many: str, most: int = MOST) -> str:
-    """Such as "1 task has", "7 tasks have" or "100+ tasks have"."""
-    return f"{count:,}{'+' if count >= most else ''} {one if count == 1 else many}"

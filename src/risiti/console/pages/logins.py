@@ -5,6 +5,7 @@ from typing import cast
 
 from starlette.responses import Response
 
+from risiti.common.counts import counted
 from risiti.console import confirming
 from risiti.console.confirming import Question
 from risiti.console.request import ConsoleRequest
@@ -12,7 +13,6 @@ from risiti.console.router import Router
 from risiti.features.access import audits, findings, following, repair_records, repairs
 from risiti.features.access.repairs import NewRepair, RepairOutcome, RepairPreview, RepairScope
 from risiti.infra.db import Paging
-from risiti.tenants.attention import counted
 
 router = Router()
 
@@ -50,7 +50,7 @@ async def listing(request: ConsoleRequest) -> Response:
 async def audit(request: ConsoleRequest) -> Response:
     done = await audits.run(request.engine, request.tenant.id)
     unseen = f" Subscriptions that have no login to check: {done.without_login:,}." if done.without_login else ""
-    return request.done(f"{_count(done.logins)} checked.{unseen}", _PATH)
+    return request.done(f"{counted(done.logins, 'login')} checked.{unseen}", _PATH)
 
 
 @router.action(f"{_PATH}/repair", "owner")
@@ -69,7 +69,8 @@ async def repair(request: ConsoleRequest) -> Response:
 async def undo(request: ConsoleRequest, id: str) -> Response:
     made = await repair_records.get(request.db, request.tenant.id, id)
     said = [
-        f"{_count(len(made.logins))} will be put back as before the repair, even if that shuts out someone who paid."
+        f"{counted(len(made.logins), 'login')} will be put back as before the repair, "
+        "even if that shuts out someone who paid."
     ]
     await confirming.ask(request, Question("Undo this repair?", "Yes, undo it", said, is_harmful=True))
     return request.done(_said(await repairs.undo(request.engine, request.caller, id), "put back"), _PATH)
@@ -81,17 +82,19 @@ def _question(preview: RepairPreview) -> Question:
         by_login[change.login].append(change.summary)
     said = [f"{login}: {'. '.join(summaries)}." for login, summaries in list(by_login.items())[:_LOGINS_SHOWN]]
     if len(by_login) > _LOGINS_SHOWN:
-        said.append(f"And {_count(len(by_login) - _LOGINS_SHOWN)} more.")
+        said.append(f"And {counted(len(by_login) - _LOGINS_SHOWN, 'login')} more.")
     if preview.not_repairable:
-        said.append(f"{_count(len(preview.not_repairable))} will stay on the list, since no repair helps there.")
+        said.append(
+            f"{counted(len(preview.not_repairable), 'login')} will stay on the list, since no repair helps there."
+        )
     said.append("You can undo this afterwards.")
-    return Question(f"Repair {_count(len(by_login))}?", "Yes, repair", said, carries={"digest": preview.digest})
+    return Question(
+        f"Repair {counted(len(by_login), 'login')}?", "Yes, repair", said, carries={"digest": preview.digest}
+    )
 
 
 def _said(outcome: RepairOutcome, what: str) -> str:
-    skipped = f" {_count(len(outcome.skipped))} had changed meanwhile, and stayed so." if outcome.skipped else ""
-    return f"{_count(len(outcome.logins) - len(outcome.skipped))} {what}.{skipped}"
-
-
-def _count(logins: int) -> str:
-    return counted(logins, "login", "logins", most=logins + 1)
+    skipped = (
+        f" {counted(len(outcome.skipped), 'login')} had changed meanwhile, and stayed so." if outcome.skipped else ""
+    )
+    return f"{counted(len(outcome.logins) - len(outcome.skipped), 'login')} {what}.{skipped}"

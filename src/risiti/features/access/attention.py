@@ -3,10 +3,11 @@
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 
+from risiti.common.counts import counted
 from risiti.features.access import findings
 from risiti.features.subscriptions import cutoffs
 from risiti.infra.db import Sql
-from risiti.tenants.attention import MOST, Item, counted
+from risiti.tenants.attention import MOST, Item
 
 _ROUTERS = "/console/setup/routers"
 # For someone who has paid and is offline: by whether the tenant uses MikroTik routers, and has disabled them or RADIUS.
@@ -42,7 +43,7 @@ async def logins(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
     ):
         kind, count = f"logins.{row['item']}", row["count"]
         trouble, advice = _FOUND[kind]
-        which = counted(count, "login that is", "logins that are", most=count + 1)
+        which = counted(count, "login that is", "logins that are")
         yield Item(
             kind=kind,
             subject=tenant_id,
@@ -120,7 +121,7 @@ async def _uses_mikrotik(db: Sql, tenant_id: str) -> bool:
 async def cutoffs_off(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
     since = await db.fetchval("SELECT created_at FROM networks WHERE tenant_id = $1 AND enabled", tenant_id)
     if since and (switch_now := await cutoffs.get(db, tenant_id, now)).state == "off" and switch_now.waiting:
-        people = counted(switch_now.waiting, "person stays", "people stay", most=switch_now.waiting + 1)
+        people = counted(switch_now.waiting, "person stays", "people stay")
         yield Item(
             kind="cutoffs.off",
             subject=tenant_id,

@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
 from functools import partial
 
+from risiti.common.counts import counted
 from risiti.infra.db import Row, Sql
 from risiti.tenants import breakers
-from risiti.tenants.attention import Item, counted
+from risiti.tenants.attention import Item
 from risiti.tenants.evidence import MOST_FAILURES
 
 _SHORTEST_SILENCE = timedelta(hours=1)

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 
+from risiti.common.counts import counted
 from risiti.features.access import attention as access
 from risiti.features.access.mikrotik import attention as mikrotik
 from risiti.features.balances import attention as balances
@@ -18,7 +19,7 @@ from risiti.features.subscriptions import attention as subscriptions
 from risiti.features.webhooks import attention as webhooks
 from risiti.infra.db import Paging, Sql
 from risiti.outbox import failures
-from risiti.tenants.attention import KINDS, MOST, Item, counted
+from risiti.tenants.attention import KINDS, MOST, Item
 
 _HEALTH = "/console/health"
 _NAMES_SHOWN = 3
@@ -97,7 +98,7 @@ async def _failed_jobs(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[
             since=min(job.since for job in jobs),
             worse_at=max(news, default=None),
             is_alerting=bool(news),
-            summary=f"{counted(len(jobs), 'task', 'tasks')} failed, and {outlook}.{affected}",
+            summary=f"{counted(len(jobs), 'task', most=MOST)} failed, and {outlook}.{affected}",
             advice=advice,
             link=f"{_HEALTH}#tasks",
         )

@@ -1,8 +1,9 @@
 from collections.abc import AsyncIterator
 from datetime import datetime
 
+from risiti.common.counts import counted
 from risiti.infra.db import Sql
-from risiti.tenants.attention import MOST, Item, counted
+from risiti.tenants.attention import MOST, Item
 
 
 async def one_time_passwords(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
@@ -12,7 +13,7 @@ async def one_time_passwords(db: Sql, tenant_id: str, now: datetime) -> AsyncIte
             kind="payouts.need_otp",
             subject=tenant_id,
             since=rows[0]["created_at"],
-            summary=f"{counted(len(rows), 'payout needs', 'payouts need')} a one-time password.",
+            summary=f"{counted(len(rows), 'payout needs', 'payouts need', MOST)} a one-time password.",
             advice="Enter the one that the provider sent you.",
             link="/console/payouts?status=otp",
         )

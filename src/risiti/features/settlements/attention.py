@@ -2,13 +2,14 @@ from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
 
 from risiti.books.views import SettlementView
+from risiti.common.counts import counted
 from risiti.common.money import Money
 from risiti.features.settlements.checking import IN_DOUBT
 from risiti.features.settlements.owed import UNSETTLED
 from risiti.features.settlements.settlements import OPEN, ROWS, view
 from risiti.infra.db import Sql
 from risiti.rails.registry import RAILS
-from risiti.tenants.attention import MOST, Item, counted
+from risiti.tenants.attention import MOST, Item
 
 _TO_THE_BANK = timedelta(days=5)  # A transfer on the eve of a long weekend, and a day for the statement.
 _TO_BE_SETTLED = timedelta(days=12)  # Seven working days, the longest that a provider states, and a holiday.
@@ -108,7 +109,7 @@ async def not_at_bank(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[I
             subject=row["id"],
             since=row["oldest"] + _TO_THE_BANK,
             worse_at=row["newest"] + _TO_THE_BANK,
-            summary=f"{counted(row['count'], 'settlement', 'settlements')} from {row['name']} cannot be found at your "
+            summary=f"{counted(row['count'], 'settlement', most=MOST)} from {row['name']} cannot be found at your "
             f"bank. {'The oldest' if row['count'] > 1 else 'It'} is {oldest}.",
             advice="Upload the bank's statement. Then match it, or say that it arrived in another account.",
             link=f"/console/settlements/{row['id']}",
@@ -129,7 +130,7 @@ async def never_settled(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator
             kind="settlement.overdue",
             subject=row["id"],
             since=row["oldest"] + _TO_BE_SETTLED,
-            summary=f"{row['name']} has not settled {counted(row['count'], 'payment', 'payments')} made over "
+            summary=f"{row['name']} has not settled {counted(row['count'], 'payment', most=MOST)} made over "
             f"{_TO_BE_SETTLED.days} days ago: {_listed(row['numbers'], row['count'])}.",
             advice=f"Ask {row['name']} why. If it did settle them, enter that settlement, or mark them as settled.",
             link="/console/settlements/unsettled",
