@@ -56,28 +56,35 @@ def test_what_a_provider_remembers_never_changes():
 
 
 @pytest.mark.parametrize("reconciled", [True, False])
-@pytest.mark.parametrize(
-    ("provider", "kind"),
-    [*((each, "payout") for each in SENDING), *((each, "refund") for each in (*CHECKOUTS, "pawapay", "mtn"))],
-)
-async def test_a_retry_ends_as_the_original_did(merchant, back_up, restored, provider, kind, reconciled):
-    connection = await merchant.connect(provider)
-    form = payout_form(connection, WAGES)
-    if kind == "refund":
-        form = {"receipt": (await paid_in(connection, 3 * WAGES))["id"], "amount_minor": WAGES}
-    await back_up()
-    first = await _paid(merchant, f"/v1/{kind}s", form)
+@pytest.mark.parametrize("kind", ["payout", "refund"])
+async def test_a_retry_ends_as_the_original_did(merchant, back_up, restored, kind, reconciled):
+    """All rails share one restore, which is the slow step."""
+    forms = {}
+    for provider in SENDING if kind == "payout" else (*CHECKOUTS, "pawapay", "mtn"):
+        connection = await merchant.connect(provider)
+        forms[connection] = payout_form(connection, WAGES)
+        if kind == "refund":
+            forms[connection] = {"receipt": (await paid_in(connection, 3 * WAGES))["id"], "amount_minor": WAGES}
 
-    async with restored(connection) as there:
-        if reconciled:
+    async def references(merchant):
+        sent = [await merchant.post(f"/v1/{kind}s", form, key=each.id) for each, form in forms.items()]
+        await wait_out(merchant.world, rounds=2, seconds=6)
+        return [(await merchant.becomes("payouts", each, "completed"))["provider_reference"] for each in sent]
+
+    await back_up()
+    first = await references(merchant)
+
+    async with restored(*forms) as there:
+        for connection in forms if reconciled else ():
             await reconcile(connection)
         await release(there, force=not reconciled)
-        again = await _paid(there, f"/v1/{kind}s", form)
 
-        assert (_left(connection), again["provider_reference"]) == ([WAGES], first["provider_reference"])
+        assert await references(there) == first
         assert await there.all("reviews") == []
-        assert await _ids(there, "payout.completed") == await _ids(merchant, "payout.completed")
-        await assert_books_agree(connection)
+        assert sorted(await _ids(there, "payout.completed")) == sorted(await _ids(merchant, "payout.completed"))
+        for connection in forms:
+            assert _left(connection) == [WAGES], connection.simulator.provider
+            await assert_books_agree(connection)
 
 
 async def test_a_statement_does_not_release_a_connection_whose_payouts_nothing_lists(merchant, back_up, restored):
