@@ -1,4 +1,4 @@
-"""Money that comes days after its checkout was opened, with its webhook lost. Gateways list by the time of creation."""
+"""Money that comes days after it was asked for, with its webhook lost, and no listing to find it by."""
 
 from datetime import timedelta
 
@@ -43,6 +43,28 @@ async def test_an_abandoned_checkout_is_asked_about_for_a_month(world, merchant,
 
     await world.advance(days=21)
     assert [job["status"] for job in await merchant.all("jobs", kind="payment.recheck")] == ["done", "done"]
+
+
+@pytest.mark.parametrize("provider", ["mtn", "airtel"])
+async def test_a_prompt_that_no_listing_would_show_is_asked_about_until_it_ends(world, merchant, provider):
+    connection = await merchant.connect(provider)
+    connection.simulator.plan.drop = 1
+    payments = [await connection.pay() for _ in range(3)]
+    await merchant.post(f"/v1/payments/{payments[1]['id']}/cancel")
+
+    async def statuses():
+        return [(await merchant.fresh("payments", each))["status"] for each in payments]
+
+    for _ in range(2):
+        await world.advance(minutes=12)
+    assert await statuses() == ["abandoned", "cancelled", "abandoned"]
+    for charge in connection.charges[:2]:
+        connection.simulator.approve(charge)
+    connection.simulator.decline(connection.charges[2])
+    await world.advance(minutes=30)
+
+    assert await statuses() == ["completed", "completed", "abandoned"]
+    assert [job["status"] for job in await merchant.all("jobs", kind="payment.recheck")] == ["done"] * 3
 
 
 @pytest.mark.settings(worker=False)

@@ -17,6 +17,7 @@ from risiti.infra.audit import Actor
 from risiti.outbox import Job, Later, NewJob, enqueue
 from risiti.outbox.leaps import SLACK
 from risiti.rails.calls import ProviderError, Throttled
+from risiti.rails.listing import Lists
 from risiti.rails.notice import Failure, Notice, Pending
 from risiti.tenants import throttle
 from risiti.tenants.connection import Connection
@@ -39,15 +40,16 @@ _CARRY_ON_FOR = timedelta(minutes=3)  # Any later, and the payer would no longer
 _UNREACHABLE_FOR = timedelta(hours=24)  # While the provider cannot be asked, silence proves nothing.
 _IN_FLIGHT_GAP = timedelta(minutes=30)
 _PAYABLE_FOR = timedelta(days=30)  # No gateway says when a hosted page, or the account on it, stops taking money.
+_DECLINED = "declined"
 _RECHECK_GAP = timedelta(days=1)
 _RETURNS = throttle.Rule("payer returns", 10, timedelta(hours=1))  # Reloads must not spend a connection's queries.
 
 
 async def poll(engine: Engine, job: Job) -> str:
-    """Asks until the payment ends. A checkout that can still take money is then left to `recheck`."""
+    """Asks until the payment ends. One that can still take money is then left to `recheck`."""
     result = await _poll(engine, job)
     payment, now = await payments.get(engine.db, job.tenant_id, str(job.subject_id)), engine.clock.now()
-    if _may_yet_be_paid(payment):
+    if _may_yet_be_paid(payment) or (result != _DECLINED and await _only_a_query_would_find(engine, payment)):
         timer = NewJob(
             tenant_id=job.tenant_id,
             kind=RECHECK_JOB,
@@ -65,11 +67,14 @@ async def recheck(engine: Engine, job: Job) -> str:
     """Gateways list by the time of creation, so a pull can miss an old checkout that is paid today."""
     payment, now = await payments.get(engine.db, job.tenant_id, str(job.subject_id)), engine.clock.now()
     connection = await engine.connections.by_id(payment.connection_id)
-    if _may_yet_be_paid(payment) and connection.enabled:
+    goes_on = _may_yet_be_paid(payment) or await _only_a_query_would_find(engine, payment)
+    if goes_on and connection.enabled:
         await engine.breakers.wait_turn(connection)
         with suppress(ProviderError):
-            await _ask(engine, connection, payment)
-    if _may_yet_be_paid(payment) and now - payment.created_at < _PAYABLE_FOR:
+            notices, _ = await _ask(engine, connection, payment)
+            # A hosted page can be paid after any answer. A prompt is over once its provider stops calling it pending.
+            goes_on = payment.checkout_url is not None or any(isinstance(each.says, Pending) for each in notices)
+    if goes_on and now - payment.created_at < _PAYABLE_FOR:
         raise Later(_next_recheck(payment, now))
     return payment.status
 
@@ -79,8 +84,17 @@ def _may_yet_be_paid(payment: Payment) -> bool:
     return payment.checkout_url is not None and (is_short or payment.status in ("abandoned", "cancelled"))
 
 
+async def _only_a_query_would_find(engine: Engine, payment: Payment) -> bool:
+    """A prompt that we gave up on, at a provider that lists nothing. In an outage, it can be confirmed hours later."""
+    if payment.status not in ("abandoned", "cancelled"):
+        return False
+    connection = await engine.connections.by_id(payment.connection_id)
+    rail = collector(connection)
+    return rail.style == "prompt" and not isinstance(rail, Lists) and rail.can_query(attempt_of(connection, payment))
+
+
 def _next_recheck(payment: Payment, now: datetime) -> datetime:
-    """Each gap doubles the checkout's age, so a month costs about 35 queries."""
+    """Each gap doubles the payment's age, so a month costs about 35 queries."""
     return now + min(max(now - payment.created_at, _SCHEDULES["checkout"].longest_gap), _RECHECK_GAP)
 
 
@@ -205,4 +219,4 @@ def _result(payment: Payment, notices: list[Notice], results: list[NoticeResult]
     if outcomes := {result.outcome for result in results} - {"noted", "duplicate", "differs"}:
         return ", ".join(sorted(outcomes))
     # A "no" changes nothing in a cancelled payment, but it does mean that nobody can pay it any more.
-    return "declined" if not payment.is_open and any(isinstance(each.says, Failure) for each in notices) else None
+    return _DECLINED if not payment.is_open and any(isinstance(each.says, Failure) for each in notices) else None
