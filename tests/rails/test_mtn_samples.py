@@ -34,8 +34,12 @@ async def mtn():
         yield replay
 
 
+def body(name):
+    return sample(f"mtn/{name}.json")
+
+
 async def said(mtn, name, subject=PAYMENT):
-    mtn.replies["*"] = sample(f"mtn/{name}.json")
+    mtn.replies["*"] = body(name)
     (notice,) = await (mtn.rail.query if subject is PAYMENT else mtn.rail.query_payout)(subject)
     return notice.says
 
@@ -45,20 +49,23 @@ def gist(money):
 
 
 def test_our_requests_are_the_samples():
-    ours = {"requesttopay": (PAYMENT, forms.of_payment), "transfer": (PAYOUT, forms.of_payout)}
-    for name, (subject, form_of) in (ours | {"refund": (REFUND, forms.of_payout)}).items():
-        theirs = json.loads(sample(f"mtn/{name}_request.json"))
-        assert form_of(subject) | {"externalId": subject.provider_reference} == theirs
+    for name, subject, form_of in [
+        ("requesttopay_request", PAYMENT, forms.of_payment),
+        ("transfer_request", PAYOUT, forms.of_payout),
+        ("refund_request", REFUND, forms.of_payout),
+    ]:
+        assert form_of(subject) | {"externalId": subject.provider_reference} == json.loads(body(name))
 
 
 async def test_payments(mtn):
     paid = await said(mtn, "status_successful")
     assert (paid.leg, paid.keys, paid.amount, paid.payer_phone) == ("in", ORIGINAL.keys, ORIGINAL.amount, PAYMENT.phone)
-    hint = mtn.read(sample("mtn/callback_successful.json")).says
+    hint = mtn.read(body("callback_successful")).says
     assert isinstance(hint, Hint) and [each.says for each in await mtn.rail.verify(hint.handle)] == [paid]
     assert await said(mtn, "status_pending") == Pending()
 
-    no_pin, no_wallet = [await said(mtn, f"status_failed_reason_{shape}") for shape in ("string", "object")]
+    no_pin = await said(mtn, "status_failed_reason_string")
+    no_wallet = await said(mtn, "status_failed_reason_object")
     assert (no_pin.kind, "PIN" in no_pin.message) == ("decline", True)
     assert (no_wallet.kind, no_wallet.code) == ("decline", "PAYER_NOT_FOUND")
 
@@ -74,7 +81,7 @@ async def test_payouts_and_refunds(mtn):
 
 
 async def test_the_token_and_the_balance(mtn):
-    mtn.replies = {"/collection/token/": sample("mtn/token.json"), "*": sample("mtn/balance.json")}
+    mtn.replies = {"/collection/token/": body("token"), "*": body("balance")}
 
     token = await mtn.rail.api.bearer("collection").fetch()
 
@@ -84,20 +91,23 @@ async def test_the_token_and_the_balance(mtn):
 
 async def test_a_wallets_holder(mtn):
     path = "/disbursement/v1_0/accountholder/msisdn/256770000105/active"
-    mtn.replies = {path: sample("mtn/account_active.json"), "*": sample("mtn/basicuserinfo.json")}
+    mtn.replies = {path: body("account_active"), "*": body("basicuserinfo")}
 
     assert await mtn.rail.wallet_holder("+256770000105") == "Amina Example"
 
 
 async def test_errors(mtn):
-    errors = {"duplicate": (409, "unknown"), "target_environment": (500, "config"), "internal": (500, "unknown")}
-    for name, (status, kind) in errors.items():
-        mtn.replies["*"] = status, sample(f"mtn/error_{name}.json")
+    for name, status, kind in [
+        ("error_duplicate", 409, "unknown"),
+        ("error_target_environment", 500, "config"),
+        ("error_internal", 500, "unknown"),
+    ]:
+        mtn.replies["*"] = status, body(name)
         with pytest.raises(ProviderError) as raised:
             await mtn.rail.collect(PAYMENT)
         assert raised.value.failure.kind == kind
 
-    mtn.replies["*"] = 404, sample("mtn/error_not_found.json")
+    mtn.replies["*"] = 404, body("error_not_found")
     assert await mtn.rail.query(PAYMENT) == []
     with pytest.raises(NeverReceived):
         await mtn.rail.query_payout(PAYOUT)

@@ -10,6 +10,7 @@ from risiti.common.money import Money
 from risiti.rails.calls import ProviderError
 from risiti.rails.notice import Hint, Pending
 from risiti.rails.own_money import Balance
+from risiti.rails.rail import Webhook
 from risiti.rails.sending import Destination, NeverReceived, Original
 from tests.support.helpers import sample
 from tests.support.merchant import send
@@ -53,8 +54,9 @@ async def test_our_requests_are_the_samples_and_the_simulator_takes_those(mercha
     for each in (PAYOUT, REFUND):
         await rail.send(each, await rail.prepare_payout(each))
 
-    for kind, sent in zip(("deposit", "payout", "refund"), (ours, *simulator.payouts), strict=True):
-        theirs, optional = json.loads(body(f"{kind}_request")), dict.fromkeys(("clientReferenceId", "metadata"))
+    requests = {"deposit": "deposit_request", "payout": "payout_request", "refund": "refund_request"}
+    for (kind, name), sent in zip(requests.items(), (ours, *simulator.payouts), strict=True):
+        theirs, optional = json.loads(body(name)), dict.fromkeys(("clientReferenceId", "metadata"))
         assert sent.request | optional == theirs | optional
         reply = await send(merchant.world.http, "POST", f"{simulator.url}/v2/{kind}s", json=theirs, headers=headers)
         assert reply.json["status"] == "ACCEPTED"
@@ -110,6 +112,14 @@ async def test_each_callback_is_a_hint_and_reads_the_same_as_a_status(replay):
     assert (await verified("callback_refund_completed")).amount == Money(2000, "RWF")
     refund = (await replay.rail.query_payout(REFUND))[0].says
     assert (refund.leg, refund.amount, refund.reverses) == ("reversal", Money(2000, "RWF"), (f"pawapay:{DEPOSIT}",))
+
+
+async def test_a_signed_callback_is_no_more_than_a_hint(replay):
+    headers = {name.lower(): value for name, value in json.loads(body("callback_deposit_completed.headers")).items()}
+
+    notice = replay.rail.receive(Webhook("events", body("callback_deposit_completed"), headers))
+
+    assert notice.says == Hint(f"deposit:{DEPOSIT}")
 
 
 async def test_what_is_no_news_of_money(replay):
