@@ -114,6 +114,8 @@ def before_sending() -> Iterator[None]:
     """Around a step that precedes the real request: however it fails, no money can have moved."""
     try:
         yield
+    except Refused as refusal:
+        raise ProviderError(refusal.failure) from None
     except ProviderError as error:
         if not error.may_have_acted:
             raise

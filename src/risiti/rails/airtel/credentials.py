@@ -56,6 +56,10 @@ class AirtelCredentials(Credentials):
             raise ValueError(f"can have country_host only in {', '.join(_DOMAINS)}")
         return self
 
+    def account(self) -> str:
+        """Another application or country would not know a payout's id, and would pay its resend."""
+        return f"{self.client_id} in {self.country}"
+
     def host(self, live: bool) -> str:
         domain = _DOMAINS[self.country] if self.country_host else _SHARED_DOMAIN
         return f"https://{'openapi' if live else 'openapiuat'}.{domain}"

@@ -44,7 +44,9 @@ def _words(response: Response) -> str | None:
 
 
 def is_not_found(response: Response) -> bool:
-    return response.status < 500 and not response.json["data"]["transaction"] and code_of(response) in codes.NOT_FOUND
+    """Beside "not found", `TF` cannot be the end of a request that may still be on its way."""
+    status = response.json["data"]["transaction"]["status"].text()
+    return response.status < 500 and status in (None, "TF") and code_of(response) in codes.NOT_FOUND
 
 
 def error_of(response: Response) -> ProviderError:

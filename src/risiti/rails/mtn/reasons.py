@@ -92,7 +92,12 @@ def error_of(response: Response) -> ProviderError:
 def refusal_of(response: Response, *, is_payout: bool) -> ProviderError:
     """For a request to move money. One that is refused over the customer's wallet is no fault of the connection."""
     error = error_of(response)
-    declines = _PAYEE_DECLINES if is_payout else _PAYER_DECLINES
-    if isinstance(error, Refused) and error.failure.code in declines:
-        return Refused(failure_of(response.json, is_payout=is_payout))
-    return error
+    if not isinstance(error, Refused):
+        return error
+    is_decline = error.failure.code in (_PAYEE_DECLINES if is_payout else _PAYER_DECLINES)
+    failure = failure_of(response.json, is_payout=is_payout) if is_decline else error.failure
+    if is_payout:
+        return Refused(failure)
+    # MTN's own 400 often has no body. Any other 4xx without its code may be a proxy's, after the prompt went out.
+    is_mtns_own = response.json["code"] or (response.status, response.body) == (400, b"")
+    return ProviderError(failure) if is_mtns_own else unknown(failure.code, failure.detail)

@@ -10,6 +10,7 @@ from risiti.rails.rail import Finding
 from risiti.rails.wire import Field
 
 _SIGNED_ONLY = "The account takes only signed requests, which Risiti does not send. Switch that off in its dashboard."
+_OUTAGES = {"CLOSED": "refuses", "DELAYED": "queues"}
 
 
 def balances(answer: Field) -> list[Balance]:
@@ -44,6 +45,12 @@ def findings(configuration: Field, webhook_url: str) -> list[Finding]:
         return [*found, Finding("operators", False, "The account has no operator switched on. Ask pawaPay for one.")]
     operators = ", ".join(dict.fromkeys(operator for operator, _, _ in offers))
     found.append(Finding("operators", True, f"The account has {operators}."))
+    if outages := [
+        f"{operator} {verb} {name.lower()}s"
+        for operator, name, terms in offers
+        if (verb := _OUTAGES.get(terms["status"].text() or ""))
+    ]:  # They pass by themselves, so they are no fault of the connection.
+        found.append(Finding("outages", True, f"For now, {'; '.join(outages)}."))
     if astray := sorted({name.lower() for _, name, terms in offers if terms["callbackUrl"].value != webhook_url}):
         advice = f"Set the callback URL for {' and '.join(f'{name}s' for name in astray)} to this connection's"
         return [*found, Finding("callbacks", False, f"{advice} webhook URL. Until then, results come only by polling.")]

@@ -53,9 +53,12 @@ class Api:
     async def predict_operator(self, phone: str) -> str:
         with before_sending(), reading():
             response = await self._send("POST", "/predict-provider", json={"phoneNumber": phone.removeprefix("+")})
-            if response.status != 200 or not response.json["provider"]:
-                raise _error(response)
-            return response.json["provider"].id()
+            if response.status == 200 and response.json["provider"]:
+                return response.json["provider"].id()
+            code, detail = failures.reason_in(response.json)
+            if response.status in (200, 400) and code and code.startswith("INVALID_"):  # We sent only the number.
+                raise ProviderError(failures.of_refusal("INVALID_PHONE_NUMBER", detail))
+            raise _error(response)
 
     async def _send(self, method: str, path: str, **options: Any) -> Response:
         return await call(self._context, method, self._base + path, headers=self._headers, **options)
