@@ -4,15 +4,18 @@ import asyncio
 import json
 import logging
 from datetime import timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 
 from risiti.features.operations import catalogue
 from risiti.features.virtual_accounts import opening
+from risiti.rails.calls import ProviderError, Refused, misconfigured
 from risiti.rails.registry import RAILS
 from risiti.rails.virtual_accounts import OpensAccounts
 from risiti.testing.sandbox.virtual_accounts import REFUSED_IDENTITY
 from tests.support.console import Visitor, signed_in
+from tests.support.replay import replaying
 
 PATH = "/v1/virtual-accounts"
 BVN, NIN, OWN_ACCOUNT = "22212345678", "70198765432", "0691234509"
@@ -119,6 +122,28 @@ async def test_lost_replies_and_crashes_leave_one_account_that_anyone_was_shown(
     await world.advance(minutes=3)
     assert (await merchant.fresh("virtual-accounts", first))["status"] == "closed"
     assert first["account_number"] not in open_at(gateway)
+
+
+async def test_only_the_providers_own_refusal_to_close_makes_an_account_active_again(merchant, paystack, monkeypatch):
+    account = await opened(paystack, await customer_of(merchant, "A1"))
+    failure = misconfigured("http_400", "HTTP 400").failure
+
+    for error, status in [(ProviderError(failure), "active"), (Refused(failure), "closing")]:
+        monkeypatch.setattr(RAILS["paystack"], "close_account", AsyncMock(side_effect=error))
+        await merchant.request("POST", f"{PATH}/{account['id']}/close")
+        assert (await merchant.fresh("virtual-accounts", account))["status"] == status
+
+
+@each_provider
+async def test_a_refusal_to_close_is_final_only_in_the_providers_own_words(world, provider):
+    own = {"status": "error" if provider == "flutterwave" else False, "requestSuccessful": False, "message": "No"}
+    assigned = {"status": True, "data": [{"id": 7, "assigned": True, "customer": {"id": 1}}]}
+    async with replaying(provider, **world.sandbox.simulators[provider].new_credentials()) as replay:
+        for body, is_final in [(own, True), (b"<html>Error</html>", False)]:
+            replay.replies = {"/dedicated_account": assigned, "*": (400, body)}
+            with pytest.raises(ProviderError) as raised:
+                await replay.rail.close_account("1:7")
+            assert (raised.value.failure.kind, isinstance(raised.value, Refused)) == ("config", not is_final)
 
 
 async def test_a_number_that_changes_hands_never_pays_its_former_holder(world, merchant, paystack):

@@ -6,7 +6,7 @@ from risiti.features.virtual_accounts import accounts
 from risiti.features.virtual_accounts.accounts import VirtualAccountView
 from risiti.infra.audit import Actor
 from risiti.infra.db import Row
-from risiti.rails.calls import ProviderError
+from risiti.rails.calls import ProviderError, Refused
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
 
@@ -27,7 +27,8 @@ async def close(engine: Engine, caller: Caller, id: str) -> VirtualAccountView:
             if was != "closed":
                 await close_at_provider(engine, actor, connection, row)
         except ProviderError as error:
-            if error.failure.kind == "config":
+            # A `Refused` may be a proxy's, after the account was closed, so payers must not be sent there again.
+            if error.failure.kind == "config" and not isinstance(error, Refused):
                 if was == "active":
                     await db.atomically(lambda tx: accounts.move(tx, actor, engine.clock.now(), id, "closing", was))
                 raise Conflict(

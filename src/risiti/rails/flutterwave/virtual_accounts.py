@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from risiti.rails.calls import ProviderError, reading
+from risiti.rails.calls import ProviderError, final_if, reading
 from risiti.rails.flutterwave.api import Api, data_of
 from risiti.rails.virtual_accounts import BankAccount, Holder, Identity, OpensAccounts
 
@@ -45,8 +45,10 @@ class VirtualAccounts(OpensAccounts):
             )
 
     async def close_account(self, provider_id: str) -> None:
+        response = await self.api.send("POST", f"{_PATH}/{quote(provider_id, safe='')}", json={"status": "inactive"})
         try:
-            data_of(await self.api.send("POST", f"{_PATH}/{quote(provider_id, safe='')}", json={"status": "inactive"}))
+            with final_if(response.json["status"].value == "error"):
+                data_of(response)
         except ProviderError as error:
             if error.failure.kind != "config" or not any(words in str(error).lower() for words in _CLOSED_ALREADY):
                 raise

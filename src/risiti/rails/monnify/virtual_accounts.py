@@ -1,6 +1,6 @@
 """Reserved accounts. Monnify echoes the BVN in its replies, so nothing of one is kept but the fields read here."""
 
-from risiti.rails.calls import Response, misconfigured, reading
+from risiti.rails.calls import Response, final_if, misconfigured, reading
 from risiti.rails.monnify.api import NAIRA, Api, body_of
 from risiti.rails.monnify.results import code_of
 from risiti.rails.virtual_accounts import BankAccount, Holder, Identity, OpensAccounts
@@ -42,7 +42,8 @@ class ReservedAccounts(OpensAccounts):
     async def close_account(self, provider_id: str) -> None:
         response = await self.api.delete(f"/api/v1/{_PATH}/reference/{provider_id}")
         if not _is_absent(response):
-            body_of(response)  # It still shows the account as active.
+            with final_if(response.json["requestSuccessful"].value is False):
+                body_of(response)  # It still shows the account as active.
 
 
 def _is_absent(response: Response) -> bool:

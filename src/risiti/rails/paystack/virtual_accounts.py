@@ -3,7 +3,7 @@
 from dataclasses import replace
 from urllib.parse import quote
 
-from risiti.rails.calls import ProviderError, before_sending, reading
+from risiti.rails.calls import ProviderError, before_sending, final_if, reading
 from risiti.rails.paystack.api import Api, data_of, is_not_found
 from risiti.rails.virtual_accounts import BankAccount, Holder, Identity, OpensAccounts
 from risiti.rails.wire import Field
@@ -44,10 +44,13 @@ class DedicatedAccounts(OpensAccounts):
     async def close_account(self, provider_id: str) -> None:
         """Looks first: after a lost reply, the same id may already be another customer's account."""
         customer_id, _, id = provider_id.partition(":")
-        if any(each["id"].text() == id for each in await _assigned_to(self.api, customer_id)):
+        with before_sending():
+            assigned = await _assigned_to(self.api, customer_id)
+        if any(each["id"].text() == id for each in assigned):
             response = await self.api.send("DELETE", f"/dedicated_account/{quote(id, safe='')}")
             if not is_not_found(response):
-                data_of(response)
+                with final_if(response.json["status"].value is False):
+                    data_of(response)
 
 
 async def _customer_for(api: Api, holder: Holder) -> Field:
