@@ -86,6 +86,8 @@ class Order(Versioned):
     paid_minor: int = 0
     from_credit_minor: int = 0
     times_reopened: int = 0
+    reversed_by_void: bool = False
+    """No money went back: the receipt that had paid it was a mistake."""
     currency: str
     status: OrderStatus = "pending"
     metadata: dict[str, Any] = field(default_factory=dict)
@@ -201,6 +203,8 @@ class Receipt(Versioned):
     at_bank: bool = False
     roughly_timed: bool = False
     on_clerks_word: bool = False
+    code_is_typed: bool = False
+    """Its network and code are a clerk's, and no provider has reported that code."""
     looked_up: bool = False
     """It was booked because someone asked the provider about its code."""
     narration: str | None = None

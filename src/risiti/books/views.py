@@ -233,7 +233,7 @@ class ReviewView(View):
 
     @model_validator(mode="after")
     def _name_the_lookalike(self) -> Self:
-        if self.lookalike and self.kind == "unmatched":
+        if self.lookalike and self.kind in ("unmatched", "payment_held"):
             self.summary += f" It may be the same money as receipt {self.lookalike}."
         return self
 

@@ -13,6 +13,7 @@ _WHY_HELD: dict[HeldBecause, str] = {
     "order_closed": "the order was already paid or cancelled",
     "reversed": "it has been reversed",
 }
+_MORE_THAN_OWED = "it is more than was owed, and no customer is known"
 
 
 def place(unit: UnitOfWork, receipt: Receipt, owner: Owner) -> None:
@@ -123,6 +124,8 @@ def take_back(unit: UnitOfWork, receipt: Receipt, into: Account, memo: str) -> i
 
 def _deliver(unit: UnitOfWork, receipt: Receipt, owner: Owner, source: Account, minor: int) -> None:
     order, payment = owner.order, owner.payment
+    if order and minor and order.currency == receipt.currency:
+        order_states.reopen_after_void(unit, order)
     unit.change(
         receipt,
         customer_id=owner.customer_id,
@@ -182,12 +185,33 @@ def _complete_afterwards(unit: UnitOfWork, receipt: Receipt, payment: Payment, o
     obstacle = _obstacle(Money(sum(unit.holdings(receipt).values()), receipt.currency), payment, None)
     if order and not obstacle:
         paid_it = order.status == "paid" and accounts.order(order.id) in unit.holdings(receipt)
-        taken = any(
-            (other.status, other.order_round) == ("completed", order.times_reopened)
-            for other in unit.payments_on(order)
-        )
+        taken = _has_completed_payment(unit, order)
         obstacle = None if paid_it and not taken else "too_little" if order.is_open else "order_closed"
     _conclude(unit, receipt, payment, obstacle)
+
+
+def complete_held(unit: UnitOfWork, receipt: Receipt, order: Order) -> None:
+    """The receipt has paid the order after all, so the order is no longer what holds up its payment."""
+    payment = unit.find(Payment, receipt.payment_id)
+    if payment is None or (payment.held_because, payment.order_id) != ("order_closed", order.id):
+        return
+    worth = Money(sum(unit.holdings(receipt).values()), receipt.currency)
+    if not (_obstacle(worth, payment, None) or _has_completed_payment(unit, order)):
+        payment_states.complete_payment(unit, payment)
+    unit.close_reviews(receipt.id, "corrected", "payment_held")
+    review_suspense(unit, receipt)
+
+
+def review_suspense(unit: UnitOfWork, receipt: Receipt) -> None:
+    """For a receipt whose review may have closed on another question. Money in suspense is never without one."""
+    minor = unit.holdings(receipt).get(accounts.SUSPENSE, 0)
+    if minor and not any(review.status == "open" for review in unit.reviews_about(receipt.id)):
+        unit.review_unowned(receipt, Money(minor, receipt.currency), _MORE_THAN_OWED)
+
+
+def _has_completed_payment(unit: UnitOfWork, order: Order) -> bool:
+    rounds = (each.order_round for each in unit.payments_on(order) if each.status == "completed")
+    return order.times_reopened in rounds
 
 
 def _pay_order(
@@ -217,7 +241,7 @@ def _keep_surplus(
         unit.post(source, accounts.OTHERS, left, "another system's", receipt)
     else:
         unit.post(source, accounts.SUSPENSE, left, "unmatched", receipt)
-        why = "it is more than was owed, and no customer is known" if owner.known else owner.unknown_because
+        why = _MORE_THAN_OWED if owner.known else owner.unknown_because
         if ask:
             unit.review_unowned(receipt, left, why)
 

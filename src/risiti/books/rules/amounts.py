@@ -27,9 +27,7 @@ def correct(unit: UnitOfWork, receipt: Receipt, amount_minor: int, reason: str) 
 
 
 def take_providers_word(unit: UnitOfWork, entry: Receipt, amount: Money) -> None:
-    """A provider reports money that a clerk entered."""
-    if amount.currency != entry.currency:
-        return
+    """A provider reports money that a clerk entered, in the same currency."""
     if amount != entry.amount:
         if any(each.resolution == "dismiss" and each.key == _key(amount) for each in _questions(unit, entry)):
             return
@@ -132,10 +130,7 @@ def _take(unit: UnitOfWork, receipt: Receipt, minor: int) -> None:
 
 
 def _leave_short(unit: UnitOfWork, receipt: Receipt, order: Order, minor: int) -> None:
-    if order.status == "paid" and unit.has_receipts_on(order):
-        for other in unit.receipts_on(order):
-            if other is not receipt:
-                minor -= _make_up(unit, other, order, minor)
+    minor -= _make_up(unit, receipt, order, minor)
     if minor == 0:
         return
     # The right amount may have paid it all the same, if what it lacks is no more than was refunded afterwards.
@@ -144,15 +139,40 @@ def _leave_short(unit: UnitOfWork, receipt: Receipt, order: Order, minor: int) -
     order_states.unpay_order(unit, order, minor, partly=True)
 
 
-def _make_up(unit: UnitOfWork, other: Receipt, order: Order, short_minor: int) -> int:
+def withdraw(unit: UnitOfWork, void: Receipt, memo: str) -> None:
+    """None of a receipt's amount came. An order that it paid stays paid if other money has come for it since."""
+    source, paid = accounts.provider(void.connection_id), []
+    for account, minor in unit.holdings(void).items():
+        if (order := unit.find(Order, account.order_id)) and order.status == "paid":
+            made_up_minor = _make_up(unit, void, order, minor)
+            unit.post(account, source, Money(made_up_minor, void.currency), memo, void)
+            if made_up_minor < minor and (made_up_minor or order_states.open_payment(unit, order)):
+                order_states.reopen(unit, order)
+            paid.append(order)
+    allocation.take_back(unit, void, source, memo)
+    for order in paid:
+        unit.change(order, reversed_by_void=order.status == "reversed")
+
+
+def _make_up(unit: UnitOfWork, mistake: Receipt, order: Order, short_minor: int) -> int:
     """Money that came for the order while it seemed to be paid goes to it after all. Returns how much that is."""
-    surplus = accounts.customer(order.customer_id) if order.customer_id else accounts.SUSPENSE
-    minor = min(short_minor, unit.holdings(other).get(surplus, 0)) if other.currency == order.currency else 0
-    if minor:
-        unit.post(surplus, accounts.order(order.id), Money(minor, order.currency), "payment", other)
-        _update_reviews(unit, other)
-        unit.emit("receipt.assigned", other)
-    return minor
+    if order.status != "paid" or not unit.has_receipts_on(order):
+        return 0
+    left_minor, used = short_minor, []
+    for other in unit.receipts_on(order):
+        if other is mistake or other.currency != order.currency:
+            continue
+        surplus = accounts.customer(other.customer_id) if other.customer_id else accounts.SUSPENSE
+        if minor := min(left_minor, unit.holdings(other).get(surplus, 0)):
+            unit.post(surplus, accounts.order(order.id), Money(minor, order.currency), "payment", other)
+            _update_reviews(unit, other)
+            unit.emit("receipt.assigned", other)
+            left_minor -= minor
+            used.append(other)
+    if left_minor == 0:
+        for other in used:
+            allocation.complete_held(unit, other, order)
+    return short_minor - left_minor
 
 
 def _update_reviews(unit: UnitOfWork, receipt: Receipt) -> None:

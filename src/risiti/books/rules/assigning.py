@@ -1,7 +1,7 @@
 """A person says whose money a receipt is."""
 
 from risiti.books.model import Order, Receipt
-from risiti.books.rules import accounts, allocation, owners
+from risiti.books.rules import accounts, allocation, order_states, owners
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.errors import Conflict, Invalid
 
@@ -33,6 +33,7 @@ def assign(
     if whole and owner.order in paid and owner.order_id != receipt.order_id:  # Its surplus went there before.
         return
     if owner.order:
+        order_states.reopen_after_void(unit, owner.order)
         _check_takes(owner.order, owner.customer_id, receipt)
     waiting_minor = holdings.get(accounts.SUSPENSE, 0)
     moves_all = whole or reverse_order or not waiting_minor

@@ -38,6 +38,7 @@ from risiti.books.rules import (
     receipts,
     reversals,
     settlements,
+    typed_codes,
 )
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import ONCE, UnitOfWork
@@ -145,6 +146,8 @@ def _apply_movement(
     owner = owners.owner_of(unit, received, money, payment)
 
     # First, whether it is known. A shared key proves that. A notice in doubt may add nothing, and is joined to nothing.
+    if not doubt:
+        money = typed_codes.agree_on_network(unit, received, money, owner)
     known = matching.by_key(unit, money)
     money = matching.without_anothers_code(unit, money, known)
     if known and doubt:
@@ -211,12 +214,9 @@ def _apply_to_known(
     owner: Owner,
     payout: Payout | None,
 ) -> tuple[Outcome, Receipt]:
-    for entry in known:
-        if entry.on_clerks_word and received.route != "staff":
-            if entry.leg == "in":
-                amounts.take_providers_word(unit, entry, money.amount)
-            else:
-                clerk_reversals.take_providers_word(unit, entry, money)
+    if received.route != "staff":
+        for entry in known:
+            _take_providers_word(unit, received, entry, money)
     has_grown = len(known) == 1 and growth.is_growth(known[0], money)
     if has_grown and not amounts.was_overruled(unit, known[0], money.amount):
         growth.book(unit, known[0], money)
@@ -236,12 +236,22 @@ def _apply_to_known(
     return outcome, receipt
 
 
+def _take_providers_word(unit: UnitOfWork, received: ReceivedNotice, entry: Receipt, money: Movement) -> None:
+    """It replaces whatever of the receipt is only a clerk's word."""
+    typed_codes.confirm(unit, entry, money)
+    if entry.is_clerks_reversal:
+        clerk_reversals.take_providers_word(unit, entry, money)
+    elif entry.on_clerks_word and entry.currency == money.amount.currency:
+        receipts.move_entry(unit, entry, received.connection_id, money.network or entry.network)
+        amounts.take_providers_word(unit, entry, money.amount)
+
+
 def _has_landed(unit: UnitOfWork, received: ReceivedNotice, receipt: Receipt) -> bool:
     """A provider that holds no money reported it first, and now the account that it was passed on to does."""
     if not (received.connection_id and receipt.connection_id) or receipt.leg != "in" or receipt.reversed_minor:
         return False
     first, now = unit.terms_of(receipt.connection_id), unit.terms_of(received.connection_id)
-    return first.passes_money_on and not now.passes_money_on
+    return received.route != "staff" and first.passes_money_on and not now.passes_money_on
 
 
 def _with_surcharge(money: Movement, payment: Payment | None) -> Movement:

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, Self
 
-Pool = Literal["without code", "with code", "at bank", "roughly timed", "reversed by clerk", "unexplained"]
+Pool = Literal[
+    "without code", "with code", "typed code", "at bank", "roughly timed", "reversed by clerk", "unexplained"
+]
 """A group of receipts in which lookalikes are sought. Each has an index, and a receipt can be in several."""
 
 SETTLEMENTS = "settlements"
@@ -21,6 +23,10 @@ class LoadPlan:
     """Names of things that may have no row yet. Each is locked, and reviews that have it as subject are loaded."""
     keys: set[str] = field(default_factory=set)
     """The receipts that hold one of these keys, or that reverse it."""
+    unlocked_keys: set[str] = field(default_factory=set)
+    """The receipts that hold one of these keys, which the change will not claim."""
+    locked_amounts: set[int] = field(default_factory=set)
+    """No other change may seek lookalikes of these amounts meanwhile."""
     numbers: set[str] = field(default_factory=set)
     """The receipts that have one of these numbers, whichever connection booked them."""
     references: set[str] = field(default_factory=set)

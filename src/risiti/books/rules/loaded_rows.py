@@ -166,7 +166,7 @@ class LoadedRows:
         return self.get(Receipt, claimed.receipt_id) if claimed else None
 
     def _knows_key(self, key: str) -> bool:
-        if key in self.plan.keys or key in self._held_keys:
+        if key in self.plan.keys or key in self.plan.unlocked_keys or key in self._held_keys:
             return True
         # The rules make keys of their own: `<a dispute's key>/...` and `returned:<a payout's id>`. The receipts under
         # these reverse the dispute's payment or the payout, and so are loaded with it.
@@ -255,6 +255,8 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
             labels += [("reverses", row.reverses_id), ("reverses", row.reverses_key)]
             if row.network:
                 labels.append(("without code" if row.lacks_code else "with code", row.amount))
+            if row.code_is_typed:
+                labels.append(("typed code", row.amount))
             if row.at_bank:
                 labels.append(("at bank", row.amount))
             if row.roughly_timed:

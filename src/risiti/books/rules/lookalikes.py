@@ -7,9 +7,9 @@ Otherwise it is booked, and the question goes to the review of whichever receipt
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from risiti.books.model import Payment, Receipt, Review, reference_key
+from risiti.books.model import Payment, Receipt, Review, ReviewKind, reference_key
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import matching, payers, searches
+from risiti.books.rules import matching, payers, searches, typed_codes
 from risiti.books.rules.matching import SKEW, differ
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
@@ -224,21 +224,18 @@ def review_pairs(unit: UnitOfWork, receipt: Receipt) -> None:
     """Asks whether a booked receipt and one like it are the same money, and withdraws what no longer needs asking."""
     if receipt.leg != "in" or receipt.merged_into or receipt.settlement_id:
         return
-    traits = _of_receipt(unit, receipt)
-    twins = [
-        each
-        for each in _receipts_like(unit, traits, receipt)
-        if not (each.settlement_id or _denied(unit, receipt, each))
-    ]
+    alike = _receipts_like(unit, _of_receipt(unit, receipt), receipt) + typed_codes.lookalikes_of(unit, receipt)
+    twins = [each for each in dict.fromkeys(alike) if not (each.settlement_id or _denied(unit, receipt, each))]
     for review in unit.reviews_about(receipt.id):
-        is_ours = review.status == "open" and review.kind in ("lookalike", "unmatched")
+        is_ours = review.status == "open" and review.kind in ("lookalike", "unmatched", "payment_held")
         if is_ours and review.lookalike_id not in (None, *(twin.id for twin in twins)):
             _withdraw(unit, review)
     for twin in twins:
         weak, strong = sorted((receipt, twin), key=lambda each: _certainty(unit, each))
-        if unmatched := _in_suspense(unit, weak):
-            if unmatched.lookalike_id is None:
-                unit.change(unmatched, lookalike_id=strong.id)
+        if weak.code_is_typed and (held := _open_review(unit, strong, "payment_held")):  # The entry took its place.
+            unit.change(held, lookalike_id=held.lookalike_id or weak.id)
+        elif unmatched := _open_review(unit, weak, "unmatched"):
+            unit.change(unmatched, lookalike_id=unmatched.lookalike_id or strong.id)
         elif _deserves_a_review(unit, weak, strong):
             summary = (
                 f"Receipt {weak.label} for {weak.amount} is booked. It may be the same money as receipt {strong.label}."
@@ -252,9 +249,9 @@ def _certainty(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, bool, fl
     return bool(receipt.payment_id), traits.owner_is_reported, any(traits.owner_ids), -receipt.created_at.timestamp()
 
 
-def _in_suspense(unit: UnitOfWork, receipt: Receipt) -> Review | None:
+def _open_review(unit: UnitOfWork, receipt: Receipt, kind: ReviewKind) -> Review | None:
     reviews = unit.reviews_about(receipt.id)
-    return next((each for each in reviews if each.status == "open" and each.kind == "unmatched"), None)
+    return next((each for each in reviews if each.status == "open" and each.kind == kind), None)
 
 
 def _deserves_a_review(unit: UnitOfWork, weak: Receipt, strong: Receipt) -> bool:

@@ -66,6 +66,13 @@ def reopen(unit: UnitOfWork, order: Order) -> None:
     unit.emit("order.reopened", order)
 
 
+def reopen_after_void(unit: UnitOfWork, order: Order) -> None:
+    """Money has come for it. If only a void receipt had ever paid it, it was owed this money all along."""
+    if order.reversed_by_void:
+        unit.change(order, reversed_by_void=False)
+        reopen(unit, order)
+
+
 def unpay_order(unit: UnitOfWork, order: Order, minor: int, *, partly: bool = False) -> None:
     """A partial refund leaves the order paid. The loss of a whole receipt does not."""
     unit.change(order, paid_minor=order.paid_minor - minor)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from risiti.books.model import Receipt, reference_key
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import bank_matching, disputes, matching, searches, settlements
+from risiti.books.rules import bank_matching, disputes, matching, searches, settlements, typed_codes
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.rails.keys import local_references
 from risiti.rails.notice import Concern, Dispute, Enquiry, Failure, Movement, Paid, Unreadable
@@ -70,6 +70,7 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
             if says.leg == "out" and not notice.provider_reference:
                 plan.sent_amounts.add(says.amount.minor)
             _add_searches(plan, says, now)
+            typed_codes.plan_for_notice(plan, received, says, now)
     return plan
 
 
@@ -77,6 +78,7 @@ def add_lookalikes(plan: LoadPlan, receipt: Receipt) -> None:
     """For a change that gives a receipt a new owner, or answers a question about it."""
     plan.ids.add(receipt.id)
     _add_searches(plan, receipt, receipt.created_at)
+    typed_codes.plan_for_receipt(plan, receipt)
 
 
 def _add_searches(plan: LoadPlan, money: Movement | Receipt, now: datetime) -> None:

@@ -2,7 +2,7 @@
 
 from risiti.books.model import Receipt
 from risiti.books.received import Outcome, ReceivedNotice
-from risiti.books.rules import accounts, allocation, amounts, matching, reversals
+from risiti.books.rules import accounts, allocation, amounts, matching, reversals, typed_codes
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
@@ -42,6 +42,7 @@ def add(unit: UnitOfWork, received: ReceivedNotice, money: Movement, *, on_clerk
         at_bank=money.at_bank,
         roughly_timed=money.roughly_timed,
         on_clerks_word=on_clerks_word,
+        code_is_typed=on_clerks_word and money.network_code is not None,
         looked_up=(received.attempt_id or "").startswith("lkp_"),
         route=received.route,
         reverses_key=next(iter(money.reverses), None),
@@ -102,11 +103,21 @@ def _bank_and_owner(receipt: Receipt) -> tuple[bool, str | None, str | None]:
 
 
 def merge_by_clerk(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
-    if void.merged_into or kept.merged_into or matching.differ(void.network_code, kept.network_code):
+    """A typed code gives way to the provider's, whichever of the two receipts is kept."""
+    entry, report = (kept, void) if kept.code_is_typed else (void, kept)
+    is_mistyped = entry.code_is_typed and not report.code_is_typed
+    codes_differ = matching.differ(void.network_code, kept.network_code)
+    if void.merged_into or kept.merged_into or (codes_differ and not is_mistyped):
         raise Conflict("That has proved to be other money. Look at the review again.")
-    if void.payment_id or not _can_be_voided(unit, void):
+    if is_mistyped and typed_codes.share_an_owner(void, kept):
+        kept, void = sorted((kept, void), key=lambda each: (not each.payment_id, not _paid_an_order(unit, each)))
+    takes_its_payment = is_mistyped and void.payment_id == kept.payment_id
+    if (void.payment_id and not takes_its_payment) or not _can_be_voided(unit, void):
         raise Conflict(f"Receipt {void.label} has settled a payment or is being refunded, so it cannot be voided.")
+    if is_mistyped and (codes_differ or entry.network != report.network):
+        take_code_from(unit, entry, keeps_number=entry is void)
     _merge(unit, void, kept)
+    allocation.review_suspense(unit, kept)
     matching.reconsider_lookalikes(unit, kept)
 
 
@@ -130,18 +141,32 @@ def _least_to_undo(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, str]
 
 
 def place_entry(unit: UnitOfWork, entry: Receipt, connection_id: str | None, network: str | None) -> None:
-    """A clerk's keyless entry has proved to be money that this connection reports, even if it was entered as cash."""
+    """A receipt has proved to be money that this connection holds, even if it was entered as cash."""
     reported, entered = accounts.provider(connection_id), accounts.provider(entry.connection_id)
     debit, credit = (reported, entered) if entry.direction == "in" else (entered, reported)
     unit.post(debit, credit, entry.amount, "deposit", entry)
     unit.change(entry, connection_id=connection_id, network=network)
 
 
-def take_code_from(unit: UnitOfWork, receipt: Receipt) -> None:
-    """Undoes a wrong join. The receipt waits for its own code again."""
+def move_entry(unit: UnitOfWork, entry: Receipt, connection_id: str | None, network: str | None) -> None:
+    """A provider's word on where a clerk's entry landed. What was booked there only because of the entry goes too."""
+    entered_id = entry.connection_id
+    if entered_id != connection_id:
+        fee = Money(entry.fee_minor, entry.currency)
+        unit.post(accounts.provider(entered_id), accounts.FEES, fee, "fee", entry)
+        unit.post(accounts.FEES, accounts.provider(connection_id), fee, "fee", entry)
+        for reversal in unit.reversals_of(entry):
+            is_unreported = reversal.on_clerks_word and len(unit.keys_of(reversal)) == 1
+            if is_unreported and entered_id and reversal.connection_id == entered_id:
+                place_entry(unit, reversal, connection_id, reversal.network)
+    place_entry(unit, entry, connection_id, network)
+
+
+def take_code_from(unit: UnitOfWork, receipt: Receipt, *, keeps_number: bool = False) -> None:
+    """Undoes a wrong join or a typing slip. The receipt waits for its own code again."""
     unit.audit(receipt, None, "code disproved", receipt.network_code)
     unit.release_key(receipt.leg, f"{receipt.network}:{receipt.network_code}")
-    unit.change(receipt, network_code=None, number=None)
+    unit.change(receipt, network_code=None, code_is_typed=False, number=receipt.number if keeps_number else None)
 
 
 def add_fee_row(unit: UnitOfWork, receipt: Receipt, fee: Movement) -> Outcome:
@@ -223,7 +248,7 @@ def _can_be_voided(unit: UnitOfWork, receipt: Receipt) -> bool:
 def _undo_entries(unit: UnitOfWork, void: Receipt, memo: str) -> None:
     source = accounts.provider(void.connection_id)
     if void.leg == "in":
-        allocation.take_back(unit, void, source, memo)
+        amounts.withdraw(unit, void, memo)
         unit.post(accounts.RETURNS, source, Money(unit.balances(void)[accounts.RETURNS], void.currency), memo, void)
     elif void.direction == "out":
         unit.post(source, _SPENT_ON[void.leg], void.amount, memo, void)
@@ -236,10 +261,13 @@ def _undo_entries(unit: UnitOfWork, void: Receipt, memo: str) -> None:
 def _merge(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
     """Two receipts proved to be one. A compensating entry takes the second out of the books."""
     _undo_entries(unit, void, "merged")
-    if kept.is_keyless_entry:
-        place_entry(unit, kept, void.connection_id, void.network)
-    if kept.leg == "in" and not void.on_clerks_word:
+    if kept.leg == "in" and kept.on_clerks_word and not void.on_clerks_word:
+        move_entry(unit, kept, void.connection_id, void.network or kept.network)
         unit.change(kept, on_clerks_word=False)
+    elif kept.is_keyless_entry:
+        place_entry(unit, kept, void.connection_id, void.network)
+    if void.code_is_typed and kept.network_code is None:
+        unit.change(kept, code_is_typed=True)
     learn_fee(unit, kept, void.fee_minor)
     _void(unit, void, kept)
     reversals.untie(unit, void)
@@ -254,7 +282,7 @@ def _merge(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
 
 
 def _void(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
-    unit.change(void, merged_into=kept.id)
+    unit.change(void, merged_into=kept.id, code_is_typed=False)
     unit.audit(void, None, "voided", None if kept is void else f"the same money as {kept.id}")
     unit.move_keys(void, kept)
     unit.close_reviews(void.id, "voided")

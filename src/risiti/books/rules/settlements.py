@@ -198,7 +198,7 @@ def enqueue_match(unit: UnitOfWork, settlement: Settlement) -> None:
 
 
 def new_dues(unit: UnitOfWork) -> list[NewDue]:
-    """The unit's new receipts that a settlement should count."""
+    """The receipts that the unit books at a provider, or moves there, and that a settlement should count."""
 
     def is_due(receipt: Receipt) -> bool:
         if receipt.leg == "reversal" and receipt.direction == "in":  # A loss won back is. A returned payout is not.
@@ -206,9 +206,11 @@ def new_dues(unit: UnitOfWork) -> list[NewDue]:
             return undone is not None and undone.leg == "reversal"
         return receipt.leg in ("in", "reversal")
 
+    rows = unit.writes.rows
+    moved = [after for before, after in rows.changed(Receipt) if after.connection_id != before.connection_id]
     return [
         NewDue(unit.tenant_id, each.id, each.connection_id, each.occurred_at)
-        for each in unit.writes.rows.new(Receipt)
+        for each in (*rows.new(Receipt), *moved)
         if each.connection_id and unit.terms_of(each.connection_id).settles_payments and is_due(each)
     ]
 

@@ -114,6 +114,7 @@ class _Loader:
         for amount_minor, _ in plan.spans:
             lacks_code = (amount_minor, "with code") in plan.spans or (amount_minor, "at bank") in plan.spans
             exclusive[lock_id(tenant_id, amount_minor)] = lacks_code
+        exclusive |= {lock_id(tenant_id, amount_minor): True for amount_minor in plan.locked_amounts}
         if exclusive:
             await self._tx.execute(
                 """SELECT CASE WHEN alone THEN pg_advisory_xact_lock(id) ELSE pg_advisory_xact_lock_shared(id) END
@@ -178,7 +179,7 @@ class _Loader:
             Receipt,
             f"""WITH seed AS MATERIALIZED (SELECT ARRAY (
                     SELECT unnest($2::text[])
-                    UNION ALL {_each("receipt_keys", "key", "$3", "receipt_id")}
+                    UNION ALL {_each("receipt_keys", "key", "$11", "receipt_id")}
                     UNION ALL {_each("receipts", "reverses_key", "$3")}
                     UNION ALL {_each("receipts", "payment_id", "$4")}
                     UNION ALL {_each("receipts", "order_id", "$5")}
@@ -198,7 +199,7 @@ class _Loader:
                 UNION ALL {_each("receipts", "reverses_id", "(SELECT ids FROM original)")}""",
             *(_with("rct_", named), plan.keys, _with("pay_", named), plan.whole_orders),
             *([span[column] for span in spans] for column in range(4)),
-            plan.numbers,
+            *(plan.numbers, plan.keys | plan.unlocked_keys),
         )
 
     async def lock_orders(self, plan: LoadPlan, receipts: list[Receipt], payment_ids: set[str]) -> list[Order]:
@@ -328,6 +329,7 @@ _NEAR = """tenant_id = $1 AND amount_minor = span.amount AND occurred_at <= span
 _POOLS: dict[Pool, str] = {
     "without code": "network IS NOT NULL AND network_code IS NULL",
     "with code": "network_code IS NOT NULL",
+    "typed code": "code_is_typed",
     "at bank": "at_bank",
     "roughly timed": "roughly_timed",
     "reversed by clerk": "on_clerks_word AND leg = 'reversal'",

@@ -67,7 +67,7 @@ async def save(tx: Sql, units: Sequence[UnitOfWork]) -> None:
         Insert("notices", [notice for writes in every for notice in writes.notices], _UNLESS_STORED),
         Insert("audit", [change for writes in every for change in writes.audit]),
         Insert("tallies", lines),
-        Insert("dues", dues),
+        Insert("dues", dues, "ON CONFLICT DO NOTHING"),
         Insert("listed_payments", [each for writes in every for each in writes.listed], "ON CONFLICT DO NOTHING"),
         *map(_together, zip(*outbox, strict=True)),
     )

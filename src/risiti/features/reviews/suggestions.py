@@ -1,13 +1,13 @@
 """Who may have meant the money that waits in suspense. Only a clerk acts on it."""
 
 import re
-import string
 from contextlib import suppress
 from itertools import pairwise
 
 from risiti.books.model import reference_key
 from risiti.common import phones
 from risiti.common.fields import View
+from risiti.common.typos import one_slip_from
 from risiti.errors import Invalid
 from risiti.infra.db import Sql, one
 from risiti.rails.networks import NETWORKS
@@ -28,17 +28,6 @@ class Suggestion(View):
     reasons: list[str]
 
 
-def _one_slip_from(key: str) -> set[str]:
-    """Spellings to look up in the index, which costs the same however many customers there are."""
-    letters = string.ascii_uppercase + string.digits
-    cuts = [(key[:at], key[at:]) for at in range(len(key) + 1)]
-    return {
-        *(head + tail[1:] for head, tail in cuts),
-        *(head + tail[1:2] + tail[:1] + tail[2:] for head, tail in cuts),
-        *(head + letter + tail[skip:] for head, tail in cuts for letter in letters for skip in (0, 1)),
-    }
-
-
 def _misread(typed: str) -> set[str]:
     key = reference_key(typed)
     swapped = {key.replace(*pair) for pair in _LOOK_ALIKE} | {key.replace(*pair[::-1]) for pair in _LOOK_ALIKE}
@@ -47,7 +36,7 @@ def _misread(typed: str) -> set[str]:
 
 def _near(accounts: list[str]) -> set[str]:
     keys = set(map(reference_key, accounts))
-    return set().union(*map(_misread, accounts), *map(_one_slip_from, keys)) - keys
+    return set().union(*map(_misread, accounts), *map(one_slip_from, keys)) - keys
 
 
 def _named_in(narration: str) -> set[str]:
@@ -83,7 +72,7 @@ async def for_receipt(db: Sql, tenant: Tenant, receipt_id: str) -> list[Suggesti
         (4, "their phone was typed as the account", "phone = $2", typed_phone),
         (3, "the account is in the bank's narration", _SPELT, _named_in(receipt["narration"] or "")),
         (3, "the account looks the same", _SPELT, typed and _misread(typed)),
-        (2, "the account is one slip away", _SPELT, typed and _one_slip_from(reference_key(typed))),
+        (2, "the account is one slip away", _SPELT, typed and one_slip_from(reference_key(typed))),
         (
             2,
             "the payer's masked phone fits",
