@@ -54,6 +54,10 @@ class OnRadius(_AnyIsp):
     async def gets(self, login, password=PASSWORD):
         return await radius_login(self.tables, login, password)
 
+    async def let_in_by_hand(self, login):
+        query = "DELETE FROM radcheck WHERE username = $1 AND attribute <> 'Cleartext-Password'"
+        await self.tables.pool.execute(query, login)
+
     async def stop_writes(self, stopped):
         old, new = ("radcheck", "away") if stopped else ("away", "radcheck")
         await self.tables.pool.execute(f"ALTER TABLE {old} RENAME TO {new}")
@@ -85,6 +89,9 @@ class OnMikrotik(_AnyIsp):
     async def gets(self, login, password=PASSWORD, router=None):
         profile = (router or self.tower).next_login(login, password)
         return profile and {name: profile[name] for name in WALLED if name in profile}
+
+    async def let_in_by_hand(self, login):
+        self.tower.named("/ppp/secret", login)["disabled"] = "false"
 
     async def stop_writes(self, stopped):
         self.tower.down = stopped

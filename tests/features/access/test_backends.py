@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from risiti.features.access import repair_records
 from tests.features.access.backends import SERVED, WALLED, OnMikrotik, OnRadius
 from tests.features.access.isp import PLAN
 
@@ -90,6 +91,34 @@ async def test_a_delayed_cut_off_never_follows_a_payment(world, isp, merchant):
 
     assert (isp.tower.sessions, await isp.gets("amina")) == ([session], SERVED)
     assert (await isp.notes()).count("Nothing sent: amina may log in again.") == 2
+
+
+async def test_a_repair_that_is_overtaken_or_sent_again_shuts_out_nobody_who_has_paid(
+    world, isp, merchant, monkeypatch
+):
+    await start_cutoffs(isp)
+    logins, save = ("during", "after", "never"), repair_records.save
+    for login in logins:
+        await isp.subscriber(login)
+    await world.advance(days=2)
+    for login in logins:
+        await isp.let_in_by_hand(login)
+    form = {"digest": (await merchant.post("/v1/login_repairs/preview", {}))["digest"]}
+
+    async def overtaken(*args):
+        await isp.pay("during")
+        await world.until_idle()
+        return await save(*args)
+
+    monkeypatch.setattr(repair_records, "save", overtaken)
+    first = await merchant.post("/v1/login_repairs", form)
+    assert [await isp.gets(each) for each in logins] == [SERVED, None, None] and first["skipped"] == ["during"]
+
+    await isp.pay("after")
+    await world.until_idle()
+    await isp.let_in_by_hand("never")  # As if the first request had been cut short there.
+    assert (await merchant.post("/v1/login_repairs", form))["id"] == first["id"]
+    assert [await isp.gets(each) for each in logins] == [SERVED, SERVED, None]
 
 
 async def test_paid_but_not_restored_is_shown_and_the_wait_is_given_back(world, isp, merchant):

@@ -9,6 +9,8 @@ from risiti.features.access.model import Answer, Entitlement, Router, Session, W
 ReadLatest = Callable[[], Awaitable[tuple[Entitlement, Written | None]]]
 BeforeSending = Callable[[], Awaitable[None]]
 """Raises if the request is out of date. Await it before every transmission, so that no cut-off follows a payment."""
+IsWanted = Callable[[str], Awaitable[bool]]
+"""Whether a login's changes should still be made."""
 
 
 class Backend(Protocol):
@@ -37,10 +39,11 @@ class Backend(Protocol):
     async def plan_repair(self, wanted: Mapping[str, Wanted]) -> list[Change]:
         """The changes that would give each login its entitlement, as far as any can. It changes nothing."""
 
-    async def apply(self, changes: Sequence[Change]) -> set[str]:
+    async def apply(self, changes: Sequence[Change], is_wanted: IsWanted | None = None) -> set[str]:
         """Makes a repair's changes, or their inverse, and returns the logins that it changed.
 
         A login whose rows are no longer as a change found them is left alone, since something newer has written it.
+        So is one for which `is_wanted` says no at the last moment.
         """
 
 

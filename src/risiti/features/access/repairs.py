@@ -10,7 +10,7 @@ from risiti import outbox
 from risiti.common.fields import Form, View
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict, Invalid
-from risiti.features.access import audits, kept, recording, repair_records
+from risiti.features.access import audits, kept, recording, repair_records, store
 from risiti.features.access.actual import Change, Wanted, inverse
 from risiti.features.access.audits import Compared
 from risiti.features.access.backend import Backend
@@ -46,7 +46,7 @@ class RepairPreview(View):
 
 
 class RepairOutcome(RepairView):
-    skipped: list[str] = Field(description="Logins that were left alone, because something had changed their rows.")
+    skipped: list[str] = Field(description="Logins that were left alone, because their rows or subscription changed.")
 
 
 class PreviewOutdated(Conflict):
@@ -70,13 +70,18 @@ async def make(engine: Engine, caller: Caller, form: NewRepair) -> RepairOutcome
         chosen, changes = await _plan(engine, backend, tenant_id, form)
         to_change = {change.login for change in changes}
         if _digest(changes) != form.digest:
-            id, changes = await _begun(engine, tenant_id, form.digest)
+            id, changes = await _begun(engine, tenant_id, form.digest, changes)
         elif changes:
             id = await repair_records.save(engine, caller.actor, changes)
         else:
             raise Conflict("There is nothing to repair.")
+
+        async def is_wanted(login: str) -> bool:
+            """Someone who pays while the repair runs must not be shut out by it."""
+            return await store.entitlement_of(engine.db, tenant_id, login) == _entitlement_of(chosen[login])
+
         try:
-            changed = await backend.apply(changes)
+            changed = await backend.apply(changes, is_wanted)
         finally:
             await _write_again(engine, tenant_id, [chosen[login] for login in to_change])
         await audits.audit(engine, backend, tenant_id)
@@ -84,12 +89,17 @@ async def make(engine: Engine, caller: Caller, form: NewRepair) -> RepairOutcome
     return _outcome(repair, changed | (set(repair.logins) - to_change))
 
 
-async def _begun(engine: Engine, tenant_id: str, digest: str) -> tuple[str, list[Change]]:
-    """A request that is sent again after a crash carries on with the repair that it had recorded."""
+async def _begun(engine: Engine, tenant_id: str, digest: str, needed: Sequence[Change]) -> tuple[str, list[Change]]:
+    """A request that is sent again after a crash carries on with the repair that it had recorded.
+
+    It passes over each login that needs no change by now, or another, since its subscriber may have paid.
+    """
     if id := await repair_records.latest(engine.db, tenant_id):
         changes = await repair_records.changes_of(engine, tenant_id, id)
         if _digest(changes) == digest:
-            return id, changes
+            recorded = set(map(_shown, changes))
+            left = {each.login for each in needed} - {each.login for each in needed if _shown(each) not in recorded}
+            return id, [each for each in changes if each.login in left]
     raise PreviewOutdated
 
 
@@ -130,11 +140,15 @@ async def _plan(
     }
     passwords = {login: each.password for login, each in (await kept.read(engine, tenant_id, chosen)).items()}
     wanted = {
-        login: Wanted(each.entitlement or Entitlement(may_log_in=False), each.written, passwords.get(login))
+        login: Wanted(_entitlement_of(each), each.written, passwords.get(login))
         for login, each in sorted(chosen.items())
         if not each.actual.is_shared  # Shutting it would shut out the subscriber who shares it.
     }
     return chosen, await backend.plan_repair(wanted)
+
+
+def _entitlement_of(compared: Compared) -> Entitlement:
+    return compared.entitlement or Entitlement(may_log_in=False)
 
 
 async def _write_again(engine: Engine, tenant_id: str, repaired: Sequence[Compared]) -> None:
@@ -147,9 +161,13 @@ async def _write_again(engine: Engine, tenant_id: str, repaired: Sequence[Compar
     await outbox.enqueue(engine.db, [recording.login_job(tenant_id, id, now, now) for id in sorted(ids)])
 
 
+def _shown(change: Change) -> tuple[str, str, str]:
+    return change.login, change.table, change.summary
+
+
 def _digest(changes: Sequence[Change]) -> str:
     """Of what the preview shows, and so of no password."""
-    return hashlib.sha256(repr([(it.login, it.table, it.summary) for it in changes]).encode()).hexdigest()[:32]
+    return hashlib.sha256(repr([_shown(each) for each in changes]).encode()).hexdigest()[:32]
 
 
 def _outcome(repair: RepairView, changed: set[str]) -> RepairOutcome:

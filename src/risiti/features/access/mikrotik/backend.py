@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Invalid
 from risiti.features.access.actual import Change, Survey, Wanted
-from risiti.features.access.backend import BeforeSending
+from risiti.features.access.backend import BeforeSending, IsWanted
 from risiti.features.access.health import Unreachable
 from risiti.features.access.mikrotik import ppp, routers, store, surveying
 from risiti.features.access.mikrotik.api import Trap
@@ -81,5 +81,5 @@ class Mikrotik:
     async def plan_repair(self, wanted: Mapping[str, Wanted]) -> list[Change]:
         return await surveying.plan_repair(self._engine, self._tenant_id, [*self._routers.values()], wanted)
 
-    async def apply(self, changes: Sequence[Change]) -> set[str]:
-        return await surveying.apply(self._engine, self._tenant_id, self._routers, changes)
+    async def apply(self, changes: Sequence[Change], is_wanted: IsWanted | None = None) -> set[str]:
+        return await surveying.apply(self._engine, self._tenant_id, self._routers, changes, is_wanted)

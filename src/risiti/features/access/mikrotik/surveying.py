@@ -10,6 +10,7 @@ from risiti.engine import Engine
 from risiti.features.access import kept, speeds
 from risiti.features.access import store as logins
 from risiti.features.access.actual import Actual, Change, Survey, Wanted
+from risiti.features.access.backend import IsWanted
 from risiti.features.access.health import Unreachable
 from risiti.features.access.mikrotik import ppp, routers, rules, store
 from risiti.features.access.mikrotik.api import Connection, Record, Trap
@@ -113,7 +114,9 @@ def _values(secret: Secret) -> dict[str, Any]:
     return {"disabled": secret.is_disabled, "profile": secret.profile}
 
 
-async def apply(engine: Engine, tenant_id: str, enabled: Mapping[str, Row], changes: Sequence[Change]) -> set[str]:
+async def apply(
+    engine: Engine, tenant_id: str, enabled: Mapping[str, Row], changes: Sequence[Change], is_wanted: IsWanted | None
+) -> set[str]:
     by_router, changed = defaultdict(list), set()
     for change in changes:
         if change.table in enabled:
@@ -121,7 +124,10 @@ async def apply(engine: Engine, tenant_id: str, enabled: Mapping[str, Row], chan
     for id, its_own in by_router.items():
         try:
             async with routers.opened(engine, enabled[id]) as router:
-                changed |= {change.login for change in its_own if await _make(engine, tenant_id, router, change)}
+                for change in its_own:
+                    is_due = not is_wanted or await is_wanted(change.login)
+                    if is_due and await _make(engine, tenant_id, router, change):
+                        changed.add(change.login)
         except Trap as trap:
             raise Unreachable(f"{enabled[id]['name']} refused a change: {trap}.") from None
     return changed

@@ -10,7 +10,7 @@ from risiti.engine import Engine
 from risiti.errors import Conflict
 from risiti.features.access import databases, kept, namesakes, repair_records
 from risiti.features.access.actual import Actual, Change, Survey, Wanted
-from risiti.features.access.backend import ReadLatest
+from risiti.features.access.backend import IsWanted, ReadLatest
 from risiti.features.access.model import Entitlement, Session
 from risiti.features.access.radius import attributes, planning, stock, verdict
 from risiti.features.access.radius.coa import CoaSessions
@@ -82,14 +82,15 @@ class FreeRadius(CoaSessions):
             for change in difference(login, rows, planning.repaired(rows, wanted[login], now, zone))
         ]
 
-    async def apply(self, changes: Sequence[Change]) -> set[str]:
+    async def apply(self, changes: Sequence[Change], is_wanted: IsWanted | None = None) -> set[str]:
         by_login, changed = defaultdict(list), set()
         for change in changes:
             by_login[change.login].append(change)
         async with databases.opened(self._engine, self._database) as radius:
             for login, its_own in by_login.items():
                 async with stock.holding(radius, login):
-                    if possible := await stock.still_possible(radius, its_own):
+                    possible = await stock.still_possible(radius, its_own)
+                    if possible and (not is_wanted or await is_wanted(login)):
                         await stock.make(radius, possible)
                         changed.add(login)
         return changed
