@@ -13,6 +13,7 @@ from risiti.features.takeover.carrying import Position, Withdrawn, carried
 from risiti.outbox import enqueue
 from risiti.testing.sandbox.routeros import open_routeros
 from tests.features.takeover.earlier import ZONE, PhpNuxBill, said
+from tests.support.corrections import reverse
 
 DAY, PRICE = timedelta(days=1), 100_000
 
@@ -27,6 +28,13 @@ async def nux(merchant, mariadb):
 async def position(nux, login):
     line = await nux.subscription(login)
     return datetime.fromisoformat(line["paid_until"]), await nux.merchant.credit({"id": line["customer"]})
+
+
+async def imported_end(world, login):
+    """Of the subscription as it was made, before its credit bought any more."""
+    query = """SELECT data ->> 'paid_until' FROM events JOIN subscriptions AS it ON it.id = subject_id
+               WHERE login = $1 AND type = 'subscription.created'"""
+    return datetime.fromisoformat(await world.db.fetchval(query, login))
 
 
 async def enter(nux, login, end, balance_minor):
@@ -77,10 +85,40 @@ async def test_money_paid_to_risiti_counts_once_whether_or_not_the_owner_enters_
             assert ("paid Risiti" in told) == (login in paid)
             assert "lacks some" in told or not unentered[login]
             bought = await world.db.fetchval(
-                "SELECT count(*) FROM periods JOIN subscriptions AS it ON it.id = subscription_id WHERE login = $1",
-                login,
+                """SELECT count(*) FROM periods JOIN subscriptions AS it ON it.id = subscription_id
+                   WHERE login = $1 AND ends_at > $2""",
+                *(login, await imported_end(world, login)),
             )
             assert ("buys time at once" in told) == bool(bought)
+
+
+async def test_a_payment_that_is_reversed_after_a_second_take_over_takes_its_time_with_it(world, merchant, nux):
+    entries = {"forgot": (3, 0), "as-time": (33, 0), "as-balance": (3, PRICE), "lapsed": (-5, PRICE), "out": (-5, 0)}
+    for login, (days, _) in entries.items():
+        nux.customer(login, "Home", min(days, 3))
+    await nux.save()
+    mpesa, start = await merchant.connect("mpesa"), nux.now
+    await nux.apply()
+    for number, login in enumerate(entries):
+        await mpesa.confirm(f"UAD100000{number}", 1000, login)
+    await world.until_idle()
+    await ending.undo(world.engine, nux.caller)
+    for login, (days, balance) in entries.items():
+        await enter(nux, login, start + days * DAY, balance)
+    await nux.apply()
+
+    async def days_and_credit():
+        every = [await position(nux, login) for login in entries]
+        return [(max(round((end - start) / DAY), 0), credit) for end, credit in every]
+
+    assert await days_and_credit() == [(33, 0)] * 3 + [(30, 0)] * 2
+    await ending.undo(world.engine, nux.caller)
+    await nux.apply()
+    for receipt in await merchant.all("receipts"):
+        await reverse(merchant, receipt)
+    await world.until_idle()
+
+    assert await days_and_credit() == [(3, 0)] * 3 + [(0, 0)] * 2
 
 
 def test_days_offline_are_not_lost_and_a_corrected_date_is_not_undone():

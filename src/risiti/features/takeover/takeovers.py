@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from functools import partial
+from zoneinfo import ZoneInfo
 
 from risiti import outbox
 from risiti.books.model import reference_key
 from risiti.common import countries
 from risiti.common.fields import Form
+from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.errors import BadGateway, Conflict, Invalid, Refusal
 from risiti.features.access import kept
@@ -23,7 +25,6 @@ from risiti.features.takeover.planning import Decision
 from risiti.features.takeover.report import Report
 from risiti.features.takeover.store import TakenLogin
 from risiti.infra import audit
-from risiti.infra.audit import Actor
 from risiti.infra.db import Sql
 from risiti.tenants.keys import Caller
 
@@ -126,7 +127,7 @@ async def _carry_out(engine: Engine, caller: Caller, id: str, decision: Decision
         *(engine, caller, _reading(decision), customers.Options(quiet=True)),
         lines_are_new=True,
         writes_logins=False,
-        on_saved=partial(_keep, engine, caller.actor, id, decision),
+        on_saved=partial(_keep, engine, caller, id, decision),
     )
     # These come from the table, so they include what a run that crashed had saved.
     logins = await store.logins_of(db, tenant_id, [id])
@@ -138,12 +139,10 @@ async def _carry_out(engine: Engine, caller: Caller, id: str, decision: Decision
 
 
 async def _keep(
-    engine: Engine, actor: Actor, id: str, decision: Decision, tx: Sql, made: Sequence[tuple[Line, Subscription]]
+    engine: Engine, caller: Caller, id: str, decision: Decision, tx: Sql, made: Sequence[tuple[Line, Subscription]]
 ) -> None:
-    tenant_id = actor.tenant_id
-    if changes := {it.customer_id: line.credit_change for line, it in made if line.credit_change}:
-        await adjustments.restate(tx, engine.books, actor, changes, "Taken over again from the earlier system.")
-    await withdrawing.mark_returned(tx, tenant_id, [subscription.customer_id for _, subscription in made])
+    tenant_id = caller.tenant.id
+    await _settle_returns(engine, caller, tx, made)
     arrivals = {str(line.login): decision.arrivals[line.number - 1] for line, _ in made}
     await kept.save(tx, engine.vault, tenant_id, {login: each.kept for login, each in arrivals.items() if each.kept})
     source = decision.report.source
@@ -152,6 +151,17 @@ async def _keep(
     )
     if any(each.waits == "unpaid" for each in arrivals.values()):
         await parked.watch(tx, tenant_id)
+
+
+async def _settle_returns(engine: Engine, caller: Caller, tx: Sql, made: Sequence[tuple[Line, Subscription]]) -> None:
+    """Gives those who come back after an undo the credit that was planned for them."""
+    zone = ZoneInfo(caller.tenant.time_zone)
+    returned = await withdrawing.resume(tx, engine.books, caller.actor, zone, [each for _, each in made])
+    changes = {it.customer_id: line.credit_change for line, it in made if line.credit_change}
+    for id, amount in returned.items():  # The planned credit counts this value already.
+        changes[id] = Money((changes[id].minor if id in changes else 0) - amount.minor, amount.currency)
+    if changes := {id: amount for id, amount in changes.items() if amount.minor}:
+        await adjustments.restate(tx, engine.books, caller.actor, changes, "Taken over again from the earlier system.")
 
 
 async def hold(engine: Engine, tenant_id: str, proposal: Proposal) -> str:
