@@ -63,7 +63,7 @@ class _InTurn:
 
 
 @asynccontextmanager
-async def running_mariadb():
+async def running_mariadb(*server_options):
     install, server = (program(name, "mariadb-server") for name in ("mariadb-install-db", "mariadbd"))
     with tempfile.TemporaryDirectory(prefix="risiti-test-") as folder, socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -76,7 +76,8 @@ async def running_mariadb():
             assert await process.wait() == 0, log.read_text()[-3000:]
             probe.close()
             where = ("--bind-address=127.0.0.1", f"--port={found.port}", f"--socket={found.socket}")
-            process = await asyncio.create_subprocess_exec(server, *options, *where, stdout=output, stderr=output)
+            options += [*where, *server_options]
+            process = await asyncio.create_subprocess_exec(server, *options, stdout=output, stderr=output)
         try:
             await eventually(lambda: "ready for connections" in log.read_text() or process.returncode is not None, 60)
             assert process.returncode is None, log.read_text()[-3000:]

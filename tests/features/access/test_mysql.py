@@ -1,18 +1,21 @@
 """What is particular to MySQL and MariaDB."""
 
 import asyncio
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from ipaddress import ip_network
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from risiti.features.access import backends
 from risiti.features.access.health import Unreachable
-from risiti.features.access.radius import connecting
+from risiti.features.access.radius import connecting, mysql
 from tests.features.access.isp import Isp
 from tests.features.access.test_setup import DATABASES, refusal
 from tests.support.freeradius import stock
-from tests.support.mariadb import open_mysql_tables
+from tests.support.mariadb import open_mysql_tables, running_mariadb
 
 LOOPBACK = [ip_network("127.0.0.1/32")]
 
@@ -68,3 +71,53 @@ async def test_the_guard_comes_first_and_something_else_at_the_port_gives_a_clea
                 async with connecting.connect(server, allowed, "billing database"):
                     pass
             assert len(callers) == calls
+
+
+def certificate_for(host, folder):
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={host}")
+    dates = datetime(2020, 1, 1, tzinfo=UTC), datetime(2120, 1, 1, tzinfo=UTC)
+    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, *dates).sign(key, hashes.SHA256())
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    file = folder / "server.pem"
+    file.write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain) + certificate.public_bytes(pem))
+    return file
+
+
+async def test_tls_encrypts_and_verify_needs_a_trusted_certificate_with_the_name(tmp_path, monkeypatch):
+    file = certificate_for("localhost", tmp_path)
+    async with (
+        running_mariadb(f"--ssl-cert={file}", f"--ssl-key={file}") as mariadb,
+        open_mysql_tables(mariadb, None, "SELECT 1") as tables,
+    ):
+
+        async def ask(tls, host="localhost", query="SHOW SESSION STATUS LIKE 'Ssl_version'"):
+            server = connecting.Server(**tables.form | {"tls": tls, "host": host})
+            async with connecting.connect(server, LOOPBACK) as db:
+                return (await db.fetchrow(query))["Value"]
+
+        assert await ask("off") == "" and (await ask("require")).startswith("TLS")
+        with pytest.raises(Unreachable, match="cannot be verified .self.signed"):
+            await ask("verify")
+        monkeypatch.setenv("SSL_CERT_FILE", str(file))
+        assert (await ask("verify")).startswith("TLS")
+        with pytest.raises(Unreachable, match="cannot be verified .IP address mismatch"):
+            await ask("verify", "127.0.0.1")
+
+        monkeypatch.setattr(mysql, "_LARGEST_REPLY", 2**20)
+        for tls in ("off", "require"):
+            with pytest.raises(Unreachable, match="reply is larger than 1 MB"):
+                await ask(tls, query="SELECT REPEAT('x', 1000) AS Value FROM seq_1_to_3000")
+
+
+async def test_a_server_gets_no_file_and_cannot_put_a_password_in_an_error_or_the_log(mariadb, tmp_path, caplog):
+    (file := tmp_path / "private").write_text("private")
+    async with open_mysql_tables(mariadb, None, "CREATE TABLE words (word varchar(20) UNIQUE)") as tables:
+        async with connecting.connect(connecting.Server(**tables.form), LOOPBACK) as db:
+            with pytest.raises(Unreachable):
+                await db.execute("LOAD DATA LOCAL INFILE $1 INTO TABLE words", str(file))
+            await db.execute("INSERT INTO words VALUES ($1)", "hunter2")
+            assert await db.fetchval("SELECT $1 + 0", "hunter2") == 0  # The server warns, and quotes it.
+            with pytest.raises(Unreachable, match="Duplicate entry") as refused:
+                await db.execute("INSERT INTO words VALUES ($1)", "hunter2")
+        assert await tables.pool.fetch("SELECT word FROM words") == [{"word": "hunter2"}]
+    assert "hunter2" not in caplog.text + str(refused.value)

@@ -4,6 +4,7 @@ Statements for both kinds name their values as `$1`, and a list as `= ANY ($1)`.
 """
 
 import asyncio
+import re
 import ssl
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -31,6 +32,7 @@ _FAULTS = {
 }
 _MYSQL_NO_RIGHT = (1142, 1143)
 _MYSQL_NO_SCHEMA = (1054, 1146)
+_MYSQL_QUOTES_VALUES = (1062, 1064, 1292, 1366)
 
 Kind = Annotated[Literal["postgresql", "mysql"], Field(description="`mysql` is for MariaDB too.")]
 Identifier = Annotated[str, line(63)]
@@ -99,7 +101,7 @@ def _as_unreachable(server: Server, title: str) -> Iterator[None]:
         raise (NotGranted if lacks_right else Unreachable)(f"{where} {_trouble(error)}") from None
 
 
-def _mysql_code(error: Exception) -> object:
+def _mysql_code(error: BaseException) -> object:
     return error.args[0] if isinstance(error, MySQLError) and error.args else None
 
 
@@ -175,4 +177,9 @@ def _trouble(error: BaseException) -> str:
     # A MySQL server without TLS answers the handshake with an error in plain text.
     if "rejected SSL upgrade" in str(error) or "WRONG_VERSION_NUMBER" in str(error):
         return "does not offer TLS. Turn it on there or, inside a tunnel, set `tls` to `off`."
+    # These would quote the row that was refused, which may be a subscriber's password.
+    if isinstance(error, asyncpg.IntegrityConstraintViolationError):
+        return f"cannot be used: {error.args[0]}."
+    if _mysql_code(error) in _MYSQL_QUOTES_VALUES:
+        return "cannot be used: " + re.sub("(?s)'.*", "…", str(error.args[-1]))
     return f"cannot be used: {error.args[-1] if isinstance(error, MySQLError) and error.args else why(error)}"

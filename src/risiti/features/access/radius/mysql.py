@@ -3,7 +3,8 @@
 import asyncio
 import re
 import ssl
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 from asyncmy.connection import Connection
@@ -12,11 +13,52 @@ from asyncmy.cursors import DictCursor
 from risiti.infra.db import Row
 
 _PARAMETER = re.compile(r"= ANY \(\$(?P<many>\d+)\)|\$(?P<one>\d+)")
+_LARGEST_REPLY = 64 * 2**20  # A tenant's server must not be able to fill our memory.
+
+
+class _Meter:
+    """Stands in for the driver's event loop, to count the bytes that arrive. The driver itself has no such limit."""
+
+    def __init__(self) -> None:
+        self._room = _LARGEST_REPLY
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(asyncio.get_running_loop(), name)
+
+    async def create_connection(self, make: Callable[[], Any], *args: Any, **options: Any) -> Any:
+        protocol = make()
+        take = protocol.buffer_updated
+
+        def count(size: int) -> None:
+            self._room -= size
+            if self._room >= 0:
+                take(size)
+            elif protocol.transport:
+                protocol.transport.abort()
+
+        protocol.buffer_updated = count
+        return await asyncio.get_running_loop().create_connection(lambda: protocol, *args, **options)
+
+    @contextmanager
+    def one_reply(self) -> Iterator[None]:
+        self._room = _LARGEST_REPLY
+        try:
+            yield
+        except Exception:
+            if self._room < 0:
+                raise ValueError(f"its reply is larger than {_LARGEST_REPLY // 2**20} MB.") from None
+            raise
+
+
+class _Cursor(DictCursor):
+    async def _show_warnings(self, conn: Any) -> None:
+        """The driver would write them to our log, and a warning may quote a password."""
 
 
 class Driver:
     def __init__(self, connection: Any, seconds: float) -> None:
-        self._connection, self._seconds = connection, seconds
+        self._connection, self._seconds, self._meter = connection, seconds, _Meter()
+        connection._loop = self._meter
 
     @classmethod
     async def connect(
@@ -34,14 +76,17 @@ class Driver:
             allow_public_key_retrieval=tls is None,  # MySQL 8 has no other way to log in without TLS.
             program_name="risiti",
         )
-        async with asyncio.timeout(seconds):
-            await connection.connect()
-        return cls(connection, seconds)
+        driver = cls(connection, seconds)
+        with driver._meter.one_reply():
+            async with asyncio.timeout(seconds):
+                await connection.connect()
+        return driver
 
     async def fetch(self, query: str, /, *args: Any) -> Sequence[Row]:
-        async with asyncio.timeout(self._seconds), self._connection.cursor(DictCursor) as cursor:
-            await cursor.execute(*_translated(query, args))
-            return list(await cursor.fetchall() or ())
+        with self._meter.one_reply():
+            async with asyncio.timeout(self._seconds), self._connection.cursor(_Cursor) as cursor:
+                await cursor.execute(*_translated(query, args))
+                return list(await cursor.fetchall() or ())
 
     async def execute(self, query: str, /, *args: Any) -> str:
         await self.fetch(query, *args)
