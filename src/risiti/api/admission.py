@@ -19,6 +19,9 @@ from risiti.tenants import keys
 
 MAX_BODY_BYTES = 1 << 20
 _ROTATION = re.compile(r"/v1/keys/(\w+)/rotate")
+_WITH_PASSWORD = re.compile(
+    r"/v1/(subscriptions/[^/]+/password|(radius_databases|routers|mikrotik_routers)(/[^/]+)?)/?"
+)
 
 
 class _AtomicIdempotency(IdempotencyMiddleware):
@@ -31,6 +34,9 @@ class _AtomicIdempotency(IdempotencyMiddleware):
 
     def hashed_fields(self, request: HTTPConnection) -> Collection[str] | None:
         return HASHED_FIELDS.get(request.scope["path"].rstrip("/"))
+
+    def holds_password(self, request: HTTPConnection) -> bool:
+        return bool(_WITH_PASSWORD.fullmatch(request.scope["path"]))
 
 
 class Admission:

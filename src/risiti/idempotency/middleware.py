@@ -93,6 +93,8 @@ class IdempotencyMiddleware:
         key = parse_key(sent)
         slot = slot_of(await self._identify(request), request.scope["method"], request.scope["path"], key)
         body, fingerprint = await requests.read(request, receive, self._max_body_bytes, self.hashed_fields(request))
+        if self.holds_password(request):  # The key is not stored, so without it no guess can be checked.
+            fingerprint = slot_of(key, fingerprint)
         found = await self._leases.acquire(slot, fingerprint, self.work_of(request))
         if isinstance(found, Lease):
             return partial(self._run, found, Idempotency(key, slot, found.resumed), body)
@@ -107,6 +109,10 @@ class IdempotencyMiddleware:
     def hashed_fields(self, request: HTTPConnection) -> Collection[str] | None:
         """For a JSON body with a secret that could be guessed back from its stored hash: the fields to hash instead."""
         return None
+
+    def holds_password(self, request: HTTPConnection) -> bool:
+        """For a body whose secret must count when a repeat is compared. Its hash is then salted with the key."""
+        return False
 
     async def _identify(self, request: HTTPConnection) -> str:
         caller = self._caller(request)

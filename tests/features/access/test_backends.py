@@ -179,3 +179,12 @@ async def test_the_walled_garden_takes_the_expired_and_lets_go_of_whoever_pays(w
     await isp.pay("baraka")
     await world.until_idle()
     assert await isp.gets("baraka") == SERVED
+
+
+async def test_a_password_that_postgresql_refuses_is_not_quoted_back(merchant, cluster):
+    isp = await OnRadius.open(merchant, cluster)
+    path = f"/v1/subscriptions/{(await isp.subscriber('amina'))['id']}/password"
+    await isp.tables.pool.execute("ALTER TABLE radcheck ADD CHECK (value NOT LIKE 'hunter%')")
+
+    shown = (await merchant.request("POST", path, {"password": "hunter2"})).json["detail"]
+    assert "check constraint" in shown and "hunter2" not in shown

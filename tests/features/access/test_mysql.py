@@ -1,6 +1,7 @@
 """What is particular to MySQL and MariaDB."""
 
 import asyncio
+import json
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_network
 
@@ -12,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from risiti.features.access import backends
 from risiti.features.access.health import Unreachable
 from risiti.features.access.radius import connecting, mysql
+from risiti.idempotency.keys import fingerprint
 from tests.features.access.isp import Isp
 from tests.features.access.test_setup import DATABASES, refusal
 from tests.support.freeradius import stock
@@ -55,6 +57,18 @@ async def test_text_stays_text_and_a_session_keeps_its_time_and_spelling(world, 
     assert abs(session.started_at - world.clock.now()) < timedelta(minutes=1)
 
 
+async def test_a_password_cannot_be_guessed_back_from_a_stored_request(world, merchant, mariadb):
+    isp = await Isp.open(merchant, mariadb)
+    path = f"/v1/subscriptions/{(await isp.subscriber('amina'))['id']}/password"
+    replies = [await merchant.request("POST", path, {"password": each}, key="k") for each in ("1234", "1234", "5678")]
+    await merchant.request("POST", DATABASES, isp.tables.form)
+
+    assert [each.status for each in replies] == [200, 200, 422]
+    stored = {each for (each,) in await world.db.fetch("SELECT fingerprint FROM risiti_idempotency_keys")}
+    guesses = {fingerprint(json.dumps(body).encode()) for body in ({"password": "1234"}, isp.tables.form)}
+    assert stored and not stored & guesses
+
+
 async def test_the_guard_comes_first_and_something_else_at_the_port_gives_a_clear_error():
     callers = []
 
@@ -96,11 +110,11 @@ async def test_tls_encrypts_and_verify_needs_a_trusted_certificate_with_the_name
                 return (await db.fetchrow(query))["Value"]
 
         assert await ask("off") == "" and (await ask("require")).startswith("TLS")
-        with pytest.raises(Unreachable, match="cannot be verified .self.signed"):
+        with pytest.raises(Unreachable, match=r"cannot be verified \(self.signed"):
             await ask("verify")
         monkeypatch.setenv("SSL_CERT_FILE", str(file))
         assert (await ask("verify")).startswith("TLS")
-        with pytest.raises(Unreachable, match="cannot be verified .IP address mismatch"):
+        with pytest.raises(Unreachable, match=r"cannot be verified \(IP address mismatch"):
             await ask("verify", "127.0.0.1")
 
         monkeypatch.setattr(mysql, "_LARGEST_REPLY", 2**20)

@@ -17,7 +17,8 @@ from risiti.infra.db import Sql, columns
 _THEIRS = f"SELECT {columns(Subscription)} FROM subscriptions WHERE tenant_id = $1 AND login = ANY ($2)"
 _WITHDRAWN_AND_NEW = f"""
     SELECT {columns(Subscription)}, (SELECT to_json(plans) FROM plans WHERE tenant_id = $1 AND id = plan_id) AS plan
-    FROM subscriptions WHERE tenant_id = $1 AND customer_id = ANY ($2) AND (withdrawn_at IS NOT NULL OR id = ANY ($3))"""
+    FROM subscriptions
+    WHERE tenant_id = $1 AND customer_id = ANY ($2) AND (withdrawn_at IS NOT NULL OR id = ANY ($3))"""
 
 
 async def withdraw(tx: Sql, books: Books, actor: Actor, zone: tzinfo, logins: Collection[str], why: str) -> set[str]:
