@@ -12,7 +12,6 @@ from risiti.rails.calls import ProviderError, Refused
 from risiti.rails.networks import AIRTEL
 from risiti.rails.notice import Failure, Paid, Pending, Unreadable
 from risiti.rails.sending import Destination
-from tests.support.console import signed_in
 from tests.support.money_out import assert_books_agree, paid_in, pay_out, payout_form, wait_out
 from tests.support.replay import attempt, replaying, transfer
 
@@ -168,13 +167,25 @@ async def test_a_wrong_pin_is_sent_once_and_payouts_wait_for_the_right_one(world
     refused = await merchant.request("POST", "/v1/payouts", payout_form(connection))
     assert (connection.simulator.wrong_pins, await statuses()) == (1, ["failed", "pending", "pending"])
     assert (refused.status, "refused the PIN" in refused.json["detail"]) == (409, True)
-    receipt = await paid_in(connection)
+    await paid_in(connection)
 
     await merchant.patch(f"/v1/connections/{connection.id}", {"credentials": {"encrypted_pin": PIN}})
     await wait_out(world, rounds=2)
     assert await statuses() == ["completed", "completed", "failed"]
     await assert_books_agree(connection)
 
-    no_refund = await merchant.request("POST", "/v1/refunds", {"receipt": receipt["id"]})
-    page = await (await signed_in(merchant)).get(f"/console/receipts/{receipt['id']}")
-    assert (no_refund.status, f"{page.path}/refund" in page.links) == (422, False)
+
+@pytest.mark.parametrize("provider", ["airtel", "mtn", "pawapay"])
+async def test_money_booked_from_a_status_call_shows_that_the_connection_works(world, merchant, provider):
+    connection = await merchant.connect(provider)
+    connection.simulator.plan.drop = 1
+    await connection.pay()
+
+    async def kinds():
+        return [each["kind"] for each in (await merchant.get("/v1/attention"))["data"]]
+
+    assert "connection.no_notice" in await kinds()
+    connection.simulator.approve(connection.charges[0])
+    await wait_out(world, rounds=1)
+
+    assert (len(await merchant.all("receipts")), "connection.no_notice" in await kinds()) == (1, False)

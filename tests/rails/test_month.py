@@ -44,11 +44,10 @@ class Month:
         await self.world.until_idle()
 
     async def send_and_refund(self):
-        if issubclass(self.rail, Sends) and self.rail.refunds:
+        if issubclass(self.rail, Sends):
             (receipt,) = await self.merchant.all("receipts", number=self.connection.money[1].number)
             await self.merchant.post("/v1/refunds", {"receipt": receipt["id"]})
             await self.world.until_idle()
-        if issubclass(self.rail, Sends):
             payout = await pay_out(self.connection, self.simulator.amount_minor)
             await self.world.advance(minutes=1)
             await self.merchant.becomes("payouts", payout, "completed")

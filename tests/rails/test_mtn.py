@@ -118,9 +118,9 @@ async def test_what_an_account_cannot_carry_is_refused_before_any_call(mtn):
         "number in Uganda": lambda: rail.vet(shillings, "+254700000001"),
         "must be a phone": lambda: rail.vet_payout(shillings, Destination(till="600300")),
         "no disbursement_key": lambda: rail_like(rail, disbursement_key=None).vet_payout(shillings, phone),
-        "Send a payout instead": lambda: rail.vet_refund(shillings, Original("1", ("mtn-ug:31800450127",), shillings)),
         "reaches only MTN's sandbox": lambda: rail_like(rail, {"base_url": None}).vet(shillings, None),
     }
+    assert not rail.can_refund(Original("1", ("mtn-ug:31800450127",), shillings))
     for words, refused in refusals.items():
         with pytest.raises(Invalid, match=words):
             refused()

@@ -134,6 +134,14 @@ async def test_what_cannot_be_carried_is_refused_before_money_is_reserved(mercha
         (1050, "TZS", {"phone": "0754000001"}, "amount_minor", "whole TZS"),
         (1050, "TZS", {"phone": "0784000001", "network": "mpesa"}, "amount_minor", "whole TZS"),
         (5000, "RWF", {"phone": "0780000303", "network": "orange"}, "destination.network", "mtn, airtel"),
+        (
+            5000,
+            "GHS",
+            {"phone": "0201000001", "network": "vodafone"},
+            "destination.network",
+            "from mtn, airteltigo, telecel.",
+        ),
+        (1050, "TZS", {"phone": "0754000001", "network": "vodacom"}, "destination.network", "from airtel."),
     ]:
         form = payout_form(pawapay, minor, currency=currency, destination=destination)
         reply = await merchant.request("POST", "/v1/payouts", form)
@@ -166,6 +174,39 @@ async def test_the_pay_page_names_no_network_where_the_payer_may_be_on_several(w
 
     assert ("MTN" in page.text + prompted.text, charge.payer, charge.amount_minor) == (False, "233201000001", 1050)
     await merchant.becomes("orders", order, "paid")
+
+
+async def test_a_prompt_may_name_the_network_that_its_number_moved_to(merchant, pawapay):
+    moved = {"currency": "KES", "phone": "0733000001"}
+    mtn = await merchant.connect("mtn")
+    for form, choices in [
+        (pawapay.form(1000, currency="XOF", phone="+221771000001", network="wave"), "from free, orange."),
+        (mtn.form(network="airtel"), "from mtn."),
+    ]:
+        refused = await merchant.request("POST", "/v1/payments", form)
+        assert (refused.json["errors"][0]["field"], choices in refused.json["detail"]) == ("network", True)
+    assert (await merchant.request("POST", "/v1/payments", pawapay.form(1000, **moved))).status == 422
+
+    payment = await pawapay.pay(1000, **moved, network="MPesa")
+
+    assert (payment["network"], pawapay.charges[0].request["payer"]["accountDetails"]["provider"]) == (
+        "mpesa",
+        "MPESA_KEN",
+    )
+
+
+async def test_the_pay_page_shows_how_to_write_a_number_where_countries_share_the_currency(world, merchant, pawapay):
+    await merchant.patch("/v1/pay-page", {"enabled": True, "connections": [pawapay.id], "by_account": False})
+    order, payer = await merchant.order("O-1", 5000, "XAF"), await Visitor.arrive(world)
+    path = URL((await merchant.post(f"/v1/orders/{order['id']}/link"))["url"]).path
+    page = await payer.get(path)
+
+    refused = await payer.send(page.form(path), {"phone": "677123456"})
+    await payer.send(refused.form(path), {"phone": "+237 677123456"})
+
+    assert ("+237 for Cameroon" in page.text, "as in +237 6" in page.text) == (True, True)
+    assert ("must be a mobile number. Start with" in refused.text, "currency" in refused.text) == (True, False)
+    assert [charge.payer for charge in pawapay.charges] == ["237677123456"]
 
 
 async def test_an_owner_pays_a_wave_wallet_from_the_console(world, merchant, pawapay):

@@ -6,7 +6,6 @@ from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 
 SENDING = [name for name, rail in RAILS.items() if issubclass(rail, Sends)]
-REFUNDING = [name for name in SENDING if RAILS[name].refunds]
 
 
 def payout_form(connection, amount_minor=None, **more):

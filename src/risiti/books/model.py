@@ -149,6 +149,7 @@ class Payment(Versioned):
     completed_at: datetime | None = None
     description: str | None = None
     payer_name: str | None = None
+    network: str | None = None
     channels: tuple[PayChannel, ...] = ()
     tries: tuple[Try, ...] = ()
     """In order of preference. Empty if it names one connection. The fields above are those of the current try."""

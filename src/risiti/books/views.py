@@ -80,6 +80,7 @@ class PaymentView(View):
     order_id: str | None
     subscription: str | None = Field(validation_alias="subscription_id")
     phone: str | None
+    network: str | None = Field(None, description="The wallet's, if the request named it.")
     email: str | None
     return_url: str | None
     description: str | None

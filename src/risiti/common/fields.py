@@ -187,6 +187,7 @@ Name = Annotated[str, line(200)]
 Note = Annotated[str, line(500)]
 Reference = Annotated[str, line(100)]
 Phone = Annotated[str, line(32)]
+Brand = Annotated[str, line(40), StringConstraints(to_lower=True)]  # A wallet's network, such as `mtn`.
 Email = Annotated[str, StringConstraints(max_length=254, pattern=_EMAIL)]
 Url = Annotated[str, StringConstraints(max_length=2000, pattern=_URL)]
 AmountMinor = Annotated[int, Field(strict=True, gt=0, le=MAX_MINOR)]

@@ -1,6 +1,7 @@
 """Phone numbers are kept in E.164, however they were typed."""
 
 import hashlib
+from collections.abc import Sequence
 
 import phonenumbers
 
@@ -68,6 +69,15 @@ def national(e164_number: str) -> str:
     """As it is dialled in its own country, such as 0551234987."""
     written = phonenumbers.format_number(phonenumbers.parse(e164_number), phonenumbers.PhoneNumberFormat.NATIONAL)
     return phonenumbers.normalize_digits_only(written)
+
+
+def how_to_begin(among: Sequence[str]) -> str:
+    """For someone whose number may be of any of these countries. It completes "Start with …"."""
+    codes = ", ".join(f"+{phonenumbers.country_code_for_region(each)} for {countries.name_of(each)}" for each in among)
+    example = phonenumbers.example_number_for_type(among[0], phonenumbers.PhoneNumberType.MOBILE)
+    assert example is not None
+    written = phonenumbers.format_number(example, phonenumbers.PhoneNumberFormat.INTERNATIONAL)
+    return f"your country's code ({codes}), as in {written}"
 
 
 def is_country(code: str) -> bool:

@@ -105,7 +105,7 @@ async def asking(request: ConsoleRequest, way: Way) -> Asking:
     needed = {*NAMING[way.kind], *(corridor.needs if corridor else ())}
     shown = needed if "first_name" in needed else {*needed, "name"}
     asked = Asking({name: replace(each, required=name in needed) for name, each in INPUTS.items() if name in shown})
-    networks = corridor.networks if corridor else destinations.wallet_networks(way.provider)
+    networks = corridor.networks if corridor else RAILS[way.provider].brands()
     if way.kind == "phone" and len(networks) > 1:
         # A rail with no corridors may be able to ask its provider for the network.
         options = {"": "Choose…" if corridor else "Not known"} | {name: network_title(name) for name in networks}

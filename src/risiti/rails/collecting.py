@@ -22,6 +22,8 @@ class Attempt:
     amount: Money
     phone: str | None
     """E.164."""
+    network: str | None = None
+    """The wallet's, if the merchant named it. It overrides what the number suggests."""
     email: str | None
     code: str | None
     provider_reference: str | None
@@ -60,6 +62,10 @@ class Collects(ABC):
     @abstractmethod
     def vet(self, amount: Money, phone: str | None) -> None:
         """Raises Invalid for what the provider would refuse or round."""
+
+    def vet_on_network(self, amount: Money, phone: str, network: str) -> None:
+        """In place of `vet`, for a prompt that names its network. A rail that reaches several overrides it."""
+        self.vet(amount, phone)
 
     def channels(self, currency: str) -> Collection[PayChannel]:
         """Those that a payment may ask for. A rail with a hosted page names its own."""

@@ -154,6 +154,8 @@ class Rail(ABC, Generic[C]):
     """What a person must upload for the books to have all that moved. It follows the word "upload"."""
     is_bank: ClassVar[bool] = False
     """Its account also takes cash, cheques and transfers, which have no network's code."""
+    needs_notices: ClassVar[bool] = True
+    """False if nothing is booked but from a status call, so that a connection works even when no callback comes."""
     registration: ClassVar[Literal["by_call", "by_hand", "not_needed"]] = "by_hand"
     """How the provider learns the webhook URL. A rail that says `by_call` overrides `register`."""
     registration_revision: ClassVar[int] = 0
@@ -169,6 +171,15 @@ class Rail(ABC, Generic[C]):
         """None if it has no network in that currency and country, or several."""
         fitting = [each for each in cls.networks if each.currency == currency and country in (None, each.country)]
         return fitting[0] if len(fitting) == 1 else None
+
+    @classmethod
+    def brands(cls) -> list[str]:
+        """Its networks as a request names them, such as `mtn`."""
+        return list(dict.fromkeys(network.name.partition("-")[0] for network in cls.networks))
+
+    def require_brand(self, named: str, field: str) -> None:
+        if named not in self.brands():
+            raise Invalid(field, f"is not one that {self.title} reaches. Choose from {', '.join(self.brands())}.")
 
     @property
     def country(self) -> str | None:

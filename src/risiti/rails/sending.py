@@ -25,7 +25,7 @@ class Original:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Transfer:
-    """A payout, as a rail sees it. It has a destination or, if it is a refund, an original."""
+    """A payout, as a rail sees it. It has a destination or, if the provider itself refunds it, an original."""
 
     id: str
     amount: Money
@@ -64,8 +64,6 @@ class Sends(ABC):
     """The credentials of an initiator: a user whose wrong password shows only in a later result, and who locks out."""
     pin_fields: ClassVar[tuple[str, ...]] = ()
     """The credentials of a PIN that only payouts carry. It locks too, but a wrong one is refused in the reply."""
-    refunds: ClassVar[bool] = True
-    """False if `vet_refund` refuses every one."""
     corridors: ClassVar[tuple[Corridor, ...]] = ()
     """Where it pays, and what each place needs. A destination is checked against these before `vet_payout`.
 
@@ -73,8 +71,6 @@ class Sends(ABC):
     """
     kinds: ClassVar[tuple[Kind, ...]] = ("phone",)
     """With no corridors: what the console offers to send to."""
-    wallet_networks: ClassVar[tuple[str, ...]] = ()
-    """With no corridors: what `Destination.network` may be, if that is more than the brands of its `networks`."""
 
     @property
     def sends_unlisted(self) -> bool:
@@ -85,8 +81,13 @@ class Sends(ABC):
     def vet_payout(self, amount: Money, destination: Destination) -> None:
         """Raises Invalid for what the provider would refuse or round, or the credentials do not cover."""
 
-    @abstractmethod
-    def vet_refund(self, amount: Money, original: Original) -> None: ...
+    def can_refund(self, original: Original) -> bool:
+        """False if the provider has no refund of this payment. It then goes back as a payout to the payer's phone."""
+        return True
+
+    def vet_refund(self, amount: Money, original: Original) -> None:
+        """As `vet_payout`. It is asked only if `can_refund`."""
+        raise NotImplementedError
 
     def payout_reference(self, token: str) -> str:
         """`token` is 28 hex digits that name the request."""

@@ -41,6 +41,15 @@ async def worked(db: Sql, tenant_id: str, subject_id: str, now: datetime, topic:
     )
 
 
+async def answered(db: Sql, tenant_id: str, connection_id: str, now: datetime) -> None:
+    """It worked when we asked. Notices that are being refused go on counting."""
+    await db.execute(
+        """INSERT INTO evidence (tenant_id, subject_id, topic, worked_at) VALUES ($1, $2, 'use', $3)
+           ON CONFLICT (tenant_id, subject_id, topic) DO UPDATE SET worked_at = $3""",
+        *(tenant_id, connection_id, now),
+    )
+
+
 async def failed(db: Sql, tenant_id: str, subject_id: str, now: datetime, reason: str, topic: Topic = "use") -> None:
     await db.execute(
         """INSERT INTO evidence AS old (tenant_id, subject_id, topic, failing_since, failures, reason)

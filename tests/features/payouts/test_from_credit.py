@@ -228,9 +228,10 @@ async def test_following_the_advice_on_a_partial_mpesa_refund_shrinks_the_time_i
     refund = await merchant.request("POST", "/v1/refunds", {"receipt": receipt["id"], "amount_minor": 50_000})
     payout = await merchant.request("POST", "/v1/payouts", payout_form(mpesa, 50_000, customer="AB102"))
     assert (refund.status, payout.status) == (422, 409)
-    advice = "POST /v1/receipts/{id}/reverse and `amount_minor`"
+    advice = "`destination`"
     assert (advice in str(refund.json), advice in str(payout.json)) == (True, True)
-    await merchant.post(f"/v1/receipts/{receipt['id']}/reverse", {"amount_minor": 50_000, "reason": "Sent back"})
+    to = dict(mpesa.simulator.destination)
+    await merchant.post("/v1/refunds", {"receipt": receipt["id"], "amount_minor": 50_000, "destination": to})
     await world.until_idle()
 
     assert (await isp.end(line), await isp.credit(line), await merchant.open_reviews()) == (end - 10 * DAY, 0, [])

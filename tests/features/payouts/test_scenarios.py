@@ -4,7 +4,7 @@ import pytest
 
 from risiti.testing.sandbox.server import SIMULATORS
 from risiti.testing.sandbox.simulator import OTP
-from tests.support.money_out import REFUNDING, SENDING, assert_books_agree, paid_in, pay_out, wait_out
+from tests.support.money_out import SENDING, assert_books_agree, paid_in, pay_out, wait_out
 
 every_rail = pytest.mark.parametrize("provider", SENDING)
 
@@ -84,7 +84,7 @@ async def test_a_payout_outlasts_an_outage(world, merchant, provider):
     assert len(connection.money) == 1
 
 
-@pytest.mark.parametrize("provider", REFUNDING)
+@pytest.mark.parametrize("provider", SENDING)
 @pytest.mark.parametrize("reply", ["answer", "cut"])
 async def test_a_refund_reverses_its_order_once(world, merchant, provider, reply):
     connection = await merchant.connect(provider)

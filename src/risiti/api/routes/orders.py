@@ -12,7 +12,7 @@ from risiti.api.params import (
 from risiti.books.model import OrderStatus
 from risiti.books.views import OrderView
 from risiti.features.orders import orders
-from risiti.features.orders.orders import NewOrder
+from risiti.features.orders.orders import NewOrder, OrderChange
 from risiti.infra.db import Page, Paging
 
 router = router_for("Orders")
@@ -39,6 +39,12 @@ async def list_orders(
 @router.get("/orders/{id}")
 async def get_order(engine: TheEngine, caller: TheCaller, id: str) -> OrderView:
     return await orders.get(engine.db, caller.tenant.id, id)
+
+
+@router.patch("/orders/{id}")
+async def change_order(engine: TheEngine, caller: TheCaller, id: str, form: OrderChange) -> OrderView:
+    """Corrects an open order that has no money, no open payment and no standing bill."""
+    return await orders.change(engine.books, caller.actor, id, form)
 
 
 @router.post("/orders/{id}/cancel")

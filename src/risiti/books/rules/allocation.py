@@ -155,7 +155,7 @@ def _obstacle(worth: Money, payment: Payment, order: Order | None, earlier_minor
     """`earlier_minor` came for this payment before, so the order's sum owed is already less by it."""
     if worth.minor == 0:
         return "reversed"
-    if worth.currency != payment.currency:
+    if worth.currency != payment.currency or (order and order.currency != worth.currency):
         return "wrong_currency"
     if order and not order.is_open:
         return "order_closed"

@@ -280,7 +280,8 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
                 labels += [("code", row.code), ("prompts to", phones.payer_key(row.phone))]
         case Payout():
             labels += [(Payout, each) for each in {row.provider_reference, row.provider_id}]
-            labels.append(("refunds of", row.refund_of) if row.refund_of else ("payouts of", row.amount))
+            labels += [("refunds of", row.refund_of)] if row.refund_of else []
+            labels += [("payouts of", row.amount)] if row.destination else []
         case Settlement():
             labels.append((SETTLEMENTS,))
         case Review():

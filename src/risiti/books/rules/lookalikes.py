@@ -81,7 +81,7 @@ def _of_receipt(unit: UnitOfWork, receipt: Receipt) -> _Traits:
     start, end = searches.possible_span(receipt, unit.now)
     return _Traits(
         connection_id=receipt.connection_id,
-        leg=receipt.leg,
+        leg=matching.reported_leg(unit, receipt),
         direction=receipt.direction,
         amount=receipt.amount,
         keys=tuple(claimed.key for claimed in unit.keys_of(receipt)),

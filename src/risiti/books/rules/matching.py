@@ -124,12 +124,18 @@ def may_be(unit: UnitOfWork, receipt: Receipt, money: Movement) -> bool:
     if receipt.merged_into or is_denied(unit, money, receipt):
         return False
     # A provider may know of a clerk's reversal only as money that was sent out.
-    legs = (receipt.leg, "out") if receipt.is_clerks_reversal else (receipt.leg,)
+    legs = (receipt.leg, "out") if receipt.is_clerks_reversal else (reported_leg(unit, receipt),)
     if money.leg not in legs or receipt.amount != money.amount:
         return False
     if differ(receipt.network, money.network) or receipt.direction != money.direction:
         return False
     return not share_an_issuer([claimed.key for claimed in unit.keys_of(receipt)], money.keys)
+
+
+def reported_leg(unit: UnitOfWork, receipt: Receipt) -> str:
+    """A refund that went as a payout is a reversal in the books, and money out to its provider."""
+    is_refund = receipt.leg == "reversal" and receipt.payout_id
+    return "out" if is_refund and any(claimed.leg == "out" for claimed in unit.keys_of(receipt)) else receipt.leg
 
 
 def share_an_issuer(keys: Sequence[str], other_keys: Sequence[str]) -> bool:

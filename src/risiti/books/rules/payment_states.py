@@ -36,6 +36,7 @@ class Draft:
     return_url: str | None
     description: str | None = None
     payer_name: str | None = None
+    network: str | None = None
     channels: tuple[PayChannel, ...] = ()
     metadata: dict[str, Any]
 
@@ -67,6 +68,7 @@ def start(unit: UnitOfWork, draft: Draft, code: str | None) -> Payment:
         return_url=draft.return_url,
         description=draft.description,
         payer_name=draft.payer_name,
+        network=draft.network,
         channels=draft.channels,
         tries=draft.tries if len(draft.tries) > 1 else (),
         metadata=draft.metadata,
@@ -125,15 +127,17 @@ def _order_ready_for(unit: UnitOfWork, draft: Draft, reference: str) -> Order:
     if order is None:
         return order_states.add(unit, reference, draft.amount, draft.customer_id, draft.subscription_id, draft.metadata)
     if not order.is_open:
-        raise Conflict(f"Order {reference} is {order.status}.", code="order-closed", order=order.id)
+        detail = f"Order {reference} is {order.status}. A new order needs a new reference."
+        raise Conflict(detail, code="order-closed", order=order.id)
     if draft.customer_id not in (None, order.customer_id):
-        raise Conflict(f"Order {reference} is not that customer's.", code="order-differs", order=order.id)
+        detail = f"Order {reference} is not that customer's.{how_to_correct(order)}"
+        raise Conflict(detail, code="order-differs", order=order.id)
     if draft.subscription_id not in (None, order.subscription_id):
         raise Conflict(f"Order {reference} is not for that subscription.", code="order-differs", order=order.id)
     if draft.amount != order.owed:
         raise Conflict(
             "A payment is for all that its order still owes: "
-            f"amount_minor {order.owed.minor}, currency {order.currency}.",
+            f"amount_minor {order.owed.minor}, currency {order.currency}.{how_to_correct(order)}",
             code="order-differs",
             order=order.id,
         )
@@ -146,6 +150,14 @@ def _order_ready_for(unit: UnitOfWork, draft: Draft, reference: str) -> Order:
             )
         end_payment(unit, earlier, "cancelled")
     return order
+
+
+def how_to_correct(order: Order) -> str:
+    """A sentence to end a refusal with, if the order can still be changed."""
+    if order.paid_minor or not order.is_open:
+        return ""
+    first = "cancel its open payment, then " if order.status == "processing" else ""
+    return f" If the order is wrong, {first}correct it with PATCH /v1/orders/{order.id}."
 
 
 def end_payment(

@@ -8,6 +8,7 @@ from risiti.books.received import Outcome, ReceivedNotice
 from risiti.books.rules import matching, payers, payout_states, reversals
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.rails.notice import Failure, Movement, Paid, Pending
+from risiti.rails.payout_failures import for_sender
 from risiti.rails.sending import NoRecord
 
 _PAID_WITHIN = timedelta(minutes=10)
@@ -28,7 +29,7 @@ def apply_status(unit: UnitOfWork, received: ReceivedNotice, payout: Payout, new
             payout_states.confirm_refusal(unit, payout)
     elif last_try and payout.sends:  # After a restore, one that was never sent is asked about too.
         unknown = payout.outcome_unknown or not last_try.halts
-        unit.change(payout, outcome_unknown=unknown, failure=replace(last_try, kind="unknown").as_json())
+        unit.change(payout, outcome_unknown=unknown, failure=replace(for_sender(last_try), kind="unknown").as_json())
     elif isinstance(news, Pending):
         if news.needs_otp and not payout.needs_otp:
             unit.emit("payout.needs_otp", payout)
@@ -40,7 +41,7 @@ def interpret(unit: UnitOfWork, received: ReceivedNotice, payout: Payout | None)
     """Some notices mean money only in the light of their payout, or of what is booked."""
     says = received.notice.says
     if isinstance(says, Paid) and payout:
-        undone = _keys(unit, payout.refund_of)
+        undone = () if payout.destination else _keys(unit, payout.refund_of)
         says = Movement(leg="reversal" if undone else "out", amount=payout.amount, reverses=undone, **asdict(says))
     elif isinstance(says, Failure) and says.returned and reversals.original_of(unit, says.returned):
         says = says.returned
@@ -54,7 +55,7 @@ def interpret(unit: UnitOfWork, received: ReceivedNotice, payout: Payout | None)
 def _has_come_back(received: ReceivedNotice, failure: Failure, payout: Payout) -> bool:
     """The provider says that what it paid has failed. A plain failure counts only if it was asked for just now."""
     is_fresh = received.route in ("query", "listing") and received.topic is None
-    return payout.status == "completed" and not payout.refund_of and (is_fresh or failure.returned is not None)
+    return payout.status == "completed" and bool(payout.destination) and (is_fresh or failure.returned is not None)
 
 
 def known_return(payout: Payout | None, receipt: Receipt, money: Movement) -> Movement | None:
@@ -86,6 +87,7 @@ def refund_behind(unit: UnitOfWork, reversal: Receipt) -> Payout | None:
     if reversal.payout_id or not reversal.reverses_id:
         return None
     waiting = [each for each in unit.open_refunds_of(reversal.reverses_id) if each.amount == reversal.amount]
+    waiting = [each for each in waiting if not each.destination]
     sent = [each for each in waiting if each.first_sent_at and each.first_sent_at <= reversal.created_at]
     return sent[0] if len(sent) == 1 else None
 

@@ -15,6 +15,7 @@ from risiti.common.money import Money
 from risiti.errors import Conflict
 from risiti.idempotency import Keyed
 from risiti.rails.notice import REVERSED, Failure
+from risiti.rails.payout_failures import for_sender
 
 REFUSAL_STANDS_AFTER = timedelta(seconds=10)
 """How long a provider is given to show a payout that it made although it answered with a refusal."""
@@ -118,7 +119,8 @@ def _release(unit: UnitOfWork, payout: Payout) -> None:
 
 
 def fail(unit: UnitOfWork, payout: Payout, failure: Failure) -> None:
-    unit.set_status(payout, "failed", failure.code, failure=failure.as_json(), outcome_unknown=False, needs_otp=False)
+    why = for_sender(failure).as_json()
+    unit.set_status(payout, "failed", failure.code, failure=why, outcome_unknown=False, needs_otp=False)
     unit.emit("payout.failed", payout)
     _release(unit, payout)
     if original := unit.find(Receipt, payout.refund_of):
@@ -170,7 +172,7 @@ def note_refusal(unit: UnitOfWork, payout: Payout, failure: Failure) -> None:
     # A webhook may have overtaken the reply and shown that the provider has the payout. Then its outcome is known.
     if payout.is_open and payout.sends == 1 and payout.outcome_unknown:
         unit.audit(payout, None, "refused", failure.code)
-        unit.change(payout, failure=failure.as_json(), last_sent_at=unit.now)
+        unit.change(payout, failure=for_sender(failure).as_json(), last_sent_at=unit.now)
 
 
 def review_unknown(unit: UnitOfWork, payout: Payout) -> None:
@@ -243,6 +245,9 @@ def complete(unit: UnitOfWork, payout: Payout, receipt: Receipt) -> None:
         )
         _release(unit, payout)
         payout_credit.follow(unit, receipt)
+        if payout.refund_of and receipt.leg == "out" and not receipt.reversed_minor:
+            original = unit.get(Receipt, payout.refund_of)
+            reversals.recast(unit, receipt, unit.find(Receipt, original.merged_into) or original)
         unit.emit("payout.completed", payout)
 
 

@@ -63,6 +63,13 @@ def link(unit: UnitOfWork, receipt: Receipt, money: Movement) -> None:
                     _tie(unit, early, receipt)
 
 
+def recast(unit: UnitOfWork, paid_out: Receipt, original: Receipt) -> None:
+    """A payout's money is the return of this payment. Its keys stay those of money out, as its provider reports it."""
+    unit.post(accounts.RETURNS, accounts.PAYOUTS, paid_out.amount, "reversal", paid_out)
+    unit.change(paid_out, leg="reversal", reverses_key=unit.keys_of(original)[0].key)
+    _tie(unit, paid_out, original)
+
+
 def _tie(unit: UnitOfWork, reversal: Receipt, original: Receipt) -> None:
     if reversal.reverses_id or reversal.merged_into:
         return
@@ -72,6 +79,9 @@ def _tie(unit: UnitOfWork, reversal: Receipt, original: Receipt) -> None:
     unit.close_reviews(reversal.id, "matched", "stray_reversal")
     matching.reconsider_lookalikes(unit, reversal)
     if original.leg == "reversal":
+        # A refund that went as a payout comes back as one.
+        as_payout = Money(unit.balances(reversal)[accounts.PAYOUTS], reversal.currency)
+        unit.post(accounts.PAYOUTS, accounts.RETURNS, as_payout, "payout returned", reversal)
         unit.close_reviews(original.id, "won", "stray_reversal")
         if disputed := unit.find(Receipt, original.reverses_id):
             _lessen(unit, disputed, reversal.amount_minor)

@@ -3,6 +3,7 @@
 from starlette.datastructures import URL
 from starlette.responses import Response
 
+from risiti.common import phones
 from risiti.console import rendering
 from risiti.console.inputs import Input
 from risiti.console.model_form import ModelForm
@@ -10,12 +11,11 @@ from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.errors import Conflict
 from risiti.features.payments.pay_page import counters, outcomes, paying, settings
-from risiti.features.payments.pay_page.counters import Counter
+from risiti.features.payments.pay_page.counters import Counter, Way
 from risiti.features.payments.pay_page.paying import PromptOpen, Request
 from risiti.features.payments.pay_page.settings import PayPageChange
 from risiti.infra.db import Paging
 from risiti.rails.collecting import Collects
-from risiti.rails.networks import Network
 from risiti.rails.registry import RAILS
 
 router = Router()
@@ -31,9 +31,11 @@ _ACCOUNT = Input(
 _EMAIL = Input("email", "Email", "For the provider's receipt.", "email", required=True, html={"autocomplete": "email"})
 
 
-def _phone(network: Network | None = None) -> Input:
-    label = f"{network.title} phone number" if network else "Phone number"
+def _phone(way: Way | None = None) -> Input:
+    label = f"{way.network.title} phone number" if way and way.network else "Phone number"
     hint = "The request to pay goes to this phone."
+    if way and len(way.countries) > 1:
+        hint += f" Start with {phones.how_to_begin(way.countries)}."
     return Input("phone", label, hint, "tel", required=True, html={"autocomplete": "tel"})
 
 
@@ -50,7 +52,7 @@ async def form(request: ConsoleRequest, token: str) -> Response:
     counter = await counters.at(request.engine, token)
     ways = await counters.ways(request.engine, counter)
     way = next((each for each in ways if each.id == request.query.get("by")), ways[0] if ways else None)
-    asked = _pay_form(counter, _phone(way.network) if way and way.style == "prompt" else _EMAIL)
+    asked = _pay_form(counter, _phone(way) if way and way.style == "prompt" else _EMAIL)
     last = await outcomes.unpaid(request.engine, counter, request.cookie(_LAST_TRY))
     warns = (last and last.prompt) or (request.refused and isinstance(request.refused.refusal, PromptOpen))
     response = request.render("pay/form.html", counter=counter, ways=ways, way=way, form=asked, last=last, warns=warns)

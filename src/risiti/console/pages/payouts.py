@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import get_args
 from urllib.parse import urlencode
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 from starlette.responses import Response
 
-from risiti.books.model import PayoutStatus
+from risiti.books.model import PayoutStatus, Receipt
 from risiti.books.views import PayoutView
 from risiti.common.fields import AmountMinor
 from risiti.common.money import Money
@@ -20,6 +20,7 @@ from risiti.console.router import Router
 from risiti.errors import Refusal
 from risiti.features.corrections import drafts
 from risiti.features.payouts import cancelling, holders, otps, payouts, send
+from risiti.features.payouts.destinations import Where
 from risiti.features.payouts.start import NewPayout, NewRefund
 from risiti.features.reports import journal, lists, sums
 from risiti.idempotency import Keyed
@@ -36,6 +37,12 @@ _REASON = Input("reason", html=PROSE)
 _CUSTOMER = Input(
     "customer", "Customer's account number", "To pay out of a customer's credit, which then falls by this amount."
 )
+_REFUND_PHONE = Input(
+    "destination.phone",
+    "Send it to this phone",
+    "Leave it empty to return the money to the payer. Part of an M-Pesa payment needs a number.",
+    "tel",
+)
 _CANCELLATION = ModelForm(cancelling.Cancellation, _REASON)
 _OTP = ModelForm(
     otps.OneTimePassword,
@@ -51,6 +58,11 @@ _OTP = ModelForm(
 class _StatedRefund(NewRefund):
     amount_minor: AmountMinor  # The API reads a missing amount as all that is left. A blank input must not mean that.
 
+    @field_validator("destination", mode="before")
+    @classmethod
+    def _blank_is_none(cls, typed: object) -> object:
+        return typed or None
+
 
 def _payout_form(destination: Iterable[Input], way: destinations.Way | None = None) -> ModelForm[NewPayout]:
     through = Input("connection", "Send through", options=way.connections if way else {})
@@ -58,9 +70,10 @@ def _payout_form(destination: Iterable[Input], way: destinations.Way | None = No
     return ModelForm(NewPayout, *destination, amount, through, _CUSTOMER, _REASON)
 
 
-def _refund_form(left: Money) -> ModelForm[_StatedRefund]:
+async def _refund_form(request: ConsoleRequest, receipt: Receipt, left: Money) -> ModelForm[_StatedRefund]:
     amount = Input("amount_minor", "Amount", f"{left} is left to refund.")
-    return ModelForm(_StatedRefund, amount, _REASON, currency=left.currency)
+    phone = [_REFUND_PHONE] if await drafts.refunds_to_phones(request.engine, request.tenant, receipt) else []
+    return ModelForm(_StatedRefund, amount, *phone, _REASON, nested={"destination": Where}, currency=left.currency)
 
 
 class Draft(BaseModel):
@@ -135,13 +148,15 @@ async def refund_form(request: ConsoleRequest, id: str) -> Response:
     receipt, _, left_minor = await payouts.refundable(request.db, request.tenant.id, id)
     left = Money(max(left_minor, 0), receipt.currency)
     initial = {"amount": left.major} | _edited(request)
-    return request.render("refund.html", receipt=receipt, form=_refund_form(left), initial=initial)
+    return request.render(
+        "refund.html", receipt=receipt, form=await _refund_form(request, receipt, left), initial=initial
+    )
 
 
 @router.action("/console/receipts/{id}/refund", "owner")
 async def draft_refund(request: ConsoleRequest, id: str) -> Response:
     receipt, _, left_minor = await payouts.refundable(request.db, request.tenant.id, id)
-    asked = _refund_form(Money(left_minor, receipt.currency))
+    asked = await _refund_form(request, receipt, Money(left_minor, receipt.currency))
     return await _to_confirmation(request, asked.parse(request, receipt=id), asked.as_typed(request))
 
 
@@ -177,6 +192,7 @@ async def confirmation(request: ConsoleRequest, draft: str) -> Response:
         "edit": _edit_link(drafted, draft),
         "place": {},
         "holder": None,
+        "to": form.destination and form.destination.model_dump(),
     }
     shown["names"] = await request.names(rows=[form, receipt])
     try:
@@ -186,6 +202,8 @@ async def confirmation(request: ConsoleRequest, draft: str) -> Response:
         return request.render("payout_confirm.html", **shown, can_send=False, warnings=(), parts=())
     if isinstance(form, NewPayout):
         shown |= await _recipient(request, form)
+    else:
+        shown["to"] = checked.destination
     parts = await confirming.in_words(request, checked.effect.model_copy(update={"totals": []}))
     return request.render("payout_confirm.html", **shown, can_send=True, warnings=checked.warnings, parts=parts)
 

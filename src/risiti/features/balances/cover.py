@@ -35,7 +35,7 @@ async def shortage(db: Sql, payout: Payout) -> Shortage | None:
 
 def _pot_minor(latest: Carried, payout: Payout) -> int:
     """The part of the balance that this payout would be paid from."""
-    reading, is_refund = latest.reading, payout.kind == "refund"
+    reading, is_refund = latest.reading, payout.destination is None
     if reading.for_phones_minor is not None:
         if is_refund or (payout.destination or {}).get("phone"):
             return reading.for_phones_minor + reading.after_minor

@@ -35,14 +35,23 @@ class Checked:
     """Once the provider has paid it."""
     warnings: list[str]
     """Reasons to think again, none of which stops it."""
+    destination: dict[str, str] | None
+    """Where it would go. None for a refund that the provider returns the way it came."""
 
 
 async def can_refund(engine: Engine, tenant: Tenant, receipt: Receipt, left_minor: int) -> bool:
     if receipt.leg != "in" or receipt.merged_into or left_minor <= 0 or receipt.connection_id is None:
         return False
     connection = await engine.connections.view(tenant, receipt.connection_id)
-    rail = RAILS[connection.provider]
-    return connection.enabled and issubclass(rail, Sends) and rail.refunds
+    return connection.enabled and issubclass(RAILS[connection.provider], Sends)
+
+
+async def refunds_to_phones(engine: Engine, tenant: Tenant, receipt: Receipt) -> bool:
+    """Whether a phone number is all that its connection needs to send the refund as a payout."""
+    if receipt.connection_id is None:
+        return False
+    rail = RAILS[(await engine.connections.view(tenant, receipt.connection_id)).provider]
+    return issubclass(rail, Sends) and not rail.corridors
 
 
 async def spelled_out(engine: Engine, tenant: Tenant, form: NewPayout) -> NewPayout:
@@ -62,9 +71,12 @@ async def start(engine: Engine, caller: Caller, form: NewPayout | NewRefund, key
 async def check(engine: Engine, caller: Caller, form: NewPayout | NewRefund, keyed: Keyed) -> Checked:
     """Starts it and books it as paid, in a transaction that is rolled back. So it raises all that starting would."""
     warnings: list[str] = []
+    destination = None
 
     async def rehearse(engine: Engine) -> None:
+        nonlocal destination
         payout = await start(engine, caller, form, keyed)
+        destination = payout.destination
         warnings[:] = filter(None, [await warn(engine, caller.tenant, payout) for warn in (_repeat, _uncovered)])
         await payouts.about_to_send(engine.books, caller.actor, payout)
         row = await one(engine.db, "payout", "payouts", payout.tenant_id, payout.id)
@@ -72,7 +84,7 @@ async def check(engine: Engine, caller: Caller, form: NewPayout | NewRefund, key
         plan = planning.for_notices([paid], now := engine.clock.now())
         await engine.books.change(caller.actor, plan, lambda unit: decide.apply(unit, paid), now)
 
-    return Checked(await previews.preview(engine, caller.tenant.id, rehearse), warnings)
+    return Checked(await previews.preview(engine, caller.tenant.id, rehearse), warnings, destination)
 
 
 async def _uncovered(engine: Engine, tenant: Tenant, payout: Payout) -> str | None:

@@ -123,7 +123,11 @@ async def record_answers(
     engine: Engine, connection: Connection, notices: list[Notice], attempt_id: str | None = None
 ) -> list[NoticeResult]:
     notices = [await _with_amount(engine, connection, notice) for notice in notices]
-    return await engine.books.record([answer(connection, notice, attempt_id) for notice in notices])
+    results = await engine.books.record([answer(connection, notice, attempt_id) for notice in notices])
+    # Where money comes unasked, only a notice shows that the connection would hear of it.
+    if not connection.rail.needs_notices and any(result.receipt_id for result in results):
+        await evidence.answered(engine.db, connection.tenant.id, connection.id, engine.clock.now())
+    return results
 
 
 async def _with_amount(engine: Engine, connection: Connection, notice: Notice) -> Notice:

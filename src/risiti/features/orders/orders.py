@@ -26,6 +26,12 @@ class NewOrder(Form):
     metadata: Metadata = Field(default_factory=dict)
 
 
+class OrderChange(Form):
+    amount_minor: AmountMinor | None = None
+    currency: CurrencyCode | None = None
+    customer: Id | None = Field(None, description="An id, or an account number. Null leaves it with no customer.")
+
+
 async def create(books: Books, caller: Caller, form: NewOrder) -> tuple[OrderView, bool]:
     """The order, and whether it is new: the same order under a known reference is that order."""
     amount = Money(form.amount_minor, form.currency)
@@ -39,7 +45,7 @@ async def create(books: Books, caller: Caller, form: NewOrder) -> tuple[OrderVie
         if terms != (amount, customer_id, form.subscription):
             raise Conflict(
                 f"An earlier order ({known.id}) has this reference, "
-                "with another amount, currency, customer or subscription.",
+                f"with another amount, currency, customer or subscription.{payment_states.how_to_correct(known)}",
                 code="reference-in-use",
                 order=known.id,
             )
@@ -47,6 +53,43 @@ async def create(books: Books, caller: Caller, form: NewOrder) -> tuple[OrderVie
 
     order, is_new = await books.change(caller.actor, order_states.plan_for(form.reference), get_or_create)
     return OrderView.model_validate(order), is_new
+
+
+async def change(books: Books, actor: Actor, id: str, form: OrderChange) -> OrderView:
+    """Corrects an order that nobody has paid toward, or is being asked to."""
+
+    async def work(tx: Sql) -> Order:
+        async with books.open(tx, actor, LoadPlan(ids={id})) as unit:
+            order = unit.get(Order, id)
+            amount = Money(form.amount_minor or order.amount_minor, form.currency or order.currency)
+            named = form.customer if "customer" in form.model_fields_set else order.customer_id
+            customer = await customers.payer_for(tx, order.tenant_id, named, order.subscription_id, amount.currency)
+            was, customer_id = Money(order.amount_minor, order.currency), customer.id if customer else None
+            if (amount, customer_id) != (was, order.customer_id):
+                await _require_correctable(tx, unit, order)
+                note = f"{was} became {amount}." if amount != was else ""
+                note += " Its customer changed." if customer_id != order.customer_id else ""
+                unit.audit(order, None, "changed", note.strip())
+                unit.change(order, amount_minor=amount.minor, currency=amount.currency, customer_id=customer_id)
+        return order
+
+    return OrderView.model_validate(await books.db.atomically(work))
+
+
+async def _require_correctable(tx: Sql, unit: UnitOfWork, order: Order) -> None:
+    name = f"Order {order.reference}"
+    if not order.is_open:
+        raise Conflict(
+            f"{name} is {order.status}. Make another, with a new reference.", code="order-closed", order=order.id
+        )
+    if order.paid_minor:
+        raise Conflict(f"{name} is partly paid. Cancel it, and make another with a new reference.", order=order.id)
+    if payment := order_states.open_payment(unit, order):
+        detail = f"Payment {payment.id} is still open on order {order.reference}. Cancel that payment first."
+        raise Conflict(detail, code="payment-in-progress", payment=payment.id)
+    standing = "SELECT id FROM bills WHERE tenant_id = $1 AND order_id = $2 AND status IN ('pending', 'sent')"
+    if bill := await tx.fetchval(standing, order.tenant_id, order.id):
+        raise Conflict(f"Bill {bill} asks for order {order.reference} as it is. Cancel that bill first.", bill=bill)
 
 
 async def cancel(books: Books, actor: Actor, id: str) -> OrderView:

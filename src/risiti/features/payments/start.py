@@ -11,7 +11,19 @@ from pydantic import Field
 from risiti.books.model import Customer, Found, Payment, Try
 from risiti.books.rules.payment_states import Draft, with_obstacles
 from risiti.common import countries, phones
-from risiti.common.fields import AmountMinor, CurrencyCode, Email, Form, Id, Metadata, Name, Phone, Reference, Url
+from risiti.common.fields import (
+    AmountMinor,
+    Brand,
+    CurrencyCode,
+    Email,
+    Form,
+    Id,
+    Metadata,
+    Name,
+    Phone,
+    Reference,
+    Url,
+)
 from risiti.common.ids import derived_token
 from risiti.common.money import Money
 from risiti.engine import Engine
@@ -45,6 +57,9 @@ class NewPayment(Form):
     currency: CurrencyCode
     phone: Phone | None = Field(
         None, description="Read in the currency's country. A prompt defaults to the customer's."
+    )
+    network: Brand | None = Field(
+        None, description="The wallet's network, such as `mtn`, for a prompt to a number that has changed networks."
     )
     email: Email | None = Field(None, description="For a hosted checkout. Defaults to the customer's.")
     reference: Reference | None = Field(None, description="Your name for this attempt. A known one gives its payment.")
@@ -103,6 +118,7 @@ def attempt_of(connection: Connection, payment: Payment) -> Attempt:
         id=payment.id,
         amount=payment.amount,
         phone=payment.phone,
+        network=payment.network,
         email=payment.email,
         code=payment.code,
         provider_reference=payment.provider_reference,
@@ -149,6 +165,7 @@ async def _draft(
         replace=form.replace,
         return_url=form.return_url,
         description=form.description,
+        network=form.network,
         payer_name=form.payer_name or (customer.name if customer and not by_stranger else None),
         channels=tuple(dict.fromkeys(form.channels or ())),
         metadata=form.metadata,
@@ -183,7 +200,13 @@ def _try_at(connection: Connection, form: NewPayment, customer: Customer | None,
         phone, email = (phone or customer.phone, email) if prompts else (phone, email or customer.email)
     if not (phone if prompts else email):
         raise Invalid("phone" if prompts else "email", f"is needed for a payment by {title}.")
-    rail.vet(amount, phone)
+    if form.network and prompts:
+        rail.vet_on_network(amount, str(phone), form.network)
+        connection.rail.require_brand(form.network, "network")
+    elif form.network and not form.connections:  # In a list, it may be meant for the prompts beside this checkout.
+        raise Invalid("network", f"is only for a prompt, and {title} has a hosted checkout.")
+    else:
+        rail.vet(amount, phone)
     reference = rail.payment_reference(token)
     return Try(
         connection=connection.id, provider_reference=reference, prompts=prompts, phone=phone, email=email, obstacle=None

@@ -18,8 +18,7 @@ async def require(db: Sql, customer: Customer, amount: Money) -> None:
     if credit.minor < amount.minor:
         raise Conflict(
             f"{customer.name} has only {credit} of credit, counting payouts and refunds under way. To return money "
-            "that has paid for something, refund its receipt, or return it outside Risiti and book that with "
-            "POST /v1/receipts/{id}/reverse and `amount_minor`.",
+            "that has paid for something, refund its receipt. With a `destination`, a refund goes as a payout.",
             code="too-little-credit",
             credit_minor=credit.minor,
         )

@@ -6,12 +6,11 @@ from typing import Annotated, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from risiti.common import phones
-from risiti.common.fields import UNSPACED, CountryCode, Email, Form, Name, Phone, View, line
+from risiti.common.fields import UNSPACED, Brand, CountryCode, Email, Form, Name, Phone, View, line
 from risiti.common.money import Money
 from risiti.errors import Invalid
 from risiti.rails import corridors
 from risiti.rails.destination import NAMING, Destination, Kind
-from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 from risiti.tenants.connection import Connection
 
@@ -28,7 +27,7 @@ class Where(Form):
     bank_code: Code | None = None
     account: Annotated[str, line(40)] | None = None
     name: Name | None = None
-    network: Annotated[str, line(40), StringConstraints(to_lower=True)] | None = Field(
+    network: Brand | None = Field(
         None, description="A wallet's network, such as `mtn`, where the provider pays several."
     )
     country: CountryCode | None = Field(None, description="Two letters, where several countries use the currency.")
@@ -90,22 +89,14 @@ def vetted(connection: Connection, amount: Money, where: Where) -> Destination:
     else:
         to = _wallet(connection, amount, Destination(**where.model_dump()))
     rail.vet_payout(amount, to)
+    if to.network and not rail.corridors:  # Last, since the rail knows better which networks fit this phone and sum.
+        connection.rail.require_brand(to.network, "destination.network")
     return to
-
-
-def wallet_networks(provider: str) -> list[str]:
-    """The networks that a destination may name, on a rail that lists no corridors."""
-    rail = RAILS[provider]
-    named = rail.wallet_networks if issubclass(rail, Sends) else ()
-    return list(named or dict.fromkeys(network.name.partition("-")[0] for network in rail.networks))
 
 
 def _wallet(connection: Connection, amount: Money, to: Destination) -> Destination:
     if problems := corridors.unused(to, ["network"], f"through {connection.rail.title}"):
         raise Invalid(*problems[0], *problems[1:])
-    if to.network and to.network not in (known := wallet_networks(connection.provider)):
-        problem = f"is not one that {connection.rail.title} pays. Choose from {', '.join(known)}."
-        raise Invalid("destination.network", problem)
     if to.phone is None:
         return to
     try:

@@ -41,7 +41,8 @@ async def unexplained_receipt(db: Sql, tenant: Tenant, payout: Payout, now: date
     """Money that left in the lost time, that fits this payout, and that no other payout accounts for."""
     row = await db.fetchrow(
         _UNEXPLAINED,
-        *(tenant.id, payout.amount_minor, payout.currency, tenant.lost_since, tenant.lost_until, payout.refund_of),
+        *(tenant.id, payout.amount_minor, payout.currency, tenant.lost_since, tenant.lost_until),
+        None if payout.destination else payout.refund_of,
         (payout.destination or {}).get("phone"),
         bool(tenant.held_since or (tenant.lost_until and now < tenant.lost_until + _ASKED_AGAIN_FOR)),
         payout.id,

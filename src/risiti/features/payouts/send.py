@@ -196,7 +196,7 @@ async def record(engine: Engine, connection: Connection, payout: Payout, notices
 
 async def transfer_of(engine: Engine, payout: Payout) -> Transfer:
     original = None
-    if payout.refund_of:
+    if payout.refund_of and not payout.destination:
         receipt, keys, _ = await payouts.refundable(engine.db, payout.tenant_id, payout.refund_of)
         original = Original(receipt.number, keys, receipt.amount)
     return Transfer(

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from risiti.books.model import Found, Payout, PayoutKind
+from risiti.books.model import Found, Payout, PayoutKind, Receipt
 from risiti.books.rules.payout_states import Draft, too_much
+from risiti.common import phones
 from risiti.common.fields import AmountMinor, CurrencyCode, Form, Id, Metadata, Reference, line
 from risiti.common.ids import derived_token
 from risiti.common.money import Money
@@ -41,6 +42,9 @@ class NewPayout(_Sending):
 class NewRefund(_Sending):
     receipt: Id
     amount_minor: AmountMinor | None = Field(None, description="Defaults to all that is left of the receipt.")
+    destination: Where | None = Field(
+        None, description="Send it here, as a payout. Where the provider has no refunds, it defaults to the payer."
+    )
 
 
 async def start_payout(engine: Engine, caller: Caller, form: NewPayout, keyed: Keyed) -> tuple[Payout, Found]:
@@ -61,15 +65,31 @@ async def start_refund(engine: Engine, caller: Caller, form: NewRefund, keyed: K
     receipt, keys, left_minor = await payouts.refundable(engine.db, caller.tenant.id, form.receipt)
     if receipt.leg != "in" or receipt.connection_id is None:
         raise Invalid("receipt", "is not money that came in through a connection.")
-    if receipt.network and receipt.lacks_code:
-        network = NETWORKS[receipt.network].title
-        raise Conflict(f"The receipt's {network} code is not known yet. Reconcile its connection, then try again.")
     amount = Money(form.amount_minor or left_minor, receipt.currency)
     if not 0 < amount.minor <= left_minor:
         raise too_much(receipt, left_minor)
     connection = await engine.connections.get(caller.tenant, receipt.connection_id)
-    sender(connection).vet_refund(amount, Original(receipt.number, keys, receipt.amount))
-    return await _accept(engine, caller, connection, form, keyed, amount, refund_of=receipt.id)
+    rail, original = sender(connection), Original(receipt.number, keys, receipt.amount)
+    destination = None
+    if form.destination or not rail.can_refund(original):
+        destination = vetted(connection, amount, form.destination or _payer_of(receipt, connection)).given()
+    elif receipt.network and receipt.lacks_code:
+        network = NETWORKS[receipt.network].title
+        raise Conflict(f"The receipt's {network} code is not known yet. Reconcile its connection, then try again.")
+    else:
+        rail.vet_refund(amount, original)
+    return await _accept(engine, caller, connection, form, keyed, amount, destination, refund_of=receipt.id)
+
+
+def _payer_of(receipt: Receipt, connection: Connection) -> Where:
+    """A masked number is never completed by guessing."""
+    phone = receipt.payer_phone
+    if phone is None or phones.international(phone) != phone:
+        raise Invalid(
+            "destination.phone",
+            f"is needed. {connection.rail.title} returns this money as a payout, and the payer's number is not known.",
+        )
+    return Where(phone=phone)
 
 
 async def _accept(

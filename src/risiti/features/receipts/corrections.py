@@ -15,7 +15,7 @@ from risiti.books.views import ReceiptView
 from risiti.common.fields import AmountMinor, Form, Id, Note
 from risiti.common.money import Money
 from risiti.errors import Conflict
-from risiti.features.receipts import manual
+from risiti.features.receipts import manual, paid_back
 from risiti.features.reports import journal
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
@@ -111,7 +111,9 @@ async def reverse_receipt(books: Books, actor: Actor, id: str, form: Reversal, k
     async def work(tx: Sql) -> ReceiptView:
         debits = await _open_debits(tx, seen, money.amount, now) if may_be_reported else []
         plan = planning.for_notices([received], now)
-        plan.ids.add(id)
+        sent = await paid_back.payouts_like(tx, seen, money.amount)
+        named = next((each for each in sent if form.same_as and each.receipt_id == form.same_as), None)
+        plan.ids.update([id, named.id] if named else [id])
         plan.locks.update([entry_id, *(each["subject"] for each in debits)])
         plan.keys.update(each["debit_key"] for each in debits)
         plan.around(money.amount.minor, "unexplained", *searches.since(seen, now))
@@ -119,7 +121,16 @@ async def reverse_receipt(books: Books, actor: Actor, id: str, form: Reversal, k
             if first := await manual.first_entry(tx, tenant_id, entry_id, keyed):
                 return await journal.receipt(tx, tenant_id, first["receipt_id"])
             original = unit.get(Receipt, id)
+            if any(each.payout_id and each.id == form.same_as for each in unit.reversals_of(original)):
+                return await journal.receipt(tx, tenant_id, str(form.same_as))
             clerk_reversals.check(unit, original, money)
+            if named and not named.customer_id:
+                reversal = unit.get(Receipt, str(named.receipt_id))
+                unit.audit(original, None, "reversed", f"{money.amount}: {form.reason}")
+                paid_back.book(unit, reversal, original)
+                return ReceiptView.model_validate(reversal)
+            if named or (sent and not (form.separate or form.same_as)):
+                raise paid_back.question(named or sent[0])
             earlier = None
             if may_be_reported or form.same_as:
                 earlier = clerk_reversals.booked_earlier(unit, original, money.amount, form.same_as)

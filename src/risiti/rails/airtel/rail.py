@@ -23,9 +23,9 @@ class Airtel(Rail[AirtelCredentials], Collects, Sends):
     title = "Airtel Money"
     credentials_form = AirtelCredentials
     networks = tuple(AIRTEL.values())
+    needs_notices = False
     style = "prompt"
     pin_fields = ("encrypted_pin",)
-    refunds = False
 
     def __init__(self, credentials: AirtelCredentials, context: Context) -> None:
         super().__init__(credentials, context)
@@ -109,9 +109,9 @@ class Airtel(Rail[AirtelCredentials], Collects, Sends):
         if not destination.phone:
             raise Invalid("destination", "must be a phone, since Airtel Money pays only its own wallets.")
 
-    def vet_refund(self, amount: Money, original: Original) -> None:
+    def can_refund(self, original: Original) -> bool:
         # Airtel's refund takes no id of ours and has no enquiry, so a lost reply could never be resolved.
-        raise Invalid("receipt", "came by Airtel Money, which Risiti cannot refund. Send a payout instead.")
+        return False
 
     def payout_reference(self, token: str) -> str:
         return results.PAYOUT_PREFIX + token

@@ -10,11 +10,7 @@ NOT_SENT = "The money could not be sent."
 NO_SUCH_ACCOUNT = "The bank does not know that account."
 
 _NOT_REFUNDED = "The payment could not be refunded."
-_PAY_OUT_INSTEAD = (
-    "The payer's account cannot take a refund. What is still their credit can go to another account as a payout with "
-    "`customer`. If it has paid for something, return it outside Risiti, and book that with "
-    "POST /v1/receipts/{id}/reverse."
-)
+_PAY_OUT_INSTEAD = "The payer's account cannot take a refund. Refund it again, with another as the `destination`."
 _TOP_UP = "The Monnify wallet holds too little. Top it up."
 _ALREADY_SENT = "Monnify already has this reference, so an earlier send stands."
 

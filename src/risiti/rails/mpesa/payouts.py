@@ -43,10 +43,7 @@ def vet_payout(amount: Money, to: Destination, credentials: MpesaCredentials) ->
 
 def vet_refund(amount: Money, original: Original, credentials: MpesaCredentials) -> None:
     if amount != original.amount:
-        advice = (
-            "A part that is still their credit can go as a payout with `customer`. If it has paid for something, "
-            "return it outside Risiti, and book that with POST /v1/receipts/{id}/reverse and `amount_minor`."
-        )
+        advice = "To refund a part, give the payer's phone as the `destination`, and it goes as a payout."
         raise Invalid("amount_minor", f"M-Pesa reverses only the whole {original.amount}. {advice}")
     if _code_of(original) is None:
         raise Invalid("receipt", "has no M-Pesa code yet. A pull or a statement will bring it.")

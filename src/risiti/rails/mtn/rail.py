@@ -32,6 +32,7 @@ class Mtn(Rail[MtnCredentials], Collects, Sends, KnowsWallets, TellsBalance):
     registration = "not_needed"
     credentials_form = MtnCredentials
     networks = tuple(MTN.values())
+    needs_notices = False
     style = "prompt"
 
     def __init__(self, credentials: MtnCredentials, context: Context) -> None:
@@ -137,10 +138,12 @@ class Mtn(Rail[MtnCredentials], Collects, Sends, KnowsWallets, TellsBalance):
         if not destination.phone:
             raise Invalid("destination", "must be a phone, since MTN MoMo pays only its own wallets.")
 
+    def can_refund(self, original: Original) -> bool:
+        """A refund names the prompt that collected the money."""
+        return results.reference_in(original.keys) is not None
+
     def vet_refund(self, amount: Money, original: Original) -> None:
         self._vet_sending(amount, None)
-        if results.reference_in(original.keys) is None:
-            raise Invalid("receipt", "did not come by a prompt, so MTN MoMo cannot refund it. Send a payout instead.")
 
     def _vet_sending(self, amount: Money, phone: str | None) -> None:
         self.vet_set_up()

@@ -51,4 +51,4 @@ def of_result(code: str | None, detail: str | None) -> Failure:
     """A request was taken, and has failed for good."""
     if code and (code in _DECLINES or code in _THE_MERCHANTS):
         return of_refusal(code, detail)
-    return Failure("provider", code, "The network could not complete the payment. Please try again.", detail)
+    return Failure("provider", code, "The network could not move the money. Please try again.", detail)

@@ -124,13 +124,17 @@ def likely(currency: str, phone: str, field: str) -> list[Operator]:
     raise Invalid(field, f"is a number of {company}, which pawaPay does not reach in {_country_of(local)}.")
 
 
-def named(currency: str, phone: str, brand: str) -> Operator:
-    """For a payout whose destination names its network, as it must for a number that has changed networks."""
-    local = _local(currency, phone, "destination.phone")
-    if found := next((each for each in local if each.brand == brand), None):
+def named(amount: Money, phone: str, brand: str, operation: Operation) -> Operator:
+    """For a request that names its network, as it must for a number that has changed networks."""
+    under, verb = ("", "prompts") if operation == "deposit" else ("destination.", "pays")
+    local = _local(amount.currency, phone, f"{under}phone")
+    reached = [each for each in local if each.prompts or operation != "deposit"]
+    if found := next((each for each in reached if each.brand == brand), None):
+        vet([found], amount, operation)
         return found
-    brands = ", ".join(each.brand for each in local)
-    raise Invalid("destination.network", f"is not one that pawaPay pays in {_country_of(local)}. Choose from {brands}.")
+    if not (brands := ", ".join(each.brand for each in reached if each.takes(amount, operation))):
+        raise whole_only(amount)
+    raise Invalid(f"{under}network", f"is not one that pawaPay {verb} in {_country_of(local)}. Choose from {brands}.")
 
 
 def vet(operators: list[Operator], amount: Money, operation: Operation) -> None:

@@ -26,8 +26,8 @@ class PawaPay(Rail[PawaPayCredentials], Collects, Sends, TellsBalance):
     title = "pawaPay"
     credentials_form = PawaPayCredentials
     networks = tuple(each.network for each in OPERATORS.values())
-    wallet_networks = tuple(dict.fromkeys(each.brand for each in OPERATORS.values()))
     secret_fields = ("downloadUrl",)
+    needs_notices = False
     style = "prompt"
 
     def __init__(self, credentials: PawaPayCredentials, context: Context) -> None:
@@ -74,12 +74,15 @@ class PawaPay(Rail[PawaPayCredentials], Collects, Sends, TellsBalance):
         elif not any(each.takes(amount, "deposit") for each in operators.using(amount.currency)):
             raise operators.whole_only(amount)
 
+    def vet_on_network(self, amount: Money, phone: str, network: str) -> None:
+        operators.named(amount, phone, network, "deposit")
+
     def payment_reference(self, token: str) -> str:
         return uuid_from(token)
 
     async def collect(self, attempt: Attempt) -> Started:
         id, phone = str(attempt.provider_reference), str(attempt.phone)
-        payer = _wallet(phone, await self._operator_of(phone, attempt.amount, "deposit"))
+        payer = _wallet(phone, await self._operator_of(phone, attempt.network, attempt.amount, "deposit"))
         words: dict[str, object] = {**_message(attempt.label(_LONGEST_MESSAGE))}
         if attempt.order_reference:  # The message may have room for only part of it.
             words["metadata"] = [{"orderId": attempt.order_reference}]
@@ -101,7 +104,7 @@ class PawaPay(Rail[PawaPayCredentials], Collects, Sends, TellsBalance):
         if not phones.international(phone):  # It could not be read, and the caller has the reason.
             return
         if destination.network:
-            operators.vet([operators.named(amount.currency, phone, destination.network)], amount, "payout")
+            operators.named(amount, phone, destination.network, "payout")
         else:
             operators.vet(operators.likely(amount.currency, phone, "destination.phone"), amount, "payout")
 
@@ -119,9 +122,7 @@ class PawaPay(Rail[PawaPayCredentials], Collects, Sends, TellsBalance):
         """The operator's code."""
         if (to := transfer.destination) is None:
             return None
-        if to.network:
-            return operators.named(transfer.amount.currency, str(to.phone), to.network).code
-        return await self._operator_of(str(to.phone), transfer.amount, "payout")
+        return await self._operator_of(str(to.phone), to.network, transfer.amount, "payout")
 
     async def send(self, transfer: Transfer, prepared: str | None) -> Sent:
         fields: dict[str, Any]
@@ -147,8 +148,10 @@ class PawaPay(Rail[PawaPayCredentials], Collects, Sends, TellsBalance):
         with reading():
             return [records.read(operation, record, deposit_id)] if record else []
 
-    async def _operator_of(self, phone: str, amount: Money, operation: Operation) -> str:
+    async def _operator_of(self, phone: str, network: str | None, amount: Money, operation: Operation) -> str:
         """pawaPay's guess may differ from the one that was vetted. If it is new to us, pawaPay judges the request."""
+        if network:
+            return operators.named(amount, phone, network, operation).code
         code = await self.api.predict_operator(phone)
         try:
             if operator := OPERATORS.get(code):

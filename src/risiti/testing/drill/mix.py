@@ -32,9 +32,9 @@ def _mix() -> dict[tuple[str, str], int]:
 MIX = _mix()
 """In a thousand payments: how each is made, and on which connection."""
 
-_SENDING = {each: rail for each in SIMULATORS if issubclass(rail := RAILS[each.provider], Sends)}
+_SENDING = [each for each in SIMULATORS if issubclass(RAILS[each.provider], Sends)]
 PAYOUTS = [(each.provider, to) for each in _SENDING for to in (each.destination, *each.other_destinations)]
-REFUNDING = [each.provider for each, rail in _SENDING.items() if rail.refunds]
+REFUNDING = [each.provider for each in _SENDING]
 
 
 def phone_of(simulator: Simulator, serial: int) -> str:

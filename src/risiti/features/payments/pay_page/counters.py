@@ -12,6 +12,7 @@ from risiti.features.payments.start import collector
 from risiti.infra.db import columns
 from risiti.rails.networks import Network
 from risiti.tenants import tenants
+from risiti.tenants.connection import Connection
 from risiti.tenants.tenants import Tenant
 
 
@@ -22,6 +23,8 @@ class Way:
     style: Literal["prompt", "checkout"]
     network: Network | None
     """The one that a prompt would go over, if there is only one."""
+    countries: tuple[str, ...]
+    """Where the phones that it prompts in this currency are."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +87,12 @@ async def ways(engine: Engine, counter: Counter) -> list[Way]:
             chosen.append(await engine.connections.get(counter.tenant, id))
     owed = counter.order.owed if counter.order else None
     usable = [each for each in chosen if each.enabled and settings.takes(each, owed)]
-    return [
-        Way(each.id, each.name, collector(each).style, each.rail.network_for(counter.currency, each.rail.country))
-        for each in usable
-    ]
+    return [_way(each, counter.currency) for each in usable]
+
+
+def _way(connection: Connection, currency: str) -> Way:
+    rail = connection.rail
+    served = (each.country for each in rail.networks if each.currency == currency)
+    countries = (rail.country,) if rail.country else tuple(dict.fromkeys(served))
+    network = rail.network_for(currency, rail.country)
+    return Way(connection.id, connection.name, collector(connection).style, network, countries)

@@ -109,12 +109,16 @@ async def _payment_for(engine: Engine, counter: Counter, request: Request, resul
 
 
 def _mobile(counter: Counter, way: Way, typed: str) -> str:
-    if way.network is None:
+    with suppress(Invalid):
+        if len(way.countries) == 1:
+            return phones.e164(typed, way.countries[0])
         return phones.of_wallet(typed, counter.currency, counter.tenant.country)
-    try:
-        return phones.e164(typed, way.network.country)
-    except Invalid:
-        raise Invalid("phone", f"must be {way.network.phone_in_words}.") from None
+    if way.network:
+        raise Invalid("phone", f"must be {way.network.phone_in_words}.")
+    raise Invalid(
+        "phone",
+        f"must be a mobile number. Start with {phones.how_to_begin(way.countries or [counter.tenant.country])}.",
+    )
 
 
 async def _customer_id(db: Sql, tenant_id: str, account: str | None) -> str:
