@@ -9,7 +9,7 @@ from risiti.testing.drill.clerk import Clerk
 from risiti.testing.drill.site import Site
 from risiti.testing.drill.traffic import PLAN_DAYS, PLAN_MINOR, Connection, Traffic
 from risiti.testing.drill.treasurer import Treasurer
-from risiti.testing.sandbox.simulator import Moved
+from risiti.testing.sandbox.moved import Moved
 
 _EXAMPLES = 10
 

@@ -20,8 +20,9 @@ from risiti.rails.registry import RAILS
 from risiti.testing.drill import mix
 from risiti.testing.drill.merchant import Merchant, Refused
 from risiti.testing.drill.mix import BANKS, MIX, PAYOUTS, REFUNDING
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.server import Sandbox
-from risiti.testing.sandbox.simulator import Moved, Simulator
+from risiti.testing.sandbox.simulator import Simulator
 
 PLAN_MINOR, PLAN_DAYS = 100_000, 7
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-if TYPE_CHECKING:
-    from risiti.testing.sandbox.simulator import Moved
+from risiti.testing.sandbox.moved import Moved
 
 Destination = Literal["bank", "wallet"]
 
@@ -22,10 +21,10 @@ class Settled:
     destination: Destination
     status: Literal["withheld", "sent"] = "withheld"
     bank_account: str | None = None
-    payments: "list[Moved]"
-    netted: "list[Moved]"
+    payments: list[Moved]
+    netted: list[Moved]
     """Refunds, chargebacks and what was won back. Payouts too, at a provider that keeps one balance."""
-    unpaid: "list[Moved]"
+    unpaid: list[Moved]
     """Payments that it lists, and that none of its sums include."""
     gross_minor: int
     fees_minor: int
@@ -34,7 +33,7 @@ class Settled:
     """Charged on top of the amount."""
 
     @property
-    def listed(self) -> "list[Moved]":
+    def listed(self) -> list[Moved]:
         return sorted([*self.payments, *self.unpaid], key=lambda moved: moved.at)
 
     @property

@@ -13,8 +13,9 @@ from risiti.testing.sandbox.amounts import major
 from risiti.testing.sandbox.bank import signing
 from risiti.testing.sandbox.bank.notices import BANKS, Credit, Told
 from risiti.testing.sandbox.bank.statement import Posting, export
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI
-from risiti.testing.sandbox.simulator import Callback, Moved, Simulator, mpesa_code
+from risiti.testing.sandbox.simulator import Callback, Simulator, mpesa_code
 
 
 class Bank(Simulator):

@@ -10,9 +10,10 @@ from aiohttp import web
 
 from risiti.testing.sandbox.flutterwave import banks
 from risiti.testing.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.naming import serials
 from risiti.testing.sandbox.settlements import ToppedUp
-from risiti.testing.sandbox.simulator import Moved, Payout, Simulator
+from risiti.testing.sandbox.simulator import Payout, Simulator
 
 _TRANSFER_FEE_PER_MILLE = 5
 

@@ -6,8 +6,9 @@ from aiohttp import web
 
 from risiti.testing.sandbox.flutterwave.envelope import Row, error, key_of, major, ok, page_of, paged, time
 from risiti.testing.sandbox.flutterwave.outgoing import Outgoing
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.settlements import Settled
-from risiti.testing.sandbox.simulator import Moved, Simulator
+from risiti.testing.sandbox.simulator import Simulator
 
 
 class OwnMoney:

@@ -13,9 +13,10 @@ from risiti.testing.sandbox.flutterwave import virtual_accounts
 from risiti.testing.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time
 from risiti.testing.sandbox.flutterwave.outgoing import Outgoing
 from risiti.testing.sandbox.flutterwave.own_money import OwnMoney, disburse_ref
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.naming import account_behind, serials
 from risiti.testing.sandbox.settlements import Settled, ToppedUp
-from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Moved, Payout, Simulator
+from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Payout, Simulator
 
 _FEE_PER_MILLE = 14
 _NOT_FOUND = "No transaction was found for this id"

@@ -7,8 +7,9 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.settlements import Settled
-from risiti.testing.sandbox.simulator import Charge, Moved
+from risiti.testing.sandbox.simulator import Charge
 
 _NAIROBI = timezone(timedelta(hours=3))
 _ERRORS = {400: web.HTTPBadRequest, 401: web.HTTPUnauthorized, 404: web.HTTPNotFound, 429: web.HTTPTooManyRequests}

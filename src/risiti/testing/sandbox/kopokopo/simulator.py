@@ -12,8 +12,9 @@ from typing import Any
 from aiohttp import web
 
 from risiti.testing.sandbox.kopokopo.documents import error, is_by_card, result, time, transaction, transfer
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.settlements import Settled
-from risiti.testing.sandbox.simulator import Charge, Moved, Simulator, is_wrong, mpesa_code
+from risiti.testing.sandbox.simulator import Charge, Simulator, is_wrong, mpesa_code
 
 _API = "/api/{version:v[12]}"
 _TOKEN_SECONDS = 3600

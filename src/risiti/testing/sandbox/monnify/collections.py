@@ -11,7 +11,8 @@ from yarl import URL
 from risiti.testing.sandbox.monnify import virtual_accounts
 from risiti.testing.sandbox.monnify.envelope import LAGOS, day_first, error, iso, kobo, naira, ok, page
 from risiti.testing.sandbox.monnify.merchants import Merchants
-from risiti.testing.sandbox.simulator import Charge, Moved, is_wrong
+from risiti.testing.sandbox.moved import Moved
+from risiti.testing.sandbox.simulator import Charge, is_wrong
 
 _FEE_PER_MILLE = 15
 

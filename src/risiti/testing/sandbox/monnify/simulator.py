@@ -9,7 +9,8 @@ from aiohttp import web
 from risiti.testing.sandbox import banks
 from risiti.testing.sandbox.monnify.envelope import day_first, error, iso, kobo, ok, page
 from risiti.testing.sandbox.monnify.own_money import OwnMoney
-from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, OTP, Moved, Payout
+from risiti.testing.sandbox.moved import Moved
+from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, OTP, Payout
 
 _SINGLE = "/api/v2/disbursements/single"
 _TRANSFER_FEE_MINOR = 1000

@@ -6,8 +6,9 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI, SHORTCODE, URL, Gateway, error, require, shillings
-from risiti.testing.sandbox.simulator import Moved, Simulator
+from risiti.testing.sandbox.simulator import Simulator
 
 _LOCAL_PHONE = r"0[17]\d{8}"
 _DATE = r"\d{4}-\d\d-\d\d"

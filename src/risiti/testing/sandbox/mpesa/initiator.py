@@ -6,11 +6,12 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa import results
 from risiti.testing.sandbox.mpesa.accounts import Accounts
 from risiti.testing.sandbox.mpesa.gateway import PHONE, SHORTCODE, URL, Gateway, error, request_id, require, stamp
 from risiti.testing.sandbox.mpesa.statement import is_phone
-from risiti.testing.sandbox.simulator import Moved, Payout, Simulator, is_wrong, mpesa_code
+from risiti.testing.sandbox.simulator import Payout, Simulator, is_wrong, mpesa_code
 
 _LOCKS_AFTER = 3
 _SHILLINGS = r"[1-9]\d{0,5}"

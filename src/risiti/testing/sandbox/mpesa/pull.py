@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from aiohttp import web
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI, PHONE, SHORTCODE, URL, Gateway, request_id, require, shillings
-from risiti.testing.sandbox.simulator import Moved, Simulator
+from risiti.testing.sandbox.simulator import Simulator
 
 _REACH = timedelta(hours=48)
 _TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"

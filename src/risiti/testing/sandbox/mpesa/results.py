@@ -3,9 +3,10 @@
 import hashlib
 from typing import Any
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI, shillings, stamp
 from risiti.testing.sandbox.mpesa.statement import BUSINESS, charge_name, is_phone, reason_type
-from risiti.testing.sandbox.simulator import Moved, Payout
+from risiti.testing.sandbox.simulator import Payout
 
 _DESCRIPTIONS = {
     "0": "The service request is processed successfully.",

@@ -11,6 +11,7 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa.accounts import Accounts
 from risiti.testing.sandbox.mpesa.bills import Bills
 from risiti.testing.sandbox.mpesa.gateway import (
@@ -28,15 +29,7 @@ from risiti.testing.sandbox.mpesa.initiator import Initiator
 from risiti.testing.sandbox.mpesa.pull import Pull
 from risiti.testing.sandbox.mpesa.statement import per_account_csv, utility_rows, working_rows
 from risiti.testing.sandbox.settlements import Settled, ToppedUp
-from risiti.testing.sandbox.simulator import (
-    Callback,
-    Charge,
-    Moved,
-    Payout,
-    Simulator,
-    is_wrong,
-    mpesa_code,
-)
+from risiti.testing.sandbox.simulator import Callback, Charge, Payout, Simulator, is_wrong, mpesa_code
 
 _RESULTS = {
     "0": "The service request is processed successfully.",

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI, shillings
 from risiti.testing.sandbox.settlements import Settled, ToppedUp
-from risiti.testing.sandbox.simulator import Moved
 
 BUSINESS = "SANDBOX TRADERS"
 

@@ -10,11 +10,12 @@ from uuid import uuid4
 from aiohttp import web
 
 from risiti.testing.sandbox.amounts import major
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mtn import forms
 from risiti.testing.sandbox.mtn.gateway import Caller, Gateway, duplicate, not_found, reference_of
 from risiti.testing.sandbox.naming import account_behind, serials
 from risiti.testing.sandbox.settlements import ToppedUp
-from risiti.testing.sandbox.simulator import Charge, Moved, Payout, Simulator
+from risiti.testing.sandbox.simulator import Charge, Payout, Simulator
 
 _PRODUCT = "/{product:collection|disbursement}/v1_0"
 _COLLECTION = "/{product:collection}/v1_0/{operation:requesttopay}"

@@ -12,11 +12,12 @@ from typing import Any
 
 from aiohttp import web
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.naming import account_behind, serials
 from risiti.testing.sandbox.pawapay import markets, requests
 from risiti.testing.sandbox.pawapay.requests import Rejected, error, reason
 from risiti.testing.sandbox.settlements import ToppedUp
-from risiti.testing.sandbox.simulator import Charge, Moved, Payout, Simulator, is_wrong, mpesa_code
+from risiti.testing.sandbox.simulator import Charge, Payout, Simulator, is_wrong, mpesa_code
 
 _KINDS = ("deposit", "payout", "refund")
 _STATUSES = {"paid": "COMPLETED", "declined": "FAILED", "failed": "FAILED"}

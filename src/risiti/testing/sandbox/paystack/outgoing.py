@@ -8,10 +8,11 @@ from datetime import timedelta
 
 from aiohttp import web
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.naming import serials
 from risiti.testing.sandbox.paystack import banks
 from risiti.testing.sandbox.paystack.envelope import Row, domain, error, key_of, ok, page_of, scale, time
-from risiti.testing.sandbox.simulator import OTP, Moved, Payout, Simulator
+from risiti.testing.sandbox.simulator import OTP, Payout, Simulator
 
 _TRANSFER_FEE_MINOR = 1000
 _TRANSFER_STATUSES = {"paid": "success", "failed": "failed", "returned": "reversed"}

@@ -10,13 +10,14 @@ from typing import Any
 from aiohttp import web
 from yarl import URL
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.naming import account_behind, serials
 from risiti.testing.sandbox.paystack.envelope import domain, error, key_of, ok, page_of, scale, time
 from risiti.testing.sandbox.paystack.outgoing import Outgoing
 from risiti.testing.sandbox.paystack.own_money import OwnMoney
 from risiti.testing.sandbox.paystack.virtual_accounts import DedicatedAccounts
 from risiti.testing.sandbox.settlements import Settled, ToppedUp
-from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Moved, Payout, Simulator
+from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Payout, Simulator
 
 _CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
 _FEE_PER_MILLE = 15

@@ -8,8 +8,9 @@ from uuid import uuid4
 
 from aiohttp import web
 
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI, request_id, stamp
-from risiti.testing.sandbox.simulator import Charge, Moved, Simulator, is_wrong, mpesa_code
+from risiti.testing.sandbox.simulator import Charge, Simulator, is_wrong, mpesa_code
 
 _PUSH = {"amount": r"[1-9]\d{0,5}", "phone": r"254[17]\d{8}", "callback_url": r"https?://\S+"}
 
