@@ -1,3 +1,4 @@
+from risiti.features.reconciliation import whereabouts
 from tests.support import banks
 from tests.support.console import signed_in
 from tests.support.jargon import jargon_in
@@ -26,6 +27,19 @@ async def test_a_clerk_clears_a_short_settlement_and_can_undo_each_step(merchant
     assert await ledger(merchant) == before
     pages.append(await clerk.get(f"/console/receipts/{posting}"))
     assert [text for each in pages for text in jargon_in(each.html)] == []
+
+
+async def test_a_matched_credit_is_never_called_ownerless_void_or_a_payment(world, merchant, paystack):
+    bank, clerk = await banks.connect(merchant, "coop"), await signed_in(merchant, "clerk")
+    await merchant.post("/v1/plans", {"name": "Home", "amount_minor": 1000, "currency": "KES", "period": "P30D"})
+    await tell(paystack, settlement(paystack, "S1001", 100_000))
+    await credit(bank, "CB1", 1000, "PAYSTACK")
+    (posting,) = (await by_number(merchant))["S1001"]["postings"]
+
+    page, printed = [await clerk.get(f"/console/receipts/{posting}{path}") for path in ("", "/print")]
+    place = (await whereabouts.of_receipts(world.db, merchant.tenant.id, [posting]))[posting]
+
+    assert ("no owner" in page.text, "own money" in printed.text, "own money" in str(place)) == (False, True, True)
 
 
 async def test_a_clerk_enters_one_says_that_all_arrived_and_voids_it(merchant, mpesa):

@@ -10,6 +10,7 @@ from risiti.infra.db import Row, Sql
 
 _BALANCES = """
     SELECT receipts.id, receipts.leg, receipts.currency, receipts.order_reference, account, sum(minor)::bigint AS minor,
+        settlement_id IS NOT NULL AND merged_into IS NULL AS is_own_money,
         (SELECT name || ' (' || account_number || ')' FROM customers
          WHERE tenant_id = $1 AND id = split_part(account, ':', 2)) AS customer,
         (SELECT min(id) FROM reviews WHERE tenant_id = $1 AND receipt_id = receipts.id AND status = 'open') AS review
@@ -41,7 +42,9 @@ async def of_receipts(db: Sql, tenant_id: str, receipt_ids: Collection[str]) -> 
     for row in await db.fetch(_BALANCES, tenant_id, list(receipt_ids)):
         place = found[row["id"]]
         place.review_id = row["review"]
-        if row["leg"] != "in":
+        if row["is_own_money"]:
+            place.sentences = ["It is your own money, and is matched with a settlement or a top-up."]
+        elif row["leg"] != "in":
             place.sentences = ["It is booked as a reversal." if row["leg"] == "reversal" else "It is money paid out."]
         elif row["minor"] > 0 and (fate := _fate(row)):
             place.sentences.append(f"{Money(row['minor'], row['currency'])} {fate}.")

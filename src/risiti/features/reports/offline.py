@@ -26,7 +26,7 @@ _OBSTACLES = """
     SELECT DISTINCT ON (paid.customer_id, line.id) *
     FROM (
         SELECT customer_id, currency AS paid_in FROM receipts
-        WHERE tenant_id = $1 AND id = ANY ($2) AND leg = 'in' AND merged_into IS NULL
+        WHERE tenant_id = $1 AND id = ANY ($2) AND leg = 'in' AND merged_into IS NULL AND settlement_id IS NULL
           AND (customer_id IS NOT NULL OR (order_id IS NULL AND payment_id IS NULL AND others_minor = 0
                                            AND reversed_minor < amount_minor))
           AND EXISTS (SELECT FROM plans WHERE tenant_id = $1)) AS paid
