@@ -11,7 +11,7 @@ from risiti.features.settlements import arithmetic, owed
 from risiti.features.settlements.arithmetic import Due
 from risiti.rails.notice import Movement
 from risiti.rails.own_money import Covered, Deduction
-from tests.support.own_money import attention, by_number, ledger, now, payment, settlement, tell
+from tests.support.own_money import attention, by_number, ledger, now, payment, settlement, tell, today
 
 MONDAY = datetime(2026, 3, 2, 9, tzinfo=UTC)
 PAYMENTS = [Due(name, name, MONDAY + timedelta(hours=hour), minor, minor // 100) for name, hour, minor in (
@@ -155,6 +155,16 @@ async def test_a_payment_from_before_the_books_is_not_missed_but_a_later_one_is(
     (item,) = await attention(merchant)
     assert (item["kind"], item["summary"].endswith("the books lack: P9.")) == ("settlement.unexplained", True)
     assert (await owed.unsettled(world.db, merchant.tenant.id, paystack.id))["KES"].earlier_minor == 20_000
+
+    await merchant.post("/v1/settlements/confirm-all")
+    assert await blocking(merchant, paystack) == [item["subject"]]
+    await merchant.post(f"/v1/settlements/{item['subject']}/accept", {"reason": "It was another shop's"})
+    assert await blocking(merchant, paystack) == []
+
+
+async def blocking(merchant, connection):
+    month = await merchant.get(f"/v1/months/{today(connection):%Y-%m}")
+    return [id for each in month["blockers"] if each["kind"] == "settlements" for id in each["subjects"]]
 
 
 async def test_payments_that_no_settlement_pays_for_are_overdue(world, merchant, paystack, mpesa):

@@ -72,7 +72,8 @@ async def find(db: Sql, tenant: Tenant, since: date, until: date, today: date) -
     if ids := [row["id"] for row in await db.fetch(_UNKNOWN_PAYOUTS, tenant.id, end)]:
         yield _blocker("payouts", ids, "payout has no known outcome", "payouts have no known outcome")
     if ids := [each.id for each in await settlements.unmatched(db, tenant.id, end)]:
-        yield _blocker("settlements", ids, "settlement is in transit or short", "settlements are in transit or short")
+        state = "in transit, short or unexplained"
+        yield _blocker("settlements", ids, f"settlement is {state}", f"settlements are {state}")
     for row in await db.fetch(_READ_BALANCES, tenant.id, end):
         compared = sorted((await standing.of(db, tenant.id, row["id"])).compared.items())
         if sums := [Money(each.difference_minor, currency) for currency, each in compared if each.difference_minor]:

@@ -4,9 +4,8 @@ from datetime import datetime, timedelta
 from risiti.books.views import SettlementView
 from risiti.common.counts import counted
 from risiti.common.money import Money
-from risiti.features.settlements.checking import IN_DOUBT
 from risiti.features.settlements.owed import UNSETTLED
-from risiti.features.settlements.settlements import OPEN, ROWS, view
+from risiti.features.settlements.settlements import OPEN, ROWS, UNEXPLAINED, view
 from risiti.infra.db import Sql
 from risiti.rails.registry import RAILS
 from risiti.tenants.attention import MOST, Item
@@ -60,8 +59,8 @@ async def in_question(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[I
     rows = await db.fetch(
         f"""(SELECT * FROM {ROWS} WHERE tenant_id = $1 AND {OPEN} AND standing <> 'in_transit'
              ORDER BY occurred_at DESC LIMIT {MOST})
-            UNION ALL (SELECT * FROM {ROWS} WHERE tenant_id = $1 AND {IN_DOUBT} AND standing <> 'short'
-                AND NOT is_accepted AND (lacking > 0 OR unexplained_minor < 0) AND created_at < $2 LIMIT {MOST})""",
+            UNION ALL (SELECT * FROM {ROWS} WHERE tenant_id = $1 AND {UNEXPLAINED} AND standing <> 'short'
+                AND created_at < $2 LIMIT {MOST})""",
         *(tenant_id, now - _TO_BE_PULLED),
     )
     names = await _names(db, tenant_id) if rows else {}

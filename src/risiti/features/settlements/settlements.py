@@ -4,11 +4,14 @@ from datetime import datetime
 
 from risiti.books.model import Settlement, SettlementKind, Standing
 from risiti.books.views import ReceiptView, SettlementView
+from risiti.features.settlements.checking import IN_DOUBT
 from risiti.infra.db import Page, Paging, Row, Sql, columns, one, page
 
 ROWS = f"(SELECT {columns(Settlement)} FROM settlements) AS settlements"
 OPEN = "standing IN ('withheld', 'in_transit', 'short')"
 """The condition of a partial index."""
+UNEXPLAINED = f"{IN_DOUBT} AND NOT is_accepted AND (lacking > 0 OR unexplained_minor < 0)"
+"""It paid for more than the books hold. That does not make it short, so it may have arrived."""
 
 
 def view(row: Row) -> SettlementView:
@@ -27,10 +30,10 @@ async def find(
 
 
 async def unmatched(db: Sql, tenant_id: str, until: datetime) -> list[SettlementView]:
-    """Those sent before that time that are still in transit, or short. The oldest first."""
+    """Those sent before that time that are still in transit, short or unexplained. The oldest first."""
     rows = await db.fetch(
-        f"""SELECT * FROM {ROWS} WHERE tenant_id = $1 AND {OPEN} AND status = 'sent' AND occurred_at < $2
-            ORDER BY occurred_at""",
+        f"""SELECT * FROM {ROWS} WHERE tenant_id = $1 AND occurred_at < $2
+            AND ({OPEN} AND status = 'sent' OR {UNEXPLAINED}) ORDER BY occurred_at""",
         *(tenant_id, until),
     )
     return [view(row) for row in rows]
