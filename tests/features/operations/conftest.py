@@ -10,6 +10,7 @@ from risiti.app import working
 from risiti.engine import open_engine
 from risiti.features.operations import backups
 from risiti.infra.settings import Settings
+from tests.features.operations.restoring import trust_keys
 from tests.support.merchant import Merchant
 from tests.support.world import World
 
@@ -56,5 +57,21 @@ def another_node(world, merchant):
             there.worker = worker
             yield Merchant(there, merchant.tenant, merchant.api_key, server.local_url(listener))
             assert await there.broken() == {}
+
+    return node
+
+
+@pytest.fixture
+def restored(restore, another_node, empty_database):
+    """The installation that replaces this one. The lines then go through it."""
+
+    @asynccontextmanager
+    async def node(*connections):
+        await restore()
+        async with another_node(database_url=empty_database) as merchant:
+            await trust_keys(merchant)
+            for connection in connections:
+                connection.merchant = merchant
+            yield merchant
 
     return node

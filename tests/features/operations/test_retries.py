@@ -1,7 +1,5 @@
 """A request that was carried out after the backup, and is retried after the restore, moves no money again."""
 
-from contextlib import asynccontextmanager
-
 import pytest
 
 from risiti.common.ids import derived_token
@@ -9,7 +7,7 @@ from risiti.errors import Conflict
 from risiti.features.operations import holds
 from risiti.rails.listing import Lists
 from risiti.rails.registry import RAILS
-from tests.features.operations.restoring import pull, reconcile, release, trust_keys
+from tests.features.operations.restoring import pull, reconcile, release
 from tests.features.reconciliation.statements import upload
 from tests.support.console import signed_in
 from tests.support.money_out import SENDING, assert_books_agree, paid_in, pay_out, payout_form, wait_out
@@ -19,22 +17,6 @@ PAYBILL = {"paybill": "600300", "account": "ACC3001"}
 CHECKOUTS = ("paystack", "flutterwave", "monnify")
 # M-Pesa takes no id of ours for these, so it would pay each again.
 BLIND = {"b2b": ({}, {"destination": PAYBILL}), "b2c v1": ({"b2c_version": "v1"}, {})}
-
-
-@pytest.fixture
-def restored(restore, another_node, empty_database):
-    """The installation that replaces this one. The lines then go through it."""
-
-    @asynccontextmanager
-    async def node(*connections):
-        await restore()
-        async with another_node(database_url=empty_database) as merchant:
-            await trust_keys(merchant)
-            for connection in connections:
-                connection.merchant = merchant
-            yield merchant
-
-    return node
 
 
 def _left(connection):
