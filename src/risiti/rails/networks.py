@@ -8,8 +8,31 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
-from risiti.common import countries
+import phonenumbers
+from phonenumbers import carrier
+
+from risiti.common import countries, phones
 from risiti.rails import safaricom, safaricom_sms, wallet_codes
+
+# The phone companies whose numbers a network serves, as `phonenumbers` begins their names. By network, or by brand.
+_CARRIERS = {
+    "airtel": ("airtel", "warid"),
+    "airtel-rw": ("airtel", "tigo"),
+    "airteltigo": ("at", "airtel", "tigo"),
+    "free": ("yas", "free"),
+    "halopesa": ("viettel", "halotel"),
+    "moov": ("moov", "libertis", "onatel"),
+    "mpesa": ("safaricom", "vodacom"),
+    "mtn": ("mtn", "swazi mtn", "areeba", "lonestar"),
+    "telecel": ("telecel", "vodafone"),
+    "tigo": ("yas", "tigo", "zantel"),
+    "wave": (),
+}
+
+
+def carrier_of(phone: str) -> str:
+    """The company that first gave out an E.164 number, or nothing if its first digits are too new to tell."""
+    return carrier.name_for_number(phonenumbers.parse(phone), "en")
 
 
 def _unknown(_: str | None) -> None:
@@ -52,6 +75,14 @@ class Network:
     @property
     def brand(self) -> str:
         return self.name.partition("-")[0]
+
+    @property
+    def carriers(self) -> tuple[str, ...]:
+        return _CARRIERS.get(self.name, _CARRIERS.get(self.brand, (self.brand,)))
+
+    def issued(self, phone: str) -> bool:
+        """By its first digits. Its holder may have taken it to another network since."""
+        return phones.country_of_mobile(phone) == self.country and carrier_of(phone).lower().startswith(self.carriers)
 
     @property
     def full_title(self) -> str:

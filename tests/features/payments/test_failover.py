@@ -80,6 +80,25 @@ async def test_it_goes_to_the_first_that_can_take_it_and_the_timeline_says_why(w
     assert [each for each in await merchant.event_types() if each.startswith("payment.")] == ["payment.completed"]
 
 
+async def test_a_prompt_goes_to_the_connection_on_the_numbers_own_network(merchant):
+    mtn = await merchant.connect("mtn", credentials={"target_environment": "mtnzambia"})
+    airtel, pawapay = await merchant.connect("airtel"), await merchant.connect("pawapay")
+    on_mtn, on_airtel, on_zamtel = "0961234567", "0971234567", "0951234567"
+
+    for named, phone, more, taker in [
+        ((mtn, airtel), on_airtel, {}, airtel),
+        ((airtel, mtn), on_mtn, {}, mtn),
+        ((mtn, airtel, pawapay), on_zamtel, {}, pawapay),
+        ((mtn, pawapay), on_mtn, {}, mtn),
+        # These may have changed networks.
+        ((mtn, airtel), on_zamtel, {}, mtn),
+        ((mtn,), on_airtel, {}, mtn),
+        ((airtel, mtn), on_airtel, {"network": "mtn"}, mtn),
+    ]:
+        payment = await merchant.post("/v1/payments", through(*named, currency="ZMW", phone=phone, **more))
+        assert payment["connection"] == taker.id, (phone, more)
+
+
 async def test_it_never_moves_after_a_decline_or_when_the_provider_may_have_acted(world, merchant):
     for name, spare_name in (("mpesa", "tuma"), ("kopokopo", "tuma"), ("tuma", "mpesa"), ("paystack", "monnify")):
         first, spare = await merchant.connect(name), await merchant.connect(spare_name)

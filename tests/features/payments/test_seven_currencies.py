@@ -95,7 +95,8 @@ async def test_amounts_and_local_numbers_are_right_in_each(world, merchant):
 
 
 async def test_a_local_number_is_one_phone_for_every_try_or_is_refused(merchant):
-    congo, gabon = [await merchant.connect("airtel", credentials={"country": each}) for each in ("CG", "GA")]
+    congo = await merchant.connect("mtn", credentials={"target_environment": "mtncongo"})
+    gabon = await merchant.connect("airtel", credentials={"country": "GA"})
     anywhere = await merchant.connect("pawapay")
     form = {"amount_minor": 500, "currency": "XAF", "phone": "062123456"}  # A number in both countries.
 

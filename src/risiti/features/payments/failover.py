@@ -7,6 +7,7 @@ from risiti.books.model import Obstacle, Try
 from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid, Refusal, SecretLost, Unavailable
 from risiti.rails.calls import ProviderError, Refused, Throttled
+from risiti.rails.networks import Network, carrier_of
 from risiti.tenants.tenants import Tenant
 
 _REFUSALS = {
@@ -14,6 +15,20 @@ _REFUSALS = {
     "connection-disabled": "It is turned off.",
     SecretLost.code: "Its credentials must be entered again.",
 }
+
+
+def on_other_networks(tries: Sequence[Try], reached: Mapping[str, Sequence[Network]]) -> dict[str, Refusal]:
+    """The prompts to pass over, since another reaches the number's own network. They would decline, and so end it.
+
+    If none reaches it, all are kept: the number may have changed networks. `reached` is by connection.
+    """
+    phones = {each["connection"]: str(each["phone"]) for each in tries if each["prompts"]}
+    astray = [id for id, phone in phones.items() if not any(network.issued(phone) for network in reached[id])]
+    if len(astray) == len(phones):
+        return {}
+    return {
+        id: Invalid("phone", f"is a number of {carrier_of(phones[id])}, which is another network.") for id in astray
+    }
 
 
 async def first_admitted(engine: Engine, tenant: Tenant, tries: Sequence[Try]) -> tuple[Try | None, dict[str, Refusal]]:

@@ -3,6 +3,7 @@
 If the provider surely did nothing and the payment names another connection, commit the move to it, and go round again.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -34,6 +35,7 @@ from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
 from risiti.rails.calls import TRY_LATER, Duplicate, ProviderError
 from risiti.rails.collecting import Attempt, Collects, PayChannel
+from risiti.rails.networks import Network
 from risiti.rails.notice import Failure
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
@@ -141,12 +143,15 @@ async def _draft(
         raise Conflict(f"Customer {customer.id} is disabled.", code="customer-disabled")
     tries: list[Try] = []
     refusals: dict[str, Refusal] = {}
+    reached: dict[str, Sequence[Network]] = {}
     home = await _home(engine, tenant, ids, form.currency)
     for id in ids:
         # Two connections can be to one account, which takes a reference only once.
         token = derived_token(tenant.id, "payment", keyed.key, *([id] if tries else []))
         try:
-            tries.append(_try_at(await engine.connections.get(tenant, id), form, customer, token, home))
+            connection = await engine.connections.get(tenant, id)
+            reached[id] = connection.rail.networks
+            tries.append(_try_at(connection, form, customer, token, home))
         except (Invalid, SecretLost) as refusal:
             refusals[id], obstacle = refusal, failover.obstacle_of(refusal)
             tries.append(
@@ -154,9 +159,12 @@ async def _draft(
             )
     if len(refusals) == len(ids):
         raise failover.none_can_take_it(ids, refusals)
+    astray = {} if form.network else failover.on_other_networks(tries, reached)
+    if by_stranger:  # The payer chose the first, and knows their own network.
+        astray.pop(ids[0], None)
     draft = Draft(
         keyed=keyed,
-        tries=tuple(tries),
+        tries=with_obstacles(tuple(tries), failover.obstacles_of(astray)),
         amount=Money(form.amount_minor, form.currency),
         reference=form.reference,
         customer_id=customer.id if customer else None,
@@ -170,7 +178,7 @@ async def _draft(
         channels=tuple(dict.fromkeys(form.channels or ())),
         metadata=form.metadata,
     )
-    return draft, refusals
+    return draft, refusals | astray
 
 
 async def _home(engine: Engine, tenant: Tenant, ids: list[str], currency: str) -> str:

@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import phonenumbers
-from phonenumbers import carrier
-
 from risiti.common import countries, phones
 from risiti.common.money import Money
 from risiti.errors import Invalid
-from risiti.rails.networks import MPESA, NETWORKS, Network
+from risiti.rails.networks import MPESA, NETWORKS, Network, carrier_of
 
 Operation = Literal["deposit", "payout", "refund"]
 
@@ -21,8 +18,6 @@ class Operator:
     country: str
     brand: str
     """As a payout's destination names it."""
-    carriers: tuple[str, ...]
-    """The phone companies whose numbers it serves, as `phonenumbers` begins their names."""
     cents_in: tuple[str, ...] = ()
     """The currencies in which it takes two decimals."""
     whole_deposits: bool = False
@@ -41,50 +36,50 @@ class Operator:
 
 # pawaPay takes decimals in UGX at MTN and in XAF in Gabon, but ISO 4217 gives those currencies none.
 _ALL = (
-    Operator("MPESA_KEN", "KE", "mpesa", ("Safaricom",), ("KES",), whole_deposits=True),
-    Operator("MTN_MOMO_UGA", "UG", "mtn", ("MTN",)),
-    Operator("AIRTEL_OAPI_UGA", "UG", "airtel", ("Airtel",)),
-    Operator("VODACOM_TZA", "TZ", "mpesa", ("Vodacom",)),
-    Operator("AIRTEL_TZA", "TZ", "airtel", ("Airtel",), ("TZS",)),
-    Operator("TIGO_TZA", "TZ", "tigo", ("Yas", "Tigo", "Zantel")),
-    Operator("HALOTEL_TZA", "TZ", "halopesa", ("Viettel", "Halotel")),
-    Operator("MTN_MOMO_RWA", "RW", "mtn", ("MTN",)),
-    Operator("AIRTEL_RWA", "RW", "airtel", ("Airtel", "Tigo")),
-    Operator("MTN_MOMO_ZMB", "ZM", "mtn", ("MTN",), ("ZMW",)),
-    Operator("AIRTEL_OAPI_ZMB", "ZM", "airtel", ("Airtel",), ("ZMW",)),
-    Operator("ZAMTEL_ZMB", "ZM", "zamtel", ("Zamtel",), ("ZMW",)),
-    Operator("AIRTEL_MWI", "MW", "airtel", ("Airtel",), ("MWK",)),
-    Operator("TNM_MWI", "MW", "tnm", ("TNM",), ("MWK",)),
-    Operator("MTN_MOMO_GHA", "GH", "mtn", ("MTN",), ("GHS",)),
-    Operator("AIRTELTIGO_GHA", "GH", "airteltigo", ("AT", "Airtel", "Tigo"), ("GHS",)),
-    Operator("VODAFONE_GHA", "GH", "telecel", ("Telecel", "Vodafone"), ("GHS",)),
-    Operator("MTN_MOMO_NGA", "NG", "mtn", ("MTN",), ("NGN",)),
-    Operator("AIRTEL_NGA", "NG", "airtel", ("Airtel",)),
-    Operator("VODACOM_MPESA_COD", "CD", "mpesa", ("Vodacom",), ("USD",)),
-    Operator("AIRTEL_COD", "CD", "airtel", ("Airtel",), ("CDF", "USD")),
-    Operator("ORANGE_COD", "CD", "orange", ("Orange",), ("CDF", "USD")),
-    Operator("MTN_MOMO_CMR", "CM", "mtn", ("MTN",)),
-    Operator("ORANGE_CMR", "CM", "orange", ("Orange",)),
-    Operator("MTN_MOMO_COG", "CG", "mtn", ("MTN",)),
-    Operator("AIRTEL_COG", "CG", "airtel", ("Airtel", "Warid")),
-    Operator("AIRTEL_GAB", "GA", "airtel", ("Airtel",)),
-    Operator("MOOV_GAB", "GA", "moov", ("Moov", "Libertis")),
-    Operator("MTN_MOMO_BEN", "BJ", "mtn", ("MTN",)),
-    Operator("MOOV_BEN", "BJ", "moov", ("Moov",)),
-    Operator("MOOV_BFA", "BF", "moov", ("Moov", "Onatel")),
-    Operator("ORANGE_BFA", "BF", "orange", ("Orange",), prompts=False),
-    Operator("MTN_MOMO_CIV", "CI", "mtn", ("MTN",)),
-    Operator("MOOV_CIV", "CI", "moov", ("Moov",)),
-    Operator("ORANGE_CIV", "CI", "orange", ("Orange",)),
-    Operator("WAVE_CIV", "CI", "wave", (), prompts=False),
-    Operator("FREE_SEN", "SN", "free", ("Yas", "Free")),
-    Operator("ORANGE_SEN", "SN", "orange", ("Orange",)),
-    Operator("WAVE_SEN", "SN", "wave", (), prompts=False),
-    Operator("MPESA_ETH", "ET", "mpesa", ("Safaricom",), ("ETB",)),
-    Operator("MPESA_LSO", "LS", "mpesa", ("Vodacom",), ("LSL",)),
-    Operator("VODACOM_MOZ", "MZ", "mpesa", ("Vodacom",), ("MZN",)),
-    Operator("MOVITEL_MOZ", "MZ", "movitel", ("Movitel",), ("MZN",), whole_deposits=True),
-    Operator("ORANGE_SLE", "SL", "orange", ("Orange",), ("SLE",)),
+    Operator("MPESA_KEN", "KE", "mpesa", ("KES",), whole_deposits=True),
+    Operator("MTN_MOMO_UGA", "UG", "mtn"),
+    Operator("AIRTEL_OAPI_UGA", "UG", "airtel"),
+    Operator("VODACOM_TZA", "TZ", "mpesa"),
+    Operator("AIRTEL_TZA", "TZ", "airtel", ("TZS",)),
+    Operator("TIGO_TZA", "TZ", "tigo"),
+    Operator("HALOTEL_TZA", "TZ", "halopesa"),
+    Operator("MTN_MOMO_RWA", "RW", "mtn"),
+    Operator("AIRTEL_RWA", "RW", "airtel"),
+    Operator("MTN_MOMO_ZMB", "ZM", "mtn", ("ZMW",)),
+    Operator("AIRTEL_OAPI_ZMB", "ZM", "airtel", ("ZMW",)),
+    Operator("ZAMTEL_ZMB", "ZM", "zamtel", ("ZMW",)),
+    Operator("AIRTEL_MWI", "MW", "airtel", ("MWK",)),
+    Operator("TNM_MWI", "MW", "tnm", ("MWK",)),
+    Operator("MTN_MOMO_GHA", "GH", "mtn", ("GHS",)),
+    Operator("AIRTELTIGO_GHA", "GH", "airteltigo", ("GHS",)),
+    Operator("VODAFONE_GHA", "GH", "telecel", ("GHS",)),
+    Operator("MTN_MOMO_NGA", "NG", "mtn", ("NGN",)),
+    Operator("AIRTEL_NGA", "NG", "airtel"),
+    Operator("VODACOM_MPESA_COD", "CD", "mpesa", ("USD",)),
+    Operator("AIRTEL_COD", "CD", "airtel", ("CDF", "USD")),
+    Operator("ORANGE_COD", "CD", "orange", ("CDF", "USD")),
+    Operator("MTN_MOMO_CMR", "CM", "mtn"),
+    Operator("ORANGE_CMR", "CM", "orange"),
+    Operator("MTN_MOMO_COG", "CG", "mtn"),
+    Operator("AIRTEL_COG", "CG", "airtel"),
+    Operator("AIRTEL_GAB", "GA", "airtel"),
+    Operator("MOOV_GAB", "GA", "moov"),
+    Operator("MTN_MOMO_BEN", "BJ", "mtn"),
+    Operator("MOOV_BEN", "BJ", "moov"),
+    Operator("MOOV_BFA", "BF", "moov"),
+    Operator("ORANGE_BFA", "BF", "orange", prompts=False),
+    Operator("MTN_MOMO_CIV", "CI", "mtn"),
+    Operator("MOOV_CIV", "CI", "moov"),
+    Operator("ORANGE_CIV", "CI", "orange"),
+    Operator("WAVE_CIV", "CI", "wave", prompts=False),
+    Operator("FREE_SEN", "SN", "free"),
+    Operator("ORANGE_SEN", "SN", "orange"),
+    Operator("WAVE_SEN", "SN", "wave", prompts=False),
+    Operator("MPESA_ETH", "ET", "mpesa", ("ETB",)),
+    Operator("MPESA_LSO", "LS", "mpesa", ("LSL",)),
+    Operator("VODACOM_MOZ", "MZ", "mpesa", ("MZN",)),
+    Operator("MOVITEL_MOZ", "MZ", "movitel", ("MZN",), whole_deposits=True),
+    Operator("ORANGE_SLE", "SL", "orange", ("SLE",)),
 )
 OPERATORS = {each.code: each for each in _ALL}
 
@@ -117,9 +112,9 @@ def using(currency: str) -> list[Operator]:
 def likely(currency: str, phone: str, field: str) -> list[Operator]:
     """The operator that a number's first digits show. All those of its country, if the digits are too new to tell."""
     local = _local(currency, phone, field)
-    if not (company := carrier.name_for_number(phonenumbers.parse(phone), "en")):
-        return [each for each in local if each.carriers]
-    if found := [each for each in local if company.lower().startswith(tuple(map(str.lower, each.carriers)))]:
+    if not (company := carrier_of(phone)):
+        return [each for each in local if each.network.carriers]
+    if found := [each for each in local if each.network.issued(phone)]:
         return found
     raise Invalid(field, f"is a number of {company}, which pawaPay does not reach in {_country_of(local)}.")
 
