@@ -163,17 +163,22 @@ async def test_a_payout_may_name_the_network_that_its_number_moved_to(world, paw
     await assert_books_agree(pawapay)
 
 
-async def test_the_pay_page_names_no_network_where_the_payer_may_be_on_several(world, merchant, pawapay):
+async def at_pay_page(world, pawapay, amount_minor, currency):
+    merchant = pawapay.merchant
     await merchant.patch("/v1/pay-page", {"enabled": True, "connections": [pawapay.id], "by_account": False})
-    order, payer = await merchant.order("O-1", 1050, "GHS"), await Visitor.arrive(world)
+    order, payer = await merchant.order("O-1", amount_minor, currency), await Visitor.arrive(world)
     path = URL((await merchant.post(f"/v1/orders/{order['id']}/link"))["url"]).path
-    page = await payer.get(path)
+    return payer, path, await payer.get(path)
+
+
+async def test_the_pay_page_names_no_network_where_the_payer_may_be_on_several(world, merchant, pawapay):
+    payer, path, page = await at_pay_page(world, pawapay, 1050, "GHS")
 
     prompted = await payer.send(page.form(path), {"phone": "020 100 0001"})
     pawapay.simulator.approve(charge := pawapay.charges[0])
 
     assert ("MTN" in page.text + prompted.text, charge.payer, charge.amount_minor) == (False, "233201000001", 1050)
-    await merchant.becomes("orders", order, "paid")
+    await merchant.becomes("orders", (await merchant.all("orders"))[0], "paid")
 
 
 async def test_a_prompt_may_name_the_network_that_its_number_moved_to(merchant, pawapay):
@@ -196,10 +201,7 @@ async def test_a_prompt_may_name_the_network_that_its_number_moved_to(merchant, 
 
 
 async def test_the_pay_page_shows_how_to_write_a_number_where_countries_share_the_currency(world, merchant, pawapay):
-    await merchant.patch("/v1/pay-page", {"enabled": True, "connections": [pawapay.id], "by_account": False})
-    order, payer = await merchant.order("O-1", 5000, "XAF"), await Visitor.arrive(world)
-    path = URL((await merchant.post(f"/v1/orders/{order['id']}/link"))["url"]).path
-    page = await payer.get(path)
+    payer, path, page = await at_pay_page(world, pawapay, 5000, "XAF")
 
     refused = await payer.send(page.form(path), {"phone": "677123456"})
     await payer.send(refused.form(path), {"phone": "+237 677123456"})

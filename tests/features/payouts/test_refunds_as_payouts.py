@@ -57,6 +57,19 @@ async def test_part_of_an_mpesa_payment_goes_by_b2c_and_its_statement_row_adds_n
     await assert_books_agree(mpesa)
 
 
+async def test_an_owner_refunds_part_of_an_mpesa_payment_to_a_phone(world, merchant, mpesa):
+    owner, receipt = await signed_in(merchant), await paid_in(mpesa, 100_000, order="K-1")
+    path = f"/console/receipts/{receipt['id']}/refund"
+    refused = await owner.submit(path, "Continue", amount="400")
+    assert ("To refund a part" in refused.text, "`" in refused.text) == (True, False)
+
+    asked = await owner.submit(path, "Continue", {"destination.phone": "0700000004"}, amount="400")
+    await owner.send(asked.form("Refund "))
+    await world.until_idle()
+
+    assert await order_of(merchant) == ("paid", 60_000)
+
+
 async def test_a_refund_that_the_bank_sends_back_is_the_orders_money_again(world, merchant):
     paystack = await merchant.connect("paystack")
     receipt = await paid_in(paystack, 100_000, order="N-1")
