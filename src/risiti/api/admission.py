@@ -20,7 +20,7 @@ from risiti.tenants import keys
 MAX_BODY_BYTES = 1 << 20
 _ROTATION = re.compile(r"/v1/keys/(\w+)/rotate")
 _WITH_PASSWORD = re.compile(
-    r"/v1/(subscriptions/[^/]+/password|(radius_databases|routers|mikrotik_routers)(/[^/]+)?)/?"
+    r"/v1/(subscriptions/[^/]+/password|(channels|connections|radius_databases|routers|mikrotik_routers)(/[^/]+)?)/?"
 )
 
 

@@ -62,10 +62,11 @@ async def test_a_password_cannot_be_guessed_back_from_a_stored_request(world, me
     path = f"/v1/subscriptions/{(await isp.subscriber('amina'))['id']}/password"
     replies = [await merchant.request("POST", path, {"password": each}, key="k") for each in ("1234", "1234", "5678")]
     await merchant.request("POST", DATABASES, isp.tables.form)
+    await merchant.post("/v1/channels", channel := next(iter(world.sandbox.sms.values())).channel())
 
     assert [each.status for each in replies] == [200, 200, 422]
     stored = {each for (each,) in await world.db.fetch("SELECT fingerprint FROM risiti_idempotency_keys")}
-    guesses = {fingerprint(json.dumps(body).encode()) for body in ({"password": "1234"}, isp.tables.form)}
+    guesses = {fingerprint(json.dumps(body).encode()) for body in ({"password": "1234"}, isp.tables.form, channel)}
     assert stored and not stored & guesses
 
 
