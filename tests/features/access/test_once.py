@@ -87,7 +87,9 @@ async def test_four_notices_give_one_extension_and_the_rest_follows(world, merch
     assert sum(each["kind"] == "notice" for each in steps) == 4
     assert (await merchant.event_types()).count("subscription.extended") == 1
     assert await world.db.fetchval("SELECT count(*) FROM periods") == 1
-    assert len(gateway.sent) == texts and mpesa.money[0].number in gateway.sent[0].text
+    # If the kill kept the login shut for a minute, the receipt says so, and the end date follows in another text.
+    assert sum(mpesa.money[0].number in each.text for each in gateway.sent) == texts
+    assert sum("paid up to" in each.text for each in gateway.sent) == texts
     assert [each.kind for each in router.handled] == ["coa"] * coas
     assert session["Mikrotik-Rate-Limit"] == SPEED
     assert int((await isp.tables.attributes("amina"))["Expiration"]) > world.clock.now().timestamp() + 27 * 86400

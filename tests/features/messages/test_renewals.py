@@ -48,6 +48,7 @@ async def test_a_reminder_comes_before_the_end_and_a_notice_after(world, merchan
 async def test_a_delayed_reminder_never_follows_a_payment_and_renewal_waits_for_no_gateway(
     world, merchant, mpesa, sms, subscribe
 ):
+    await world.advance_to(10)
     subscription = await subscribe(world.clock.now() + timedelta(days=4))
     sms.plan.request = "outage"
     await world.advance(days=2)

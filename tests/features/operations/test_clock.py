@@ -147,6 +147,7 @@ async def test_money_taken_back_meanwhile_takes_its_time_and_leaves_no_debt(worl
 async def test_a_wrong_message_is_corrected_or_withdrawn_and_the_true_ones_still_come(
     world, isp, sms, days_left, gateway, meanwhile
 ):
+    await world.advance_to(10)
     await texted_subscriber(isp, days_left)
 
     sms.plan.request = gateway
