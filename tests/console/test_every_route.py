@@ -66,7 +66,7 @@ def test_no_route_asks_less_than_its_kind_needs():
         "/console/welcome/{link}",
     }
     for route in guarded():
-        if re.search(r"/setup/|/refund$|/adjust$|/payouts/(new|confirm|.*otp|.*/cancel)", route.path):
+        if re.search(r"/setup/|/refund$|/adjust$|/accept$|/payouts/(new|confirm|.*otp|.*/cancel)", route.path):
             assert route.role == "owner", route.path
         elif route.method == "POST" and not re.match("/console/(sign-out|switch|code|two-step/)", route.path):
             assert route.role != "viewer", route.path

@@ -5,7 +5,7 @@ from tests.support.jargon import jargon_in
 from tests.support.own_money import by_number, credit, ledger, payment, settlement, tell
 
 
-async def test_a_clerk_clears_a_short_settlement_and_can_undo_each_step(merchant, paystack):
+async def test_a_clerk_matches_a_short_settlement_an_owner_accepts_it_and_each_step_can_be_undone(merchant, paystack):
     bank, clerk = await banks.connect(merchant, "coop"), await signed_in(merchant, "clerk")
     await tell(paystack, *(payment(paystack, f"P{n}", n * n * 10_000) for n in (1, 2, 3)))
     await tell(paystack, settlement(paystack, "S1001", 100_000, ["P1", "P3"]))
@@ -21,9 +21,11 @@ async def test_a_clerk_clears_a_short_settlement_and_can_undo_each_step(merchant
     (posting,) = (await by_number(merchant))["S1001"]["postings"]
     pages = [page, await clerk.get(f"/console/receipts/{posting}"), await clerk.get("/console/search", q="CB1")]
     assert "It is your own money" in pages[1].text and "No owner" not in pages[2].text
-    pages.append(await clerk.confirm(path, "/accept", reason="The bank's charge"))
+    assert "An owner can accept it" in page.text
+    owner = await signed_in(merchant)
+    pages.append(await owner.confirm(path, "/accept", reason="The bank's charge"))
     assert "Arrived" in pages[-1].text and (await ledger(merchant))["fees"] == 2000
-    pages += [await clerk.confirm(path, verb) for verb in ("/reopen", "/confirm", "/unmatch")]
+    pages += [await owner.confirm(path, verb) for verb in ("/reopen", "/confirm", "/unmatch")]
     assert await ledger(merchant) == before
     pages.append(await clerk.get(f"/console/receipts/{posting}"))
     assert [text for each in pages for text in jargon_in(each.html)] == []

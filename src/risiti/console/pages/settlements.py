@@ -163,7 +163,7 @@ async def unmatch(request: ConsoleRequest, id: str) -> Response:
     return request.done("It is in transit again.", f"{_LIST}/{id}")
 
 
-@router.action(f"{_LIST}/{{id}}/accept", "clerk")
+@router.action(f"{_LIST}/{{id}}/accept", "owner")
 async def accept(request: ConsoleRequest, id: str) -> Response:
     it, form = await settlements.get(request.db, request.tenant.id, id), _REASON.parse(request)
     effects = ["It no longer needs attention."]
@@ -176,7 +176,7 @@ async def accept(request: ConsoleRequest, id: str) -> Response:
     return request.done("It is accepted.", f"{_LIST}/{id}")
 
 
-@router.action(f"{_LIST}/{{id}}/reopen", "clerk")
+@router.action(f"{_LIST}/{{id}}/reopen", "owner")
 async def reopen(request: ConsoleRequest, id: str) -> Response:
     it = await settlements.get(request.db, request.tenant.id, id)
     effects = ["It needs attention again."]
