@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from risiti.features.reviews import reviews
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI
 from risiti.testing.sandbox.simulator import Callback
 
@@ -239,3 +240,12 @@ async def test_a_receipt_holds_up_one_notice_and_the_others_are_asked_about_in_t
     await merchant.world.until_idle()
     assert [(each["kind"], each["lookalike"]) for each in await merchant.open_reviews()] == [("unmatched", None)] * 2
     assert (len(await standing(merchant)), await merchant.credit(amina)) == (3, 100_000)
+
+
+async def test_a_second_look_at_a_question_that_was_withdrawn_meanwhile_changes_nothing(world, merchant, mpesa):
+    await mpesa.confirm("UAA1000001", 1000, "NOBODY")
+    (review,) = await merchant.open_reviews()
+
+    await reviews.recheck_lookalike(world.engine.books, merchant.tenant.id, review["id"])
+
+    assert (await merchant.open_reviews(), len(await merchant.all("notices"))) == ([review], 1)

@@ -235,7 +235,7 @@ async def recheck_lookalike(books: Books, tenant_id: str, id: str) -> None:
     review = await one(books.db, "review", "reviews", tenant_id, id)
     if review["lookalike_id"]:
         await compare(books, tenant_id, review["receipt_id"])
-    elif review["status"] == "open":
+    elif (review["kind"], review["status"]) == ("lookalike", "open"):  # Only that kind has a notice waiting.
         await books.record([await parked(books.db, review)])
 
 
