@@ -5,7 +5,11 @@ from datetime import datetime
 
 import pytest
 
+from risiti.books.received import ALWAYS, ReceivedNotice
+from risiti.common.money import Money
 from risiti.features.reviews import reviews
+from risiti.infra.audit import Actor
+from risiti.rails.notice import Movement, Notice
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI
 from risiti.testing.sandbox.simulator import Callback
 
@@ -249,3 +253,42 @@ async def test_a_second_look_at_a_question_that_was_withdrawn_meanwhile_changes_
     await reviews.recheck_lookalike(world.engine.books, merchant.tenant.id, review["id"])
 
     assert (await merchant.open_reviews(), len(await merchant.all("notices"))) == ([review], 1)
+
+
+async def from_statement(world, till, code, **more):
+    """A row of KES 1,000 that names no payer."""
+    fields = {"keys": (f"mpesa:{code}",), "number": code, "network": "mpesa", "shortcode": till.account}
+    money = Movement(amount=Money(100_000, "KES"), occurred_at=world.clock.now(), **fields, **more)
+    notice, actor = Notice("row", code.encode(), money), Actor.engine(till.merchant.tenant.id)
+    received = ReceivedNotice(notice=notice, actor=actor, route="file", connection_id=till.id, since=ALWAYS)
+    return (await world.engine.books.record([received]))[0].receipt_id
+
+
+async def test_money_that_went_back_is_asked_about_for_each_twin_in_turn(world, merchant, till, amina, baraka):
+    await from_statement(world, till, "UAA1000001")
+    await from_statement(world, till, "UAA1000002", leg="reversal", reverses=("mpesa:UAA1000001",))
+    await query(till, customer="A1", phone=AMINA)
+    await query(till, customer="B2", phone=BARAKA)
+
+    for action in ("not_the_same", "same_money"):
+        await world.until_idle()
+        (review,) = await merchant.open_reviews()
+        await resolve(merchant, review, action=action)
+
+    await world.until_idle()
+    assert sorted([await merchant.credit(amina), await merchant.credit(baraka)]) == [0, 100_000]
+    assert await merchant.open_reviews() == []
+
+
+async def test_a_question_that_a_later_notice_answers_makes_way_for_the_next(world, merchant, till, amina, baraka):
+    await from_statement(world, till, "UAA1000001")
+    twin = await from_statement(world, till, "UAA1000002")
+    await query(till, customer="A1", phone=AMINA)
+    await merchant.post(f"/v1/receipts/{twin}/assign", {"customer": "A1"})
+    await world.until_idle()
+    assert await kinds(merchant) == ["unmatched"]
+
+    await from_statement(world, till, "UAA1000001", account_reference="B2")
+    await world.until_idle()
+
+    assert [(each["kind"], each["receipt"]) for each in await merchant.open_reviews()] == [("lookalike", twin)]

@@ -16,6 +16,7 @@ import pytest
 
 from risiti.books.received import ReceivedNotice
 from risiti.books.rules import matching
+from risiti.books.rules.unit_of_work import RERUN_JOB
 from risiti.common.money import Money
 from risiti.features.payouts import payouts
 from risiti.features.reviews import reviews
@@ -237,8 +238,9 @@ class Day:
     async def recheck_lookalike(self):
         """The one job that runs: a whole worker would also ask the simulator, which knows nothing of this day."""
         due = "DELETE FROM jobs WHERE kind = $1 RETURNING subject_id"
-        for job in await self.world.db.fetch(due, matching.RERUN_JOB):
-            await reviews.recheck_lookalike(self.world.engine.books, self.actor.tenant_id, job["subject_id"])
+        while jobs := await self.world.db.fetch(due, RERUN_JOB):
+            for job in jobs:
+                await reviews.recheck_lookalike(self.world.engine.books, self.actor.tenant_id, job["subject_id"])
 
     # What the books say
 

@@ -12,7 +12,7 @@ from risiti.books.received import ReceivedNotice
 from risiti.books.rules import matching, payers, searches, typed_codes
 from risiti.books.rules.matching import SKEW, differ
 from risiti.books.rules.owners import Owner
-from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.rules.unit_of_work import RERUN_JOB, UnitOfWork
 from risiti.common.money import Money
 from risiti.rails.notice import Movement
 
@@ -208,7 +208,7 @@ def waits_for(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner
         outranks = owner.customer_id or owner.payment
         if not rivals or (outranks and not any(each.customer_id or each.payment_id for each in rivals)):
             for rival in rivals:
-                unit.enqueue(matching.RERUN_JOB, "", rival.id)
+                unit.enqueue(RERUN_JOB, "", rival.id)
             return twin
     return None
 
@@ -255,9 +255,11 @@ def _open_review(unit: UnitOfWork, receipt: Receipt, kind: ReviewKind) -> Review
 
 
 def _deserves_a_review(unit: UnitOfWork, weak: Receipt, strong: Receipt) -> bool:
-    """Two credits to one owner always do, one question at a time. About any other receipt, a person decides once."""
+    """About most receipts, a person decides once. Two cases are asked about each twin, one question at a time."""
     if _share_an_owner(_of_receipt(unit, weak), _of_receipt(unit, strong)):
         return not _open_questions(unit, weak) and not _open_questions(unit, strong)
+    if weak.reversed_minor:  # If the two are one, the twin's owner is credited with money that went back.
+        return not _open_questions(unit, weak)
     return not any(each.status == "open" or _by_a_person(each) for each in unit.lookalike_reviews(weak))
 
 

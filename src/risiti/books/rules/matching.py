@@ -6,11 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 from risiti.books.model import Payment, Payout, Receipt
 from risiti.books.rules.owners import Owner
-from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.rules.unit_of_work import RERUN_JOB, UnitOfWork
 from risiti.rails.keys import is_provider_wide
 from risiti.rails.notice import Movement
 
-RERUN_JOB = "notice.rerun"
 COMPARE_JOB = "receipt.compare"
 SKEW = timedelta(minutes=2)  # Between our clock and a provider's, and between a payment and its bank's posting.
 

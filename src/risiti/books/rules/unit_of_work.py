@@ -34,6 +34,8 @@ from risiti.rails.networks import Network
 
 R = TypeVar("R", bound=Versioned)
 
+RERUN_JOB = "notice.rerun"
+
 ROW_KINDS = (Customer, Order, Payment, Receipt, Payout, Settlement, Review)
 _VIEWS: dict[type, type[View]] = {
     Order: OrderView,
@@ -266,6 +268,8 @@ class UnitOfWork(LoadedRows):
     def resolve(self, review: Review, resolution: str, note: str | None = None) -> None:
         answer = {"resolution": resolution, "resolved_by": self.actor.name, "resolved_at": self.now}
         self.set_status(review, "resolved", note or resolution, **answer)
+        if review.kind == "lookalike" or review.lookalike_id:
+            self.enqueue(RERUN_JOB, "", review.id)  # A receipt is in one such question at a time, and another may wait.
 
     def close_reviews(self, subject: str, resolution: str, *kinds: ReviewKind) -> None:
         """Resolves the subject's open reviews, of these kinds if any are given."""

@@ -231,12 +231,13 @@ def as_read(row: Row) -> ReceivedNotice:
 
 
 async def recheck_lookalike(books: Books, tenant_id: str, id: str) -> None:
-    """For a lookalike whose twin is better known now."""
+    """For a lookalike whose twin is better known now, or whose question has been answered."""
     review = await one(books.db, "review", "reviews", tenant_id, id)
-    if review["lookalike_id"]:
-        await compare(books, tenant_id, review["receipt_id"])
-    elif (review["kind"], review["status"]) == ("lookalike", "open"):  # Only that kind has a notice waiting.
+    if (review["kind"], review["status"], review["lookalike_id"]) == ("lookalike", "open", None):
         await books.record([await parked(books.db, review)])
+    else:
+        for receipt_id in filter(None, (review["receipt_id"], review["lookalike_id"])):
+            await compare(books, tenant_id, receipt_id)
 
 
 async def compare(books: Books, tenant_id: str, receipt_id: str) -> None:
