@@ -97,15 +97,23 @@ from risiti.features.payments import failover
 failover.lets_it_move = lambda *_, **__: False
 """
 
-# The reply to a prompt is lost, and the rail takes that to mean that nothing was done.
+# A prompt is held up on its way, and the rail takes that to mean that nothing was done. It arrives after the payment
+# has moved on: one that was paid sooner would rightly stay where it is.
 MOVES_IN_DOUBT = """
-from risiti.rails.calls import turned_away
+import asyncio
+from contextlib import suppress
+from risiti.rails.calls import ProviderError, turned_away
 from risiti.rails.mpesa import stk
 
-push = stk.push
+push, on_their_way = stk.push, []
+
+async def push_late(daraja, attempt):
+    await asyncio.sleep(0.3)
+    with suppress(ProviderError):
+        await push(daraja, attempt)
 
 async def push_and_deny_it(daraja, attempt):
-    await push(daraja, attempt)
+    on_their_way.append(asyncio.create_task(push_late(daraja, attempt)))
     raise turned_away("no_answer", None)
 
 stk.push = push_and_deny_it
@@ -170,7 +178,7 @@ async def test_a_short_run_loses_nothing_and_ignores_the_environment(tmp_path):
     assert result["moved"] > 350 > 60 > result["in_review"] > 0
     details = result["details"]
     assert details["kills"] == {"server": 1, "worker": 1, "PostgreSQL": 1, "Redis": 1}
-    assert details["mix"]["prompt with failover"] == 20 > details["harm"]["prompts failed over"] > 0
+    assert details["mix"]["prompt with failover"] == 21 > details["harm"]["prompts failed over"] > 0
     assert details["mix"].keys() >= {f"{line} {kind}" for kind, line in MIX} | {f"{line} payout" for line, _ in PAYOUTS}
     assert [count for kind, count in details["mix"].items() if kind.startswith("clerk's")] == [7] * 4
     assert details["mix"].keys() >= {"mpesa settlement", "kopokopo settlement", "monnify settlement", "paystack top-up"}

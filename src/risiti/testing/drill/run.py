@@ -82,6 +82,8 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
             await clerk.prepare(traffic.plan_id, rounds=len(schedule) - 1)  # The last fault meets only corrections.
             # M-Pesa's payouts go one at a time until a result has proved the initiator's password.
             await traffic.pay_out_every_way()
+            # In a short run, the faults may keep every later one from reaching its first choice.
+            await traffic.sale_with_failover()
             await recovery.drain(site, network, traffic)
 
             network.is_calm = False
