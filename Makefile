@@ -36,4 +36,4 @@ postgresql: .venv/installed
 # Needs uv.
 lock:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --generate-hashes \
-		--no-header --no-annotate --quiet --output-file requirements.lock
+		--no-emit-package pip --no-header --no-annotate --quiet --output-file requirements.lock
