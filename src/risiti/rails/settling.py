@@ -1,13 +1,15 @@
 """What a rail provides if its provider can be asked about the tenant's own money."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from risiti.rails.listing import Turn
 from risiti.rails.notice import Notice
-from risiti.rails.own_money import Balance, Settlement
+from risiti.rails.own_money import Balance, Covered, Settlement
+from risiti.rails.unreadable import kept_if_unreadable
+from risiti.rails.wire import Field
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,23 @@ class Known:
         """Listing them takes a call for every few payments, so it is done once, when the settlement has been sent."""
         is_booked = settlement.state == "sent" and settlement.occurred_at >= self.start.replace(microsecond=0)
         return is_booked and settlement.key not in self.itemised
+
+
+async def with_their_payments(
+    pages: AsyncIterator[list[Field]],
+    known: Known,
+    read: Callable[[Field], Settlement],
+    list_payments: Callable[[Field], Awaitable[tuple[Covered, ...]]],
+) -> AsyncIterator[list[Notice]]:
+    """Turns a provider's list of settlements, newest first, into a page for each, oldest first."""
+    for row in reversed([row async for rows in pages for row in rows]):
+        page: list[Notice] = []
+        with kept_if_unreadable(row, page):
+            settlement = read(row)
+            if known.lacks_payments_of(settlement):
+                settlement = replace(settlement, covers=await list_payments(row))
+            page.append(Notice("settlement", row.raw(), settlement))
+        yield page
 
 
 class ListsSettlements(ABC):

@@ -1,8 +1,8 @@
 """Flutterwave's two balances, its settlements and its top-ups. No webhook tells of a settlement."""
 
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Literal
 
 from risiti.common.money import Money
@@ -11,7 +11,7 @@ from risiti.rails.flutterwave import transfers
 from risiti.rails.flutterwave.api import CURRENCIES, NOT_ALLOW_LISTED, Api, data_of, days, serial
 from risiti.rails.notice import Notice
 from risiti.rails.own_money import Balance, Covered, Deduction, Settlement
-from risiti.rails.settling import Known
+from risiti.rails.settling import Known, with_their_payments
 from risiti.rails.unreadable import kept_if_unreadable
 from risiti.rails.wire import Field
 
@@ -40,14 +40,8 @@ async def balances(api: Api) -> list[Balance]:
 
 async def listing(api: Api, since: datetime, known: Known) -> AsyncIterator[list[Notice]]:
     now = api.context.clock.now()
-    listed = [row async for rows in api.pages("/settlements", **days(since - _SETTLEMENT_LAG, now)) for row in rows]
-    for row in reversed(listed):  # Oldest first.
-        page: list[Notice] = []
-        with kept_if_unreadable(row, page):
-            settlement = _settlement(row)
-            if known.lacks_payments_of(settlement):
-                settlement = replace(settlement, covers=await _covered(api, row))
-            page.append(Notice("settlement", row.raw(), settlement))
+    listed = api.pages("/settlements", **days(since - _SETTLEMENT_LAG, now))
+    async for page in with_their_payments(listed, known, _settlement, partial(_covered, api)):
         yield page
     try:
         async for rows in api.pages("/transfers", **days(since, now)):

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Literal
 from urllib.parse import quote
 
@@ -12,7 +12,7 @@ from risiti.rails.notice import Notice
 from risiti.rails.own_money import Balance, Covered, Deduction, Settlement, TopUp
 from risiti.rails.paystack.api import Api, fee_minor_of, from_wire
 from risiti.rails.paystack.charges import keys_of, paid_at
-from risiti.rails.settling import Known
+from risiti.rails.settling import Known, with_their_payments
 from risiti.rails.unreadable import kept_if_unreadable
 from risiti.rails.wire import Field
 
@@ -32,18 +32,8 @@ async def balances(api: Api) -> list[Balance]:
 
 
 async def listing(api: Api, since: datetime, known: Known) -> AsyncIterator[list[Notice]]:
-    listed = [
-        row
-        async for rows in api.pages("/settlement", subaccount="none", **_from(since - _SETTLEMENT_LAG))
-        for row in rows
-    ]
-    for row in reversed(listed):  # Oldest first.
-        page: list[Notice] = []
-        with kept_if_unreadable(row, page):
-            settlement = _settlement(row)
-            if known.lacks_payments_of(settlement):
-                settlement = replace(settlement, covers=await _covered(api, row))
-            page.append(Notice("settlement", row.raw(), settlement))
+    listed = api.pages("/settlement", subaccount="none", **_from(since - _SETTLEMENT_LAG))
+    async for page in with_their_payments(listed, known, _settlement, partial(_covered, api)):
         yield page
     async for rows in api.pages("/balance/ledger", **_from(since)):
         page = []
