@@ -9,7 +9,6 @@ from fastapi.security import HTTPBearer
 from starlette.requests import HTTPConnection
 
 from risiti.api import dry_runs
-from risiti.api.problems import Problem
 from risiti.api.strict import StrictRoute, refuse_unread
 from risiti.common.fields import LocalMoment
 from risiti.common.ids import new_id
@@ -22,7 +21,13 @@ from risiti.features.reports.timeline import Step, timeline
 from risiti.idempotency import Keyed, fingerprint, parse_key
 from risiti.infra.db import Page, Paging
 from risiti.infra.db.pages import V
+from risiti.infra.spreadsheets.writing import MEDIA_TYPES
 from risiti.tenants.keys import Caller
+
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _BYTES}}}
+# A client generator takes the first type that it knows, and would decode a workbook as text if that were CSV.
+FILE_ANSWER = {"content": dict.fromkeys(("application/octet-stream", *MEDIA_TYPES.values()), _BYTES)}
 
 
 class _BearerKey(HTTPBearer):
@@ -43,8 +48,9 @@ async def _stepwise_engine(request: Request) -> Any:
 
 async def _keyed(
     request: Request,
-    _: Annotated[str | None, Header(alias="Idempotency-Key", description="Required.")] = None,
+    _: Annotated[str | None, Header(alias="Idempotency-Key")] = None,
 ) -> Keyed:
+    """The header is declared as optional, so that `parse_key` and not FastAPI refuses a request without it."""
     key = new_id("dry") if dry_runs.is_asked(request) else parse_key(request.headers.getlist("idempotency-key"))
     return Keyed(key, fingerprint(await request.body()))
 
@@ -52,7 +58,7 @@ async def _keyed(
 TheEngine = Annotated[Engine, Depends(_engine)]
 StepwiseEngine = Annotated[Engine, Depends(_stepwise_engine)]
 """For a POST that cannot be one transaction. See `Database.step_by_step`."""
-TheCaller = Annotated[Caller, Depends(_BearerKey(scheme_name="API key"))]
+TheCaller = Annotated[Caller, Depends(_BearerKey(scheme_name="ApiKey"))]
 TheKey = Annotated[Keyed, Depends(_keyed)]
 Filter = Annotated[str | None, Query(min_length=1, max_length=200)]
 _LOCAL = "A date or a time. With no offset, it is in the tenant's time zone."
@@ -125,11 +131,10 @@ TheTimeline = Annotated[Page[Step], Depends(_timeline)]
 
 
 def router_for(tag: str) -> APIRouter:
-    problem = {"content": {"application/problem+json": {"schema": Problem.model_json_schema()}}}
     return APIRouter(
         prefix="/v1",
         tags=[tag],
-        responses={"4XX": problem, "5XX": problem},
+        responses={"4XX": {}, "5XX": {}},  # In place of FastAPI's own 422. `api/openapi` describes them.
         route_class=StrictRoute,
         dependencies=[Depends(refuse_unread)],
     )

@@ -1,30 +1,22 @@
 """Errors as RFC 9457 problem documents."""
 
 import math
-from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from risiti.common.fields import invalid, problem_of
 from risiti.common.text import storable
-from risiti.errors import Invalid, Refusal
+from risiti.errors import Code, Invalid, Refusal
+
+_UNROUTED: dict[int, Code] = {404: "not-found", 405: "method-not-allowed"}
 
 
-class Problem(BaseModel, extra="allow"):
-    type: str
-    title: str
-    status: int
-    detail: str
-    errors: list[dict[str, str]] = []
-
-
-def problem(status: int, code: str, detail: str, headers: dict[str, str] | None = None, **extra: Any) -> Response:
+def problem(status: int, code: Code, detail: str, headers: dict[str, str] | None = None, **extra: Any) -> Response:
     title = code.replace("-", " ").capitalize()
     document = {
         "type": f"urn:risiti:{code}",
@@ -75,5 +67,5 @@ def install(app: FastAPI) -> None:
     async def unrouted(_: Request, error: HTTPException) -> Response:
         if isinstance(error.__cause__, Refusal):  # FastAPI wraps whatever reading the body raises.
             return refuse(error.__cause__)
-        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
+        code = _UNROUTED.get(error.status_code, "bad-request")
         return problem(error.status_code, code, f"{error.detail}.", dict(error.headers or {}))

@@ -7,6 +7,7 @@ from typing import Literal
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from risiti.api.problems import problem
+from risiti.errors import Code
 
 MAX_HEAD_BYTES = 64 << 10  # Twice what nginx passes on by default.
 PATIENCE_SECONDS = 20  # For the whole head, and then for each step of the body.
@@ -79,7 +80,7 @@ class LimitedProtocol(HttpToolsProtocol):
             return False
         return self._part != "body" or self.flow.read_paused or self.cycle.waiting_for_100_continue
 
-    def _refuse(self, status: HTTPStatus, code: str, detail: str) -> None:
+    def _refuse(self, status: HTTPStatus, code: Code, detail: str) -> None:
         cycle, self._is_refused = self.cycle, True
         # An answer must not follow this request's own, nor overtake that of the request before it.
         if not cycle.response_started if self._part == "body" else cycle is None or cycle.response_complete:

@@ -11,7 +11,7 @@ from risiti.common.fields import parse
 from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.features.reconciliation import pulls
-from risiti.features.reconciliation.report import Heading, Item, Report
+from risiti.features.reconciliation.report import Heading, Report, ReportRow
 from risiti.features.reports.export import at_home
 
 commands = typer.Typer()
@@ -83,7 +83,7 @@ def show_report(report: Report, as_json: bool) -> None:
         console.print(note)
 
 
-def _row(heading: Heading, item: Item) -> dict[str, object]:
+def _row(heading: Heading, item: ReportRow) -> dict[str, object]:
     return {
         "row": _LABELS[heading],
         "date": item.date,

@@ -16,6 +16,7 @@ from risiti.common.fields import View
 from risiti.common.ids import derived_token, new_id
 from risiti.errors import Unavailable
 from risiti.infra.db import Insert, Page, Paging, Row, Sql, insert_together, lock_id, one, page
+from risiti.outbox.event_types import EVENT_TYPES
 from risiti.outbox.jobs import NewJob, queued
 
 # About ten seconds in all. Only a long transaction that has published, such as an import's, makes a try fail.
@@ -33,6 +34,10 @@ class Event:
     id: str = field(default_factory=lambda: new_id("evt"))
     position: str | None = None
     """Its place in the order of events, for one whose id is derived and so does not sort by time."""
+
+    def __post_init__(self) -> None:
+        if self.type not in EVENT_TYPES:
+            raise ValueError(f"The event type {self.type} is not listed in event_types.py.")
 
     def name_after(self, fact: Sequence[str]) -> None:
         """Derives its id from the fact. If a restore loses it and it is published again, the id is the same."""

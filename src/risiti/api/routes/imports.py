@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import Query, Request
 
-from risiti.api.params import StepwiseEngine, TheCaller, router_for
+from risiti.api.params import FILE_BODY, StepwiseEngine, TheCaller, router_for
 from risiti.features.imports import customers
 from risiti.features.imports.customers import Imported, Options
 from risiti.infra.spreadsheets import MAX_BYTES
@@ -10,10 +10,8 @@ from risiti.infra.spreadsheets import MAX_BYTES
 router = router_for("Import")
 UPLOADS = {"/v1/customers/import": MAX_BYTES}
 
-_FILE = {"content": {"text/csv": {"schema": {"type": "string", "format": "binary"}}}}
 
-
-@router.post("/customers/import", openapi_extra={"requestBody": {**_FILE, "required": True}})
+@router.post("/customers/import", openapi_extra=FILE_BODY)
 async def import_customers(
     engine: StepwiseEngine, caller: TheCaller, request: Request, options: Annotated[Options, Query()]
 ) -> Imported:

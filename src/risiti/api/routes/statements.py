@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import Query, Request
 
-from risiti.api.params import StepwiseEngine, TheCaller, TheEngine, ThePage, router_for
+from risiti.api.params import FILE_BODY, StepwiseEngine, TheCaller, TheEngine, ThePage, router_for
 from risiti.features.reconciliation.report import Report
 from risiti.features.reconciliation.statements import importing, mappings
 from risiti.features.reconciliation.statements.importing import StatementImport
@@ -13,10 +13,9 @@ from risiti.infra.spreadsheets import MAX_BYTES
 router = router_for("Statements")
 
 UPLOADS = {"/v1/statements": MAX_BYTES}
-_FILE = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
-@router.post("/statements", openapi_extra={"requestBody": _FILE})
+@router.post("/statements", openapi_extra=FILE_BODY)
 async def import_statement(
     engine: StepwiseEngine, caller: TheCaller, request: Request, form: Annotated[StatementImport, Query()]
 ) -> Report:

@@ -5,6 +5,7 @@ from fastapi import Depends, Query
 from fastapi.responses import StreamingResponse
 
 from risiti.api.params import (
+    FILE_ANSWER,
     Filter,
     Since,
     StepwiseEngine,
@@ -21,11 +22,9 @@ from risiti.features.subscribers import bulk, selecting
 from risiti.features.subscribers.bulk import BulkAction, BulkLine, LineStatus, NewBulkAction
 from risiti.features.subscribers.selecting import Counts, Filters, State, SubscriberView
 from risiti.infra.db import Page, Paging
-from risiti.infra.spreadsheets.writing import MEDIA_TYPES, Format
+from risiti.infra.spreadsheets.writing import Format
 
 router = router_for("Subscribers")
-
-_FILE = {"content": {each: {"schema": {"type": "string", "format": "binary"}} for each in MEDIA_TYPES.values()}}
 
 
 async def _filters(
@@ -52,7 +51,7 @@ async def count_subscribers(engine: TheEngine, caller: TheCaller, filters: TheFi
     return await selecting.count(engine.db, caller.tenant.id, filters, engine.clock.now())
 
 
-@router.get("/exports/subscribers", response_class=StreamingResponse, responses={200: _FILE})
+@router.get("/exports/subscribers", response_class=StreamingResponse, responses={200: FILE_ANSWER})
 async def export_subscribers(
     engine: TheEngine,
     caller: TheCaller,

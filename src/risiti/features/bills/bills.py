@@ -53,7 +53,7 @@ _SHOWN = """(SELECT bills.*, (SELECT coalesce(json_agg(json_build_object('receip
              FROM bills JOIN orders ON (orders.tenant_id, orders.id) = (bills.tenant_id, order_id)) AS shown"""
 
 
-class Item(Form):
+class BillItem(Form):
     name: Name
     amount_minor: AmountMinor
 
@@ -67,7 +67,7 @@ class NewBill(Form):
     period: Annotated[str, line(50)] | None = Field(None, description="Unset: the due date's month.")
     name: Name | None = Field(None, description="Unset: that of the order's customer.")
     phone: Phone | None = Field(None, description="Unset: that of the order's customer.")
-    items: list[Item] = Field([], max_length=_MAX_ITEMS)
+    items: list[BillItem] = Field([], max_length=_MAX_ITEMS)
 
 
 class Acknowledgement(View):
@@ -90,7 +90,7 @@ class BillView(View):
     due_date: date
     name: str
     phone: str
-    items: list[Item]
+    items: list[BillItem]
     failure: str | None
     acknowledgements: list[Acknowledgement]
     created_at: datetime

@@ -20,7 +20,7 @@ ROWS_SHOWN = 25
 ROWS_PREVIEWED = 10_000  # A reply of about 3 MB, and more than anyone will check.
 
 
-class Item(View):
+class ReportRow(View):
     kind: Leg | None = Field(None, description="A payment in, money out, a fee or a reversal. Null if unclear.")
     direction: Direction | None = None
     number: str | None = None
@@ -39,7 +39,7 @@ class Tally(View):
     count: int = 0
     in_minor: dict[str, int] = Field({}, description="Money in, by currency.")
     out_minor: dict[str, int] = Field({}, description="Money out, by currency.")
-    first: list[Item] = Field(
+    first: list[ReportRow] = Field(
         [],
         description=f"Up to {ROWS_SHOWN} rows, or {ROWS_PREVIEWED:,} new ones in a dry run. No matches.",
     )

@@ -18,8 +18,8 @@ from risiti.features.reconciliation.report import (
     ROWS_SHOWN,
     Direction,
     Heading,
-    Item,
     Report,
+    ReportRow,
     Source,
     store,
 )
@@ -198,7 +198,7 @@ class Run:
             minor, currency = (amount.minor, amount.currency) if amount else (None, None)
             date = at and at.astimezone(ZoneInfo(self._connection.tenant.time_zone)).date()
             way = direction if amount else None
-            tally.first.append(Item(direction=way, amount_minor=minor, currency=currency, date=date, **facts))
+            tally.first.append(ReportRow(direction=way, amount_minor=minor, currency=currency, date=date, **facts))
 
 
 @asynccontextmanager

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from risiti.books.rules.matching import SKEW
 from risiti.common.money import Money
-from risiti.features.reconciliation.report import ROWS_SHOWN, Item, Tally
+from risiti.features.reconciliation.report import ROWS_SHOWN, ReportRow, Tally
 from risiti.infra.db import Row, Sql
 from risiti.rails.notice import Leg
 from risiti.tenants.connection import Connection
@@ -54,7 +54,7 @@ class Sightings:
                     ORDER BY occurred_at, id LIMIT {ROWS_SHOWN}""",
                 *args,
             )
-            tally.first = [Item(**row) for row in rows]
+            tally.first = [ReportRow(**row) for row in rows]
         return tally
 
     async def answered_reviews(self, limit: int) -> Sequence[Row]:

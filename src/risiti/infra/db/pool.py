@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self, TypeVar
 import asyncpg
 from pydantic_core import from_json, to_json
 
-from risiti.errors import SetupError, Unavailable
+from risiti.errors import Code, SetupError, Unavailable
 from risiti.infra.logs import log, once_in_a_while
 
 Row = Mapping[str, Any]
@@ -43,7 +43,7 @@ class Overtaken(Exception):
 
 
 class DatabaseDown(Unavailable):
-    code = "database-unavailable"
+    code: Code = "database-unavailable"
 
     def __init__(self) -> None:
         super().__init__("The database cannot be reached or written to. Send the same request again.", retry_after=2)

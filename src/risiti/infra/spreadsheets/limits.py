@@ -1,6 +1,6 @@
 """The limits on a file's size, and the refusal for a bad file."""
 
-from risiti.errors import Refusal, TooLarge
+from risiti.errors import Code, Refusal, TooLarge
 
 MAX_BYTES = 50 * 2**20
 # A workbook of 100,000 statement rows unpacks to about 70 MB, and has 1.4 million cells.
@@ -13,7 +13,7 @@ MAX_COLUMNS = 16_384  # A spreadsheet's own limit.
 
 class BadFile(Refusal):
     status = 422
-    code = "bad-file"
+    code: Code = "bad-file"
 
 
 def check_size(size_bytes: int) -> None:
