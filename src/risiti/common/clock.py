@@ -8,7 +8,11 @@ class Clock:
         self._ahead = timedelta()
 
     def now(self) -> datetime:
-        return datetime.now(UTC) + self._ahead
+        return self.real_now() + self._ahead
+
+    def real_now(self) -> datetime:
+        """For a time that another program compares with its own clock, which no test has moved."""
+        return datetime.now(UTC)
 
     def advance(self, by: timedelta) -> None:
         self._ahead += by

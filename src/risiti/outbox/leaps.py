@@ -119,6 +119,11 @@ class ClockWatch:
         self._own_latest = leap.now
 
 
+async def trust(db: Sql, now: datetime) -> None:
+    """For a clock that was moved ahead on purpose: the jump is not doubted, and will never be undone."""
+    await db.execute("UPDATE clock SET latest = $1, landed_at = $1, earliest = $1", now)
+
+
 async def is_in_doubt(db: Sql, now: datetime) -> bool:
     """Whether the clock has just jumped by days. If so, work that cannot be undone should wait."""
     query = "SELECT $1 - earliest > $2 AND ($1 - landed_at < $3 OR $1 - latest > $4) FROM clock"

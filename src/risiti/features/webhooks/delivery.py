@@ -50,7 +50,8 @@ async def deliver(engine: Engine, parcels: Parcels, job: Job) -> str:
         raise GiveUp("The endpoint is disabled.")
     now, body = engine.clock.now(), EventView.model_validate(dict(row)).model_dump_json().encode()
     sealed = [row["sealed"], *([row["previous"]] if row["previous"] and now < row["previous_until"] else [])]
-    headers = signing.headers([engine.vault.unseal(each, job.lane) for each in sealed], row["id"], now, body)
+    sent_at = engine.clock.real_now()
+    headers = signing.headers([engine.vault.unseal(each, job.lane) for each in sealed], row["id"], sent_at, body)
     http = engine.http.reaching((*engine.settings.allow_networks, *row["allow_networks"]))
     try:
         reply = await http.request(
@@ -71,7 +72,7 @@ async def deliver(engine: Engine, parcels: Parcels, job: Job) -> str:
             engine, Actor.engine(job.tenant_id), job.lane, endpoints.EndpointChange(enabled=False)
         )
         raise GiveUp("HTTP 410, so the endpoint is now disabled.")
-    raise Retry(f"HTTP {reply.status}", _seconds_asked(reply.headers.get("retry-after", ""), now))
+    raise Retry(f"HTTP {reply.status}", _seconds_asked(reply.headers.get("retry-after", ""), sent_at))
 
 
 async def observe(db: Database, tenant_id: str, endpoint_id: str, now: datetime, status: int | None) -> None:

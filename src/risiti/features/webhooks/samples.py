@@ -123,7 +123,8 @@ async def send(engine: Engine, tenant: Tenant, endpoint_id: str, form: NewSample
     id, now = new_id("evt_test"), engine.clock.now()
     event = {"id": id, "type": form.type, "timestamp": now, "test": True, "data": _data(form.type, now)}
     body = to_json(event)
-    headers = signing.headers([engine.vault.unseal(endpoint["sealed"], endpoint_id)], id, now, body)
+    secret = engine.vault.unseal(endpoint["sealed"], endpoint_id)
+    headers = signing.headers([secret], id, engine.clock.real_now(), body)
     try:
         reply = await engine.http.reaching(tenant.may_reach(engine.settings)).request(
             "POST", endpoint["url"], data=body, headers=headers | {"content-type": "application/json"}, keep_bytes=4096

@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Middleware
 
 from risiti.common.clock import Clock
-from risiti.testing.sandbox import pages
+from risiti.testing.sandbox import pages, strangers
 from risiti.testing.sandbox.airtel import Airtel
 from risiti.testing.sandbox.bank import Bank
 from risiti.testing.sandbox.controls import controls
@@ -88,7 +88,7 @@ def _app(sandbox: Sandbox, network: Network | None) -> web.Application:
     async def phone(_: web.Request) -> web.Response:
         return pages.phone(sandbox.simulators.values())
 
-    app = web.Application()
+    app = web.Application(middlewares=[_no_strangers])
     app.router.add_get("/phone", phone)
     app.router.add_post("/shop", sandbox.shop.receive)
     app.add_subapp("/sms", sandbox.sms.app())
@@ -99,6 +99,14 @@ def _app(sandbox: Sandbox, network: Network | None) -> web.Application:
         provider.add_routes([*controls(simulator, sandbox.bank), *simulator.routes()])
         app.add_subapp(f"/{name}", provider)
     return app
+
+
+@web.middleware
+async def _no_strangers(request: web.Request, handler: Handler) -> web.StreamResponse:
+    is_control = "/_/" in request.path or request.path.startswith(("/phone", "/network/"))
+    if is_control and (objection := strangers.objection(request.headers)):
+        raise web.HTTPForbidden(text=objection)
+    return await handler(request)
 
 
 def _front_door(simulator: Simulator) -> Middleware:

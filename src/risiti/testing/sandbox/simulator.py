@@ -16,6 +16,7 @@ from aiohttp import web
 from risiti.common.clock import Clock
 from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.plan import Plan
+from risiti.testing.sandbox.tasks import Tasks
 from risiti.testing.sandbox.treasury import Treasury
 from risiti.testing.sandbox.virtual_accounts import VirtualAccounts
 
@@ -110,7 +111,7 @@ class Simulator(Treasury, ABC):
         """Takes each callback to its URL."""
         self.webhook_urls: dict[str, str] = {}
         self.hanging = 0
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self.tasks = Tasks(clock)
 
     @classmethod
     def can(cls, method: str) -> bool:
@@ -230,7 +231,7 @@ class Simulator(Treasury, ABC):
                 self.spawn(self.send(callback, self.plan.delay_seconds + jitter))
 
     async def send(self, callback: Callback, after_seconds: float = 0) -> int:
-        await asyncio.sleep(after_seconds)
+        await self.tasks.sleep(after_seconds)
         try:
             async with self.http.request(
                 callback.method, callback.url, data=callback.body, headers=callback.headers
@@ -242,23 +243,18 @@ class Simulator(Treasury, ABC):
         return status
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self.tasks.spawn(work)
 
     async def until_idle(self) -> None:
         """Waits until payers have acted and callbacks have been answered."""
-        while self._tasks:
-            await asyncio.gather(*self._tasks)
-            await asyncio.sleep(0)
+        await self.tasks.join()
 
     def close(self) -> None:
         self.plan = Plan()
-        for task in self._tasks:
-            task.cancel()
+        self.tasks.cancel()
 
     async def _payer_acts(self, charge: Charge, plan: Plan) -> None:
-        await asyncio.sleep(plan.payer_seconds)
+        await self.tasks.sleep(plan.payer_seconds)
         if plan.payer == "pays":
             self.approve(charge)
         elif plan.payer == "declines":
