@@ -26,10 +26,10 @@ def adapter(simulator, **changes):
     return GATEWAYS[simulator.name].model_validate(simulator.channel()["credentials"] | changes)
 
 
-async def send(simulator, text="Hello", timeout_seconds=30, **changes):
+async def send(simulator, text="Hello", to=PHONE, timeout_seconds=30, **changes):
     async with Clients.open(timeout_seconds) as http:
         reach = Reach(http, (ip_network("127.0.0.0/8"),), timeout_seconds, simulator.url)
-        return await adapter(simulator, **changes).send(Letter("msg_1", PHONE, "", text, datetime.now(UTC)), reach)
+        return await adapter(simulator, **changes).send(Letter("msg_1", to, "", text, datetime.now(UTC)), reach)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -52,6 +52,23 @@ async def test_each_refusal_is_recognised_and_classed(sandbox, name):
 
     assert results == ["config", "config", "credit", "recipient", "outage"]
     assert simulator.sent == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+async def test_a_number_that_no_phone_has_and_an_empty_text_are_refused(sandbox, name):
+    simulator = sandbox.sms[name]
+
+    assert {(await send(simulator, to=to)).result for to in (PHONE[:-1], "+254201000102", "+23480312")} == {"recipient"}
+    assert (await send(simulator, " ")).result == "config"
+    assert simulator.sent == []
+
+
+async def test_the_simulators_take_every_choice_that_a_channel_offers(sandbox):
+    choices = [("africastalking", {"sender": None}), ("termii", {"route": "generic"})]
+    choices += [("bulksmsnigeria", {"route": "otp"})]
+    choices += [("hostpinnacle", {"password": None, "api_key": sandbox.sms["hostpinnacle"].key})]
+
+    assert [(await send(sandbox.sms[name], **choice)).result for name, choice in choices] == ["sent"] * 4
 
 
 @pytest.mark.parametrize("name", NAMES)

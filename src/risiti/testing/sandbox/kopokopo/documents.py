@@ -1,21 +1,23 @@
 """How Kopo Kopo writes a transaction, a settlement, a prompt's result and an error."""
 
+import hashlib
 import json
 import uuid
-from datetime import datetime, timedelta, timezone
+from datetime import datetime
 from typing import Any
 
 from aiohttp import web
 
 from risiti.testing.sandbox.moved import Moved
+from risiti.testing.sandbox.mpesa.gateway import NAIROBI, stamp
 from risiti.testing.sandbox.settlements import Settled
 from risiti.testing.sandbox.simulator import Charge
 
-_NAIROBI = timezone(timedelta(hours=3))
 _ERRORS = {400: web.HTTPBadRequest, 401: web.HTTPUnauthorized, 404: web.HTTPNotFound, 429: web.HTTPTooManyRequests}
 # Only M-Pesa's words are passed on, never its code.
 _DECLINES = {
     "1": "The balance is insufficient for the transaction",
+    "3": "Declined due to limit rule: greater than the maximum transaction amount.",
     "1032": "Request cancelled by user",
     "1037": "DS timeout user cannot be reached",
     "2001": "The initiator information is invalid.",
@@ -28,7 +30,7 @@ def error(status: int, message: str) -> web.HTTPException:
 
 
 def time(moment: datetime) -> str:
-    return moment.astimezone(_NAIROBI).isoformat(timespec="seconds")
+    return moment.astimezone(NAIROBI).isoformat(timespec="seconds")
 
 
 def is_by_card(moved: Moved) -> bool:
@@ -59,6 +61,26 @@ def resource(moved: Moved) -> dict[str, Any]:
         "sender_first_name": "Payer",
         "sender_middle_name": None,
         "sender_last_name": "",
+    }
+
+
+def received(moved: Moved) -> dict[str, Any]:
+    """Only the webhook of a payment by M-Pesa has a hash of the phone. What Kopo Kopo hashes is not known."""
+    event = transaction(moved)
+    event["resource"]["hashed_sender_phone"] = hashlib.sha256(moved.payer.removeprefix("+").encode()).hexdigest()
+    return event
+
+
+def daraja_style(moved: Moved) -> dict[str, Any]:
+    return {
+        "TransactionType": "Buy Goods",
+        "TransID": moved.number,
+        "TransTime": stamp(moved.at),
+        "TransAmount": str(moved.amount_minor / 100),
+        "BusinessShortCode": moved.account,
+        "BillRefNumber": "",
+        "MSISDN": moved.payer.removeprefix("+"),
+        "FirstName": "Payer",
     }
 
 

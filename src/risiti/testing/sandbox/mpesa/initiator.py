@@ -9,12 +9,23 @@ from aiohttp import web
 from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa import results
 from risiti.testing.sandbox.mpesa.accounts import Accounts
-from risiti.testing.sandbox.mpesa.gateway import PHONE, SHORTCODE, URL, Gateway, error, request_id, require, stamp
+from risiti.testing.sandbox.mpesa.gateway import (
+    PHONE,
+    SHILLINGS,
+    SHORTCODE,
+    URL,
+    Gateway,
+    error,
+    request_id,
+    require,
+    stamp,
+)
+from risiti.testing.sandbox.mpesa.network import MOST_SHILLINGS, OVER_THE_MAXIMUM
 from risiti.testing.sandbox.mpesa.statement import is_phone
 from risiti.testing.sandbox.simulator import Payout, Simulator, is_wrong, mpesa_code
 
 _LOCKS_AFTER = 3
-_SHILLINGS = r"[1-9]\d{0,5}"
+_LEAST_B2C_SHILLINGS = 10
 _FREE_UP_TO_MINOR = 10_000
 _B2C_FEE_MINOR, _B2B_FEE_MINOR = 900, 1200  # Made up: the real tariff has bands, and changes.
 
@@ -67,25 +78,28 @@ class Initiator:
 
     async def _b2c(self, request: web.Request) -> web.StreamResponse:
         body = await self._body_of(request, "InitiatorName", "BusinessPayment|SalaryPayment|PromotionPayment")
-        require(body, Amount=_SHILLINGS, PartyA=SHORTCODE, PartyB=PHONE)
+        require(body, Amount=SHILLINGS, PartyA=SHORTCODE, PartyB=PHONE)
+        amount = int(body["Amount"])
+        refusal = "2" if amount < _LEAST_B2C_SHILLINGS else OVER_THE_MAXIMUM if amount > MOST_SHILLINGS else None
         if request.match_info["version"] == "v1":
-            return await self._accept(request, body, request_id())
+            return await self._accept(request, body, request_id(), refusal=refusal)
         require(body, OriginatorConversationID=r"\S{1,100}")
         if (id := body["OriginatorConversationID"]) in self._our_ids:
             raise error(500, "500.002.1001", "Duplicate OriginatorConversationID.")
         self._our_ids.add(id)
-        return await self._accept(request, body, id)
+        return await self._accept(request, body, id, refusal=refusal)
 
     async def _b2b(self, request: web.Request) -> web.StreamResponse:
         body = await self._body_of(request, "Initiator", "BusinessPayBill|BusinessBuyGoods")
-        require(body, Amount=_SHILLINGS, PartyA=SHORTCODE, PartyB=SHORTCODE, SenderIdentifierType="4")
-        receiver_type = "4" if body["CommandID"] == "BusinessPayBill" else "2"
-        require(body, RecieverIdentifierType=receiver_type, AccountReference=".{1,13}")
+        require(body, Amount=SHILLINGS, PartyA=SHORTCODE, PartyB=SHORTCODE, SenderIdentifierType="4")
+        # For a till the portal and mpesakit say 4, and two SDKs that are in production say 2.
+        receiver_type = "4" if body["CommandID"] == "BusinessPayBill" else "2|4"
+        require(body, RecieverIdentifierType=receiver_type, AccountReference=".{1,13}", Requester=f"({PHONE})?")
         return await self._accept(request, body, request_id())
 
     async def _reversal(self, request: web.Request) -> web.StreamResponse:
         body = await self._body_of(request, "Initiator", "TransactionReversal")
-        require(body, TransactionID=r"\w+", Amount=_SHILLINGS, ReceiverParty=SHORTCODE, RecieverIdentifierType="11")
+        require(body, TransactionID=r"\w+", Amount=SHILLINGS, ReceiverParty=SHORTCODE, RecieverIdentifierType="11")
         original, refusal = self._simulator.find(_account(body), body["TransactionID"]), None
         if not original or original.direction != "in" or original.amount_minor != int(body["Amount"]) * 100:
             refusal = "R000002"
@@ -95,7 +109,8 @@ class Initiator:
 
     async def _status(self, request: web.Request) -> web.Response:
         body, id = await self._body_of(request, "Initiator", "TransactionStatusQuery"), request_id()
-        require(body, PartyA=SHORTCODE, IdentifierType="4")
+        require(body, PartyA=SHORTCODE, IdentifierType="2|4")
+        require(body, **{"TransactionID" if body.get("TransactionID") else "OriginalConversationID": r"\S+"})
         if refusal := self._refusal_of_operator(body):
             self._answer(body, id, refusal)
         elif code := body.get("TransactionID"):
@@ -111,7 +126,7 @@ class Initiator:
 
     async def _balance(self, request: web.Request) -> web.Response:
         body, id = await self._body_of(request, "Initiator", "AccountBalance"), request_id()
-        require(body, PartyA=SHORTCODE, IdentifierType="4")
+        require(body, PartyA=SHORTCODE, IdentifierType="2|4")
         if refusal := self._refusal_of_operator(body):
             self._answer(body, id, refusal)
         else:
@@ -122,7 +137,7 @@ class Initiator:
     async def _body_of(self, request: web.Request, name_field: str, commands: str) -> Any:
         body = await self._gateway.body_of(request)
         require(body, **{name_field: r"\S.*"}, SecurityCredential=r"\S+", CommandID=commands, Remarks=".{2,100}")
-        require(body, ResultURL=URL, QueueTimeOutURL=URL)
+        require(body, ResultURL=URL, QueueTimeOutURL=URL, Occasion=".{0,100}", Occassion=".{0,100}")
         return body
 
     async def _accept(
@@ -136,7 +151,7 @@ class Initiator:
                 account=_account(body),
                 amount_minor=int(body["Amount"]) * 100,
                 currency="KES",
-                destination=refund_of.payer if refund_of else str(body["PartyB"]),
+                destination=refund_of.payer if refund_of else body["PartyB"],
                 refund_of=refund_of,
                 request=body,
             )

@@ -6,7 +6,17 @@ from typing import Any, Literal
 from aiohttp import web
 
 from risiti.testing.sandbox.moved import Moved
-from risiti.testing.sandbox.mpesa.gateway import NAIROBI, PHONE, SHORTCODE, URL, Gateway, request_id, require, shillings
+from risiti.testing.sandbox.mpesa.gateway import (
+    NAIROBI,
+    PHONE,
+    SHORTCODE,
+    URL,
+    Gateway,
+    request_id,
+    require,
+    shillings,
+    time_in,
+)
 from risiti.testing.sandbox.simulator import Simulator
 
 _REACH = timedelta(hours=48)
@@ -38,7 +48,7 @@ class Pull:
     async def _register(self, request: web.Request) -> web.Response:
         body = await self._gateway.body_of(request)
         require(body, ShortCode=SHORTCODE, RequestType="Pull", NominatedNumber=PHONE, CallBackURL=URL)
-        shortcode = str(body["ShortCode"])
+        shortcode = body["ShortCode"]
         again = shortcode in self.registered
         self.registered.add(shortcode)
         return web.json_response(
@@ -53,8 +63,9 @@ class Pull:
     async def _query(self, request: web.Request) -> web.Response:
         body = await self._gateway.body_of(request)
         require(body, ShortCode=SHORTCODE, StartDate=_TIME, EndDate=_TIME, OffSetValue=r"\d+")
-        shortcode, offset = str(body["ShortCode"]), int(body["OffSetValue"])
-        asked = (shortcode, body["StartDate"], body["EndDate"], len(self._simulator.money))
+        shortcode, offset = body["ShortCode"], int(body["OffSetValue"])
+        start, end = (time_in(body, name, "%Y-%m-%d %H:%M:%S") for name in ("StartDate", "EndDate"))
+        asked = (shortcode, start, end, len(self._simulator.money))
         if offset == 0 or asked != self._listed[0]:
             self._listed = asked, self._paid_in(*asked[:3])
         page = self._listed[1][offset : offset + self.page_size]
@@ -66,8 +77,7 @@ class Pull:
             answer |= {"ResponseCode": "1000", "ResponseMessage": "Success", "Response": [rows]}
         return web.json_response(answer)
 
-    def _paid_in(self, shortcode: str, since: str, until: str) -> list[Moved]:
-        start, end = (datetime.fromisoformat(each).replace(tzinfo=NAIROBI) for each in (since, until))
+    def _paid_in(self, shortcode: str, start: datetime, end: datetime) -> list[Moved]:
         start = max(start, self._simulator.clock.now() - _REACH)
         return [
             moved

@@ -5,13 +5,13 @@ from typing import Any
 
 from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI, shillings, stamp
+from risiti.testing.sandbox.mpesa.network import RESULTS
 from risiti.testing.sandbox.mpesa.statement import BUSINESS, charge_name, is_phone, reason_type
 from risiti.testing.sandbox.simulator import Payout
 
 _DESCRIPTIONS = {
-    "0": "The service request is processed successfully.",
-    "1": "The balance is insufficient for the transaction.",
-    "2001": "The initiator information is invalid.",
+    **RESULTS,
+    "2": "Declined due to limit rule: less than the minimum transaction amount.",
     "2032": "The transaction receipt number does not exist.",
     "8006": "The security credential is locked.",
     "R000001": "The transaction has already been reversed.",

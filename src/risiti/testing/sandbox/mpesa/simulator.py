@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import secrets
 from base64 import b64decode
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from risiti.testing.sandbox.mpesa.accounts import Accounts
 from risiti.testing.sandbox.mpesa.bills import Bills
 from risiti.testing.sandbox.mpesa.gateway import (
     PHONE,
+    SHILLINGS,
     SHORTCODE,
     URL,
     Gateway,
@@ -24,21 +26,16 @@ from risiti.testing.sandbox.mpesa.gateway import (
     require,
     shillings,
     stamp,
+    time_in,
 )
 from risiti.testing.sandbox.mpesa.initiator import Initiator
+from risiti.testing.sandbox.mpesa.network import RESULTS, OnMpesa
 from risiti.testing.sandbox.mpesa.pull import Pull
 from risiti.testing.sandbox.mpesa.statement import per_account_csv, utility_rows, working_rows
 from risiti.testing.sandbox.settlements import Settled, ToppedUp
-from risiti.testing.sandbox.simulator import Callback, Charge, Payout, Simulator, is_wrong, mpesa_code
+from risiti.testing.sandbox.simulator import Callback, Charge, Payout, is_wrong, mpesa_code
 
-_RESULTS = {
-    "0": "The service request is processed successfully.",
-    "1": "The balance is insufficient for the transaction.",
-    "1032": "Request cancelled by user",
-    "1037": "No response from user.",
-    "2001": "The initiator information is invalid.",
-    "4999": "The transaction is still under processing",
-}
+_BANNED_IN_URLS = re.compile(r"m-?pesa|safaricom|exe|cmd|sql|query", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,18 +44,15 @@ class _Registration:
     hashes_phones: bool
 
 
-class Mpesa(Simulator):
+class Mpesa(OnMpesa):
     provider = "mpesa"
-    currency = "KES"
-    payer_phone = "+254700000001"
-    whole_units = "shillings"
     transfer_fee_minor = 5000  # Made up.
     destination = MappingProxyType({"phone": "+254700000004"})
     other_destinations = (MappingProxyType({"till": "10000004"}),)
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self.gateway = Gateway()
+        self.gateway = Gateway(self.clock)
         self.registrations: dict[str, _Registration] = {}
         self.stores: dict[str, str] = {}
         """By till, as `set_webhook_url` learns them. Any other till's money lands in the shortcode that prompts."""
@@ -128,7 +122,8 @@ class Mpesa(Simulator):
     async def _signed_body(self, request: web.Request) -> Any:
         body = await self.gateway.body_of(request)
         require(body, BusinessShortCode=SHORTCODE, Timestamp=r"\d{14}", Password=r"[\w+/=]+")
-        shortcode, password = str(body["BusinessShortCode"]), b64decode(body["Password"]).decode()
+        time_in(body, "Timestamp", "%Y%m%d%H%M%S")
+        shortcode, password = body["BusinessShortCode"], b64decode(body["Password"]).decode()
         passkey = password.removeprefix(shortcode).removesuffix(body["Timestamp"])
         if password != shortcode + passkey + body["Timestamp"] or is_wrong(passkey):
             raise error(500, "500.001.1001", "Wrong credentials")
@@ -136,18 +131,17 @@ class Mpesa(Simulator):
 
     async def _push(self, request: web.Request) -> web.StreamResponse:
         body = await self._signed_body(request)
-        require(body, TransactionType="CustomerPayBillOnline|CustomerBuyGoodsOnline", Amount=r"[1-9]\d{0,5}")
+        require(body, TransactionType="CustomerPayBillOnline|CustomerBuyGoodsOnline", Amount=SHILLINGS)
         require(body, PartyA=PHONE, PhoneNumber=PHONE, PartyB=SHORTCODE, CallBackURL=URL)
         require(body, AccountReference=r"[A-Za-z0-9]{1,12}", TransactionDesc=r".{0,13}")
-        phone = str(body["PhoneNumber"])
         del body["Password"]
         # Nothing deduplicates: the same request again is another prompt.
         charge = self.open_charge(
-            id=f"ws_CO_{stamp(self.clock.now())}{secrets.randbelow(10**9):09}{phone[-9:]}",
-            account=self.stores.get(str(body["PartyB"]), str(body["BusinessShortCode"])),
+            id=self.checkout_request_id(body["PhoneNumber"]),
+            account=self.stores.get(body["PartyB"], body["BusinessShortCode"]),
             amount_minor=int(body["Amount"]) * 100,
             currency="KES",
-            payer=phone,
+            payer=body["PhoneNumber"],
             request={**body, "MerchantRequestID": request_id()},
         )
         accepted = "Success. Request accepted for processing"
@@ -161,8 +155,9 @@ class Mpesa(Simulator):
 
     async def _query(self, request: web.Request) -> web.Response:
         body = await self._signed_body(request)
-        charge = self.charges.get(body.get("CheckoutRequestID"))
-        if charge is None or str(charge.request["BusinessShortCode"]) != str(body["BusinessShortCode"]):
+        require(body, CheckoutRequestID=r"\S+")
+        charge = self.charges.get(body["CheckoutRequestID"])
+        if charge is None or charge.request["BusinessShortCode"] != body["BusinessShortCode"]:
             raise error(500, "500.001.1001", "The transaction does not Exist")
         if charge.status == "waiting" and self.random.random() < 0.5:  # Daraja has two ways of saying so.
             raise error(500, "500.001.1001", "The transaction is being processed")
@@ -170,6 +165,11 @@ class Mpesa(Simulator):
         return web.json_response(
             {"ResponseCode": "0", "ResponseDescription": accepted, **_ids(charge), **_result(charge)}
         )
+
+    def objection_to(self, charge: Charge) -> str | None:
+        if charge.request["TransactionType"] == "CustomerPayBillOnline" and charge.request["PartyB"] in self.stores:
+            return "2029"  # A till was named as a paybill.
+        return super().objection_to(charge)
 
     def paid(self, charge: Charge) -> None:
         is_till = charge.request["TransactionType"] == "CustomerBuyGoodsOnline"
@@ -212,7 +212,10 @@ class Mpesa(Simulator):
             ConfirmationURL=URL,
             ValidationURL=URL,
         )
-        shortcode = str(body["ShortCode"])
+        for name in ("ConfirmationURL", "ValidationURL"):
+            if banned := _BANNED_IN_URLS.search(body[name]):
+                raise error(400, "400.003.02", f"Bad Request - Invalid {name} - URL has the word {banned[0].upper()}")
+        shortcode = body["ShortCode"]
         if shortcode in self.registrations:
             raise error(500, "500.003.1001", "Urls are already registered")
         self.registrations[shortcode] = _Registration(body["ValidationURL"], request.match_info["version"] == "v1")
@@ -267,4 +270,4 @@ def _ids(charge: Charge) -> dict[str, str]:
 
 def _result(charge: Charge) -> dict[str, str]:
     code = {"paid": "0", "waiting": "4999", "declined": charge.decline_code or "1032"}[charge.status]
-    return {"ResultCode": code, "ResultDesc": _RESULTS.get(code, "The transaction failed.")}
+    return {"ResultCode": code, "ResultDesc": RESULTS.get(code, "The transaction failed.")}

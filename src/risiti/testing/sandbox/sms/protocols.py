@@ -1,5 +1,7 @@
 """Each gateway's wire protocol. Where the HTTP status of a refusal is not published, it comes inside a 200."""
 
+import json
+import re
 from base64 import b64decode
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.web import json_response
 
-from risiti.testing.sandbox.sms.gateway import Gateway, NoticeResult, Submission
+from risiti.testing.sandbox.sms.gateway import SENDER, Gateway, NoticeResult, Submission
 
 _WORDS = {
     "bad_key": "Invalid credentials",
@@ -32,37 +34,51 @@ def _token(request: web.Request, scheme: str) -> str:
     return token if given == scheme else ""
 
 
-def _demand(fields: Mapping[str, Any], **wanted: str) -> None:
-    for name, value in wanted.items():
-        if fields[name] != value:
-            raise ValueError(f"{name} must be {value}")
+def _demand(fields: Mapping[str, Any], **patterns: str) -> None:
+    for name, pattern in patterns.items():
+        if not re.fullmatch(pattern, str(fields[name])):
+            raise ValueError(f"{name} must be {pattern}")
 
 
 class AfricasTalking(Gateway):
     name, path, plus = "africastalking", "/version1/messaging", "+"
+    _SHARED_SENDER = "AFRICASTKNG"
+    senders = (SENDER, _SHARED_SENDER)
 
     def login(self) -> dict[str, str]:
         return {"username": "sandbox", "api_key": self.key}
 
     async def read(self, request: web.Request) -> Submission:
         form = await _form(request)
-        _demand(form, username="sandbox")
         _demand(request.headers, Accept="application/json")
-        return Submission(request.headers.get("apiKey", ""), form["from"], form["to"], form["message"])
+        key = request.headers.get("apiKey", "") if form["username"] == "sandbox" else ""
+        return Submission(key, form.get("from", self._SHARED_SENDER), form["to"], form["message"])
+
+    def answer(self, given: Submission) -> web.Response:
+        return self._reply_to_all([self.send(given, to.strip()) for to in given.to.split(",")])
 
     def reply(self, result: NoticeResult, to: str, id: str) -> web.Response:
-        if result == "bad_key":
+        return self._reply_to_all([(result, to, id)])
+
+    def _reply_to_all(self, ends: list[tuple[NoticeResult, str, str]]) -> web.Response:
+        results = [result for result, _, _ in ends]
+        if "bad_key" in results:
             return web.Response(status=401, text="The supplied authentication is invalid")
-        if result == "bad_sender":
-            return json_response({"SMSMessageData": {"Message": "InvalidSenderId", "Recipients": []}}, status=201)
-        code, status, id, cost = {
-            "sent": (101, "Success", id, "KES 0.8000"),
-            "bad_number": (406, "UserInBlacklist", "None", "0"),
-            "no_credit": (405, "InsufficientBalance", "None", "0"),
-        }[result]
-        recipient = {"statusCode": code, "status": status, "number": to, "cost": cost, "messageId": id}
-        summary = f"Sent to {int(result == 'sent')}/1 Total Cost: {cost}"
-        return json_response({"SMSMessageData": {"Message": summary, "Recipients": [recipient]}}, status=201)
+        data: dict[str, Any] = {"Message": "InvalidSenderId", "Recipients": []}
+        if "bad_sender" not in results:
+            sent = results.count("sent")
+            summary = f"Sent to {sent}/{len(ends)} Total Cost: {f'KES {0.8 * sent:.4f}' if sent else 0}"
+            data = {"Message": summary, "Recipients": [self._recipient(*end) for end in ends]}
+        # Its own SDK reads a reply as JSON only if the type has no charset.
+        body = json.dumps({"SMSMessageData": data}).encode()
+        return web.Response(status=201, body=body, content_type="application/json")
+
+    def _recipient(self, result: NoticeResult, to: str, id: str) -> dict[str, Any]:
+        if result == "sent":
+            return {"statusCode": 101, "status": "Success", "number": to, "cost": "KES 0.8000", "messageId": id}
+        bad_number = (406, "UserInBlacklist") if to in self.plan.blacklist else (403, "InvalidPhoneNumber")
+        code, status = bad_number if result == "bad_number" else (405, "InsufficientBalance")
+        return {"statusCode": code, "status": status, "number": to, "cost": "0", "messageId": "None"}
 
 
 class Termii(Gateway):
@@ -70,7 +86,7 @@ class Termii(Gateway):
 
     async def read(self, request: web.Request) -> Submission:
         body = await _json(request)
-        _demand(body, type="plain", channel="dnd")
+        _demand(body, type="plain", channel="dnd|generic")
         return Submission(body["api_key"], body["from"], body["to"], body["sms"])
 
     def reply(self, result: NoticeResult, to: str, id: str) -> web.Response:
@@ -80,15 +96,15 @@ class Termii(Gateway):
 
 
 class Advanta(Gateway):
-    name, path = "advanta", "/api/services/sendsms/"
+    name, path, home = "advanta", "/api/services/sendsms/", "254"
 
     def login(self) -> dict[str, str]:
         return {"api_key": self.key, "partner_id": "1234"}
 
     async def read(self, request: web.Request) -> Submission:
         body = await _json(request)
-        _demand(body, partnerID="1234")
-        return Submission(body["apikey"], body["shortcode"], body["mobile"], body["message"])
+        key = body["apikey"] if str(body["partnerID"]) == "1234" else ""
+        return Submission(key, body["shortcode"], body["mobile"], body["message"])
 
     def reply(self, result: NoticeResult, to: str, id: str) -> web.Response:
         if result == "sent":  # The misspelling is theirs.
@@ -168,10 +184,11 @@ class BlessedTexts(Gateway):
 
 
 class BulkSmsNigeria(Gateway):
-    name, path = "bulksmsnigeria", "/api/v2/sms"
+    name, path, home = "bulksmsnigeria", "/api/v2/sms", "234"
 
     async def read(self, request: web.Request) -> Submission:
-        body = await _json(request)
+        body = {"gateway": "direct-refund"} | await _json(request)
+        _demand(body, gateway="direct-refund|direct-corporate|corporate|international|otp")
         return Submission(_token(request, "Bearer") or body["api_token"], body["from"], body["to"], body["body"])
 
     def reply(self, result: NoticeResult, to: str, id: str) -> web.Response:

@@ -1,6 +1,5 @@
 """Tuma: a token, a push and a callback. Nothing can be asked afterwards."""
 
-import re
 import secrets
 from collections.abc import Mapping
 from typing import Any
@@ -9,17 +8,16 @@ from uuid import uuid4
 from aiohttp import web
 
 from risiti.testing.sandbox.moved import Moved
-from risiti.testing.sandbox.mpesa.gateway import NAIROBI, request_id, stamp
-from risiti.testing.sandbox.simulator import Charge, Simulator, is_wrong, mpesa_code
+from risiti.testing.sandbox.mpesa.gateway import NAIROBI, PHONE, SHILLINGS, URL, fields_of, first_mismatch, request_id
+from risiti.testing.sandbox.mpesa.network import RESULTS, OnMpesa
+from risiti.testing.sandbox.simulator import Charge, is_wrong, mpesa_code
 
-_PUSH = {"amount": r"[1-9]\d{0,5}", "phone": r"254[17]\d{8}", "callback_url": r"https?://\S+"}
+_LOGIN = {"email": r"\S+@\S+", "api_key": ".+"}
+_PUSH = {"amount": SHILLINGS, "phone": PHONE, "callback_url": URL, "description": "(?s).{0,255}"}
 
 
-class Tuma(Simulator):
+class Tuma(OnMpesa):
     provider = "tuma"
-    currency = "KES"
-    payer_phone = "+254700000001"
-    whole_units = "shillings"
     answers_queries = False
 
     def __init__(self, *args: Any) -> None:
@@ -37,7 +35,9 @@ class Tuma(Simulator):
         return str(credentials["email"])
 
     async def _token(self, request: web.Request) -> web.Response:
-        body = await request.json()
+        body = await fields_of(request)
+        if name := first_mismatch(body, _LOGIN):
+            return _refusal(400, f"Invalid {name}")
         if is_wrong(body["api_key"]):
             return _refusal(401, "Invalid credentials")
         if "unverified" in body["api_key"]:
@@ -50,18 +50,17 @@ class Tuma(Simulator):
         account = self.tokens.get(request.headers.get("Authorization", "").removeprefix("Bearer "))
         if account is None:
             return _refusal(401, "Invalid or expired token")
-        body = await request.json()
-        for name, pattern in _PUSH.items():
-            if not re.fullmatch(pattern, str(body.get(name))):
-                return _refusal(400, f"Invalid {name}")
+        body = await fields_of(request)
+        if name := first_mismatch(body, _PUSH):
+            return _refusal(400, f"Invalid {name}")
         # Nothing deduplicates: the same request again is another prompt.
         charge = self.open_charge(
-            id=f"ws_CO_{stamp(self.clock.now())}{secrets.randbelow(10**9):09}{body['phone'][-9:]}",
+            id=self.checkout_request_id(body["phone"]),
             account=account,
             amount_minor=int(body["amount"]) * 100,
             currency="KES",
             payer=body["phone"],
-            request={**body, "merchant_request_id": request_id()},
+            request={**await request.json(), "merchant_request_id": request_id()},
         )
         answer = {"success": True, "message": "Request sent", "data": {"payment_id": str(uuid4()), **_ids(charge)}}
         return await self.reply(request, web.json_response(answer))
@@ -88,6 +87,7 @@ class Tuma(Simulator):
 
     def _report(self, charge: Charge, **result: Any) -> None:
         timestamp = self.clock.now().astimezone(NAIROBI).strftime("%Y-%m-%d %H:%M:%S")
+        result["result_desc"] = RESULTS.get(str(result["result_code"]), "The transaction failed.")
         self.call_back(charge.request["callback_url"], {**_ids(charge), "timestamp": timestamp, **result})
 
 
