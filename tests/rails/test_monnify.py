@@ -156,6 +156,11 @@ async def test_one_token_serves_many_calls_and_a_refused_one_is_replaced(monnify
     assert len(monnify.charges) == 3
 
 
+async def test_a_description_that_is_too_short_for_monnify_is_lengthened(monnify):
+    await monnify.pay(description="TV")
+    assert monnify.charges[0].request["paymentDescription"] == "Payment TV"
+
+
 async def test_a_wrong_contract_code_is_named(merchant):
     connection = await merchant.connect("monnify", credentials={"contract_code": "wrong"})
     failure = (await connection.pay())["failure"]

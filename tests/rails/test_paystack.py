@@ -45,6 +45,13 @@ async def test_a_pull_reads_every_page_of_payments_and_of_their_refunds(paystack
     assert sorted(await booked(paystack, "in")) == sorted(await booked(paystack, "out")) == [*range(10_000, 10_101)]
 
 
+async def test_a_payment_under_paystacks_minimum_is_refused_before_paystack_is_asked(merchant, paystack):
+    for currency, smallest in (("NGN", 5000), ("USD", 200), ("GHS", 10)):
+        reply = await merchant.request("POST", "/v1/payments", paystack.form(smallest - 1, currency=currency))
+        assert (reply.status, "no less than" in reply.json["detail"]) == (422, True)
+        assert (await paystack.pay(smallest, currency=currency))["checkout_url"]
+
+
 async def test_a_wrong_one_time_password_leaves_the_transfer_waiting(world, merchant, paystack):
     paystack.simulator.plan.payout = "otp"
     payout = await pay_out(paystack)

@@ -22,7 +22,7 @@ SPEC = SHARED / "specs" / "paystack-openapi.yaml"
 # Paystack's guides and samples have these, and its spec leaves them out.
 UNLISTED_PARAMETERS = {"/transaction": {"perPage"}, "/transfer": {"perPage"}, "/refund": {"transaction"}}
 UNLISTED_PARAMETERS |= {"/settlement": {"from", "subaccount"}, "/settlement/{id}/transactions": {"perPage"}}
-UNLISTED_FIELDS = {"meta": {"next", "previous"}, "data": {"fee_charged"}, None: {"meta"}}
+UNLISTED_FIELDS = {"data": {"fee_charged"}, None: {"meta"}}
 
 
 def resolved(spec, node):
@@ -40,18 +40,21 @@ def schema_of(message):
     return message["content"]["application/json"]["schema"]
 
 
-def for_a_part(schema, name=None):
-    """The simulator sends fewer fields than Paystack, but none that Paystack lacks, and each of the right type."""
-    part = {}
-    if "type" in schema:
-        part["type"] = [schema["type"], *(["null"] if schema.get("nullable") else [])]
+def exactly(schema, name=None):
+    """Every field that Paystack always sends, and none that it lacks.
+
+    The spec was made from examples, so any field may be null, and two have more types than it shows.
+    """
+    strict = {}
+    if "type" in schema and name not in ("perPage", "metadata"):
+        strict["type"] = [schema["type"], "null"]
     if "items" in schema:
-        part["items"] = for_a_part(schema["items"], name)
+        strict["items"] = exactly(schema["items"], name)
     if schema.get("properties"):
-        fields = {field: for_a_part(each, field) for field, each in schema["properties"].items()}
-        part |= {"properties": dict.fromkeys(UNLISTED_FIELDS.get(name, ()), True) | fields}
-        part["additionalProperties"] = False
-    return part
+        fields = {field: exactly(each, field) for field, each in schema["properties"].items()}
+        strict |= {"properties": dict.fromkeys(UNLISTED_FIELDS.get(name, ()), True) | fields}
+        strict |= {"required": schema.get("required", []), "additionalProperties": False}
+    return strict
 
 
 async def use_every_call(world, connection):
@@ -89,6 +92,11 @@ async def use_every_call(world, connection):
     identity = Identity(bvn="22222222221", bank_code="058", bank_account="0123456789")
     account = await rail.open_account(holder, identity, None)
     assert await rail.find_account(holder) == account
+    # The simulator also serves these, which the rail has no use for.
+    for path in ("/transaction", "/transfer", "/transferrecipient", "/dispute", "/dedicated_account"):
+        (row,) = (await rail.api.data("GET", path, params={})).each()
+        await rail.api.data("GET", f"{path}/{row['id'].id()}")
+    await rail.api.data("GET", "/customer")
     await rail.close_account(account.provider_id)
 
 
@@ -106,7 +114,7 @@ async def test_requests_and_replies_fit_the_spec(world, merchant, monkeypatch):
     monkeypatch.setattr(Client, "request", recorded)
     await use_every_call(world, connection)
 
-    used = set()
+    used, misfits = set(), set()
     for method, path, options, reply in calls:
         fitting = (each for each in spec["paths"] if re.fullmatch(re.sub(r"{\w+}", "[^/]+", each), path))
         template = path if path in spec["paths"] else next(fitting)
@@ -123,5 +131,11 @@ async def test_requests_and_replies_fit_the_spec(world, merchant, monkeypatch):
         if path.startswith("/settlement"):  # The spec gives these only a placeholder for a reply.
             continue
         responses = {str(status): each for status, each in operation["responses"].items()}
-        jsonschema.validate(json.loads(reply.body), for_a_part(schema_of(responses[str(reply.status)])))
+        validator = jsonschema.Draft7Validator(exactly(schema_of(responses[str(reply.status)])))
+        body = json.loads(reply.body)
+        if "use_cursor" in options.get("params", {}):  # The spec describes only numbered pages.
+            body["meta"] = None
+        errors = validator.iter_errors(body)
+        misfits |= {f"{method} {template} {each.json_path}: {each.message[:200]}" for each in errors}
+    assert not misfits, "\n".join(sorted(misfits))
     assert len(used) == len(connection.simulator.routes())

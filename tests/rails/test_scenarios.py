@@ -151,7 +151,7 @@ async def test_a_wrong_url_or_signature_books_nothing(world, merchant, connectio
 async def test_amounts_are_exact_or_refused_clearly(world, merchant, connection):
     simulator = connection.simulator
     own = [(simulator.amount_minor, simulator.currency), (simulator.amount_minor + 1, simulator.currency)]
-    for minor, currency in [*own, (1999, "NGN"), (5001, "XOF"), (5001, "RWF"), (1100, "KES"), (1050, "KES")]:
+    for minor, currency in [*own, (6999, "NGN"), (5001, "XOF"), (5001, "RWF"), (1100, "KES"), (1050, "KES")]:
         form = connection.form(minor, currency=currency, phone=simulator.payer_in(currency))
         reply, units = await merchant.request("POST", "/v1/payments", form), simulator.whole_units_in(currency)
         if currency not in (simulator.currency, *simulator.other_currencies):

@@ -55,13 +55,13 @@ async def test_processes_share_one_daraja_token_and_replace_a_cancelled_one(worl
 
 
 async def test_a_checkout_is_paid_through_the_simulator(merchant, paystack):
-    payment = await paystack.pay(1999, order="A-1")
+    payment = await paystack.pay(6999, order="A-1")
     assert payment["checkout_url"].startswith(paystack.simulator.url)
 
     paystack.simulator.approve(paystack.charges[0])
 
     await merchant.becomes("payments", payment, "completed")
-    assert [receipt["amount_minor"] for receipt in await merchant.all("receipts")] == [1999]
+    assert [receipt["amount_minor"] for receipt in await merchant.all("receipts")] == [6999]
 
 
 async def test_registration_brings_validation_and_confirmation(world, merchant):

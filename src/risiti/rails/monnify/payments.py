@@ -23,17 +23,19 @@ COLLECTED = {"PAID", "OVERPAID", "PARTIALLY_PAID", "UNDERPAID", "REVERSED", "REF
 _ASKED = "risiti_amount"
 # Monnify documents no limits on its texts, so they are kept short and plain.
 _TEXT_LENGTH, _PUNCTUATION = 100, "-.,/_'"
+_SHORTEST_DESCRIPTION = 3  # Monnify's own client refuses a shorter one.
 _UNKNOWN = Field(None)
 
 
 async def start(api: Api, attempt: Attempt) -> Started:
     order = {"order": attempt.order_reference} if attempt.order_reference else {}
+    label = attempt.label(_TEXT_LENGTH, _PUNCTUATION)
     request: dict[str, object] = {
         "amount": attempt.amount,
         "currencyCode": attempt.amount.currency,
         "contractCode": api.credentials.contract_code,
         "paymentReference": attempt.provider_reference,
-        "paymentDescription": attempt.label(_TEXT_LENGTH, _PUNCTUATION),
+        "paymentDescription": label if len(label) >= _SHORTEST_DESCRIPTION else f"Payment {label}",
         "customerEmail": attempt.email,
         "redirectUrl": attempt.return_url,
         "metaData": {_ASKED: str(attempt.amount.major), **order},

@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime
 from urllib.parse import quote
 
+from risiti.common.money import Money
+from risiti.errors import Invalid
 from risiti.rails.calls import Duplicate, Response, final_if, reading
 from risiti.rails.collecting import Attempt, PayChannel, Started
 from risiti.rails.notice import Failure, Movement, Notice, Pending
@@ -12,6 +14,9 @@ from risiti.rails.wire import Field
 
 CHANNELS: tuple[PayChannel, ...] = ("card", "bank", "bank_transfer", "ussd", "qr", "mobile_money", "apple_pay")
 """Paystack has the same names for them."""
+
+SMALLEST_MINOR = {"NGN": 5000, "GHS": 10, "KES": 300, "ZAR": 100, "USD": 200, "XOF": 1}
+"""The least that Paystack collects in each of its currencies."""
 
 # The last two were paid first. What went back out is reported apart.
 _COLLECTED = {"success", "reversed", "reversal-pending"}
@@ -71,6 +76,14 @@ def _decline(charge: Field) -> Failure:
     said = charge["gateway_response"].text()
     message = next((text for word, text in _DECLINES.items() if word in (said or "").lower()), _DECLINED)
     return Failure("decline", said or "failed", message, said)
+
+
+def vet(amount: Money) -> None:
+    """Paystack's own refusal would look like a fault in the connection, and count against its breaker."""
+    if amount.currency not in SMALLEST_MINOR:
+        raise Invalid("currency", f"Paystack takes {', '.join(SMALLEST_MINOR)}.")
+    if amount.minor < (smallest := Money(SMALLEST_MINOR[amount.currency], amount.currency)).minor:
+        raise Invalid("amount_minor", f"Paystack takes no less than {smallest}.")
 
 
 async def initialize(api: Api, attempt: Attempt) -> Started:

@@ -2,7 +2,6 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime
 
 from risiti.common.money import Money
-from risiti.errors import Invalid
 from risiti.rails.banks import KnowsBanks, Listed
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, PayChannel, Started
@@ -18,8 +17,6 @@ from risiti.rails.rail import Context, Finding, Rail, Webhook, require_hmac
 from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
 from risiti.rails.settling import Known, ListsSettlements, TellsBalance
 from risiti.rails.wire import Field
-
-_CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
 
 
 class Paystack(
@@ -67,8 +64,7 @@ class Paystack(
         return 500 if self.context.live else 80
 
     def vet(self, amount: Money, phone: str | None) -> None:
-        if amount.currency not in _CURRENCIES:
-            raise Invalid("currency", f"Paystack takes {', '.join(_CURRENCIES)}.")
+        charges.vet(amount)
 
     def channels(self, currency: str) -> Collection[PayChannel]:
         return charges.CHANNELS

@@ -54,7 +54,7 @@ def vet_transfer(body: Row) -> None:
     has_branch = body.get("destination_branch_code") in banks.branches_of(code)
     if not (is_wallet or country in _WITHOUT_BRANCHES or has_branch):
         raise error(400, "A valid destination_branch_code is required")
-    if not _exists(country, code, body["account_number"]):
+    if not _exists(country, code, str(body["account_number"])):
         raise error(400, "Account resolve failed")
 
 

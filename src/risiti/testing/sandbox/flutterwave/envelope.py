@@ -9,6 +9,7 @@ from typing import Any
 from aiohttp import web
 
 from risiti.testing.sandbox.naming import account_behind
+from risiti.testing.sandbox.people import is_email
 from risiti.testing.sandbox.simulator import is_wrong
 
 Row = dict[str, Any]
@@ -67,6 +68,13 @@ def major(amount_minor: int, currency: str) -> int | str:
 def minor(amount: Any, currency: str) -> int:
     if currency not in PLACES:
         raise error(400, "Invalid currency provided")
-    if not str(amount).replace(".", "", 1).isdecimal() or not (scaled := Decimal(str(amount)).scaleb(PLACES[currency])):
+    if not str(amount).replace(".", "", 1).isdecimal():
+        raise error(400, "Invalid amount")
+    if not (scaled := Decimal(str(amount)).scaleb(PLACES[currency])) or scaled % 1:
         raise error(400, "Invalid amount")
     return int(scaled)
+
+
+def vet_email(email: Any) -> None:
+    if not is_email(str(email)):
+        raise error(400, "email must be a valid email")

@@ -1,6 +1,7 @@
 """Money that leaves a Flutterwave account: transfers, refunds and chargebacks."""
 
 import json
+import secrets
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import timedelta
@@ -16,6 +17,7 @@ from risiti.testing.sandbox.settlements import ToppedUp
 from risiti.testing.sandbox.simulator import Payout, Simulator
 
 _TRANSFER_FEE_PER_MILLE = 5
+_SMALLEST_REFUNDS_MINOR = {"NGN": 10_000, "KES": 1000}
 
 
 class Outgoing:
@@ -54,6 +56,7 @@ class Outgoing:
         key, body = self._sender(request), await request.json()
         if not (body.get("account_bank") and body.get("account_number") and isinstance(body.get("amount"), int)):
             raise error(400, "account_bank, account_number and a whole amount are required")
+        body = {"currency": "NGN", "reference": secrets.token_hex(8)} | body
         banks.vet_transfer(body)
         if any(row["reference"] == body["reference"] for row in self.transfers[key].values()):
             raise error(400, "Payout with this ref already exists")
@@ -112,7 +115,10 @@ class Outgoing:
         amount_minor = minor(body["amount"], original.currency) if "amount" in body else original.amount_minor
         if amount_minor > self._refundable_minor(original):
             raise error(400, "Some error occured", "Error: Amount is more than what is left to refund")
-        row = self.refunds[key][self._open_refund(original, amount_minor, body).id]
+        payout = self._open_refund(original, amount_minor, body)
+        if amount_minor < _SMALLEST_REFUNDS_MINOR.get(original.currency, 0):  # It is accepted, and then not paid.
+            self.simulator.end_payout(payout, "failed")
+        row = self.refunds[key][payout.id]
         made = {name: row[name] for name in ("id", "amount_refunded", "status", "meta", "created_at")}
         return await self.simulator.reply(request, ok("Refund initiated", made | {"tx_id": row["transaction_id"]}))
 

@@ -10,7 +10,7 @@ from aiohttp import web
 from yarl import URL
 
 from risiti.testing.sandbox.flutterwave import virtual_accounts
-from risiti.testing.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time
+from risiti.testing.sandbox.flutterwave.envelope import Row, error, key_of, major, minor, ok, page_of, time, vet_email
 from risiti.testing.sandbox.flutterwave.outgoing import Outgoing
 from risiti.testing.sandbox.flutterwave.own_money import OwnMoney, disburse_ref
 from risiti.testing.sandbox.moved import Moved
@@ -19,6 +19,7 @@ from risiti.testing.sandbox.settlements import Settled, ToppedUp
 from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Payout, Simulator
 
 _FEE_PER_MILLE = 14
+_LONGEST_REFERENCE = 100
 _NOT_FOUND = "No transaction was found for this id"
 
 
@@ -83,6 +84,9 @@ class Flutterwave(Simulator):
         email, currency = body.get("customer", {}).get("email"), body.get("currency", "NGN")
         if not (body.get("tx_ref") and body.get("redirect_url") and email):
             raise error(400, "One or more required parameters missing")
+        vet_email(email)
+        if len(str(body["tx_ref"])) > _LONGEST_REFERENCE:
+            raise error(400, f"tx_ref must be at most {_LONGEST_REFERENCE} characters long")
         charge = self.open_charge(
             id=f"flwlnk-{secrets.token_hex(13)}",
             account=key,

@@ -2,9 +2,9 @@
 
 from aiohttp import web
 
-from risiti.testing.sandbox.flutterwave.envelope import error, key_of, ok
+from risiti.testing.sandbox.flutterwave.envelope import error, key_of, ok, vet_email
+from risiti.testing.sandbox.people import is_identity
 from risiti.testing.sandbox.simulator import Simulator
-from risiti.testing.sandbox.virtual_accounts import REFUSED_IDENTITY
 
 
 def routes(simulator: Simulator) -> list[web.RouteDef]:
@@ -12,8 +12,10 @@ def routes(simulator: Simulator) -> list[web.RouteDef]:
         key, body = key_of(request), await request.json()
         if not (body.get("email") and body.get("tx_ref") and body.get("is_permanent") is True):
             raise error(400, "One or more required parameters missing")
-        if REFUSED_IDENTITY in (body.get("bvn"), body.get("nin")):
-            raise error(400, f"Invalid BVN or NIN: {REFUSED_IDENTITY}")
+        vet_email(body["email"])
+        for number in filter(None, (body.get("bvn"), body.get("nin"))):
+            if not is_identity(number):
+                raise error(400, f"Invalid BVN or NIN: {number}")
         account = simulator.virtual_accounts.open(key, body["tx_ref"], body)
         shown = {
             "response_code": "02",

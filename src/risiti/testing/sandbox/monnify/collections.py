@@ -9,12 +9,27 @@ from aiohttp import web
 from yarl import URL
 
 from risiti.testing.sandbox.monnify import virtual_accounts
-from risiti.testing.sandbox.monnify.envelope import LAGOS, day_first, error, iso, kobo, naira, ok, page
+from risiti.testing.sandbox.monnify.envelope import (
+    LAGOS,
+    day_first,
+    error,
+    is_within,
+    iso,
+    kobo,
+    naira,
+    ok,
+    page,
+    require,
+    vet_customer,
+)
 from risiti.testing.sandbox.monnify.merchants import Merchants
 from risiti.testing.sandbox.moved import Moved
-from risiti.testing.sandbox.simulator import Charge, is_wrong
+from risiti.testing.sandbox.simulator import Charge
 
 _FEE_PER_MILLE = 15
+_METHODS = ("ACCOUNT_TRANSFER", "CARD", "USSD", "PHONE_NUMBER", "PAY_WITH_BANK")
+_SHORTEST_DESCRIPTION = 3
+_MERCHANT = "Sandbox Merchant"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -26,6 +41,10 @@ class Transaction:
     created_at: datetime
     reserved_account: str | None = None
     meta: dict[str, Any] = field(default_factory=dict)
+    description: str = ""
+    customer: dict[str, Any] = field(default_factory=dict)
+    methods: tuple[str, ...] = _METHODS
+    """Those that the page offers. The payer uses the first."""
     status: str = "PENDING"
     due_minor: int = 0
     moved: Moved | None = None
@@ -43,19 +62,28 @@ class Collections(Merchants):
             web.post("/api/v1/merchant/transactions/init-transaction", self._initialize),
             web.get("/api/v2/merchant/transactions/query", self._query),
             web.get("/api/v1/transactions/search", self._search),
+            web.get("/api/v2/transactions/{reference}", self._fetch),
+            web.get("/api/v1/bank-transfer/reserved-accounts/transactions", self._list_deposits),
             *virtual_accounts.routes(self),
         ]
 
     async def _initialize(self, request: web.Request) -> web.StreamResponse:
         account, body = self.caller(request), await request.json()
+        require(body, "paymentReference", "amount")
+        vet_customer(body)
         reference, amount_minor, back = body["paymentReference"], kobo(body["amount"]), body.get("redirectUrl")
-        if is_wrong(body["contractCode"]):
-            raise error(404, "Could not find specified contract")
-        if body["currencyCode"] != "NGN" or "@" not in str(body["customerEmail"]):
-            raise error(400, "Invalid currency code or customer email")
+        methods, description = body.get("paymentMethods") or _METHODS, body.get("paymentDescription", "Payment")
+        if not set(methods) <= set(_METHODS):
+            raise error(400, "Unknown payment method")
+        if len(description) < _SHORTEST_DESCRIPTION:
+            raise error(400, "paymentDescription is too short")
         if (account, reference) in self._by_reference:
             raise error(422, "Duplicate payment reference")
-        transaction = self._open(account, amount_minor, reference, meta=body.get("metaData", {}))
+        transaction = self._open(
+            account, amount_minor, reference, meta=body.get("metaData", {}), description=description
+        )
+        transaction.customer = {"name": body.get("customerName"), "email": body["customerEmail"]}
+        transaction.methods = tuple(each for each in _METHODS if each in methods)
         charge = self.open_charge(
             id=transaction.number.replace("|", "-"),
             account=account,
@@ -65,27 +93,43 @@ class Collections(Merchants):
             request=body,
             return_url=back and str(URL(back).update_query(paymentReference=reference)),
         )
-        return await self.reply(request, ok({**_references(transaction), "checkoutUrl": self.checkout_url(charge)}))
+        opened = {"checkoutUrl": self.checkout_url(charge), "redirectUrl": back, "apiKey": account}
+        opened |= {"merchantName": _MERCHANT, "enabledPaymentMethod": transaction.methods}
+        return await self.reply(request, ok(_references(transaction) | opened))
 
     async def _query(self, request: web.Request) -> web.Response:
         account, asked = self.caller(request), request.query
         transaction = self.transactions.get(asked.get("transactionReference", "")) or self._by_reference.get(
             (account, asked.get("paymentReference", ""))
         )
-        if transaction is None or transaction.account != account:
-            raise error(404, "There's no transaction matching supplied reference.")
-        return ok(status_of(transaction))
+        return _status_for(account, transaction)
+
+    async def _fetch(self, request: web.Request) -> web.Response:
+        return _status_for(self.caller(request), self.transactions.get(request.match_info["reference"]))
 
     async def _search(self, request: web.Request) -> web.Response:
-        account, asked = self.caller(request), request.query
+        asked = request.query
+        least, most = (
+            float(asked.get("amount", asked.get(*end))) for end in (("fromAmount", "0"), ("toAmount", "inf"))
+        )
         rows = [
-            # The amount is what was asked for, whatever was paid.
-            {**_references(each), "amount": each.asked_minor / 100, "currencyCode": "NGN"}
-            | {"paymentStatus": each.status, "createdOn": iso(each.created_at)}
-            for each in self.transactions.values()
-            if each.account == account and int(asked["from"]) <= each.created_at.timestamp() * 1000 <= int(asked["to"])
+            _row(each)
+            for each in self._transactions_of(self.caller(request))
+            if is_within(asked, each.created_at)
+            and least <= each.asked_minor / 100 <= most
+            and asked.get("customerEmail") in (None, each.customer.get("email"))
+            and asked.get("customerName") in (None, each.customer.get("name"))
         ]
-        return page(rows, asked["page"], asked["size"])
+        return page(asked, rows, "paymentStatus", "paymentReference", "transactionReference")
+
+    async def _list_deposits(self, request: web.Request) -> web.Response:
+        theirs = self._transactions_of(self.caller(request))
+        require(request.query, "accountReference")
+        reference = request.query["accountReference"]
+        return page(request.query, [_row(each) for each in theirs if each.reserved_account == reference])
+
+    def _transactions_of(self, account: str) -> list[Transaction]:
+        return [each for each in self.transactions.values() if each.account == account]
 
     def paid(self, charge: Charge) -> None:
         self._collect(self._of(charge), charge.payer, 0)
@@ -170,6 +214,28 @@ def _references(transaction: Transaction) -> dict[str, str]:
     return {"transactionReference": transaction.number, "paymentReference": transaction.reference}
 
 
+def _row(transaction: Transaction) -> dict[str, Any]:
+    """In a list. The amount is what was asked for, whatever was paid."""
+    return _references(transaction) | {
+        "amount": transaction.asked_minor / 100,
+        "currencyCode": "NGN",
+        "paymentStatus": transaction.status,
+        "completed": transaction.moved is not None,
+        "createdOn": iso(transaction.created_at),
+        "paymentDescription": transaction.description,
+        "paymentMethod": transaction.methods[0],
+        "paymentMethodList": transaction.methods,
+        "customerDTO": transaction.customer,
+        "merchantName": _MERCHANT,
+    }
+
+
+def _status_for(account: str, transaction: Transaction | None) -> web.Response:
+    if transaction is None or transaction.account != account:
+        raise error(404, "There's no transaction matching supplied reference.")
+    return ok(status_of(transaction))
+
+
 def status_of(transaction: Transaction) -> dict[str, Any]:
     moved, reserved = transaction.moved, transaction.reserved_account
     return {
@@ -180,12 +246,16 @@ def status_of(transaction: Transaction) -> dict[str, Any]:
         "paidOn": moved and day_first(moved.at),
         "paymentStatus": transaction.status,
         "currency": "NGN",
-        "paymentMethod": "ACCOUNT_TRANSFER",
+        "paymentDescription": transaction.description,
+        "paymentMethod": transaction.methods[0],
         "product": {
             "type": "API_NOTIFICATION" if reserved is None else "RESERVED_ACCOUNT",
             "reference": transaction.reference if reserved is None else reserved,
         },
         "cardDetails": None,
-        "customer": {"name": moved and moved.payer},
+        "customer": {
+            "name": transaction.customer.get("name") or (moved and moved.payer),
+            "email": transaction.customer.get("email"),
+        },
         "metaData": transaction.meta,
     }

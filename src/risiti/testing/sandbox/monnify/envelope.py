@@ -1,11 +1,15 @@
 """What every Monnify call shares: the envelope, pages, and the ways of writing times and amounts."""
 
 import json
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Any
 
 from aiohttp import web
+
+from risiti.testing.sandbox.people import is_email
+from risiti.testing.sandbox.simulator import is_wrong
 
 LAGOS = timezone(timedelta(hours=1))
 _ERRORS = {400: web.HTTPBadRequest, 401: web.HTTPUnauthorized, 404: web.HTTPNotFound, 422: web.HTTPUnprocessableEntity}
@@ -23,14 +27,38 @@ def error(status: int, message: str, code: str = "99") -> web.HTTPException:
     return _ERRORS[status](text=json.dumps(body), content_type="application/json")
 
 
-def page(rows: list[dict[str, Any]], number: str, size: str) -> web.Response:
-    """Newest first, counted from 0."""
-    length = min(int(size), _PAGE_ROWS)
-    start = int(number) * length
-    content = rows[::-1][start : start + length]
-    return ok(
-        {"content": content, "totalElements": len(rows), "number": int(number), "last": start + length >= len(rows)}
-    )
+def require(given: Mapping[str, Any], *names: str) -> None:
+    if missing := [name for name in names if not given.get(name)]:
+        raise error(400, f"{missing[0]} is required")
+
+
+def vet_customer(body: Mapping[str, Any]) -> None:
+    """What a checkout and a reserved account both need."""
+    require(body, "contractCode", "currencyCode", "customerEmail")
+    if is_wrong(str(body["contractCode"])):
+        raise error(404, "Could not find specified contract")
+    if body["currencyCode"] != "NGN":
+        raise error(400, "Unknown currency code supplied")
+    if not is_email(str(body["customerEmail"])):
+        raise error(400, "Invalid customer email")
+
+
+def is_within(asked: Mapping[str, str], moment: datetime, first: str = "from", last: str = "to") -> bool:
+    """A period's ends are in milliseconds, and either may be left out."""
+    return float(asked.get(first, "-inf")) <= moment.timestamp() * 1000 <= float(asked.get(last, "inf"))
+
+
+def page(
+    asked: Mapping[str, str], rows: list[dict[str, Any]], *filters: str, number: str = "page", size: str = "size"
+) -> web.Response:
+    """Newest first, counted from 0. Each of `filters` is a field that the query may give a value for."""
+    found = [row for row in reversed(rows) if all(asked.get(name) in (None, row[name]) for name in filters)]
+    place, length = int(asked.get(number, 0)), min(int(asked.get(size, 10)), _PAGE_ROWS)
+    if place < 0 or length < 1:
+        raise error(400, "Invalid page or size")
+    content, pages = found[place * length : (place + 1) * length], -(-len(found) // length)
+    counts = {"totalElements": len(found), "totalPages": pages, "number": place, "size": length}
+    return ok({"content": content, **counts, "first": place == 0, "last": place + 1 >= pages})
 
 
 def kobo(amount: Any) -> int:

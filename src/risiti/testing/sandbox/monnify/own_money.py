@@ -1,12 +1,13 @@
 """A Monnify account's settlements, and the wallet's balance and statement."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from aiohttp import web
 
 from risiti.testing.sandbox.monnify.collections import Collections, status_of
-from risiti.testing.sandbox.monnify.envelope import LAGOS, day_first, error, iso, naira, ok, page
+from risiti.testing.sandbox.monnify.envelope import LAGOS, day_first, error, is_within, iso, naira, ok, page
 from risiti.testing.sandbox.settlements import Settled, ToppedUp
 
 
@@ -73,10 +74,15 @@ class OwnMoney(Collections):
         for settlement in self._sent(self.caller(request)):
             if settlement.id == asked["reference"]:
                 rows = [status_of(self.transactions[each.number]) for each in settlement.listed]
-                return page(rows, asked.get("page", "0"), asked.get("size", "10"))
+                return page(asked, rows)
         raise error(404, "Settlement not found")
 
     # The wallet
+
+    def vet_wallet(self, account: str, number: str | None) -> None:
+        """Any ten digits will do for a merchant whose wallet this simulator has not been told of."""
+        if not re.fullmatch(self.wallets.get(account, "[0-9]{10}"), str(number)):
+            raise error(400, "Invalid account number: the wallet is not this merchant's")
 
     def topped_up(self, top_up: ToppedUp) -> None:
         after_minor = self.wallet_minor(top_up.account, "NGN")
@@ -92,11 +98,14 @@ class OwnMoney(Collections):
         self.notify(top_up.account, "ACCOUNT_ACTIVITY", activity)
 
     async def _wallet_balance(self, request: web.Request) -> web.Response:
-        held = naira(self.wallet_minor(self.caller(request), "NGN"))
+        account = self.caller(request)
+        self.vet_wallet(account, request.query.get("accountNumber"))
+        held = naira(self.wallet_minor(account, "NGN"))
         return ok({"availableBalance": held, "ledgerBalance": held})
 
     async def _wallet_statement(self, request: web.Request) -> web.Response:
-        asked = request.query
+        account, asked = self.caller(request), request.query
+        self.vet_wallet(account, request.match_info["number"])
         rows = [
             {
                 "walletTransactionReference": _funding_reference(line.id) if line.kind == "top_up" else line.id,
@@ -107,10 +116,10 @@ class OwnMoney(Collections):
                 "transactionDate": iso(line.at).replace("+00:00", "+0000"),
                 "status": "COMPLETED",
             }
-            for line in self.wallet_lines(self.caller(request))
-            if int(asked["startDate"]) <= line.at.timestamp() * 1000 <= int(asked["endDate"])
+            for line in self.wallet_lines(account)
+            if is_within(asked, line.at, "startDate", "endDate")
         ]
-        return page(rows, asked["pageNo"], asked["pageSize"])
+        return page(asked, rows, number="pageNo", size="pageSize")
 
 
 def _funding_reference(id: str) -> str:

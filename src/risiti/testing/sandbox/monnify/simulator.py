@@ -7,7 +7,7 @@ from typing import Any
 from aiohttp import web
 
 from risiti.testing.sandbox import banks
-from risiti.testing.sandbox.monnify.envelope import day_first, error, iso, kobo, ok, page
+from risiti.testing.sandbox.monnify.envelope import day_first, error, is_within, iso, kobo, ok, page, require
 from risiti.testing.sandbox.monnify.own_money import OwnMoney
 from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, OTP, Payout
@@ -71,19 +71,21 @@ class Monnify(OwnMoney):
         self.caller(request)
         if request.match_info["version"] != self.name_enquiry_version:
             raise error(422, f"This endpoint is retired. Use {self.name_enquiry_version}.")
+        require(request.query, "bankCode", "accountNumber")
         if not banks.exists("NG", request.query["bankCode"], request.query["accountNumber"]):
             raise error(400, "Invalid account details supplied")
         return ok({**request.query, "accountName": banks.HOLDER})
 
     async def _transfer(self, request: web.Request) -> web.StreamResponse:
         account, body = self.caller(request), await request.json()
+        require(body, "amount", "currency", "reference", "narration", "sourceAccountNumber")
+        require(body, "destinationBankCode", "destinationAccountNumber", "destinationAccountName")
+        self.vet_wallet(account, body["sourceAccountNumber"])
         amount_minor, number = kobo(body["amount"]), body["destinationAccountNumber"]
         destination, earlier = f"{body['destinationBankCode']}/{number}", self._transfers(account)
-        if not (body["sourceAccountNumber"] and body["narration"] and body["currency"] == "NGN"):
-            raise error(400, "Invalid source account, narration or currency")
-        if not body.get("destinationAccountName"):
-            raise error(400, "destinationAccountName is required")
-        if not banks.exists("NG", body["destinationBankCode"], number):
+        if body["currency"] != "NGN":
+            raise error(400, "Unknown currency code supplied")
+        if not banks.exists("NG", body["destinationBankCode"], str(number)):
             raise error(400, "Invalid account details supplied", "D03")
         if body["reference"] in earlier:
             raise error(400, "Supplied reference already exists!", "D05")
@@ -102,6 +104,7 @@ class Monnify(OwnMoney):
 
     async def _authorize(self, request: web.Request) -> web.StreamResponse:
         account, body = self.caller(request), await request.json()
+        require(body, "reference", "authorizationCode")
         payout = self._known_transfer(account, body["reference"])
         if payout.status != "otp" or body["authorizationCode"] != OTP:
             raise error(400, "Invalid authorization code", "D01")
@@ -120,7 +123,7 @@ class Monnify(OwnMoney):
 
     async def _list_transfers(self, request: web.Request) -> web.Response:
         rows = [_transfer_view(each) for each in self._transfers(self.caller(request)).values()]
-        return page(rows, request.query["pageNo"], request.query["pageSize"])
+        return page(request.query, rows, number="pageNo", size="pageSize")
 
     # Refunds
 
@@ -133,11 +136,14 @@ class Monnify(OwnMoney):
 
     async def _refund(self, request: web.Request) -> web.StreamResponse:
         account, body = self.caller(request), await request.json()
+        require(body, "transactionReference", "refundReference", "refundAmount", "refundReason", "customerNote")
         amount_minor, transaction = kobo(body["refundAmount"]), self.transactions.get(body["transactionReference"])
         if body["refundReference"] in self._refunds(account):
             raise error(422, "Supplied refund reference already exists for the merchant.", "R9")
         if transaction is None or transaction.account != account or transaction.moved is None:
             raise error(404, "Transaction with specified reference does not exist", "R1")
+        if transaction.methods[0] != "ACCOUNT_TRANSFER":
+            raise error(422, "Refund not permitted for specified transaction", "R2")
         if len(body["refundReason"]) > 64 or len(body["customerNote"]) > 16:
             raise error(400, "The value supplied has exceeded the maximum allowed number of characters", "R8")
         if amount_minor < _SMALLEST_REFUND_MINOR:
@@ -157,8 +163,9 @@ class Monnify(OwnMoney):
         return ok(_refund_view(payout))
 
     async def _list_refunds(self, request: web.Request) -> web.Response:
-        rows = [_refund_view(each) for each in self._refunds(self.caller(request)).values()]
-        return page(rows, request.query["page"], request.query["size"])
+        refunds = self._refunds(self.caller(request)).values()
+        rows = [_refund_view(each) for each in refunds if is_within(request.query, each.created_at)]
+        return page(request.query, rows, "transactionReference", "refundStatus")
 
     def take_back(self, moved: Moved) -> Moved:
         """A refund from the dashboard."""
@@ -190,12 +197,17 @@ def _shown_as(payout: Payout) -> str:
 
 
 def _acceptance(payout: Payout) -> dict[str, Any]:
+    bank_code, _, number = payout.destination.partition("/")
     return {
         "amount": payout.amount_minor / 100,
         "reference": payout.id,
         "status": _STATUSES[_shown_as(payout)],
         "dateCreated": iso(payout.created_at),
         "totalFee": _TRANSFER_FEE_MINOR / 100,
+        "destinationBankCode": bank_code,
+        "destinationBankName": banks.BANKS["NG"][bank_code],
+        "destinationAccountNumber": number,
+        "destinationAccountName": banks.HOLDER,
     }
 
 
@@ -206,6 +218,8 @@ def _transfer_view(payout: Payout) -> dict[str, Any]:
     return view | {
         "transactionReference": f"MFDS{payout.created_at:%Y%m%d%H%M%S%f}",
         "transactionDescription": payout.failure_code,
+        "narration": payout.request["narration"],
+        "sourceAccountNumber": payout.request["sourceAccountNumber"],
     }
 
 
@@ -221,6 +235,8 @@ def _refund_view(payout: Payout) -> dict[str, Any]:
         "transactionReference": payout.refund_of and payout.refund_of.number,
         "refundAmount": payout.amount_minor / 100,
         "refundStatus": status,
+        "refundReason": payout.request.get("refundReason"),
+        "customerNote": payout.request.get("customerNote"),
         "comment": "Transaction refund is in progress." if status == "IN_PROGRESS" else payout.failure_code,
         "createdOn": day_first(payout.created_at),
     }

@@ -4,10 +4,10 @@ from typing import Any
 
 from aiohttp import web
 
-from risiti.testing.sandbox.monnify.envelope import error, ok
+from risiti.testing.sandbox.monnify.envelope import error, ok, require, vet_customer
 from risiti.testing.sandbox.monnify.merchants import Merchants
-from risiti.testing.sandbox.simulator import is_wrong
-from risiti.testing.sandbox.virtual_accounts import REFUSED_IDENTITY, VirtualAccount
+from risiti.testing.sandbox.people import is_identity
+from risiti.testing.sandbox.virtual_accounts import VirtualAccount
 
 _PATH = "bank-transfer/reserved-accounts"
 
@@ -22,12 +22,13 @@ def routes(simulator: Merchants) -> list[web.RouteDef]:
     async def open_account(request: web.Request) -> web.StreamResponse:
         merchant, body = simulator.caller(request), await request.json()
         theirs = simulator.virtual_accounts.of(merchant)
-        if is_wrong(body["contractCode"]):
-            raise error(404, "Could not find specified contract")
+        require(body, "accountReference", "accountName")
+        vet_customer(body)
         if not (body.get("getAllAvailableBanks") or body.get("preferredBanks")):
             raise error(400, "Preferred banks are required")
-        if REFUSED_IDENTITY in (body.get("bvn"), body.get("nin")):
-            raise error(400, f"Invalid BVN or NIN provided: {REFUSED_IDENTITY}")
+        for number in filter(None, (body.get("bvn"), body.get("nin"))):
+            if not is_identity(number):
+                raise error(400, f"Invalid BVN or NIN provided: {number}")
         if any(each.reference == body["accountReference"] for each in theirs):
             raise error(422, "You can not reserve two accounts with the same reference.")
         if any(each.is_open and each.request["customerEmail"] == body["customerEmail"] for each in theirs):

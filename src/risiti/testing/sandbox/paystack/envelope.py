@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from aiohttp import web
 
 from risiti.testing.sandbox.naming import account_behind
+from risiti.testing.sandbox.people import is_email
 from risiti.testing.sandbox.simulator import is_wrong
 
 Row = dict[str, Any]
+
+INTEGRATION = 100_001
+"""Paystack's id of the business."""
 
 _ERRORS = {400: web.HTTPBadRequest, 401: web.HTTPUnauthorized, 404: web.HTTPNotFound}
 
@@ -23,7 +27,7 @@ def error(status: int, message: str, code: str | None = None) -> web.HTTPExcepti
     body = {
         "status": False,
         "message": message,
-        **({"type": "validation_error", "code": code} if code else {}),
+        **({"meta": {"nextStep": "Correct the request."}, "type": "validation_error", "code": code} if code else {}),
     }
     return _ERRORS[status](text=json.dumps(body), content_type="application/json")
 
@@ -35,13 +39,45 @@ def key_of(request: web.Request) -> str:
     return account_behind(key)
 
 
-def page_of(request: web.Request, rows: Iterable[Row]) -> web.Response:
+def require(body: Row, *names: str) -> None:
+    if missing := [name for name in names if not body.get(name)]:
+        raise error(400, f"{missing[0]} is required", "missing_params")
+
+
+def amount_in(body: Row) -> int:
+    """In hundredths, as a number or a string."""
+    if not (text := str(body.get("amount"))).isdecimal() or not int(text):
+        raise error(400, "Invalid Amount Sent", "invalid_amount")
+    return int(text)
+
+
+def email_in(body: Row) -> str:
+    if not is_email(email := str(body.get("email"))):
+        raise error(400, "Invalid Email Address Passed", "invalid_email_address")
+    return email
+
+
+def one_of(rows: Iterable[Row], request: web.Request, title: str, *names: str) -> Row:
+    """The row that has the path's `id` in one of these fields."""
+    for row in rows:
+        if any(str(row[name]) == request.match_info["id"] for name in names):
+            return row
+    raise error(404, f"{title} not found", "not_found")
+
+
+def only(row: Row, *names: str) -> Row:
+    return {name: row[name] for name in names}
+
+
+def without(row: Row, *names: str) -> Row:
+    return {name: value for name, value in row.items() if name not in names}
+
+
+def page_of(request: web.Request, rows: Iterable[Row], **more_meta: int) -> web.Response:
     """Newest first, by the time of creation and not of payment."""
     asked = request.query.get
-    first, last = (
-        datetime.fromisoformat(asked(*end)) for end in (("from", "2000-01-01T00Z"), ("to", "2200-01-01T00Z"))
-    )
-    found = [row for row in rows if first <= datetime.fromisoformat(row["createdAt"]) <= last][::-1]
+    first, last = _moment(asked("from", "2000-01-01")), _moment(asked("to", "2200-01-01"))
+    found = [row for row in rows if first <= _moment(row.get("createdAt") or row["created_at"]) <= last][::-1]
     size = min(int(asked("perPage", 50)), 100)
     if asked("use_cursor") == "true":
         found = [row for row in found if row["id"] <= int(asked("next", 2**63))]
@@ -49,7 +85,12 @@ def page_of(request: web.Request, rows: Iterable[Row]) -> web.Response:
         return ok("Retrieved", found[:size], meta={"next": cursor, "previous": None, "perPage": size})
     page = int(asked("page", 1))
     meta = {"total": len(found), "skipped": (page - 1) * size, "page": page, "pageCount": -(-len(found) // size)}
-    return ok("Retrieved", found[meta["skipped"] : page * size], meta=meta)
+    return ok("Retrieved", found[meta["skipped"] : page * size], meta=meta | {"perPage": size} | more_meta)
+
+
+def _moment(text: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def domain(key: str) -> str:

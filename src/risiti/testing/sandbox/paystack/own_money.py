@@ -4,7 +4,8 @@ from datetime import datetime
 
 from aiohttp import web
 
-from risiti.testing.sandbox.paystack.envelope import Row, domain, error, key_of, ok, page_of, scale, time
+from risiti.testing.sandbox.paystack import views
+from risiti.testing.sandbox.paystack.envelope import INTEGRATION, Row, domain, error, key_of, ok, page_of, scale, time
 from risiti.testing.sandbox.settlements import Settled
 from risiti.testing.sandbox.simulator import Simulator
 
@@ -38,7 +39,12 @@ class OwnMoney:
             model = {"top_up": "Topup", "settlement": "Settlement", "refund": "Refund"}.get(line.kind, "Transfer")
             row = {"id": line.serial, "domain": domain(key), "currency": line.currency, "reason": ""}
             row |= {"difference": line.signed_minor * scale(line.currency), "model_responsible": model}
-            rows.append(row | {"balance": line.balance_minor * scale(line.currency), "createdAt": time(line.at)})
+            row |= {
+                "integration": INTEGRATION,
+                "model_row": line.serial,
+                "balance": line.balance_minor * scale(line.currency),
+            }
+            rows.append(row | dict.fromkeys(("createdAt", "updatedAt"), time(line.at)))
         after = f"{datetime.fromisoformat(request.query.get('from', '2000-01-01')):%Y-%m-%d}"
         return page_of(request, (row for row in rows if str(row["createdAt"])[:10] > after))
 
@@ -49,7 +55,8 @@ class OwnMoney:
         key = key_of(request)
         for settlement in self._to_bank(key):
             if settlement.id == request.match_info["id"]:
-                return page_of(request, (self.transactions[key, each.number] for each in settlement.listed))
+                rows = (self.transactions[key, each.number] for each in settlement.listed)
+                return page_of(request, map(views.listed_transaction, rows))
         raise error(404, "Settlement not found", "not_found")
 
     def _to_bank(self, key: str) -> list[Settled]:
@@ -70,5 +77,8 @@ def _row(settlement: Settled) -> Row:
         "effective_amount": settlement.amount_minor * units,
         "deductions": settlement.netted_minor * units or None,
         "settlement_date": f"{settlement.at:%Y-%m-%d}T00:00:00.000Z",
+        "settled_by": None,
+        "integration": INTEGRATION,
         "createdAt": time(settlement.at),
+        "updatedAt": time(settlement.at),
     }

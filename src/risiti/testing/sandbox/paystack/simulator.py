@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from aiohttp import web
@@ -12,14 +13,38 @@ from yarl import URL
 
 from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.naming import account_behind, serials
-from risiti.testing.sandbox.paystack.envelope import domain, error, key_of, ok, page_of, scale, time
+from risiti.testing.sandbox.paystack import views
+from risiti.testing.sandbox.paystack.envelope import (
+    amount_in,
+    domain,
+    email_in,
+    error,
+    key_of,
+    ok,
+    one_of,
+    page_of,
+    scale,
+    time,
+)
 from risiti.testing.sandbox.paystack.outgoing import Outgoing
 from risiti.testing.sandbox.paystack.own_money import OwnMoney
 from risiti.testing.sandbox.paystack.virtual_accounts import DedicatedAccounts
 from risiti.testing.sandbox.settlements import Settled, ToppedUp
 from risiti.testing.sandbox.simulator import NIGERIAN_BANK_ACCOUNT, Charge, Payout, Simulator
 
-_CURRENCIES = ("NGN", "GHS", "KES", "ZAR", "USD", "XOF")
+_SMALLEST = {"NGN": 5000, "GHS": 10, "KES": 300, "ZAR": 100, "USD": 200, "XOF": 100}
+_CHANNELS = {
+    "card",
+    "bank",
+    "apple_pay",
+    "ussd",
+    "qr",
+    "mobile_money",
+    "bank_transfer",
+    "eft",
+    "capitec_pay",
+    "payattitude",
+}
 _FEE_PER_MILLE = 15
 
 
@@ -37,21 +62,24 @@ class Paystack(Simulator):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.transactions: dict[tuple[str, str], dict[str, Any]] = {}
-        """As the API shows them, by key and reference."""
+        """By key and reference."""
         self._signing_keys: dict[str, str] = {}
         self._ids = serials(self.clock)
         self.outgoing = Outgoing(self, self.transactions, self.notify)
         self.dedicated = DedicatedAccounts(self, self.notify)
 
     def routes(self) -> list[web.RouteDef]:
-        return [
+        routes = [
             web.post("/transaction/initialize", self._initialize),
             web.get("/transaction/verify/{reference}", self._verify),
             web.get("/transaction", self._list),
+            web.get("/transaction/{id:[0-9]+}", self._fetch),
             *self.outgoing.routes(),
             *self.dedicated.routes(),
             *OwnMoney(self, self.transactions).routes(),
         ]
+        # Paystack takes any path with a slash at its end too.
+        return [web.route(each.method, each.path + "{slash:/?}", each.handler) for each in routes]
 
     def new_credentials(self) -> dict[str, Any]:
         return {"secret_key": f"sk_test_{secrets.token_hex(20)}"}
@@ -66,23 +94,25 @@ class Paystack(Simulator):
     async def _initialize(self, request: web.Request) -> web.StreamResponse:
         key, body = key_of(request), await request.json()
         reference, currency = body.get("reference") or secrets.token_hex(5), body.get("currency", "NGN")
-        if "@" not in str(body.get("email")) or not str(body.get("amount")).isdecimal():
-            raise error(400, "Invalid email or amount", "missing_params")
-        if not re.fullmatch(r"[\w.=-]+", reference):
+        email, amount = email_in(body), amount_in(body)
+        if not re.fullmatch(r"[A-Za-z0-9_.=-]+", str(reference)):
             raise error(400, "Invalid character in transaction reference", "invalid_params")
-        if currency not in _CURRENCIES:
+        if currency not in _SMALLEST:
             raise error(400, "Currency not supported by merchant", "unsupported_currency")
+        if amount < _SMALLEST[currency]:
+            raise error(400, "Invalid Amount Sent", "invalid_amount")
+        if not _CHANNELS.issuperset(body.get("channels") or ()):
+            raise error(400, "No active channel to process transaction. Please contact merchant", "invalid_params")
         if (key, reference) in self.transactions:
             raise error(400, "Duplicate Transaction Reference", "duplicate_reference")
-        self._open(key, reference, int(body["amount"]), currency, body["email"])
-        self.dedicated.customer(key, body["email"])
+        self._open(key, reference, amount, currency, email)["metadata"] = _metadata(body.get("metadata"))
         back = body.get("callback_url")
         charge = self.open_charge(
             id=secrets.token_hex(8),
             account=key,
-            amount_minor=int(body["amount"]) // scale(currency),
+            amount_minor=amount // scale(currency),
             currency=currency,
-            payer=body["email"],
+            payer=email,
             request={**body, "reference": reference},
             return_url=back and str(URL(back).update_query(trxref=reference, reference=reference)),
         )
@@ -97,15 +127,32 @@ class Paystack(Simulator):
         transaction = self.transactions.get((key_of(request), request.match_info["reference"]))
         if transaction is None:
             raise error(400, "Transaction reference not found.", "transaction_not_found")
-        return ok("Verification successful", transaction)
+        return ok("Verification successful", views.transaction(transaction))
+
+    async def _fetch(self, request: web.Request) -> web.Response:
+        return ok(
+            "Transaction retrieved", views.fetched_transaction(one_of(self._of(request), request, "Transaction", "id"))
+        )
 
     async def _list(self, request: web.Request) -> web.Response:
+        asked = request.query.get
+        rows = [
+            views.listed_transaction(row)
+            for row in self._of(request)
+            if asked("status") in (None, row["status"])
+            and asked("amount") in (None, str(row["amount"]))
+            and asked("customer") in (None, str(row["customer"]["id"]))
+        ]
+        return page_of(request, rows, total_volume=sum(row["amount"] for row in rows))
+
+    def _of(self, request: web.Request) -> list[dict[str, Any]]:
         key = key_of(request)
-        rows = (row | {"metadata": None} for (owner, _), row in self.transactions.items() if owner == key)
-        return page_of(request, rows)
+        return [row for (owner, _), row in self.transactions.items() if owner == key]
 
     def paid(self, charge: Charge) -> None:
-        self._collect(charge.account, self.transactions[charge.account, charge.request["reference"]], "")
+        transaction = self.transactions[charge.account, charge.request["reference"]]
+        transaction["authorization"] = views.card(f"SIG_{secrets.token_hex(10)}")
+        self._collect(charge.account, transaction, "")
 
     def declined(self, charge: Charge) -> None:
         """Paystack sends no event for this."""
@@ -115,9 +162,9 @@ class Paystack(Simulator):
     async def deposit(self, account: str, amount_minor: int, reference: str, payer: str | None = None) -> Moved:
         """`reference` is the number of the dedicated account."""
         transaction = self._open(account, f"{secrets.randbelow(10**29):030}", amount_minor, "NGN", "payer@example.com")
-        source = {"sender_name": payer or "PAYER", "receiver_bank_account_number": reference}
-        transaction.update(channel="dedicated_nuban", authorization={"channel": "dedicated_nuban", **source})
-        transaction["customer"] = dict(self.dedicated.holder_of(account, reference) or transaction["customer"])
+        transaction.update(channel="dedicated_nuban", authorization=views.bank_transfer(payer or "PAYER", reference))
+        if holder := self.dedicated.holder_of(account, reference):
+            transaction["customer"] = views.payer(holder)
         return self._collect(account, transaction, reference)
 
     def payout_ended(self, payout: Payout) -> None:
@@ -156,7 +203,7 @@ class Paystack(Simulator):
             "createdAt": time(self.clock.now()),
             "metadata": "",
             "authorization": {},
-            "customer": {"id": 1, "email": email, "first_name": None, "last_name": None, "phone": None},
+            "customer": views.payer(self.dedicated.customer(key, email)),
         }
         return self.transactions[key, reference]
 
@@ -176,5 +223,12 @@ class Paystack(Simulator):
         transaction.update(status="success", gateway_response="Successful", paid_at=time(moved.at))
         transaction.update(amount=moved.amount_minor * units, fees=fee_minor * units)
         transaction["authorization"]["authorization_code"] = f"AUTH_{secrets.token_hex(5)}"
-        self.notify(key, "charge.success", transaction)
+        self.notify(key, "charge.success", views.transaction(transaction))
         return moved
+
+
+def _metadata(sent: Any) -> Any:
+    """JSON in a string comes back as an object, and nothing as an empty string."""
+    with suppress(TypeError, ValueError):
+        return json.loads(sent)
+    return sent or ""
