@@ -149,5 +149,9 @@ class Unavailable(Refusal):
     code: Code = "unavailable"
 
 
+class Overtaken(Exception):
+    """What a transaction read before taking its locks has changed. It must start again."""
+
+
 class SetupError(Exception):
     """The installation cannot run as it is. The message gives the remedy."""

@@ -25,6 +25,7 @@ A_SHOP_MAY = {
     "POST /v1/connections/{id}/check",
     "POST /v1/connections/{id}/reconcile",
     "POST /v1/payouts/{id}/refresh",
+    "POST /v1/refunds/{id}/refresh",
     "POST /v1/message-templates/{name}/preview",
 }
 MONEY_OUT = {
@@ -33,6 +34,9 @@ MONEY_OUT = {
     "POST /v1/payouts/{id}/resend-otp",
     "POST /v1/payouts/{id}/cancel",
     "POST /v1/refunds",
+    "POST /v1/refunds/{id}/otp",
+    "POST /v1/refunds/{id}/resend-otp",
+    "POST /v1/refunds/{id}/cancel",
     "POST /v1/limits",
     "POST /v1/account-names",
 }

@@ -55,6 +55,7 @@ DAMAGE = {
     "Each receipt was booked": "DELETE FROM notices",
     "Money in suspense": "UPDATE reviews SET status = 'resolved'",
     "An order's paid_minor": "UPDATE orders SET paid_minor = 7 WHERE status = 'processing'",
+    "An order names each": "UPDATE orders SET receipts = '{}'",
     "An order's from_credit_minor": "UPDATE orders SET from_credit_minor = 7",
     "Each corrected amount": "UPDATE orders SET times_reopened = 1",
     "An order is paid": "UPDATE orders SET status = 'paid'",

@@ -32,6 +32,8 @@ IN_STEPS = {
     # The retry's password is refused, as the first released the money. It then asks, and books that money.
     "/payouts/{id}/otp": {"receipts": 1, "receipt_keys": 1, "notices": 1, "entries": 3, "events": 2, "audit": 2}
     | {"tallies": 3, "undated_entries": 3, "jobs": ANY},
+    "/refunds/{id}/refresh": {},
+    "/refunds/{id}/otp": ANY,  # As for a payout, and the payment is reversed too.
     "/customers/import": {},
     "/virtual-accounts": {},
     "/virtual-accounts/{id}/close": {},
@@ -246,7 +248,13 @@ async def send_money(post, merchant, paystack):
     paystack.simulator.approve(paystack.charges[-1])
     await merchant.post(f"/v1/payments/{payment['id']}/refresh")
     (receipt,) = await merchant.all("receipts", payment=payment["id"])
-    await post("/refunds", body={"receipt": receipt["id"]})
+    part = {"receipt": receipt["id"], "amount_minor": receipt["amount_minor"] // 2, "destination": to}
+    await post("/refunds/{id}/cancel", (await post("/refunds", body=part))["id"])
+    refund = await merchant.post("/v1/refunds", part)
+    await post.run_jobs()
+    await post("/refunds/{id}/refresh", refund["id"])
+    await post("/refunds/{id}/resend-otp", refund["id"])
+    await post("/refunds/{id}/otp", refund["id"], {"otp": OTP})
 
 
 async def test_a_process_killed_while_subscribing_sells_no_month_twice(world, merchant):

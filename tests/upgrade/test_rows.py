@@ -10,12 +10,16 @@ async def test_books_keys_and_callback_urls_outlive_the_upgrade(released):
     merchant = await released.merchant()
     customer, mpesa = await merchant.customer("AB102"), await merchant.connect()
     await mpesa.confirm("UAA1000001", 1000, "AB102")
-    waiting = await mpesa.pay(customer="AB102")
+    waiting, order = await mpesa.pay(customer="AB102"), await merchant.order("A-1")
+    await mpesa.confirm("UAA1000003", 400, "A-1")
 
     await released.upgrade()
     await mpesa.confirm("UAA1000001", 1000, "AB102")
     await mpesa.call_back(waiting, "UAA1000002")
+    await mpesa.confirm("UAA1000004", 600, "A-1")
 
+    parts = [each["id"] for each in await merchant.all("receipts", order="A-1")]
+    assert len(parts) == 2 and (await merchant.fresh("orders", order))["receipts"] == parts
     assert await merchant.credit(customer) == 200_000
     assert (await merchant.fresh("payments", waiting))["status"] == "completed"
 

@@ -28,10 +28,12 @@ _ANY_KEY = _calls(
     "POST /v1/subscriptions",
     "POST /v1/lookups",
     "POST /v1/connections/*/(check|reconcile)",
-    "POST /v1/payouts/*/refresh",
+    "POST /v1/(payouts|refunds)/*/refresh",
     "POST /v1/message-templates/*/preview",
 )
-_MONEY_OUT = _calls("POST /v1/(payouts|refunds|limits|account-names)", "POST /v1/payouts/*/(otp|resend-otp|cancel)")
+_MONEY_OUT = _calls(
+    "POST /v1/(payouts|refunds|limits|account-names)", "POST /v1/(payouts|refunds)/*/(otp|resend-otp|cancel)"
+)
 
 
 def check(caller: Caller, method: str, path: str) -> None:

@@ -74,6 +74,7 @@ class Customer(Versioned):
     phone: str | None
     email: str | None
     enabled: bool = True
+    metadata: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -85,6 +86,8 @@ class Order(Versioned):
     amount_minor: int
     paid_minor: int = 0
     from_credit_minor: int = 0
+    receipts: dict[str, int] = field(default_factory=dict)
+    """The rest of `paid_minor`, by the receipt that paid it. `UnitOfWork.post` keeps it."""
     times_reopened: int = 0
     reversed_by_void: bool = False
     """No money went back: the receipt that had paid it was a mistake."""

@@ -28,6 +28,7 @@ class CustomerView(View):
     email: str | None
     enabled: bool
     balances: dict[str, int] = Field(description="Credit in minor units, by currency.")
+    metadata: dict[str, Any]
     version: int
     created_at: datetime
 
@@ -38,6 +39,8 @@ class OrderView(View):
     status: OrderStatus
     amount_minor: int
     paid_minor: int
+    from_credit_minor: int = Field(description="The part of `paid_minor` that came from its customer's credit.")
+    receipts: list[str] = Field(description="Those that paid the rest, oldest first. `POST /v1/refunds` takes each.")
     currency: str
     customer: str | None = Field(validation_alias="customer_id")
     subscription: str | None = Field(validation_alias="subscription_id")
@@ -45,6 +48,11 @@ class OrderView(View):
     version: int
     created_at: datetime
     paid_at: datetime | None
+
+    @field_validator("receipts", mode="before")
+    @classmethod
+    def _only_ids(cls, receipts: Any) -> list[str]:
+        return sorted(receipts)
 
 
 class FailureView(View):

@@ -44,9 +44,10 @@ async def list_payments(
     caller: TheCaller,
     paging: Annotated[Paging, filtered_by("connection", "customer", "order")],
     reference: Filter = None,
+    provider_reference: Filter = None,
     status: PaymentStatus | None = None,
 ) -> Page[PaymentView]:
-    return await payments.find(engine.db, caller.tenant.id, paging, reference, status)
+    return await payments.find(engine.db, caller.tenant.id, paging, reference, status, provider_reference)
 
 
 @router.get("/payments/{id}")

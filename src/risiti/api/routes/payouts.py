@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Response
+from fastapi import Depends, Response
 
 from risiti.api.params import (
     Filter,
@@ -24,6 +24,13 @@ from risiti.infra.db import Page, Paging
 router = router_for("Money out")
 
 
+async def _require_refund(engine: TheEngine, caller: TheCaller, id: str) -> None:
+    await payouts.require_refund(engine.db, caller.tenant.id, id)
+
+
+_OF_REFUND = [Depends(_require_refund)]
+
+
 @router.post("/payouts", status_code=201, responses={200: {"model": PayoutView}})
 async def create_payout(
     engine: TheEngine, caller: TheCaller, keyed: TheKey, form: NewPayout, response: Response
@@ -38,7 +45,7 @@ async def create_payout(
 async def create_refund(
     engine: TheEngine, caller: TheCaller, keyed: TheKey, form: NewRefund, response: Response
 ) -> PayoutView:
-    """A refund is a payout back to the payer, and every route for a payout takes its id."""
+    """A refund is a payout back to the payer, with the same states and actions."""
     payout, found = await start_refund(engine, caller, form, keyed)
     mark_found(response, found)
     return PayoutView.model_validate(payout)
@@ -69,34 +76,39 @@ async def list_refunds(
 
 
 @router.get("/payouts/{id}")
-@router.get("/refunds/{id}", name="get_refund")
+@router.get("/refunds/{id}", name="get_refund", dependencies=_OF_REFUND)
 async def get_payout(engine: TheEngine, caller: TheCaller, id: str) -> PayoutView:
     return PayoutView.model_validate(await payouts.get(engine.db, caller.tenant.id, id))
 
 
 @router.get("/payouts/{id}/timeline")
+@router.get("/refunds/{id}/timeline", name="get_refund_timeline", dependencies=_OF_REFUND)
 async def get_payout_timeline(steps: TheTimeline) -> Page[Step]:
     return steps
 
 
 @router.post("/payouts/{id}/otp")
+@router.post("/refunds/{id}/otp", name="submit_refund_otp", dependencies=_OF_REFUND)
 async def submit_otp(engine: TheEngine, caller: TheCaller, id: str, form: otps.OneTimePassword) -> PayoutView:
     return PayoutView.model_validate(await otps.submit(engine, caller, id, form.otp))
 
 
 @router.post("/payouts/{id}/resend-otp")
+@router.post("/refunds/{id}/resend-otp", name="resend_refund_otp", dependencies=_OF_REFUND)
 async def resend_otp(engine: TheEngine, caller: TheCaller, id: str) -> PayoutView:
     """Has the provider send the one-time password again."""
     return PayoutView.model_validate(await otps.resend(engine, caller, id))
 
 
 @router.post("/payouts/{id}/refresh")
+@router.post("/refunds/{id}/refresh", name="refresh_refund", dependencies=_OF_REFUND)
 async def refresh_payout(engine: StepwiseEngine, caller: TheCaller, id: str) -> PayoutView:
     """Asks the provider now."""
     return PayoutView.model_validate(await send.refresh(engine, caller, id))
 
 
 @router.post("/payouts/{id}/cancel")
+@router.post("/refunds/{id}/cancel", name="cancel_refund", dependencies=_OF_REFUND)
 async def cancel_payout(
     engine: TheEngine, caller: TheCaller, id: str, form: cancelling.Cancellation | None = None
 ) -> PayoutView:

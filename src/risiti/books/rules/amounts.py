@@ -5,6 +5,7 @@ A clerk's amount gives way to any provider's. Between two providers' amounts, a 
 
 from risiti.books.model import Order, Payment, Receipt, Review
 from risiti.books.rules import accounts, allocation, matching, order_states, payout_states, reversals
+from risiti.books.rules.loaded_rows import NotLoaded
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork, unowned_summary
 from risiti.common.money import Money
@@ -82,6 +83,8 @@ def require_payment(receipt: Receipt) -> None:
 
 def _set(unit: UnitOfWork, receipt: Receipt, amount_minor: int, why: str) -> None:
     require_payment(receipt)
+    if (order := unit.find(Order, receipt.order_id)) and not unit.has_receipts_on(order):
+        raise NotLoaded(f"receipts on {order.id}")  # They may have to make up for a lower amount.
     # A refund under way lets go of its money meanwhile, and then takes it from where the right amount rests.
     refunds, before = unit.open_refunds_of(receipt.id), receipt.amount
     for refund in refunds:

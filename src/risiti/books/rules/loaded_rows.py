@@ -27,14 +27,18 @@ from risiti.books.rules.accounts import Account
 from risiti.books.rules.load_plan import SETTLEMENTS, LoadPlan, Pool
 from risiti.common import phones
 from risiti.common.money import Money
-from risiti.errors import NotFound
+from risiti.errors import NotFound, Overtaken
 
 R = TypeVar("R", bound=Versioned)
 A = TypeVar("A", Payment, Payout)
 
 
-class NotLoaded(Exception):
-    """A rule asked about something that its load plan left out. This is a bug in the plan."""
+class NotLoaded(Overtaken):
+    """A rule asked about something that was not loaded.
+
+    A row may have changed between the plan and its lock, so the transaction is tried again. If every try raises this,
+    the plan has a bug.
+    """
 
 
 class LoadedRows:

@@ -134,6 +134,14 @@ class UnitOfWork(LoadedRows):
             self.track_entry(row_id, debit, credit, amount.minor)
         if receipt and (receipt.others_minor or credit == OTHERS):
             self._count_others(receipt, debit, credit, amount.minor)
+        if receipt and not cause_id:  # Money that is only reserved for a refund has still paid its order.
+            for account, minor in ((debit, -amount.minor), (credit, amount.minor)):
+                if order := self.find(Order, account.order_id):
+                    self._count_toward(order, receipt, minor)
+
+    def _count_toward(self, order: Order, receipt: Receipt, minor: int) -> None:
+        parts = order.receipts | {receipt.id: order.receipts.get(receipt.id, 0) + minor}
+        self.change(order, receipts={id: part for id, part in parts.items() if part})
 
     def _count_others(self, receipt: Receipt, debit: Account, credit: Account, minor: int) -> None:
         """Another system's money does not become ours by going back to its payer."""
@@ -265,9 +273,13 @@ class UnitOfWork(LoadedRows):
         summary = unowned_summary(receipt, waiting, because)
         self.open_review("unmatched", receipt.id, summary, receipt.amount, because=because, **_links_of(receipt))
 
-    def resolve(self, review: Review, resolution: str, note: str | None = None) -> None:
+    def record_answer(self, review: Review, resolution: str, note: str | None = None) -> None:
+        """For a caller that has the receipt's lookalikes loaded, and compares them itself. Others call `resolve`."""
         answer = {"resolution": resolution, "resolved_by": self.actor.name, "resolved_at": self.now}
         self.set_status(review, "resolved", note or resolution, **answer)
+
+    def resolve(self, review: Review, resolution: str, note: str | None = None) -> None:
+        self.record_answer(review, resolution, note)
         if review.kind == "lookalike" or review.lookalike_id:
             self.enqueue(RERUN_JOB, "", review.id)  # A receipt is in one such question at a time, and another may wait.
 

@@ -71,6 +71,12 @@ INVARIANTS = {
             WHERE account LIKE 'order:%' AND cause_id IS NULL GROUP BY 1, 2, 3) AS ledger
         USING (tenant_id, id, currency)
         WHERE coalesce(held, 0) <> paid_minor""",
+    "An order names each receipt that has paid toward it, and no other": f"""
+        SELECT DISTINCT tenant_id, id FROM (
+            SELECT tenant_id, substr(account, 7) AS id, receipt_id, amount_minor FROM {_LINES}
+            WHERE account LIKE 'order:%' AND receipt_id IS NOT NULL AND cause_id IS NULL
+            UNION ALL SELECT tenant_id, id, key, -value::bigint FROM orders, json_each_text(receipts)) AS sides
+        GROUP BY tenant_id, id, receipt_id HAVING sum(amount_minor) <> 0""",
     "An order's from_credit_minor is what its own customer's credit has paid toward it": f"""
         SELECT tenant_id, id FROM orders LEFT JOIN (
             SELECT tenant_id, substr(account, 7) AS id, sum(amount_minor) AS held FROM {_LINES}

@@ -24,6 +24,7 @@ _LABELS = {
     "email": "Email",
     "opening_balance": "Opening balance",
     "currency": "Currency of the balance",
+    "metadata": "Metadata, as JSON",
     "plan": "Plan",
     "paid_until": "Paid until",
     "login": "Login on the router",
@@ -34,7 +35,7 @@ _LABELS = {
 _UPDATE = Input(
     "update",
     "Update customers who exist already",
-    "Replaces their name, phone and email, and a password that the file has.",
+    "Replaces their name, phone, email and metadata, and a password that the file has.",
 )
 _CURRENCY = Input("currency", "Currency", "For balances that name none. Leave it empty for your country's.")
 _ORDERS = {"": "As the file shows", "day_first": "Day first: 31/01", "month_first": "Month first: 01/31"}

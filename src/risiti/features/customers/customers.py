@@ -1,11 +1,13 @@
 """Customers, and their credit."""
 
+from pydantic import Field
+
 from risiti.books.model import Customer, reference_key
 from risiti.books.rules import customer_rules
 from risiti.books.service import Books
 from risiti.books.views import CustomerView
 from risiti.common import phones
-from risiti.common.fields import Email, Form, Name, Phone, Reference
+from risiti.common.fields import Email, Form, Metadata, Name, Phone, Reference
 from risiti.errors import Conflict, Invalid, NotFound
 from risiti.infra.db import Page, Paging, Sql, columns, one, page
 from risiti.tenants.keys import Caller
@@ -20,6 +22,7 @@ class NewCustomer(Form):
     name: Name
     phone: Phone | None = None
     email: Email | None = None
+    metadata: Metadata = Field(default_factory=dict)
 
 
 class CustomerChange(Form):
@@ -28,6 +31,7 @@ class CustomerChange(Form):
     phone: Phone | None = None
     email: Email | None = None
     enabled: bool = True
+    metadata: Metadata = Field(default_factory=dict, description="Replaces all of it. `{}` empties it.")
 
 
 async def create(books: Books, caller: Caller, form: NewCustomer) -> CustomerView:

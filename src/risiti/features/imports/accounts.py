@@ -62,11 +62,12 @@ def _has_twin(line: Line, others: Sequence[Line]) -> bool:
 
 
 def _merged(first: Line, line: Line, reading: Reading) -> Line:
-    for kept, other in ((first.phone, line.phone), (first.email, line.email)):
+    for kept, other in ((first.phone, line.phone), (first.email, line.email), (first.metadata, line.metadata)):
         if kept and other and kept != other:
             reading.note(f"Line {line.number}: kept {kept} from an earlier line, and left out {other}.")
     has_opening = first.opening and first.opening.minor
     if has_opening and line.opening == first.opening:
         reading.note(f"Line {line.number}: the balance of {line.account_number} is repeated, and counts once.")
     opening = first.opening if has_opening else line.opening or first.opening
-    return replace(first, phone=first.phone or line.phone, email=first.email or line.email, opening=opening)
+    details = {name: getattr(first, name) or getattr(line, name) for name in ("phone", "email", "metadata")}
+    return replace(first, opening=opening, **details)

@@ -19,6 +19,7 @@ _OF_CUSTOMER = {
     "email": ["Email", "Email Address"],
     "opening_balance": ["Opening Balance", "Balance", "Credit"],
     "currency": ["Currency"],
+    "metadata": ["Metadata"],
     "plan": ["Plan", "Plan Name", "Package", "Package Name", "Service Plan", "Tariff"],
 }
 # Without plans, a "Username", an "Expiry" or a "Status" is about something else.
@@ -45,6 +46,7 @@ class Columns(Form):
     email_column: Heading = None
     opening_balance_column: Heading = None
     currency_column: Heading = None
+    metadata_column: Heading = None
     plan_column: Heading = None
     paid_until_column: Heading = None
     login_column: Heading = None

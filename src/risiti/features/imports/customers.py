@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
@@ -45,7 +46,7 @@ _KNOWN = f"""
             WHERE tenant_id = $1 AND customer_id = customers.id OFFSET 0) AS theirs) AS subscriptions,
         (SELECT json_object_agg(currency, balance_minor) FROM credit_of($1, customers.id)) AS credit
     FROM unnest($2::text[]) AS wanted(key),
-    LATERAL (SELECT id, account_key, name, phone, email FROM customers
+    LATERAL (SELECT id, account_key, name, phone, email, metadata FROM customers
              WHERE tenant_id = $1 AND account_key = wanted.key OFFSET 0) AS customers
     LEFT JOIN LATERAL (
         SELECT CASE debit WHEN '{OPENING}' THEN amount_minor ELSE -amount_minor END AS minor, currency
@@ -57,7 +58,7 @@ class Options(FileOptions):
     dry_run: bool = Field(False, description="Say what would happen, and save nothing.")
     update: bool = Field(
         False,
-        description="Replace the name, phone, email and passwords of customers who exist, and add missing logins.",
+        description="Replace the details and passwords of customers who exist, and add missing logins.",
     )
     quiet: bool | None = Field(
         None,
@@ -180,11 +181,11 @@ def _lines_with_their_logins(step: Step, reading: Reading) -> Iterator[Line]:
             reading.note(f"Line {line.number}: {line.account_number} has {which}, so {line.login} was not added.")
 
 
-def _details(line: Line) -> dict[str, str | None]:
-    return {"name": line.name, "phone": line.phone, "email": line.email}
+def _details(line: Line) -> dict[str, Any]:
+    return {"name": line.name, "phone": line.phone, "email": line.email, "metadata": line.metadata}
 
 
-def _given(line: Line) -> dict[str, str]:
+def _given(line: Line) -> dict[str, Any]:
     """A blank cell erases nothing."""
     return {name: value for name, value in _details(line).items() if value}
 

@@ -1,9 +1,11 @@
 """A customer file's rows as checked values. It blocks, and it asks the database nothing."""
 
+import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -82,6 +84,7 @@ class Line:
     """The old system has cut it off. If it has expired, it stays so without waiting for cut-offs to be confirmed."""
     password: str | None = field(default=None, repr=False)
     tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict)
     credit_change: Money | None = None
     """Not from a file. The caller posts it as the subscription is saved, and the import reckons with it."""
 
@@ -137,6 +140,7 @@ def _line(row: Row, place: Place, reading: Reading) -> Line:
         "name": row.text("name"),
         "phone": _first(row, "phone", "" if is_placeholder(row.text("phone")) else row.reference("phone"), reading),
         "email": _first(row, "email", _given(row, "email"), reading),
+        "metadata": _metadata(row),
     }
     account = row.reference("account_number")
     account_key = "" if is_blank(account) and not account.isalpha() else reference_key(account)  # NA follows MZ.
@@ -147,10 +151,22 @@ def _line(row: Row, place: Place, reading: Reading) -> Line:
         phone = form.phone and phones.e164(form.phone, place.country)
     except Invalid as error:
         column, problem = error.problems[0]
-        said = {"email": "is not one email address", "phone": problem.rstrip(".")}.get(column, "is too long")
+        column, problem = column.partition(".")[0], problem.rstrip(".")
+        said = {"email": "is not one email address", "phone": problem, "metadata": problem}.get(column, "is too long")
         raise row.refusal(column, said) from None
     opening = _opening(row, place.currency)
-    return Line(row.line, form.account_number, account_key, form.name, phone, form.email, opening)
+    return Line(
+        row.line, form.account_number, account_key, form.name, phone, form.email, opening, metadata=form.metadata
+    )
+
+
+def _metadata(row: Row) -> dict[str, Any]:
+    """Read from the cell as it is, since spaces count inside its texts."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(row.values[row.places["metadata"]]) if _given(row, "metadata") else {}
+        if isinstance(value, dict):
+            return value
+    raise row.refusal("metadata", 'is not a JSON object, such as {"crm_id": "42"}')
 
 
 def _given(row: Row, column: str) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -44,6 +44,7 @@ class PreviewLine(View):
     name: str
     phone: str | None
     email: str | None
+    metadata: dict[str, Any]
     opening_minor: int | None = Field(description="Only on a customer's first line.")
     currency: str | None
     plan: str | None
@@ -121,6 +122,7 @@ def _shown(step: Step, line: Line) -> PreviewLine:
         name=details.name,
         phone=details.phone,
         email=details.email,
+        metadata=details.metadata,
         opening_minor=opening and opening.minor,
         currency=opening and opening.currency,
         plan=line.plan,

@@ -8,7 +8,7 @@ from risiti.books.views import OrderView
 from risiti.common.fields import Form, Note
 from risiti.features.customers import customers
 from risiti.infra.audit import Actor
-from risiti.infra.db import Sql, one
+from risiti.infra.db import Overtaken, Sql, one
 
 
 class FromCredit(Form):
@@ -16,13 +16,14 @@ class FromCredit(Form):
 
 
 async def pay_from_credit(books: Books, actor: Actor, id: str, form: FromCredit) -> OrderView:
-    row = await one(books.db, "order", "orders", actor.tenant_id, id)  # Its customer and currency never change.
-    plan = LoadPlan(ids={id}, locked_customers=set(filter(None, [row["customer_id"]])))
-
     async def work(tx: Sql) -> Order:
+        customer_id = (await one(tx, "order", "orders", actor.tenant_id, id))["customer_id"]
+        plan = LoadPlan(ids={id}, locked_customers=set(filter(None, [customer_id])))
         async with books.open(tx, actor, plan) as unit:
-            credit_minor = await customers.credit_minor(tx, actor.tenant_id, row["customer_id"], row["currency"])
             order = unit.get(Order, id)
+            if order.customer_id != customer_id:
+                raise Overtaken  # It was corrected meanwhile, so the wrong customer is locked.
+            credit_minor = await customers.credit_minor(tx, actor.tenant_id, customer_id, order.currency)
             order_credit.pay(unit, order, credit_minor, form.reason)
         return order
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from risiti.books.model import Order, OrderStatus
+from risiti.books.model import Order, OrderStatus, Receipt
 from risiti.books.rules import allocation, order_states, payment_states
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
@@ -93,15 +93,15 @@ async def _require_correctable(tx: Sql, unit: UnitOfWork, order: Order) -> None:
 
 
 async def cancel(books: Books, actor: Actor, id: str) -> OrderView:
-    def close(unit: UnitOfWork) -> Order | None:
+    def close(unit: UnitOfWork) -> Order:
         order = unit.get(Order, id)
         if order.status == "cancelled":
             return order
         if not order.is_open:
             raise Conflict(f"Order {order.id} is {order.status}, so it cannot be cancelled.")
-        paid_in = unit.receipts_on(order)
+        paid_in = [unit.get(Receipt, each) for each in order.receipts]
         if not allocation.holds_all_of(unit, paid_in, order):
-            return None
+            raise Conflict(f"Money that was paid toward order {order.reference} is being refunded. Wait for that.")
         unit.set_status(order, "cancelled")
         unit.emit("order.cancelled", order)
         if payment := order_states.open_payment(unit, order):
@@ -111,11 +111,12 @@ async def cancel(books: Books, actor: Actor, id: str) -> OrderView:
         order_states.return_credit(unit, order)
         return order
 
-    # Receipts are locked before their order, so a part payment can slip in between. Then look again.
-    for _ in range(5):
-        if order := await books.change(actor, LoadPlan(ids={id}, whole_orders={id}), close):
-            return OrderView.model_validate(order)
-    raise Conflict(f"Money is moving on order {id}. Try again shortly.", retry_after=1)
+    async def work(tx: Sql) -> Order:
+        # Receipts are locked before their order. If a part payment slips in between, this starts again with no locks.
+        seen = await get(tx, actor.tenant_id, id)
+        return await books.change_in(tx, actor, LoadPlan(ids={id, *seen.receipts}), close)
+
+    return OrderView.model_validate(await books.db.atomically(work))
 
 
 async def get(db: Sql, tenant_id: str, id: str) -> OrderView:

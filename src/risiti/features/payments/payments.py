@@ -20,6 +20,10 @@ from risiti.rails.notice import Failure
 # No vowels, so that a code spells nothing; nothing that reads as 0 or 1.
 _CODE_LETTERS = "BCDFGHJKMNPQRSTVWXZ23456789"
 _CODE_LENGTH = 9
+# A payment that failed over is known to each of its providers by another reference.
+_KNOWN_AS = """id = ANY (ARRAY (
+    SELECT id FROM payments WHERE tenant_id = $1 AND provider_reference = ANY (?)
+    UNION ALL SELECT payment_id FROM try_references WHERE tenant_id = $1 AND provider_reference = ANY (?)))"""
 
 
 async def under_key(db: Sql, tenant_id: str, keyed: Keyed) -> Payment | None:
@@ -171,8 +175,18 @@ async def get(db: Sql, tenant_id: str, id: str) -> Payment:
     return payment
 
 
+def _spellings(pasted: str | None) -> list[str] | None:
+    """Copying picks up spaces, and a provider's page may show a reference in capitals."""
+    return None if pasted is None else [each.strip() for each in (pasted, pasted.lower(), pasted.upper())]
+
+
 async def find(
-    db: Sql, tenant_id: str, paging: Paging, reference: str | None, status: PaymentStatus | None
+    db: Sql,
+    tenant_id: str,
+    paging: Paging,
+    reference: str | None,
+    status: PaymentStatus | None,
+    provider_reference: str | None = None,
 ) -> Page[PaymentView]:
-    where = {"reference = ?": reference, "status = ?": status}
+    where = {"reference = ?": reference, "status = ?": status, _KNOWN_AS: _spellings(provider_reference)}
     return await page(db, PaymentView.model_validate, "payments", tenant_id, paging, where)

@@ -116,6 +116,11 @@ async def get(db: Sql, tenant_id: str, id: str) -> Payout:
     return payout
 
 
+async def require_refund(db: Sql, tenant_id: str, id: str) -> None:
+    if await _where(db, tenant_id, "id = $2 AND kind = 'refund'", id) is None:
+        raise NotFound("refund", id)
+
+
 async def find(
     db: Sql,
     tenant_id: str,

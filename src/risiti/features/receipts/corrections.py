@@ -9,7 +9,6 @@ from risiti.books.model import Receipt, Review
 from risiti.books.received import ReceivedNotice
 from risiti.books.rules import amounts, clerk_reversals, decide, planning, receipts, searches
 from risiti.books.rules.load_plan import LoadPlan
-from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import ReceiptView
 from risiti.common.fields import AmountMinor, Form, Id, Note
@@ -66,14 +65,14 @@ async def _rests_on_clerk_alone(db: Sql, receipt: Receipt) -> bool:
 
 
 async def correct_receipt(books: Books, actor: Actor, id: str, form: Correction) -> ReceiptView:
-    def decision(unit: UnitOfWork) -> Receipt:
-        receipt = unit.get(Receipt, id)
-        amounts.correct(unit, receipt, form.amount_minor, form.reason)
+    async def work(tx: Sql) -> Receipt:
+        order_id = (await journal.receipt(tx, actor.tenant_id, id)).order_id
+        async with books.open(tx, actor, LoadPlan(ids={id}, whole_orders=set(filter(None, [order_id])))) as unit:
+            receipt = unit.get(Receipt, id)
+            amounts.correct(unit, receipt, form.amount_minor, form.reason)
         return receipt
 
-    order_id = (await journal.receipt(books.db, actor.tenant_id, id)).order_id
-    plan = LoadPlan(ids={id}, whole_orders=set(filter(None, [order_id])))
-    return ReceiptView.model_validate(await books.change(actor, plan, decision))
+    return ReceiptView.model_validate(await books.db.atomically(work))
 
 
 async def void_receipt(books: Books, actor: Actor, id: str, form: Voiding) -> ReceiptView:
@@ -96,19 +95,19 @@ async def void_receipt(books: Books, actor: Actor, id: str, form: Voiding) -> Re
 async def reverse_receipt(books: Books, actor: Actor, id: str, form: Reversal, keyed: Keyed) -> ReceiptView:
     """Gives the reversal's own receipt."""
     tenant_id, now = actor.tenant_id, books.clock.now()
-    seen = await manual.read_receipt(books.db, tenant_id, id)
     entry_id = manual.entry_id_for(f"reverse {id} {keyed.key}")
-    money = await _money_back(books.db, seen, form, entry_id, now)
-    received = ReceivedNotice(
-        notice=Notice("manual_reversal", manual.body_of(form, keyed), money),
-        actor=actor,
-        route="staff",
-        connection_id=None if form.in_cash else seen.connection_id,
-        attempt_id=entry_id,
-    )
-    may_be_reported = received.connection_id is not None and not form.separate
 
     async def work(tx: Sql) -> ReceiptView:
+        seen = await manual.read_receipt(tx, tenant_id, id)
+        money = await _money_back(tx, seen, form, entry_id, now)
+        received = ReceivedNotice(
+            notice=Notice("manual_reversal", manual.body_of(form, keyed), money),
+            actor=actor,
+            route="staff",
+            connection_id=None if form.in_cash else seen.connection_id,
+            attempt_id=entry_id,
+        )
+        may_be_reported = received.connection_id is not None and not form.separate
         debits = await _open_debits(tx, seen, money.amount, now) if may_be_reported else []
         plan = planning.for_notices([received], now)
         sent = await paid_back.payouts_like(tx, seen, money.amount)

@@ -99,14 +99,11 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
     elif form.action == "use_other_amount":
         received = await _other_notice(books.db, actor, row)
         load_plan = planning.for_notices([received] if received else [], now)
-        order_id = (await manual.read_receipt(books.db, actor.tenant_id, row["receipt_id"])).order_id
-        load_plan.whole_orders.update(filter(None, [order_id]))
     elif form.action not in ("dismiss", "send", "cancel") and not row["lookalike_id"]:
         received = await _clerks_notice(books.db, actor, row, form)
         load_plan = planning.for_notices([received], now)
     load_plan.locks.add(row["subject"])
     load_plan.ids.update(filter(None, (id, row["payment_id"], row["payout_id"], *target)))
-    await _add_with_lookalikes(books.db, load_plan, actor.tenant_id, row["receipt_id"], row["lookalike_id"])
 
     def decision(unit: UnitOfWork) -> Review:
         review = unit.get(Review, id)
@@ -114,7 +111,9 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
             if review.resolution != resolution:
                 raise Conflict(f"That review is already resolved: {review.resolution}.", code="already-resolved")
             return review
-        unit.resolve(review, resolution, form.reason)
+        if any(getattr(review, link) != row[link] for link in ("receipt_id", "payment_id", "payout_id")):
+            raise Conflict("That review has just changed. Look at it again.")
+        unit.record_answer(review, resolution, form.reason)
         receipt = unit.find(Receipt, review.receipt_id)
         if receipt and form.action == "use_other_amount":
             amounts.use_other(unit, review, receipt, form.reason)
@@ -148,12 +147,15 @@ async def resolve(books: Books, actor: Actor, id: str, form: Resolution, *, payo
                 lookalikes.review_pairs(unit, each)
         return review
 
-    return ReviewView.model_validate(await books.change(actor, load_plan, decision, now))
+    async def work(tx: Sql) -> Review:
+        for receipt_id in filter(None, (row["receipt_id"], row["lookalike_id"])):
+            seen = await manual.read_receipt(tx, actor.tenant_id, receipt_id)
+            planning.add_lookalikes(load_plan, seen)
+            if seen.order_id and form.action in ("use_other_amount", "same_money"):
+                load_plan.whole_orders.add(seen.order_id)  # Its other receipts may make up for what it loses.
+        return await books.change_in(tx, actor, load_plan, decision, now)
 
-
-async def _add_with_lookalikes(db: Sql, load_plan: LoadPlan, tenant_id: str, *receipt_ids: str | None) -> None:
-    for id in filter(None, receipt_ids):
-        planning.add_lookalikes(load_plan, await manual.read_receipt(db, tenant_id, id))
+    return ReviewView.model_validate(await books.db.atomically(work))
 
 
 async def _other_notice(db: Sql, actor: Actor, review: Row) -> ReceivedNotice | None:
@@ -178,15 +180,16 @@ async def reassign(books: Books, actor: Actor, receipt_id: str, form: Assignment
     """Moves a receipt's money to another owner, with compensating entries."""
     target = await _target(books.db, actor.tenant_id, form)
 
-    def decision(unit: UnitOfWork) -> Receipt:
-        receipt = unit.get(Receipt, receipt_id)
-        _assign(unit, receipt, owners.chosen(unit, *target), form, whole=True)
-        lookalikes.review_pairs(unit, receipt)
+    async def work(tx: Sql) -> Receipt:
+        load_plan = LoadPlan(ids=set(filter(None, target)))
+        planning.add_lookalikes(load_plan, await manual.read_receipt(tx, actor.tenant_id, receipt_id))
+        async with books.open(tx, actor, load_plan) as unit:
+            receipt = unit.get(Receipt, receipt_id)
+            _assign(unit, receipt, owners.chosen(unit, *target), form, whole=True)
+            lookalikes.review_pairs(unit, receipt)
         return receipt
 
-    load_plan = LoadPlan(ids=set(filter(None, target)))
-    await _add_with_lookalikes(books.db, load_plan, actor.tenant_id, receipt_id)
-    return ReceiptView.model_validate(await books.change(actor, load_plan, decision))
+    return ReceiptView.model_validate(await books.db.atomically(work))
 
 
 def _assign(unit: UnitOfWork, receipt: Receipt, owner: owners.Owner, form: Assignment, *, whole: bool) -> None:
@@ -242,11 +245,14 @@ async def recheck_lookalike(books: Books, tenant_id: str, id: str) -> None:
 
 async def compare(books: Books, tenant_id: str, receipt_id: str) -> None:
     """Asks about the lookalikes that a booked receipt has now."""
-    load_plan = LoadPlan()
-    await _add_with_lookalikes(books.db, load_plan, tenant_id, receipt_id)
-    await books.change(
-        Actor.engine(tenant_id), load_plan, lambda unit: lookalikes.review_pairs(unit, unit.get(Receipt, receipt_id))
-    )
+
+    async def work(tx: Sql) -> None:
+        load_plan = LoadPlan()
+        planning.add_lookalikes(load_plan, await manual.read_receipt(tx, tenant_id, receipt_id))
+        async with books.open(tx, Actor.engine(tenant_id), load_plan) as unit:
+            lookalikes.review_pairs(unit, unit.get(Receipt, receipt_id))
+
+    await books.db.atomically(work)
 
 
 async def get(db: Sql, tenant_id: str, id: str) -> ReviewView:

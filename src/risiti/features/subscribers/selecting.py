@@ -1,5 +1,6 @@
 """Subscribers by state, plan and tag. States go by the clock, so they are right even while timers are behind."""
 
+import json
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -22,6 +23,7 @@ _PAGE_ROWS = 500
 
 _SUBSCRIBERS = """(
     SELECT line.*, customers.account_number, customers.name, customers.phone, customers.email,
+           customers.metadata,
            plans.name AS plan_name, plans.amount_minor AS price_minor, plans.currency,
            line.enabled AND NOT suspended AS is_running,
            to_char(CASE WHEN status IN ('active', 'grace') THEN 2e10 - extract(epoch FROM paid_until)
@@ -49,7 +51,7 @@ _STATE = f"CASE {' '.join(f'WHEN {sql} THEN {state!r}' for state, sql in _IN_STA
 
 _EXPORTED = (
     *("account_number", "name", "phone", "email", "login", "plan", "price", "currency", "status", "state"),
-    *("paid_until", "due", "balance", "tags", "subscription", "customer"),
+    *("paid_until", "due", "balance", "tags", "subscription", "customer", "metadata"),
 )
 
 
@@ -74,6 +76,7 @@ class SubscriberView(View):
     name: str
     phone: str | None
     email: str | None
+    metadata: dict[str, Any] = Field(description="The customer's.")
     login: str | None
     plan: str = Field(validation_alias="plan_id")
     plan_name: str
@@ -178,4 +181,5 @@ def _cells(it: SubscriberView, credit_minor: int) -> list[Cell]:
     sums = {"price": it.price_minor, "due": it.due_minor, "balance": credit_minor}
     values: dict[str, Any] = it.model_dump() | {name: Money(minor, it.currency).major for name, minor in sums.items()}
     values |= {"plan": it.plan_name, "tags": ", ".join(it.tags), "subscription": it.id}
+    values["metadata"] = json.dumps(it.metadata, ensure_ascii=False) if it.metadata else None
     return [values[column] for column in _EXPORTED]

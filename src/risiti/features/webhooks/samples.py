@@ -20,7 +20,8 @@ from risiti.tenants.tenants import Tenant
 PING = "endpoint.test"  # No real event has this type, so no program can take it for a payment.
 
 _MINOR = 100_000
-_ORDER = {"id": "ord_sample", "reference": "SAMPLE", "paid_minor": 0}
+_ORDER = {"id": "ord_sample", "reference": "SAMPLE", "paid_minor": 0, "from_credit_minor": 0, "receipts": []}
+_PAID_ORDER = _ORDER | {"status": "paid", "paid_minor": _MINOR, "receipts": ["rct_sample"]}
 _PAYMENT = {
     "id": "pay_sample",
     "connection": "con_sample",
@@ -74,11 +75,11 @@ _SUBSCRIPTION: dict[str, Any] = {
 
 # Each type's resource, and what sets it apart. Fields that nothing here fills in are null.
 SAMPLES: dict[str, tuple[type[View] | None, dict[str, Any]]] = {
-    "order.paid": (OrderView, _ORDER | {"status": "paid", "paid_minor": _MINOR}),
+    "order.paid": (OrderView, _PAID_ORDER),
     "order.cancelled": (OrderView, _ORDER | {"status": "cancelled", "paid_at": None}),
     "order.reversed": (OrderView, _ORDER | {"status": "reversed"}),
     "order.reopened": (OrderView, _ORDER | {"status": "pending", "paid_at": None}),
-    "order.paid_again": (OrderView, _ORDER | {"status": "paid", "paid_minor": _MINOR}),
+    "order.paid_again": (OrderView, _PAID_ORDER),
     "payment.completed": (PaymentView, _PAYMENT | {"status": "completed"}),
     **{
         f"payment.{status}": (PaymentView, _PAYMENT | {"status": status, "completed_at": None} | more)

@@ -1,7 +1,8 @@
 """PostgreSQL: the pool, set-based writes, paging, migrations and the embedded server."""
 
+from risiti.errors import Overtaken
 from risiti.infra.db.pages import Page, Paging, one, page
-from risiti.infra.db.pool import Database, DatabaseDown, Overtaken, Row, Sql, lock_id
+from risiti.infra.db.pool import Database, DatabaseDown, Row, Sql, lock_id
 from risiti.infra.db.request import Enclosed, RequestTransaction
 from risiti.infra.db.rows import Insert, columns, insert_all, insert_together, update_all
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self, TypeVar
 import asyncpg
 from pydantic_core import from_json, to_json
 
-from risiti.errors import Code, SetupError, Unavailable
+from risiti.errors import Code, Overtaken, SetupError, Unavailable
 from risiti.infra.logs import log, once_in_a_while
 
 Row = Mapping[str, Any]
@@ -36,10 +36,6 @@ _SESSION = {
     # A frozen process must not keep its locks.
     "idle_in_transaction_session_timeout": "30s",
 }
-
-
-class Overtaken(Exception):
-    """What a transaction read before taking its locks has changed. It must start again."""
 
 
 class DatabaseDown(Unavailable):

@@ -1,0 +1,1 @@
+ALTER TABLE customers ADD metadata json NOT NULL DEFAULT '{}';
