@@ -54,7 +54,7 @@ async def test_money_out_is_replayed_only_to_a_key_that_may_send_it(world, merch
     strong = merchant.via(server.local_url(listener))
     weak = Merchant(world, merchant.tenant, (await merchant.post("/v1/keys"))["api_key"], strong.url)
 
-    async with server.serving(Admission(JSONResponse({}, 201), world.engine, {}), listener):
+    async with server.serving(Admission(JSONResponse({}, 201), world.engine, [], {}), listener):
         for path in ("/v1/payouts", "/v1/refunds"):
             replies = [await each.request("POST", path, key="k") for each in (strong, weak, strong)]
             assert [reply.status for reply in replies] == [201, 403, 201]

@@ -4,41 +4,23 @@ import asyncio
 import runpy
 import subprocess
 import sys
-from contextlib import asynccontextmanager
-from functools import partial
 
-import aiohttp
 import pytest
-from django.conf import settings
-from django.core.asgi import get_asgi_application
-from django.http import JsonResponse
-from django.urls import path
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
 from starlette.responses import StreamingResponse
 from starlette.routing import Route
 
-from risiti.api import server
 from risiti.idempotency import IdempotencyMiddleware, PostgresStore, RedisStore
 from risiti.idempotency.store import Claim, Granted
 from risiti.infra.db import Database
+from tests.idempotency.frameworks import KEYED, django_serves, served
 from tests.support.helpers import ROOT, eventually
-from tests.support.merchant import send
 from tests.support.processes import environment
-
-KEYED = {"Authorization": "Bearer token-1", "Idempotency-Key": "order-42"}
 
 
 async def caller(request):
     return request.headers.get("Authorization")
-
-
-@asynccontextmanager
-async def served(app, store):
-    listener = server.bind("127.0.0.1", 0)
-    async with server.serving(app, listener), aiohttp.ClientSession(server.local_url(listener)) as http:
-        yield partial(send, http, "POST", headers=KEYED)
-    await store.close()
 
 
 @pytest.fixture
@@ -77,6 +59,9 @@ async def test_nodes_that_start_together_make_one_table(bare_database):
 
 
 async def test_a_django_view_runs_once_though_its_client_hangs_up(redis):
+    from django.core.asgi import get_asgi_application
+    from django.http import JsonResponse
+
     runs, may_end = [], asyncio.Event()
 
     async def charge(request):
@@ -84,7 +69,7 @@ async def test_a_django_view_runs_once_though_its_client_hangs_up(redis):
         await may_end.wait()
         return JsonResponse({"run": len(runs)}, status=201)
 
-    settings.configure(ROOT_URLCONF=(path("charges", charge),), ALLOWED_HOSTS=["127.0.0.1"], LOGGING_CONFIG=None)
+    django_serves(charges=charge)
     store = RedisStore(redis.url)
     async with served(IdempotencyMiddleware(get_asgi_application(), store=store, caller=caller), store) as post:
         impatient = asyncio.create_task(post("/charges", data={"amount": "5"}))

@@ -1,19 +1,19 @@
-"""The middleware alone, on each store, with the mistakes that other libraries have made."""
+"""Each middleware alone, on each store, with the mistakes that other libraries have made."""
 
 import asyncio
 import hashlib
 import json
 import tracemalloc
 from contextlib import AsyncExitStack
+from functools import partial
 
 import pytest
-from starlette.datastructures import Headers
 
-from risiti.errors import Unavailable
-from risiti.idempotency import IdempotencyMiddleware, PostgresStore, RedisInFront, RedisStore
+from risiti.errors import Forbidden, Unavailable
+from risiti.idempotency import Hashing, PostgresStore, RedisInFront, RedisStore, Reply
 from risiti.idempotency.store import Claim, Granted, Taken
+from tests.idempotency.apps import AsgiApp, WsgiApp
 from tests.support.helpers import eventually
-from tests.support.merchant import Reply
 
 one_store = pytest.mark.parametrize("store", ["redis"], indirect=True)
 
@@ -31,66 +31,15 @@ async def store(request, url_if_needed, redis):
     await store.close()
 
 
-class App:
-    """Answers with the number of its run, in two pieces."""
-
-    def __init__(self, store, **options):
-        self.runs, self.status, self.body, self.may_end = [], 201, None, asyncio.Event()
-        self.may_end.set()
-        self.options = {"store": store, "caller": lambda request: request.headers.get("user")} | options
-        self.wrapped = self.node()
-
-    def node(self, **options):
-        """As in another process."""
-        return IdempotencyMiddleware(self, **self.options | options)
-
-    async def __call__(self, scope, receive, send):
-        self.digest, more = hashlib.sha256(), True
-        while more:
-            message = await receive()
-            self.digest.update(message["body"])
-            more = message["more_body"]
-        self.runs.append(scope.get("idempotency"))
-        body = b'{"run": %d}' % len(self.runs) if self.body is None else self.body
-        await self.may_end.wait()
-        if self.status is None:
-            raise ZeroDivisionError
-        headers = [(b"location", b"/caf\xe9"), (b"set-cookie", b"a=1"), (b"set-cookie", b"b=2")]
-        await send({"type": "http.response.start", "status": self.status, "headers": headers})
-        await send({"type": "http.response.body", "body": body[:5], "more_body": True})
-        await send({"type": "http.response.body", "body": body[5:]})
-
-    async def call(self, body=b"{}", key="k", user="one", line="POST /charges", headers=(), via=None):
-        method, _, target = line.partition(" ")
-        path, _, query = target.partition("?")
-        named = [("idempotency-key", key), ("user", user), *headers]
-        raw = [(name.encode(), value.encode()) for name, value in named if value is not None]
-        scope = {"type": "http", "method": method, "path": path, "query_string": query.encode(), "headers": raw}
-        pieces, sent = iter([body] if isinstance(body, bytes) else body), []
-
-        async def receive():
-            if (piece := next(pieces, b"")) is None:
-                return {"type": "http.disconnect"}
-            return {"type": "http.request", "body": piece, "more_body": bool(piece)}
-
-        async def send(message):
-            sent.append(message)
-
-        await (via or self.wrapped)(scope, receive, send)
-        if not sent:
-            return None
-        return Reply(sent[0]["status"], Headers(raw=sent[0]["headers"]), b"".join(each["body"] for each in sent[1:]))
-
-    async def begin(self, **request):
-        """A request that keeps running until `may_end`."""
-        self.may_end.clear()
-        task = asyncio.create_task(self.call(**request))
-        await eventually(lambda: self.runs)
-        return task
+@pytest.fixture(params=[AsgiApp, WsgiApp], ids=["asgi", "wsgi"])
+async def new_app(request, store):
+    yield partial(request.param, store)
+    if request.param is WsgiApp:  # The store's connections belong to the loop in the background.
+        request.param(store).wrapped.close()
 
 
-async def test_a_repeat_gets_the_same_status_headers_and_body(store):
-    app = App(store)
+async def test_a_repeat_gets_the_same_status_headers_and_body(new_app):
+    app = new_app()
 
     first = await app.call(b'{"a": 1, "b": {"c": 2, "d": 3}}', 'a"b', line="POST /charges?x=1&y=a+b")
     again = await app.call(b'{"b":{"d":3,"c":2},\n"a":1}', r'"a\"b"', line="POST /charges?y=a%20b&x=1")
@@ -99,15 +48,15 @@ async def test_a_repeat_gets_the_same_status_headers_and_body(store):
     assert again.headers.raw == [*first.headers.raw, (b"idempotent-replayed", b"true")]
 
 
-async def test_an_empty_reply_is_a_reply(store):
-    app = App(store)
+async def test_an_empty_reply_is_a_reply(new_app):
+    app = new_app()
     for number, app.body in enumerate([b"", b"0", b"false", b"{}", b"\x00 \n\xff"], 1):
         replies = [await app.call(key=str(number)) for _ in range(2)]
         assert ([reply.body for reply in replies], len(app.runs)) == ([app.body] * 2, number)
 
 
-async def test_another_request_under_the_key_is_refused_while_running_and_afterwards(store):
-    app = App(store)
+async def test_another_request_under_the_key_is_refused_while_running_and_afterwards(new_app):
+    app = new_app()
     others = [{"body": b'{"a": 2}'}, {"body": b""}, {"line": "POST /charges?dry_run="}]
 
     first = await app.begin()
@@ -119,8 +68,8 @@ async def test_another_request_under_the_key_is_refused_while_running_and_afterw
     assert (await app.call()).json == {"run": 1}
 
 
-async def test_a_key_belongs_to_one_caller_method_and_path(store):
-    app = App(store)
+async def test_a_key_belongs_to_one_caller_method_and_path(new_app):
+    app = new_app()
     requests = [{}, {"user": "two"}, {"line": "PATCH /charges"}, {"line": "POST /refunds"}, {"key": "K"}]
     requests += [{"line": "POST /a", "key": "bc"}, {"line": "POST /ab", "key": "c"}]
 
@@ -129,8 +78,8 @@ async def test_a_key_belongs_to_one_caller_method_and_path(store):
     assert len({run.id for run in app.runs}) == 7
 
 
-async def test_duplicates_on_several_nodes_wait_for_one_run(store):
-    app = App(store)
+async def test_duplicates_on_several_nodes_wait_for_one_run(new_app):
+    app = new_app()
     app.may_end.clear()
     replies = asyncio.gather(*(app.call(via=node) for node in [app.node() for _ in range(10)] * 20))
     await eventually(lambda: app.runs)
@@ -140,8 +89,8 @@ async def test_duplicates_on_several_nodes_wait_for_one_run(store):
     assert sum("idempotent-replayed" not in reply.headers for reply in replies.result()) == 1
 
 
-async def test_a_slow_request_outlives_its_lease_and_its_duplicate_is_told_to_retry(store):
-    app = App(store, lease_seconds=1.5, wait_seconds=2.6)
+async def test_a_slow_request_outlives_its_lease_and_its_duplicate_is_told_to_retry(new_app):
+    app = new_app(lease_seconds=1.5, wait_seconds=2.6)
     first = await app.begin()
 
     duplicate = await app.call(via=app.node())
@@ -151,15 +100,15 @@ async def test_a_slow_request_outlives_its_lease_and_its_duplicate_is_told_to_re
     assert (await first).json == (await app.call()).json == {"run": 1}
 
 
-async def test_a_refusal_leaves_the_key_free(store):
-    app = App(store)
+async def test_a_refusal_leaves_the_key_free(new_app):
+    app = new_app()
     for app.status in (400, 401, 422, 429, 503, 201):
         assert (await app.call(b"%d" % app.status)).status == app.status
     assert not any(run.resumed for run in app.runs)
 
 
-async def test_a_cancelled_request_is_resumed_by_itself_alone(store):
-    app = App(store)
+async def test_a_cancelled_request_is_resumed_by_itself_alone(new_app):
+    app = new_app()
     (await app.begin()).cancel()
     await asyncio.sleep(0)
     app.may_end.set()
@@ -175,8 +124,8 @@ async def test_a_cancelled_request_is_resumed_by_itself_alone(store):
 @one_store
 @pytest.mark.parametrize("failure", [500, None], ids=["answers 500", "raises"])
 @pytest.mark.parametrize(("rerun", "status", "resumed"), [(False, 500, [False]), (True, 201, [False, True])])
-async def test_a_failure_runs_again_only_in_an_app_that_asks(store, failure, rerun, status, resumed):
-    app = App(store, **({"rerun_failures": True} if rerun else {}))
+async def test_a_failure_runs_again_only_in_an_app_that_asks(new_app, failure, rerun, status, resumed):
+    app = new_app(**({"rerun_failures": True} if rerun else {}))
     app.status = failure
     async with AsyncExitStack() as stack:
         if failure is None:
@@ -211,8 +160,8 @@ async def test_a_dead_holder_is_taken_over_and_fenced_off(store):
     assert await store.claim(third) == Taken("f", b"true")
 
 
-async def test_an_expired_key_is_a_new_key(store):
-    app = App(store, lease_seconds=0.1, keep_seconds=0.2)
+async def test_an_expired_key_is_a_new_key(new_app):
+    app = new_app(lease_seconds=0.1, keep_seconds=0.2)
     await app.call()
 
     async def accepted():
@@ -224,8 +173,8 @@ async def test_an_expired_key_is_a_new_key(store):
 
 @pytest.mark.usefixtures("patience")
 @pytest.mark.parametrize("store", ["both"], indirect=True)
-async def test_redis_replays_without_the_database_and_forgets_everything_in_time(store, redis, monkeypatch):
-    app = App(store)
+async def test_redis_replays_without_the_database_and_forgets_everything_in_time(new_app, redis, monkeypatch):
+    app = new_app()
     await app.call()
     (name,) = await redis.call("KEYS", "*")
     assert 1 < await redis.call("TTL", name) <= 600
@@ -236,8 +185,8 @@ async def test_redis_replays_without_the_database_and_forgets_everything_in_time
 
 
 @one_store
-async def test_redis_alone_takes_two_round_trips_and_one_to_replay(store, redis):
-    app = App(store)
+async def test_redis_alone_takes_two_round_trips_and_one_to_replay(new_app, redis):
+    app = new_app()
     await app.call(key="loads the scripts")
     await redis.call("CONFIG", "RESETSTAT")
 
@@ -248,8 +197,8 @@ async def test_redis_alone_takes_two_round_trips_and_one_to_replay(store, redis)
 
 
 @one_store
-async def test_without_its_store_the_app_does_not_run_but_a_finished_request_is_answered(store, redis):
-    app = App(store)
+async def test_without_its_store_the_app_does_not_run_but_a_finished_request_is_answered(new_app, redis):
+    app = new_app()
     first = await app.begin()
 
     await redis.kill()
@@ -263,8 +212,8 @@ async def test_without_its_store_the_app_does_not_run_but_a_finished_request_is_
 
 
 @one_store
-async def test_requests_without_a_key_are_never_merged(store):
-    app = App(store, required=lambda request: request.scope["path"] == "/payouts")
+async def test_requests_without_a_key_are_never_merged(new_app):
+    app = new_app(required=lambda request: request.scope["path"] == "/payouts")
 
     assert [(await app.call(key=None)).json["run"] for _ in range(2)] == [1, 2]
     assert [(await app.call(line="GET /payouts")).json["run"] for _ in range(2)] == [3, 4]
@@ -272,8 +221,8 @@ async def test_requests_without_a_key_are_never_merged(store):
 
 
 @one_store
-async def test_a_malformed_key_is_refused(store):
-    app = App(store)
+async def test_a_malformed_key_is_refused(new_app):
+    app = new_app()
     replies = [await app.call(key=key) for key in ("", '""', '"open', '"a\\b"', "a\tb", "clé", "k" * 256)]
     replies.append(await app.call(headers=[("idempotency-key", "k")]))
 
@@ -282,11 +231,11 @@ async def test_a_malformed_key_is_refused(store):
 
 
 @one_store
-async def test_a_key_cannot_be_left_unscoped(store):
-    app = App(store)
+async def test_a_key_cannot_be_left_unscoped(new_app):
+    app = new_app()
     for wrong in ({}, {"caller": None}, {"caller": "everyone"}):
         with pytest.raises(TypeError, match="caller"):
-            IdempotencyMiddleware(app, store=store, **wrong)
+            app.middleware(app, store=app.options["store"], **wrong)
     for name in (True, object()):
         with pytest.raises(TypeError, match="caller"):
             await app.call(via=app.node(caller=lambda request, name=name: name))
@@ -296,25 +245,26 @@ async def test_a_key_cannot_be_left_unscoped(store):
 
 
 @one_store
-async def test_half_a_request_or_too_large_a_one_claims_nothing(store):
-    app = App(store, max_body_bytes=10)
+async def test_half_a_request_or_too_large_a_one_claims_nothing(new_app):
+    app = new_app(max_body_bytes=10)
 
-    assert await app.call([b"half", None]) is None
+    unanswered = await app.call([b"half", None])
+    assert unanswered is None or unanswered.status == 400  # WSGI must give a reply.
     assert (await app.call([b"123456", b"78901"])).status == 413
     assert (await app.call(b"1234567890")).json == {"run": 1}
 
 
 @one_store
-async def test_a_reply_too_large_to_keep_is_sent_whole_and_not_run_again(store):
-    app = App(store, max_reply_bytes=3)
+async def test_a_reply_too_large_to_keep_is_sent_whole_and_not_run_again(new_app):
+    app = new_app(max_reply_bytes=3)
 
     assert (await app.call()).json == {"run": 1}
     assert ((await app.call()).status, len(app.runs)) == (410, 1)
 
 
 @one_store
-async def test_a_form_may_be_repeated_with_a_new_boundary(store):
-    app = App(store)
+async def test_a_form_may_be_repeated_with_a_new_boundary(new_app):
+    app = new_app()
 
     async def upload(boundary, text):
         body = f'--{boundary}\r\nContent-Disposition: form-data; name="a"\r\n\r\n{text}\r\n--{boundary}--\r\n'
@@ -325,8 +275,42 @@ async def test_a_form_may_be_repeated_with_a_new_boundary(store):
 
 
 @one_store
-async def test_an_upload_reaches_the_app_whole_and_is_not_copied(store):
-    app, pieces = App(store), [b"[", *[json.dumps("x" * 65533).encode() + b","] * 320, b"1]"]
+@pytest.mark.parametrize(
+    ("hashing", "stored", "other_pin"),
+    [
+        (Hashing(), "53107a6e075349de9ffefb09d3fcdba658e81ce499b513c4c59ed52bff474611", 422),
+        (Hashing(salted=True), "976a18986b481dbe5ff6430974f70a325207eda76fdeb466b2127e074abe5c2c", 422),
+        (Hashing(only=["a"]), "015abd7f5cc57a2dd94b7590f04ad8084273905ee33ec5cebeae62276a97f862", 201),
+    ],
+    ids=["plain", "salted", "only"],
+)
+async def test_the_hashes_that_earlier_versions_stored_still_match(new_app, redis, hashing, stored, other_pin):
+    app = new_app(hashing=lambda request: hashing)
+
+    await app.call(b'{"pin": 1234, "a": 1}')
+
+    slot = "e938e39b31ddc5aea0e259a17de8c80b93bb982583774479c026de33ae1372ca"
+    assert await redis.call("HGET", f"risiti:idempotency:{slot}", "fingerprint") == stored.encode()
+    assert ((await app.call(b'{"pin": 5678, "a": 1}')).status, len(app.runs)) == (other_pin, 1)
+
+
+@one_store
+async def test_the_options_that_decide_a_reply_are_asked(new_app):
+    def check_replay(request, reply):
+        raise Forbidden(f"{request.url.path} answered {reply.status}.")
+
+    def refuse(refusal):
+        return Reply.problem(418, "teapot", refusal.detail)
+
+    app = new_app(check_replay=check_replay, refuse=refuse)
+    first, again = await app.call(), await app.call()
+
+    assert (first.status, again.status, again.json["detail"]) == (201, 418, "/charges answered 201.")
+
+
+@one_store
+async def test_an_upload_reaches_the_app_whole_and_is_not_copied(new_app):
+    app, pieces = new_app(), [b"[", *[json.dumps("x" * 65533).encode() + b","] * 320, b"1]"]
 
     tracemalloc.start()
     first = await app.call(pieces)

@@ -1,14 +1,14 @@
 """The checks on every request: its sender's address, its size and, under /v1, its API key and idempotency key."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Iterable
 
 from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
+from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from risiti.api import dry_runs, hooks, permissions, problems
-from risiti.api.routes.virtual_accounts import HASHED_FIELDS
+from risiti.api import dry_runs, hashing, hooks, permissions, problems
 from risiti.engine import Engine
 from risiti.errors import Refusal, TooLarge
 from risiti.idempotency import IdempotencyMiddleware
@@ -19,9 +19,6 @@ from risiti.tenants import keys
 
 MAX_BODY_BYTES = 1 << 20
 _ROTATION = re.compile(r"/v1/keys/(\w+)/rotate")
-_WITH_PASSWORD = re.compile(
-    r"/v1/(subscriptions/[^/]+/password|(channels|connections|radius_databases|routers|mikrotik_routers)(/[^/]+)?)/?"
-)
 
 
 class _AtomicIdempotency(IdempotencyMiddleware):
@@ -32,15 +29,9 @@ class _AtomicIdempotency(IdempotencyMiddleware):
         request.state.engine = request.state.engine.on(work)
         return work
 
-    def hashed_fields(self, request: HTTPConnection) -> Collection[str] | None:
-        return HASHED_FIELDS.get(request.scope["path"].rstrip("/"))
-
-    def holds_password(self, request: HTTPConnection) -> bool:
-        return bool(_WITH_PASSWORD.fullmatch(request.scope["path"]))
-
 
 class Admission:
-    def __init__(self, app: ASGIApp, engine: Engine, uploads: dict[str, int]) -> None:
+    def __init__(self, app: ASGIApp, engine: Engine, routes: Iterable[BaseRoute], uploads: dict[str, int]) -> None:
         """`uploads` gives the paths that take a larger body, and their limits."""
         self._app = app
         self._engine = engine
@@ -51,6 +42,7 @@ class Admission:
             # Idempotency keys belong to the tenant, so they still hold after an API key is rotated.
             caller=lambda request: request.state.caller.tenant.id,
             methods=["POST"],
+            hashing=hashing.declared_by(routes),
             rerun_failures=True,  # A failure commits nothing, or only steps that are safe to run again.
             vault=engine.vault,
             check_replay=permissions.check_replay,

@@ -80,6 +80,7 @@ _ROUTES = (
     metrics,
     docs,
 )
+ROUTES = [route for module in _ROUTES for route in module.router.routes]
 _UPLOADS = statements.UPLOADS | imports.UPLOADS
 
 
@@ -101,4 +102,5 @@ def create_api() -> FastAPI:
 
 def create_app(engine: Engine) -> ASGIApp:
     uploads = _UPLOADS | console.uploads()
-    return Shedding(UploadLimit(Admission(console.mount(create_api()), engine, uploads), uploads), engine)
+    admitted = Admission(console.mount(create_api()), engine, ROUTES, uploads)
+    return Shedding(UploadLimit(admitted, uploads), engine)

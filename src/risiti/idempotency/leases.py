@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from risiti.errors import Conflict, Unavailable
 from risiti.idempotency.keys import KeyReused
+from risiti.idempotency.processes import PerProcess
 from risiti.idempotency.store import Claim, Granted, Store, Taken
 from risiti.infra.db import RequestTransaction
 from risiti.infra.logs import log
@@ -97,7 +98,7 @@ class Leases:
         self._wait_seconds = wait_seconds
         self._lease_seconds = lease_seconds
         self._keep_seconds = keep_seconds
-        self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._queues = PerProcess(WeakValueDictionary[str, asyncio.Lock])
 
     async def acquire(self, slot: str, fingerprint: str, work: RequestTransaction | None = None) -> Lease | bytes:
         """Returns a lease to run the request, or the stored reply if it has run already."""
@@ -127,7 +128,7 @@ class Leases:
     async def _wait(self, claim: Claim) -> Granted | Taken:
         deadline, pause = time.monotonic() + self._wait_seconds, _FIRST_PAUSE_SECONDS
         # Duplicates in this process queue here, so that only one polls. The first in line has the first deadline.
-        async with self._queues.setdefault(claim.slot, asyncio.Lock()):
+        async with self._queues.get().setdefault(claim.slot, asyncio.Lock()):
             while True:
                 found, left = await self.store.claim(claim), deadline - time.monotonic()
                 if isinstance(found, Granted) or not found.is_running(claim) or left <= 0:

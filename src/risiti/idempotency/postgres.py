@@ -2,10 +2,12 @@
 
 import asyncio
 from datetime import timedelta
+from functools import partial
 
 import asyncpg
 
 from risiti.common.clock import Clock
+from risiti.idempotency.processes import PerProcess
 from risiti.idempotency.store import Claim, Granted, Taken
 from risiti.infra.db import Database, Sql, lock_id
 from risiti.infra.db.migrate import shipped
@@ -34,11 +36,8 @@ _CLAIM = """
 
 class PostgresStore:
     def __init__(self, database: str | Database, clock: Clock | None = None) -> None:
-        """Given a URL, it opens a pool and makes its table on first use."""
-        self._url = database if isinstance(database, str) else ""
-        self._db = None if isinstance(database, str) else database
-        self._own_pool: asyncpg.Pool | None = None
-        self._opening = asyncio.Lock()
+        """Given a URL, it opens a pool and makes its table on first use in each process."""
+        self._db = PerProcess(partial(_OwnDatabase, database)) if isinstance(database, str) else database
         self._clock = clock or Clock()
         self._prune_at = self._clock.now()
 
@@ -80,9 +79,8 @@ class PostgresStore:
             await self._update(claim, "token = NULL, lease_until = now()")
 
     async def close(self) -> None:
-        if pool := self._own_pool:
-            self._db = self._own_pool = None
-            await pool.close()
+        if isinstance(self._db, PerProcess):
+            await self._db.get().close()
 
     async def _update(self, claim: Claim, changes: str, *values: object, db: Database | None = None) -> bool:
         db = db or await self._database()
@@ -103,15 +101,31 @@ class PostgresStore:
             self._prune_at = now
 
     async def _database(self) -> Database:
+        return await self._db.get().open() if isinstance(self._db, PerProcess) else self._db
+
+
+class _OwnDatabase:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._db: Database | None = None
+        self._pool: asyncpg.Pool | None = None
+        self._opening = asyncio.Lock()
+
+    async def open(self) -> Database:
         if self._db is None:
             async with self._opening:
-                self._own_pool = self._own_pool or await asyncpg.create_pool(
+                self._pool = self._pool or await asyncpg.create_pool(
                     self._url, min_size=0, max_size=_POOL_SIZE, timeout=_CONNECT_SECONDS
                 )
-            db = Database(self._url, self._own_pool)
+            db = Database(self._url, self._pool)
             await _make_table(db)
             self._db = db
         return self._db
+
+    async def close(self) -> None:
+        if pool := self._pool:
+            self._db = self._pool = None
+            await pool.close()
 
 
 async def forget_all(tx: Sql) -> None:

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from risiti.errors import Unavailable
+from risiti.idempotency.processes import PerProcess
 from risiti.idempotency.store import Claim, Granted, Store, Taken
 from risiti.infra.logs import log
 
@@ -52,10 +53,15 @@ class _Redis:
         from redis import RedisError  # It is slow to import, and most installations do without it.
         from redis.asyncio import BlockingConnectionPool, Redis
 
-        pool = BlockingConnectionPool.from_url(url, max_connections=_CONNECTIONS, timeout=None, socket_timeout=None)
-        self.client: Any = Redis.from_pool(pool)
+        limits: dict[str, Any] = {"max_connections": _CONNECTIONS, "timeout": None, "socket_timeout": None}
+        self._clients = PerProcess(lambda: Redis.from_pool(BlockingConnectionPool.from_url(url, **limits)))
+        self._clients.get()  # This refuses a malformed URL at once, and connects to nothing.
         self._timeout_seconds = timeout_seconds
         self._errors = (RedisError, OSError)
+
+    @property
+    def client(self) -> Any:
+        return self._clients.get()
 
     async def answer(self, call: Any) -> Any:
         try:
@@ -91,7 +97,8 @@ class RedisStore:
         await self._redis.client.aclose()
 
     async def _run(self, script: str, claim: Claim, *values: object) -> Any:
-        return await self._redis.answer(self._scripts[script]([self._prefix + claim.slot], [claim.token, *values]))
+        call = self._scripts[script]([self._prefix + claim.slot], [claim.token, *values], self._redis.client)
+        return await self._redis.answer(call)
 
 
 class RedisInFront:

@@ -70,7 +70,7 @@ send._RESEND_AFTER = timedelta(0)
 # The server does not know the clerk's second click for a repeat. It has a figure of its own, so it can share a run.
 NO_KEYS = """
 import secrets
-from risiti.idempotency.middleware import IdempotencyMiddleware
+from risiti.idempotency import IdempotencyMiddleware
 
 handle = IdempotencyMiddleware.__call__
 

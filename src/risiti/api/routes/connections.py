@@ -1,3 +1,4 @@
+from risiti.api.hashing import hashed
 from risiti.api.params import StepwiseEngine, TheCaller, TheEngine, ThePage, router_for
 from risiti.features.connections import checkup, registration
 from risiti.infra.db import Page
@@ -7,6 +8,7 @@ router = router_for("Connections")
 
 
 @router.post("/connections", status_code=201)
+@hashed(salted=True)
 async def create_connection(engine: TheEngine, caller: TheCaller, form: NewConnection) -> ConnectionView:
     return await engine.connections.create(caller, form)
 

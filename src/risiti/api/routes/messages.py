@@ -1,5 +1,6 @@
 from typing import Annotated
 
+from risiti.api.hashing import hashed
 from risiti.api.params import (
     Filter,
     TheCaller,
@@ -21,6 +22,7 @@ router = router_for("Messages")
 
 
 @router.post("/channels", status_code=201)
+@hashed(salted=True)
 async def create_channel(engine: TheEngine, caller: TheCaller, form: NewChannel) -> ChannelView:
     return await channels.create(engine, caller, form)
 

@@ -1,3 +1,4 @@
+from risiti.api.hashing import hashed
 from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
 from risiti.features.access.mikrotik import checks, routers
 from risiti.features.access.mikrotik.routers import (
@@ -20,6 +21,7 @@ async def read_mikrotik_certificate(engine: TheEngine, caller: TheCaller, form: 
 
 
 @router.post("/mikrotik_routers", status_code=201)
+@hashed(salted=True)
 async def create_mikrotik_router(engine: TheEngine, caller: TheCaller, form: NewMikrotikRouter) -> MikrotikRouterView:
     """For a router without RADIUS. Logs in at once, and then writes the login of every subscription."""
     return await routers.create(engine, caller, form)

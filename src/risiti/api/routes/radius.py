@@ -1,3 +1,4 @@
+from risiti.api.hashing import hashed
 from risiti.api.params import TheCaller, TheEngine, ThePage, router_for
 from risiti.features.access import checks, databases, passwords, routers
 from risiti.features.access.databases import NewRadiusDatabase, RadiusDatabaseChange, RadiusDatabaseView
@@ -10,6 +11,7 @@ router = router_for("RADIUS")
 
 
 @router.post("/radius_databases", status_code=201)
+@hashed(salted=True)
 async def create_radius_database(engine: TheEngine, caller: TheCaller, form: NewRadiusDatabase) -> RadiusDatabaseView:
     """Connects at once, and then writes the login of every subscription. A tenant has one."""
     return await databases.create(engine, caller, form)
@@ -39,6 +41,7 @@ async def check_radius_database(engine: TheEngine, caller: TheCaller, id: str) -
 
 
 @router.post("/routers", status_code=201)
+@hashed(salted=True)
 async def create_router(engine: TheEngine, caller: TheCaller, form: NewRouter) -> RouterView:
     return await routers.create(engine, caller, form)
 
@@ -65,6 +68,7 @@ async def check_router(engine: TheEngine, caller: TheCaller, id: str) -> Checkup
 
 
 @router.post("/subscriptions/{id}/password")
+@hashed(salted=True)
 async def set_radius_password(engine: TheEngine, caller: TheCaller, id: str, form: NewPassword) -> PasswordSet:
     """Replaces the password of the subscription's login. Open sessions go on."""
     return await passwords.set_password(engine, caller, id, form)

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from fastapi import Response
 
+from risiti.api.hashing import hashed
 from risiti.api.params import StepwiseEngine, TheCaller, TheEngine, filtered_by, router_for
 from risiti.features.virtual_accounts import accounts, closing, opening
 from risiti.features.virtual_accounts.accounts import VirtualAccountView
@@ -10,10 +11,9 @@ from risiti.infra.db import Page, Paging
 
 router = router_for("Virtual accounts")
 
-HASHED_FIELDS = {"/v1/virtual-accounts": opening.HASHED_FIELDS}
-
 
 @router.post("/virtual-accounts", status_code=201, responses={200: {"model": VirtualAccountView}})
+@hashed(only=opening.HASHED_FIELDS)
 async def open_virtual_account(
     engine: StepwiseEngine, caller: TheCaller, form: NewVirtualAccount, response: Response
 ) -> VirtualAccountView:
