@@ -97,13 +97,21 @@ def list_holds(json: Json = False) -> None:
 def vouch(
     connection: str,
     note: Annotated[str, typer.Option(help="How you checked it, for the audit trail.")],
+    payouts: Annotated[
+        bool,
+        typer.Option(
+            "--payouts",
+            help="Say instead that nobody will enter again what it paid out. Risiti would pay that twice.",
+        ),
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Say that the books have all the payments of a connection that cannot be pulled and sends no money."""
+    """Say that the books have all the money that came in on a connection that cannot be pulled."""
 
     async def work(engine: Engine) -> None:
         actor = (await as_operator_of_connection(engine, connection)).actor
-        await holds.vouch(engine, actor, connection, parse(holds.Vouching, {"note": note}))
+        vouch_for = holds.vouch_for_payouts if payouts else holds.vouch
+        await vouch_for(engine, actor, connection, parse(holds.Vouching, {"note": note}))
 
     with_engine(work)
     show({"vouched_for": connection}, json)
@@ -128,6 +136,12 @@ def release(
     send_waiting: Annotated[
         bool, typer.Option("--send-waiting", help="Go on with the payouts accepted since the restore.")
     ] = False,
+    review_unseen: Annotated[
+        bool,
+        typer.Option(
+            "--review-unseen", help="Where nothing lists what a connection paid out, put new payouts in review."
+        ),
+    ] = False,
     force: Annotated[
         bool,
         typer.Option(
@@ -140,7 +154,7 @@ def release(
 
     async def work(engine: Engine) -> dict[str, Any]:
         actor = (await as_operator(engine, tenant)).actor
-        switch = await holds.release(engine, actor, force=force, send_waiting=send_waiting)
+        switch = await holds.release(engine, actor, force=force, send_waiting=send_waiting, review_unseen=review_unseen)
         return {"released": actor.tenant_id, "cutoffs": switch.state, "waiting_for_cut_off": switch.waiting}
 
     show(with_engine(work), json)

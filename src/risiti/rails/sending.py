@@ -74,7 +74,7 @@ class Sends(ABC):
 
     @property
     def sends_unlisted(self) -> bool:
-        """Whether it can send money that no pull would show. After a restore, only a statement reconciles it."""
+        """Whether it can send money that no pull would show. After a restore, a statement or a person must."""
         return False
 
     @abstractmethod

@@ -22,7 +22,8 @@ async def claim(tx: Sql) -> datetime | None:
 async def hold_all(tx: Sql, backup_taken_at: datetime, now: datetime) -> list[str]:
     """Returns every tenant's id. A second restore widens the lost time while retries from the first can still come."""
     rows = await tx.fetch(
-        """UPDATE tenants SET held_since = $1, vouched_connections = '{}', lost_until = $1, lost_since = CASE
+        """UPDATE tenants SET held_since = $1, vouched_connections = '{}', vouched_payouts = '{}', lost_until = $1,
+           lost_since = CASE
                WHEN held_since IS NOT NULL OR lost_until > $2::timestamptz - interval '30 days'
                THEN least(lost_since, $2) ELSE $2 END
            RETURNING id""",
@@ -35,6 +36,12 @@ async def vouch(tx: Sql, tenant_id: str, connection_id: str) -> None:
     await tx.execute(
         "UPDATE tenants SET vouched_connections = vouched_connections || $2::text WHERE id = $1",
         *(tenant_id, connection_id),
+    )
+
+
+async def vouch_for_payouts(tx: Sql, tenant_id: str, connection_id: str) -> None:
+    await tx.execute(
+        "UPDATE tenants SET vouched_payouts = vouched_payouts || $2::text WHERE id = $1", tenant_id, connection_id
     )
 
 

@@ -14,9 +14,11 @@ async def trust_keys(merchant):
         await keys.trust(world.db, actor, key["id"], world.clock.now())
 
 
-async def release(merchant, force=False, send_waiting=False):
+async def release(merchant, force=False, send_waiting=False, review_unseen=True):
     actor = Actor(merchant.tenant.id, "operator")
-    return await holds.release(merchant.world.engine, actor, force=force, send_waiting=send_waiting)
+    return await holds.release(
+        merchant.world.engine, actor, force=force, send_waiting=send_waiting, review_unseen=review_unseen
+    )
 
 
 async def pull(connection):

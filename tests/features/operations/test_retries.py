@@ -7,8 +7,7 @@ from risiti.errors import Conflict
 from risiti.features.operations import holds
 from risiti.rails.listing import Lists
 from risiti.rails.registry import RAILS
-from tests.features.operations.restoring import pull, reconcile, release
-from tests.features.reconciliation.statements import upload
+from tests.features.operations.restoring import pull, reconcile, release, trust_keys
 from tests.support.console import signed_in
 from tests.support.money_out import SENDING, assert_books_agree, paid_in, pay_out, payout_form, wait_out
 
@@ -69,21 +68,56 @@ async def test_a_retry_ends_as_the_original_did(merchant, back_up, restored, kin
             await assert_books_agree(connection)
 
 
-async def test_a_statement_does_not_release_a_connection_whose_payouts_nothing_lists(merchant, back_up, restored):
-    connection = await merchant.connect("mtn")
+async def test_where_nothing_lists_payouts_one_under_a_new_key_waits_until_a_person_vouches(
+    merchant, back_up, restored
+):
+    wallets = [await merchant.connect(each) for each in SENDING if not issubclass(RAILS[each], Lists)]
+    collects_only = await merchant.connect("mtn", credentials={"disbursement_key": None})
     await back_up()
-    paid = await paid_in(connection)
+    for each in wallets:
+        await merchant.becomes("payouts", await pay_out(each, WAGES), "completed")
 
-    async with restored(connection) as there:
-        form = {"name": "Portal", "currency": "UGX", "columns": {"date": "Date", "id": "Id", "amount": "Amount"}}
-        file = f"Date,Id,Amount\n{paid['occurred_at']},{paid['number']},{paid['amount_minor']}\n"
-        await upload(connection, file.encode(), mapping=(await there.post("/v1/mappings", form))["id"])
-        assert [each["number"] for each in await there.all("receipts")] == [paid["number"]]
-
+    async with restored(*wallets, collects_only) as there:
+        for each in (*wallets, collects_only):
+            await reconcile(each)
         (hold,) = await holds.every(there.world.engine)
-        assert (hold.unreconciled, "paid twice" in hold.to_do[0].summary) == ([connection.id], True)
-        await reconcile(connection)
-        await release(there)
+        assert hold.pays_unseen == [step.subject for step in hold.to_do] == sorted(each.id for each in wallets)
+        status, _, told = await there.world.command("hold", "release", "--force")
+        assert status and " ".join(told.split()).count("Risiti cannot know what") == len(wallets) == 3
+        assert (await there.world.command("hold", "release", "--review-unseen"))[0] == 0
+
+        again = [await pay_out(each, WAGES) for each in wallets]
+        await wait_out(there.world, rounds=2, seconds=3600)
+        reviews = {each["payout"]: each for each in await there.all("reviews", status="open", kind="payout_unchecked")}
+        assert ([_left(each) for each in wallets], set(reviews)) == ([[WAGES]] * 3, {each["id"] for each in again})
+
+        for payout, action in zip(again, ("cancel", "send"), strict=False):
+            await there.post(f"/v1/reviews/{reviews[payout['id']]['id']}/resolve", {"action": action})
+        for each in wallets:
+            assert (await there.world.command("hold", "vouch", each.id, "--payouts", "--note", "All told"))[0] == 0
+        await wait_out(there.world, rounds=2, seconds=6)
+        assert ([len(_left(each)) for each in wallets], await there.open_reviews()) == ([1, 2, 2], [])
+
+        await holds.place_since(there.world.engine, there.world.clock.now())
+        assert (await holds.every(there.world.engine))[0].pays_unseen == hold.pays_unseen
+
+
+async def test_an_unseen_payout_waits_on_any_connection_that_pays_the_same_wallet(world, merchant, paystack):
+    mtn, pawapay = await merchant.connect("mtn"), await merchant.connect("pawapay")
+    await merchant.patch(f"/v1/connections/{mtn.id}", {"enabled": False})
+    await world.advance(seconds=1)
+    await holds.place_since(world.engine, world.clock.now())
+    await trust_keys(merchant)
+    await world.command("hold", "vouch", pawapay.id, "--payouts", "--note", "It paid nothing")
+    await release(merchant, force=True)
+
+    ugandan = await pay_out(pawapay, currency="UGX", destination=dict(mtn.simulator.destination))
+    others = [await pay_out(pawapay), await pay_out(paystack)]
+    await wait_out(world, rounds=3)
+
+    assert [each["payout"] for each in await merchant.open_reviews()] == [ugandan["id"]]
+    assert [(await merchant.fresh("payouts", each))["status"] for each in others] == ["completed"] * 2
+    assert (await world.command("hold", "vouch", paystack.id, "--payouts", "--note", "It lists them"))[0] != 0
 
 
 async def test_a_retry_of_a_payout_that_failed_fails_too(merchant, paystack, back_up, restored):

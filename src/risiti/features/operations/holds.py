@@ -17,6 +17,7 @@ from risiti.common.clock import iso
 from risiti.common.fields import Form, Note
 from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid, SecretLost
+from risiti.features.payouts import unseen
 from risiti.features.payouts.repeats import statements_cover_lost_time
 from risiti.features.subscriptions import cutoffs
 from risiti.infra import audit
@@ -64,6 +65,8 @@ class Hold(BaseModel):
     """Connections."""
     needs_statement: list[str]
     """Connections that can send money, and whose pulls list none that left."""
+    pays_unseen: list[str]
+    """Connections that can send money, and of which no pull or statement books what left."""
     unknown_payouts: list[str]
     waiting_payouts: list[Waiting]
     """Accepted since the restore. Each could be the retry of a request that was paid, and that the backup never saw."""
@@ -112,16 +115,22 @@ async def every(engine: Engine) -> list[Hold]:
     return [await _read(engine, tenant) for tenant in await tenants.every(engine.db) if tenant.held_since]
 
 
-async def release(engine: Engine, actor: Actor, *, force: bool, send_waiting: bool) -> cutoffs.Cutoffs:
+async def release(
+    engine: Engine, actor: Actor, *, force: bool, send_waiting: bool, review_unseen: bool
+) -> cutoffs.Cutoffs:
     """Gives the switch on cut-offs, which stays paused if many people would be cut off."""
     tenant_id, now = actor.tenant_id, engine.clock.now()
-    hold = await _read(engine, await tenants.get(engine.db, tenant_id))
+    tenant = await tenants.get(engine.db, tenant_id)
+    hold = await _read(engine, tenant)
     if not force and (hold.unreconciled or hold.needs_statement or hold.unknown_payouts):
         raise Conflict(
             f"Connections not reconciled since the restore: {len(hold.unreconciled)}. Connections whose money out "
             f"only a statement shows: {len(hold.needs_statement)}. Payouts whose outcome is unknown: "
             f"{len(hold.unknown_payouts)}. See `risiti hold list`, which says what to do about each."
         )
+    if hold.pays_unseen and not review_unseen:
+        told = (step.summary for step in _unseen_steps(await unseen.senders(engine, tenant), tenant))
+        raise Conflict(" ".join(told))
     if hold.waiting_payouts and not send_waiting:
         raise Conflict(
             f"Payouts accepted since the restore: {len(hold.waiting_payouts)}. See `risiti hold list`, cancel any "
@@ -150,25 +159,25 @@ async def vouch(engine: Engine, actor: Actor, connection_id: str, form: Vouching
         await audit.write(tx, actor, engine.clock.now(), connection_id, "vouched for", form.note)
 
 
+async def vouch_for_payouts(engine: Engine, actor: Actor, connection_id: str, form: Vouching) -> None:
+    """A person's word that no payout of the lost time will come again under a new key. It can follow the release."""
+    tenant, now = await tenants.get(engine.db, actor.tenant_id), engine.clock.now()
+    if connection_id not in [each.id for each in await unseen.senders(engine, tenant)]:
+        raise Conflict(f"No payout waits for anyone's word on what {connection_id} paid out before a restore.")
+    async with engine.db.transaction() as tx:
+        await restores.vouch_for_payouts(tx, tenant.id, connection_id)
+        await outbox.make_due(tx, tenant.id, SEND_JOB, now)
+        await audit.write(tx, actor, now, connection_id, "payouts vouched for", form.note)
+
+
 def _takes_a_persons_word(connection: Row) -> bool:
     return not issubclass(RAILS[connection["provider"]], Lists)
-
-
-def _pays_unseen(provider: str) -> bool:
-    """It has no pull, and a mapped statement books only money in. So only a person can see what it paid out."""
-    return issubclass(RAILS[provider], Sends) and not issubclass(RAILS[provider], Lists)
 
 
 def _how_to_reconcile(connection: Row) -> str:
     if not _takes_a_persons_word(connection):
         return f"Run `risiti reconcile {connection['id']}`, or import a statement of the time since the backup."
     vouching = f"run `risiti hold vouch {connection['id']} --note TEXT`"
-    if _pays_unseen(connection["provider"]):
-        return (
-            "Import a statement for its money in. Only the provider's portal shows the payouts and refunds since the "
-            "backup: send each again under its first Idempotency-Key, which books it and pays nothing. "
-            f"Under a new key it would be paid twice. When all who send payouts know which were made, {vouching}."
-        )
     if RAILS[connection["provider"]].passes_money_on:
         return f"It has no pull or statement. Find its payments on the account that they land in, then {vouching}."
     return f"Import a statement of the time since the backup. If no money came in that time, {vouching}."
@@ -190,12 +199,30 @@ def _to_do(unreconciled: Sequence[Row], unlisted: Sequence[Row], unknown: Sequen
     ]
 
 
+def _unseen_steps(senders: Sequence[unseen.Sender], tenant: Tenant) -> list[Step]:
+    return [
+        Step(
+            subject=each.id,
+            summary=f"Risiti cannot know what {each.name} paid out from {_lost_time(tenant)}: only the provider's "
+            "portal shows it. Such a payout or refund is recognised under its first Idempotency-Key, but not under a "
+            "new one, as from the console. Release with --review-unseen, and each payout that could be one waits for "
+            "an owner's review. Once all who send payouts know which were made, run "
+            f"`risiti hold vouch {each.id} --payouts --note TEXT`. From then on, one entered again is paid twice.",
+        )
+        for each in senders
+    ]
+
+
+def _lost_time(tenant: Tenant) -> str:
+    return " to ".join(iso(each) for each in (tenant.lost_since, tenant.lost_until) if each)
+
+
 async def _needs_statement(engine: Engine, tenant: Tenant, connection_id: str) -> bool:
     try:
         rail = (await engine.connections.get(tenant, connection_id)).rail
     except SecretLost:  # It cannot be pulled either, so it shows as unreconciled.
         return False
-    sends_unlisted = isinstance(rail, Sends) and rail.sends_unlisted
+    sends_unlisted = isinstance(rail, Sends) and isinstance(rail, Lists) and rail.sends_unlisted
     return sends_unlisted and not await statements_cover_lost_time(engine.db, tenant, connection_id)
 
 
@@ -213,12 +240,12 @@ async def _read(engine: Engine, tenant: Tenant) -> Hold:
         """SELECT id, name, provider FROM connections WHERE tenant_id = $1 AND enabled AND created_at < $2
              AND id NOT IN (SELECT unnest(vouched_connections) FROM tenants WHERE id = $1)
              AND id NOT IN (SELECT connection_id FROM pull_cursors WHERE tenant_id = $1 AND pulled_until >= $2)
-             AND (provider = ANY ($4) OR id NOT IN (
+             AND id NOT IN (
                  SELECT connection_id FROM reports WHERE tenant_id = $1 AND created_at >= $2 AND CASE source
                      WHEN 'file' THEN (body ->> 'until')::timestamptz >= $3
-                     ELSE (body ->> 'since')::timestamptz <= $3 AND (body ->> 'until')::timestamptz >= $2 END))
+                     ELSE (body ->> 'since')::timestamptz <= $3 AND (body ->> 'until')::timestamptz >= $2 END)
            ORDER BY id""",
-        *(tenant_id, restored_at, taken_at, list(filter(_pays_unseen, RAILS))),
+        *(tenant_id, restored_at, taken_at),
     )
     unknown = await db.fetch(
         "SELECT id FROM payouts WHERE tenant_id = $1 AND status = 'processing' AND outcome_unknown ORDER BY id",
@@ -240,6 +267,7 @@ async def _read(engine: Engine, tenant: Tenant) -> Hold:
         "SELECT email FROM staff WHERE tenant_id = $1 AND role = 'owner' AND enabled AND password_hash IS NULL",
         tenant_id,
     )
+    senders = await unseen.senders(engine, tenant)
     return Hold(
         tenant=tenant_id,
         backup_taken_at=taken_at,
@@ -248,7 +276,8 @@ async def _read(engine: Engine, tenant: Tenant) -> Hold:
         locked_out_owners=[row["email"] for row in owners],
         unreconciled=[row["id"] for row in unreconciled],
         needs_statement=[row["id"] for row in unlisted],
+        pays_unseen=[each.id for each in senders],
         unknown_payouts=[row["id"] for row in unknown],
         waiting_payouts=[Waiting(**row) for row in waiting],
-        to_do=_to_do(unreconciled, unlisted, unknown, f"{iso(taken_at)} to {iso(restored_at)}"),
+        to_do=_to_do(unreconciled, unlisted, unknown, _lost_time(tenant)) + _unseen_steps(senders, tenant),
     )

@@ -1,7 +1,7 @@
 """After a restore, a payout that looks new may be the retry of one that was paid after the backup.
 
-It has the same reference as before, so a provider that can be asked by reference settles the question. Otherwise the
-books are searched for money that left unexplained, and a person decides.
+Under its first key it has the same reference as before, and a provider that can be asked by reference finds it. Else a
+person decides, if the books show money that left unexplained, or cannot show what left.
 """
 
 from dataclasses import replace
@@ -12,7 +12,7 @@ from risiti.books.received import answer
 from risiti.books.rules import payout_states
 from risiti.books.rules.matching import SKEW
 from risiti.engine import Engine
-from risiti.features.payouts import lost_time, payouts
+from risiti.features.payouts import lost_time, payouts, unseen
 from risiti.features.payouts.destinations import sender
 from risiti.infra.audit import Actor
 from risiti.infra.db import Sql
@@ -35,6 +35,7 @@ async def is_new(engine: Engine, connection: Connection, payout: Payout, transfe
         f"Receipt {receipt.label} shows the same amount leaving while the books, since restored from a backup, were "
         "not keeping track, and no payout accounts for it."
     )
+    why = why or await _why_it_cannot_be_known(engine, connection, transfer)
     if not rail.can_query_payout(transfer):
         if (
             not why
@@ -57,6 +58,17 @@ async def is_new(engine: Engine, connection: Connection, payout: Payout, transfe
     if why:
         await lost_time.open_review(engine.books, Actor.engine(tenant.id), payout.id, receipt, why)
     return not why
+
+
+async def _why_it_cannot_be_known(engine: Engine, connection: Connection, transfer: Transfer) -> str | None:
+    """Under a new key it has a new reference, so the provider's "never received" does not show that it is new."""
+    senders = await unseen.senders(engine, connection.tenant)
+    if not (names := [each.name for each in senders if each.could_have_paid(connection.id, transfer)]):
+        return None
+    return (
+        f"The books were restored from a backup, and nothing tells Risiti what {' or '.join(names)} paid out after it "
+        "was taken. Look for this one in the provider's portal."
+    )
 
 
 async def _find(engine: Engine, connection: Connection, payout: Payout, transfer: Transfer) -> bool:

@@ -102,6 +102,10 @@ class Airtel(Rail[AirtelCredentials], Collects, Sends):
 
     # Sending
 
+    @property
+    def sends_unlisted(self) -> bool:
+        return self.credentials.encrypted_pin is not None
+
     def vet_payout(self, amount: Money, destination: Destination) -> None:
         if not self.credentials.encrypted_pin:
             raise Invalid("connection", f"cannot send money. {_NO_PIN}")

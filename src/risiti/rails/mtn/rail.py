@@ -133,6 +133,10 @@ class Mtn(Rail[MtnCredentials], Collects, Sends, KnowsWallets, TellsBalance):
 
     # Sending
 
+    @property
+    def sends_unlisted(self) -> bool:
+        return self.credentials.disbursement_key is not None
+
     def vet_payout(self, amount: Money, destination: Destination) -> None:
         self._vet_sending(amount, destination.phone)
         if not destination.phone:

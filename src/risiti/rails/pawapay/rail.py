@@ -97,6 +97,10 @@ class PawaPay(Rail[PawaPayCredentials], Collects, Sends, TellsBalance):
 
     # Payouts and refunds
 
+    @property
+    def sends_unlisted(self) -> bool:
+        return True
+
     def vet_payout(self, amount: Money, destination: Destination) -> None:
         operators.using(amount.currency)
         if not (phone := destination.phone):
