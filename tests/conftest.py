@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import tempfile
 import traceback
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import aiohttp
 import pytest
+import uvloop
 from yarl import URL
 
 from risiti.errors import SetupError
@@ -26,6 +28,7 @@ def pytest_collection_finish():
 
 
 def pytest_configure(config):
+    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())  # The loop that every `risiti` command runs on.
     logs.configure("warning")
     config.addinivalue_line("markers", "settings(**values): settings for the `world` fixture, and `worker=False`")
 
