@@ -7,7 +7,7 @@ def main() -> None:
     from risiti import cli
 
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(20_000)  # A batch's rows are freed together, so scanning them often finds nothing.
     gc.enable()
     cli.main()
 

@@ -50,7 +50,7 @@ def serve(
             await stack.enter_async_context(working(engine) if worker else watching_the_clock(engine))
             counts = await stack.enter_async_context(metrics.counting(engine.db))
             await stack.enter_async_context(server.serving(RequestLog(create_app(engine), counts), listener))
-            _tune_garbage_collector()
+            gc.freeze()  # FastAPI and its routes came after `main` froze the rest, and are never freed either.
             if inherited is None:
                 print(f"Serving on {url}", flush=True)
             await stop.wait()
@@ -67,12 +67,6 @@ def serve(
 async def _prepare(engine: Engine) -> None:
     await holds.place(engine)  # In case a restore was killed before it placed its hold.
     await pruning.set_timer(engine.db, engine.clock.now())
-
-
-def _tune_garbage_collector() -> None:
-    """Objects from start-up are never freed, and a batch's rows are freed together, so neither needs scanning."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def _stop_with_parent(stop: asyncio.Event) -> None:
@@ -116,7 +110,6 @@ def worker() -> None:
         async with open_engine(settings) as engine:
             await _prepare(engine)
             async with working(engine):
-                _tune_garbage_collector()
                 print("Working", flush=True)
                 await stop.wait()
 
