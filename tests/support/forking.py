@@ -111,8 +111,11 @@ def _fork_and_report(news, out, err):
 
 
 def _serve():
-    for module in ("risiti.cli", "risiti.api.app"):
-        __import__(module)
+    from fastapi.routing import iter_route_contexts
+
+    from risiti.api.app import create_api
+
+    list(iter_route_contexts(create_api().routes))  # FastAPI would otherwise prepare the routes in every child.
     gc.freeze()
     request = _next_child()
     os.chdir(request["cwd"])
