@@ -4,11 +4,11 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import cast
 
 import aiohttp
 from aiohttp import web
-from aiohttp.typedefs import Middleware
 
 from risiti.common.clock import Clock
 from risiti.testing.sandbox import pages, strangers
@@ -95,9 +95,7 @@ def _app(sandbox: Sandbox, network: Network | None) -> web.Application:
     if network:
         app.add_subapp("/network", network.app())
     for name, simulator in sandbox.simulators.items():
-        provider = web.Application(middlewares=[_front_door(simulator)])
-        provider.add_routes([*controls(simulator, sandbox.bank), *simulator.routes()])
-        app.add_subapp(f"/{name}", provider)
+        app.router.add_route("*", f"/{name}/{{rest:.*}}", _provider(simulator, sandbox.bank))
     return app
 
 
@@ -109,16 +107,27 @@ async def _no_strangers(request: web.Request, handler: Handler) -> web.StreamRes
     return await handler(request)
 
 
-def _front_door(simulator: Simulator) -> Middleware:
-    @web.middleware
-    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+def _provider(simulator: Simulator, bank: Bank) -> Handler:
+    @cache
+    def router() -> web.UrlDispatcher:
+        """Built at the first request, since a test opens a whole sandbox and calls one or two providers."""
+        routes = web.UrlDispatcher()
+        for route in (*controls(simulator, bank), *simulator.routes()):
+            web.route(route.method, f"/{simulator.provider}{route.path}", route.handler, **route.kwargs).register(
+                routes
+            )
+        return routes
+
+    async def answer(request: web.Request) -> web.StreamResponse:
         if simulator.plan.request == "outage" and "/_/" not in request.path:
             return web.Response(status=503, text="<html>Service Unavailable</html>", content_type="text/html")
+        match = await router().resolve(request)
+        request.match_info.update(match)
         try:
-            return await handler(request)
+            return await match.handler(request)
         except (ValueError, KeyError) as error:
             return web.json_response({"message": f"Bad request: {error}"}, status=400)
         except NotImplementedError:
             return web.json_response({"message": f"The {simulator.provider} simulator cannot do that."}, status=501)
 
-    return middleware
+    return answer
