@@ -30,8 +30,10 @@ def lists():
     """Each list's path, its query parameters, and the fields of its rows."""
     for method, path, operation in ROUTES:
         answer = operation["responses"].get("200", {}).get("content", {}).get("application/json", {}).get("schema", {})
-        if method == "GET" and "/Page_" in answer.get("$ref", ""):
-            yield path, query_of(operation), schema_of(schema_of(answer)["properties"]["data"]["items"])["properties"]
+        page = schema_of(answer)["properties"] if answer.get("$ref", "").endswith("Page") else {}
+        if method == "GET" and "anyOf" in page.get("next_cursor", {}):
+            row = schema_of(page["data"]["items"])
+            yield path, query_of(operation), (schema_of(row["oneOf"][0]) if "oneOf" in row else row)["properties"]
 
 
 async def refused(merchant, method, path, body=None):

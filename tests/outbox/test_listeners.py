@@ -81,8 +81,9 @@ async def test_money_booked_during_a_tenants_first_subscription_buys_time_at_onc
 
 async def test_a_listener_that_waits_for_a_long_transaction_lets_notices_pass(world, merchant, mpesa, monkeypatch):
     async with world.db.transaction() as tx:
+        data = {"id": mpesa.id, "name": "M-Pesa", "fields": "passkey", "by": "operator"}
         await outbox.publish(
-            tx, [outbox.Event(merchant.tenant.id, "connection.misconfigured", mpesa.id, {}, world.clock.now())]
+            tx, [outbox.Event(merchant.tenant.id, "connection.changed", mpesa.id, data, world.clock.now())]
         )
         call = asyncio.create_task(merchant.post("/v1/endpoints", {"url": world.shop.url}))
         await eventually(lambda: waiting_for_locks(world, 1))

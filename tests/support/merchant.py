@@ -7,7 +7,7 @@ from typing import Any
 
 from yarl import URL
 
-from tests.support import bodies
+from tests.support import bodies, contract
 from tests.support.helpers import eventually
 
 _FRESH = object()
@@ -41,7 +41,10 @@ class Merchant:
         sent = {"Authorization": f"Bearer {self.api_key}", **(headers or {})}
         if method == "POST" and key is not None:
             sent["Idempotency-Key"] = secrets.token_hex(8) if key is _FRESH else key
-        return await send(self.world.http, method, self.url + path, json=body, headers=sent, **options)
+        reply = await send(self.world.http, method, self.url + path, json=body, headers=sent, **options)
+        if reply.body and reply.headers.get("Content-Type") == "application/problem+json":
+            assert contract.misfits("Problem", reply.json) == []
+        return reply
 
     async def _ok(self, *args, **options):
         reply = await self.request(*args, **options)

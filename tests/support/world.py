@@ -13,10 +13,10 @@ from risiti.common.clock import Clock
 from risiti.engine import open_engine
 from risiti.features.messages import alerts
 from risiti.infra.settings import Settings
-from risiti.outbox.event_types import EVENT_TYPES
 from risiti.tenants import keys, tenants
 from risiti.tenants.keys import operator_of
 from risiti.testing.sandbox.server import open_sandbox
+from tests.support import contract
 from tests.support.helpers import eventually
 from tests.support.merchant import Merchant
 from tests.support.processes import Process, risiti
@@ -91,6 +91,8 @@ async def open_world(*, worker=True, port=0, clock=None, sandbox=None, **setting
     settings = {"public_url": server.local_url(listener), "allow_networks": "127.0.0.0/8", **settings}
     async with AsyncExitStack() as stack:
         engine = await stack.enter_async_context(open_engine(Settings.scratch(**settings), clock or Clock()))
+        # These may be an earlier release's, and they keep the shape that they had.
+        earlier_events = [row["id"] for row in await engine.db.fetch("SELECT id FROM events")]
         await stack.enter_async_context(server.serving(create_app(engine), listener))
         running = await stack.enter_async_context(working(engine)) if worker else None
         http = await stack.enter_async_context(aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)))
@@ -100,6 +102,6 @@ async def open_world(*, worker=True, port=0, clock=None, sandbox=None, **setting
         yield world
         if world.books_must_verify:
             assert await world.broken() == {}
-            # Users can subscribe to, or filter by, only what these two lists name.
-            assert {row["type"] for row in await world.db.fetch("SELECT DISTINCT type FROM events")} <= {*EVENT_TYPES}
+            assert await contract.stored_event_misfits(world.db, but=earlier_events) == []
+            # Users can subscribe to, or filter by, only what this list names.
             assert {row["kind"] for row in await world.db.fetch("SELECT DISTINCT kind FROM alerts")} <= {*alerts.KINDS}

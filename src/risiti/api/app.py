@@ -1,4 +1,5 @@
 from functools import cache
+from typing import Any
 
 from fastapi import FastAPI
 from starlette.types import ASGIApp
@@ -84,9 +85,17 @@ ROUTES = [route for module in _ROUTES for route in module.router.routes]
 _UPLOADS = statements.UPLOADS | imports.UPLOADS
 
 
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        from risiti.api.openapi import document  # Here, since it defines models that no other request needs.
+
+        self.openapi_schema = self.openapi_schema or document.build(self)
+        return self.openapi_schema
+
+
 @cache
 def create_api() -> FastAPI:
-    api = FastAPI(
+    api = _Api(
         title="Risiti",
         version=__version__,
         description="Every POST takes an `Idempotency-Key` header, which makes it safe to repeat.",

@@ -39,15 +39,24 @@ async def docs(request: Request) -> HTMLResponse:
 @cache
 def _page(api: FastAPI) -> str:
     document = api.openapi()
+    schemas = document["components"]["schemas"]
+
+    def resolved(schema: Schema) -> Any:
+        return schemas[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+
     tags: dict[str, list[Schema]] = {}
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
             tag = operation.get("tags", ["Other"])[0]
             tags.setdefault(tag, []).append(operation | {"method": method.upper(), "path": path})
     templates = Environment(loader=FileSystemLoader(_HERE), autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    templates.filters.update(prose=_prose, kind=_kind, limits=_limits)
+    templates.filters.update(prose=_prose, kind=_kind, limits=_limits, resolved=resolved)
     return templates.get_template("docs.html").render(
-        info=document["info"], tags=tags, schemas=document["components"]["schemas"], style=Markup(_STYLE)
+        info=document["info"],
+        tags=tags,
+        webhooks={type_: methods["post"] for type_, methods in document["webhooks"].items()},
+        schemas=schemas,
+        style=Markup(_STYLE),
     )
 
 
@@ -74,6 +83,4 @@ def _kind(schema: Schema) -> str:
 def _limits(schema: Schema) -> str:
     parts = [schema, *schema.get("anyOf", ())]
     said = [words.format(part[name]) for part in parts for name, words in _BOUNDS.items() if name in part]
-    if schema.get("default") not in (None, [], {}):
-        said.append(f"default {json.dumps(schema['default'])}")
     return ", ".join(said)

@@ -7,7 +7,7 @@ from risiti.features.imports import customers
 from risiti.features.imports.customers import Imported, Options
 from risiti.infra.spreadsheets import MAX_BYTES
 
-router = router_for("Import")
+router = router_for("Imports")
 UPLOADS = {"/v1/customers/import": MAX_BYTES}
 
 

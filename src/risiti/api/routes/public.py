@@ -1,6 +1,9 @@
 """Routes that need no API key."""
 
+from typing import Literal
+
 from fastapi import APIRouter
+from pydantic import BaseModel
 from starlette.datastructures import URL
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
@@ -12,17 +15,21 @@ router = APIRouter(tags=["Public"])
 _PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
 
 
+class ProbeResult(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
 @router.get("/healthz")
-async def health() -> dict[str, str]:
+async def health() -> ProbeResult:
     """The process is up."""
-    return {"status": "ok"}
+    return ProbeResult()
 
 
-@router.get("/readyz")
-async def readiness(engine: TheEngine) -> dict[str, str]:
+@router.get("/readyz", responses={"5XX": {}})
+async def readiness(engine: TheEngine) -> ProbeResult:
     """The database answers, and takes writes."""
     await engine.write_probe.check()
-    return {"status": "ok"}
+    return ProbeResult()
 
 
 @router.get("/return/{connection}/{secret}/{payment_id}", include_in_schema=False)
