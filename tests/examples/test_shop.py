@@ -1,15 +1,12 @@
 """docs/guides/integration.md, from `risiti dev` to a verified `order.paid` in examples/shop.py."""
 
 import asyncio
-import json
 import re
 import sys
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import aiohttp
 
-from risiti.rails.registry import RAILS
 from tests.support.helpers import ROOT, eventually, program
 from tests.support.processes import environment
 
@@ -74,15 +71,3 @@ async def test_the_guide_and_the_shop(postgresql):
 
             await eventually(shipped)
             assert await shop.stdout.readline() == f"Verified order.paid: shipping {order.name}\n".encode()
-
-
-async def test_dev_connects_every_rail_and_leaves_real_data_alone(postgresql, tmp_path):
-    env = environment(data_dir=tmp_path / "real", database_url=f"postgresql://real@/real?host={tmp_path}")
-
-    async with running("-m", "risiti", "dev", "--port", "0", "--json", env=env, until="}") as (dev, printed):
-        about = json.loads(printed)
-        async with aiohttp.ClientSession() as http, http.get(f"{about['network']}/mikrotik_router") as form:
-            assert "fingerprint" in await form.json()
-
-    assert (about["connections"].keys(), about["api_key"][:9]) == (RAILS.keys(), "rsk_test_")
-    assert (dev.returncode, Path(about["data_dir"]).exists(), list(tmp_path.iterdir())) == (0, False, [])

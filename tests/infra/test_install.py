@@ -5,6 +5,7 @@ import shutil
 import site
 import subprocess
 import sys
+from importlib.metadata import Distribution
 from pathlib import Path
 
 import pytest
@@ -56,3 +57,7 @@ def test_an_installed_copy_runs_the_demo_outside_the_checkout(postgresql, tmp_pa
     assert (story["notices"], story["receipts"], story["fulfilments"], story["verified"]) == (4, 1, 1, True)
     assert venv in Path(run(venv / "bin/python", "-c", "import risiti; print(risiti.__file__)", env=env)).parents
     assert not (tmp_path / "real").exists()
+    (metadata,) = venv.glob("lib/*/site-packages/risiti-*.dist-info")
+    (plugin,) = Distribution.at(metadata).entry_points.select(group="pytest11")
+    assert plugin.name == plugin.value == "risiti.testing.plugin"
+    assert (metadata.parent / "risiti/testing/plugin.py").exists()

@@ -1,1 +1,1 @@
-"""Ways to try the engine with no provider: the simulators, the demo and the drill."""
+"""Ways to try the engine with no provider: the simulators, the demo, the drill and the pytest plugin."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from risiti.errors import SetupError
 
-_OLDEST = 15
+OLDEST = 15
 # Debian, Red Hat and Homebrew keep the server programs off the PATH.
 SEARCHED = (
     "usr/lib/postgresql/*/bin",
@@ -29,9 +29,9 @@ def find(major: int | None = None) -> Path:
     """The folder of that major version's programs, or of the newest: data opens only with its own version."""
     versions = dict(_installed())
     wanted = major or max(versions, default=0)
-    if wanted >= _OLDEST and wanted in versions:
+    if wanted >= OLDEST and wanted in versions:
         return versions[wanted]
-    need = f"PostgreSQL {major}, which made its data" if major else f"PostgreSQL {_OLDEST} or newer"
+    need = f"PostgreSQL {major}, which made its data" if major else f"PostgreSQL {OLDEST} or newer"
     raise SetupError(
         f"Risiti needs {need}. Install it with:\n\n    {install_line(major)}\n\n"
         "Or set RISITI_DATABASE_URL to a PostgreSQL server that you already run."

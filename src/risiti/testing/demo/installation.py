@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,21 +12,25 @@ from typing import Any
 from urllib.parse import urlencode
 
 import aiohttp
+from starlette.types import ASGIApp
 
 from risiti.api import server
 from risiti.api.app import create_app
 from risiti.app import working
 from risiti.common.clock import Clock
 from risiti.engine import Engine, database_url, open_engine
-from risiti.infra.db import Paging
 from risiti.infra.settings import Settings
-from risiti.outbox import Worker, jobs, leases
+from risiti.outbox import Worker
 from risiti.tenants import keys, staff, tenants
 from risiti.tenants.keys import Caller, operator_of
 from risiti.testing.sandbox.network import open_network
 from risiti.testing.sandbox.radius_tables import open_radius_tables
 from risiti.testing.sandbox.router import Router, open_router
 from risiti.testing.sandbox.server import Sandbox, open_sandbox
+
+_IS_WORKING = "SELECT EXISTS (SELECT FROM jobs WHERE status = 'running' OR (status = 'waiting' AND run_at <= $1))"
+_FIRST_PAUSE_SECONDS = 0.003  # Most jobs take about this long, and a move of the clock waits for many in a row.
+_LONGEST_PAUSE_SECONDS = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,15 +80,15 @@ class Installation:
         return (await staff.invite(self.engine.db, self.caller, owner, self.engine.clock.now())).url(self.url)
 
     async def until_idle(self) -> None:
-        """Waits until no callback is under way and no job is due."""
-        db, quiet_looks = self.engine.db, 0
+        """Waits until no callback is under way and no job is due. What waits for a later time is left to wait."""
+        quiet_looks, pause_seconds = 0, _FIRST_PAUSE_SECONDS
         while quiet_looks < 2:  # The last job may have caused a callback, or another job.
-            await self.sandbox.until_idle()
-            due = any(at <= self.engine.clock.now() for at in (await leases.lanes(db)).values())
-            if due or (await jobs.find(db, self.caller.tenant.id, Paging(1), "running", None, None)).data:
-                quiet_looks = 0
+            is_working = await self.engine.db.fetchval(_IS_WORKING, self.engine.clock.now())
+            due_at = self.sandbox.due_at()
+            if is_working or (due_at and due_at <= self.engine.clock.now()):
                 self.worker.wake()
-                await asyncio.sleep(0.01)
+                await asyncio.sleep(pause_seconds)
+                quiet_looks, pause_seconds = 0, min(pause_seconds * 1.5, _LONGEST_PAUSE_SECONDS)
             else:
                 quiet_looks += 1
 
@@ -101,24 +105,39 @@ async def _open_sandbox(engine: Engine, with_network: bool) -> AsyncIterator[San
 
 @asynccontextmanager
 async def open_installation(
-    name: str, data_dir: Path, listener: socket.socket, behind: timedelta = timedelta(), *, with_network: bool = False
+    name: str,
+    data_dir: Path,
+    listener: socket.socket,
+    behind: timedelta = timedelta(),
+    *,
+    with_network: bool = False,
+    place: Mapping[str, str] | None = None,
+    wrap: Callable[[ASGIApp], ASGIApp] = lambda app: app,
+    **more_settings: Any,
 ) -> AsyncIterator[Installation]:
-    """`behind` starts its clock in the past. `with_network` has the sandbox serve an ISP's network too."""
+    """`behind` starts its clock in the past. `with_network` has the sandbox serve an ISP's network too.
+
+    `place` is the tenant's country and time zone. `wrap` puts more routes in front of the engine's.
+    """
     url, clock = server.local_url(listener), Clock()
     clock.advance(-behind)
     # There is no other worker to take a lease over, and a jump of the clock must not end one.
     settings = Settings.scratch(
-        data_dir=data_dir, public_url=url, allow_networks="127.0.0.0/8,::1/128", lease_seconds=3600
+        data_dir=data_dir,
+        public_url=url,
+        allow_networks="127.0.0.0/8,::1/128",
+        lease_seconds=timedelta(days=7).total_seconds(),
+        **more_settings,
     )
     async with (
         open_engine(settings, clock) as engine,
         _open_sandbox(engine, with_network) as sandbox,
         AsyncExitStack() as stack,
         working(engine) as worker,
-        server.serving(create_app(engine), listener),
+        server.serving(wrap(create_app(engine)), listener),
         aiohttp.ClientSession() as http,
     ):
-        form = tenants.NewTenant(name=name)
+        form = tenants.NewTenant.model_validate({"name": name, **(place or {})})
         tenant, key = await keys.create_tenant(engine.db, form, engine.clock.now(), payouts=True)
         caller = operator_of(tenant)
         yield Installation(url, key.api_key, caller, engine, sandbox, http, worker, stack)

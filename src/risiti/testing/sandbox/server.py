@@ -4,6 +4,7 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from typing import cast
 
@@ -56,6 +57,10 @@ class Sandbox:
     async def until_idle(self) -> None:
         for simulator in self.simulators.values():
             await simulator.until_idle()
+
+    def due_at(self) -> datetime | None:
+        """When a simulator next has something to do."""
+        return min(filter(None, (each.tasks.due_at() for each in self.simulators.values())), default=None)
 
 
 @asynccontextmanager

@@ -1,0 +1,1 @@
+"""What `risiti dev` offers to the tests of a shop: fresh tenants, their payers, their events and their clocks."""
