@@ -1,8 +1,11 @@
--- wrk: C2B confirmations, each with a new code, to 1,000 customers.
-local run, sent
+-- wrk: C2B confirmations, each with a new code, to any customer of any tenant.
+-- Arguments: the run's number, a file of the tenants' webhook paths, and how many customers each tenant has.
+local run, sent, customers
+local paths = {}
 
 function init(args)
-  run, sent = args[1], 0
+  run, sent, customers = args[1], 0, tonumber(args[3])
+  for path in io.lines(args[2]) do paths[#paths + 1] = path end
   math.randomseed(tonumber(run))
 end
 
@@ -13,8 +16,8 @@ function request()
     '"BusinessShortCode":"600100","BillRefNumber":"C%d","InvoiceNumber":"","OrgAccountBalance":"11500.00",' ..
     '"ThirdPartyTransID":"","MSISDN":"2547 ***** 001","FirstName":"PAYER","MiddleName":"","LastName":""}',
     math.random(0, 1048575), run, sent, os.date("!%Y%m%d%H%M%S", os.time() + 3 * 3600),
-    500 * math.random(1, 6), math.random(1, 1000))
-  return wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
+    500 * math.random(1, 6), math.random(1, customers))
+  return wrk.format("POST", paths[math.random(1, #paths)], {["Content-Type"] = "application/json"}, body)
 end
 
 function done(summary, latency)

@@ -13,8 +13,12 @@ from tests.support.helpers import eventually
 
 
 async def waiting_for_locks(world, count):
-    query = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-    return await world.db.fetchval(query) >= count
+    """A shared batch soon gives up on a lock and starts again, so only a longer wait counts."""
+    return await world.db.fetchval(
+        """SELECT count(*) >= $1 AND min(query_start) < now() - interval '200 ms' FROM pg_stat_activity
+           WHERE datname = current_database() AND wait_event_type = 'Lock'""",
+        count,
+    )
 
 
 @asynccontextmanager

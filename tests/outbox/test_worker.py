@@ -11,7 +11,8 @@ import pytest
 from risiti import outbox
 from risiti.outbox import Handler, LeaseLost, NewJob, Worker, leases
 from risiti.outbox.fairness import share_out
-from risiti.outbox.leases import Ending, Lane
+from risiti.outbox.handler import Lane
+from risiti.outbox.leases import Ending
 from tests.support.helpers import eventually
 
 pytestmark = pytest.mark.settings(worker=False)
@@ -133,3 +134,22 @@ def test_shares_respect_every_limit():
         assert sum(shares.values()) + sum(running.values()) <= slots
         assert all(0 < size <= due[lane] - running.get(lane, 0) for lane, size in shares.items())
         assert shares or slots == sum(running.values()) or all(running.get(lane) for lane in lanes)
+
+
+async def test_a_new_job_is_found_without_a_look_at_every_lane(world, monkeypatch):
+    monkeypatch.setattr("risiti.outbox.worker._POLL_SECONDS", 3600)
+    listening, runs = (
+        "SELECT true FROM pg_stat_activity WHERE query LIKE 'LISTEN%' AND datname = current_database()",
+        [],
+    )
+
+    async def run(job):
+        runs.append(job.tenant_id)
+        if not job.failures:
+            raise outbox.Retry("Once more.")
+
+    async with running(world, Handler(run, backoff_seconds=(0.01,))):
+        await eventually(lambda: world.db.fetchval(listening))
+        monkeypatch.delattr(leases, "lanes")
+        await add(world, tenant="ten_b")
+        await eventually(lambda: runs == ["ten_b", "ten_b"])

@@ -59,9 +59,11 @@ class Reusable:
                 yield db
             return
         self.lent = True
+        db = Database(url, self.pool)
         try:
-            yield Database(url, self.pool)
+            yield db
         finally:
+            await db.until_notified()
             self.lent = False
 
     async def emptied(self):

@@ -27,7 +27,8 @@ class MemoryBooks:
     def open(self, plan):
         """Every row is loaded, but a look-up still raises unless the plan asks for what it looks for."""
         unit = UnitOfWork(ACTOR, plan, self.now, lambda prefix: f"{prefix}_{next(self._numbers):06}", NETWORKS)
-        unit.track_terms(self.terms)
+        for terms in self.terms:
+            unit.track_terms(terms)
         for row in self.rows:
             unit.track(row)
         unit.note_asked_for(row.id for row in self.rows)

@@ -50,12 +50,16 @@ class Books:
         except Exception as error:
             if len(batch) > 1:
                 return [result for received in batch for result in await self._record_batch([received])]
-            # A fault of ours must not lose an authentic notice, so it is kept, to be run again after a fix.
-            log.exception("notice_not_applied", tenant=batch[0].actor.tenant_id)
-            says = batch[0].notice.says
-            why = Unreadable(f"booking it raised {type(error).__name__}", says if isinstance(says, Movement) else None)
-            kept = replace(batch[0], notice=replace(batch[0].notice, says=why))
-            return await self.db.atomically(lambda tx: self.record_in(tx, [kept]))
+            return [await self.keep_unapplied(batch[0], error)]
+
+    async def keep_unapplied(self, received: ReceivedNotice, error: Exception) -> NoticeResult:
+        """A fault of ours must not lose an authentic notice, so it is kept, to be run again after a fix."""
+        log.error("notice_not_applied", tenant=received.actor.tenant_id, exc_info=error)
+        says = received.notice.says
+        why = Unreadable(f"booking it raised {type(error).__name__}", says if isinstance(says, Movement) else None)
+        kept = replace(received, notice=replace(received.notice, says=why))
+        (result,) = await self.db.atomically(lambda tx: self.record_in(tx, [kept]))
+        return result
 
     async def record_in(self, tx: Sql, batch: Sequence[ReceivedNotice]) -> list[NoticeResult]:
         """One batch, in a transaction that the caller commits or, for a dry run, rolls back."""
@@ -66,7 +70,7 @@ class Books:
             tenant_id: self.new_unit(theirs[0].actor, planning.for_notices(theirs, now), now)
             for tenant_id, theirs in by_tenant.items()
         }
-        async with self._opened(tx, list(units.values())):
+        async with self.open_together(tx, list(units.values())):
             return [decide.apply(units[received.actor.tenant_id], received) for received in batch]
 
     # Any other change
@@ -92,7 +96,7 @@ class Books:
         Take no lock before it, and open one unit at a time, or two transactions can wait for each other.
         """
         unit = self.new_unit(actor, plan, now or self.clock.now())
-        async with self._opened(tx, [unit]):
+        async with self.open_together(tx, [unit]):
             with unit.step_by(actor):
                 yield unit
 
@@ -108,10 +112,9 @@ class Books:
         return UnitOfWork(actor, plan, now, new_id, NETWORKS)
 
     @asynccontextmanager
-    async def _opened(self, tx: Sql, units: list[UnitOfWork]) -> AsyncIterator[None]:
-        units = sorted(units, key=lambda unit: unit.tenant_id)  # Tenants are locked in one order too.
-        for unit in units:
-            await load(tx, unit)
+    async def open_together(self, tx: Sql, units: list[UnitOfWork]) -> AsyncIterator[None]:
+        """As `open`, for one new unit of each of several tenants. Make each change inside its unit's `step_by`."""
+        await load(tx, units)
         yield
         taken_back = [(unit, debts.taken_back(unit)) for unit in units]
         await save(tx, units)

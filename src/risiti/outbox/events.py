@@ -5,6 +5,7 @@ So an event either commits before a new listener does, or sees it. In the order 
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,7 +16,7 @@ from pydantic import Field
 from risiti.common.fields import View
 from risiti.common.ids import derived_token, new_id
 from risiti.errors import Unavailable
-from risiti.infra.db import Insert, Page, Paging, Row, Sql, insert_together, lock_id, one, page
+from risiti.infra.db import Insert, Lookup, Page, Paging, Sql, by, insert_together, lock_id, look_up, one, page
 from risiti.outbox.event_types import EVENT_TYPES
 from risiti.outbox.jobs import NewJob, queued
 
@@ -56,36 +57,36 @@ async def publish(tx: Sql, events: Sequence[Event]) -> None:
 
 
 async def published(tx: Sql, events: Sequence[Event], other_jobs: Sequence[NewJob] = ()) -> tuple[Insert, Insert]:
-    """The rows for one tenant's events and their jobs. Each such job's subject is its event."""
-    await _rename_repeats(tx, [event for event in events if event.position])
+    """The rows for the events and their jobs. Each such job's subject is its event."""
+    named = [event for event in events if event.position]
+    listening, stored = await look_up(
+        tx,
+        Lookup(
+            "SELECT kind, lane, types FROM hold_listeners(wanted.tenant_id, wanted.lock)",
+            [(tenant_id, lock_id("listeners", tenant_id)) for tenant_id in {event.tenant_id for event in events}],
+            ("lock bigint",),
+        ),
+        by("events", "id", [(event.tenant_id, event.id) for event in named]),
+    )
+    _rename_repeats(named, {id for _, id in stored})
+    listeners = defaultdict(list)
+    for tenant_id, *listener in listening:
+        listeners[tenant_id].append(listener)
     jobs = [
-        job_for(event.tenant_id, event.id, listener["kind"], listener["lane"], event.created_at)
-        for listener in (await _hold_listeners(tx, events[0].tenant_id) if events else ())
+        job_for(event.tenant_id, event.id, kind, lane, event.created_at)
         for event in events
-        if listener["types"] is None or event.type in listener["types"]
+        for kind, lane, types in listeners[event.tenant_id]
+        if types is None or event.type in types
     ]
     return Insert("events", events), queued([*jobs, *other_jobs])
 
 
-async def _rename_repeats(tx: Sql, named: Sequence[Event]) -> None:
+def _rename_repeats(named: Sequence[Event], taken: set[str]) -> None:
     """Gives a new id to a fact that was undone and has happened again, such as a voided receipt entered anew."""
-    if not named:
-        return
-    rows = await tx.fetch(
-        """SELECT found.id FROM unnest($2::text[]) AS wanted(id),
-           LATERAL (SELECT id FROM events WHERE tenant_id = $1 AND id = wanted.id OFFSET 0) AS found""",
-        *(named[0].tenant_id, [event.id for event in named]),
-    )
-    taken = {row["id"] for row in rows}
     for event in named:
         if event.id in taken:
             event.id, event.position = str(event.position), None
         taken.add(event.id)
-
-
-async def _hold_listeners(tx: Sql, tenant_id: str) -> Sequence[Row]:
-    query = "SELECT kind, lane, types FROM hold_listeners($1, $2)"
-    return await tx.fetch(query, tenant_id, lock_id("listeners", tenant_id))
 
 
 def job_for(tenant_id: str, event_id: str, kind: str, lane: str, now: datetime) -> NewJob:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Sql
-from risiti.outbox.jobs import CHANNEL
+from risiti.outbox import wakeups
 
 # As in the index `jobs_failed`.
 FAILED = "(status = 'dead' OR (failing_since IS NOT NULL AND status <> 'done'))"
@@ -24,7 +24,7 @@ async def replay_all(db: Database, actor: Actor, now: datetime) -> int:
                 SELECT count(*) FROM replayed""",
             *(actor.tenant_id, now),
         )
-        await tx.execute(f"NOTIFY {CHANNEL}")
+        tx.notify(wakeups.EVERY_LANE)
         await audit.write(tx, actor, now, actor.tenant_id, "replayed", f"Failed jobs: {count}.")
     return count
 

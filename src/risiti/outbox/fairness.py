@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from risiti.outbox.leases import Lane
+from risiti.outbox.handler import Lane
 
 
 def share_out(due: Mapping[Lane, int], running: Mapping[Lane, int], slots: int) -> dict[Lane, int]:

@@ -3,12 +3,18 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 # The gaps that Standard Webhooks suggests: ten attempts over three days.
 PATIENT = (5, 300, 1800, 7200, 18000, 36000, 50400, 72000, 86400)
 # For work that someone is waiting on: quick at first, and about a day in all.
 EAGER = (1, 2, 5, 10, 20, 30, 60, 60, 120, 300, 600, 1800, 3600, 7200, 14400, 28800, 28800)
+
+
+class Lane(NamedTuple):
+    tenant_id: str
+    kind: str
+    name: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,11 +13,11 @@ from risiti.errors import Conflict
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Insert, Page, Paging, Sql, insert_together, one, page
+from risiti.outbox import wakeups
 from risiti.outbox.handler import Job, LeaseLost
 from risiti.outbox.leaps import Leap
 from risiti.outbox.rewinding import move_dates
 
-CHANNEL = "risiti_jobs"
 _LONGEST_BACKOFF = timedelta(days=2)  # More than any handler's.
 Status = Literal["waiting", "running", "done", "dead"]
 
@@ -55,7 +55,9 @@ class JobView(View):
 
 
 def queued(jobs: Sequence[NewJob]) -> Insert:
-    return Insert("jobs", jobs, "ON CONFLICT (tenant_id, kind, once) WHERE once IS NOT NULL DO NOTHING")
+    due = {(job.tenant_id, job.kind, job.lane, job.run_at) for job in jobs}
+    unless_queued = "ON CONFLICT (tenant_id, kind, once) WHERE once IS NOT NULL DO NOTHING"
+    return Insert("jobs", jobs, unless_queued, [wakeups.about(*each) for each in due])
 
 
 async def enqueue(tx: Sql, jobs: Sequence[NewJob]) -> None:
@@ -86,6 +88,7 @@ async def make_due(tx: Sql, tenant_id: str, kind: str, now: datetime) -> None:
         "UPDATE jobs SET run_at = $3 WHERE tenant_id = $1 AND kind = $2 AND status = 'waiting' AND run_at > $3",
         *(tenant_id, kind, now),
     )
+    tx.notify(wakeups.EVERY_LANE)
 
 
 async def get(db: Sql, tenant_id: str, id: str) -> JobView:
@@ -111,7 +114,7 @@ async def replay(db: Database, actor: Actor, id: str, now: datetime) -> JobView:
                    WHERE tenant_id = $1 AND id = $2""",
                 *(actor.tenant_id, id, now),
             )
-            await tx.execute(f"NOTIFY {CHANNEL}")
+            tx.notify(wakeups.EVERY_LANE)
             await audit.write(tx, actor, now, id, "replayed")
         return await get(tx, actor.tenant_id, id)
 
@@ -133,7 +136,7 @@ async def rewind(tx: Sql, leap: Leap, reopened_kinds: Sequence[str]) -> None:
         *(now, future, reopened_kinds),
     )
     await move_dates(tx, "jobs", leap, "created_at", "finished_at", "failing_since")
-    await tx.execute(f"NOTIFY {CHANNEL}")
+    tx.notify(wakeups.EVERY_LANE)
 
 
 async def count_waiting(db: Sql, tenant_id: str, lane: str) -> int:

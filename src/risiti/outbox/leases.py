@@ -3,20 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-from risiti.infra.db import Sql, columns
-from risiti.outbox.handler import Job
+from risiti.infra.db import Sql, columns, unnested
+from risiti.outbox.handler import Job, Lane
 from risiti.outbox.jobs import Status
 
 _REAP_AT_ONCE = 1000
 _HISTORY_KEPT = 50
-
-
-class Lane(NamedTuple):
-    tenant_id: str
-    kind: str
-    name: str
+_FENCE = ("text", "text", "int")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +23,8 @@ class Ending:
     history: dict[str, Any] | None
 
 
-async def lanes(db: Sql) -> dict[Lane, datetime]:
-    """When each lane's first job is due. It hops from lane to lane in the index, so a backlog costs nothing."""
+async def lanes(db: Sql, until: datetime) -> dict[Lane, datetime]:
+    """The lanes whose first job is due by then, and when. It hops from lane to lane, so a backlog costs nothing."""
     rows = await db.fetch(
         """WITH RECURSIVE heads AS (
                (SELECT tenant_id, kind, lane, run_at FROM jobs WHERE status = 'waiting'
@@ -39,7 +34,8 @@ async def lanes(db: Sql) -> dict[Lane, datetime]:
                    SELECT tenant_id, kind, lane, run_at FROM jobs
                    WHERE status = 'waiting' AND (tenant_id, kind, lane) > (heads.tenant_id, heads.kind, heads.lane)
                    ORDER BY tenant_id, kind, lane, run_at LIMIT 1) AS next)
-           SELECT * FROM heads"""
+           SELECT * FROM heads WHERE run_at <= $1""",
+        until,
     )
     return {Lane(row["tenant_id"], row["kind"], row["lane"]): row["run_at"] for row in rows}
 
@@ -49,7 +45,7 @@ async def claim(db: Sql, shares: Mapping[Lane, int], now: datetime, until: datet
         f"""UPDATE jobs SET status = 'running', attempt = attempt + 1, run_at = $6
             WHERE ctid = ANY (ARRAY (
                 SELECT due.ctid
-                FROM unnest($1::text[], $2::text[], $3::text[], $4::int[]) AS share(tenant_id, kind, lane, size),
+                FROM {unnested(("text", "text", "text", "int"))} AS share(tenant_id, kind, lane, size),
                 LATERAL (
                     SELECT ctid FROM jobs
                     WHERE status = 'waiting' AND run_at <= $5
@@ -71,8 +67,8 @@ def _fences(jobs: Sequence[Job]) -> tuple[list[str], list[str], list[int]]:
 
 async def renew(db: Sql, jobs: Sequence[Job], until: datetime) -> None:
     await db.execute(
-        """UPDATE jobs SET run_at = $4
-           FROM unnest($1::text[], $2::text[], $3::int[]) AS mine(tenant_id, id, attempt)
+        f"""UPDATE jobs SET run_at = $4
+           FROM {unnested(_FENCE)} AS mine(tenant_id, id, attempt)
            WHERE (jobs.tenant_id, jobs.id, jobs.attempt) = (mine.tenant_id, mine.id, mine.attempt)
              AND jobs.finished_at IS NULL AND jobs.status <> 'waiting'""",
         *_fences(jobs),
@@ -88,7 +84,7 @@ async def end(db: Sql, endings: Sequence[Ending], now: datetime) -> None:
                 failing_since = CASE WHEN mine.failures > 0 THEN coalesce(jobs.failing_since, $8) END,
                 history = CASE WHEN mine.history IS NULL THEN jobs.history
                                ELSE (jobs.history - {-_HISTORY_KEPT}) || mine.history END
-            FROM unnest($1::text[], $2::text[], $3::int[], $4::text[], $5::timestamptz[], $6::int[], $7::jsonb[])
+            FROM {unnested((*_FENCE, "text", "timestamptz", "int", "jsonb"))}
                 AS mine(tenant_id, id, attempt, status, run_at, failures, history)
             WHERE (jobs.tenant_id, jobs.id, jobs.attempt) = (mine.tenant_id, mine.id, mine.attempt)
               AND jobs.finished_at IS NULL AND jobs.status <> 'waiting'""",

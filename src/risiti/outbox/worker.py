@@ -13,12 +13,11 @@ from risiti.common.text import storable
 from risiti.errors import Refusal, SecretLost
 from risiti.infra.db import Database, DatabaseDown
 from risiti.infra.logs import log
-from risiti.outbox import failures, leases
+from risiti.outbox import failures, leases, wakeups
 from risiti.outbox.fairness import share_out
-from risiti.outbox.handler import GiveUp, Handler, Job, Later, LeaseLost, Retry
-from risiti.outbox.jobs import CHANNEL
+from risiti.outbox.handler import GiveUp, Handler, Job, Lane, Later, LeaseLost, Retry
 from risiti.outbox.leaps import ClockWatch
-from risiti.outbox.leases import Ending, Lane
+from risiti.outbox.leases import Ending
 
 _POLL_SECONDS = 1.0  # In case a NOTIFY is missed.
 _STOP_SECONDS = 25  # Long enough for a call to a provider to end.
@@ -44,6 +43,10 @@ class Worker:
         self._watch = watch
         self._running: dict[asyncio.Task[None], Job] = {}
         self._endings: list[Ending] = []
+        self._heads: dict[Lane, datetime] = {}
+        """The lanes that may have a job due before the next poll, and from when."""
+        self._heard: list[tuple[Lane, datetime]] = []
+        self._poll_at = 0.0
         self._wake = asyncio.Event()
         self._stopping = False
         self._tend_at = 0.0
@@ -51,7 +54,7 @@ class Worker:
 
     async def run(self) -> None:
         """Until `stop`. Jobs under way then get time to end; the leases of the rest run out."""
-        listener = asyncio.create_task(self._db.listen(CHANNEL, self._wake.set))
+        listener = asyncio.create_task(self._db.listen(wakeups.CHANNEL, self._hear))
         try:
             while not self._stopping:
                 await self._turn()
@@ -70,7 +73,16 @@ class Worker:
         self._wake.set()
 
     def wake(self) -> None:
+        """Has it look at every lane now."""
+        self._poll_at = 0
         self._wake.set()
+
+    def _hear(self, payload: str) -> None:
+        if (head := wakeups.read(payload)) is None:
+            self.wake()
+        else:
+            self._heard.append(head)
+            self._wake.set()
 
     async def _turn(self) -> None:
         self._wake.clear()
@@ -90,12 +102,14 @@ class Worker:
             log.exception("worker_turn_failed")
         if self._running or self._endings or not self._stopping:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), min(pause, self._lease.total_seconds() / 4))
+                async with asyncio.timeout(min(pause, self._lease.total_seconds() / 4)):
+                    await self._wake.wait()
 
     async def _save_endings(self) -> None:
-        if count := len(self._endings):
-            await leases.end(self._db, self._endings[:count], self._clock.now())
-            del self._endings[:count]
+        if endings := self._endings[:]:
+            await leases.end(self._db, endings, self._clock.now())
+            del self._endings[: len(endings)]
+            self._heard += [(_lane_of(each.job), each.run_at) for each in endings if each.status == "waiting"]
 
     async def _beat(self) -> None:
         now = self._clock.now()
@@ -111,24 +125,37 @@ class Worker:
             # It counts as a failure, or a job that kills its worker would do so for ever.
             if expired := await leases.expired(tx, list(self._handlers), now):
                 await leases.end(tx, [self._failed(job, "Its worker stopped.", 0) for job in expired], now)
+                self.wake()
         self._tend_at = time.monotonic() + min(self._lease.total_seconds() / 4, _POLL_SECONDS * 2)
 
     async def _start_due_jobs(self) -> float:
         """Returns the seconds until it is worth looking again."""
-        # A kind that we do not know is left for a newer node.
-        heads = {lane: at for lane, at in (await leases.lanes(self._db)).items() if lane.kind in self._handlers}
-        now = self._clock.now()
+        await self._learn_of_lanes()
+        heads, now = self._heads, self._clock.now()
         due = sorted((lane for lane, at in heads.items() if at <= now), key=heads.__getitem__)
-        running = Counter(Lane(job.tenant_id, job.kind, job.lane) for job in self._running.values())
         limits = {lane: self._handlers[lane.kind].at_once for lane in due}
-        if shares := share_out(limits, running, self._slots):
+        if shares := share_out(limits, Counter(map(_lane_of, self._running.values())), self._slots):
             claimed = await leases.claim(self._db, shares, now, now + self._lease)
             for job in claimed:
                 self._running[asyncio.create_task(self._run(job))] = job
-            if claimed:
-                await asyncio.sleep(0)
-                return 0
-        return min([_POLL_SECONDS, *((at - now).total_seconds() for at in heads.values() if at > now)])
+            for emptied in Counter(shares) - Counter(map(_lane_of, claimed)):
+                del heads[emptied]
+            await asyncio.sleep(0)
+            return 0
+        until_due = ((at - now).total_seconds() for at in heads.values() if at > now)
+        return min([self._poll_at - time.monotonic(), *until_due])
+
+    async def _learn_of_lanes(self) -> None:
+        """A look at every lane costs more with every tenant, so between two of those we go by notifications."""
+        if time.monotonic() >= self._poll_at:
+            self._poll_at = time.monotonic() + _POLL_SECONDS
+            found = await leases.lanes(self._db, self._clock.now() + timedelta(seconds=2 * _POLL_SECONDS))
+            self._heads.clear()
+            self._heard += found.items()
+        for lane, at in self._heard:
+            if lane.kind in self._handlers:  # A kind that we do not know is left for a newer node.
+                self._heads[lane] = min(self._heads.get(lane, at), at)
+        self._heard.clear()
 
     async def _run(self, job: Job) -> None:
         try:
@@ -177,3 +204,7 @@ class Worker:
             log.warning("job_dead", job=job.id, kind=job.kind, tenant=job.tenant_id)
             return Ending(job, "dead", now, job.failures + 1, history)
         return Ending(job, "waiting", now + timedelta(seconds=retry_in_seconds), job.failures + 1, history)
+
+
+def _lane_of(job: Job) -> Lane:
+    return Lane(job.tenant_id, job.kind, job.lane)

@@ -89,8 +89,11 @@ class Movement:
 
     @property
     def network_code(self) -> str | None:
-        prefix = f"{self.network}:"
-        return next((key.removeprefix(prefix) for key in self.keys if key.startswith(prefix)), None)
+        for key in self.keys:
+            issuer, _, code = key.partition(":")
+            if issuer == self.network:
+                return code
+        return None
 
     @property
     def lacks_code(self) -> bool:

@@ -6,19 +6,20 @@ import secrets
 import time
 from collections.abc import Collection
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 from pydantic import Field, SecretStr
 
+from risiti.common.batching import batched
 from risiti.common.clock import Clock
 from risiti.common.fields import Form, Moment, Name, Url, View, parse
 from risiti.common.ids import new_id
 from risiti.errors import Conflict, Invalid, NotFound
 from risiti.infra import audit
-from risiti.infra.db import Database, Page, Paging, Row, Sql, one, page
+from risiti.infra.db import Database, Page, Paging, Row, Sql, columns, one, page, unnested
 from risiti.infra.net import guard
 from risiti.infra.net.http import Clients
 from risiti.infra.settings import Settings
@@ -28,7 +29,7 @@ from risiti.rails.mix_ups import refuse_public_keys
 from risiti.rails.rail import BusinessNumber, Context, Credentials
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
-from risiti.tenants import breakers, evidence, initiators, tenants
+from risiti.tenants import breakers, evidence, initiators
 from risiti.tenants.connection import Connection, Urls
 from risiti.tenants.keys import Caller
 from risiti.tenants.tenants import Tenant
@@ -86,6 +87,29 @@ class _Secrets:
     url_secret: str
 
 
+@dataclass(slots=True)
+class _Cached:
+    connection: Connection
+    stored: tuple[Tenant, Row]
+    fresh_until: float
+
+
+@batched
+async def _stored(db: Database, ids: list[str]) -> list[tuple[Tenant, Row] | None]:
+    rows = await db.fetch(
+        f"""SELECT tenant.*, found.* FROM {unnested(("text",))} AS wanted(id),
+            LATERAL (SELECT * FROM connections WHERE id = wanted.id OFFSET 0) AS found,
+            LATERAL (SELECT {columns(Tenant)} FROM tenants WHERE id = found.tenant_id OFFSET 0) AS tenant""",
+        list(set(ids)),
+    )
+    found, split = dict[str, tuple[Tenant, Row]](), len(fields(Tenant))
+    for row in rows:
+        items = list(row.items())
+        own = dict(items[split:])
+        found[own["id"]] = Tenant(**dict(items[:split])), own
+    return [found.get(id) for id in ids]
+
+
 class Connections:
     def __init__(self, db: Database, vault: Vault, http: Clients, clock: Clock, settings: Settings) -> None:
         self._db = db
@@ -94,7 +118,7 @@ class Connections:
         self._clock = clock
         self._settings = settings
         self._tokens = Tokens(db, vault, clock)
-        self._cache: dict[str, tuple[Connection, float]] = {}
+        self._cache: dict[str, _Cached] = {}
 
     def on(self, db: Database) -> "Connections":
         """A copy that uses `db`. Tokens keep using the pool, since they are fetched during calls to a provider."""
@@ -174,8 +198,8 @@ class Connections:
             changed = ", ".join(sorted(form.model_fields_set))
             await audit.write(tx, caller.actor, self._clock.now(), id, "changed", changed)
             # These decide where money goes, and whose notices are believed.
-            if fields := sorted(form.credentials) + (["base_url"] if new["base_url"] != old["base_url"] else []):
-                data = {"id": id, "name": old["name"], "fields": ", ".join(fields), "by": caller.actor.name}
+            if names := sorted(form.credentials) + (["base_url"] if new["base_url"] != old["base_url"] else []):
+                data = {"id": id, "name": old["name"], "fields": ", ".join(names), "by": caller.actor.name}
                 await publish(tx, [Event(tenant.id, "connection.changed", id, data, self._clock.now())])
         self._cache.pop(id, None)
         return await self.view(tenant, id)
@@ -191,20 +215,21 @@ class Connections:
 
     async def by_id(self, id: str) -> Connection:
         """For a job or a webhook, which has no caller. Never pass an id that a tenant gave."""
-        row = await self._db.fetchrow("SELECT * FROM connections WHERE id = $1", id)
-        if row is None:
+        stored = await _stored(self._db, id)
+        if stored is None:
             raise NotFound("connection", id)
-        connection = self._connect(await tenants.get(self._db, row["tenant_id"]), row)
-        self._cache[id] = connection, time.monotonic() + _CACHE_SECONDS
+        # Unsealing and checking the credentials is most of the work, so it is done only when something has changed.
+        cached = self._cache.get(id)
+        connection = cached.connection if cached and cached.stored == stored else self._connect(*stored)
+        self._cache[id] = _Cached(connection, stored, time.monotonic() + _CACHE_SECONDS)
         return connection
 
     async def recent(self, id: str) -> Connection:
         """As `by_id`, but perhaps two seconds old, which spares each webhook a query."""
-        connection, fresh_until = self._cache.get(id, (None, 0.0))
-        if connection and time.monotonic() < fresh_until:
-            return connection
-        if connection:  # One request refreshes it; the others carry on.
-            self._cache[id] = connection, time.monotonic() + _CACHE_SECONDS
+        if cached := self._cache.get(id):
+            if time.monotonic() < cached.fresh_until:
+                return cached.connection
+            cached.fresh_until = time.monotonic() + _CACHE_SECONDS  # One request refreshes it; the others carry on.
         return await self.by_id(id)
 
     async def business_numbers(self, db: Sql, tenant_id: str, currency: str) -> dict[str, BusinessNumber]:

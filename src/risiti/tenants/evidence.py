@@ -1,10 +1,12 @@
 """How each outside part did when it was last used or checked. A part with no evidence has not been tried."""
 
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
 from risiti.common.text import storable
-from risiti.infra.db import Sql
+from risiti.infra.db import Insert, Sql, by, insert_together, look_up
 from risiti.outbox.leaps import Leap
 from risiti.outbox.rewinding import move_dates
 
@@ -23,22 +25,38 @@ def is_fresh(subject_id: str, now: datetime) -> bool:
     return last is not None and abs(now - last) < _NEWS_AFTER
 
 
-async def failing_since(db: Sql, tenant_id: str, subject_id: str) -> datetime | None:
-    query = "SELECT failing_since FROM evidence WHERE (tenant_id, subject_id, topic) = ($1, $2, 'use')"
-    since: datetime | None = await db.fetchval(query, tenant_id, subject_id)
-    return since
+async def failing_since(db: Sql, parts: Collection[tuple[str, str]]) -> dict[str, datetime]:
+    """Of these tenants' parts, those that are failing in use, by id."""
+    failing = "topic = 'use' AND failing_since IS NOT NULL"
+    (rows,) = await look_up(db, by("evidence", "subject_id", parts, "subject_id, failing_since", failing))
+    return {subject_id: since for _, subject_id, since in rows}
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Success:
+    tenant_id: str
+    subject_id: str
+    worked_at: datetime
+    topic: Topic = "use"
+
+
+def noted(successes: Iterable[Success]) -> Insert:
+    """Leaves out what this process has only just written. The rows are in order, so two writers cannot deadlock."""
+    news = []
+    for each in sorted(successes):
+        if not (each.topic == "use" and is_fresh(each.subject_id, each.worked_at)):
+            _last_written[each.subject_id, each.topic] = each.worked_at
+            news.append(each)
+    return Insert(
+        "evidence",
+        news,
+        """ON CONFLICT (tenant_id, subject_id, topic) DO UPDATE
+           SET worked_at = excluded.worked_at, failing_since = NULL, failures = 0, reason = NULL""",
+    )
 
 
 async def worked(db: Sql, tenant_id: str, subject_id: str, now: datetime, topic: Topic = "use") -> None:
-    if topic == "use" and is_fresh(subject_id, now):
-        return
-    _last_written[subject_id, topic] = now
-    await db.execute(
-        """INSERT INTO evidence (tenant_id, subject_id, topic, worked_at) VALUES ($1, $2, $3, $4)
-           ON CONFLICT (tenant_id, subject_id, topic) DO UPDATE
-           SET worked_at = $4, failing_since = NULL, failures = 0, reason = NULL""",
-        *(tenant_id, subject_id, topic, now),
-    )
+    await insert_together(db, noted([Success(tenant_id, subject_id, now, topic)]))
 
 
 async def answered(db: Sql, tenant_id: str, connection_id: str, now: datetime) -> None:

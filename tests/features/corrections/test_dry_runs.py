@@ -10,7 +10,7 @@ from risiti.features.subscriptions import adjustments
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
 from risiti.infra.db import Overtaken
-from risiti.outbox.jobs import CHANNEL
+from risiti.outbox.wakeups import CHANNEL
 from tests.features.subscriptions.isp import DAY, Isp
 from tests.support.corrections import enter
 from tests.support.helpers import every_row

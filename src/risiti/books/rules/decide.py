@@ -113,15 +113,16 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
             # The reply to our request was lost, or this overtook it.
             unit.change(current, provider_reference=notice.provider_reference)
     subject = payment or payout or settlement
-    result = NoticeResult(notice_id, outcome, subject_id=subject.id if subject else received.attempt_id, payee=payee)
-    if receipt:
-        result = replace(
-            result,
-            receipt_id=receipt.id,
-            is_own_money=receipt.settlement_id is not None,
-            customer_id=receipt.customer_id,
-            order_reference=receipt.order_reference,
-        )
+    result = NoticeResult(
+        notice_id,
+        outcome,
+        receipt_id=receipt.id if receipt else None,
+        subject_id=subject.id if subject else received.attempt_id,
+        is_own_money=bool(receipt and receipt.settlement_id),
+        payee=payee,
+        customer_id=receipt.customer_id if receipt else None,
+        order_reference=receipt.order_reference if receipt else None,
+    )
     _store_notice(unit, received, result, news=unit.revision > revision)
     return result
 

@@ -5,7 +5,7 @@ So each look-up first checks that the load plan covers it, and raises `NotLoaded
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -51,8 +51,8 @@ class LoadedRows:
         self._keys_of: defaultdict[str, list[ReceiptKey]] = defaultdict(list)
         self._held_keys: set[str] = set()
         self._balances: defaultdict[str, defaultdict[Account, int]] = defaultdict(lambda: defaultdict(int))
-        self._terms: Mapping[str, ConnectionTerms] = {}
-        self._remembered: Mapping[str, str] = {}
+        self._terms: dict[str, ConnectionTerms] = {}
+        self._remembered: dict[str, str] = {}
         self._virtual_accounts: list[VirtualAccount] = []
 
     # For whoever loads
@@ -71,14 +71,14 @@ class LoadedRows:
         self._balances[row_id][debit] -= amount_minor
         self._balances[row_id][credit] += amount_minor
 
-    def track_terms(self, terms: Iterable[ConnectionTerms]) -> None:
-        self._terms = {each.id: each for each in terms}
+    def track_terms(self, terms: ConnectionTerms) -> None:
+        self._terms[terms.id] = terms
 
-    def track_remembered(self, customer_ids: Mapping[str, str]) -> None:
-        self._remembered = customer_ids
+    def track_remembered(self, payer_key: str, customer_id: str) -> None:
+        self._remembered[payer_key] = customer_id
 
-    def track_virtual_accounts(self, found: Iterable[VirtualAccount]) -> None:
-        self._virtual_accounts = list(found)
+    def track_virtual_account(self, account: VirtualAccount) -> None:
+        self._virtual_accounts.append(account)
 
     def note_asked_for(self, ids: Iterable[str]) -> None:
         """The plan's references led to these ids, and they were loaded as if the plan had listed them."""

@@ -100,13 +100,14 @@ def _of_receipt(unit: UnitOfWork, receipt: Receipt) -> _Traits:
     )
 
 
-def _receipts_like(unit: UnitOfWork, one: _Traits, money: Movement | Receipt) -> list[Receipt]:
+def _near(unit: UnitOfWork, money: Movement | Receipt) -> list[Receipt]:
+    """The receipts of its amount and time that could be the same money. Most money has none."""
+    pools = searches.of(money, unit.now).items()
+    return list(dict.fromkeys(each for pool, span in pools for each in unit.receipts_around(money.amount, pool, *span)))
+
+
+def _alike(unit: UnitOfWork, one: _Traits, money: Movement | Receipt, near: list[Receipt]) -> list[Receipt]:
     """The nearest in time comes first."""
-    near = dict.fromkeys(
-        receipt
-        for pool, span in searches.of(money, unit.now).items()
-        for receipt in unit.receipts_around(money.amount, pool, *span)
-    )
     alike = [each for each in near if not each.merged_into and not _told_apart(unit, one, _of_receipt(unit, each))]
     return sorted(alike, key=lambda receipt: abs(receipt.occurred_at - (money.occurred_at or unit.now)))
 
@@ -166,7 +167,7 @@ def only_fit(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner:
         return None
     receipts = [
         receipt
-        for receipt in _twins(unit, traits, money)
+        for receipt in _twins(unit, traits, money, _near(unit, money))
         if payers.is_surely_one(receipt, money)
         and (not _of_receipt(unit, receipt).owner_is_reported if owner.attempt else receipt.payment_id)
     ]
@@ -197,10 +198,12 @@ def _may_have_asked_for(unit: UnitOfWork, prompt: Payment, money: _Traits) -> bo
 
 def waits_for(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner: Owner) -> Receipt | None:
     """The receipt whose owner this notice might credit a second time. A receipt holds up one notice at most."""
+    if not (near := _near(unit, money)):
+        return None
     traits, subject = _of_notice(unit, received, money, owner), matching.parked_subject(money.key_leg, money.keys[0])
     if traits.is_office_cash:  # No provider will ever report it, so it is booked, and asked about afterwards.
         return None
-    for twin in _twins(unit, traits, money):
+    for twin in _twins(unit, traits, money, near):
         if owner.known and not _share_an_owner(traits, _of_receipt(unit, twin)):
             continue
         rivals = [each for each in _open_questions(unit, twin) if not each.lookalike_id and each.subject != subject]
@@ -213,8 +216,8 @@ def waits_for(unit: UnitOfWork, received: ReceivedNotice, money: Movement, owner
     return None
 
 
-def _twins(unit: UnitOfWork, traits: _Traits, money: Movement) -> list[Receipt]:
-    return [each for each in _receipts_like(unit, traits, money) if not matching.is_denied(unit, money, each)]
+def _twins(unit: UnitOfWork, traits: _Traits, money: Movement, near: list[Receipt]) -> list[Receipt]:
+    return [each for each in _alike(unit, traits, money, near) if not matching.is_denied(unit, money, each)]
 
 
 # Two receipts
@@ -224,7 +227,9 @@ def review_pairs(unit: UnitOfWork, receipt: Receipt) -> None:
     """Asks whether a booked receipt and one like it are the same money, and withdraws what no longer needs asking."""
     if receipt.leg != "in" or receipt.merged_into or receipt.settlement_id:
         return
-    alike = _receipts_like(unit, _of_receipt(unit, receipt), receipt) + typed_codes.lookalikes_of(unit, receipt)
+    near = _near(unit, receipt)
+    alike = _alike(unit, _of_receipt(unit, receipt), receipt, near) if near else []
+    alike += typed_codes.lookalikes_of(unit, receipt)
     twins = [each for each in dict.fromkeys(alike) if not (each.settlement_id or _denied(unit, receipt, each))]
     for review in unit.reviews_about(receipt.id):
         is_ours = review.status == "open" and review.kind in ("lookalike", "unmatched", "payment_held")

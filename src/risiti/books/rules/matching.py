@@ -12,12 +12,13 @@ from risiti.rails.notice import Movement
 
 COMPARE_JOB = "receipt.compare"
 SKEW = timedelta(minutes=2)  # Between our clock and a provider's, and between a payment and its bank's posting.
+_A_SECOND = timedelta(seconds=1)
 
 
 def span(money: Movement | Receipt, now: datetime) -> tuple[datetime, datetime]:
     """When the money moved. A notice that gives no time is taken to be fresh."""
     start = (money.occurred_at or now).astimezone(UTC)
-    return start, (money.occurred_until or start + timedelta(seconds=1)).astimezone(UTC)
+    return start, money.occurred_until.astimezone(UTC) if money.occurred_until else start + _A_SECOND
 
 
 def by_key(unit: UnitOfWork, money: Movement) -> list[Receipt]:

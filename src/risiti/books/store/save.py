@@ -48,7 +48,8 @@ async def save(tx: Sql, units: Sequence[UnitOfWork]) -> None:
     await _update(tx, every, Customer, Order, Payment)
     for released in (key for writes in every for key in writes.released_keys):
         await tx.execute(f"DELETE FROM receipt_keys WHERE {_KEY}", released.tenant_id, released.key, released.leg)
-    outbox = [await published(tx, writes.events, writes.jobs) for writes in every]
+    events = [event for writes in every for event in writes.events]
+    outbox = await published(tx, events, [job for writes in every for job in writes.jobs])
     entries = [entry for writes in every for entry in writes.entries]
     references = [
         _TryReference(payment.tenant_id, each["provider_reference"], payment.id)
@@ -69,16 +70,12 @@ async def save(tx: Sql, units: Sequence[UnitOfWork]) -> None:
         Insert("tallies", lines),
         Insert("dues", dues, "ON CONFLICT DO NOTHING"),
         Insert("listed_payments", [each for writes in every for each in writes.listed], "ON CONFLICT DO NOTHING"),
-        *map(_together, zip(*outbox, strict=True)),
+        *outbox,
     )
     # These go last, since they can refer to a new receipt.
     await _update(tx, every, Receipt, Payout, Settlement, Review)
     for unit, writes in zip(units, every, strict=True):
         await _save_rare_changes(tx, unit.tenant_id, writes)
-
-
-def _together(inserts: Sequence[Insert]) -> Insert:
-    return inserts[0]._replace(rows=[row for insert in inserts for row in insert.rows])
 
 
 async def _update(tx: Sql, every: Sequence[Writes], *kinds: type[Versioned]) -> None:

@@ -3,24 +3,19 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, replace
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from risiti.books.received import NoticeResult, ReceivedNotice, answer
-from risiti.books.rules.load_plan import LoadPlan
-from risiti.books.rules.unit_of_work import ONCE
 from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.errors import Conflict, NotFound, Refusal, SecretLost, Unauthorized, Unavailable
 from risiti.features.balances import asking
-from risiti.features.intake import running_balance
+from risiti.features.intake import acceptance
 from risiti.features.reviews import reviews
 from risiti.infra.audit import Actor
 from risiti.infra.db import DatabaseDown, one
 from risiti.outbox import Job, Retry
 from risiti.rails.calls import ProviderError, unknown
-from risiti.rails.listing import Lists
-from risiti.rails.notice import Enquiry, Failure, Movement, Notice, Paid, Unreadable
+from risiti.rails.notice import Failure, Movement, Notice, Paid, Unreadable
 from risiti.rails.rail import Acknowledgement, Answer, Webhook
 from risiti.tenants import evidence, initiators
 from risiti.tenants.connection import Connection
@@ -60,39 +55,9 @@ async def receive(engine: Engine, connection: Connection, webhook: Webhook) -> A
     result = await engine.batcher.record(_received(connection, webhook, notice))
     with suppress(DatabaseDown):  # The notice is safe, and that is what the answer is about.
         await observe_result(engine, connection, notice, result)
-        await running_balance.check_soon(engine, connection, notice)
-        if not isinstance(notice.says, Enquiry):  # Some banks sign none, so one proves nothing about their notices.
-            await _note_acceptance(engine, connection)
+        await acceptance.note(engine, connection, notice)
     return connection.rail.acknowledge(
         webhook, Acknowledgement(result.notice_id, result.outcome == "duplicate", result.payee)
-    )
-
-
-async def _note_acceptance(engine: Engine, connection: Connection) -> None:
-    """It ends any run of refusals, whose money is still unbooked. Where no pull can find that money, a person must."""
-    tenant_id, now = connection.tenant.id, engine.clock.now()
-    if evidence.is_fresh(connection.id, now):
-        return
-    # The review comes first, so that a crash cannot clear the refusals and leave nobody told.
-    if not isinstance(connection.rail, Lists) and (
-        since := await evidence.failing_since(engine.db, tenant_id, connection.id)
-    ):
-        await _ask_for_statement(engine, connection, since)
-    await evidence.worked(engine.db, tenant_id, connection.id, now)
-
-
-async def _ask_for_statement(engine: Engine, connection: Connection, since: datetime) -> None:
-    tenant = connection.tenant
-    subject = f"{connection.id}:refused:{since.isoformat()}"
-    summary = (
-        f"Reports to {connection.name} are accepted again, but were refused from "
-        f"{since.astimezone(ZoneInfo(tenant.time_zone)):%-d %b %Y, %H:%M}, so money paid then may not be booked. "
-        "Import a statement from then on, and dismiss this."
-    )
-    await engine.books.change(
-        Actor.engine(tenant.id),
-        LoadPlan(locks={subject}),
-        lambda unit: unit.open_review("reconciliation_gap", subject, summary, None, ONCE),
     )
 
 

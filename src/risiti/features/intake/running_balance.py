@@ -2,8 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from risiti.engine import Engine
-from risiti.outbox import NewJob, enqueue
+from risiti.outbox import NewJob
 from risiti.rails.notice import Movement, Notice
 from risiti.tenants.connection import Connection
 
@@ -13,15 +12,15 @@ _SHARED_FOR = timedelta(seconds=1)
 _last_queued: dict[str, datetime] = {}
 
 
-async def check_soon(engine: Engine, connection: Connection, notice: Notice) -> None:
-    """Call it after the notice's commit."""
-    money, now = notice.says, engine.clock.now()
+def check_after(connection: Connection, notice: Notice, now: datetime) -> NewJob | None:
+    """The job to enqueue after the notice's commit, unless one that will see it was enqueued just now."""
+    money = notice.says
     if notice.doubt or not isinstance(money, Movement) or money.balance_after_minor is None:
-        return
+        return None
     if (last := _last_queued.get(connection.id)) and abs(now - last) < _SHARED_FOR:
-        return
+        return None
     _last_queued[connection.id] = now
-    job = NewJob(
+    return NewJob(
         tenant_id=connection.tenant.id,
         kind=CHECK_JOB,
         lane=connection.id,
@@ -29,4 +28,3 @@ async def check_soon(engine: Engine, connection: Connection, notice: Notice) -> 
         run_at=now + 2 * _SHARED_FOR,
         created_at=now,
     )
-    await enqueue(engine.db, [job])

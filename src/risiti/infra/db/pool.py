@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import asyncpg
 from pydantic_core import from_json, to_json
@@ -58,6 +58,11 @@ _LOST_RACE = (
 )
 
 
+class Notification(NamedTuple):
+    channel: str
+    payload: str = ""
+
+
 class Sql(Protocol):
     """Where a statement runs: inside a transaction, or alone on the pool."""
 
@@ -65,6 +70,20 @@ class Sql(Protocol):
     async def fetch(self, query: str, /, *args: Any) -> Sequence[Row]: ...
     async def fetchrow(self, query: str, /, *args: Any) -> Row | None: ...
     async def fetchval(self, query: str, /, *args: Any) -> Any: ...
+    def notify(self, *notifications: Notification) -> None:
+        """Sends them just after the commit, if the process lives.
+
+        A NOTIFY inside a transaction would hold a lock on the whole server until the commit is on disk.
+        """
+
+
+class _Connection(asyncpg.Connection):  # type: ignore[misc]
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.unsent: list[Notification] = []
+
+    def notify(self, *notifications: Notification) -> None:
+        self.unsent += notifications
 
 
 def lock_id(*parts: object) -> int:
@@ -82,6 +101,8 @@ class Database:
         """How many tasks are waiting for a connection."""
         self.write_refused_at = -math.inf
         """When a write was last refused, by `time.monotonic`."""
+        self._unsent: set[Notification] = set()
+        self._notifier: asyncio.Task[None] | None = None
         self._settings = (
             "".join(f"; SET LOCAL {name} = '{value}'" for name, value in _SESSION.items()) if pooled else ""
         )
@@ -96,6 +117,7 @@ class Database:
                 min_size=1,
                 max_size=size,
                 timeout=_ACQUIRE_SECONDS,
+                connection_class=_Connection,
                 init=_speak_json,
                 reset=_leave_as_is,
                 statement_cache_size=0 if pooled else _STATEMENTS_KEPT,
@@ -105,9 +127,12 @@ class Database:
             raise SetupError("RISITI_DATABASE_URL must look like postgresql://user:password@host/database.") from None
         except (*_DOWN, asyncpg.PostgresError) as error:
             raise SetupError(f"Cannot connect to PostgreSQL: {str(error) or 'it does not answer'}") from None
+        db = cls(url, pool, pooled)
         try:
-            yield cls(url, pool, pooled)
+            yield db
         finally:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(db.until_notified(), _ACQUIRE_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(pool.close(), _ACQUIRE_SECONDS)
 
@@ -151,11 +176,13 @@ class Database:
         return DatabaseDown()
 
     @asynccontextmanager
-    async def transaction(self, mode: str = "") -> AsyncIterator[Sql]:
+    async def transaction(self, mode: str = "", lock_wait_ms: int | None = None) -> AsyncIterator[Sql]:
         """Commits on leaving. Make no network call, and ask the pool for nothing, while inside."""
+        limit = f"; SET LOCAL lock_timeout = {lock_wait_ms}" if lock_wait_ms else ""
         async with self._connection() as connection:
             try:
-                await connection.execute(f"BEGIN {mode}{self._settings}")
+                connection.unsent.clear()
+                await connection.execute(f"BEGIN {mode}{self._settings}{limit}")
                 yield connection
             except BaseException:
                 if not _is_lost(connection):
@@ -168,14 +195,15 @@ class Database:
             except asyncio.CancelledError:
                 await commit
                 raise
+            self.notify(*connection.unsent)
 
-    async def atomically(self, work: Callable[[Sql], Awaitable[T]]) -> T:
+    async def atomically(self, work: Callable[[Sql], Awaitable[T]], lock_wait_ms: int | None = None) -> T:
         """Runs `work` in a transaction, from the start again if it loses a race."""
         for _ in range(_TRIES - 1):
             with suppress(*_LOST_RACE):
-                async with self.transaction() as tx:
+                async with self.transaction(lock_wait_ms=lock_wait_ms) as tx:
                     return await work(tx)
-        async with self.transaction() as tx:
+        async with self.transaction(lock_wait_ms=lock_wait_ms) as tx:
             return await work(tx)
 
     def step_by_step(self) -> None:
@@ -188,16 +216,35 @@ class Database:
     def last_step(self) -> None:
         """Ends `step_by_step`: what is written from here on commits with the request's reply."""
 
-    async def listen(self, channel: str, wake: Callable[[], None]) -> None:
-        """Calls `wake` at each NOTIFY until cancelled, and outlives restarts of the database."""
+    def notify(self, *notifications: Notification) -> None:
+        if notifications and not self.pooled:
+            self._unsent.update(notifications)
+            if self._notifier is None or self._notifier.done():
+                self._notifier = asyncio.create_task(self._send_notifications())
+
+    async def _send_notifications(self) -> None:
+        while self._unsent:
+            sending, self._unsent = self._unsent, set()
+            with suppress(DatabaseDown):  # Whoever listens also polls.
+                await self.execute(
+                    "SELECT pg_notify(channel, payload) FROM unnest($1::text[], $2::text[]) AS each(channel, payload)",
+                    *zip(*sending, strict=True),
+                )
+
+    async def until_notified(self) -> None:
+        if self._notifier:
+            await self._notifier
+
+    async def listen(self, channel: str, hear: Callable[[str], None]) -> None:
+        """Calls `hear` with the payload of each NOTIFY until cancelled, and outlives restarts of the database."""
         while self.pooled:  # No LISTEN works there, so poll.
             await asyncio.sleep(_POOLED_POLL_SECONDS)
-            wake()
+            hear("")
         while True:
             with suppress(*_DOWN, asyncpg.PostgresError, asyncpg.InterfaceError):
                 connection = await asyncpg.connect(self._url, timeout=_ACQUIRE_SECONDS)
                 try:
-                    await connection.add_listener(channel, lambda *_: wake())
+                    await connection.add_listener(channel, lambda *notification: hear(notification[-1]))
                     while not connection.is_closed():
                         await asyncio.sleep(1)
                 finally:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from risiti.infra.db.pool import Database, Sql, T
+from risiti.infra.db.pool import Database, Notification, Sql, T
 
 
 class _Undone(Exception):
@@ -52,10 +52,10 @@ class RequestTransaction(Database):
             yield connection
 
     @asynccontextmanager
-    async def transaction(self, mode: str = "") -> AsyncIterator[Sql]:
+    async def transaction(self, mode: str = "", lock_wait_ms: int | None = None) -> AsyncIterator[Sql]:
         await self._begin()
         if not self.is_open:
-            async with self._db.transaction(mode) as tx:
+            async with self._db.transaction(mode, lock_wait_ms) as tx:
                 yield tx
             return
         async with self._connection() as connection:
@@ -70,6 +70,9 @@ class RequestTransaction(Database):
         await self._begin()
         return await super().execute(query, *args)
 
+    def notify(self, *notifications: Notification) -> None:
+        (self._open if self.is_open else self._db).notify(*notifications)
+
 
 class Enclosed(Database):
     """Runs everything in a transaction that the caller began, and will commit, roll back or try again as a whole."""
@@ -83,8 +86,11 @@ class Enclosed(Database):
         yield self._tx
 
     @asynccontextmanager
-    async def transaction(self, mode: str = "") -> AsyncIterator[Sql]:
+    async def transaction(self, mode: str = "", lock_wait_ms: int | None = None) -> AsyncIterator[Sql]:
         yield self._tx
 
-    async def atomically(self, work: Callable[[Sql], Awaitable[T]]) -> T:
+    async def atomically(self, work: Callable[[Sql], Awaitable[T]], lock_wait_ms: int | None = None) -> T:
         return await work(self._tx)
+
+    def notify(self, *notifications: Notification) -> None:
+        self._tx.notify(*notifications)

@@ -6,9 +6,11 @@ from datetime import datetime
 from functools import cache
 from operator import attrgetter
 from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
-from risiti.infra.db.pool import Sql
+from risiti.infra.db.pool import Notification, Sql
+
+T = TypeVar("T")
 
 _TYPES = {
     str: "text",
@@ -40,17 +42,34 @@ def columns(kind: type) -> str:
 
 @cache
 def _columns(kind: type) -> str:
-    return ", ".join(field.name for field in fields(kind))
+    return ", ".join(_names(kind))
 
 
 @cache
-def _unnest(kind: type, first: int = 1) -> str:
-    return ", ".join(f"${number}::{name}[]" for number, name in enumerate(_types(kind).values(), first))
+def _names(kind: type) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))
+
+
+def row_as(kind: type[T], values: Sequence[Any]) -> T:
+    """From the values of `columns(kind)`, in that order."""
+    return kind(**dict(zip(_names(cast(type, kind)), values, strict=True)))
+
+
+@cache
+def unnested(types: tuple[str, ...], first: int = 1) -> str:
+    """Rows from parameters that are arrays, numbered from `first`.
+
+    Each is in a subquery, which hides its length. Otherwise PostgreSQL plans a statement afresh whenever its arrays
+    are short, and that takes longer than running it.
+    """
+    return f"unnest({', '.join(f'(SELECT ${number}::{name}[])' for number, name in enumerate(types, first))})"
 
 
 def _arrays(rows: Sequence[Any]) -> list[tuple[Any, ...]]:
     kind: type = type(rows[0])
-    return list(zip(*map(attrgetter(*_types(kind)), rows), strict=True))
+    arrays = zip(*map(attrgetter(*_names(kind)), rows), strict=True)
+    # `unnest` fills a short array up with nulls, so a column that has nothing else need not be encoded.
+    return [array if array[0] is not None or array.count(None) < len(array) else () for array in arrays]
 
 
 class Insert(NamedTuple):
@@ -58,6 +77,7 @@ class Insert(NamedTuple):
     rows: Sequence[Any]
     tail: str = ""
     """A WHERE on the rows, which it knows as `new`, or an ON CONFLICT."""
+    notifications: Sequence[Notification] = ()
 
 
 async def insert_all(tx: Sql, table: str, rows: Sequence[Any], tail: str = "") -> None:
@@ -68,14 +88,15 @@ async def insert_together(tx: Sql, *inserts: Insert) -> None:
     """In one round trip. Foreign keys are checked at its end, so the rows may refer to each other."""
     parts: list[str] = []
     arrays: list[tuple[Any, ...]] = []
-    for table, rows, tail in inserts:
+    for table, rows, tail, _ in inserts:
         if rows:
             kind: type = type(rows[0])
-            source = f"unnest({_unnest(kind, len(arrays) + 1)}) AS new({columns(kind)})"
+            source = f"{unnested(tuple(_types(kind).values()), len(arrays) + 1)} AS new({columns(kind)})"
             parts.append(f"new_{table} AS (INSERT INTO {table} ({columns(kind)}) SELECT * FROM {source} {tail})")
             arrays += _arrays(rows)
     if parts:
         await tx.execute(f"WITH {', '.join(parts)} SELECT", *arrays)
+        tx.notify(*(each for insert in inserts for each in insert.notifications))
 
 
 async def update_all(tx: Sql, table: str, rows: Sequence[Any], versions_read: Sequence[int]) -> None:
@@ -87,7 +108,7 @@ async def update_all(tx: Sql, table: str, rows: Sequence[Any], versions_read: Se
     status = await tx.execute(
         f"""UPDATE {table} AS old
             SET {", ".join(f"{name} = new.{name}" for name in names if name not in ("tenant_id", "id"))}
-            FROM unnest({_unnest(kind)}, ${len(names) + 1}::bigint[]) AS new({columns(kind)}, version_read)
+            FROM {unnested((*names.values(), "bigint"))} AS new({columns(kind)}, version_read)
             WHERE old.tenant_id = new.tenant_id AND old.id = new.id AND old.version = new.version_read""",
         *_arrays(rows),
         versions_read,

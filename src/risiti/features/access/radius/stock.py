@@ -193,7 +193,7 @@ async def identity(radius: Connection) -> str | None:
     return found and f"mysql {found}"
 
 
-async def postgresql_identity(db: Sql) -> str:
+async def postgresql_identity(db: Sql | Connection) -> str:
     return str(await db.fetchval("SELECT system_identifier || '/' || current_database() FROM pg_control_system()"))
 
 
