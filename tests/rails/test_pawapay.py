@@ -441,6 +441,11 @@ async def test_the_simulator_refuses_what_pawapay_does(pawapay):
         ({"payer": wave, "currency": "XOF"}, 400, "MISSING_PARAMETER"),
         ({"amount": "5000.5"}, 200, "INVALID_AMOUNT"),
         ({"amount": "20000001"}, 200, "AMOUNT_OUT_OF_BOUNDS"),
+        (
+            {"payer": record("MTN_MOMO_ZMB", "260961000301")["payer"], "currency": "ZMW", "amount": "0.5"},
+            200,
+            "AMOUNT_OUT_OF_BOUNDS",
+        ),
         ({"currency": "UGX"}, 200, "INVALID_CURRENCY"),
         ({"payer": record("MTN")["payer"]}, 200, "INVALID_PROVIDER"),
         ({"payer": record(phone="+250780000301")["payer"]}, 200, "INVALID_PHONE_NUMBER"),
@@ -450,3 +455,4 @@ async def test_the_simulator_refuses_what_pawapay_does(pawapay):
 
     assert [(await call(pawapay, "deposits", good)).json["status"] for _ in "12"] == ["ACCEPTED", "DUPLICATE_IGNORED"]
     assert len(pawapay.charges) == 1
+    assert (await call(pawapay, "predict-provider", {"msisdn": "250780000301"})).status == 400

@@ -2,11 +2,10 @@
 
 import asyncio
 import base64
-import json
 import re
 import secrets
+from collections import Counter
 from collections.abc import Mapping
-from decimal import Decimal
 from functools import cached_property
 from itertools import count
 from types import MappingProxyType
@@ -18,27 +17,13 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from risiti.testing.sandbox.airtel import requests
+from risiti.testing.sandbox.airtel.requests import raised, refusal, router_error
 from risiti.testing.sandbox.simulator import Charge, Payout, Simulator, is_wrong
 
 _TOKEN_SECONDS = 180
-# Each country's currency, its dialling code, and how many digits follow that.
-_MARKETS = {
-    "CD": ("CDF", "243", 9),
-    "CG": ("XAF", "242", 9),
-    "GA": ("XAF", "241", 8),
-    "KE": ("KES", "254", 9),
-    "MG": ("MGA", "261", 9),
-    "MW": ("MWK", "265", 9),
-    "NE": ("XOF", "227", 8),
-    "NG": ("NGN", "234", 10),
-    "RW": ("RWF", "250", 9),
-    "SC": ("SCR", "248", 7),
-    "TD": ("XAF", "235", 8),
-    "TZ": ("TZS", "255", 9),
-    "UG": ("UGX", "256", 9),
-    "ZM": ("ZMW", "260", 9),
-}
-_WITHOUT_CENTS = ("RWF", "UGX", "XAF", "XOF")
+_PIN_TRIES = 3  # "A few", by the reports.
+_NO_WALLET_ENDS_IN = "0000"
 _STATUSES = {"waiting": "TIP", "otp": "TIP", "paid": "TS", "declined": "TF", "failed": "TF"}
 
 
@@ -54,6 +39,7 @@ class Airtel(Simulator):
         self.tokens: dict[str, tuple[str, float]] = {}
         """The account of each, and when it expires."""
         self.wrong_pins = 0
+        self._wrong_pins_in_a_row = Counter[str]()
         self._payouts: dict[str, Payout] = {}
         self._money_ids: dict[str, str] = {}
         self._serials = count(secrets.randbelow(50_000))
@@ -77,7 +63,10 @@ class Airtel(Simulator):
 
     async def _token(self, request: web.Request) -> web.Response:
         body = await request.json()
-        if is_wrong(body["client_secret"]) or body["grant_type"] != "client_credentials":
+        if (
+            any(is_wrong(body.get(each)) for each in ("client_id", "client_secret"))
+            or body.get("grant_type") != "client_credentials"
+        ):
             return web.json_response({"error": "invalid_client", "error_description": "Invalid client"}, status=400)
         token = secrets.token_urlsafe(24)
         self.tokens[token] = self.account_of(body), self.clock.now().timestamp() + _TOKEN_SECONDS
@@ -86,11 +75,8 @@ class Airtel(Simulator):
     def _account(self, request: web.Request) -> str:
         account, expires = self.tokens.get(request.headers.get("Authorization", "").removeprefix("Bearer "), ("", 0))
         if expires < self.clock.now().timestamp():
-            raise _gateway(web.HTTPUnauthorized, error="invalid_token", error_description="The access token is invalid")
-        if (market := _MARKETS.get(request.headers.get("X-Country", ""))) is None:
-            raise _gateway(web.HTTPBadRequest, status_code="ROUTER006", status_message="Invalid country")
-        if request.headers.get("X-Currency") != market[0]:
-            raise _gateway(web.HTTPBadRequest, status_code="ROUTER112", status_message="Invalid currency")
+            raise raised(web.HTTPUnauthorized, error="invalid_token", error_description="The access token is invalid")
+        requests.market_of(request)
         return account
 
     def _money_id(self, id: str, kind: str) -> str:
@@ -124,20 +110,17 @@ class Airtel(Simulator):
     async def _push(self, request: web.Request) -> web.StreamResponse:
         account, raw = self._account(request), await request.read()
         if request.match_info["version"] == "v2" and not self._is_signed(request, raw):
-            return _refusal("DP00800001026", "X-signature and payload did not match")
-        body = json.loads(raw, parse_float=Decimal)
-        id, sum_of = body["transaction"]["id"], _sum_of(request, body)
-        if (phone := _phone(request, body["subscriber"])) is None:
-            return _refusal("ESB000033", "Invalid MSISDN length", "result_code")
-        if id in self.charges:
-            return _refusal("ESB000041", "Transaction with this external ID already exists", "result_code")
-        self.open_charge(id=id, account=account, payer=phone, request=json.loads(raw), **sum_of)
+            raise refusal("DP00800001026", "X-signature and payload did not match")
+        prompt = requests.prompt_in(raw, requests.market_of(request))
+        if prompt["id"] in self.charges:
+            raise refusal("ESB000041", "Transaction with this external ID already exists")
+        id = self.open_charge(account=account, **prompt).id
         return await self.reply(request, _answer("DP00800001006", {"transaction": {"id": id, "status": "Success."}}))
 
     async def _payment(self, request: web.Request) -> web.Response:
         account, charge = self._account(request), self.charges.get(request.match_info["id"])
         if charge is None or charge.account != account:
-            return _refusal("DP00800001025", "Transaction Not Found")
+            raise refusal("DP00800001025", "Transaction Not Found")
         told = {"id": charge.id, "status": _STATUSES[charge.status]}
         if charge.status != "waiting":  # One that failed has an id too.
             told["airtel_money_id"] = self._money_id(charge.id, "MP")
@@ -158,29 +141,32 @@ class Airtel(Simulator):
     # Payouts
 
     async def _disburse(self, request: web.Request) -> web.StreamResponse:
-        account, raw = self._account(request), await request.read()
-        body = json.loads(raw, parse_float=Decimal)
-        id, sum_of = body["transaction"]["id"], _sum_of(request, body)
-        if not (re.fullmatch("[A-Za-z0-9]{5,80}", id) and re.fullmatch("[A-Za-z0-9]{4,64}", body["reference"])):
-            raise _gateway(web.HTTPBadRequest, status_code="ROUTER003", status_message="Invalid id or reference")
-        if is_wrong(body["pin"]):
-            self.wrong_pins += 1
-            return _refusal("DP00900001013", "Incorrect Encrypted Pin")
-        if (phone := _phone(request, body["payee"])) is None:
-            return _refusal("DP00900001012", "Invalid mobile number")
-        if id in self._payouts:
-            return _refusal("DP00900001011", "Duplicate request")  # As Zambia does, against the documents.
-        payout = self.open_payout(id=id, account=account, destination=phone, request=json.loads(raw), **sum_of)
-        self._payouts[id] = payout
+        account, asked = self._account(request), requests.payout_in(await request.read(), requests.market_of(request))
+        self._check_pin(account, asked["request"]["pin"])
+        if asked["id"] in self._payouts:
+            raise refusal("DP00900001011", "Duplicate request")  # As Zambia does, against the documents.
+        if asked["destination"].endswith(_NO_WALLET_ENDS_IN):
+            raise refusal("DP00900001012", "Invalid mobile number")
+        payout = self._payouts[asked["id"]] = self.open_payout(account=account, **asked)
         await asyncio.sleep(0)  # The plan ends the payout, since the reply is normally final.
         if payout.status == "failed":
-            return await self.reply(request, _refusal(_code_of(payout), "The transaction failed."))
-        return await self.reply(request, _about(payout, reference_id=self._money_id(id, "CI")))
+            failed = refusal(_code_of(payout), "The transaction failed.")
+            return await self.reply(request, web.json_response(text=failed.text))
+        return await self.reply(request, _about(payout, reference_id=self._money_id(payout.id, "CI")))
+
+    def _check_pin(self, account: str, pin: str) -> None:
+        if self._wrong_pins_in_a_row[account] >= _PIN_TRIES:
+            raise router_error("ROUTER115", "The PIN is locked")
+        if is_wrong(pin) or not re.fullmatch("[A-Za-z0-9+/=]{172,}", pin):  # The base64 of at least 1,024 bits.
+            self.wrong_pins += 1
+            self._wrong_pins_in_a_row[account] += 1
+            raise refusal("DP00900001013", "Incorrect Encrypted Pin")
+        del self._wrong_pins_in_a_row[account]
 
     async def _disbursement(self, request: web.Request) -> web.Response:
         account, payout = self._account(request), self._payouts.get(request.match_info["id"])
         if payout is None or payout.account != account:
-            return _refusal("DP00900001015", "Transaction not found")
+            raise refusal("DP00900001015", "Transaction not found")
         return _about(payout)
 
     def payout_ended(self, payout: Payout) -> None:
@@ -190,21 +176,6 @@ class Airtel(Simulator):
         if payout.status == "paid":
             sum_of = {"amount_minor": payout.amount_minor, "currency": payout.currency}
             self.move(account=payout.account, number=payout.id, direction="out", payer=payout.destination, **sum_of)
-
-
-def _sum_of(request: web.Request, body: Any) -> dict[str, Any]:
-    amount, currency = body["transaction"]["amount"], request.headers["X-Currency"]
-    if not isinstance(amount, int | Decimal) or amount <= 0:
-        raise ValueError("amount must be a positive number")
-    if (minor := amount * (1 if currency in _WITHOUT_CENTS else 100)) % 1:
-        raise ValueError("amount has too many decimals")
-    return {"amount_minor": int(minor), "currency": currency}
-
-
-def _phone(request: web.Request, party: Any) -> str | None:
-    """The whole number. Airtel takes it only without its country code."""
-    _, dialling_code, digits = _MARKETS[request.headers["X-Country"]]
-    return dialling_code + party["msisdn"] if re.fullmatch(rf"\d{{{digits}}}", party["msisdn"]) else None
 
 
 def _code_of(attempt: Charge | Payout) -> str:
@@ -223,11 +194,3 @@ def _about(payout: Payout, **more: str) -> web.Response:
 def _answer(code: str, data: dict[str, Any]) -> web.Response:
     status = {"response_code": code, "code": "200", "success": True, "result_code": "ESB000010", "message": "SUCCESS"}
     return web.json_response({"data": data, "status": status})
-
-
-def _refusal(code: str, message: str, under: str = "response_code") -> web.Response:
-    return web.json_response({"status": {under: code, "code": "400", "success": False, "message": message}})
-
-
-def _gateway(kind: type[web.HTTPClientError], /, **body: str) -> web.HTTPException:
-    return kind(text=json.dumps(body), content_type="application/json")

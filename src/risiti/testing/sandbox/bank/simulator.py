@@ -1,6 +1,7 @@
 """Four banks in one. An account's `preset` says which it is at, and one with `other_numbers` is paid by its till."""
 
 import json
+import re
 import secrets
 from collections import Counter
 from collections.abc import Mapping
@@ -10,12 +11,14 @@ from uuid import uuid4
 from aiohttp import web
 
 from risiti.testing.sandbox.amounts import major
-from risiti.testing.sandbox.bank import signing
+from risiti.testing.sandbox.bank import answers, signing
 from risiti.testing.sandbox.bank.notices import BANKS, Credit, Told
 from risiti.testing.sandbox.bank.statement import Posting, export
 from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.mpesa.gateway import NAIROBI
 from risiti.testing.sandbox.simulator import Callback, Simulator, mpesa_code
+
+_MPESA_MOST_MINOR = 25_000_000
 
 
 class Bank(Simulator):
@@ -28,6 +31,8 @@ class Bank(Simulator):
         self.accounts: dict[str, Mapping[str, Any]] = {}
         self.postings: list[Posting] = []
         """Every line of every statement. `money` has only what customers paid."""
+        self.unacknowledged: list[Callback] = []
+        """Notices that were answered with success, but not in the bank's words. The bank would send them again."""
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/kcb-public-key", self._public_key)]
@@ -56,6 +61,10 @@ class Bank(Simulator):
         self.accounts[self.account_of(credentials)] = credentials
 
     async def deposit(self, account: str, amount_minor: int, reference: str, payer: str | None = None) -> Moved | None:
+        if account not in self.accounts:
+            raise ValueError("the bank has no such account")
+        if amount_minor > _MPESA_MOST_MINOR or not re.fullmatch("254[17][0-9]{8}", payer or self.payer_phone[1:]):
+            return None
         if self.accounts[account]["preset"] == "kcb" and await self._is_refused(account, reference):
             return None
         code = mpesa_code()[:-1] + str(self.random.randint(1, 9))  # Ten letters could as well be a payer's name.
@@ -105,6 +114,12 @@ class Bank(Simulator):
         self.postings.append(
             Posting(account=account, id=id, narration=narration, at=self.clock.now(), **sum_of, **more)
         )
+
+    async def send(self, callback: Callback, after_seconds: float = 0) -> int:
+        status = await super().send(callback, after_seconds)
+        if 200 <= status < 300 and not answers.acknowledges(callback.body, status, callback.reply):
+            self.unacknowledged.append(callback)
+        return status
 
     async def _is_refused(self, account: str, reference: str) -> bool:
         if account not in self.webhook_urls:

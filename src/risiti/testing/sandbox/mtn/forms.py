@@ -4,16 +4,18 @@ import re
 from decimal import Decimal
 from typing import Any
 
+import phonenumbers
 from aiohttp import web
 from yarl import URL
 
 from risiti.testing.sandbox.amounts import in_minor
-from risiti.testing.sandbox.mtn.gateway import Caller, error
+from risiti.testing.sandbox.mtn.gateway import UUID_4, Caller, error
 
 PARTIES = {"requesttopay": "payer", "transfer": "payee"}
 NOTES = ("payerMessage", "payeeNote")
 STAYS_PENDING = "PENDING"
 
+_NO_WALLET_ENDS_IN = "0000"
 _FIRST_TEST_NUMBER = 46733123450
 _IN_ORDER = {
     "requesttopay": f"""INTERNAL_PROCESSING_ERROR APPROVAL_REJECTED EXPIRED {STAYS_PENDING} {STAYS_PENDING}
@@ -35,15 +37,21 @@ _TEST_NUMBERS = {
 def minor_of(caller: Caller, form: dict[str, Any]) -> int:
     if form.get("currency") not in caller.currencies:
         raise error(web.HTTPInternalServerError, "INVALID_CURRENCY", "That currency is not supported.")
-    if not re.fullmatch(r"\d+(\.\d+)?", str(form.get("amount"))) or not Decimal(str(form["amount"])):
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", str(form.get("amount"))) or not Decimal(str(form["amount"])):
         raise web.HTTPBadRequest(text="")
     return in_minor(Decimal(str(form["amount"])), form["currency"])
+
+
+def refunded_reference(form: dict[str, Any]) -> str:
+    if not UUID_4.fullmatch(reference := str(form.get("referenceIdToRefund"))):
+        raise web.HTTPBadRequest(text="")
+    return reference
 
 
 def msisdn_of(operation: str, form: dict[str, Any]) -> str:
     party = form.get(PARTIES[operation])
     is_msisdn = isinstance(party, dict) and party.get("partyIdType") == "MSISDN"
-    if not (party and is_msisdn and re.fullmatch(r"\d{8,15}", str(party.get("partyId")))):
+    if not (party and is_msisdn and re.fullmatch("[0-9]{8,15}", str(party.get("partyId")))):
         raise web.HTTPBadRequest(text="")
     return str(party["partyId"])
 
@@ -73,4 +81,21 @@ def fate_of(caller: Caller, operation: str, msisdn: str) -> str | None:
     """The reason for which a request to this number must fail, or `STAYS_PENDING`. None leaves it to the plan."""
     if caller.target == "sandbox":
         return _TEST_NUMBERS.get((operation, msisdn))
-    return None if msisdn.startswith(caller.dialling_code) else f"{PARTIES[operation].upper()}_NOT_FOUND"
+    # Any number that could be the country's may pay, since tests and drills make up their payers.
+    is_found = has_wallet(caller, msisdn) if operation == "transfer" else _is_of_country(caller, msisdn)
+    return None if is_found else f"{PARTIES[operation].upper()}_NOT_FOUND"
+
+
+def has_wallet(caller: Caller, msisdn: str) -> bool:
+    return (caller.target == "sandbox" or _is_of_country(caller, msisdn)) and not msisdn.endswith(_NO_WALLET_ENDS_IN)
+
+
+def _is_of_country(caller: Caller, msisdn: str) -> bool:
+    """With the right number of digits, and with a 0 after the country's code only where that is part of the number."""
+    try:
+        number = phonenumbers.parse(f"+{msisdn}")
+    except phonenumbers.NumberParseException:
+        return False
+    as_dialled = caller.dialling_code + phonenumbers.national_significant_number(number)
+    possible = phonenumbers.is_possible_number_for_type_with_reason(number, phonenumbers.PhoneNumberType.MOBILE)
+    return as_dialled == msisdn and possible == phonenumbers.ValidationResult.IS_POSSIBLE

@@ -15,7 +15,7 @@ from risiti.testing.sandbox.naming import account_behind
 from risiti.testing.sandbox.simulator import is_wrong
 
 _TOKEN_SECONDS = 3600
-_UUID_4 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}", re.IGNORECASE)
+UUID_4 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}", re.IGNORECASE)
 
 # Each target environment's dialling code and currencies.
 _TARGETS = {
@@ -68,7 +68,7 @@ def not_found() -> web.HTTPError:
 
 
 def reference_of(request: web.Request) -> str:
-    if not _UUID_4.fullmatch(reference := request.headers.get("X-Reference-Id", "")):
+    if not UUID_4.fullmatch(reference := request.headers.get("X-Reference-Id", "")):
         raise web.HTTPBadRequest(text="")
     return reference.lower()
 

@@ -20,7 +20,6 @@ from risiti.testing.sandbox.simulator import Charge, Payout, Simulator
 _PRODUCT = "/{product:collection|disbursement}/v1_0"
 _COLLECTION = "/{product:collection}/v1_0/{operation:requesttopay}"
 _DISBURSEMENT = "/{product:disbursement}/v1_0/{operation:transfer|refund}"
-_NO_WALLET_ENDS_IN = "0000"
 
 
 @dataclass(slots=True)
@@ -92,9 +91,9 @@ class Mtn(Simulator):
         fields: dict[str, Any] = {"id": reference, "account": caller.account, "request": form}
         fields |= {"amount_minor": minor, "currency": form["currency"]}
         if operation == "refund":
-            paid = self._find(caller, "requesttopay", str(form["referenceIdToRefund"]))
+            paid = self._find(caller, "requesttopay", forms.refunded_reference(form))
             original = paid.moved if paid else None
-            with self._ending_as(self._why_no_refund(original, minor)):
+            with self._ending_as(self._why_no_refund(original, minor, form["currency"])):
                 return self.open_payout(**fields, destination=original.payer if original else "", refund_of=original)
         msisdn = forms.msisdn_of(operation, form)
         with self._ending_as(forms.fate_of(caller, operation, msisdn)):
@@ -102,9 +101,11 @@ class Mtn(Simulator):
                 return self.open_payout(**fields, destination=msisdn)
             return self.open_charge(**fields, payer=msisdn)
 
-    def _why_no_refund(self, original: Moved | None, minor: int) -> str | None:
+    def _why_no_refund(self, original: Moved | None, minor: int, currency: str) -> str | None:
         if original is None:
             return "TRANSACTION_NOT_FOUND"
+        if currency != original.currency:  # Liberia has two.
+            return "INVALID_CURRENCY"
         earlier = (each for each in self.payouts if each.refund_of is original and each.status != "failed")
         is_too_much = minor + sum(each.amount_minor for each in earlier) > original.amount_minor
         return "NOT_ALLOWED" if is_too_much else None
@@ -185,8 +186,7 @@ class Mtn(Simulator):
         return web.json_response({"availableBalance": str(major(minor, currency)), "currency": currency})
 
     def _has_wallet(self, request: web.Request) -> bool:
-        caller, msisdn = self.gateway.authorize(request), request.match_info["msisdn"]
-        return msisdn.startswith(caller.dialling_code) and not msisdn.endswith(_NO_WALLET_ENDS_IN)
+        return forms.has_wallet(self.gateway.authorize(request), request.match_info["msisdn"])
 
     async def _is_active(self, request: web.Request) -> web.Response:
         return web.json_response({"result": self._has_wallet(request)})

@@ -10,7 +10,7 @@ from aiohttp import web
 from risiti.testing.sandbox.amounts import in_minor
 from risiti.testing.sandbox.pawapay import markets
 
-MOST = 20_000_000
+LEAST, MOST = 1, 20_000_000
 """In major units. Each real account has limits of its own."""
 
 _UUID4 = r"(?i)[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
@@ -50,13 +50,24 @@ def _bad(code: str, message: str) -> web.HTTPError:
     return error(web.HTTPBadRequest, code, message, status="REJECTED")
 
 
-async def body_of(request: web.Request, kind: str) -> dict[str, Any]:
+async def _object_in(request: web.Request) -> dict[str, Any]:
     try:
         body = await request.json()
     except ValueError:
         body = None
     if not isinstance(body, dict):
         raise _bad("INVALID_INPUT", "The body could not be parsed.")
+    return body
+
+
+async def phone_to_predict(request: web.Request) -> str:
+    """Its digits. This call alone takes a number however it is written."""
+    _require_fields(body := await _object_in(request), {"phoneNumber"})
+    return "".join(filter(str.isdecimal, str(body["phoneNumber"])))
+
+
+async def body_of(request: web.Request, kind: str) -> dict[str, Any]:
+    body = await _object_in(request)
     optional = {"clientReferenceId", "metadata", *(() if kind == "refund" else ("customerMessage",))}
     _require_fields(body, _REQUIRED[kind], optional)
     for name in body.keys() & _PATTERNS.keys():
@@ -101,8 +112,8 @@ def amount_minor(body: dict[str, Any], kind: str, wallet: dict[str, str]) -> int
         raise Rejected("INVALID_CURRENCY", f"{provider} does not support {currency}.")
     if major % (Decimal("0.01") if markets.has_decimals(provider, currency, kind) else 1):
         raise Rejected("INVALID_AMOUNT", f"The amount has more decimal places than {provider} supports.")
-    if not 0 < major <= MOST:
-        raise Rejected("AMOUNT_OUT_OF_BOUNDS", f"The amount must be above 0 and at most {MOST}.")
+    if not LEAST <= major <= MOST:
+        raise Rejected("AMOUNT_OUT_OF_BOUNDS", f"The amount must be from {LEAST} to {MOST}.")
     if kind == "deposit" and provider in markets.AUTH_TYPES:
         raise _bad("MISSING_PARAMETER", f"{provider} needs the parameters of {markets.AUTH_TYPES[provider]}.")
     return in_minor(major, currency)

@@ -259,7 +259,7 @@ class PawaPay(Simulator):
 
     async def _predict(self, request: web.Request) -> web.Response:
         self._account(request)
-        phone = "".join(filter(str.isdecimal, str((await request.json())["phoneNumber"])))
+        phone = await requests.phone_to_predict(request)
         if (market := markets.of_phone(phone)) and (provider := market.predict(phone)):
             return web.json_response({"country": market.country, "provider": provider, "phoneNumber": phone})
         return web.json_response(reason("INVALID_PHONE_NUMBER", "The phone number is not valid."))
@@ -270,7 +270,7 @@ class PawaPay(Simulator):
         def terms(provider: str, currency: str, kind: str) -> dict[str, Any]:
             down = "CLOSED" if kind == "deposit" else "DELAYED"
             return {
-                "minAmount": "1",
+                "minAmount": str(requests.LEAST),
                 "maxAmount": str(requests.MOST),
                 "decimalsInAmount": "TWO_PLACES" if markets.has_decimals(provider, currency, kind) else "NONE",
                 "status": down if provider in self.closed else "OPERATIONAL",
