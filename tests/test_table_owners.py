@@ -40,6 +40,7 @@ TABLES = {
         "adjustments cutoffs extensions periods plans quiet_customers subscribing_tenants subscriptions told_receipts"
     ),
     "features/takeover/": "takeover_logins takeovers",
+    "features/trials/": "trials",
     "features/virtual_accounts/": "virtual_accounts",
     "features/webhooks/": "endpoints",
     "idempotency/": "risiti_idempotency_keys",
@@ -47,7 +48,7 @@ TABLES = {
     "outbox/": "clock events jobs listeners",
     "tenants/": (
         "api_keys breakers connections evidence installation operators provider_tokens second_factors sessions staff "
-        "tenants throttles"
+        "tenants throttles trial_exchanges"
     ),
 }
 OWNERS = {table: owner for owner, tables in TABLES.items() for table in tables.split()}

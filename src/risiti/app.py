@@ -28,6 +28,7 @@ from risiti.features.subscribers import handlers as subscribers
 from risiti.features.subscriptions import handlers as subscriptions
 from risiti.features.subscriptions.invariants import INVARIANTS as OF_SUBSCRIPTIONS
 from risiti.features.takeover import handlers as takeover
+from risiti.features.trials import handlers as trials
 from risiti.features.virtual_accounts import handlers as virtual_accounts
 from risiti.features.webhooks import handlers as webhooks
 from risiti.infra.db import Database, DatabaseDown
@@ -50,6 +51,7 @@ def handlers(engine: Engine) -> dict[str, Handler]:
         subscribers,
         access,
         takeover,
+        trials,
         webhooks,
         messages,
         reports,

@@ -21,6 +21,7 @@ ApiCode = Literal[
     "conflict",
     "already-resolved",
     "bill-manager-refused",
+    "confirmation-needed",
     "connection-disabled",
     "customer-disabled",
     "effect-changed",
@@ -48,6 +49,8 @@ ApiCode = Literal[
     "sends-held",
     "still-closing",
     "too-little-credit",
+    "trial-ended",
+    "trial-open",
     "would-reverse-order",
     # 410 to 431
     "reply-not-kept",

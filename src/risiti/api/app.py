@@ -38,6 +38,7 @@ from risiti.api.routes import (
     statements,
     subscribers,
     subscriptions,
+    trials,
     virtual_accounts,
     walled_garden,
 )
@@ -62,6 +63,7 @@ _ROUTES = (
     events,
     samples,
     connections,
+    trials,
     balances,
     reconcile,
     statements,

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from risiti.infra.net.http import NoAnswer, NotSent
+from risiti.infra.net.http import NoAnswer, NotSent, Reply
+from risiti.rails.exchanges import Exchange, request_of, text_of
 from risiti.rails.notice import Failure
 from risiti.rails.rail import Context, Finding, Token
 from risiti.rails.wire import Field
@@ -81,12 +82,25 @@ async def call(context: Context, method: str, url: str, **options: Any) -> Respo
     except NotSent as error:
         raise turned_away("not_sent", str(error)) from None
     except NoAnswer as error:
+        await _record(context, method, url, options, Reply(0, {}, b""))
         raise unknown("no_answer", str(error)) from None
+    await _record(context, method, url, options, reply)
     try:
         document = Field.parse(reply.body)
     except ValueError:
         document = Field(None)
     return Response(reply.status, reply.headers, reply.body, document)
+
+
+async def _record(context: Context, method: str, url: str, options: Mapping[str, Any], reply: Reply) -> None:
+    if context.recorder:
+        answer: dict[str, Any] = {
+            "status": reply.status,
+            "their_headers": reply.headers,
+            "their_body": text_of(reply.body),
+        }
+        asked = request_of(url, options)
+        await context.recorder.record(Exchange(kind="call", at=context.clock.now(), method=method, **asked, **answer))
 
 
 @contextmanager

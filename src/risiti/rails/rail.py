@@ -14,6 +14,8 @@ from risiti.common.clock import Clock
 from risiti.errors import Invalid, Unauthorized
 from risiti.infra.net.http import Client
 from risiti.infra.settings import Settings
+from risiti.rails.exchanges import Recorder
+from risiti.rails.facts import Fact
 from risiti.rails.networks import Network
 from risiti.rails.notice import Notice
 from risiti.rails.statements.formats import ExportFormat
@@ -91,6 +93,8 @@ class Context:
     tokens: TokenStore
     clock: Clock
     settings: Settings
+    recorder: Recorder | None = None
+    """Set while a trial is open on the connection."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +165,8 @@ class Rail(ABC, Generic[C]):
     registration_revision: ClassVar[int] = 0
     """Goes up when `register` starts to ask for more. `extend_registration` then serves the connections that exist."""
     export_format: ClassVar[ExportFormat] = ExportFormat()
+    facts: ClassVar[tuple[Fact, ...]] = ()
+    """What it relies on without good evidence. A trial judges them, and the docs' table is made from them."""
 
     def __init__(self, credentials: C, context: Context) -> None:
         self.credentials = credentials
@@ -185,6 +191,10 @@ class Rail(ABC, Generic[C]):
     def country(self) -> str | None:
         """For an account that works in one country only, of the several that its provider serves."""
         return None
+
+    def relied_on(self) -> tuple[Fact, ...]:
+        """The facts that bear on this account. A rail that serves several kinds leaves out the others'."""
+        return self.facts
 
     def receive(self, webhook: Webhook) -> Notice:
         """Raises Unauthorized for a forgery. Anything authentic gives a notice, readable or not."""

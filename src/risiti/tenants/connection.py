@@ -64,6 +64,7 @@ class Connection:
     created_at: datetime
     urls: Urls
     rail: Rail[Any]
+    open_trial: str | None = None
 
     @property
     def country(self) -> str:

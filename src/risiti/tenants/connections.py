@@ -1,15 +1,16 @@
 """Saves connections, and loads each with its rail and decrypted credentials."""
 
+import asyncio
 import hashlib
 import json
 import secrets
 import time
 from collections.abc import Collection
 from copy import copy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, SecretStr
 
@@ -32,6 +33,7 @@ from risiti.rails.sending import Sends
 from risiti.tenants import breakers, evidence, initiators
 from risiti.tenants.connection import Connection, Urls
 from risiti.tenants.keys import Caller
+from risiti.tenants.recording import TrialRecorder
 from risiti.tenants.tenants import Tenant
 from risiti.tenants.tokens import Tokens
 from risiti.tenants.vault import LOST, IsLost, Vault
@@ -45,6 +47,8 @@ _WITH_BREAKER = """(
     SELECT connections.*, open_until, last_failure, refused IS NOT NULL AS sends_halted
     FROM breakers LEFT JOIN operators USING (tenant_id, connection_id)
     JOIN connections ON (connections.tenant_id, id) = (breakers.tenant_id, connection_id)) AS joined"""
+
+TrialStatus = Literal["not_yet_tried", "simulated", "passed", "failed"]
 
 
 class ConnectionChange(Form):
@@ -74,6 +78,11 @@ class ConnectionView(View):
     breaker: breakers.State
     last_failure: dict[str, Any] | None
     sends_halted: bool = Field(description="The initiator's password was refused. Change the credentials to go on.")
+    trial_status: TrialStatus = Field(
+        description="By the last trial that passed or failed with these credentials and this `base_url`. "
+        "`simulated` is not yet tried either: only a simulator has answered."
+    )
+    open_trial: str | None
     created_at: datetime
 
     def shown_to(self, caller: Caller) -> "ConnectionView":
@@ -112,7 +121,7 @@ async def _stored(db: Database, ids: list[str]) -> list[tuple[Tenant, Row] | Non
 
 class Connections:
     def __init__(self, db: Database, vault: Vault, http: Clients, clock: Clock, settings: Settings) -> None:
-        self._db = db
+        self._db = self._pool = db
         self._vault = vault
         self._http = http
         self._clock = clock
@@ -121,7 +130,7 @@ class Connections:
         self._cache: dict[str, _Cached] = {}
 
     def on(self, db: Database) -> "Connections":
-        """A copy that uses `db`. Tokens keep using the pool, since they are fetched during calls to a provider."""
+        """A copy that uses `db`. Tokens and recordings keep using the pool, as they are part of provider calls."""
         other = copy(self)
         other._db = db
         return other
@@ -172,6 +181,7 @@ class Connections:
         async with self._db.transaction() as tx:
             old = await one(tx, "connection", "connections", tenant.id, id, "FOR NO KEY UPDATE")
             new, sealed = {**old, **changes}, old["sealed"]
+            has_new_credentials = False
             if new["base_url"] not in (old["base_url"], None) and not self._repeats_secrets(old, form):
                 raise Invalid("credentials", "must be sent again with a new base_url, which will receive them.")
             if form.credentials:
@@ -181,7 +191,7 @@ class Connections:
                 account = _vetted(tenant, old["provider"], merged, form.credentials).account()
                 if sealed != LOST and account != self._connect(tenant, old).rail.credentials.account():
                     await _require_no_payout_under_way(tx, tenant.id, id)
-                sealed = self._seal(id, merged, kept.url_secret)
+                sealed, has_new_credentials = self._seal(id, merged, kept.url_secret), merged != kept.credentials
                 await self._remember_url(tx, id, kept.url_secret)
             await tx.execute(
                 """UPDATE connections SET name = $3, sealed = $4, base_url = $5, books_from = $6, shared = $7,
@@ -192,6 +202,9 @@ class Connections:
             if form.credentials or "base_url" in changes:
                 await breakers.reset(tx, tenant.id, id)
                 await evidence.forget(tx, tenant.id, id, "check")
+            if has_new_credentials or new["base_url"] != old["base_url"]:
+                untried = "UPDATE connections SET trial_status = 'not_yet_tried', open_trial = NULL WHERE id = $1"
+                await tx.execute(untried, id)
             rail = RAILS[old["provider"]]
             if issubclass(rail, Sends) and form.credentials.keys() & {*rail.initiator_fields, *rail.pin_fields}:
                 await initiators.forget(tx, tenant.id, id)
@@ -231,6 +244,24 @@ class Connections:
                 return cached.connection
             cached.fresh_until = time.monotonic() + _CACHE_SECONDS  # One request refreshes it; the others carry on.
         return await self.by_id(id)
+
+    async def until_every_node_knows(self, changed_at: datetime) -> None:
+        """Waits out what is left of the time for which another node may take webhooks by an older copy."""
+        age = (self._clock.now() - changed_at).total_seconds()
+        await asyncio.sleep(min(_CACHE_SECONDS - age, _CACHE_SECONDS))
+
+    async def open_trial(self, tx: Sql, id: str, trial_id: str) -> None:
+        await tx.execute("UPDATE connections SET open_trial = $2 WHERE id = $1", id, trial_id)
+        self._cache.pop(id, None)
+
+    async def end_trial(self, tx: Sql, id: str, trial_id: str, status: TrialStatus | None) -> None:
+        """It counts for nothing if the credentials or the base URL have changed since it was opened."""
+        await tx.execute(
+            """UPDATE connections SET open_trial = NULL, trial_status = coalesce($3, trial_status)
+               WHERE id = $1 AND open_trial = $2""",
+            *(id, trial_id, status),
+        )
+        self._cache.pop(id, None)
 
     async def business_numbers(self, db: Sql, tenant_id: str, currency: str) -> dict[str, BusinessNumber]:
         """The paybills and tills of a tenant's enabled connections, by connection and oldest first."""
@@ -272,11 +303,15 @@ class Connections:
             clock=self._clock,
             settings=self._settings,
         )
-        stored = ("id", "provider", "name", "books_from", "shared", "enabled", "created_at")
+        credentials = rail.credentials_form(**kept.credentials)
+        if row["open_trial"]:
+            recorder = TrialRecorder(self._pool, tenant.id, row["open_trial"], rail(credentials, context))
+            context = replace(context, recorder=recorder)
+        stored = ("id", "provider", "name", "books_from", "shared", "enabled", "open_trial", "created_at")
         return Connection(
             tenant=tenant,
             urls=urls,
-            rail=rail(rail.credentials_form(**kept.credentials), context),
+            rail=rail(credentials, context),
             **{name: row[name] for name in stored},
         )
 

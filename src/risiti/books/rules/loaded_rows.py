@@ -280,8 +280,8 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
         case Payment():
             references = {row.provider_reference, *(each["provider_reference"] for each in row.tries)}
             labels += [("payments on", row.order_id), *((Payment, each) for each in references)]
-            if row.code and row.phone:
-                labels += [("code", row.code), ("prompts to", phones.payer_key(row.phone))]
+            labels += [("code", row.code)] if row.code else []
+            labels += [("prompts to", phones.payer_key(row.phone))] if row.code and row.phone else []
         case Payout():
             labels += [(Payout, each) for each in {row.provider_reference, row.provider_id}]
             labels += [("refunds of", row.refund_of)] if row.refund_of else []

@@ -15,6 +15,7 @@ from risiti.infra.audit import Actor
 from risiti.infra.db import DatabaseDown, one
 from risiti.outbox import Job, Retry
 from risiti.rails.calls import ProviderError, unknown
+from risiti.rails.exchanges import Exchange, text_of
 from risiti.rails.notice import Failure, Movement, Notice, Paid, Unreadable
 from risiti.rails.rail import Acknowledgement, Answer, Webhook
 from risiti.tenants import evidence, initiators
@@ -48,6 +49,33 @@ async def counting_refusals(engine: Engine, connection: Connection) -> AsyncIter
 
 async def receive(engine: Engine, connection: Connection, webhook: Webhook) -> Answer:
     """Answers only after the commit."""
+    try:
+        reply = await _receive(engine, connection, webhook)
+    except Refusal as refusal:
+        await _record(connection, webhook, refusal.status, refusal.detail)
+        raise
+    await _record(connection, webhook, 200, text_of(reply.body))
+    return reply
+
+
+async def _record(connection: Connection, webhook: Webhook, status: int, our_body: str) -> None:
+    context = connection.rail.context
+    if context.recorder:
+        callback = Exchange(
+            kind="callback",
+            at=context.clock.now(),
+            method="POST",
+            url="/" + "/".join(filter(None, (webhook.topic, webhook.attempt_id))),
+            status=status,
+            their_headers=webhook.headers,
+            their_body=text_of(webhook.body),
+            our_body=our_body,
+            address=webhook.address,
+        )
+        await context.recorder.record(callback)
+
+
+async def _receive(engine: Engine, connection: Connection, webhook: Webhook) -> Answer:
     notice = connection.rail.receive(webhook)
     if webhook.attempt_id and asking.is_answer(webhook.attempt_id):  # It tells of no movement, so it is not kept.
         await asking.take_answer(engine, connection, webhook.attempt_id, notice)

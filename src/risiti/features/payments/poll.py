@@ -17,6 +17,7 @@ from risiti.infra.audit import Actor
 from risiti.outbox import Job, Later, NewJob, enqueue
 from risiti.outbox.leaps import SLACK
 from risiti.rails.calls import ProviderError, Throttled
+from risiti.rails.collecting import Collects
 from risiti.rails.listing import Lists
 from risiti.rails.notice import Failure, Notice, Pending
 from risiti.tenants import throttle
@@ -34,6 +35,7 @@ class _Schedule:
 _SCHEDULES = {
     "prompt": _Schedule(timedelta(minutes=1), timedelta(minutes=10)),
     "checkout": _Schedule(timedelta(minutes=5), timedelta(hours=1)),
+    "deposit": _Schedule(timedelta(minutes=5), timedelta(hours=1)),
 }
 _UNSENT_FOR = timedelta(minutes=1)  # Time for the merchant to retry a request that died before sending.
 _CARRY_ON_FOR = timedelta(minutes=3)  # Any later, and the payer would no longer expect a prompt.
@@ -89,8 +91,15 @@ async def _only_a_query_would_find(engine: Engine, payment: Payment) -> bool:
     if payment.status not in ("abandoned", "cancelled"):
         return False
     connection = await engine.connections.by_id(payment.connection_id)
-    rail = collector(connection)
-    return rail.style == "prompt" and not isinstance(rail, Lists) and rail.can_query(attempt_of(connection, payment))
+    return _style(connection) == "prompt" and not isinstance(connection.rail, Lists) and can_ask(connection, payment)
+
+
+def _style(connection: Connection) -> str:
+    return connection.rail.style if isinstance(connection.rail, Collects) else "deposit"
+
+
+def can_ask(connection: Connection, payment: Payment) -> bool:
+    return isinstance(connection.rail, Collects) and connection.rail.can_query(attempt_of(connection, payment))
 
 
 def _next_recheck(payment: Payment, now: datetime) -> datetime:
@@ -103,8 +112,8 @@ async def _poll(engine: Engine, job: Job) -> str:
     if payment.has_money or payment.status == "failed" or await _is_rightly_abandoned(engine, payment):
         return payment.status
     connection = await engine.connections.by_id(payment.connection_id)
-    rail, actor, now = collector(connection), Actor.engine(job.tenant_id), engine.clock.now()
-    schedule, age = _SCHEDULES[rail.style], now - payment.created_at
+    style, actor, now = _style(connection), Actor.engine(job.tenant_id), engine.clock.now()
+    schedule, age = _SCHEDULES[style], now - payment.created_at
     later = Later(now + min(max(age / 3, FIRST_POLL), schedule.longest_gap))
 
     if payment.is_unsent:
@@ -114,14 +123,14 @@ async def _poll(engine: Engine, job: Job) -> str:
         elif age > _UNSENT_FOR:
             await payments.abandon(engine.books, actor, payment)
         raise later
-    if rail.style == "checkout" and payment.checkout_url is None:
+    if style == "checkout" and payment.checkout_url is None:
         if (now - await _last_step_at(engine, payment)).total_seconds() <= engine.settings.provider_timeout_seconds:
             raise later
         return await _abandon(engine, payment, later, CHECKOUT_LOST)
 
     # A cancelled payment is still asked about: its prompt or its page can still be paid.
     unknown = True
-    if rail.can_query(attempt_of(connection, payment)):
+    if can_ask(connection, payment):
         await engine.breakers.wait_turn(connection)
         try:
             notices, results = await _ask(engine, connection, payment)
@@ -152,7 +161,7 @@ async def refresh(engine: Engine, connection: Connection, payment: Payment) -> P
     """Asks the provider now."""
     if payment.is_unsent or payment.status == "completed":
         return payment
-    if not collector(connection).can_query(attempt_of(connection, payment)):
+    if not can_ask(connection, payment):
         return payment
     if wait := await engine.breakers.take_turn(connection):
         raise Unavailable(

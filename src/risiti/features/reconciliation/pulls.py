@@ -115,7 +115,7 @@ async def pull(
         report = run.report
         if say_if_cut and start > since:
             report.notes.append(f"{_how_far_back(connection)} Import a statement for the time before.")
-        turn = partial(_wait_turn, engine, connection)
+        turn = partial(wait_turn, engine, connection)
         async for notices in zones.resolved(engine.db, connection, rail.listing(start, until, turn)):
             await run.record(notices)
         past_end = until if until < now - SKEW else None
@@ -140,7 +140,7 @@ def _is_wrongly_empty(report: Report) -> bool:
     return report.rows == 0 and report.missing.count > 0
 
 
-async def _wait_turn(engine: Engine, connection: Connection) -> None:
+async def wait_turn(engine: Engine, connection: Connection) -> None:
     while pause := await engine.breakers.take_turn(connection):
         await asyncio.sleep(pause.total_seconds())
 

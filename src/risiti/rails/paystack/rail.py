@@ -11,6 +11,7 @@ from risiti.rails.notice import Notice
 from risiti.rails.own_money import Balance
 from risiti.rails.paystack import charges, destinations, own_money, refunds, transfers
 from risiti.rails.paystack.api import Api, PaystackCredentials
+from risiti.rails.paystack.facts import FACTS
 from risiti.rails.paystack.listing import listing
 from risiti.rails.paystack.virtual_accounts import DedicatedAccounts
 from risiti.rails.rail import Context, Finding, Rail, Webhook, require_hmac
@@ -29,6 +30,7 @@ class Paystack(
     secret_fields = ("authorization_code", "bvn", "nin")
     style = "checkout"
     corridors = destinations.CORRIDORS
+    facts = FACTS
 
     def __init__(self, credentials: PaystackCredentials, context: Context) -> None:
         super().__init__(credentials, context)

@@ -1,0 +1,158 @@
+"""Doing each step, through the features that any payment, pull or payout goes through."""
+
+from collections.abc import Awaitable, Callable
+from ipaddress import ip_address
+
+from yarl import URL
+
+from risiti.books.model import Payment
+from risiti.common.money import Money
+from risiti.engine import Engine
+from risiti.features.connections import checkup, registration
+from risiti.features.intake import intake
+from risiti.features.payments import deposits, poll
+from risiti.features.payments.start import NewPayment, attempt_of, collector, start_payment
+from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
+from risiti.features.reconciliation import pulls
+from risiti.features.trials.model import Outcome, Trial
+from risiti.features.trials.observing import Observed, observe
+from risiti.infra.net import guard
+from risiti.rails.calls import ProviderError
+from risiti.rails.exchanges import StepName
+from risiti.rails.facts import about
+from risiti.rails.listing import Lists
+from risiti.rails.notice import Movement, Notice, Paid
+from risiti.tenants.keys import Caller
+
+_LABEL = "Risiti trial"
+
+
+def _metadata(trial: Trial) -> dict[str, str]:
+    return {"risiti_trial": trial.id}
+
+
+async def _check(engine: Engine, caller: Caller, observed: Observed, _: StepName) -> Outcome:
+    connection, public_url = observed.connection, engine.settings.public_url
+    findings = (await checkup.check(engine, caller, connection.id)).findings
+    # An earlier payment's failure may have been mended since, which is what the next step finds out.
+    problems = [each.message for each in findings if not each.ok and each.name not in ("last_payment", "notices")]
+    notes = [each.message for each in findings if each.ok]
+    if observed.trial.against != "simulator" and not _may_be_public(public_url):
+        (problems if connection.rail.needs_notices else notes).append(
+            f"{connection.rail.title} cannot call back to {public_url}. "
+            "Set RISITI_PUBLIC_URL to this server's public https address, for `risiti serve` and for this command."
+        )
+    if problems:
+        return Outcome(status="failed", message=" ".join(problems))
+    if (await registration.get(engine, caller.tenant, connection.id)).status in ("unregistered", "outdated"):
+        by_call = connection.rail.registration == "by_call"
+        remedy = "register the connection" if by_call else f"give {connection.rail.title} the connection's webhook URL"
+        notes.append(f"Before you go on, {remedy}, unless you have.")
+    return Outcome(status="passed", message=" ".join(notes))
+
+
+def _may_be_public(url: str) -> bool:
+    host = URL(url).host or ""
+    try:
+        return guard.is_public(str(ip_address(host)))
+    except ValueError:
+        return "." in host and not host.endswith((".local", ".localhost", ".internal"))
+
+
+async def _ask_for_money(engine: Engine, caller: Caller, observed: Observed, step: StepName) -> None:
+    """With no order and no customer, the money is a sale. It pays for nothing, and no `order.paid` is sent."""
+    trial, plan = observed.trial, observed.trial.plan
+    await engine.connections.until_every_node_knows(trial.created_at)
+    if plan.way == "deposit":
+        amount = Money(plan.amount_minor, plan.currency)
+        await deposits.expect(engine, caller.actor, observed.connection, amount, trial.keyed(step), _metadata(trial))
+        return
+    form = NewPayment(
+        connection=trial.connection_id,
+        description=_LABEL,
+        metadata=_metadata(trial),
+        **plan.model_dump(include={"amount_minor", "currency", "phone", "network", "email"}),
+    )
+    await start_payment(engine, caller, form, trial.keyed(step))
+
+
+async def _query(engine: Engine, _: Caller, observed: Observed, __: StepName) -> Outcome:
+    connection = observed.connection
+    asked = {
+        step: it for step, it in observed.payments.items() if it.provider_reference and poll.can_ask(connection, it)
+    }
+    if "payment" not in asked:
+        why = f"{connection.rail.title} answers no queries, so a lost callback is made good only by a statement."
+        return Outcome(status="skipped", message=why)
+    for step, payment in asked.items():
+        await pulls.wait_turn(engine, connection)
+        try:
+            notices = await collector(connection).query(attempt_of(connection, payment))
+        except ProviderError as error:
+            return Outcome(status="failed", message=f"The query was not answered: {error}")
+        await intake.record_answers(engine, connection, notices, payment.id)
+        if problem := _disagreement(payment, notices):
+            return Outcome(status="failed", message=f"Asked about the {step}, the provider {problem}.")
+    return Outcome(status="passed", message="The answers agree with the books, so a lost callback would be made good.")
+
+
+def _disagreement(payment: Payment, notices: list[Notice]) -> str | None:
+    money = [each.says for each in notices if isinstance(each.says, Movement | Paid)]
+    if bool(money) != payment.has_money:
+        return "says that it was paid" if money else "does not say that it was paid"
+    paid = [each for each in money if isinstance(each, Movement) and each.leg == "in"]
+    sums = [Money(each.amount.minor - each.surcharge_minor, each.amount.currency) for each in paid]
+    if payment.status == "completed" and (other := next((each for each in sums if each != payment.amount), None)):
+        return f"gives {other}, and not {payment.amount}"
+    return None
+
+
+async def _pull(engine: Engine, _: Caller, observed: Observed, __: StepName) -> Outcome:
+    connection = observed.connection
+    try:
+        report = await pulls.from_then_on(engine, connection, observed.payments["payment"].created_at)
+    except ProviderError as error:
+        return Outcome(status="failed", message=f"The list could not be had: {error}")
+    if report.unreadable.count or report.differs.count:
+        return Outcome(status="failed", message=f"Some rows are unreadable, or differ from the books. See {report.id}.")
+    seen = (await observe(engine, observed.trial, connection)).seen
+    if report.matched.count and about(seen.payment, seen.calls(step="pull")):
+        return Outcome(status="passed", message="The payment is in the list, and was not booked a second time.")
+    if isinstance(connection.rail, Lists) and not connection.rail.lists_everything:
+        return Outcome(
+            status="skipped", message="The list lacks the payment, but this provider does not list them all."
+        )
+    return Outcome(
+        status="failed",
+        message="The payment is not in the list. A list can lag, so try again in a few minutes. "
+        "If it stays out, pulls will not find a payment whose callback was lost.",
+    )
+
+
+async def _refund(engine: Engine, caller: Caller, observed: Observed, step: StepName) -> None:
+    trial = observed.trial
+    form = NewRefund(
+        receipt=str(observed.receipt_id), amount_minor=trial.plan.amount_minor, reason=_LABEL, metadata=_metadata(trial)
+    )
+    await start_refund(engine, caller, form, trial.keyed(step))
+
+
+async def _pay_out(engine: Engine, caller: Caller, observed: Observed, step: StepName) -> None:
+    trial, plan = observed.trial, observed.trial.plan
+    terms = {"amount_minor": plan.payout_minor, "currency": plan.currency, "destination": plan.payout}
+    form = NewPayout.model_validate(
+        terms | {"connection": trial.connection_id, "reason": _LABEL, "metadata": _metadata(trial)}
+    )
+    await start_payout(engine, caller, form, trial.keyed(step))
+
+
+DOING: dict[StepName, Callable[[Engine, Caller, Observed, StepName], Awaitable[Outcome | None]]] = {
+    "check": _check,
+    "payment": _ask_for_money,
+    "decline": _ask_for_money,
+    "query": _query,
+    "pull": _pull,
+    "refund": _refund,
+    "payout": _pay_out,
+}
+"""One that moves money gives no outcome. The books say how it stands."""

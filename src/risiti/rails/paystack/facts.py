@@ -1,0 +1,157 @@
+"""What the Paystack rail relies on without good evidence."""
+
+from risiti.rails.exchanges import Exchange
+from risiti.rails.facts import Fact, Seen, about, every
+
+_PAYOUTS_FAIL = "Such payouts fail before any money moves."
+
+
+def _recipient_accepted(seen: Seen, type: str) -> bool | None:
+    """A refusal counts only if it is about the type. It may as well be about a mistyped account."""
+    named = [each for each in seen.calls("/transferrecipient") if each.ours["type"].text() == type]
+    return every(each.ok for each in named if each.ok or _complains_of(each, "type"))
+
+
+def _complains_of(call: Exchange, word: str) -> bool:
+    return call.status in (400, 422) and word in (call.theirs["message"].text() or "").lower()
+
+
+def _lists_by_creation(seen: Seen) -> bool | None:
+    """The declined checkout has no time of payment, so only a list by creation can have it."""
+    listed = [
+        each for each in seen.calls("/transaction", method="GET", step="pull") if each.ok and "from" in each.query
+    ]
+    if not (seen.decline and seen.decline.status != "completed" and about(seen.payment, listed)):
+        return None
+    return bool(about(seen.decline, listed))
+
+
+def _refund_keeps_its_note(seen: Seen) -> bool | None:
+    if not (refund := seen.refund):
+        return None
+    made = [each for each in about(refund, seen.calls("/refund")) if each.ok]
+    rows = [row for each in made for row in each.theirs["data"].each() if row["id"].text() == refund.provider_id]
+    return every(row["merchant_note"].text() == refund.reference for row in rows)
+
+
+def _wallet_number_is_local(seen: Seen) -> bool | None:
+    named = [
+        each
+        for each in seen.calls("/transferrecipient")
+        if (each.ours["type"].text(), each.ours["currency"].text()) == ("mobile_money", "KES")
+    ]
+    return every(each.ok for each in named if each.ok or _complains_of(each, "number"))
+
+
+def _names_the_sum_asked(seen: Seen) -> bool | None:
+    if not (payment := seen.payment):
+        return None
+    reports = about(payment, [*seen.callbacks(), *seen.calls("/transaction/verify")])
+    paid = [each.theirs["data"] for each in reports if each.theirs["data"]["status"].text() == "success"]
+    # Without a fee on top, `amount` alone is the sum asked, and nothing shows whether the other field would be there.
+    telling = [
+        each for each in paid if each["requested_amount"] or each["amount"].decimal() != payment.amount.major * 100
+    ]
+    asked = payment.amount.major * 100
+    return every(bool(each["requested_amount"]) and each["requested_amount"].decimal() == asked for each in telling)
+
+
+FACTS = (
+    Fact(
+        "requested_amount",
+        "`requested_amount` is the sum that Risiti asked for, in hundredths, whatever fee the payer added",
+        "A fee that the payer bears counts as their money, and is credited to them or waits in suspense.",
+        _names_the_sum_asked,
+    ),
+    Fact(
+        "lists_by_creation",
+        "Lists filter on the time of creation",
+        "Nothing is lost: pulls only read more than they need.",
+        _lists_by_creation,
+        harmless=True,
+    ),
+    Fact(
+        "declined_stays_open", "A declined checkout can still be paid", "The payment stays open until it is abandoned."
+    ),
+    Fact(
+        "declined_dispute_returns",
+        "A dispute that is `declined` after it was lost has had its money returned",
+        "The owner gets back money that Paystack kept. No such case is documented.",
+    ),
+    Fact(
+        "dispute_refund_named",
+        "The refund that pays a lost dispute names that dispute when it is listed",
+        "After a dispute over part of a payment, its refund waits in review as a lookalike.",
+    ),
+    Fact(
+        "refund_keeps_note",
+        "A refund keeps its `merchant_note`, which holds Risiti's reference",
+        "A refund whose reply was lost is not recognised, and goes to review.",
+        _refund_keeps_its_note,
+    ),
+    Fact(
+        "refund_listed_soon",
+        "A refund shows in its payment's list of refunds within 30 minutes",
+        "A refund whose reply was lost fails, and later completes as `late`. "
+        "If you asked for a part of the payment again meanwhile, both are paid.",
+    ),
+    Fact(
+        "kepss_recipients",
+        "Kenyan bank accounts are recipients of type `kepss`, which the OpenAPI file lacks",
+        _PAYOUTS_FAIL,
+        lambda seen: _recipient_accepted(seen, "kepss"),
+    ),
+    Fact(
+        "business_recipients",
+        "Tills and paybills are recipients of type `mobile_money_business`, which the OpenAPI file lacks",
+        _PAYOUTS_FAIL,
+        lambda seen: _recipient_accepted(seen, "mobile_money_business"),
+    ),
+    Fact(
+        "account_reference",
+        "A transfer to a paybill carries its account as `account_reference`, which the OpenAPI file lacks",
+        "The payout fails, or reaches the paybill without its account.",
+    ),
+    Fact(
+        "local_wallet_number",
+        "A Kenyan wallet's number is written as `07…`. Integrators disagree between that and `254…`",
+        _PAYOUTS_FAIL,
+        _wallet_number_is_local,
+    ),
+    Fact("whole_shillings", "M-Pesa takes whole shillings only", "Risiti refuses a payout that Paystack would accept."),
+    Fact(
+        "resend_otp_reason",
+        "A transfer's password is sent again with the `reason` `transfer`. "
+        "The OpenAPI file has that as the default, and `resend_otp` in its example",
+        "The call gets 502, or the new password is refused. The payout can still be cancelled.",
+    ),
+    Fact(
+        "rate_limits",
+        "Rate limits of 600 calls a minute live and 100 in test mode",
+        "Queries are throttled and tried again.",
+    ),
+    Fact(
+        "effective_amount",
+        "`effective_amount` is what reaches the bank. No example with `deductions` is published, "
+        "so Risiti takes them to be `total_amount` less that",
+        "The bank's credit does not match, and the settlement stays in transit.",
+    ),
+    Fact(
+        "settles_to_bank",
+        "Every listed settlement goes to the bank. "
+        "Paystack can be asked to settle to the balance instead, and how it lists that is not known",
+        "Such a settlement stays in transit, and the balance differs by its amount.",
+    ),
+    Fact(
+        "settlement_narration",
+        "The bank's narration has `PSTK_` and the settlement's `id`",
+        "The credit is matched by its amount and date alone.",
+    ),
+    Fact(
+        "top_up_wording",
+        'The ledger says "top up" in a top-up\'s `model_responsible` or `reason`. '
+        "This is a guess: no example is published",
+        "The top-up is not booked, and shows as a difference in the balance. "
+        "So does a top-up's fee, or stamp duty that is charged apart.",
+    ),
+)

@@ -1,0 +1,1 @@
+"""For each rail, `SCENARIOS`: simulators that depart from each fact that a trial can judge."""

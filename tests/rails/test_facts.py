@@ -1,0 +1,63 @@
+"""What a trial says of each rail's facts: on its simulator, and on one that departs from them."""
+
+import runpy
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from risiti.rails.registry import RAILS
+from tests.support.trials import Departing, Walker
+
+WITH_FACTS = [provider for provider, rail in RAILS.items() if rail.facts]
+SCENARIOS = {provider: import_module(f"tests.rails.departures.{provider}").SCENARIOS for provider in WITH_FACTS}
+
+
+@pytest.mark.parametrize("provider", RAILS)
+async def test_a_whole_trial_passes_on_the_simulator_and_proves_nothing_of_the_provider(merchant, provider):
+    connection = await merchant.connect(provider)
+    walker = await Walker.start(connection)
+
+    report = await walker.walk()
+
+    unasked = {} if connection.simulator.answers_queries else {"query": "skipped"}
+    assert walker.statuses == dict.fromkeys(walker.statuses, "passed") | unasked, report["steps"]
+    assert "contradicted" not in walker.verdicts.values()
+    assert (report["status"], report["against"]) == ("passed", "simulator")
+    assert (await connection.view())["trial_status"] == "simulated"
+    assert await merchant.open_reviews() == []
+    assert not [each for each in await merchant.event_types() if each.startswith("order.")]
+
+
+@pytest.mark.parametrize(
+    ("provider", "scenario"),
+    [pytest.param(name, each, id=f"{name}-{each.name}") for name, listed in SCENARIOS.items() for each in listed],
+)
+async def test_a_fact_is_confirmed_on_the_simulator_and_contradicted_where_it_departs(
+    world, monkeypatch, provider, scenario
+):
+    async def verdicts(*changes):
+        connection = await (await world.merchant()).connect(provider, credentials=scenario.credentials)
+        for change in filter(None, changes):
+            change(Departing(connection, monkeypatch))
+        walker = await Walker.start(connection, **scenario.options)
+        await walker.walk(scenario.steps)
+        return walker.verdicts, walker.view["steps"]
+
+    plain, steps = await verdicts(scenario.prepare)
+    assert {id: plain[id] for id in scenario.facts} == dict.fromkeys(scenario.facts, "confirmed"), steps
+    departed, steps = await verdicts(scenario.prepare, scenario.depart)
+    assert {id for id, verdict in departed.items() if verdict == "contradicted"} == set(scenario.facts), steps
+
+
+@pytest.mark.parametrize("provider", WITH_FACTS)
+def test_every_judge_has_a_departure(provider):
+    facts = RAILS[provider].facts
+    assert len({fact.id for fact in facts}) == len(facts)
+    assert {id for each in SCENARIOS[provider] for id in each.facts} == {fact.id for fact in facts if fact.judge}
+
+
+@pytest.mark.parametrize("provider", WITH_FACTS)
+def test_the_docs_table_is_made_from_the_facts(provider):
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/write-facts"))
+    assert script["page_of"](provider).read_text() == script["rewritten"](provider), "Run scripts/write-facts."
