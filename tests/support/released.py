@@ -4,9 +4,9 @@ import io
 import json
 import os
 import subprocess
-import tarfile
 from contextlib import AsyncExitStack, asynccontextmanager
 from types import SimpleNamespace
+from zipfile import ZipFile
 
 import aiohttp
 import pytest
@@ -22,11 +22,12 @@ RELEASE = "57a0a19"
 
 
 def unpack_release(folder):
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE, "src"], capture_output=True, check=False)
+    command = ["git", "-C", ROOT, "archive", "--format=zip", RELEASE, "src"]
+    archive = subprocess.run(command, capture_output=True, check=False)
     if archive.returncode:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Commit {RELEASE} is missing: git fetch --unshallow")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
+    with ZipFile(io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder)
     return folder / "src"
 
 
