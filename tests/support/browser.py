@@ -1,4 +1,4 @@
-"""Chromium, driven by Playwright."""
+"""Chromium, driven by Playwright. Its headless shell draws the same pages as the whole browser, with half the work."""
 
 from contextlib import asynccontextmanager
 
@@ -42,7 +42,7 @@ class Browser:
 @asynccontextmanager
 async def browser(world):
     """When it closes, no page may have broken its content security policy."""
-    path = program("chromium", "chromium")
+    path = program("chromium-headless-shell", "chromium-headless-shell")
     async with async_playwright() as playwright:
         opened = Browser(world, await playwright.chromium.launch(executable_path=path, args=_QUIET))
         try:
