@@ -2,6 +2,7 @@
 
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import aiohttp
@@ -66,12 +67,14 @@ class World:
                 return True
             self.worker.wake()
             busy = "SELECT kind FROM jobs WHERE status = 'running' OR (status = 'waiting' AND run_at <= $1)"
-            return (
-                not {row["kind"] for row in await self.db.fetch(busy, self.clock.now())} & handlers(self.engine).keys()
-            )
+            return self._job_kinds.isdisjoint(row["kind"] for row in await self.db.fetch(busy, self.clock.now()))
 
         await eventually(quiet)
         await eventually(quiet)  # The last job may have caused a callback.
+
+    @cached_property
+    def _job_kinds(self):
+        return set(handlers(self.engine))
 
     async def broken(self):
         return {result.invariant: result.examples for result in await verify(self.db) if result.broken}
