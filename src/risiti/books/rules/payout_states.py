@@ -22,6 +22,9 @@ REFUSAL_STANDS_AFTER = timedelta(seconds=10)
 
 SEND_JOB = "payout.send"
 _ALREADY_RETURNED = Failure("decline", "already_returned", "The money had already gone back another way.")
+_PAID_ONCE = Failure(
+    "decline", "receipts_merged", "Two receipts proved to be one payment. Ask again if it should still be refunded."
+)
 CANCELLED = Failure("decline", "cancelled", "The payout was cancelled before it was sent.")
 REPEAT_REVIEWS: tuple[ReviewKind, ...] = ("payout_repeat", "payout_unchecked")
 NOT_PAID = Failure("decline", "not_paid", "A clerk found that the payout was not paid.")
@@ -110,6 +113,20 @@ def unreserve(unit: UnitOfWork, payout: Payout) -> None:
     for account, minor in list(unit.balances(payout).items()):
         if minor < 0:
             unit.post(accounts.RESERVED, account, Money(-minor, payout.currency), "released", original, payout.id)
+
+
+def release_for_merge(unit: UnitOfWork, *receipts: Receipt) -> list[Payout]:
+    """Frees the money that their refunds hold. Returns those that were sent, for the caller to reserve again.
+
+    One that has not left fails, since it may have been meant to return a second payment, and there was none.
+    """
+    refunds = [refund for receipt in receipts for refund in unit.open_refunds_of(receipt.id)]
+    for refund in refunds:
+        if refund.sends:
+            unreserve(unit, refund)
+        else:
+            fail(unit, refund, _PAID_ONCE)
+    return [refund for refund in refunds if refund.is_open]
 
 
 def _release(unit: UnitOfWork, payout: Payout) -> None:

@@ -1,8 +1,9 @@
 """Making a receipt, and what later notices of the same money add to it."""
 
-from risiti.books.model import Receipt
+from risiti.books.model import Order, Payment, Receipt
 from risiti.books.received import Outcome, ReceivedNotice
-from risiti.books.rules import accounts, allocation, amounts, matching, reversals, typed_codes
+from risiti.books.rules import accounts, allocation, amounts, matching, owners, payout_states, reversals, typed_codes
+from risiti.books.rules.loaded_rows import NotLoaded
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.money import Money
@@ -21,6 +22,7 @@ _DETAILS = (
     "payer_key",
     "balance_after_minor",
 )
+_BOOKED_TWICE = "are the same money, and are booked twice."
 _SPENT_ON = {"fee": accounts.FEES, "out": accounts.PAYOUTS, "reversal": accounts.RETURNS}
 
 
@@ -76,8 +78,8 @@ def add_news(unit: UnitOfWork, known: list[Receipt], money: Movement, owner: Own
             return "differs", receipt
     # Keep the one that has had an effect, so that as little as possible is undone.
     receipt, *voids = sorted(known, key=lambda each: _least_to_undo(unit, each))
-    if not all(_can_be_voided(unit, void) for void in voids):
-        summary = f"Receipts {' and '.join(each.id for each in known)} are the same money, and are booked twice."
+    if not all(_can_be_merged(void, receipt) for void in voids):
+        summary = f"Receipts {' and '.join(each.id for each in known)} {_BOOKED_TWICE}"
         unit.review_receipt(receipt, "concern", summary, "booked twice")
         return "duplicate", receipt
     revision, reference, before = unit.revision, receipt.account_reference, _bank_and_owner(receipt)
@@ -111,9 +113,12 @@ def merge_by_clerk(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
         raise Conflict("That has proved to be other money. Look at the review again.")
     if is_mistyped and typed_codes.share_an_owner(void, kept):
         kept, void = sorted((kept, void), key=lambda each: (not each.payment_id, not _paid_an_order(unit, each)))
-    takes_its_payment = is_mistyped and void.payment_id == kept.payment_id
-    if (void.payment_id and not takes_its_payment) or not _can_be_voided(unit, void):
-        raise Conflict(f"Receipt {void.label} has settled a payment or is being refunded, so it cannot be voided.")
+    elif void.payment_id:
+        kept, void = sorted((kept, void), key=lambda each: _least_to_undo(unit, each))
+    if matching.differ(void.payment_id, kept.payment_id):
+        raise Conflict(f"Receipts {kept.label} and {void.label} are for two payments, so they are not the same money.")
+    if not _can_be_merged(void, kept):
+        raise Conflict(f"A payout, a settlement or a reversal rests on receipt {void.label}, so it cannot be voided.")
     if is_mistyped and (codes_differ or entry.network != report.network):
         take_code_from(unit, entry, keeps_number=entry is void)
     _merge(unit, void, kept)
@@ -131,11 +136,12 @@ def merge_copies(unit: UnitOfWork, copy: Receipt, first: Receipt) -> None:
     merge_by_clerk(unit, void, kept)
 
 
-def _least_to_undo(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, str]:
+def _least_to_undo(unit: UnitOfWork, receipt: Receipt) -> tuple[bool, bool, bool, str]:
     """Sorts the receipt that should be kept first."""
     return (
         not _paid_an_order(unit, receipt),
         not (receipt.payment_id or receipt.payout_id or receipt.settlement_id),
+        not (receipt.reversed_minor or unit.open_refunds_of(receipt.id)),
         receipt.id,
     )
 
@@ -224,12 +230,14 @@ def learn_fee(unit: UnitOfWork, receipt: Receipt, fee_minor: int) -> None:
 
 
 def _paid_an_order(unit: UnitOfWork, receipt: Receipt) -> bool:
-    return any(account.order_id for account in unit.holdings(receipt))
+    """Even if a refund has that money reserved."""
+    orders = (unit.find(Order, account.order_id) for account in unit.balances(receipt))
+    return any(order and receipt.id in order.receipts for order in orders)
 
 
 def void_entry(unit: UnitOfWork, receipt: Receipt, why: str) -> None:
     """For money that never moved. Its keys are free again, in case it does."""
-    if receipt.reversed_minor or not _can_be_voided(unit, receipt):
+    if receipt.reversed_minor or receipt.settlement_id or unit.open_refunds_of(receipt.id):
         raise Conflict(f"Money has gone back against receipt {receipt.label}, so it cannot be voided.")
     _undo_entries(unit, receipt, "voided")
     for claimed in unit.keys_of(receipt):
@@ -238,28 +246,32 @@ def void_entry(unit: UnitOfWork, receipt: Receipt, why: str) -> None:
     _void(unit, receipt, receipt)
 
 
-def _can_be_voided(unit: UnitOfWork, receipt: Receipt) -> bool:
-    """Not while a refund of it is under way, nor once a payout rests on it."""
-    if receipt.leg != "in":
-        return not (receipt.payout_id or receipt.reversed_minor or receipt.settlement_id)
-    return sum(unit.holdings(receipt).values()) + unit.balances(receipt)[accounts.RETURNS] == receipt.worth_minor
+def _can_be_merged(void: Receipt, kept: Receipt) -> bool:
+    """A payment, a refund and most reversals can pass to the receipt that is kept. A payout or a settlement cannot."""
+    if void.payout_id or void.settlement_id:
+        return False
+    return void.leg == "in" or not void.reversed_minor or (kept.leg == "out" and not kept.reversed_minor)
 
 
 def _undo_entries(unit: UnitOfWork, void: Receipt, memo: str) -> None:
     source = accounts.provider(void.connection_id)
     if void.leg == "in":
         amounts.withdraw(unit, void, memo)
-        unit.post(accounts.RETURNS, source, Money(unit.balances(void)[accounts.RETURNS], void.currency), memo, void)
+        returned_minor = unit.balances(void)[accounts.RETURNS]
+        unit.post(accounts.RETURNS, source, Money(returned_minor, void.currency), memo, void)
+        # What went back beyond its worth was the fee that the payer had added.
+        surcharge_minor = void.amount_minor - max(returned_minor, void.worth_minor)
+        unit.post(accounts.FEES, source, Money(surcharge_minor, void.currency), memo, void)
     elif void.direction == "out":
         unit.post(source, _SPENT_ON[void.leg], void.amount, memo, void)
     else:
         unit.post(accounts.PAYOUTS, source, void.amount, memo, void)
-    unit.post(accounts.FEES, source, Money(void.surcharge_minor, void.currency), memo, void)
     unit.post(source, accounts.FEES, Money(void.fee_minor, void.currency), memo, void)
 
 
 def _merge(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
     """Two receipts proved to be one. A compensating entry takes the second out of the books."""
+    refunds = payout_states.release_for_merge(unit, void, kept)
     _undo_entries(unit, void, "merged")
     if kept.leg == "in" and kept.on_clerks_word and not void.on_clerks_word:
         move_entry(unit, kept, void.connection_id, void.network or kept.network)
@@ -272,13 +284,30 @@ def _merge(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
     _void(unit, void, kept)
     reversals.untie(unit, void)
     _add_details(unit, kept, void)
+    if void.payment_id and not kept.payment_id:
+        owner = owners.of_payment(unit, unit.get(Payment, void.payment_id), proven=True)
+        allocation.reconsider(unit, kept, owner, reference_is_news=False)
     if void.reversed_minor:
-        for reversal in unit.reversals_of(void):
-            unit.change(reversal, reverses_id=kept.id)
-        unit.change(kept, reversed_minor=kept.reversed_minor + void.reversed_minor)
-        unit.change(void, reversed_minor=0)
-        unit.emit("receipt.reversed", kept)
-        reversals.take_back(unit, kept)
+        _move_reversals(unit, void, kept)
+    for refund in refunds:
+        unit.change(refund, refund_of=kept.id)
+        payout_states.reserve(unit, refund)
+    for review in unit.reviews_about(kept.id):
+        if review.status == "open" and review.key == "booked twice" and review.summary.endswith(_BOOKED_TWICE):
+            unit.resolve(review, "merged")
+
+
+def _move_reversals(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
+    theirs = unit.reversals_of(void)
+    if sum(each.amount_minor - each.reversed_minor for each in theirs if not each.merged_into) != void.reversed_minor:
+        raise NotLoaded(f"reversals of {void.id}")  # One was booked while we waited for the receipt's lock.
+    for reversal in theirs:
+        unit.change(reversal, reverses_id=kept.id)
+    unit.change(kept, reversed_minor=kept.reversed_minor + void.reversed_minor)
+    unit.change(void, reversed_minor=0)
+    unit.emit("receipt.reversed", kept)
+    reversals.take_back(unit, kept)
+    payout_states.reverse(unit, kept)
 
 
 def _void(unit: UnitOfWork, void: Receipt, kept: Receipt) -> None:
