@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from risiti.books.adjustments import Adjustment, adjustment_under_key
 from risiti.books.rules import accounts
 from risiti.common.fields import ChangeMinor, CurrencyCode, Form, Moment, Note, View
 from risiti.common.money import MAX_MINOR, Money
@@ -57,18 +58,9 @@ class BalanceAdjustmentView(View):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class _Adjustment:
-    tenant_id: str
-    id: str
+class _BalanceAdjustment(Adjustment):
     connection_id: str
-    amount_minor: int
-    currency: str
     kind: AdjustmentKind
-    reason: str
-    actor: str
-    idempotency_key: str
-    request_hash: str
-    created_at: datetime
 
 
 async def enter_reading(engine: Engine, actor: Actor, connection_id: str, form: NewReading) -> BalanceView:
@@ -127,22 +119,14 @@ async def adjust(
 ) -> tuple[BalanceAdjustmentView, bool]:
     """Books money that the provider took or gave and never reported. Gives the adjustment, and whether it is new."""
     tenant_id, change = actor.tenant_id, Money(form.amount_minor, form.currency)
+    keyed = Keyed(f"{connection_id} {keyed.key}", keyed.request_hash)  # Each connection has its own keys.
 
     async def work(tx: Sql) -> tuple[BalanceAdjustmentView, bool]:
         async with engine.books.open(tx, actor, store.lock_of(connection_id)) as unit:
-            query = "SELECT * FROM balance_adjustments WHERE tenant_id = $1 AND idempotency_key = $2"
-            if first := await tx.fetchrow(query, tenant_id, key):
-                keyed.check(first["request_hash"])
-                return BalanceAdjustmentView.model_validate(dict(first)), False
-            adjustment = _Adjustment(
-                tenant_id=tenant_id,
-                id=unit.new_id("bad"),
-                connection_id=connection_id,
-                actor=actor.name,
-                idempotency_key=key,
-                request_hash=keyed.request_hash,
-                created_at=unit.now,
-                **form.model_dump(),
+            if first := await adjustment_under_key(tx, "balance_adjustments", tenant_id, keyed):
+                return BalanceAdjustmentView.model_validate(first), False
+            adjustment = _BalanceAdjustment.made_in(
+                unit, unit.new_id("bad"), change, form.reason, keyed, connection_id=connection_id, kind=form.kind
             )
             # It explains the latest reading, so its money had moved by then. Before the opening, it would do nothing.
             comparison = (await standing.of(tx, tenant_id, connection_id)).compared.get(form.currency)
@@ -154,7 +138,6 @@ async def adjust(
             await audit.write(tx, actor, unit.now, connection_id, "balance adjusted", f"{change}: {form.reason}")
             return BalanceAdjustmentView.model_validate(adjustment), True
 
-    key = f"{connection_id} {keyed.key}"
     await one(engine.db, "connection", "connections", tenant_id, connection_id)
     return await engine.db.atomically(work)
 

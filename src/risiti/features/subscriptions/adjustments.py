@@ -6,6 +6,7 @@ from datetime import datetime
 
 from pydantic import Field
 
+from risiti.books.adjustments import Adjustment, adjustment_under_key
 from risiti.books.model import Customer
 from risiti.books.rules import accounts, customer_rules
 from risiti.books.rules.unit_of_work import UnitOfWork
@@ -40,17 +41,8 @@ class AdjustmentView(View):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class _Adjustment:
-    tenant_id: str
-    id: str
+class _CreditAdjustment(Adjustment):
     customer_id: str
-    amount_minor: int
-    currency: str
-    reason: str
-    actor: str
-    idempotency_key: str
-    request_hash: str
-    created_at: datetime
 
 
 async def create(engine: Engine, actor: Actor, form: NewAdjustment, keyed: Keyed) -> tuple[AdjustmentView, bool]:
@@ -60,11 +52,9 @@ async def create(engine: Engine, actor: Actor, form: NewAdjustment, keyed: Keyed
 
     async def work(tx: Sql) -> tuple[AdjustmentView, bool]:
         async with updating(tx, engine.books, actor, [customer_id]) as (subscriber,):
-            query = "SELECT * FROM adjustments WHERE tenant_id = $1 AND idempotency_key = $2"
-            if first := await tx.fetchrow(query, tenant_id, keyed.key):
-                keyed.check(first["request_hash"])
-                return AdjustmentView.model_validate(dict(first)), False
-            view = await _post(tx, subscriber.unit, actor, customer_id, amount, form.reason, keyed)
+            if first := await adjustment_under_key(tx, "adjustments", tenant_id, keyed):
+                return AdjustmentView.model_validate(first), False
+            view = await _post(tx, subscriber.unit, customer_id, amount, form.reason, keyed)
             subscriber.credit[amount.currency] += amount.minor
             if amount.minor < 0:
                 await _take_time_back(tx, subscriber, Money(-amount.minor, amount.currency), view.id)
@@ -77,25 +67,14 @@ async def restate(tx: Sql, books: Books, actor: Actor, changes: Mapping[str, Mon
     """Changes each customer's credit by just that much. No time goes back, and the caller has the credit spent."""
     async with books.open(tx, actor, customer_rules.plan_for((), changes)) as unit:
         for customer_id, amount in changes.items():
-            await _post(tx, unit, actor, customer_id, amount, reason, None)
+            await _post(tx, unit, customer_id, amount, reason, None)
 
 
 async def _post(
-    tx: Sql, unit: UnitOfWork, actor: Actor, customer_id: str, amount: Money, reason: str, keyed: Keyed | None
+    tx: Sql, unit: UnitOfWork, customer_id: str, amount: Money, reason: str, keyed: Keyed | None
 ) -> AdjustmentView:
     id = unit.new_id("adj")
-    adjustment = _Adjustment(
-        tenant_id=unit.tenant_id,
-        id=id,
-        customer_id=customer_id,
-        amount_minor=amount.minor,
-        currency=amount.currency,
-        reason=reason,
-        actor=actor.name,
-        idempotency_key=keyed.key if keyed else id,
-        request_hash=keyed.request_hash if keyed else id,
-        created_at=unit.now,
-    )
+    adjustment = _CreditAdjustment.made_in(unit, id, amount, reason, keyed or Keyed(id, id), customer_id=customer_id)
     customer_rules.add_credit(unit, customer_id, accounts.ADJUSTMENTS, amount, "adjustment", id)
     unit.audit(unit.get(Customer, customer_id), None, "adjusted", f"{amount}: {reason}")
     await insert_all(tx, "adjustments", [adjustment])
