@@ -116,3 +116,13 @@ async def test_without_a_passkey_payments_are_booked_and_a_prompt_is_refused(mer
     assert (await merchant.credit(customer), await merchant.all("payments")) == (40_000, [])
     assert (refused.status, "needs passkey" in refused.json["detail"]) == (422, True)
     assert check["ok"] and any("sends no prompts" in finding["message"] for finding in check["findings"])
+
+
+@pytest.mark.parametrize(("credentials", "sent"), [({}, "2"), ({"till_receiver_type": "4"}, "4")])
+async def test_a_payout_to_a_till_has_the_connections_receiver_type(world, merchant, credentials, sent):
+    connection = await merchant.connect("mpesa", credentials=credentials)
+
+    payout = await pay_out(connection, 10_000, destination={"till": "700100"})
+    await merchant.becomes("payouts", payout, "completed")
+
+    assert connection.simulator.payouts[-1].request["RecieverIdentifierType"] == sent

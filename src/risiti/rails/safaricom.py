@@ -60,6 +60,10 @@ def payer_key(msisdn: str | None) -> str | None:
     return f"phone:{msisdn.lower()}" if msisdn and re.fullmatch(r"[0-9a-fA-F]{64}", msisdn) else None
 
 
+def is_hash_of(phone: str, hashed: str) -> bool:
+    return payer_key(phone) == f"phone:{hashed.lower()}"
+
+
 def vet(amount: Money, phone: str | None, max_shillings: int = MAX_SHILLINGS) -> None:
     if amount.currency != "KES":
         raise Invalid("currency", "M-Pesa takes KES only.")

@@ -7,6 +7,7 @@ from risiti.rails.calls import Refused, probe
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.kopokopo import polling, settlements, stk, transactions
 from risiti.rails.kopokopo.api import Api, KopoKopoCredentials
+from risiti.rails.kopokopo.facts import FACTS
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.networks import MPESA
 from risiti.rails.notice import Notice
@@ -36,6 +37,7 @@ class KopoKopo(Rail[KopoKopoCredentials], Collects, Lists):
     networks = (MPESA,)
     secret_fields = ("callback_url",)
     style = "prompt"
+    facts = FACTS
 
     def __init__(self, credentials: KopoKopoCredentials, context: Context) -> None:
         super().__init__(credentials, context)

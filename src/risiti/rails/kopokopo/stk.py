@@ -12,7 +12,7 @@ from risiti.rails.wire import Field
 
 _PAYMENTS = "incoming_payments"
 # Kopo Kopo passes on M-Pesa's words without the result code.
-_RESULT_CODES = {
+RESULT_CODES = {
     "insufficient": "1",
     "initiator information is invalid": "2001",
     "cancel": "1032",
@@ -49,7 +49,7 @@ def read(api: Api, kind: str, body: bytes, result: Field) -> Notice:
 
 def _failure(errors: Field) -> Failure:
     said = " ".join(filter(None, (each.text() for each in errors.each()))) or None
-    for words, code in _RESULT_CODES.items():
+    for words, code in RESULT_CODES.items():
         if words in (said or "").lower() and isinstance(known := prompt_result(code, said), Failure):
             return known
     return Failure("decline", "Failed", "The payment did not go through. Please try again.", said)

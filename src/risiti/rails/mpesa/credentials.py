@@ -45,6 +45,7 @@ class MpesaCredentials(Credentials):
     initiator_password: Secret | None = None
     certificate: _Certificate | None = None
     b2c_version: Literal["v1", "v3"] = Field("v3", description="Only v3 refuses a payout that is sent twice.")
+    till_receiver_type: Literal["2", "4"] = Field("2", description="For payouts to tills. Try 4 if they fail.")
     nominated_number: _Mobile | None = Field(None, description="For Pull: the phone on the shortcode's KYC record.")
     bill_manager_key: Secret | None = Field(None, description="Set by opting in to Bill Manager.")
     bill_manager_path: _Path = "/v1/billmanager-invoice"

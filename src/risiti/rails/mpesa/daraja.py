@@ -10,7 +10,7 @@ from risiti.rails.notice import Failure
 from risiti.rails.rail import Context, Token
 
 _LIVE = "https://api.safaricom.co.ke"
-_SANDBOX = "https://sandbox.safaricom.co.ke"
+SANDBOX = "https://sandbox.safaricom.co.ke"
 _INVALID_TOKEN = {"400.003.01", "401.001", "401.002.01", "401.003.01", "404.001.03"}
 _THROTTLED = {"500.003.02", "500.003.03"}
 # The gateway turned the request away for a field, a path, a method or a permission, so M-Pesa never saw it.
@@ -21,7 +21,7 @@ class Daraja:
     def __init__(self, credentials: MpesaCredentials, context: Context) -> None:
         self.credentials = credentials
         self.context = context
-        self._base = context.base_url or (_LIVE if context.live else _SANDBOX)
+        self._base = context.base_url or (_LIVE if context.live else SANDBOX)
         self._app = (
             credentials.consumer_key.get_secret_value(),
             credentials.consumer_secret.get_secret_value(),

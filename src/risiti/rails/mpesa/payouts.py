@@ -94,7 +94,7 @@ async def send(daraja: Daraja, transfer: Transfer) -> str | None:
         fields |= {
             "CommandID": "BusinessPayBill" if to.paybill else "BusinessBuyGoods",
             "SenderIdentifierType": "4",
-            "RecieverIdentifierType": "4" if to.paybill else "2",
+            "RecieverIdentifierType": "4" if to.paybill else daraja.credentials.till_receiver_type,
             "PartyA": shortcode,
             "PartyB": str(to.paybill or to.till),
             # A till has no accounts, but Daraja wants the field, so it gets the end of the payout's id.

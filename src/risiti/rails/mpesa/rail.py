@@ -8,10 +8,12 @@ from risiti.infra.net import guard
 from risiti.rails import safaricom
 from risiti.rails.calls import probe
 from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.facts import Fact
 from risiti.rails.listing import Lists, LooksUp, Turn
 from risiti.rails.mpesa import balance, bill_manager, c2b, initiator, payouts, portal, pull, status, stk
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import Daraja
+from risiti.rails.mpesa.facts import FACTS, relied_on
 from risiti.rails.networks import MPESA
 from risiti.rails.notice import Doubt, Enquiry, Notice, Pending
 from risiti.rails.rail import Acknowledgement, Answer, Context, Finding, Rail, Webhook
@@ -37,11 +39,15 @@ class Mpesa(Rail[MpesaCredentials], CallsBackBalance, Collects, Lists, LooksUp, 
     lists_back = pull.REACH
     kinds = ("phone", "till", "paybill")
     initiator_fields = ("initiator_name", "security_credential", "initiator_password", "certificate")
+    facts = FACTS
 
     def __init__(self, credentials: MpesaCredentials, context: Context) -> None:
         super().__init__(credentials, context)
         self.daraja = Daraja(credentials, context)
         self.bill_manager = bill_manager.BillManager(self.daraja)
+
+    def relied_on(self) -> tuple[Fact, ...]:
+        return relied_on(self.credentials)
 
     def authenticate(self, webhook: Webhook) -> None:
         """Safaricom signs nothing. The URL's secret is the proof, and the sender's address a second one."""

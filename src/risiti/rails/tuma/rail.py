@@ -8,6 +8,7 @@ from risiti.rails.notice import Notice
 from risiti.rails.rail import Acknowledgement, Answer, Context, Finding, Rail, Webhook
 from risiti.rails.tuma import callbacks
 from risiti.rails.tuma.api import Api, TumaCredentials
+from risiti.rails.tuma.facts import FACTS
 
 _NO_SANDBOX = (
     "Tuma has no sandbox, so a test tenant would move real money. "
@@ -22,6 +23,7 @@ class Tuma(Rail[TumaCredentials], Collects):
     networks = (MPESA,)
     passes_money_on = True
     style = "prompt"
+    facts = FACTS
 
     def __init__(self, credentials: TumaCredentials, context: Context) -> None:
         super().__init__(credentials, context)

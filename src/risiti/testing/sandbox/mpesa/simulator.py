@@ -39,7 +39,7 @@ _BANNED_IN_URLS = re.compile(r"m-?pesa|safaricom|exe|cmd|sql|query", re.IGNORECA
 
 
 @dataclass(frozen=True, slots=True)
-class _Registration:
+class Registration:
     validation_url: str
     hashes_phones: bool
 
@@ -53,7 +53,7 @@ class Mpesa(OnMpesa):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.gateway = Gateway(self.clock)
-        self.registrations: dict[str, _Registration] = {}
+        self.registrations: dict[str, Registration] = {}
         self.stores: dict[str, str] = {}
         """By till, as `set_webhook_url` learns them. Any other till's money lands in the shortcode that prompts."""
         self.pull = Pull(self, self.gateway)
@@ -218,7 +218,7 @@ class Mpesa(OnMpesa):
         shortcode = body["ShortCode"]
         if shortcode in self.registrations:
             raise error(500, "500.003.1001", "Urls are already registered")
-        self.registrations[shortcode] = _Registration(body["ValidationURL"], request.match_info["version"] == "v1")
+        self.registrations[shortcode] = Registration(body["ValidationURL"], request.match_info["version"] == "v1")
         self.webhook_urls[shortcode] = body["ConfirmationURL"]
         return web.json_response(
             {"OriginatorCoversationID": request_id(), "ResponseCode": "0", "ResponseDescription": "Success"}
