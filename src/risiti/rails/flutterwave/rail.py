@@ -12,6 +12,7 @@ from risiti.rails.collecting import Attempt, Collects, PayChannel, Started
 from risiti.rails.corridors import Corridor
 from risiti.rails.flutterwave import charges, destinations, own_money, refunds, transfers, webhooks
 from risiti.rails.flutterwave.api import CURRENCIES, Api, FlutterwaveCredentials
+from risiti.rails.flutterwave.facts import FACTS
 from risiti.rails.flutterwave.listing import listing
 from risiti.rails.flutterwave.virtual_accounts import VirtualAccounts
 from risiti.rails.listing import Lists, Turn
@@ -35,6 +36,7 @@ class Flutterwave(
     secret_fields = ("token", "customertoken", "embed_token", "life_time_token", "bvn", "nin")
     style = "checkout"
     corridors = destinations.CORRIDORS
+    facts = FACTS
     lists_everything = False  # An account has been seen to list nothing, not even a payment that verified.
 
     def __init__(self, credentials: FlutterwaveCredentials, context: Context) -> None:

@@ -12,6 +12,7 @@ from risiti.rails.corridors import Corridor
 from risiti.rails.listing import Lists, Turn
 from risiti.rails.monnify import events, listing, payments, payouts, refunds, settlements, transfers, wallet
 from risiti.rails.monnify.api import NAIRA, Api, MonnifyCredentials, payment_key
+from risiti.rails.monnify.facts import FACTS
 from risiti.rails.monnify.virtual_accounts import ReservedAccounts
 from risiti.rails.notice import Notice
 from risiti.rails.own_money import Balance
@@ -33,6 +34,7 @@ class Monnify(
     secret_fields = ("cardToken", "bvn", "nin")
     style = "checkout"
     corridors = (nigeria.BANKS,)
+    facts = FACTS
 
     def __init__(self, credentials: MonnifyCredentials, context: Context) -> None:
         super().__init__(credentials, context)
