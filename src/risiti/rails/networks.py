@@ -69,6 +69,13 @@ class Network:
     phones_like: Callable[[str], str | None] = _unknown
     """From a number that the network has masked, a LIKE pattern for the E.164 numbers that it could be."""
 
+    def is_code(self, text: str | None) -> bool:
+        try:
+            self.read_code(text or "")
+        except ValueError:
+            return False
+        return True
+
     def key(self, code: str) -> str:
         return f"{self.name}:{code}"
 

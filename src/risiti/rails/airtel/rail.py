@@ -7,6 +7,7 @@ from risiti.errors import Invalid
 from risiti.rails.airtel import codes, forms, results
 from risiti.rails.airtel.api import Api
 from risiti.rails.airtel.credentials import AirtelCredentials
+from risiti.rails.airtel.facts import FACTS
 from risiti.rails.calls import ProviderError, misconfigured, probe, reading, unknown
 from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.networks import AIRTEL
@@ -22,6 +23,7 @@ _NO_PIN = "Payouts need the connection's encrypted_pin."
 class Airtel(Rail[AirtelCredentials], Collects, Sends):
     title = "Airtel Money"
     credentials_form = AirtelCredentials
+    facts = FACTS
     networks = tuple(AIRTEL.values())
     needs_notices = False
     style = "prompt"

@@ -7,8 +7,10 @@ from risiti.errors import Unauthorized
 from risiti.rails import safaricom
 from risiti.rails.bank import postings
 from risiti.rails.bank.credentials import BankCredentials
+from risiti.rails.bank.facts import FACTS, of_preset
 from risiti.rails.bank.keys import bank_key, is_bank_id
 from risiti.rails.bank.values import first
+from risiti.rails.facts import Fact
 from risiti.rails.networks import MPESA
 from risiti.rails.notice import Enquiry, Movement, Notice
 from risiti.rails.rail import Acknowledgement, Answer, Finding, Rail, Webhook
@@ -19,9 +21,13 @@ from risiti.rails.wire import redact
 class Bank(Rail[BankCredentials]):
     title = "Bank paybill"
     credentials_form = BankCredentials
+    facts = FACTS
     networks = (MPESA,)
     is_bank = True
     export_format = ExportFormat(is_id=is_bank_id, has_direction_column=True, may_omit_codes=True, may_reuse_ids=True)
+
+    def relied_on(self) -> tuple[Fact, ...]:
+        return of_preset(self.credentials.preset)
 
     def authenticate(self, webhook: Webhook) -> None:
         bank = self.credentials.bank

@@ -13,6 +13,7 @@ from risiti.rails.collecting import Attempt, Collects, Started
 from risiti.rails.mtn import forms, holders, results
 from risiti.rails.mtn.api import NO_DISBURSEMENT, PAYMENT, REFUND, TRANSFER, Api, Operation
 from risiti.rails.mtn.credentials import MtnCredentials
+from risiti.rails.mtn.facts import FACTS
 from risiti.rails.mtn.markets import MARKETS
 from risiti.rails.networks import MTN
 from risiti.rails.notice import Notice, Pending
@@ -31,6 +32,7 @@ class Mtn(Rail[MtnCredentials], Collects, Sends, KnowsWallets, TellsBalance):
     title = "MTN MoMo"
     registration = "not_needed"
     credentials_form = MtnCredentials
+    facts = FACTS
     networks = tuple(MTN.values())
     needs_notices = False
     style = "prompt"

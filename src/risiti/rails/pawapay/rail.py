@@ -14,6 +14,7 @@ from risiti.rails.notice import Failure, Notice, Pending
 from risiti.rails.own_money import Balance
 from risiti.rails.pawapay import account, operators, records
 from risiti.rails.pawapay.api import Api, PawaPayCredentials
+from risiti.rails.pawapay.facts import FACTS
 from risiti.rails.pawapay.operators import OPERATORS, Operation
 from risiti.rails.rail import Context, Finding, Rail, Webhook
 from risiti.rails.sending import Destination, NeverReceived, Original, Sends, Sent, Transfer
@@ -25,6 +26,7 @@ _SHORTEST_MESSAGE, _LONGEST_MESSAGE = 4, 22
 class PawaPay(Rail[PawaPayCredentials], Collects, Sends, TellsBalance):
     title = "pawaPay"
     credentials_form = PawaPayCredentials
+    facts = FACTS
     networks = tuple(each.network for each in OPERATORS.values())
     secret_fields = ("downloadUrl",)
     needs_notices = False
