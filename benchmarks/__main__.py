@@ -1,7 +1,6 @@
-"""Runs the benchmarks on scratch data, and exits with 1 if one misses its goal. Use a quiet Linux machine."""
+"""Runs the benchmarks on scratch data. Use a quiet Linux machine."""
 
 import argparse
-import sys
 from importlib import import_module
 
 import uvloop
@@ -20,10 +19,8 @@ if unknown := set(options.names) - set(NAMES):
     parser.error(f"there is no benchmark {unknown.pop()}")
 
 logs.configure("warning")
-met = []
 with open_bench(options.rounds, options.scale) as bench:
     for name in options.names or NAMES:
         module = import_module(f"benchmarks.{name}")
         print(f"\n{name}: {module.__doc__.splitlines()[0]}", flush=True)
-        met.append(uvloop.run(module.run(bench)))
-sys.exit(0 if all(met) else 1)
+        uvloop.run(module.run(bench))

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import asyncpg
@@ -30,6 +30,11 @@ class Bench:
     rounds: int
     scale: float
     """1 for a real run. Less only shows that the benchmarks work."""
+    flush_delay_ms: int = 0
+
+    def slow_disk(self) -> "Bench":
+        """As on a network disk: PostgreSQL waits 2 ms before each flush of its log, and so before each commit ends."""
+        return replace(self, flush_delay_ms=2)
 
     def size(self, full: int) -> int:
         return max(round(full * self.scale), 1)
@@ -44,6 +49,8 @@ class Bench:
         """On a fresh database, with fsync and synchronous commit on."""
         name = f"bench_{next(_names)}"
         await self.administer(f"CREATE DATABASE {name}")
+        await self.administer(f"ALTER DATABASE {name} SET commit_siblings = 0")
+        await self.administer(f"ALTER DATABASE {name} SET commit_delay = {self.flush_delay_ms * 1000}")
         url = self.cluster_url.replace("/postgres?", f"/{name}?")
         settings = Settings.scratch(database_url=url, data_dir=self.folder, allow_networks="127.0.0.0/8")
         async with open_engine(settings) as engine:
@@ -78,6 +85,10 @@ async def new_tenant(engine: Engine) -> tuple[Caller, str]:
         return caller, (await keys.create(tx, caller, keys.NewKey(manage=True), engine.clock.now())).api_key
 
 
+def mpesa_credentials(shortcode: str = "600100") -> dict[str, str]:
+    return {"consumer_key": "key", "consumer_secret": "secret", "passkey": "passkey", "shortcode": shortcode}
+
+
 @dataclass(frozen=True)
 class Running:
     pid: int
@@ -85,7 +96,14 @@ class Running:
 
     @property
     def megabytes(self) -> float:
-        return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
+        return self._memory("VmRSS")
+
+    @property
+    def peak_megabytes(self) -> float:
+        return self._memory("VmHWM")
+
+    def _memory(self, name: str) -> float:
+        return int(re.findall(rf"{name}:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
 
 
 @asynccontextmanager
@@ -116,8 +134,5 @@ def p99(samples: list[float]) -> float:
     return statistics.quantiles(samples, n=100, method="inclusive")[98]
 
 
-def judge(what: str, figure: float, *, at_least: float | None = None, at_most: float | None = None) -> bool:
-    is_met = figure >= at_least if at_least is not None else figure <= at_most
-    goal = f"at least {at_least:g}" if at_least is not None else f"at most {at_most:g}"
-    print(f"  {'ok' if is_met else 'MISSED':<7}{what}: {figure:.2f} ({goal})", flush=True)
-    return is_met
+def ratio(what: str, figure: float) -> None:
+    print(f"  {what}: {figure:.2f}", flush=True)

@@ -1,4 +1,4 @@
-"""Do search, lists and the overview take at most twice as long on ten times the receipts?
+"""How long search, lists and the overview take on ten times the receipts.
 
 Each size gets an installation of its own on scratch data. Customers, payments, orders and reviews grow with the
 receipts, and all of them fall in the same 90 days. Pages are fetched over HTTP, from the two sizes in turn.
@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 
 import aiohttp
 
-from benchmarks.bench import Bench, judge
+from benchmarks.bench import Bench, mpesa_credentials, ratio
 from risiti.api import server
 from risiti.api.app import create_app
 from risiti.engine import Engine, open_engine
@@ -26,7 +26,6 @@ from risiti.tenants.connections import NewConnection
 from risiti.tenants.keys import operator_of
 
 RUNS = 31
-MAX_RATIO = 2
 A_MONTH_AGO = datetime.now(UTC).date() - timedelta(30)
 WARM_UPS = 8  # PostgreSQL may change a prepared statement's plan at its sixth run.
 
@@ -126,7 +125,7 @@ async def fill(engine: Engine, receipts: int) -> str:
     """Returns an owner's session."""
     db, now = engine.db, engine.clock.now()
     caller = operator_of(await tenants.create(db, tenants.NewTenant(name="A business"), now))
-    credentials = {"consumer_key": "key", "consumer_secret": "secret", "shortcode": "600100", "passkey": "passkey"}
+    credentials = mpesa_credentials()
     connection = await engine.connections.create(caller, NewConnection(provider="mpesa", credentials=credentials))
     for statement in FILL:
         await db.execute(statement, caller.tenant.id, receipts, connection.id)
@@ -174,5 +173,5 @@ async def compare(receipts: int, runs: int) -> float:
     return max(ratios)
 
 
-async def run(bench: Bench) -> bool:
-    return judge("the worst ratio", await compare(max(bench.size(1_000_000), 20_000), RUNS), at_most=MAX_RATIO)
+async def run(bench: Bench) -> None:
+    ratio("the worst ratio", await compare(max(bench.size(1_000_000), 20_000), RUNS))

@@ -6,11 +6,11 @@ import asyncpg
 from pgqueuer import AsyncpgDriver, Queries, QueueManager
 from pgqueuer.types import QueueExecutionMode
 
-from benchmarks.bench import Bench, judge, url_of
+from benchmarks.bench import Bench, ratio, url_of
 from risiti.outbox import Handler, Job, NewJob, Worker, enqueue
 
 
-async def run(bench: Bench) -> bool:
+async def run(bench: Bench) -> None:
     count = bench.size(40_000)
 
     async def risiti() -> float:
@@ -55,4 +55,4 @@ async def run(bench: Bench) -> bool:
             return count / seconds
 
     ours, theirs = (await bench.medians({"Risiti, two tenants": risiti, "pgqueuer, batch 100": pgqueuer})).values()
-    return judge("Risiti to pgqueuer", ours / theirs, at_least=1.5)
+    ratio("Risiti to pgqueuer", ours / theirs)

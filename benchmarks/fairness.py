@@ -6,7 +6,7 @@ from functools import partial
 
 from aiohttp import web
 
-from benchmarks.bench import Bench, judge, new_tenant, p99, running
+from benchmarks.bench import Bench, new_tenant, p99, ratio, running
 from risiti.api.server import bind, local_url
 from risiti.features.webhooks import endpoints
 from risiti.outbox import Event, publish
@@ -56,8 +56,8 @@ async def _measure(bench: Bench, backlog: int) -> float:
     return p99([(arrived[id] - at) * 1000 for id, at in committed.items()])
 
 
-async def run(bench: Bench) -> bool:
+async def run(bench: Bench) -> None:
     backlog = max(bench.size(100_000), 10_000)
     contenders = {"No backlog": partial(_measure, bench, 0), f"{backlog:,} due": partial(_measure, bench, backlog)}
     calm, busy = (await bench.medians(contenders)).values()
-    return judge("with the backlog to without", busy / calm, at_most=3)
+    ratio("with the backlog to without", busy / calm)

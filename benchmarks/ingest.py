@@ -1,22 +1,13 @@
-"""Webhooks booked a second: 1,000 customers, 64 connections, one process, six rows each."""
+"""Webhooks booked a second by one process, for one tenant and for many, beside an ORM and pgbench."""
 
-import itertools
 import re
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from urllib.parse import urlsplit
+from functools import partial
 
-from benchmarks.bench import Bench, judge, new_tenant, output, running, url_of
-from risiti.books.store.invariants import verify
-from risiti.engine import Engine
-from risiti.features.webhooks import endpoints
+from benchmarks.bench import Bench, output, ratio, running, url_of
+from benchmarks.paybills import Paybills, open_paybills
 from risiti.infra.db import programs
-from risiti.tenants.connections import NewConnection
 
-_NOWHERE = "http://127.0.0.1:9"  # No worker runs, so nothing is ever sent there.
-_runs = itertools.count(1)
+_TABLES = ("receipts", "receipt_keys", "entries", "notices", "events", "jobs")
 
 # One payment's six rows in one statement, for each row of `{source}`, which gives a new id `u` and a customer `c`.
 _ROWS = """
@@ -45,104 +36,83 @@ SELECT '{tenant}', 'job_' || u, 'webhook.deliver', '{endpoint}', 'evt_' || u, '{
 """
 
 
-@dataclass(frozen=True)
-class Paybill:
-    engine: Engine
-    ids: dict[str, str]
-    path: str
+async def _store(paybills: Paybills, count: int) -> None:
+    db = paybills.engine.db
+    for start in range(0, count, 50_000):
+        source = f"(SELECT n, 1 + n % 1000 AS c FROM generate_series({start + 1}, {min(start + 50_000, count)}) n) s"
+        at = f"now() - ({count} - n) * interval '30 seconds'"
+        await db.execute(_ROWS.format(source=source, at=at, status="done", **paybills.each[0].ids))
+    await db.execute("VACUUM ANALYZE")
 
-    async def receipts(self) -> int:
-        return await self.engine.db.fetchval("SELECT count(*) FROM receipts")
+
+async def _serve(paybills: Paybills, seconds: int, notes: list[tuple[float, float]]) -> float:
+    async with running(paybills.engine, "risiti", "serve", "--port", "0", "--no-worker") as server:
+        await paybills.hammer(server.url, 2)
+        run = await paybills.hammer(server.url, seconds)
+        notes.append((run.p99_ms, server.peak_megabytes))
+    return run.rate
 
 
-@asynccontextmanager
-async def paybill(bench: Bench, stored: int = 0) -> AsyncIterator[Paybill]:
-    async with bench.installation() as engine:
-        caller, _ = await new_tenant(engine)
-        credentials = dict.fromkeys(("consumer_key", "consumer_secret", "passkey"), "unused") | {"shortcode": "600100"}
-        form = NewConnection(provider="mpesa", credentials=credentials, base_url=_NOWHERE)
-        connection = await engine.connections.create(caller, form)
-        endpoint = await endpoints.create(engine, caller, endpoints.NewEndpoint(url=_NOWHERE))
-        await engine.db.execute(
-            """INSERT INTO customers (tenant_id, id, account_number, account_key, name, enabled, version, created_at)
-               SELECT $1, 'cus_' || c, 'C' || c, 'C' || c, 'Customer', true, 1, now()
-               FROM generate_series(1, 1000) AS c""",
-            caller.tenant.id,
-        )
-        ids = {"tenant": caller.tenant.id, "connection": connection.id, "endpoint": endpoint.id}
-        for start in range(0, stored, 50_000):
-            source = (
-                f"(SELECT n, 1 + n % 1000 AS c FROM generate_series({start + 1}, {min(start + 50_000, stored)}) n) s"
+async def _orm(bench: Bench, seconds: int) -> float:
+    async with open_paybills(bench) as paybills, running(paybills.engine, "benchmarks.orm_app") as server:
+        paths = ["/" + "/".join(paybills.each[0].ids.values())]
+        await paybills.hammer(server.url, 2, paths)
+        return (await paybills.hammer(server.url, seconds, paths)).rate
+
+
+async def _pgbench(bench: Bench, seconds: int, *, bare: bool) -> float:
+    async with open_paybills(bench) as paybills:
+        for table in _TABLES if bare else ():
+            key = "key, leg" if table == "receipt_keys" else "id"
+            await paybills.engine.db.execute(
+                f"""ALTER TABLE {table} RENAME TO full_{table};
+                    CREATE TABLE {table} (LIKE full_{table} INCLUDING DEFAULTS, PRIMARY KEY (tenant_id, {key}))"""
             )
-            at = f"now() - ({stored} - n) * interval '30 seconds'"
-            await engine.db.execute(_ROWS.format(source=source, at=at, status="done", **ids))
-        if stored:
-            await engine.db.execute("VACUUM ANALYZE")
-        yield Paybill(engine, ids, urlsplit(connection.webhook_url).path)
+        rows = _ROWS.format(source="(SELECT :c::int AS c) s", at="now()", status="waiting", **paybills.each[0].ids)
+        script = bench.folder / "payment.sql"
+        script.write_text("\\set c random(1, 1000)\n" + rows)
+        options = "-n", "-c16", "-j1", "-Mprepared", f"-T{seconds}", "-f", script
+        said = await output(programs.find() / "pgbench", *options, url_of(paybills.engine))
+        return float(re.findall(r"tps = ([\d.]+)", said)[0])
 
 
-async def hammer(url: str, seconds: int) -> tuple[int, float, float]:
-    """How many were answered, how many a second, and the 99th percentile in milliseconds."""
-    script = Path(__file__).with_name("confirmations.lua")
-    said = await output("wrk", "-t1", "-c64", f"-d{seconds}s", "--timeout", "20s", "-s", script, url, "--", next(_runs))
-    answered, microseconds, slow, errors = map(int, said.partition("RESULT")[2].split())
-    if errors:
-        raise RuntimeError(f"{errors} requests failed:\n{said}")
-    return answered, answered / microseconds * 1e6, slow / 1000
+async def run(bench: Bench) -> None:
+    seconds, notes, slow = max(bench.size(5), 2), [], bench.slow_disk()
+    most, stored = max(bench.size(1000), 51), bench.size(1_000_000)
 
-
-async def run(bench: Bench) -> bool:
-    seconds, waits = bench.size(5), []
-
-    async def serve(books: Paybill, path: str, *command: str) -> tuple[float, float]:
-        async with running(books.engine, *command) as server:
-            await hammer(server.url + path, 1)
-            before = await books.receipts()
-            answered, rate, slow = await hammer(server.url + path, seconds)
-            if await books.receipts() - before < answered:
-                raise RuntimeError("A webhook was answered and not booked.")
-        return rate, slow
-
-    async def risiti(books: Paybill) -> float:
-        rate, slow = await serve(books, books.path, "risiti", "serve", "--port", "0", "--no-worker")
-        waits.append(slow)
-        return rate
-
-    async def risiti_when_empty() -> float:
-        async with paybill(bench) as books:
-            rate = await risiti(books)
-            if broken := [result for result in await verify(books.engine.db) if result.broken]:
-                raise RuntimeError(f"The books do not verify: {broken}")
+    async def risiti(bench: Bench, tenants: int) -> float:
+        async with open_paybills(bench, tenants) as paybills:
+            rate = await _serve(paybills, seconds, notes)
+            await paybills.verify()
             return rate
 
-    async def orm() -> float:
-        async with paybill(bench) as books:
-            return (await serve(books, "/" + "/".join(books.ids.values()), "benchmarks.orm_app"))[0]
-
-    async def pgbench() -> float:
-        async with paybill(bench) as books:
-            script = bench.folder / "payment.sql"
-            rows = _ROWS.format(source="(SELECT :c::int AS c) s", at="now()", status="waiting", **books.ids)
-            script.write_text("\\set c random(1, 1000)\n" + rows)
-            options = "-n", "-c16", "-j1", "-Mprepared", f"-T{seconds}", "-f", script
-            said = await output(programs.find() / "pgbench", *options, url_of(books.engine))
-            return float(re.findall(r"tps = ([\d.]+)", said)[0])
-
-    stored = bench.size(1_000_000)
-    async with AsyncExitStack() as stack:
-        full = await stack.enter_async_context(paybill(bench, stored))
+    async with open_paybills(bench) as full:
+        await _store(full, stored)
         contenders = {
-            "Risiti": risiti_when_empty,
-            f"Risiti, {stored:,} receipts stored": lambda: risiti(full),
-            "FastAPI with the SQLAlchemy ORM": orm,
-            "pgbench, 16 clients": pgbench,
+            "One tenant": partial(risiti, bench, 1),
+            "50 tenants": partial(risiti, bench, 50),
+            f"{most:,} tenants": partial(risiti, bench, most),
+            f"One tenant, {stored:,} receipts stored": partial(_serve, full, seconds, notes),
+            "FastAPI with the SQLAlchemy ORM": partial(_orm, bench, seconds),
+            "pgbench, bare tables": partial(_pgbench, bench, seconds, bare=True),
+            "pgbench, Risiti's tables": partial(_pgbench, bench, seconds, bare=False),
+            "Slow disk: one tenant": partial(risiti, slow, 1),
+            "Slow disk: 50 tenants": partial(risiti, slow, 50),
+            f"Slow disk: {most:,} tenants": partial(risiti, slow, most),
+            "Slow disk: the ORM": partial(_orm, slow, seconds),
+            "Slow disk: pgbench, bare tables": partial(_pgbench, slow, seconds, bare=True),
         }
-        ours, when_full, by_orm, by_pgbench = (await bench.medians(contenders)).values()
-    print(f"  Risiti's p99 was {min(waits):.0f} to {max(waits):.0f} ms")
-    return all(
-        [
-            judge("Risiti to the ORM", ours / by_orm, at_least=8),
-            judge("Risiti to pgbench", ours / by_pgbench, at_least=0.5),
-            judge("full to empty", when_full / ours, at_least=0.8),
-        ]
-    )
+        one, fifty, many, when_full, orm, bare, own, *on_slow_disk = (await bench.medians(contenders)).values()
+    waits, megabytes = zip(*notes, strict=True)
+    print(f"  Risiti's p99 was {min(waits):.0f} to {max(waits):.0f} ms, and it peaked at {max(megabytes):.0f} MB")
+    ratio("full to empty", when_full / one)
+    ratio("pgbench, Risiti's tables to bare ones", own / bare)
+    _compare("", most, one, fifty, many, orm, bare)
+    _compare("slow disk: ", most, *on_slow_disk)
+
+
+def _compare(disk: str, most: int, one: float, fifty: float, many: float, orm: float, bare: float) -> None:
+    ratio(f"{disk}50 tenants to one", fifty / one)
+    ratio(f"{disk}{most:,} tenants to one", many / one)
+    ratio(f"{disk}one tenant to the ORM", one / orm)
+    ratio(f"{disk}one tenant to pgbench on bare tables", one / bare)

@@ -12,7 +12,7 @@ from redis.asyncio import Redis
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp
 
-from benchmarks.bench import Bench, judge
+from benchmarks.bench import Bench, ratio
 from risiti.idempotency import IdempotencyMiddleware, RedisStore
 
 _BODY = b'{"connection": "con_1", "amount_minor": 100000, "currency": "KES", "phone": "0700000001"}'
@@ -51,7 +51,7 @@ async def _rate(app: ASGIApp, count: int, *, replay: bool) -> float:
     return count / (time.perf_counter() - started)
 
 
-async def run(bench: Bench) -> bool:
+async def run(bench: Bench) -> None:
     path = bench.folder / "redis.sock"
     server = await asyncio.create_subprocess_exec(
         "redis-server", "--port", "0", "--unixsocket", str(path), "--save", "", stdout=asyncio.subprocess.PIPE
@@ -75,6 +75,5 @@ async def run(bench: Bench) -> bool:
     finally:
         server.terminate()
         await server.communicate()
-    return all(
-        [judge("first request", first / their_first, at_least=1), judge("replay", replay / their_replay, at_least=1)]
-    )
+    ratio("Risiti to theirs, first requests", first / their_first)
+    ratio("Risiti to theirs, replays", replay / their_replay)

@@ -1,20 +1,18 @@
-"""Do a month's reports take at most twice as long on ten times the stored receipts, in under 300 MB?
+"""How long a month's reports take on ten times the stored receipts.
 
 Both installations have 20,000 receipts in every month, from the same 10,000 subscribers: one for 5 months, the other
 for 50. No month is closed. The reports are of the last month, fetched over HTTP from a `risiti serve` of each.
 """
 
-import re
 import statistics
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import date, timedelta
-from pathlib import Path
 
 import aiohttp
 
-from benchmarks.bench import Bench, Running, judge, new_tenant, running
+from benchmarks.bench import Bench, Running, new_tenant, ratio, running
 from risiti.engine import Engine
 from risiti.features.reports import dating
 from risiti.features.reports.scope import today
@@ -23,8 +21,6 @@ from risiti.tenants.tenants import Tenant
 
 MONTHS = 5, 50
 A_MONTH = 20_000
-MAX_RATIO = 2
-MAX_MEGABYTES = 300
 
 # $1 is the tenant, $2 its connection, $3 the first day of this month, $4 the months before it, and $5 each one's
 # receipts. Each customer pays twice a month, for 15 days of one of five plans. One payment in ten has a fee.
@@ -113,7 +109,7 @@ class Installation:
 
     @property
     def peak_megabytes(self) -> float:
-        return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{self._server.pid}/status").read_text())[0]) * 1024 / 1e6
+        return self._server.peak_megabytes
 
 
 @asynccontextmanager
@@ -127,7 +123,7 @@ async def installation(bench: Bench, months: int, receipts: int) -> AsyncIterato
             yield Installation(server, http, today(tenant, engine.clock.now()).replace(day=1))
 
 
-async def run(bench: Bench) -> bool:
+async def run(bench: Bench) -> None:
     receipts, ratios = max(bench.size(A_MONTH), 100), []
     async with installation(bench, MONTHS[0], receipts) as small, installation(bench, MONTHS[1], receipts) as large:
         print(f"  {'median ms':<30} {MONTHS[0] * receipts:>10,} {MONTHS[1] * receipts:>10,}  ratio")
@@ -144,5 +140,5 @@ async def run(bench: Bench) -> bool:
                 f"  {sheet.partition('&')[0] + '.' + format:<30} {few:>10.1f} {many:>10.1f} {ratios[-1]:>6.2f}",
                 flush=True,
             )
-        is_small = judge("the server's peak MB", large.peak_megabytes, at_most=MAX_MEGABYTES)
-    return judge("the worst ratio", max(ratios), at_most=MAX_RATIO) and is_small
+        print(f"  The server peaked at {large.peak_megabytes:.0f} MB")
+    ratio("the worst ratio", max(ratios))

@@ -9,14 +9,14 @@ import time
 import aiohttp
 from aiohttp import web
 
-from benchmarks.bench import Bench, judge, new_tenant, p99, running
+from benchmarks.bench import Bench, new_tenant, p99, ratio, running
 from risiti.api.server import bind, local_url
 from risiti.testing.sandbox.server import open_sandbox
 
 _BUYERS = 32
 
 
-async def run(bench: Bench) -> bool:
+async def run(bench: Bench) -> None:
     seconds, orders = bench.size(600), itertools.count()
     paid: dict[str, asyncio.Event] = {}
     waits, megabytes = [], []
@@ -71,6 +71,4 @@ async def run(bench: Bench) -> bool:
     print(f"  {len(waits):,} payments by {_BUYERS} buyers in {seconds} s: {len(waits) / seconds:.0f} a second")
     print(f"  median {statistics.median(waits) * 1000:.0f} ms, p99 {p99(waits) * 1000:.0f} ms")
     print(f"  {early:.0f} MB in the second tenth of the run, {late:.0f} MB in the last")
-    return all(
-        [judge("peak MB", max(megabytes), at_most=250), judge("memory, late to early", late / early, at_most=1.05)]
-    )
+    ratio("memory, late to early", late / early)

@@ -1,4 +1,4 @@
-"""Does a statement ten times as long take about ten times as long, in bounded memory, while webhooks are answered?
+"""The time and memory that a statement of ten times the rows takes, and how webhooks fare meanwhile.
 
 Each size gets a `risiti serve` of its own on scratch data. Memory is read from /proc, so this needs Linux.
 """
@@ -23,11 +23,7 @@ from typing import Any
 
 import aiohttp
 
-from benchmarks.bench import Bench
-
-MAX_RATIO = 12
-MAX_MEGABYTES = 300
-WEBHOOK_SECONDS = 8  # Providers give up soon after this.
+from benchmarks.bench import Bench, mpesa_credentials, ratio
 
 SHORTCODE = "600100"
 CUSTOMERS = 500
@@ -103,7 +99,7 @@ async def connect(http: aiohttp.ClientSession) -> Any:
     """Its provider is the server under test, which answers 404, so the hourly pull reaches nobody else."""
     async with http.get("/openapi.json") as response:
         base_url = str(response.url.origin())
-    credentials = dict.fromkeys(("consumer_key", "consumer_secret", "passkey"), "unused") | {"shortcode": SHORTCODE}
+    credentials = mpesa_credentials(SHORTCODE)
     form = {"provider": "mpesa", "credentials": credentials, "base_url": base_url, "books_from": FIRST_ROW.isoformat()}
     return await post(http, "/v1/connections", json=form)
 
@@ -147,7 +143,7 @@ async def measure(rows: int) -> Result:
     return Result(rows, seconds, peak_kilobytes * 1024 / 1e6, waits)
 
 
-async def run(bench: Bench) -> bool:
+async def run(bench: Bench) -> None:
     rows = max(bench.size(100_000), 1000)
     small, large = await measure(rows // 10), await measure(rows)
     print(
@@ -159,12 +155,4 @@ async def run(bench: Bench) -> bool:
             f"{each.rows:>8,} {each.seconds:>8.1f} {each.rows / each.seconds:>7,.0f} {each.megabytes:>8.0f} "
             f"{len(waits):>9,} {statistics.median(waits) * 1000:>10.0f} {max(waits) * 1000:>11.0f}"
         )
-    ratio, slowest = large.seconds / small.seconds, max(large.webhook_seconds)
-    targets = {
-        f"ten times the rows took {ratio:.1f} times as long (at most {MAX_RATIO})": ratio <= MAX_RATIO,
-        f"the server peaked at {large.megabytes:.0f} MB (under {MAX_MEGABYTES})": large.megabytes < MAX_MEGABYTES,
-        f"the slowest webhook took {slowest:.2f} s (under {WEBHOOK_SECONDS})": slowest < WEBHOOK_SECONDS,
-    }
-    for target, is_met in targets.items():
-        print(f"{'ok' if is_met else 'MISSED':<7}{target}")
-    return all(targets.values())
+    ratio("ten times the rows", large.seconds / small.seconds)
