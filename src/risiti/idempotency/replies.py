@@ -8,7 +8,7 @@ from typing import Protocol, Self
 
 from starlette.types import Receive, Scope, Send
 
-from risiti.errors import Refusal
+from risiti.errors import Code, Refusal
 
 _REPLAYED = b"idempotent-replayed"
 
@@ -27,7 +27,7 @@ class Reply:
     body: bytes
 
     @classmethod
-    def problem(cls, status: int, code: str, detail: str, retry_after: float | None = None) -> Self:
+    def problem(cls, status: int, code: Code, detail: str, retry_after: float | None = None) -> Self:
         title = code.replace("-", " ").capitalize()
         body = json.dumps({"type": f"urn:risiti:{code}", "title": title, "status": status, "detail": detail}).encode()
         headers = [(b"content-type", b"application/problem+json"), (b"content-length", b"%d" % len(body))]

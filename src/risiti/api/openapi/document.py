@@ -12,7 +12,7 @@ from risiti.api.openapi import credentials, errors, events, names, timelines
 from risiti.api.openapi.schemas import Schema, Schemas, or_null, pascal, reached_from, ref, within, without_null
 
 _KEY = "Idempotency-Key"
-_KEY_MEANS = "A new random value for each thing that you mean to do, and the same one when you try it again."
+_KEY_MEANS = "A new value for each thing that you mean to do, and the same one when you try it again."
 
 
 def build(api: FastAPI) -> Schema:

@@ -7,7 +7,7 @@ from risiti.common.fields import CountryCode
 from risiti.features.payouts import banks, destinations, holders
 from risiti.infra.db import Page
 
-router = router_for("Money out")
+router = router_for("Payouts")
 
 InCountry = Annotated[
     CountryCode | None, Query(description="Two letters. Defaults to the provider's only one, or the tenant's.")

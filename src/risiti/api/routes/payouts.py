@@ -21,7 +21,7 @@ from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, st
 from risiti.features.reports.timeline import Step
 from risiti.infra.db import Page, Paging
 
-router = router_for("Money out")
+router = router_for("Payouts")
 
 
 async def _require_refund(engine: TheEngine, caller: TheCaller, id: str) -> None:
