@@ -46,6 +46,9 @@ class Problem(BaseModel):
     receipt: str | None = None
     settlement: str | None = None
     subscription: str | None = None
+    trial: str | None = None
+    amount_minor: int | None = Field(None, description="With `confirmation-needed`: the sum that would move.")
+    currency: str | None = None
     credit_minor: int | None = Field(None, description="With `too-little-credit`: what there is.")
     refundable_minor: int | None = Field(None, description="With `refund-exceeds-receipt`: what is left.")
     reversible_minor: int | None = Field(None, description="With `reversal-exceeds-receipt`: what is left.")
