@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.console import signed_in
 from tests.support.money_out import pay_out
 
 pytestmark = pytest.mark.settings(worker=False)
@@ -77,3 +78,12 @@ async def test_a_refund_is_cancelled_under_its_own_path_where_a_payout_is_unknow
     assert steps[0] == steps[1] and steps[0]["data"]
     assert (await merchant.request("POST", f"/v1/refunds/{payout['id']}/cancel")).status == 404
     assert (await merchant.fresh("payouts", payout))["status"] == "pending"
+
+
+async def test_the_console_shows_metadata_as_text_and_an_edit_there_keeps_it(merchant):
+    customer, owner = await merchant.customer("AB102", metadata=OURS), await signed_in(merchant)
+
+    page = await owner.submit(f"/console/customers/{customer['id']}/edit", "Save", name="Amina")
+
+    assert "Amina" in page.text and "é <b>" in page.text and "[1, 2]" in page.text
+    assert (await merchant.fresh("customers", customer))["metadata"] == OURS
