@@ -26,7 +26,11 @@ def _send(method: str, url: str, body: Any = None, headers: dict[str, str] | Non
     # Not urllib, which would send this through a proxy that the environment names.
     with closing(http.client.HTTPConnection(parts.netloc)) as connection:
         sent = None if body is None else json.dumps(body).encode()
-        connection.request(method, target, sent, {"Content-Type": "application/json", **(headers or {})})
+        try:
+            connection.request(method, target, sent, {"Content-Type": "application/json", **(headers or {})})
+        except ConnectionRefusedError:
+            gone = f"Nothing answers at {parts.netloc}: `risiti dev` is not running, or the tenant was deleted."
+            raise ConnectionRefusedError(gone) from None
         response = connection.getresponse()
         text = response.read().decode(errors="replace")
     answer = json.loads(text) if text and "json" in response.getheader("Content-Type", "") else text
@@ -40,6 +44,8 @@ class Tenant:
 
     def __init__(self, dev_url: str, **form: Any) -> None:
         """`form` may have `providers`, `country`, `time_zone` and `name`."""
+        if not dev_url.startswith("http://"):
+            raise ValueError(f"The URL of `risiti dev` looks like http://127.0.0.1:8000, and not like {dev_url}.")
         tenants = f"{dev_url.rstrip('/')}/dev/tenants"
         about = _send("POST", tenants, form)
         self.id: str = about["tenant"]

@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -149,12 +150,12 @@ def test_a_move_runs_every_retry_on_the_way_and_each_is_signed_with_the_real_tim
 
 
 def test_a_late_callback_comes_when_the_clock_reaches_it(risiti):
-    risiti.plan(delay_seconds=600)
+    risiti.plan(delay_seconds=240)  # Sooner than the first pull, which would find the money too.
     risiti.deposit("mpesa", 50_000, "AB102")
 
-    risiti.advance(minutes=5)
+    risiti.advance(minutes=2)
     risiti.assert_no_event("receipt.recorded")
-    risiti.advance(minutes=5)
+    risiti.advance(minutes=2)
 
     assert len(risiti.events("receipt.recorded", amount_minor=50_000)) == 1
 
@@ -223,6 +224,17 @@ def test_a_mistake_in_a_test_is_refused_and_never_passes_for_no_event(dev, risit
     }.items():
         with pytest.raises(Refused, match=re.escape(says)):
             mistake()
+
+
+def test_a_wrong_address_for_risiti_dev_is_explained():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+
+        with pytest.raises(ValueError, match="looks like http://"):
+            Tenant(address)
+        with pytest.raises(ConnectionRefusedError, match="`risiti dev` is not running"):
+            Tenant(f"http://{address}")
 
 
 @pytest.mark.parametrize(
