@@ -38,6 +38,7 @@ from risiti.console.pages import (
     subscribers,
     takeover,
     templates,
+    trials,
     two_step,
     virtual_accounts,
 )
@@ -46,7 +47,7 @@ from risiti.console.router import Route
 
 _EVERYDAY = sign_in, two_step, static, overview, search, reviews, customers, subscribers, receipts, corrections
 _MONEY = balances, payments, payment_requests, payouts, settlements, pay, virtual_accounts
-_CHECKS = accounts, months, statements, reports, files, imports, health
+_CHECKS = accounts, months, statements, reports, files, imports, health, trials
 _SET_UP = connections, keys, endpoints, plans, routers, takeover, logins, mikrotik, channels, templates, limits, staff
 # Fixed paths come first, so that `/new` is never taken for an id.
 _ROUTES = sorted(
@@ -62,7 +63,7 @@ def _paths(listed: str) -> list[str]:
 # Every action is in one of the four lists below. One that is in none needs a code, and fails a test.
 NEEDS_CODE = [
     # These send money.
-    *_paths("payouts/confirm/{draft} payouts/{id}/otp payouts/{id}/resend-otp setup/limits"),
+    *_paths("payouts/confirm/{draft} payouts/{id}/otp payouts/{id}/resend-otp setup/limits setup/trials/{id}/send"),
     # These decide where money goes. A template can tell customers to pay somewhere else.
     *_paths("setup/connections/new/{provider} setup/connections/{id}/credentials setup/connections/{id}/register"),
     *_paths("setup/connections/{id}/settings setup/connections/{id}/switch setup/pay-page setup/templates/{name}"),
@@ -105,6 +106,7 @@ NEEDS_NO_CODE = _paths(
     setup/mikrotik-routers/new setup/mikrotik-routers/{id} setup/mikrotik-routers/{id}/check
     setup/mikrotik-routers/{id}/switch setup/walled-garden/switch
     setup/routers setup/routers/{id} setup/routers/{id}/check setup/routers/{id}/switch
+    setup/connections/{id}/trial setup/trials/{id}/run setup/trials/{id}/skip setup/trials/{id}/end
     setup/takeover/apply setup/takeover/database setup/takeover/export setup/takeover/switch setup/takeover/undo
     statements statements/confirm statements/mappings/new statements/mappings/{id} statements/mappings/{id}/switch
     subscriptions/{id}/cancel subscriptions/{id}/extend subscriptions/{id}/login subscriptions/{id}/password

@@ -19,7 +19,7 @@ _HARMLESS_HEADERS = re.compile(
     r"|x-(callback-url|country|currency|reference-id|target-environment)"
 )
 _NAME = (
-    r"(?:[\w-]{0,40}?(?:password|passwd|passkey|secret|token|signature|credential|hash|authorization|jwt|cookie"
+    r"(?:[\w-]{0,40}?(?:password|passwd|passkey|secret|token|signature|credential|hash(?:val)?|authorization|jwt|cookie"
     r"|(?:api|app|private|subscription|consumer)[_-]?key|(?:access|authorization)[_-]?code)s?"
     r"|(?:[\w-]{0,40}?[_-])?(?:pin|otp|cvv|cvc|bvn|nin|pan))"
 )

@@ -10,6 +10,7 @@ from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.errors import Conflict, NotFound
 from risiti.features.connections import checkup, registration
+from risiti.features.trials import store as trials
 from risiti.rails.bank.mapping import PRESETS
 from risiti.rails.registry import RAILS
 from risiti.tenants.connections import ConnectionChange, ConnectionView, NewConnection
@@ -114,6 +115,7 @@ async def show(request: ConsoleRequest, id: str) -> Response:
         provider=rail.title,
         registers=rail.registration == "by_call",
         registered=None if view.secret_lost else await registration.get(request.engine, request.tenant, id),
+        last_trial=await trials.last_id(request.db, request.tenant.id, id),
         settings=_SETTINGS,
         credentials=_form(request, view.provider, stored["credentials"].get("preset"), is_new=False),
         stored=stored,

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from risiti.common.fields import View
 from risiti.common.money import Money
+from risiti.errors import NotFound
 from risiti.features.payouts.destinations import Where
 from risiti.idempotency import Keyed
 from risiti.rails.exchanges import StepName
@@ -16,6 +17,8 @@ from risiti.rails.facts import Verdict
 STEPS: tuple[StepName, ...] = get_args(StepName)
 PAYMENTS: tuple[StepName, ...] = "payment", "decline"
 MONEY_OUT: tuple[StepName, ...] = "refund", "payout"
+NEEDED: tuple[StepName, ...] = "check", "payment"
+"""A trial that skips one of these cannot pass."""
 MOST_ATTEMPTS = 5
 
 Against = Literal["simulator", "sandbox", "live"]
@@ -75,6 +78,7 @@ class TrialStepView(View):
     name: StepName
     status: StepStatus
     attempt: int = Field(description="To run a failed step again, send the next number.")
+    intention: str = Field(description="What running it does, with its sum.")
     message: str = Field(description="What it will do, what it waits for, or how it ended and why.")
     amount_minor: int | None = Field(None, description="What it moves or asks for.")
     subject: str | None = Field(None, description="The id of its payment or payout.")
@@ -100,8 +104,12 @@ class TrialView(View):
     next_step: StepName | None = Field(description="The one to run, or to wait for.")
     steps: list[TrialStepView]
     facts: list[FactView]
+    has_file: bool = False
     created_at: datetime
     ended_at: datetime | None
 
-    def step(self, name: StepName) -> TrialStepView | None:
-        return next((each for each in self.steps if each.name == name), None)
+    def step(self, name: StepName) -> TrialStepView:
+        for each in self.steps:
+            if each.name == name:
+                return each
+        raise NotFound("step in this trial named", name)

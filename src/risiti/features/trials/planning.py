@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 
 from pydantic import Field
 
@@ -9,6 +10,7 @@ from risiti.common import countries, phones
 from risiti.common.fields import AmountMinor, Brand, CurrencyCode, Email, Form, Id, Phone
 from risiti.common.money import Money
 from risiti.errors import Invalid
+from risiti.features.payments.start import collector
 from risiti.features.payouts.destinations import Where, vetted
 from risiti.features.trials.model import STEPS, Plan, Way
 from risiti.rails.collecting import Collects
@@ -31,6 +33,8 @@ _SMALLEST = {
     "USD": 2,
 }
 _MULTIPLES = 1, 10, 100
+PAYER: dict[Way, str | None] = {"prompt": "phone", "checkout": "email", "deposit": None}
+"""What each way needs to know of whoever pays."""
 
 
 class TrialOptions(Form):
@@ -105,7 +109,7 @@ def plan(connection: Connection, form: TrialOptions) -> Plan:
 
 def _require_payer(connection: Connection, way: Way, form: TrialOptions) -> None:
     title = connection.rail.title
-    needed = {"prompt": "phone", "checkout": "email", "deposit": None}[way]
+    needed = PAYER[way]
     if needed and not getattr(form, needed):
         raise Invalid(needed, f"is needed for a trial of {title}. Give your own.")
     for name, of_way in (("phone", "prompt"), ("network", "prompt"), ("email", "checkout")):
@@ -114,16 +118,15 @@ def _require_payer(connection: Connection, way: Way, form: TrialOptions) -> None
 
 
 def usual_currency(connection: Connection, phone: str | None = None) -> str:
+    """The first that the account takes: its country's, one of its networks', or that of a gateway or a sandbox."""
     rail = connection.rail
     at_home = countries.currency_of(connection.country)
     if len(on_networks := {network.currency for network in rail.networks}) == 1:
         return on_networks.pop()
-    if not isinstance(rail, Collects):
-        raise Invalid("currency", "is needed.")
     for currency in filter(None, (at_home, *sorted(on_networks), "NGN", "EUR")):
         try:
             wallet = phone and phones.of_wallet(phone, currency, connection.country)
-            _sum(None, currency, lambda amount, wallet=wallet: rail.vet(amount, wallet))  # type: ignore[misc]
+            _sum(None, currency, partial(collector(connection).vet, phone=wallet))
         except Invalid:
             continue
         return currency

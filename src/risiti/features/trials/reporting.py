@@ -1,11 +1,11 @@
 """A trial's report: its steps, a verdict on each fact, and what the whole comes to. Pure."""
 
+from collections import Counter
+
 from risiti.features.trials import standing
-from risiti.features.trials.model import FactView, Status, TrialStepView, TrialView
+from risiti.features.trials.model import NEEDED, FactView, Status, TrialStepView, TrialView
 from risiti.features.trials.observing import Observed
 from risiti.rails.facts import Fact
-
-_NEEDED = "check", "payment"
 
 
 def report(observed: Observed, *, ending: bool = False) -> TrialView:
@@ -35,7 +35,7 @@ def report(observed: Observed, *, ending: bool = False) -> TrialView:
 def _result(steps: list[TrialStepView], wrong: list[str]) -> Status:
     if wrong or any(each.status == "failed" for each in steps):
         return "failed"
-    is_done = all(each.status == "passed" or (each.status == "skipped" and each.name not in _NEEDED) for each in steps)
+    is_done = all(each.status == "passed" or (each.status == "skipped" and each.name not in NEEDED) for each in steps)
     return "passed" if is_done else "stopped"
 
 
@@ -67,12 +67,12 @@ def _summary(observed: Observed, status: Status, steps: list[TrialStepView], fac
     for label, names in (
         ("Failed", [each.name for each in steps if each.status == "failed"]),
         ("Skipped", [each.name for each in steps if each.status == "skipped"]),
-        ("Contradicted", [each.id for each in facts if each.verdict == "contradicted"]),
     ):
         if names:
             sentences.append(f"{label}: {', '.join(names)}.")
-    if status != "open" and (unseen := sum(each.verdict == "not_seen" for each in facts)):
-        sentences.append(f"{unseen} of {len(facts)} facts were not seen.")
+    if counts := Counter(each.verdict for each in facts):
+        tally = f"{counts['confirmed']} confirmed, {counts['contradicted']} contradicted, {counts['not_seen']} not seen"
+        sentences.append(f"Facts{', at the simulator' if observed.trial.against == 'simulator' else ''}: {tally}.")
     if observed.trial.against == "simulator":
         sentences.append(f"{observed.connection.rail.title} itself was not asked, so the connection is not yet tried.")
     return " ".join(sentences)

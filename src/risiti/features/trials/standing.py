@@ -6,8 +6,10 @@ from typing import Any
 from risiti.books.model import Payment, Payout
 from risiti.features.trials.model import PAYMENTS, Outcome, StepStatus, TrialStepView
 from risiti.features.trials.observing import Observed
+from risiti.features.trials.replay import webhook_of
 from risiti.rails.exchanges import StepName
 from risiti.rails.facts import Tried, about
+from risiti.rails.notice import Unreadable
 
 CALLBACK_WAIT = timedelta(minutes=2)  # From when a query found the money.
 _SLOW = timedelta(minutes=2)
@@ -23,6 +25,7 @@ def of_step(observed: Observed, step: StepName) -> TrialStepView:
         name=step,
         status=outcome.status,
         attempt=progress.attempt,
+        intention=intention(observed, step),
         message=outcome.message,
         amount_minor=amount.minor if amount else None,
         subject=subject.id if subject else None,
@@ -75,6 +78,8 @@ def intention(observed: Observed, step: StepName) -> str:
 
 
 def _of_payment(observed: Observed, payment: Payment) -> Outcome:
+    if doubt := _doubt(observed):
+        return _is("failed", "Its callback came, but waits under Reviews, as every customer's would.", doubt)
     if payment.status == "completed":
         return _of_callback(observed, payment)
     if payment.status == "held":
@@ -90,6 +95,17 @@ def _of_payment(observed: Observed, payment: Payment) -> Outcome:
     if payment.status == "abandoned" and (payment.outcome_unknown or observed.trial.plan.way == "deposit"):
         return _is("failed", "Nothing was heard of the payment. If you did pay:", _why_no_callback(observed))
     return _is("failed", "The payment was cancelled." if payment.status == "cancelled" else "Nobody paid in time.")
+
+
+def _doubt(observed: Observed) -> str | None:
+    """A callback is acknowledged even if it is not believed, and a query may then have completed the payment."""
+    for callback in about(observed.seen.payment, observed.seen.callbacks()):
+        notice = observed.connection.rail.read_or_keep(webhook_of(callback))
+        if callback.ok and notice.doubt:
+            return notice.doubt.summary
+        if callback.ok and isinstance(notice.says, Unreadable):
+            return f"It could not be read: {notice.says.reason}."
+    return None
 
 
 def _how_to_pay(observed: Observed, payment: Payment) -> str:
@@ -180,7 +196,7 @@ def _of_payout(observed: Observed, payout: Payout) -> Outcome:
 
 def _words(failure: dict[str, Any]) -> str:
     said = str(failure.get("detail") or failure.get("message") or "No reason was given").rstrip(".")
-    return f"{said} (code {failure['code']})." if failure.get("code") else f"{said}."
+    return f"{said} (code `{failure['code']}`)." if failure.get("code") else f"{said}."
 
 
 def _cause(observed: Observed, failure: dict[str, Any]) -> str:

@@ -114,7 +114,7 @@ async def _pull(engine: Engine, _: Caller, observed: Observed, __: StepName) -> 
     except ProviderError as error:
         return Outcome(status="failed", message=f"The list could not be had: {error}")
     if report.unreadable.count or report.differs.count:
-        return Outcome(status="failed", message=f"Some rows are unreadable, or differ from the books. See {report.id}.")
+        return Outcome(status="failed", message="Some rows are unreadable, or differ from the books. See Reviews.")
     seen = (await observe(engine, observed.trial, connection)).seen
     if report.matched.count and about(seen.payment, seen.calls(step="pull")):
         return Outcome(status="passed", message="The payment is in the list, and was not booked a second time.")

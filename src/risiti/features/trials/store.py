@@ -39,6 +39,12 @@ async def open_on(db: Sql, tenant_id: str, connection_id: str) -> Trial | None:
     return of_row(row) if row else None
 
 
+async def last_id(db: Sql, tenant_id: str, connection_id: str) -> str | None:
+    query = "SELECT max(id) FROM trials WHERE (tenant_id, connection_id) = ($1, $2)"
+    id: str | None = await db.fetchval(query, tenant_id, connection_id)
+    return id
+
+
 async def file_of(db: Sql, trial: Trial) -> str | None:
     query = "SELECT file FROM trials WHERE (tenant_id, id) = ($1, $2)"
     file: str | None = await db.fetchval(query, trial.tenant_id, trial.id)

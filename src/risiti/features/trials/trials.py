@@ -12,9 +12,9 @@ from pydantic import Field
 from risiti.common.fields import Form
 from risiti.common.ids import new_id
 from risiti.engine import Engine
-from risiti.errors import Conflict, Invalid, NotFound, Refusal
+from risiti.errors import Conflict, Invalid, Refusal
 from risiti.features.payments import payments
-from risiti.features.trials import planning, reporting, standing, store
+from risiti.features.trials import files, planning, reporting, store
 from risiti.features.trials.model import (
     MONEY_OUT,
     MOST_ATTEMPTS,
@@ -37,6 +37,7 @@ from risiti.rails.exchanges import StepName
 from risiti.tenants import recording
 from risiti.tenants.connections import TrialStatus
 from risiti.tenants.keys import Caller
+from risiti.tenants.tenants import Tenant
 
 EXPIRY_JOB = "trial.expire"
 LONGEST = timedelta(hours=24)  # So that a forgotten trial does not go on recording.
@@ -97,6 +98,11 @@ async def get(engine: Engine, tenant_id: str, id: str) -> TrialView:
     return await _view(engine, await store.get(engine.db, tenant_id, id))
 
 
+async def open_on(engine: Engine, tenant: Tenant, connection_id: str) -> TrialView | None:
+    id = (await engine.connections.get(tenant, connection_id)).open_trial
+    return await get(engine, tenant.id, id) if id else None
+
+
 async def find(engine: Engine, tenant_id: str, paging: Paging) -> Page[TrialView]:
     found = await store.find(engine.db, tenant_id, paging)
     return Page(data=[await get(engine, tenant_id, each.id) for each in found.data], next_cursor=found.next_cursor)
@@ -150,7 +156,7 @@ def _require_its_turn(observed: Observed, step: TrialStepView, form: StepRun) ->
     if (earlier := observed.payouts.get(step.name)) and earlier.outcome_unknown:
         raise Conflict(f"The {step.name} may yet have been paid, so it is not sent again.")
     if observed.trial.against == "live" and step.amount_minor and not form.confirmed:
-        detail = f"{standing.intention(observed, step.name)} Confirm it to go on."
+        detail = f"{step.intention} Confirm it to go on."
         raise Conflict(detail, code="confirmation-needed", amount_minor=step.amount_minor, currency=view.currency)
 
 
@@ -161,7 +167,7 @@ async def skip(engine: Engine, caller: Caller, id: str, step: StepName) -> Trial
         if now_at.status in ("passed", "failed"):
             raise Conflict(f"The {step} has {now_at.status} already, so it cannot be skipped.")
         if now_at.status != "skipped":
-            said = f"Skipped while {now_at.subject} was under way." if now_at.subject else "Skipped."
+            said = "Skipped while it was under way." if now_at.subject else "Skipped."
             skipped = Progress(attempt=now_at.attempt, outcome=Outcome(status="skipped", message=said))
             await store.save_progress(engine.db, observed.trial, step, skipped)
     return await get(engine, caller.tenant.id, id)
@@ -192,7 +198,8 @@ async def _end_once(engine: Engine, actor: Actor, id: str) -> TrialView:
 async def _end(engine: Engine, actor: Actor, observed: Observed) -> TrialView:
     trial, is_outdated = observed.trial, _is_outdated(observed)
     view = _outdated(observed) if is_outdated else reporting.report(observed, ending=True)
-    file = None
+    file = None if is_outdated else await files.write(engine, observed, view)
+    view.has_file = file is not None
     for payment in observed.payments.values():
         if payment.is_open:
             with suppress(Conflict):  # Its money has come this moment. Any that comes later is booked too.
@@ -244,6 +251,4 @@ def _outdated(observed: Observed) -> TrialView:
 
 
 def _step(observed: Observed, step: StepName) -> TrialStepView:
-    if step not in observed.trial.plan.steps:
-        raise NotFound("step in this trial named", step)
-    return standing.of_step(observed, step)
+    return reporting.report(observed).step(step)
