@@ -61,6 +61,7 @@ async def furnish(merchant, cluster, text=str):
     key = await merchant.post("/v1/keys", {"name": text("Shop")})
     gift = {"kind": "give_days", "days": 1, "reason": text("An outage")}
     action = await merchant.post("/v1/bulk_actions", {"selection": {}, "action": gift})
+    trial = await merchant.post("/v1/trials", {"connection": paystack.id, "email": "sample@example.com"})
     await invite(merchant)
     await isp.insert("radcheck", "guest", "Auth-Type", "Accept")
     await isp.insert("radcheck", "stranger", "Auth-Type", "Accept")
@@ -94,6 +95,7 @@ async def furnish(merchant, cluster, text=str):
         "routers": router.view,
         "settlements": settlement,
         "subscriptions": subscription,
+        "trials": trial,
     }
     member = (await invite(merchant, "clerk")).member
     return {word: row["id"] for word, row in rows.items()} | {"balances": rows["connections"]["id"], "staff": member.id}

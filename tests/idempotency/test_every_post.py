@@ -35,6 +35,7 @@ IN_STEPS = {
     "/refunds/{id}/refresh": {},
     "/refunds/{id}/otp": ANY,  # As for a payout, and the payment is reversed too.
     "/customers/import": {},
+    **{f"/trials{each}": {} for each in ("", "/{id}/steps/{step}/run", "/{id}/steps/{step}/skip", "/{id}/end")},
     "/virtual-accounts": {},
     "/virtual-accounts/{id}/close": {},
     "/connections/{id}/bill-manager": {"audit": 1},
@@ -76,9 +77,13 @@ class Poster:
     def __init__(self, merchant):
         self.merchant, self.world, self.tried = merchant, merchant.world, set()
 
-    async def __call__(self, route, id=None, body=None, **options):
+    async def __call__(self, route, id=None, body=None, step="", **options):
         self.tried.add(route)
-        db, path, key = self.world.db, "/v1" + re.sub(r"\{\w+\}", str(id), route), f"{route} {id}"
+        db, path, key = (
+            self.world.db,
+            "/v1" + re.sub(r"\{\w+\}", str(id), route.replace("{step}", step)),
+            f"{route} {id}",
+        )
         before = await contents(db)
         await before_the_reply(db, "pg_terminate_backend(pg_backend_pid())")
         lost = await self.merchant.request("POST", path, body, key=key, **options)
@@ -134,6 +139,11 @@ async def test_every_post_that_dies_before_its_reply_happens_once(world, merchan
     holder = {"connection": paystack.id, "customer": "A1", "email": "a@example.com"}
     await post("/virtual-accounts/{id}/close", (await post("/virtual-accounts", body=holder))["id"])
     await settle(post, merchant, paystack)
+    trial = await post("/trials", body={"connection": paystack.id, "email": "a@example.com"})
+    world.clock.advance(timedelta(seconds=2))
+    await post("/trials/{id}/steps/{step}/skip", trial["id"], step="check")
+    await post("/trials/{id}/steps/{step}/run", trial["id"], step="payment")
+    await post("/trials/{id}/end", trial["id"])
 
     paths = create_api().openapi()["paths"]
     assert post.tried == {path[3:] for path, methods in paths.items() if "post" in methods and path.startswith("/v1/")}

@@ -30,7 +30,11 @@ async def test_a_whole_trial_passes_on_the_simulator_and_proves_nothing_of_the_p
     assert not [each for each in await merchant.event_types() if each.startswith("order.")]
     saved = (await merchant.request("GET", f"{walker.path}/file")).body.decode()
     read = str(json.loads(saved)["readings"])
-    assert ("'Movement'" in read or "'Paid'" in read, "Unreadable" in read, "unreadable_reply" in read) == (True, False, False)
+    assert ("'Movement'" in read or "'Paid'" in read, "Unreadable" in read, "unreadable_reply" in read) == (
+        True,
+        False,
+        False,
+    )
     shown = (await connection.view())["details"]
     private = [value for name, value in connection.credentials.items() if name not in shown]
     private += [connection.simulator.payer_phone[-9:], "payer@example.com", connection.webhook_url.split("/")[5]]

@@ -41,8 +41,7 @@ PERSONAL = {
     "amount_note": "For Kiprotich",
     "type": "Gift from Chebet",
 }
-PLANTED = """wanjiru ọlábísí kwenya 345678 908172 atieno adhiambo 765432 zawadi gmail 41.90.64 fe38 3098127645 4081 539983 8381
-7729 muthithi 1987 kiprotich chebet""".split()
+PLANTED = ["wanjiru", "ọlábísí", "kwenya", "345678", "908172", "atieno", "adhiambo", "765432", "zawadi", "gmail", "41.90.64", "fe38", "3098127645", "4081", "539983", "8381", "7729", "muthithi", "1987", "kiprotich", "chebet"]
 HIDDEN = ["hunter2", "tok-4471", "8642", "c2lnbmVk", "q1w2e3r4", "9f8e7d6c", "J9abc", URL_SECRET]
 FORMATS = {
     "json": json.dumps,
@@ -82,7 +81,9 @@ def test_no_secret_is_left_to_store(written):
     assert found(HIDDEN, str(without_secrets(exchange, rail))) == []
 
 
-@pytest.mark.parametrize("written", [*FORMATS.values(), lambda fields: " ".join(fields.values())], ids=[*FORMATS, "text"])
+@pytest.mark.parametrize(
+    "written", [*FORMATS.values(), lambda fields: " ".join(fields.values())], ids=[*FORMATS, "text"]
+)
 def test_no_personal_detail_is_left_in_a_body(written):
     body = written(PERSONAL)
     assert len(found(PLANTED, body)) > 15
@@ -110,7 +111,7 @@ def test_a_value_has_one_stand_in_of_its_own_shape_and_what_a_rail_reads_stays()
     phone, code = str(fields["phone"]), fields["code2"]
     assert kept in scrubbed
     assert re.fullmatch(r"254712(?!345678)\d{6} UCE\d(?!AAA001)[A-Z]{3}\d{3}", f"{phone} {code}")
-    assert ElementTree.fromstring(scrubber.body(xml))[0].text == f"{code}~0{phone[3:]}~MPESAC2B_400222"  # noqa: S314
+    assert ElementTree.fromstring(scrubber.body(xml))[0].text == f"{code}~0{phone[3:]}~MPESAC2B_400222"
     assert parse_qs(scrubber.body(form)) == {"x": [f"+{phone}"]}
     assert fields["name"] == fields["why"] != "Grace Pending"  # A name is replaced even where it is an ordinary word.
 

@@ -43,7 +43,9 @@ async def refusal(walker, path, merchant=None, **form):
     return reply.status, reply.json["detail"]
 
 
-async def test_its_money_is_a_sale_that_buys_no_time_and_moves_once_however_often_it_is_asked_for(world, merchant, mpesa):
+async def test_its_money_is_a_sale_that_buys_no_time_and_moves_once_however_often_it_is_asked_for(
+    world, merchant, mpesa
+):
     customer = await merchant.customer("AB102", phone=mpesa.simulator.payer_phone)
     walker = await Walker.start(mpesa)
     assert (await Walker.start(mpesa)).path == walker.path
@@ -227,7 +229,9 @@ async def test_the_console_asks_before_real_money_and_sends_none_without_a_code(
     owner, connection = await signed_in(live.merchant), f"/console/setup/connections/{live.id}"
     phone = await set_up_app(owner)
     assert "Not yet tried" in (await owner.get(connection)).text
-    path = (await owner.submit(f"{connection}/trial", "/trial", email="a@example.com", currency="NGN", refund="on")).path
+    path = (
+        await owner.submit(f"{connection}/trial", "/trial", email="a@example.com", currency="NGN", refund="on")
+    ).path
     await world.advance(minutes=11)  # The last code is no longer recent.
     await owner.submit(path, "Run the check")
 
@@ -252,7 +256,17 @@ async def test_the_console_asks_before_real_money_and_sends_none_without_a_code(
 
 
 async def test_the_command_carries_on_after_ctrl_c_and_saves_the_file(world, merchant, mpesa, tmp_path):
-    first = await python("-m", "risiti", "connection", "trial", mpesa.id, "--phone", "0700000001", env=environment(**world.settings), catch_errors=True)
+    first = await python(
+        "-m",
+        "risiti",
+        "connection",
+        "trial",
+        mpesa.id,
+        "--phone",
+        "0700000001",
+        env=environment(**world.settings),
+        catch_errors=True,
+    )
     async for line in first.stderr:
         if b"Approve the prompt for KES 10.00" in line:
             os.kill(first.pid, signal.SIGINT)
@@ -262,7 +276,9 @@ async def test_the_command_carries_on_after_ctrl_c_and_saves_the_file(world, mer
     mpesa.simulator.approve(mpesa.charges[0])
     await world.until_idle()
     saved = tmp_path / "trial.json"
-    status, out, err = await world.command("connection", "trial", mpesa.id, "--skip", "decline", "--save", saved, "--json")
+    status, out, err = await world.command(
+        "connection", "trial", mpesa.id, "--skip", "decline", "--save", saved, "--json"
+    )
 
     report = json.loads(out)
     assert (status, report["status"], len(mpesa.charges)) == (0, "passed", 1), err

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-
 from collections.abc import Collection
 from secrets import token_bytes
 
