@@ -1,8 +1,12 @@
-"""The statements that change FreeRADIUS's stock tables or find its sessions, for PostgreSQL and MySQL alike."""
+"""The statements that change FreeRADIUS's stock tables or find its sessions, for PostgreSQL and MySQL alike.
+
+None takes a list of anything but text. For any other, each new connection's driver would first read PostgreSQL's
+catalogue, which costs more than the whole change.
+"""
 
 import secrets
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from ipaddress import ip_interface
@@ -38,7 +42,9 @@ async def holding(radius: Connection, *logins: str) -> AsyncIterator[None]:
     locks = sorted({lock_id("radius login", login.lower()) for login in logins})  # In one order, against deadlock.
     if radius.kind == "postgresql":
         await radius.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '30s'")
-        await radius.execute("SELECT pg_advisory_xact_lock(id) FROM unnest($1::bigint[]) AS id", locks)
+        await radius.execute(
+            "SELECT pg_advisory_xact_lock(id) FROM unnest($1::text[]::bigint[]) AS id", list(map(str, locks))
+        )
         yield
         await radius.execute("COMMIT")
         return
@@ -75,13 +81,19 @@ async def make(radius: Connection, changes: Sequence[Change]) -> None:
             row = _given(change.after)
             added[change.table, *row].append(row)
     for table, ids in removed.items():
-        await radius.execute(f"DELETE FROM {table} WHERE id = ANY ($1)", ids)
+        for some in _batches(ids):
+            places = ", ".join(f"${number + 1}" for number in range(len(some)))
+            await radius.execute(f"DELETE FROM {table} WHERE id IN ({places})", *some)
     for (table, *names), every in added.items():
-        for rows in (every[start : start + _ROWS_AT_ONCE] for start in range(0, len(every), _ROWS_AT_ONCE)):
+        for rows in _batches(every):
             numbers = count(1)
             places = ", ".join(f"({', '.join(f'${next(numbers)}' for _ in names)})" for _ in rows)
             values = (value for row in rows for value in row.values())
             await radius.execute(f"INSERT INTO {table} ({', '.join(names)}) VALUES {places}", *values)
+
+
+def _batches(items: list[Any]) -> Iterator[list[Any]]:
+    return (items[start : start + _ROWS_AT_ONCE] for start in range(0, len(items), _ROWS_AT_ONCE))
 
 
 async def still_possible(radius: Connection, changes: Sequence[Change]) -> list[Change]:
