@@ -6,6 +6,7 @@ import pwd
 import shutil
 import signal
 import socket
+import subprocess
 import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -44,17 +45,16 @@ class Servers:
     def __init__(self, folder):
         self.folder, self.processes, self._poolers = folder, {}, set()
 
-    async def _spawn(self, *command):
-        quiet = {"stdout": asyncio.subprocess.DEVNULL, "stderr": asyncio.subprocess.DEVNULL}
-        return await asyncio.create_subprocess_exec(
-            *map(str, command), cwd=self.folder, start_new_session=True, **quiet, **_AS_USER
-        )
+    def _spawn(self, *command):
+        """Not through the event loop, since uvloop cannot start a process as another user."""
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return subprocess.Popen(list(map(str, command)), cwd=self.folder, start_new_session=True, **quiet, **_AS_USER)
 
     async def _run(self, name, *args):
-        assert await (await self._spawn(programs.find() / name, *args)).wait() == 0
+        assert await asyncio.to_thread(self._spawn(programs.find() / name, *args).wait) == 0
 
     async def _serve(self, port, *command):
-        self.processes[port] = await self._spawn(*command)
+        self.processes[port] = self._spawn(*command)
         await eventually(lambda: ask(port, "SELECT true"))
         return port
 
@@ -91,7 +91,7 @@ class Servers:
         process = self.processes.pop(port)
         # PostgreSQL handles SIGQUIT itself. PgBouncer does not, and in a background job it inherits "ignore".
         process.send_signal(signal.SIGKILL if port in self._poolers else signal.SIGQUIT)
-        await process.wait()
+        await asyncio.to_thread(process.wait)
 
 
 @asynccontextmanager
