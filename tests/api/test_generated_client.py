@@ -66,6 +66,7 @@ def test_every_operation_is_there_with_its_errors_and_no_class_has_a_made_up_nam
 
     assert calls.keys() == {each["operationId"] for each in operations}
     assert [name for name, code in calls.items() if "Problem.from_dict" not in code] == ["health"]
+    assert [name for name, code in calls.items() if "Response[Any" in code] == []
     assert [file.stem for file in generated.folder.glob("models/*type_[0-9]*")] == []
 
 

@@ -21,13 +21,10 @@ from risiti.features.reports.timeline import Step, timeline
 from risiti.idempotency import Keyed, fingerprint, parse_key
 from risiti.infra.db import Page, Paging
 from risiti.infra.db.pages import V
-from risiti.infra.spreadsheets.writing import MEDIA_TYPES
 from risiti.tenants.keys import Caller
 
 _BYTES = {"schema": {"type": "string", "format": "binary"}}
 FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _BYTES}}}
-# A client generator takes the first type that it knows, and would decode a workbook as text if that were CSV.
-FILE_ANSWER = {"content": dict.fromkeys(("application/octet-stream", *MEDIA_TYPES.values()), _BYTES)}
 
 
 class _BearerKey(HTTPBearer):
@@ -128,6 +125,11 @@ async def _timeline(
 
 
 TheTimeline = Annotated[Page[Step], Depends(_timeline)]
+
+
+def file_answer(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """A client generator takes the first type that it knows, and would decode a workbook as text if that were CSV."""
+    return {200: {"content": dict.fromkeys(("application/octet-stream", *media_types), _BYTES)}}
 
 
 def router_for(tag: str) -> APIRouter:

@@ -84,6 +84,7 @@ _TYPES = {
     "PaymentHeldBecause": "HeldBecause",
     "SubscriberStatus": "SubscriptionStatus",
     "TotalEffectTotal": "TotalKind",
+    "TrialNextStep": "TrialStepName",
 }
 
 

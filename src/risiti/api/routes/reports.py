@@ -4,19 +4,19 @@ from zoneinfo import ZoneInfo
 from fastapi import Path, Query
 from fastapi.responses import StreamingResponse
 
-from risiti.api.params import FILE_ANSWER, Since, StepwiseEngine, TheCaller, TheEngine, Until, router_for
+from risiti.api.params import Since, StepwiseEngine, TheCaller, TheEngine, Until, file_answer, router_for
 from risiti.features.customers import customers
 from risiti.features.reports import months
 from risiti.features.reports.export import Sheet, export
 from risiti.features.reports.months import Closing, Month
-from risiti.infra.spreadsheets.writing import Format
+from risiti.infra.spreadsheets.writing import MEDIA_TYPES, Format
 
 router = router_for("Reports")
 
 _TheMonth = Annotated[str, Path(description="Such as 2026-01, in the tenant's time zone.", examples=["2026-01"])]
 
 
-@router.get("/exports/{sheet}", response_class=StreamingResponse, responses={200: FILE_ANSWER})
+@router.get("/exports/{sheet}", response_class=StreamingResponse, responses=file_answer(*MEDIA_TYPES.values()))
 async def export_sheet(
     engine: TheEngine,
     caller: TheCaller,

@@ -5,7 +5,6 @@ from fastapi import Depends, Query
 from fastapi.responses import StreamingResponse
 
 from risiti.api.params import (
-    FILE_ANSWER,
     Filter,
     Since,
     StepwiseEngine,
@@ -13,6 +12,7 @@ from risiti.api.params import (
     TheEngine,
     ThePage,
     Until,
+    file_answer,
     filtered_by,
     router_for,
 )
@@ -22,7 +22,7 @@ from risiti.features.subscribers import bulk, selecting
 from risiti.features.subscribers.bulk import BulkAction, BulkLine, LineStatus, NewBulkAction
 from risiti.features.subscribers.selecting import Counts, Filters, State, SubscriberView
 from risiti.infra.db import Page, Paging
-from risiti.infra.spreadsheets.writing import Format
+from risiti.infra.spreadsheets.writing import MEDIA_TYPES, Format
 
 router = router_for("Subscribers")
 
@@ -51,7 +51,7 @@ async def count_subscribers(engine: TheEngine, caller: TheCaller, filters: TheFi
     return await selecting.count(engine.db, caller.tenant.id, filters, engine.clock.now())
 
 
-@router.get("/exports/subscribers", response_class=StreamingResponse, responses={200: FILE_ANSWER})
+@router.get("/exports/subscribers", response_class=StreamingResponse, responses=file_answer(*MEDIA_TYPES.values()))
 async def export_subscribers(
     engine: TheEngine,
     caller: TheCaller,

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import Response
 
-from risiti.api.params import StepwiseEngine, TheCaller, TheEngine, filtered_by, router_for
+from risiti.api.params import StepwiseEngine, TheCaller, TheEngine, file_answer, filtered_by, router_for
 from risiti.features.trials import trials
 from risiti.features.trials.model import TrialView
 from risiti.features.trials.planning import NewTrial
@@ -50,7 +50,7 @@ async def end_trial(engine: StepwiseEngine, caller: TheCaller, id: str) -> Trial
     return await trials.end(engine, caller, id)
 
 
-@router.get("/trials/{id}/file")
+@router.get("/trials/{id}/file", response_class=Response, responses=file_answer("application/json"))
 async def get_trial_file(engine: TheEngine, caller: TheCaller, id: str) -> Response:
     """What an ended trial exchanged with the provider, with secrets and personal details replaced."""
     return Response(await trials.file_of(engine, caller.tenant.id, id), media_type="application/json")
