@@ -42,7 +42,7 @@ def trial(
     ] = None,
     payout_amount_minor: Annotated[int | None, typer.Option(help="Defaults to the smallest usual payout.")] = None,
     skip: Annotated[list[str] | None, typer.Option(metavar="STEP", help=f"One of {', '.join(STEPS)}.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Move each sum of a live trial without asking.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Move each sum without asking.")] = False,
     stop: Annotated[bool, typer.Option("--stop", help="End the open trial as it stands.")] = False,
     save: Annotated[Path | None, typer.Option(dir_okay=False, help="Defaults to <trial's id>.json.")] = None,
     json: Json = False,
@@ -127,12 +127,7 @@ class _Guide:
     def _see_through(self, view: TrialView, step: TrialStepView, *, again: bool = False) -> TrialStepView:
         if again or step.status == "to_do":
             _say(f"\n{step.name}: {step.intention}")
-            if (
-                view.against == "live"
-                and step.amount_minor
-                and self.asks_first
-                and not typer.confirm("Go on?", err=True)
-            ):
+            if view.asks_before(step) and self.asks_first and not typer.confirm("Go on?", err=True):
                 if not again:
                     self.wait_for(trials.skip(self.engine, self.caller, view.id, step.name))
             else:

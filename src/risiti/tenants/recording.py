@@ -1,7 +1,8 @@
 """Recording a connection's exchanges while a trial is open on it, in whichever process they happen."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from risiti.common.ids import new_id
-from risiti.infra.db import Database, DatabaseDown, Sql
+from risiti.infra.db import Database, Sql
 from risiti.rails.blanking import without_secrets
 from risiti.rails.exchanges import Exchange, StepName
 from risiti.rails.rail import Rail
@@ -19,6 +20,7 @@ MOST_EXCHANGES = 50
 MOST_CHARACTERS = 1 << 20
 LONGEST_BODY = 1 << 19  # A full page of a listing fits.
 
+_log = logging.getLogger(__name__)
 _EXCHANGE = TypeAdapter(Exchange)
 _is_own_call = ContextVar("is_own_call", default=False)
 
@@ -41,8 +43,10 @@ class TrialRecorder:
     rail: Rail[Any]
 
     async def record(self, exchange: Exchange) -> None:
-        with suppress(DatabaseDown):  # What was recorded has happened, and its caller must still hear how it went.
+        try:
             await self._record(exchange)
+        except Exception as error:  # It may be any customer's payment, whose caller must still hear how it went.
+            _log.warning("Trial %s missed an exchange: %s", self.trial_id, type(error).__name__)
 
     async def _record(self, exchange: Exchange) -> None:
         trial = await self.db.fetchrow(

@@ -42,27 +42,9 @@ PERSONAL = {
     "type": "Gift from Chebet",
 }
 PLANTED = [
-    "wanjiru",
-    "ọlábísí",
-    "kwenya",
-    "345678",
-    "908172",
-    "atieno",
-    "adhiambo",
-    "765432",
-    "zawadi",
-    "gmail",
-    "41.90.64",
-    "fe38",
-    "3098127645",
-    "4081",
-    "539983",
-    "8381",
-    "7729",
-    "muthithi",
-    "1987",
-    "kiprotich",
-    "chebet",
+    *("wanjiru", "ọlábísí", "kwenya", "345678", "908172", "atieno", "adhiambo"),
+    *("765432", "zawadi", "gmail", "41.90.64", "fe38", "3098127645", "4081"),
+    *("539983", "8381", "7729", "muthithi", "1987", "kiprotich", "chebet"),
 ]
 HIDDEN = ["hunter2", "tok-4471", "8642", "c2lnbmVk", "q1w2e3r4", "9f8e7d6c", "J9abc", URL_SECRET]
 FORMATS = {

@@ -110,8 +110,8 @@ async def _run(request: ConsoleRequest, id: str, allowed: tuple[StepName, ...]) 
     view = await trials.get(request.engine, request.tenant.id, id)
     step = view.step(_named(request, allowed))
     form = parse(trials.StepRun, {"attempt": request.text("attempt"), "confirmed": True})
-    if view.against == "live" and step.amount_minor:
-        await confirming.ask(request, Question(f"Try the {step.name} with real money?", "Yes, go on", [step.intention]))
+    if view.asks_before(step):
+        await confirming.ask(request, Question(f"Go on with the {step.name}?", "Yes, go on", [step.intention]))
     await trials.run(request.engine, request.caller, id, step.name, form)
     return request.done(to=_PATH.format(id=id))
 

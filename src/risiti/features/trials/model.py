@@ -108,6 +108,10 @@ class TrialView(View):
     created_at: datetime
     ended_at: datetime | None
 
+    def asks_before(self, step: TrialStepView) -> bool:
+        """A sandbox asks too, since some providers have none and not every key shows its mode."""
+        return self.against != "simulator" and step.amount_minor is not None
+
     def step(self, name: StepName) -> TrialStepView:
         for each in self.steps:
             if each.name == name:

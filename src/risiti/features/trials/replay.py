@@ -13,7 +13,6 @@ from yarl import URL
 
 from risiti.books.rules.matching import SKEW
 from risiti.common.clock import Clock
-from risiti.errors import Refusal
 from risiti.features.trials.model import Against, Status, StepStatus
 from risiti.infra.net.http import Client, NoAnswer, NotSent, Reply
 from risiti.infra.settings import Settings
@@ -26,7 +25,7 @@ from risiti.rails.listing import Lists
 from risiti.rails.notice import Notice
 from risiti.rails.rail import Context, Rail, Token, Webhook
 from risiti.rails.registry import RAILS
-from risiti.rails.sending import NeverReceived, Sends, Transfer
+from risiti.rails.sending import Sends, Transfer
 
 SIMULATOR = "http://simulator.example"
 SERVER = "https://risiti.example"
@@ -174,8 +173,8 @@ class _Replay:
             gave = await operation()
         except ProviderError as error:
             gave = error.failure
-        except (NeverReceived, Refusal) as error:
-            gave = type(error).__name__
+        except Exception as error:  # A stand-in can upset a rail, and the trial must get its file all the same.
+            gave = f"raised {type(error).__name__}"
         return (_plain(gave),) if len(self._recorded.unused) < unused else None
 
 

@@ -47,7 +47,7 @@ class StepRun(Form):
     attempt: int = Field(
         1, ge=1, le=MOST_ATTEMPTS, description="An attempt runs once. Give the next number to try a failed step again."
     )
-    confirmed: bool = Field(False, description="On a live connection, a step that has a sum runs only with this.")
+    confirmed: bool = Field(False, description="A step that has a sum needs this, unless it is against a simulator.")
 
 
 def _lock(engine: Engine, connection_id: str) -> AbstractAsyncContextManager[None]:
@@ -155,7 +155,7 @@ def _require_its_turn(observed: Observed, step: TrialStepView, form: StepRun) ->
         raise Conflict("The payment has been refunded. End this trial, and start another.")
     if (earlier := observed.payouts.get(step.name)) and earlier.outcome_unknown:
         raise Conflict(f"The {step.name} may yet have been paid, so it is not sent again.")
-    if observed.trial.against == "live" and step.amount_minor and not form.confirmed:
+    if view.asks_before(step) and not form.confirmed:
         detail = f"{step.intention} Confirm it to go on."
         raise Conflict(detail, code="confirmation-needed", amount_minor=step.amount_minor, currency=view.currency)
 
