@@ -8,7 +8,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -45,17 +45,21 @@ class Bench:
         await connection.close()
 
     @asynccontextmanager
-    async def installation(self) -> AsyncIterator[Engine]:
-        """On a fresh database, with fsync and synchronous commit on."""
+    async def database(self) -> AsyncIterator[str]:
+        """The URL of an empty one, with fsync and synchronous commit on."""
         name = f"bench_{next(_names)}"
         await self.administer(f"CREATE DATABASE {name}")
         await self.administer(f"ALTER DATABASE {name} SET commit_siblings = 0")
         await self.administer(f"ALTER DATABASE {name} SET commit_delay = {self.flush_delay_ms * 1000}")
-        url = self.cluster_url.replace("/postgres?", f"/{name}?")
-        settings = Settings.scratch(database_url=url, data_dir=self.folder, allow_networks="127.0.0.0/8")
-        async with open_engine(settings) as engine:
-            yield engine
+        yield self.cluster_url.replace("/postgres?", f"/{name}?")
         await self.administer(f"DROP DATABASE {name} WITH (FORCE)")
+
+    @asynccontextmanager
+    async def installation(self) -> AsyncIterator[Engine]:
+        async with self.database() as url:
+            settings = Settings.scratch(database_url=url, data_dir=self.folder, allow_networks="127.0.0.0/8")
+            async with open_engine(settings) as engine:
+                yield engine
 
     async def medians(self, contenders: Mapping[str, Callable[[], Awaitable[float]]]) -> dict[str, float]:
         """Takes turns, starting each round with another, so that a slow minute is nobody's alone."""
@@ -106,12 +110,20 @@ class Running:
         return int(re.findall(rf"{name}:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]) * 1024 / 1e6
 
 
-@asynccontextmanager
-async def running(engine: Engine, module: str, *args: str) -> AsyncIterator[Running]:
-    """A process of its own on the engine's database. It is ready when it prints a line."""
+def environment(database_url: str, data_dir: Path) -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if not name.startswith("RISITI_")}
-    env |= {"RISITI_DATABASE_URL": url_of(engine), "RISITI_DATA_DIR": str(engine.settings.data_dir)}
-    env |= {"RISITI_ALLOW_NETWORKS": "127.0.0.0/8", "RISITI_LOG_LEVEL": "warning"}
+    env |= {"RISITI_DATABASE_URL": database_url, "RISITI_DATA_DIR": str(data_dir)}
+    return env | {"RISITI_ALLOW_NETWORKS": "127.0.0.0/8", "RISITI_LOG_LEVEL": "warning"}
+
+
+def running(engine: Engine, module: str, *args: str) -> AbstractAsyncContextManager[Running]:
+    """A process of its own on the engine's database."""
+    return running_in(environment(url_of(engine), engine.settings.data_dir), module, *args)
+
+
+@asynccontextmanager
+async def running_in(env: Mapping[str, str], module: str, *args: str) -> AsyncIterator[Running]:
+    """It is ready when it prints a line."""
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-m", module, *args, env=env, stdout=asyncio.subprocess.PIPE
     )
@@ -122,8 +134,8 @@ async def running(engine: Engine, module: str, *args: str) -> AsyncIterator[Runn
         await process.wait()
 
 
-async def output(*command: object) -> str:
-    process = await asyncio.create_subprocess_exec(*map(str, command), stdout=asyncio.subprocess.PIPE)
+async def output(*command: object, env: Mapping[str, str] | None = None) -> str:
+    process = await asyncio.create_subprocess_exec(*map(str, command), env=env, stdout=asyncio.subprocess.PIPE)
     said = (await process.communicate())[0].decode()
     if process.returncode:
         raise RuntimeError(f"{command[0]} failed: {said}")

@@ -1,0 +1,78 @@
+"""Whole payments a second, from the API call to the delivered `order.paid`, beside the released commit.
+
+64 buyers each pay for an order by M-Pesa prompt through one `risiti serve`, and wait for its `order.paid`. The
+simulator pays at once and reports each payment twice. Counting starts once the first polls have come due, and the run
+fails unless the books hold each payment once.
+"""
+
+import asyncio
+import io
+import os
+import statistics
+import subprocess
+import time
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from zipfile import ZipFile
+
+import asyncpg
+
+from benchmarks.bench import Bench, ratio
+from benchmarks.shop import TODAY, Shop, open_shop
+from risiti.books.rules.payment_states import FIRST_POLL
+
+RELEASE = "57a0a19"
+_BUYERS = 64
+_SECONDS = 5
+
+
+async def run(bench: Bench) -> None:
+    sources = {"today": TODAY, RELEASE: _unpack_release(bench.folder / RELEASE)}
+    for disk, on in (("", bench), (", slow disk", bench.slow_disk())):
+        costs = defaultdict(list)
+        rates = await on.medians({name + disk: partial(_rate, on, code, costs[name]) for name, code in sources.items()})
+        for name, runs in costs.items():
+            server, database, load = (statistics.median(each) * 1000 for each in zip(*runs, strict=True))
+            print(
+                f"  {name}{disk}, ms of CPU a payment: server {server:.2f}, PostgreSQL {database:.2f}, "
+                f"buyers and simulator {load:.2f} ({load / (server + database + load):.0%})"
+            )
+        ratio(f"today to {RELEASE}{disk}", rates["today" + disk] / rates[RELEASE + disk])
+
+
+def _unpack_release(folder: Path) -> Path:
+    archive = subprocess.check_output(["git", "-C", TODAY.parent, "archive", "--format=zip", RELEASE, "src"])
+    with ZipFile(io.BytesIO(archive)) as files:
+        files.extractall(folder)
+    return folder / "src"
+
+
+async def _rate(bench: Bench, source: Path, costs: list[list[float]]) -> float:
+    """Adds to `costs` the seconds of CPU that one payment took, as `_cpu_seconds` divides them."""
+    async with open_shop(bench, source) as shop:
+        is_open = True
+        selling = asyncio.create_task(shop.sell(_BUYERS, lambda: is_open))
+        await asyncio.wait([selling], timeout=FIRST_POLL.total_seconds() * min(bench.scale, 1))
+        before, earlier, started = await _cpu_seconds(shop), len(shop.waits), time.perf_counter()
+        await asyncio.wait([selling], timeout=bench.size(_SECONDS))
+        while len(shop.waits) == earlier and not selling.done():
+            await asyncio.sleep(0.1)
+        sold, seconds, after = len(shop.waits) - earlier, time.perf_counter() - started, await _cpu_seconds(shop)
+        is_open = False
+        await selling
+    costs.append([(end - start) / sold for start, end in zip(before, after, strict=True)])
+    return sold / seconds
+
+
+async def _cpu_seconds(shop: Shop) -> list[float]:
+    """So far: of the server, of its connections' backends, and of this process."""
+    connection = await asyncpg.connect(shop.database_url)
+    backends = await connection.fetch("SELECT pid FROM pg_stat_activity WHERE application_name = 'risiti'")
+    await connection.close()
+    return [_cpu_of(shop.server.pid), sum(_cpu_of(row["pid"]) for row in backends), _cpu_of(os.getpid())]
+
+
+def _cpu_of(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
