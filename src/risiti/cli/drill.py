@@ -4,7 +4,6 @@ import asyncio
 import signal
 import tempfile
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,19 +21,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _MOST_PAYMENTS = 250_000  # More would not fit into one statement.
-_FIGURES = {
-    "moved": "Movements of money",
-    "lost": "Lost",
-    "doubled": "Doubled",
-    "sent_twice": "Sent twice",
-    "refused": "Refused despite failover",
-    "unfulfilled": "Fulfilments missed",
-    "forgotten": "Acknowledged, not stored",
-    "misapplied": "Clerk's steps misapplied",
-    "unbalanced": "Balances that differ",
-    "in_review": "Waiting in review",
-    "payouts_unknown": "Payouts still unknown",
-}
 
 
 @commands.command()
@@ -70,7 +56,7 @@ def drill(
         except ExceptionGroup as group:
             raise _first(group) from None
     if json:
-        counts = {each.name: getattr(outcome.findings, each.name).count for each in fields(outcome.findings)}
+        counts = {name: tally.count for name, tally in outcome.findings.by_name().items()}
         head = {"passed": outcome.passed, "seed": seed, "payments": payments, "kills": sum(outcome.kills.values())}
         show(head | counts | {"details": outcome}, json)
     else:
@@ -97,15 +83,14 @@ def _print_outcome(outcome: "Outcome", payments: int, seed: int) -> None:
     if not outcome.had_redis:
         console.print("redis-server is not installed, so the engine ran without Redis, and none was flushed or killed.")
     console.print()
-    for name, title in _FIGURES.items():
-        tally = getattr(outcome.findings, name)
+    for tally in outcome.findings.by_name().values():
         sums = ", ".join(str(Money(minor, currency)) for currency, minor in sorted(tally.minor.items()))
-        console.print(f"{title:<26}{tally.count:>8,}  {sums}".rstrip())
-        if name not in ("moved", "in_review", "payouts_unknown"):
+        console.print(f"{tally.title:<28}{tally.count:>8,}  {sums}".rstrip())
+        if tally.is_fault:
             for example in tally.examples:
                 console.print(f"    {example}", style="red")
     console.print(
-        f"{'Invariants broken':<26}{len(outcome.broken_invariants):>8}  {'; '.join(outcome.broken_invariants)}".rstrip()
+        f"{'Invariants broken':<28}{len(outcome.broken_invariants):>8}  {'; '.join(outcome.broken_invariants)}".rstrip()
     )
     console.print("\nPassed." if outcome.passed else "\nFAILED.", style="green" if outcome.passed else "red")
 

@@ -1,17 +1,14 @@
 """Compares the simulators' records with the ledger. It reads the tables itself, and uses none of the engine's rules."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 
 from risiti.common.money import Money
-from risiti.testing.drill.clerk import Clerk
+from risiti.testing.drill.business import PLAN_DAYS, PLAN_MINOR, Business, Connection
+from risiti.testing.drill.findings import Findings
 from risiti.testing.drill.site import Site
-from risiti.testing.drill.traffic import PLAN_DAYS, PLAN_MINOR, Connection, Traffic
-from risiti.testing.drill.treasurer import Treasurer
 from risiti.testing.sandbox.moved import Moved
-
-_EXAMPLES = 10
 
 # What the entries, and not the receipt's own row, say came in (or went out, if negative), fees apart.
 _BOOKED = """
@@ -26,15 +23,17 @@ _BOOKED = """
                  sum(amount_minor * ((debit LIKE 'provider:%')::int - (credit LIKE 'provider:%')::int))::bigint
                      AS moved_minor,
                  sum(amount_minor * ((credit = 'suspense')::int - (debit = 'suspense')::int))::bigint AS suspense_minor
-          FROM entries WHERE receipt_id IS NOT NULL AND 'fees' NOT IN (debit, credit) GROUP BY 1, 2) AS ledger
+          FROM entries WHERE tenant_id = $1 AND receipt_id IS NOT NULL AND 'fees' NOT IN (debit, credit)
+          GROUP BY 1, 2) AS ledger
     LEFT JOIN receipts ON (receipts.tenant_id, receipts.id) = (ledger.tenant_id, ledger.receipt_id)
     LEFT JOIN payouts ON (payouts.tenant_id, payouts.id) = (receipts.tenant_id, receipts.payout_id)
     LEFT JOIN payments ON (payments.tenant_id, payments.id) = (receipts.tenant_id, receipts.payment_id)
     WHERE moved_minor <> 0 AND receipts.settlement_id IS NULL"""  # The tenant's own money is in `_check_balances`.
 _HELD = """
     SELECT account, currency, sum(amount_minor)::bigint AS minor
-    FROM (SELECT debit, currency, amount_minor FROM entries
-          UNION ALL SELECT credit, currency, -amount_minor FROM entries) AS lines(account, currency, amount_minor)
+    FROM (SELECT debit, currency, amount_minor FROM entries WHERE tenant_id = $1
+          UNION ALL SELECT credit, currency, -amount_minor FROM entries WHERE tenant_id = $1)
+        AS lines(account, currency, amount_minor)
     WHERE account ~ '^(provider:|transit:|bank$)' GROUP BY 1, 2"""
 _CREDIT = """
     SELECT account, currency, sum(amount_minor)::bigint AS minor
@@ -45,45 +44,6 @@ _PERIODS = """
     SELECT customer_id, paid_until, min(starts_at) AS since, count(*) FROM periods
     JOIN subscriptions ON (subscriptions.tenant_id, subscriptions.id) = (periods.tenant_id, subscription_id)
     GROUP BY 1, 2"""
-# What was added to each credit and taken from it, apart from buying time and returning it.
-_TURNOVER = """
-    SELECT account, sum(added)::bigint AS added_minor, sum(taken)::bigint AS taken_minor
-    FROM entries, LATERAL (VALUES (credit, amount_minor, 0), (debit, 0, amount_minor)) AS side(account, added, taken)
-    WHERE account = ANY ($1) AND 'service' NOT IN (debit, credit) GROUP BY 1"""
-_TIME_HELD = """
-    SELECT customer_id, sum(ends_at - starts_at) AS length, sum(amount_minor)::bigint AS minor FROM periods
-    JOIN subscriptions ON (subscriptions.tenant_id, subscriptions.id) = (periods.tenant_id, subscription_id)
-    WHERE returned_minor IS NULL GROUP BY 1"""
-
-
-@dataclass(slots=True)
-class Tally:
-    count: int = 0
-    minor: Counter[str] = field(default_factory=Counter)
-    """By currency."""
-    examples: list[str] = field(default_factory=list)
-
-    def add(self, what: str, amount: Money | None = None) -> None:
-        self.count += 1
-        if amount:
-            self.minor[amount.currency] += amount.minor
-        if len(self.examples) < _EXAMPLES:
-            self.examples.append(f"{what} ({amount})" if amount else what)
-
-
-@dataclass(slots=True)
-class Findings:
-    moved: Tally = field(default_factory=Tally)
-    lost: Tally = field(default_factory=Tally)
-    doubled: Tally = field(default_factory=Tally)
-    sent_twice: Tally = field(default_factory=Tally)
-    refused: Tally = field(default_factory=Tally)
-    unfulfilled: Tally = field(default_factory=Tally)
-    forgotten: Tally = field(default_factory=Tally)
-    misapplied: Tally = field(default_factory=Tally)
-    unbalanced: Tally = field(default_factory=Tally)
-    in_review: Tally = field(default_factory=Tally)
-    payouts_unknown: Tally = field(default_factory=Tally)
 
 
 @dataclass(slots=True)
@@ -96,39 +56,38 @@ class _Movement:
     """It is in suspense with no open review."""
 
 
-async def audit(site: Site, traffic: Traffic, clerk: Clerk, treasurer: Treasurer, acknowledged: set[bytes]) -> Findings:
+async def audit(site: Site, businesses: list[Business], acknowledged: set[bytes]) -> Findings:
     findings = Findings()
-    movements = [
-        _Movement(name, moved) for name, connection in traffic.connections.items() for moved in connection.money()
-    ]
-    await _count_money(site, traffic, movements, findings)
-    banks = {f"the {currency} bank": bank for currency, bank in treasurer.banks.items()}
-    await _check_balances(site, traffic.connections | banks, movements, findings)
-    owned = [each.moved for each in movements if each.moved.direction == "in" and not each.in_review]
-    _check_orders(traffic, owned, findings)
-    await _check_customers(site, traffic, owned, findings)
-    await _check_sends(site, traffic, findings)
-    await _check_failover(site, traffic, findings)
-    await _check_clerk(site, clerk, findings)
+    for business in businesses:
+        movements = [
+            _Movement(name, moved) for name, connection in business.connections.items() for moved in connection.money()
+        ]
+        await _count_money(site, business, movements, findings)
+        banks = {f"the {currency} bank": bank for currency, bank in business.banks.items()}
+        await _check_balances(site, business, business.connections | banks, movements, findings)
+        owned = [each.moved for each in movements if each.moved.direction == "in" and not each.in_review]
+        _check_orders(business, owned, findings)
+        await _check_customers(site, business, owned, findings)
+        await _check_sends(site, business, findings)
     stored = await site.rows("SELECT sha256(body) AS digest FROM notices WHERE route IN ('webhook', 'query')")
     for digest in acknowledged.difference(row["digest"] for row in stored):
         findings.forgotten.add(f"the callback with SHA-256 {digest.hex()}")
     return findings
 
 
-async def _count_money(site: Site, traffic: Traffic, movements: list[_Movement], findings: Findings) -> None:
+async def _count_money(site: Site, business: Business, movements: list[_Movement], findings: Findings) -> None:
     # Providers on one network report the same codes. Any other counts its own ids, so two can give the same one.
     issuers = {
         called: connection.network.name if connection.network else name
-        for name, connection in traffic.connections.items()
+        for name, connection in business.connections.items()
         for called in (name, connection.simulator.provider)
     }
     issuer = issuers.get
     named = {(issuer(each.connection), str(each.moved.direction), each.moved.number): each for each in movements}
     # A prompt that was only ever queried has no number in the books, but it has the code that the payer was shown.
-    prompts = (each for each in movements if traffic.connections[each.connection].simulator.provider == "mpesa")
+    prompts = (each for each in movements if business.connections[each.connection].simulator.provider == "mpesa")
     named |= {(issuer("mpesa"), "in", each.moved.reference): each for each in prompts if each.moved.reference}
-    for row in await site.rows(_BOOKED):
+    for row in await site.rows(_BOOKED, business.tenant_id):
         direction, minor = "in" if row["moved_minor"] > 0 else "out", abs(row["moved_minor"])
         matches = (
             named.get((issuer(row["provider"]), direction, name.rpartition(":")[2])) for name in row["names"] if name
@@ -159,7 +118,7 @@ async def _count_money(site: Site, traffic: Traffic, movements: list[_Movement],
 
 
 async def _check_balances(
-    site: Site, connections: dict[str, Connection], movements: list[_Movement], findings: Findings
+    site: Site, business: Business, connections: dict[str, Connection], movements: list[_Movement], findings: Findings
 ) -> None:
     """Each connection's account holds what its provider holds, after every fee, and nothing is in transit."""
     truth = {name: Counter(each.simulator.balance(each.account)) for name, each in connections.items()}
@@ -177,7 +136,7 @@ async def _check_balances(
         for name, held in truth.items()
         for currency, minor in held.items()
     }
-    booked = {(row["account"], row["currency"]): row["minor"] for row in await site.rows(_HELD)}
+    booked = {(row["account"], row["currency"]): row["minor"] for row in await site.rows(_HELD, business.tenant_id)}
     names = {each.id: name for name, each in connections.items()}
     for account, currency in sorted(due.keys() | booked.keys()):
         ours, theirs = (Money(side.get((account, currency), 0), currency) for side in (booked, due))
@@ -187,31 +146,32 @@ async def _check_balances(
             findings.unbalanced.add(what, Money(abs(ours.minor - theirs.minor), currency))
 
 
-def _check_orders(traffic: Traffic, owned: list[Moved], findings: Findings) -> None:
+def _check_orders(business: Business, owned: list[Moved], findings: Findings) -> None:
     """One `order.paid` for each order that was paid, however often it was delivered, and none for any other."""
     payers = {moved.payer.removeprefix("+") for moved in owned}
-    for payer, order in traffic.orders.items():
-        due, told = int(payer in payers), len(traffic.merchant.paid_orders.get(order, ()))
+    for payer, order in business.orders.items():
+        due, told = int(payer in payers), len(business.merchant.paid_orders.get(order, ()))
         if told != due:
             findings.unfulfilled.add(f"{order} had {told} order.paid events, not {due}")
 
 
-async def _check_customers(site: Site, traffic: Traffic, owned: list[Moved], findings: Findings) -> None:
+async def _check_customers(site: Site, business: Business, owned: list[Moved], findings: Findings) -> None:
     """Each has exactly the periods that their money bought, was told when they end, and keeps the rest."""
     paid: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for moved in owned:
         paid[moved.reference][moved.currency] += moved.amount_minor
     credit = {(row["account"], row["currency"]): row["minor"] for row in await site.rows(_CREDIT)}
     periods = {row["customer_id"]: row for row in await site.rows(_PERIODS)}
-    subscribers = set(traffic.subscribers)
-    currencies = sorted({each.simulator.currency for each in traffic.connections.values()})
-    for account, id in traffic.customers.items():
+    subscribers = set(business.subscribers)
+    currencies = sorted({each.simulator.currency for each in business.connections.values()})
+    for account in (*business.subscribers, *business.account_holders):
+        id = business.customers[account]
         due = paid[account]["KES"] // PLAN_MINOR if account in subscribers else 0
         given = periods[id]["count"] if id in periods else 0
         if given != due:
             findings.unfulfilled.add(f"{account} bought {due} periods, and has {given}")
         elif due:
-            end, told = periods[id]["since"] + due * timedelta(days=PLAN_DAYS), traffic.merchant.paid_until.get(id)
+            end, told = periods[id]["since"] + due * timedelta(days=PLAN_DAYS), business.merchant.paid_until.get(id)
             if not end == periods[id]["paid_until"] == told:
                 findings.unfulfilled.add(
                     f"{account} paid until {end}, has {periods[id]['paid_until']}, was told {told}"
@@ -223,53 +183,31 @@ async def _check_customers(site: Site, traffic: Traffic, owned: list[Moved], fin
                 findings.unfulfilled.add(f"{account} has {Money(held, currency)}, not {Money(left, currency)}")
 
 
-async def _check_sends(site: Site, traffic: Traffic, findings: Findings) -> None:
+async def _check_sends(site: Site, business: Business, findings: Findings) -> None:
     """Nobody is prompted or paid twice, and every payout is either sent or known to be in doubt."""
     prompted: set[str] = set()  # At any provider, since a failover could prompt one payer at two.
-    for simulator in dict.fromkeys(each.simulator for each in traffic.connections.values()):
+    for connection in business.connections.values():
+        simulator = connection.simulator
         paid: set[str] = set()
-        sends = [("payout to", each.destination, each.amount_minor, paid) for each in simulator.payouts]
-        sends += [("charge to", each.payer, each.amount_minor, prompted) for each in simulator.charges.values()]
+        sends = [
+            ("payout to", each.destination, each.amount_minor, paid)
+            for each in simulator.payouts
+            if each.account == connection.account
+        ]
+        sends += [
+            ("charge to", each.payer, each.amount_minor, prompted)
+            for each in simulator.charges.values()
+            if each.account == connection.account
+        ]
         for kind, party, minor, seen in sends:
             if party.removeprefix("+") in seen:
                 findings.sent_twice.add(f"{simulator.provider} {kind} {party}", Money(minor, simulator.currency))
             seen.add(party.removeprefix("+"))
-    for row in await site.rows("SELECT * FROM payouts WHERE status IN ('pending', 'processing')"):
+    for row in await site.rows(
+        "SELECT * FROM payouts WHERE tenant_id = $1 AND status IN ('pending', 'processing')", business.tenant_id
+    ):
         amount = Money(row["amount_minor"], row["currency"])
         if row["status"] == "pending":
             findings.unfulfilled.add(f"{row['kind']} {row['id']} was never sent", amount)
         else:
             findings.payouts_unknown.add(f"{row['kind']} {row['id']}", amount)
-
-
-async def _check_failover(site: Site, traffic: Traffic, findings: Findings) -> None:
-    """The standby is never down, so only its payer may refuse a payment that names it."""
-    rows = await site.rows(
-        "SELECT order_reference FROM payments WHERE status = 'failed' AND failure ->> 'class' <> 'decline'"
-    )
-    refused = traffic.merchant.turned_away | {row["order_reference"] for row in rows}
-    for order in sorted(traffic.with_failover & refused):
-        findings.refused.add(f"the payment for {order}")
-
-
-async def _check_clerk(site: Site, clerk: Clerk, findings: Findings) -> None:
-    """Each side is summed, since a balance would hide a mistake and its correction that were both doubled or lost."""
-    rows = await site.rows(_TURNOVER, [f"customer:{account.id}" for account in clerk.accounts])
-    turnover = {row["account"]: (row["added_minor"], row["taken_minor"]) for row in rows}
-    held = {row["customer_id"]: (row["length"], row["minor"]) for row in await site.rows(_TIME_HELD)}
-    for account in clerk.accounts:
-        added_minor, taken_minor = turnover.get(f"customer:{account.id}", (0, 0))
-        for what, booked_minor, due_minor in (
-            ("given", added_minor, account.added_minor),
-            ("docked", taken_minor, account.taken_minor),
-        ):
-            if booked_minor != due_minor:
-                how = "too much" if booked_minor > due_minor else "too little"
-                difference = Money(abs(booked_minor - due_minor), "KES")
-                findings.misapplied.add(f"{account.number} was {what} {how}", difference)
-        due = (account.added_minor - account.taken_minor) // PLAN_MINOR
-        length, minor = held.get(account.id, (timedelta(), 0))
-        if (length, minor) != (due * timedelta(days=PLAN_DAYS), due * PLAN_MINOR):
-            findings.misapplied.add(f"{account.number} paid for {due} periods, and has {length}")
-    for refusal in clerk.refusals:
-        findings.misapplied.add(refusal)

@@ -3,17 +3,13 @@
 import asyncio
 import signal
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from random import Random
+from itertools import cycle
 
 from redis.asyncio import Redis
 
-from risiti.testing.drill.network import Network
-from risiti.testing.drill.site import LEASE_SECONDS, Site, until
-from risiti.testing.drill.traffic import Traffic
+from risiti.testing.drill.parts import Drill, Fault, Part
+from risiti.testing.drill.site import LEASE_SECONDS, until
 from risiti.testing.sandbox.plan import Plan
-
-Fault = Callable[[], Awaitable[None]]
 
 _KILLS_A_ROUND = 10
 _AIM_SECONDS = 5  # How long a fault waits for the moment at which it hurts most.
@@ -27,34 +23,33 @@ _SPELLS = {
 }
 
 
-class Faults:
-    def __init__(self, site: Site, network: Network, traffic: Traffic, random: Random) -> None:
+class Faults(Part):
+    def __init__(self, drill: Drill) -> None:
+        super().__init__(drill)
         self.kills: Counter[str] = Counter()
-        self._site = site
-        self._network = network
-        self._traffic = traffic
-        self._random = random
-        self._simulators = list(traffic.sandbox.simulators.values())
+        self._site = drill.site
+        self._network = drill.network
+        self._businesses = cycle(drill.businesses)
+        self._simulators = list(drill.sandbox.simulators.values())
         self._imposed: Plan | None = None
 
-    def schedule(self, kills: int) -> list[Fault]:
+    def faults(self) -> list[Fault]:
         """The victims take turns, and the other faults come once in each round of kills."""
         victims: list[Fault] = [self._kill_server, self._kill_worker, self._kill_postgres]
         others: list[Fault] = [self._freeze_worker, self._cut_off_providers, self._cut_off_database]
         if self._site.redis_program:
             victims.append(self._kill_redis)
             others.append(self._flush_redis)
-        faults = [victims[turn % len(victims)] for turn in range(kills)] + others * (1 + kills // _KILLS_A_ROUND)
-        self._random.shuffle(faults)
-        return faults
+        kills = self.drill.kills
+        return [victims[turn % len(victims)] for turn in range(kills)] + others * (1 + kills // _KILLS_A_ROUND)
 
-    async def vary_providers(self, random: Random) -> None:
+    async def vary_providers(self) -> None:
         """Until it is cancelled, each provider has good spells and bad ones."""
         plans, weights = zip(*_SPELLS.values(), strict=True)
         try:
             while True:
                 for simulator in self._simulators:
-                    simulator.plan = self._imposed or random.choices(plans, weights)[0]
+                    simulator.plan = self._imposed or self.random.choices(plans, weights)[0]
                 await asyncio.sleep(_SPELL_SECONDS)
         finally:
             for simulator in self._simulators:
@@ -103,7 +98,7 @@ class Faults:
         """Payouts arrive and are paid, and neither a reply nor a callback says so."""
         self._imposed, self._network.drops_everything = Plan(request="cut"), True
         await asyncio.sleep(_SPELL_SECONDS)
-        await self._traffic.pay_out_every_way()
+        await next(self._businesses).pay_out_every_way()
         await until(self._all_payouts_left, LEASE_SECONDS)
         await asyncio.sleep(_SPELL_SECONDS * 2)
         self._imposed, self._network.drops_everything = None, False
@@ -125,7 +120,7 @@ class Faults:
                    WHERE payouts.status = 'pending' AND attempt = 0"""
             )
 
-        await self._traffic.pay_out_every_way()
+        await next(self._businesses).pay_out_every_way()
         await until(has_them, _AIM_SECONDS, pause_seconds=0.005)
 
     async def _no_lease_has_run_out(self) -> bool:

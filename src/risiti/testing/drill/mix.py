@@ -1,6 +1,7 @@
 """Which traffic the drill makes. It follows from what the rails and their simulators can do."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from random import Random
 
 from risiti.rails.collecting import Collects
 from risiti.rails.registry import RAILS
@@ -35,6 +36,14 @@ MIX = _mix()
 _SENDING = [each for each in SIMULATORS if issubclass(RAILS[each.provider], Sends)]
 PAYOUTS = [(each.provider, to) for each in _SENDING for to in (each.destination, *each.other_destinations)]
 REFUNDING = [each.provider for each in _SENDING]
+
+
+def ways_to_pay(random: Random) -> Iterator[tuple[str, str]]:
+    """Without end. Each thousand starts with one of every kind, so that a short run meets every rail too."""
+    while True:
+        rest = [way for way, share in MIX.items() for _ in range(share - 1)]
+        random.shuffle(rest)
+        yield from (*MIX, *rest)
 
 
 def phone_of(simulator: Simulator, serial: int) -> str:

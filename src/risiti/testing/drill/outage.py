@@ -11,6 +11,7 @@ from yarl import URL
 class Door:
     def __init__(self, provider_url: str, port: int) -> None:
         self._provider = URL(provider_url)
+        self.is_open = False
         self._port = port
         self._server: asyncio.Server | None = None
         self._sockets: set[asyncio.StreamWriter] = set()
@@ -20,14 +21,15 @@ class Door:
         return str(self._provider.with_port(self._port))
 
     async def open(self) -> None:
-        if self._server is None:
+        if not self.is_open:
+            self.is_open = True
             self._server = await asyncio.start_server(self._relay, "127.0.0.1", self._port, reuse_port=True)
 
     def shut(self) -> None:
         """Calls that are under way lose their replies."""
         if self._server:
             self._server.close()
-            self._server = None
+            self._server, self.is_open = None, False
         for each in self._sockets:
             each.transport.abort()
 

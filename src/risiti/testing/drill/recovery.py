@@ -7,10 +7,11 @@ import time
 
 from risiti.common.money import Money
 from risiti.rails.listing import Lists
+from risiti.testing.drill.business import Business, Connection
 from risiti.testing.drill.network import Network
 from risiti.testing.drill.site import PATIENCE_SECONDS, Site
-from risiti.testing.drill.traffic import Connection, Traffic
 from risiti.testing.sandbox.mpesa import Mpesa
+from risiti.testing.sandbox.server import Sandbox
 
 _COLUMNS = ("date", "id", "code", "amount", "currency", "account_reference")
 _MPESA_CODE_LENGTH = 10
@@ -30,11 +31,11 @@ _OPEN = """
 _ASKED_AT_ONCE = 20
 
 
-async def drain(site: Site, network: Network, traffic: Traffic) -> None:
+async def drain(site: Site, network: Network, sandbox: Sandbox) -> None:
     """Waits for as long as work is getting done. What stays undone shows in the audit."""
     fewest, deadline = None, 0.0
     while True:
-        await traffic.sandbox.until_idle()
+        await sandbox.until_idle()
         # A back-off can last hours, so it is skipped. A dead job stays dead.
         await site.rows("UPDATE jobs SET run_at = now() WHERE status = 'waiting' AND failures > 0 AND run_at > now()")
         left = network.callbacks_under_way + (await site.rows(_UNFINISHED))[0]["count"]
@@ -45,21 +46,21 @@ async def drain(site: Site, network: Network, traffic: Traffic) -> None:
         await asyncio.sleep(0.25 if left < 1000 else 2)
 
 
-async def pull(traffic: Traffic) -> None:
+async def pull(business: Business) -> None:
     async with asyncio.TaskGroup() as pulls:
-        for connection in traffic.connections.values():
+        for connection in business.connections.values():
             if issubclass(connection.rail, Lists):
-                pulls.create_task(traffic.merchant.call("POST", f"/v1/connections/{connection.id}/reconcile"))
+                pulls.create_task(business.merchant.call("POST", f"/v1/connections/{connection.id}/reconcile"))
 
 
-async def ask_about_the_rest(site: Site, traffic: Traffic) -> None:
+async def ask_about_the_rest(site: Site, business: Business) -> None:
     """Where nothing can be listed, each open payment and payout is asked about now. Polling would do so in a minute."""
-    ids = [each.id for each in traffic.connections.values() if _is_only_asked(each)]
+    ids = [each.id for each in business.connections.values() if _is_only_asked(each)]
     paths = iter([row["path"] for row in await site.rows(_OPEN, ids)])
 
     async def ask() -> None:
         for path in paths:
-            await traffic.merchant.call("POST", f"{path}/refresh")
+            await business.merchant.call("POST", f"{path}/refresh")
 
     await asyncio.gather(*(ask() for _ in range(_ASKED_AT_ONCE)))
 
@@ -69,13 +70,13 @@ def _is_only_asked(connection: Connection) -> bool:
     return not issubclass(connection.rail, Lists) and simulator.answers_queries and not simulator.can("deposit")
 
 
-async def import_statements(traffic: Traffic) -> None:
+async def import_statements(business: Business) -> None:
     async def upload(connection: Connection, file: bytes, **more: str) -> None:
-        await traffic.merchant.call("POST", "/v1/statements", data=file, params={"connection": connection.id, **more})
+        await business.merchant.call("POST", "/v1/statements", data=file, params={"connection": connection.id, **more})
 
     form = {"name": "Bank", "currency": "KES", "columns": {name: name for name in _COLUMNS}}
-    mapping = await traffic.merchant.call("POST", "/v1/mappings", form)
-    for connection in traffic.connections.values():
+    mapping = await business.merchant.call("POST", "/v1/mappings", form)
+    for connection in business.connections.values():
         if isinstance(connection.simulator, Mpesa):
             for file in connection.simulator.statements(connection.account):
                 await upload(connection, file)

@@ -1,4 +1,4 @@
-"""The business: who pays, how, and what is sent out.
+"""One tenant's business: who pays, how, and what is sent out.
 
 Each order and each payout has a phone, email or account of its own. So the simulators' records say whose money
 each movement was, without any help from the engine.
@@ -25,9 +25,6 @@ from risiti.testing.sandbox.server import Sandbox
 from risiti.testing.sandbox.simulator import Simulator
 
 PLAN_MINOR, PLAN_DAYS = 100_000, 7
-
-FIRST_CHOICE, STANDBY = "first choice", "standby"
-"""The connections that a sale with failover names."""
 
 _PAYOUT_SHARE = 0.015  # Of payments.
 _REFUND_SHARE = 0.08  # Of orders.
@@ -59,77 +56,62 @@ class Connection:
         return [moved for moved in self.simulator.money if moved.account == self.account]
 
 
-class Traffic:
-    def __init__(self, merchant: Merchant, sandbox: Sandbox, random: Random) -> None:
+class Business:
+    def __init__(
+        self, name: str, tenant_id: str, merchant: Merchant, sandbox: Sandbox, made: Counter[str], random: Random
+    ) -> None:
+        self.name = name
+        self.tenant_id = tenant_id
         self.merchant = merchant
-        self.sandbox = sandbox
         self.connections: dict[str, Connection] = {}
+        self.banks: dict[str, Connection] = {}
+        """By currency: where providers settle to. No customer pays into them."""
         self.plan_id = ""
         self.customers: dict[str, str] = {}
         """Ids, by account number."""
         self.subscribers: list[str] = []
+        self.account_holders: list[str] = []
+        """Customers with no subscription."""
         self.orders: dict[str, str] = {}
         """References, by payer."""
-        self.with_failover: set[str] = set()
-        """The references of the orders whose payment names two connections. Each is its payment's key too."""
-        self.made: Counter[str] = Counter()
-        self._others: list[str] = []
+        self.owners: dict[str, str] = {}
+        """By a movement's number, where neither its payer nor its reference says whose it is."""
+        self.numbers = count(100_000)
+        self._sandbox = sandbox
+        self._made = made
         self._to_refund: list[tuple[str, str, str]] = []
-        self._deck: list[tuple[str, str]] = []
         self._random = random
-        self._numbers = count(100_000)
 
-    async def open_for_business(self, payments: int) -> None:
+    async def open(self, payments: int) -> None:
         names = list(dict.fromkeys(name for _, name in MIX))
         self.connections = dict(zip(names, await asyncio.gather(*map(self.connect, names)), strict=True))
         form = {"name": "Weekly", "amount_minor": PLAN_MINOR, "currency": "KES", "period": f"P{PLAN_DAYS}D"}
         self.plan_id = (await self.merchant.call("POST", "/v1/plans", form))["id"]
-        for number in range(max(payments // _PAYMENTS_A_CUSTOMER, 8)):
-            account = f"AC{number:06}"
-            customer = await self.merchant.call("POST", "/v1/customers", {"account_number": account, "name": account})
-            self.customers[account] = customer["id"]
-            (self._others if number % 2 else self.subscribers).append(account)
+        for number in range(max(payments // _PAYMENTS_A_CUSTOMER, 6)):
+            await self.add_customer(account := f"AC{number:06}")
+            (self.account_holders if number % 2 else self.subscribers).append(account)
         for account in self.subscribers:
             await self.merchant.call("POST", "/v1/subscriptions", {"customer": account, "plan": self.plan_id})
 
-    async def prepare_failover(self, first: Simulator, first_url: str, standby: Simulator) -> None:
-        self.connections[FIRST_CHOICE] = await self._connect_to(first, first_url)
-        self.connections[STANDBY] = await self._connect_to(standby, standby.url)
+    async def add_customer(self, account: str, **more: Any) -> str:
+        form = {"account_number": account, "name": account, **more}
+        self.customers[account] = (await self.merchant.call("POST", "/v1/customers", form))["id"]
+        return self.customers[account]
 
-    def sale_with_failover(self) -> Coroutine[Any, Any, object]:
-        first, number = self.connections[FIRST_CHOICE], next(self._numbers)
-        phone = mix.phone_of(first.simulator, number)
-        order = self.orders[phone.removeprefix("+")] = f"ORDER-{number}"
-        self.with_failover.add(order)
-        self.made["prompt with failover"] += 1
-        form = {
-            "connections": [first.id, self.connections[STANDBY].id],
-            "amount_minor": self._amount_minor(FIRST_CHOICE),
-            "currency": first.simulator.currency,
-            "phone": phone,
-            "order": order,
-        }
-        return self.merchant.call("POST", "/v1/payments", form, key=order)
-
-    def next_payment(self) -> list[Coroutine[Any, Any, object]]:
+    def pay(self, kind: str, name: str) -> list[Coroutine[Any, Any, object]]:
         """A payment, and sometimes a payout. Every random choice is made here, so that a seed repeats exactly."""
-        if not self._deck:
-            # Each thousand starts with one of every kind, so that a short run meets every rail too.
-            self._deck = [way for way, share in MIX.items() for _ in range(share - 1)]
-            self._random.shuffle(self._deck)
-            self._deck += MIX
-        (kind, name), choose = self._deck.pop(), self._random.choice
-        connection, amount_minor = self.connections[name], self._amount_minor(name)
-        self.made[f"{name} {kind}"] += 1
+        choose = self._random.choice
+        connection, amount_minor = self.connections[name], self.price_minor(name)
+        self._made[f"{name} {kind}"] += 1
         work: Coroutine[Any, Any, object]
         if kind == "renewal":
             amount_minor = choose((PLAN_MINOR, PLAN_MINOR, PLAN_MINOR * 2 // 5, PLAN_MINOR * 5 // 2))
             work = connection.simulator.deposit(connection.account, amount_minor, choose(self.subscribers))
         elif kind == "deposit":
-            work = connection.simulator.deposit(connection.account, amount_minor, choose(self._others))
+            work = connection.simulator.deposit(connection.account, amount_minor, choose(self.account_holders))
         else:
-            refund = name in REFUNDING and (self._random.random() < _REFUND_SHARE or self.made[f"{name} {kind}"] == 1)
-            work = self._sell(name, kind, amount_minor, next(self._numbers), refund)
+            refund = name in REFUNDING and (self._random.random() < _REFUND_SHARE or self._made[f"{name} {kind}"] == 1)
+            work = self._sell(name, kind, amount_minor, next(self.numbers), refund)
         return [work, self._payout(*choose(PAYOUTS))] if self._random.random() < _PAYOUT_SHARE else [work]
 
     async def pay_out_every_way(self) -> None:
@@ -142,17 +124,17 @@ class Traffic:
         self._to_refund = [each for each in self._to_refund if each[1] not in paid]
         return [self._refund(*each) for each in due]
 
-    def _amount_minor(self, name: str) -> int:
+    def price_minor(self, name: str) -> int:
         """From 0.3 to 10 times an ordinary payment at that provider."""
         connection = self.connections[name]
         ordinary = connection.simulator.amount_minor // connection.unit_minor
         return self._random.randrange(ordinary * 3 // 10, ordinary * 10) * connection.unit_minor
 
     async def connect(self, name: str) -> Connection:
-        simulator = self.sandbox.simulators["bank" if name in BANKS else name]
-        return await self._connect_to(simulator, simulator.url, **({"preset": name} if name in BANKS else {}))
+        simulator = self._sandbox.simulators["bank" if name in BANKS else name]
+        return await self.connect_to(simulator, simulator.url, **({"preset": name} if name in BANKS else {}))
 
-    async def _connect_to(self, simulator: Simulator, url: str, **more: str) -> Connection:
+    async def connect_to(self, simulator: Simulator, url: str, **more: str) -> Connection:
         credentials = simulator.new_credentials() | more
         form = {"provider": simulator.provider, "credentials": credentials, "base_url": url}
         connection = await self.merchant.call("POST", "/v1/connections", form)
@@ -173,9 +155,9 @@ class Traffic:
             self._to_refund.append((name, order, payment["id"]))
 
     def _payout(self, name: str, like: Mapping[str, str]) -> Coroutine[Any, Any, object]:
-        destination = mix.destination_like(like, next(self._numbers))
-        self.made[f"{name} payout"] += 1
-        form = self._form(name, self._amount_minor(name)) | {"destination": destination}
+        destination = mix.destination_like(like, next(self.numbers))
+        self._made[f"{name} payout"] += 1
+        form = self._form(name, self.price_minor(name)) | {"destination": destination}
         return self.merchant.call("POST", "/v1/payouts", form)
 
     async def _refund(self, name: str, payment_id: str) -> None:
@@ -186,4 +168,4 @@ class Traffic:
         part = {} if connection.network and connection.network.reverses_only_whole else third
         with suppress(Refused):  # As it is while a receipt's M-Pesa code is not known.
             await self.merchant.call("POST", "/v1/refunds", {"receipt": receipt["id"], **part})
-            self.made[f"{name} refund"] += 1
+            self._made[f"{name} refund"] += 1

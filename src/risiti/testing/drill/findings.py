@@ -1,0 +1,49 @@
+"""The figures of a drill."""
+
+from collections import Counter
+from dataclasses import dataclass, field, fields
+
+from risiti.common.money import Money
+
+_EXAMPLES = 10
+
+
+@dataclass(slots=True)
+class Tally:
+    title: str
+    is_fault: bool = True
+    """A single one fails the run."""
+    count: int = 0
+    minor: Counter[str] = field(default_factory=Counter)
+    """By currency."""
+    examples: list[str] = field(default_factory=list)
+
+    def add(self, what: str, amount: Money | None = None) -> None:
+        self.count += 1
+        if amount:
+            self.minor[amount.currency] += amount.minor
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append(f"{what} ({amount})" if amount else what)
+
+
+@dataclass(slots=True)
+class Findings:
+    moved: Tally = field(default_factory=lambda: Tally("Movements of money", is_fault=False))
+    lost: Tally = field(default_factory=lambda: Tally("Lost"))
+    doubled: Tally = field(default_factory=lambda: Tally("Doubled"))
+    misdirected: Tally = field(default_factory=lambda: Tally("Given to the wrong owner"))
+    needless_reviews: Tally = field(default_factory=lambda: Tally("Needless reviews"))
+    sent_twice: Tally = field(default_factory=lambda: Tally("Sent twice"))
+    payouts_wrong: Tally = field(default_factory=lambda: Tally("Payouts that ended wrongly"))
+    payments_wrong: Tally = field(default_factory=lambda: Tally("Payments that ended wrongly"))
+    refused: Tally = field(default_factory=lambda: Tally("Refused without cause"))
+    unfulfilled: Tally = field(default_factory=lambda: Tally("Fulfilments missed"))
+    unfenced: Tally = field(default_factory=lambda: Tally("Done without a lease"))
+    forgotten: Tally = field(default_factory=lambda: Tally("Acknowledged, not stored"))
+    misapplied: Tally = field(default_factory=lambda: Tally("Clerk's steps misapplied"))
+    unbalanced: Tally = field(default_factory=lambda: Tally("Balances that differ"))
+    in_review: Tally = field(default_factory=lambda: Tally("Rightly waiting in review", is_fault=False))
+    payouts_unknown: Tally = field(default_factory=lambda: Tally("Payouts rightly unknown", is_fault=False))
+
+    def by_name(self) -> dict[str, Tally]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
