@@ -1,5 +1,7 @@
 """Prompts that name two connections, of which the first is down for the middle third of the payments."""
 
+from collections import defaultdict
+
 from risiti.testing.drill import mix
 from risiti.testing.drill.business import Business
 from risiti.testing.drill.findings import Findings
@@ -20,7 +22,7 @@ class Failover(Part):
     def __init__(self, drill: Drill) -> None:
         super().__init__(drill)
         self._every = min(max(drill.payments // _FEWEST, 1), _EVERY)
-        self._orders: dict[Business, set[str]] = {business: set() for business in drill.businesses}
+        self._orders: defaultdict[Business, set[str]] = defaultdict(set)
 
     async def prepare(self) -> None:
         drill, enter = self.drill, self.drill.exits.enter_async_context

@@ -3,19 +3,21 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from risiti.testing.drill import recovery
 from risiti.testing.drill.business import Business
 from risiti.testing.drill.findings import Findings
+from risiti.testing.drill.merchant import Merchant
 from risiti.testing.drill.network import Network
 from risiti.testing.drill.site import Site
 from risiti.testing.sandbox.server import Sandbox
 
 Fault = Callable[[], Awaitable[None]]
 Work = Coroutine[Any, Any, object]
+P = TypeVar("P", bound="Part")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -35,6 +37,23 @@ class Drill:
     """The traffic so far, by kind."""
     rounds: int = 0
     """How many faults there will be. It is known once every part has given its own."""
+    side_businesses: list[Business] = field(default_factory=list)
+    """Those of single parts. They get none of the payments, and are recovered and audited like the others."""
+    parts: list["Part"] = field(default_factory=list)
+
+    @property
+    def all_businesses(self) -> list[Business]:
+        return self.businesses + self.side_businesses
+
+    def part(self, kind: type[P]) -> P:
+        return next(each for each in self.parts if isinstance(each, kind))
+
+    async def new_business(self, name: str, *options: str) -> Business:
+        """A new tenant, with no connection yet. The options are those of `risiti tenant create`."""
+        made = await self.site.command("tenant", "create", name, "--payouts", *options)
+        merchant = Merchant(self.network, made["api_key"])
+        await self.exits.enter_async_context(merchant.listening())
+        return Business(name, made["id"], merchant, self.sandbox, self.made, Random(f"{self.seed} {name}"))
 
     async def drain(self) -> None:
         await recovery.drain(self.site, self.network, self.sandbox)
@@ -47,6 +66,9 @@ class Part:
     def __init__(self, drill: Drill) -> None:
         self.drill = drill
         self.random = Random(f"{drill.seed} {type(self).__name__}")
+
+    async def before_opening(self) -> None:
+        """The engine is running, and the businesses do not exist yet."""
 
     def faults(self) -> list[Fault]:
         """They are shuffled with all the others, and strike one at a time."""

@@ -14,12 +14,10 @@ import aiohttp
 
 from risiti.testing.drill import mix, recovery
 from risiti.testing.drill.audit import audit
-from risiti.testing.drill.business import Business
 from risiti.testing.drill.clerk import Clerk
 from risiti.testing.drill.failover import Failover
 from risiti.testing.drill.faults import Faults
 from risiti.testing.drill.findings import Findings
-from risiti.testing.drill.merchant import Merchant
 from risiti.testing.drill.network import Network
 from risiti.testing.drill.parts import Drill, Fault, Part, Work
 from risiti.testing.drill.site import Site, open_site
@@ -82,9 +80,9 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
             exits=exits,
             made=Counter(),
         )
-        await _open(run)
         faults = Faults(run)
-        parts = [faults, *(kind(run) for kind in PARTS)]
+        parts = run.parts = [faults, *(kind(run) for kind in PARTS)]
+        await _open(run)
         schedule = [fault for part in parts for fault in part.faults()]
         Random(f"{seed} faults").shuffle(schedule)
         run.rounds = len(schedule)
@@ -103,7 +101,7 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
         await _recover(run, parts, progress)
 
         progress("Counting", 0)
-        findings = await audit(site, run.businesses, network.acknowledged)
+        findings = await audit(site, run.all_businesses, network.acknowledged)
         for part in parts:
             await part.audit(findings)
         verified = await site.command("verify")
@@ -125,15 +123,12 @@ async def _open(run: Drill) -> None:
     """Starts the engine, and a business for each tenant."""
     site = run.site
     await site.start_redis()
-    for name in _TENANTS:
-        made = await site.command("tenant", "create", name, "--payouts")
-        merchant, random = Merchant(run.network, made["api_key"]), Random(f"{run.seed} {name}")
-        run.businesses.append(Business(name, made["id"], merchant, run.sandbox, run.made, random))
     async with asyncio.TaskGroup() as starting:
         for start in (site.start_server, site.start_server, site.start_worker):
             starting.create_task(start())
-    for business in run.businesses:
-        await run.exits.enter_async_context(business.merchant.listening())
+    for part in run.parts:
+        await part.before_opening()
+    run.businesses += [await run.new_business(name) for name in _TENANTS]
     await asyncio.gather(*(business.open(run.payments // len(_TENANTS)) for business in run.businesses))
 
 
@@ -181,10 +176,10 @@ async def _recover(run: Drill, parts: list[Part], progress: Progress) -> None:
     for part in parts:
         await part.after_faults()
     progress("Pulling", 0)
-    for business in run.businesses:
+    for business in run.all_businesses:
         await asyncio.gather(recovery.pull(business), recovery.ask_about_the_rest(run.site, business))
     progress("Importing", 0)
-    await asyncio.gather(*map(recovery.import_statements, run.businesses))
+    await asyncio.gather(*map(recovery.import_statements, run.all_businesses))
     for part in parts:
         await part.recover()
     await run.drain()

@@ -11,11 +11,13 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from risiti.errors import SetupError
 from risiti.infra.db import Database, DatabaseDown, Row, embedded
+from risiti.testing.drill import wrong_clock
 
 LEASE_SECONDS = 2
 PATIENCE_SECONDS = 180  # For steps that should take a few seconds.
@@ -28,7 +30,6 @@ _SETTINGS = {
     "breaker_seconds": 1,
     "log_level": "error",
 }
-_RISITI = (sys.executable, "-P", "-m", "risiti")
 
 
 async def until(check: Callable[[], Awaitable[object]], seconds: float, pause_seconds: float = 0.02) -> bool:
@@ -50,7 +51,10 @@ class Site:
         """Those that a load balancer would use, by URL."""
         self.redis_program = shutil.which("redis-server")
         self.redis_url = f"unix://{folder}/redis.sock"
-        self._folder = folder
+        self.folder = folder
+        self.clock_file = folder / "clock"
+        wrong_clock.set_ahead(self.clock_file, timedelta())
+        self._risiti = (sys.executable, "-P", "-m", wrong_clock.__name__, str(self.clock_file))
         self._db = db
         self._log = folder / "risiti.log"
         self._children: list[Process] = []
@@ -65,22 +69,22 @@ class Site:
 
     async def command(self, *args: str) -> Any:
         """What a `risiti` command prints with `--json`."""
-        printed, _ = await (await self._spawn(*_RISITI, *args, "--json")).communicate()
+        printed, _ = await (await self._spawn(*self._risiti, *args, "--json")).communicate()
         if not printed:
             raise self.failure(f"`risiti {args[0]}` failed")
         return json.loads(printed)
 
     async def start_server(self) -> None:
-        server = await self._spawn(*_RISITI, "serve", "--port", "0", "--no-worker")
+        server = await self._spawn(*self._risiti, "serve", "--port", "0", "--no-worker")
         self.servers[(await self._says(server, "Serving on")).split()[-1]] = server
 
     async def start_worker(self) -> None:
-        self.worker = await self._spawn(*_RISITI, "worker")
+        self.worker = await self._spawn(*self._risiti, "worker")
         await self._says(self.worker, "Working")
 
     async def start_redis(self) -> None:
         if self.redis_program:
-            options = ("--port", "0", "--unixsocket", str(self._folder / "redis.sock"), "--dir", str(self._folder))
+            options = ("--port", "0", "--unixsocket", str(self.folder / "redis.sock"), "--dir", str(self.folder))
             self.redis = await self._spawn(self.redis_program, *options, "--save", "")
             await self._says(self.redis, "ready to accept")
 
@@ -94,7 +98,7 @@ class Site:
         """Its supervisor starts it again. Returns once it has recovered."""
         started = "SELECT pg_postmaster_start_time()"
         before = await self.rows(started)  # It answers, so the file names a living server.
-        pid_file = embedded.Cluster(self._folder).data / "postmaster.pid"
+        pid_file = embedded.Cluster(self.folder).data / "postmaster.pid"
         os.kill(int(pid_file.read_text().split()[0]), signal.SIGKILL)
 
         async def is_another() -> bool:

@@ -20,7 +20,7 @@ class Treasurer(Part):
         self._settling: list[Connection] = []
 
     async def prepare(self) -> None:
-        await asyncio.gather(*map(self._open_the_books, self.drill.businesses))
+        await asyncio.gather(*map(self._open_the_books, self.drill.all_businesses))
 
     def next_round(self) -> list[Work]:
         """Every third round goes to the wallet where there is one, and the next tops it up."""
@@ -40,7 +40,7 @@ class Treasurer(Part):
             self._settle(connection)
 
     async def recover(self) -> None:
-        await asyncio.gather(*map(self._close_the_books, self.drill.businesses))
+        await asyncio.gather(*map(self._close_the_books, self.drill.all_businesses))
 
     async def _open_the_books(self, business: Business) -> None:
         """A provider that reports settlements only by webhook settles after the faults, and a silent one never."""
