@@ -2,11 +2,13 @@
 
 import json
 import runpy
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from risiti.features.trials import replay
 from risiti.rails.registry import RAILS
 from tests.support.trials import Departing, Walker
 
@@ -38,6 +40,10 @@ async def test_a_whole_trial_passes_on_the_simulator_and_proves_nothing_of_the_p
     shown = (await connection.view())["details"]
     private = [value for name, value in connection.credentials.items() if name not in shown]
     private += [connection.simulator.payer_phone[-9:], "payer@example.com", connection.webhook_url.split("/")[5]]
+    private += [sha256(connection.simulator.payer_phone[1:].encode()).hexdigest()]
+    private += [f'"{each["payer_name"]}' for each in await merchant.all("receipts") if each["payer_name"]]
+    file = replay.TrialFile.model_validate_json(saved)
+    assert await replay.readings(file) == file.readings
     assert [each for each in private if each in saved] == []
 
 

@@ -12,7 +12,8 @@ from yarl import URL
 
 from risiti.rails.wire import Field
 
-StepName = Literal["check", "payment", "decline", "query", "pull", "refund", "payout"]
+StepName = Literal["check", "payment", "decline", "query", "refund", "payout", "pull"]
+"""In order. The pull comes last, so that its list has the refund and the payout too."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

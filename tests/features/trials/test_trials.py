@@ -60,12 +60,13 @@ async def test_its_money_is_a_sale_that_buys_no_time_and_moves_once_however_ofte
     entries = await world.db.fetch("SELECT credit, amount_minor FROM entries")
     assert ([tuple(each) for each in entries], await merchant.credit(customer)) == ([("sales", 1000)], 0)
 
-    for step in ("decline", "query", "pull", "refund"):
+    for step in ("decline", "query", "refund"):
         await walker.skip(step)
     await asyncio.gather(*(walker.run("payout") for _ in range(3)))
     await world.until_idle()
     await walker.run("payout")
     assert (len(mpesa.charges), len(mpesa.simulator.payouts)) == (1, 1)
+    await walker.skip("pull")
     assert (await walker.end())["status"] == "passed"
     assert (await refusal(walker, "steps/decline/run"))[0] == 409
 
@@ -114,6 +115,16 @@ async def test_a_provider_cannot_call_back_a_private_address(live):
     assert (check["status"], "Set RISITI_PUBLIC_URL" in check["message"]) == ("failed", True)
 
 
+async def test_an_empty_list_fails_the_pull_except_in_a_sandbox(world, live, monkeypatch):
+    sandbox = await (await world.merchant()).connect("paystack", base_url=None)
+    Departing(live, monkeypatch).replies("/transaction", lambda body: body.update(data=[]) if "meta" in body else None)
+
+    for connection, status in ((live, "failed"), (sandbox, "skipped")):
+        walker = await Walker.start(connection)
+        await walker.walk(("payment", "pull"), confirmed=True)
+        assert (walker.statuses["pull"], "list" in walker.step("pull")["message"]) == (status, True)
+
+
 @pytest.mark.usefixtures("public")
 async def test_a_live_trial_states_each_sum_and_money_out_keeps_its_permission_and_limits(live):
     merchant, walker = live.merchant, await Walker.start(live)
@@ -125,7 +136,7 @@ async def test_a_live_trial_states_each_sum_and_money_out_keeps_its_permission_a
     status, said = await refusal(walker, "steps/payment/run")
     assert (status, "NGN 100.00 of real money" in said, live.charges) == (409, True, [])
     await walker.do("payment", confirmed=True)
-    for step in ("decline", "query", "pull"):
+    for step in ("decline", "query"):
         await walker.skip(step)
     assert (await refusal(walker, "steps/refund/run", manager, confirmed=True))[0] == 403
     assert (await manager.request("POST", "/v1/trials", ordinary(live))).status == 403
@@ -240,7 +251,7 @@ async def test_the_console_asks_before_real_money_and_sends_none_without_a_code(
     assert "Open the checkout" in (await owner.agree(asked)).text
     live.simulator.approve(live.charges[0])
     await world.until_idle()
-    for _ in ("decline", "query", "pull"):
+    for _ in ("decline", "query"):
         page = await owner.submit(path, "Skip it")
 
     by_the_other_path = replace(page.form("Run the refund"), action=f"{path}/run")
@@ -249,6 +260,7 @@ async def test_the_console_asks_before_real_money_and_sends_none_without_a_code(
     assert ("Enter your code" in page.text, await live.merchant.all("refunds")) == (True, [])
     await owner.agree(await owner.send(page.form("/send"), code=phone.code()))
     await world.until_idle()
+    await owner.submit(path, "Run the pull")
     page = await owner.submit(path, "Finish the trial")
     assert ("The trial passed against Paystack." in page.text, jargon_in(page.html)) == (True, [])
     assert json.loads((await owner.get(f"{path}/export")).body)["steps"]["refund"] == "passed"

@@ -21,6 +21,7 @@ from risiti.features.trials.scrubbing import Scrubber
 from risiti.rails.blanking import BLANK
 from risiti.rails.collecting import Attempt
 from risiti.rails.exchanges import Exchange, StepName
+from risiti.rails.notice import Movement
 from risiti.rails.rail import Credentials
 from risiti.rails.sending import Transfer
 
@@ -44,6 +45,9 @@ def _scrubbed(observed: Observed, report: TrialView, transfers: dict[StepName, T
         kept={SERVER, *(str(URL(each.url).origin()) for each in exchanges if each.kind == "call")},
         more_words=" ".join(_words_of(value) for _, value in seen.credentials if isinstance(value, BaseModel)),
     )
+    for callback in seen.callbacks():  # A bank may give the payer's name only inside its narration.
+        if isinstance(says := connection.rail.read_or_keep(replay.webhook_of(callback)).says, Movement):
+            scrubber.learn_name(says.payer_name or "")
     source = {
         "simulator": f"a SIMULATOR, and not by {title}",
         "sandbox": f"{title}'s sandbox",

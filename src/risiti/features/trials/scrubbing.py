@@ -50,11 +50,14 @@ class _Number(str):
 class Scrubber:
     def __init__(self, bodies: Iterable[str], *, kept: Collection[str] = (), more_words: str = "") -> None:
         """It reads `bodies` first, since a name in one of them may be an ordinary word in the others."""
-        self._names: set[str] = set()
         self.stand_ins = StandIns(known_words() | words_in(more_words), kept)
+        self._is_learning = True
         for body in bodies:
             self.body(body)
-        self.stand_ins.words -= self._names
+        self._is_learning = False
+
+    def learn_name(self, name: str) -> None:
+        self.stand_ins.names |= {word for word in words_in(name) if word.isalpha() and len(word) > 1}
 
     def body(self, body: str, field: str = "", personal: bool = False) -> str:
         start = body.lstrip()[:1]
@@ -112,8 +115,8 @@ class Scrubber:
             return text
         if _LABEL.search(name) and _A_LABEL.fullmatch(text) and not (personal and name == "code"):
             return text
-        if _OF_A_PERSON.search(name):
-            self._names |= words_in(text)
+        if self._is_learning and _OF_A_PERSON.search(name):
+            self.learn_name(text)
         return self.body(text, field or "text", personal or _is_personal(field))
 
     def _field(self, name: str) -> str:

@@ -27,7 +27,9 @@ _SHORT = 2  # A word or a number this short tells nothing of anyone, outside a p
 class StandIns:
     def __init__(self, words: Collection[str], kept: Collection[str]) -> None:
         """`words` stay, outside personal fields. Each text of `kept` stays everywhere."""
-        self.words = set(words)
+        self._words = words
+        self.names: set[str] = set()
+        """In lower case. These never stay, however short or ordinary."""
         self._key = token_bytes(32)  # It is thrown away, or a phone could be found by trying them all.
         whole = "|".join(map(re.escape, sorted({BLANK, *kept}, key=len, reverse=True)))
         self._pieces = re.compile(f"(?P<kept>{whole})|{_PIECES}", re.VERBOSE | re.IGNORECASE)
@@ -50,12 +52,12 @@ class StandIns:
         return piece if kind == "token" and not personal and self._is_harmless(piece) else self.token(piece)
 
     def _is_harmless(self, token: str) -> bool:
-        if not token.isascii():
+        if not token.isascii() or token.lower() in self.names:
             return False
-        if len(token) <= _SHORT or token.lower() in self.words:
+        if len(token) <= _SHORT or token.lower() in self._words:
             return True
         is_camel_case = token.isalpha() and not token.isupper()
-        return is_camel_case and all(part in self.words and len(part) > 1 for part in parts_of(token))
+        return is_camel_case and all(part in self._words and len(part) > 1 for part in parts_of(token))
 
     def token(self, token: str) -> str:
         """Digits for digits and letters for letters, whatever their case."""

@@ -79,7 +79,8 @@ def intention(observed: Observed, step: StepName) -> str:
 
 def _of_payment(observed: Observed, payment: Payment) -> Outcome:
     if doubt := _doubt(observed):
-        return _is("failed", "Its callback came, but waits under Reviews, as every customer's would.", doubt)
+        status: StepStatus = "waiting" if payment.is_open else "failed"  # A query may yet show more of the facts.
+        return _is(status, "Its callback came, but waits under Reviews, as every customer's would.", doubt)
     if payment.status == "completed":
         return _of_callback(observed, payment)
     if payment.status == "held":

@@ -118,6 +118,9 @@ async def _pull(engine: Engine, _: Caller, observed: Observed, __: StepName) -> 
     seen = (await observe(engine, observed.trial, connection)).seen
     if report.matched.count and about(seen.payment, seen.calls(step="pull")):
         return Outcome(status="passed", message="The payment is in the list, and was not booked a second time.")
+    if observed.trial.against == "sandbox" and not report.rows:
+        why = "The list is empty. Some sandboxes, such as Daraja's, are reported to list nothing, so try the pull live."
+        return Outcome(status="skipped", message=why)
     if isinstance(connection.rail, Lists) and not connection.rail.lists_everything:
         return Outcome(
             status="skipped", message="The list lacks the payment, but this provider does not list them all."
