@@ -106,7 +106,7 @@ async def test_a_callback_that_is_acknowledged_and_not_believed_fails_the_paymen
     walker = await Walker.start(mpesa)
     await walker.skip("check")
 
-    assert "waits under Reviews" in (await walker.do("payment"))["message"]
+    assert "waits in review" in (await walker.do("payment"))["message"]
 
 
 async def test_a_provider_cannot_call_back_a_private_address(live):

@@ -80,12 +80,12 @@ def intention(observed: Observed, step: StepName) -> str:
 def _of_payment(observed: Observed, payment: Payment) -> Outcome:
     if doubt := _doubt(observed):
         status: StepStatus = "waiting" if payment.is_open else "failed"  # A query may yet show more of the facts.
-        return _is(status, "Its callback came, but waits under Reviews, as every customer's would.", doubt)
+        return _is(status, "Its callback came, but waits in review, as every customer's would.", doubt)
     if payment.status == "completed":
         return _of_callback(observed, payment)
     if payment.status == "held":
         why = str(payment.held_because).replace("_", " ")
-        return _is("failed", f"Money came, but it does not settle {payment.amount} ({why}). It is under Reviews.")
+        return _is("failed", f"Money came, but it does not settle {payment.amount} ({why}). It is in review.")
     if payment.is_open:
         earlier = f"The last try failed: {_words(payment.failure)}" if payment.failure else ""
         is_slow = observed.now - payment.created_at > _SLOW or _refusals(observed)
@@ -149,9 +149,7 @@ def _why_no_callback(observed: Observed) -> str:
         "by_hand": f"Give {rail.title} the connection's webhook URL, and check",
         "not_needed": "Check",
     }[rail.registration]
-    unmarked = (
-        " If the money is under Reviews, its reference was not read." if observed.trial.plan.way == "deposit" else ""
-    )
+    unmarked = " If the money is in review, its reference was not read." if observed.trial.plan.way == "deposit" else ""
     return (
         f"No callback about it has reached this server. {remedy} that `risiti serve` is running, and that "
         f"{rail.context.settings.public_url} leads to it from the internet.{unmarked}"

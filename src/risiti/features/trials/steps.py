@@ -37,7 +37,9 @@ async def _check(engine: Engine, caller: Caller, observed: Observed, _: StepName
     # An earlier payment's failure may have been mended since, which is what the next step finds out.
     problems = [each.message for each in findings if not each.ok and each.name not in ("last_payment", "notices")]
     notes = [each.message for each in findings if each.ok]
-    if observed.trial.against != "simulator" and not _may_be_public(public_url):
+    if observed.trial.against == "simulator":
+        notes = [f"The simulator, and not {connection.rail.title}, found nothing wrong."]
+    elif not _may_be_public(public_url):
         (problems if connection.rail.needs_notices else notes).append(
             f"{connection.rail.title} cannot call back to {public_url}. "
             "Set RISITI_PUBLIC_URL to this server's public https address, for `risiti serve` and for this command."
@@ -114,7 +116,9 @@ async def _pull(engine: Engine, _: Caller, observed: Observed, __: StepName) -> 
     except ProviderError as error:
         return Outcome(status="failed", message=f"The list could not be had: {error}")
     if report.unreadable.count or report.differs.count:
-        return Outcome(status="failed", message="Some rows are unreadable, or differ from the books. See Reviews.")
+        return Outcome(
+            status="failed", message="Some rows are unreadable, or differ from the books. They are in review."
+        )
     seen = (await observe(engine, observed.trial, connection)).seen
     if report.matched.count and about(seen.payment, seen.calls(step="pull")):
         return Outcome(status="passed", message="The payment is in the list, and was not booked a second time.")
