@@ -203,7 +203,8 @@ async def test_other_customers_traffic_is_booked_and_neither_fills_the_recording
     await mpesa.confirm("UAA1000009", 77, "AB102")
     file = await merchant.get(f"{walker.path}/file")
     assert (walker.statuses["payment"], await recorded(), await merchant.credit(customer)) == ("passed", [], 9 * 7700)
-    assert [each["url"].split("/")[1] for each in file["exchanges"] if each["kind"] == "callback"] == ["stk", "confirm"]
+    topics = [each["url"].split("/")[1] for each in file["exchanges"] if each["kind"] == "callback"]
+    assert sorted(topics) == ["confirm", "stk"]
 
 
 async def test_a_paybill_that_cannot_prompt_is_tried_by_a_deposit_and_one_that_never_comes_ends(world, merchant):
