@@ -5,7 +5,9 @@ import json
 
 import pytest
 
+from tests.support.forking import python
 from tests.support.helpers import eventually
+from tests.support.processes import Process, environment
 
 
 @pytest.fixture(params=["off", "on", "flush", "kill", "freeze"])
@@ -88,18 +90,32 @@ async def test_a_cut_connection_causes_no_second_call(merchant, mpesa, paystack,
     assert (await paystack.pay(order="A-2"))["checkout_url"]
 
 
-# Stops a request at the commit just before, or just after, its call to the provider.
-_TRIPWIRE = """
-    CREATE FUNCTION stop_here() RETURNS trigger LANGUAGE plpgsql AS $$
-    BEGIN
-        PERFORM pg_advisory_xact_lock_shared(1);
-        RETURN NEW;
-    END $$;
-    CREATE TRIGGER stop_here BEFORE UPDATE ON payments FOR EACH ROW
-    WHEN (NEW.order_reference LIKE CASE WHEN NEW.outcome_unknown THEN 'before%' ELSE 'after%' END)
-    EXECUTE FUNCTION stop_here()"""
-_STOPPED = """SELECT count(*) = 4 FROM pg_locks JOIN pg_database ON oid = database
-              WHERE datname = current_database() AND locktype = 'advisory' AND objid = 1 AND NOT granted"""
+# The real `risiti serve`. It stops a request at the commit just before, or just after, its call to the provider.
+_STOPPING_SERVER = """
+import asyncio, sys
+from risiti.cli import main
+from risiti.features.payments import payments
+
+about_to_send, sent, orders = payments.about_to_send, payments.sent, {}
+
+async def stop_if(moment, id):
+    if orders[id].startswith(moment):
+        print("stopped", flush=True)
+        await asyncio.Event().wait()
+
+async def before(batcher, actor, payment):
+    orders[payment.id] = payment.order_reference
+    await stop_if("before", payment.id)
+    return await about_to_send(batcher, actor, payment)
+
+async def after(batcher, actor, id, started):
+    await stop_if("after", id)
+    return await sent(batcher, actor, id, started)
+
+payments.about_to_send, payments.sent = before, after
+sys.argv[1:] = ["serve", "--port", "0", "--no-worker"]
+main()
+"""
 
 
 @pytest.mark.parametrize("fate", ["off", "on", "kill"])
@@ -111,22 +127,22 @@ async def test_a_process_killed_before_during_or_after_the_call(world, merchant,
         for number, moment in enumerate(moments)
         for style, connection in connections.items()
     }
-    process = await world.process("serve", "--port", 0, "--no-worker")
-    await world.db.execute(_TRIPWIRE)
+    server = await python("-c", _STOPPING_SERVER, env=environment(**world.settings))
+    process = Process(server, (await server.stdout.readline()).decode())
+    world.stack.push_async_callback(process.kill)
 
     def begin(*keys):
         return asyncio.gather(
             *(pay(merchant.via(process.url), forms[key], key) for key in keys), return_exceptions=True
         )
 
-    async with world.db.transaction() as tx:
-        await tx.execute("SELECT pg_advisory_xact_lock(1)")
-        stopped = begin(*list(forms)[:4])
-        await eventually(lambda: world.db.fetchval(_STOPPED))
-        mpesa.simulator.plan.request = paystack.simulator.plan.request = "hang"
-        hanging = begin(*list(forms)[4:])
-        await eventually(lambda: mpesa.simulator.hanging and paystack.simulator.hanging)
-        await process.kill()
+    stopped = begin(*list(forms)[:4])
+    for _ in range(4):
+        assert await asyncio.wait_for(server.stdout.readline(), 30) == b"stopped\n"
+    mpesa.simulator.plan.request = paystack.simulator.plan.request = "hang"
+    hanging = begin(*list(forms)[4:])
+    await eventually(lambda: mpesa.simulator.hanging and paystack.simulator.hanging)
+    await process.kill()
     assert all(isinstance(reply, Exception) for reply in [*await stopped, *await hanging])
     assert (len(mpesa.charges), len(paystack.charges)) == (2, 2)
     mpesa.simulator.plan.request = paystack.simulator.plan.request = "answer"

@@ -19,7 +19,8 @@ class Shedding:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         db, batcher = self._engine.db, self._engine.batcher
-        is_busy = db.waiting >= MAX_WAITING_FOR_DATABASE or batcher.waiting >= MAX_WAITING_NOTICES
+        for_database = db.waiting + batcher.changes_waiting
+        is_busy = for_database >= MAX_WAITING_FOR_DATABASE or batcher.waiting >= MAX_WAITING_NOTICES
         if is_busy and scope["type"] == "http" and not scope["path"].startswith(_NEVER_SHED):
             refusal = Unavailable("The server is busy. Send the same request again.", code="overloaded", retry_after=1)
             await problems.refuse(refusal)(scope, receive, send)

@@ -1,11 +1,18 @@
-"""Webhooks' way into the books: those that arrive together, for any tenants, share a commit."""
+"""The busy ways into the books. Webhooks that arrive together share a commit, and so do payments' steps."""
 
 import asyncio
+from collections.abc import Callable
+from typing import TypeVar, cast
 
 from risiti.books.received import NoticeResult, ReceivedNotice
-from risiti.books.service import BATCH_SIZE, Books
-from risiti.errors import Unavailable
+from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.unit_of_work import UnitOfWork
+from risiti.books.service import BATCH_SIZE, Books, Step
+from risiti.errors import Refusal, Unavailable
+from risiti.infra.audit import Actor
 from risiti.infra.db import GroupCommit
+
+T = TypeVar("T")
 
 _MAX_WAITING = 4096  # A second or two of work. Beyond it, a quick refusal serves the provider better.
 _MAX_WAITING_BYTES = 64 << 20
@@ -14,14 +21,16 @@ _PATIENCE_SECONDS = 10
 
 class Batcher:
     def __init__(self, books: Books) -> None:
-        self._group = GroupCommit(books.db, books.record_in, BATCH_SIZE, books.keep_unapplied)
+        self._notices = GroupCommit(books.db, books.record_in, BATCH_SIZE, books.keep_unapplied)
+        self._steps = GroupCommit(books.db, books.change_together_in, BATCH_SIZE)
+        self.changes_waiting = 0
         self.waiting = 0
         self._waiting_bytes = 0
 
     async def record(self, received: ReceivedNotice) -> NoticeResult:
         if self.waiting >= _MAX_WAITING or self._waiting_bytes >= _MAX_WAITING_BYTES:
             raise Unavailable("Too many notices are waiting. Send this one again.", code="overloaded", retry_after=1)
-        result = self._group.submit(received.actor.tenant_id, received)
+        result = self._notices.submit(received.actor.tenant_id, received)
         self.waiting += 1
         self._waiting_bytes += len(received.notice.body)
         result.add_done_callback(lambda _: self._no_longer_waits(received))
@@ -34,5 +43,17 @@ class Batcher:
         self.waiting -= 1
         self._waiting_bytes -= len(received.notice.body)
 
+    async def change(self, actor: Actor, plan: LoadPlan, decision: Callable[[UnitOfWork], T]) -> T:
+        """As `Books.change`, but never part of the caller's transaction. A decision should refuse before it changes."""
+        self.changes_waiting += 1
+        try:
+            result = await self._steps.submit(actor.tenant_id, Step(actor, plan, decision))
+        finally:
+            self.changes_waiting -= 1
+        if isinstance(result, Refusal):
+            raise result
+        return cast(T, result)
+
     async def drain(self) -> None:
-        await self._group.drain()
+        await self._steps.drain()
+        await self._notices.drain()

@@ -1,10 +1,11 @@
 """The one way into the books. Every change locks and loads, decides in pure Python, and saves, in one transaction."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import datetime, tzinfo
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from risiti.books.received import NoticeResult, ReceivedNotice
 from risiti.books.rules import debts, decide, planning
@@ -15,6 +16,7 @@ from risiti.books.store.load import load, lock_credit
 from risiti.books.store.save import fold_tallies, save
 from risiti.common.clock import Clock
 from risiti.common.ids import new_id
+from risiti.errors import Refusal
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, DatabaseDown, Sql
 from risiti.infra.logs import log
@@ -26,6 +28,14 @@ T = TypeVar("T")
 
 # Each notice takes a few advisory locks, and PostgreSQL's lock table is shared and finite.
 BATCH_SIZE = 128
+
+
+class Step(NamedTuple):
+    """The arguments of one `Books.change`."""
+
+    actor: Actor
+    plan: LoadPlan
+    decision: Callable[[UnitOfWork], Any]
 
 
 class Books:
@@ -87,6 +97,19 @@ class Books:
         async with self.open(tx, actor, plan, now) as unit:
             return decision(unit)
 
+    async def change_together_in(self, tx: Sql, steps: Sequence[Step]) -> list[Any]:
+        """Makes them in turn, and gives each one's result, or the refusal of one that had done nothing yet.
+
+        A refusal that comes midway is raised, since only a rollback can undo what went before it.
+        """
+        now, actors, plans = self.clock.now(), dict[str, Actor](), defaultdict[str, LoadPlan](LoadPlan)
+        for actor, plan, _ in steps:
+            actors[actor.tenant_id] = actor
+            plans[actor.tenant_id].include(plan)
+        units = {tenant_id: self.new_unit(actors[tenant_id], plan, now) for tenant_id, plan in plans.items()}
+        async with self.open_together(tx, list(units.values())):
+            return [_take(units[step.actor.tenant_id], step) for step in steps]
+
     @asynccontextmanager
     async def open(
         self, tx: Sql, actor: Actor, plan: LoadPlan, now: datetime | None = None
@@ -125,3 +148,14 @@ class Books:
                     for debit in debits:
                         debts.review_if_owing(unit, debit, *await lock_credit(tx, unit.tenant_id, debit.customer_id))
                 await save(tx, [unit])
+
+
+def _take(unit: UnitOfWork, step: Step) -> Any:
+    before = unit.extent()
+    try:
+        with unit.step_by(step.actor):
+            return step.decision(unit)
+    except Refusal as refusal:
+        if unit.extent() != before:
+            raise
+        return refusal

@@ -5,11 +5,12 @@ A breaker refuses new payments only. It never blocks a notice, and never a query
 
 import random
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from risiti.common.batching import batched
 from risiti.common.clock import Clock
 from risiti.errors import Unavailable
-from risiti.infra.db import Database, Sql
+from risiti.infra.db import Database, Sql, by, look_up
 from risiti.infra.settings import Settings
 from risiti.outbox import Event, Later, publish
 from risiti.rails.notice import Failure
@@ -38,6 +39,20 @@ def _repeats(last: dict[str, str | None] | None, failure: Failure) -> bool:
     return last is not None and (last["class"], last["code"]) == (failure.kind, failure.code)
 
 
+class _Breaker(NamedTuple):
+    open_until: datetime | None
+    has_failures: bool
+
+
+@batched
+async def _read(db: Database, connections: list[Connection]) -> list[_Breaker]:
+    wanted = {(each.tenant.id, each.id) for each in connections}
+    select = "connection_id, open_until, call_failures + result_failures > 0"
+    (rows,) = await look_up(db, by("breakers", "connection_id", wanted, select))
+    found = {id: _Breaker(*values) for _, id, *values in rows}
+    return [found.get(each.id, _Breaker(None, False)) for each in connections]
+
+
 class Breakers:
     def __init__(self, db: Database, clock: Clock, settings: Settings) -> None:
         self._db = db
@@ -49,7 +64,7 @@ class Breakers:
     async def admit(self, connection: Connection) -> None:
         """Raises while the breaker is open. Once its time is up, one caller gets through as the probe."""
         now, row = self._clock.now(), (connection.tenant.id, connection.id)
-        open_until = await self._db.fetchval(f"SELECT open_until FROM breakers WHERE {_ROW}", *row)
+        open_until = (await _read(self._db, connection)).open_until
         if open_until is None or await self._db.fetchval(
             f"""UPDATE breakers SET probe_until = $4
                 WHERE {_ROW} AND open_until <= $3 AND coalesce(probe_until <= $3, true) RETURNING true""",
@@ -70,6 +85,8 @@ class Breakers:
             await self._failed(connection, stage, failure)
 
     async def _healthy(self, connection: Connection, stage: Installation) -> None:
+        if not any(await _read(self._db, connection)):
+            return
         # While it is open, good news about an older payment does not cut the pause short.
         await self._db.execute(
             f"""UPDATE breakers SET {stage}_failures = 0, open_until = NULL, probe_until = NULL,

@@ -20,7 +20,7 @@ from risiti.common.fields import Form, Moment, Name, Url, View, parse
 from risiti.common.ids import new_id
 from risiti.errors import Conflict, Invalid, NotFound
 from risiti.infra import audit
-from risiti.infra.db import Database, Page, Paging, Row, Sql, columns, one, page, unnested
+from risiti.infra.db import Database, Page, Paging, Row, Sql, columns, one, page, shared, unnested
 from risiti.infra.net import guard
 from risiti.infra.net.http import Clients
 from risiti.infra.settings import Settings
@@ -104,7 +104,7 @@ class _Cached:
 
 
 @batched
-async def _stored(db: Database, ids: list[str]) -> list[tuple[Tenant, Row] | None]:
+async def _stored(db: Sql, ids: list[str]) -> list[tuple[Tenant, Row] | None]:
     rows = await db.fetch(
         f"""SELECT tenant.*, found.* FROM {unnested(("text",))} AS wanted(id),
             LATERAL (SELECT * FROM connections WHERE id = wanted.id OFFSET 0) AS found,
@@ -224,17 +224,21 @@ class Connections:
         return await page(self._db, partial(self._view, tenant), _WITH_BREAKER, tenant.id, paging)
 
     async def get(self, tenant: Tenant, id: str) -> Connection:
-        return self._connect(tenant, await one(self._db, "connection", "connections", tenant.id, id))
+        return await self._load(id, tenant.id)
 
     async def by_id(self, id: str) -> Connection:
         """For a job or a webhook, which has no caller. Never pass an id that a tenant gave."""
-        stored = await _stored(self._db, id)
-        if stored is None:
+        return await self._load(id, None)
+
+    async def _load(self, id: str, tenant_id: str | None) -> Connection:
+        stored = await _stored(db := shared(self._db), id)
+        if stored is None or tenant_id not in (None, stored[0].id):
             raise NotFound("connection", id)
         # Unsealing and checking the credentials is most of the work, so it is done only when something has changed.
         cached = self._cache.get(id)
         connection = cached.connection if cached and cached.stored == stored else self._connect(*stored)
-        self._cache[id] = _Cached(connection, stored, time.monotonic() + _CACHE_SECONDS)
+        if db is self._pool:  # What a transaction sees may never be committed.
+            self._cache[id] = _Cached(connection, stored, time.monotonic() + _CACHE_SECONDS)
         return connection
 
     async def recent(self, id: str) -> Connection:

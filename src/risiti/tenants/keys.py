@@ -7,12 +7,13 @@ from datetime import datetime, timedelta
 
 from pydantic import Field
 
+from risiti.common.batching import batched
 from risiti.common.fields import Form, Name, View
 from risiti.common.ids import new_id
 from risiti.errors import Conflict, Forbidden, Refusal, Unauthorized
 from risiti.infra import audit
 from risiti.infra.audit import Actor
-from risiti.infra.db import Database, Page, Paging, Sql, columns, one, page
+from risiti.infra.db import Database, Page, Paging, Row, Sql, columns, one, page, unnested
 from risiti.tenants import tenants, throttle
 from risiti.tenants.tenants import NewTenant, Tenant
 
@@ -93,6 +94,25 @@ def _digest(api_key: str) -> bytes:
     return hashlib.sha256(api_key.encode(errors="replace")).digest()
 
 
+@batched
+async def _valid_key(db: Database, given: list[tuple[bytes, datetime, str | None]]) -> list[Row | None]:
+    """With its tenant. Nothing is kept between requests, so a revocation or a suspension holds at once."""
+    rows = await db.fetch(
+        f"""SELECT place, key.id, payouts, manage, doubted, unclaimed_by, tenant.*
+            FROM {unnested(("bytea", "timestamptz", "text"))} WITH ORDINALITY AS given(digest, now, rotating, place),
+            LATERAL (
+                SELECT * FROM api_keys AS key WHERE digest = given.digest AND (
+                    revoked_at IS NULL OR revoked_at > given.now OR id = given.rotating AND EXISTS (
+                        SELECT FROM api_keys
+                        WHERE tenant_id = key.tenant_id AND unclaimed_by = key.id AND revoked_at IS NULL))
+                OFFSET 0) AS key,
+            LATERAL (SELECT {columns(Tenant)} FROM tenants WHERE id = key.tenant_id OFFSET 0) AS tenant""",
+        *zip(*given, strict=True),
+    )
+    found = {row["place"]: row for row in rows}
+    return [found.get(place) for place, _ in enumerate(given, 1)]
+
+
 async def authenticate(
     db: Database, api_key: str, address: str | None, now: datetime, *, rotating: str | None = None
 ) -> Caller:
@@ -101,18 +121,10 @@ async def authenticate(
     `rotating` is the key that the request asks to rotate. A key that rotated itself may repeat that request until its
     successor is first used, since the reply that held the successor may have been lost.
     """
-    row = await db.fetchrow(
-        f"""SELECT key_id, payouts, manage, doubted, unclaimed_by, {columns(Tenant)} FROM tenants JOIN (
-                SELECT tenant_id, id AS key_id, payouts, manage, doubted, unclaimed_by FROM api_keys AS given
-                WHERE digest = $1 AND (revoked_at IS NULL OR revoked_at > $2 OR id = $3 AND EXISTS (
-                    SELECT FROM api_keys
-                    WHERE tenant_id = given.tenant_id AND unclaimed_by = given.id AND revoked_at IS NULL))
-            ) AS key ON id = tenant_id""",
-        *(_digest(api_key), now, rotating),
-    )
+    row = await _valid_key(db, (_digest(api_key), now, rotating))
     if row is None:
         raise Unauthorized("Send a valid API key as `Authorization: Bearer <api_key>`.")
-    key_id, payouts, manage, doubted, unclaimed_by, *fields = row.values()
+    _, key_id, payouts, manage, doubted, unclaimed_by, *fields = row.values()
     tenant = Tenant(*fields)
     tenant.require_active()
     if unclaimed_by:

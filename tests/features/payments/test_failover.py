@@ -257,7 +257,7 @@ import asyncio, collections, os, signal, sys
 from risiti.cli import main
 from risiti.features.payments import payments
 
-expected, halted, calls = int(sys.argv[1]), [], collections.Counter()
+expected, halted, calls, seen = int(sys.argv[1]), [], collections.Counter(), {}
 
 async def halt_if(reference, here):
     if reference.startswith(here):
@@ -270,7 +270,8 @@ def doom(name):
     step = getattr(payments, name)
 
     async def fatal(books, actor, subject, *args, **options):
-        known = await payments.get(books.db, actor.tenant_id, subject) if isinstance(subject, str) else subject
+        known = seen[subject] if isinstance(subject, str) else subject
+        seen[getattr(known, "id", None)] = known
         calls[name, known.reference] += 1
         here = f"{name} {calls[name, known.reference]}"
         await halt_if(known.reference, f"before {here}")

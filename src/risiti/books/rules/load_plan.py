@@ -1,6 +1,6 @@
 """What a change needs locked and loaded before it decides. Asking for anything else raises `NotLoaded`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Literal, Self
 
@@ -35,6 +35,12 @@ class LoadPlan:
     """The virtual accounts whose deposits bear these references, spelt exactly, and their customers."""
     provider_references: set[str] = field(default_factory=set)
     """The payments and payouts that providers know by these references."""
+    payment_keys: set[str] = field(default_factory=set)
+    """The payments that were started under these idempotency keys."""
+    payment_references: set[str] = field(default_factory=set)
+    """The payments to which the merchant gave these references."""
+    codes: set[str] = field(default_factory=set)
+    """The prompts that have these codes."""
     payer_keys: set[str] = field(default_factory=set)
     """The customers remembered for these payers, and the prompts to their phones that may yet be paid."""
     spans: dict[tuple[int, Pool], tuple[datetime, datetime]] = field(default_factory=dict)
@@ -57,17 +63,30 @@ class LoadPlan:
     await a posting. Use `around_settlements`."""
     with_postings: bool = False
     """The settlements of those amounts come with their postings too."""
-    payments_alone: bool = False
-    """Loads only the payments in `ids`, which is quicker for a change that touches nothing around them."""
+    lone_payments: set[str] = field(default_factory=set)
+    """Payments without the rows around them, which is quicker for a change that touches nothing else."""
 
     @classmethod
     def of_settlements(cls, *ids: str) -> Self:
         return cls(ids=set(ids), locks={SETTLEMENTS})
 
-    def around_settlements(self, amount_minor: int, start: datetime, end: datetime, *, awaited: bool) -> None:
-        self.awaited_settlements |= awaited
+    def include(self, other: "LoadPlan") -> None:
+        """Widens this plan to all that the other asks for."""
+        for name in _JOINED_BY_OR:
+            if theirs := getattr(other, name):
+                setattr(self, name, getattr(self, name) | theirs)
+        for what, when in other.spans.items():
+            self.around(*what, *when)
+        if other.settlement_span:
+            self._widen_settlement_span(*other.settlement_span)
+
+    def _widen_settlement_span(self, start: datetime, end: datetime) -> None:
         earliest, latest = self.settlement_span or (start, end)
         self.settlement_span = min(start, earliest), max(end, latest)
+
+    def around_settlements(self, amount_minor: int, start: datetime, end: datetime, *, awaited: bool) -> None:
+        self.awaited_settlements |= awaited
+        self._widen_settlement_span(start, end)
         self.settlement_amounts.add(amount_minor)
         self.locks.add(SETTLEMENTS)
 
@@ -79,3 +98,6 @@ class LoadPlan:
     def covers(self, amount_minor: int, pool: Pool, start: datetime, end: datetime) -> bool:
         span = self.spans.get((amount_minor, pool))
         return span is not None and span[0] <= start and end <= span[1]
+
+
+_JOINED_BY_OR = [field.name for field in fields(LoadPlan) if field.name not in ("spans", "settlement_span")]

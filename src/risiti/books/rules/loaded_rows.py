@@ -145,7 +145,13 @@ class LoadedRows:
         return self._under(self.has(order.id), "payments on", order.id)
 
     def prompt_with_code(self, key: str) -> Payment | None:
-        return next(iter(self._under(key in self.plan.references, "code", key)), None)
+        return next(iter(self._under(key in self.plan.references or key in self.plan.codes, "code", key)), None)
+
+    def payment_under_key(self, key: str) -> Payment | None:
+        return next(iter(self._under(key in self.plan.payment_keys, "payment key", key)), None)
+
+    def payment_with_reference(self, reference: str) -> Payment | None:
+        return next(iter(self._under(reference in self.plan.payment_references, "payment reference", reference)), None)
 
     def prompts_to(self, payer_key: str) -> list[Payment]:
         return self._under(payer_key in self.plan.payer_keys, "prompts to", payer_key)
@@ -280,6 +286,7 @@ def labels_of(row: Versioned) -> tuple[tuple[Any, ...], ...]:
         case Payment():
             references = {row.provider_reference, *(each["provider_reference"] for each in row.tries)}
             labels += [("payments on", row.order_id), *((Payment, each) for each in references)]
+            labels += [("payment key", row.idempotency_key), ("payment reference", row.reference)]
             labels += [("code", row.code)] if row.code else []
             labels += [("prompts to", phones.payer_key(row.phone))] if row.code and row.phone else []
         case Payout():

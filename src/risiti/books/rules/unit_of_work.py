@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from risiti.books.model import (
@@ -62,6 +63,9 @@ class Writes:
     jobs: list[NewJob] = field(default_factory=list)
 
 
+_ALL_BUT_ROWS = attrgetter(*(each.name for each in fields(Writes) if each.name != "rows"))
+
+
 class UnitOfWork(LoadedRows):
     def __init__(
         self, actor: Actor, plan: LoadPlan, now: datetime, new_id: Callable[[str], str], networks: Mapping[str, Network]
@@ -77,6 +81,10 @@ class UnitOfWork(LoadedRows):
         self.revision = 0
         """Rises whenever a row or a key is added or changed."""
         self._emitted: list[tuple[str, Versioned]] = []
+
+    def extent(self) -> tuple[int, ...]:
+        """How much has been done so far. If a step leaves it the same, that step did nothing."""
+        return self.revision, len(self._emitted), *map(len, _ALL_BUT_ROWS(self.writes))
 
     # Rows
 

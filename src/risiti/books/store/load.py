@@ -42,9 +42,9 @@ Ids = set[tuple[str, str]]
 async def load(tx: Sql, units: Sequence[UnitOfWork]) -> None:
     """Takes one unit for each tenant. A step that has nothing to look for makes no round trip."""
     loader = _Loader(tx, units)
-    named = loader.wanted(lambda plan: plan.ids)
-    if all(unit.plan.payments_alone for unit in units):
-        await loader.take(Payment, named)
+    named, lone_payments = loader.wanted(lambda plan: plan.ids), loader.wanted(lambda plan: plan.lone_payments)
+    if all(unit.plan.lone_payments and unit.plan == LoadPlan(lone_payments=unit.plan.lone_payments) for unit in units):
+        await loader.take(Payment, lone_payments)
         return
     await loader.lock_absent_rows()
     attempts, found = await loader.find_ids()
@@ -58,7 +58,7 @@ async def load(tx: Sql, units: Sequence[UnitOfWork]) -> None:
     await loader.read_receipt_details(receipts)
     payment_ids = _with("pay_", named) | _links(receipts, "payment_id")
     orders = await loader.lock_orders(_with("ord_", named | found), receipts, payment_ids)
-    payments = await loader.lock_payments(payment_ids, orders)
+    payments = await loader.lock_payments(payment_ids | lone_payments, orders)
     payouts = await loader.lock_payouts(_with("pot_", named), receipts)
     await loader.lock_customers()
     customer_ids = _with("cus_", named | found) | _links([*receipts, *orders, *payments], "customer_id")
@@ -163,7 +163,9 @@ class _Loader:
         keys, whole_orders = self.wanted(lambda plan: plan.keys), self.wanted(lambda plan: plan.whole_orders)
         spans = [(id, *what, *when) for id, plan in self.plans.items() for what, when in plan.spans.items()]
         named = (
-            by("payments", "code", references),
+            by("payments", "code", references | self.wanted(lambda plan: plan.codes)),
+            by("payments", "idempotency_key", self.wanted(lambda plan: plan.payment_keys)),
+            by("payments", "reference", self.wanted(lambda plan: plan.payment_references)),
             by("payments", "provider_reference", known_as),
             by("try_references", "provider_reference", known_as, "payment_id"),
             queries.unanswered_prompts(payer_keys),

@@ -30,6 +30,6 @@ async def expect(
         return_url=None,
         metadata=metadata,
     )
-    payment, _ = await payments.get_or_create(engine.books, actor, draft)
-    await payments.about_to_send(engine.books, actor, payment)
-    return await payments.sent(engine.books, actor, payment.id, Started())
+    payment, _ = await payments.get_or_create(engine.batcher, actor, draft)
+    await payments.about_to_send(engine.batcher, actor, payment)
+    return await payments.sent(engine.batcher, actor, payment.id, Started())

@@ -1,7 +1,9 @@
 """Payments in the books: opening one, and what we learn of it other than by a notice."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 
+from risiti.books.batcher import Batcher
 from risiti.books.model import Found, Obstacle, Payment, PaymentStatus
 from risiti.books.rules import order_states, payment_states
 from risiti.books.rules.load_plan import LoadPlan
@@ -9,11 +11,12 @@ from risiti.books.rules.payment_states import Draft
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import PaymentView
+from risiti.common.batching import batched
 from risiti.common.ids import derived_token
 from risiti.errors import Conflict, NotFound
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
-from risiti.infra.db import Page, Paging, Sql, columns, page
+from risiti.infra.db import Page, Paging, Sql, by, columns, look_up, page, row_as, shared
 from risiti.rails.collecting import Started
 from risiti.rails.notice import Failure
 
@@ -33,9 +36,12 @@ async def under_key(db: Sql, tenant_id: str, keyed: Keyed) -> Payment | None:
 
 
 async def under_reference(db: Sql, tenant_id: str, draft: Draft) -> Payment | None:
-    known = await _where(db, tenant_id, "reference", draft.reference) if draft.reference else None
-    if known is None:
-        return None
+    if known := await _where(db, tenant_id, "reference", draft.reference) if draft.reference else None:
+        _require_alike(known, draft)
+    return known
+
+
+def _require_alike(known: Payment, draft: Draft) -> None:
     tries = [each for each in draft.tries if not each["obstacle"]]
     differs = {
         "amount_minor": known.amount_minor != draft.amount.minor,
@@ -54,40 +60,62 @@ async def under_reference(db: Sql, tenant_id: str, draft: Draft) -> Payment | No
             code="reference-in-use",
             payment=known.id,
         )
-    return known
 
 
-async def get_or_create(books: Books, actor: Actor, draft: Draft) -> tuple[Payment, Found]:
+async def get_or_create(batcher: Batcher, actor: Actor, draft: Draft) -> tuple[Payment, Found]:
     """Commits the payment and the job that will poll it. The provider has not been called yet."""
+    codes = _codes(actor.tenant_id, draft.keyed.key)
+    while True:
+        code = next(codes) if draft.first["prompts"] else None
+        if found := await batcher.change(actor, _plan_to_create(draft, code), partial(_create, draft, code)):
+            return found
 
-    async def work(tx: Sql) -> tuple[Payment, Found]:
-        plan = order_states.plan_for(draft.order_reference) if draft.order_reference else LoadPlan()
-        plan.locks.add(f"payment key {draft.keyed.key}")
-        if draft.reference:
-            plan.locks.add(f"payment reference {draft.reference}")
-        async with books.open(tx, actor, plan) as unit:
-            if payment := await under_key(tx, actor.tenant_id, draft.keyed):
-                return payment, "same_key"
-            if payment := await under_reference(tx, actor.tenant_id, draft):
-                return payment, "same_reference"
-            code = await free_code(tx, actor.tenant_id, draft.keyed.key) if draft.first["prompts"] else None
-            return payment_states.start(unit, draft, code), "new"
 
-    return await books.db.atomically(work)
+def _plan_to_create(draft: Draft, code: str | None) -> LoadPlan:
+    plan = order_states.plan_for(draft.order_reference) if draft.order_reference else LoadPlan()
+    plan.locks.add(f"payment key {draft.keyed.key}")
+    plan.payment_keys.add(draft.keyed.key)
+    if draft.reference:
+        plan.locks.add(f"payment reference {draft.reference}")
+        plan.payment_references.add(draft.reference)
+    if code:
+        plan.codes.add(code)
+    return plan
+
+
+def _create(draft: Draft, code: str | None, unit: UnitOfWork) -> tuple[Payment, Found] | None:
+    """None if another payment has the code."""
+    if payment := unit.payment_under_key(draft.keyed.key):
+        draft.keyed.check(payment.request_hash)
+        return payment, "same_key"
+    if draft.reference and (payment := unit.payment_with_reference(draft.reference)):
+        _require_alike(payment, draft)
+        return payment, "same_reference"
+    if code and unit.prompt_with_code(code):
+        return None
+    return payment_states.start(unit, draft, code), "new"
+
+
+def _codes(tenant_id: str, key: str) -> Iterator[str]:
+    """The same for the same request, so that after a restore a retry knows the money of the first prompt.
+
+    A code is short, so once in a great while another payment has it, and the next is taken.
+    """
+    token = key
+    while True:
+        token = derived_token(tenant_id, "code", token)
+        number, base = int(token, 16), len(_CODE_LETTERS)
+        yield "".join(_CODE_LETTERS[number // base**place % base] for place in range(_CODE_LENGTH))
 
 
 async def free_code(db: Sql, tenant_id: str, key: str) -> str:
-    """The same for the same request, so that after a restore a retry knows the money of the first prompt."""
-    token = key
-    while True:  # A code is short, so once in a great while another payment has it.
-        token = derived_token(tenant_id, "code", token)
-        number, base = int(token, 16), len(_CODE_LETTERS)
-        code = "".join(_CODE_LETTERS[number // base**place % base] for place in range(_CODE_LENGTH))
-        if not await _where(db, tenant_id, "code", code):
-            return code
+    codes = _codes(tenant_id, key)
+    while await _where(db, tenant_id, "code", code := next(codes)):
+        pass
+    return code
 
 
-async def about_to_send(books: Books, actor: Actor, seen: Payment) -> Payment | None:
+async def about_to_send(batcher: Batcher, actor: Actor, seen: Payment) -> Payment | None:
     """Gives it to one caller only. From this commit on, the try may have left, and is never sent again."""
 
     def mark(unit: UnitOfWork) -> Payment | None:
@@ -97,7 +125,7 @@ async def about_to_send(books: Books, actor: Actor, seen: Payment) -> Payment | 
         payment_states.about_to_send(unit, payment)
         return payment
 
-    return await books.change(actor, LoadPlan(ids={seen.id}, payments_alone=True), mark)
+    return await batcher.change(actor, LoadPlan(lone_payments={seen.id}), mark)
 
 
 async def not_taken(
@@ -123,14 +151,14 @@ async def not_taken(
     return await books.db.atomically(work)
 
 
-async def sent(books: Books, actor: Actor, id: str, started: Started) -> Payment:
+async def sent(batcher: Batcher, actor: Actor, id: str, started: Started) -> Payment:
     def mark(unit: UnitOfWork) -> Payment:
         payment = unit.get(Payment, id)
         reference = payment.provider_reference or started.provider_reference
         unit.change(payment, provider_reference=reference, checkout_url=started.checkout_url, outcome_unknown=False)
         return payment
 
-    return await books.change(actor, LoadPlan(ids={id}, payments_alone=True), mark)
+    return await batcher.change(actor, LoadPlan(lone_payments={id}), mark)
 
 
 async def abandon(
@@ -163,10 +191,16 @@ async def cancel(books: Books, actor: Actor, id: str) -> PaymentView:
 
 
 async def _where(db: Sql, tenant_id: str, column: str, value: str) -> Payment | None:
-    row = await db.fetchrow(
-        f"SELECT {columns(Payment)} FROM payments WHERE tenant_id = $1 AND {column} = $2", tenant_id, value
-    )
-    return Payment(**row) if row else None
+    return await _read(shared(db), (column, tenant_id, value))
+
+
+@batched
+async def _read(db: Sql, asked: list[tuple[str, str, str]]) -> list[Payment | None]:
+    """Each is a unique column, a tenant and a value."""
+    wanted = {name: {each[1:] for each in asked if each[0] == name} for name in sorted({each[0] for each in asked})}
+    found = await look_up(db, *(by("payments", name, wanted[name], f"{name}, {columns(Payment)}") for name in wanted))
+    rows = {(name, *row[:2]): row[2:] for name, theirs in zip(wanted, found, strict=True) for row in theirs}
+    return [row_as(Payment, rows[each]) if each in rows else None for each in asked]
 
 
 async def get(db: Sql, tenant_id: str, id: str) -> Payment:

@@ -49,8 +49,11 @@ _RETURNS = throttle.Rule("payer returns", 10, timedelta(hours=1))  # Reloads mus
 
 async def poll(engine: Engine, job: Job) -> str:
     """Asks until the payment ends. One that can still take money is then left to `recheck`."""
-    result = await _poll(engine, job)
-    payment, now = await payments.get(engine.db, job.tenant_id, str(job.subject_id)), engine.clock.now()
+    payment = await payments.get(engine.db, job.tenant_id, str(job.subject_id))
+    if payment.status == "completed":
+        return payment.status
+    result = await _poll(engine, payment)
+    payment, now = await payments.get(engine.db, job.tenant_id, payment.id), engine.clock.now()
     if _may_yet_be_paid(payment) or (result != _DECLINED and await _only_a_query_would_find(engine, payment)):
         timer = NewJob(
             tenant_id=job.tenant_id,
@@ -107,12 +110,11 @@ def _next_recheck(payment: Payment, now: datetime) -> datetime:
     return now + min(max(now - payment.created_at, _SCHEDULES["checkout"].longest_gap), _RECHECK_GAP)
 
 
-async def _poll(engine: Engine, job: Job) -> str:
-    payment = await payments.get(engine.db, job.tenant_id, str(job.subject_id))
+async def _poll(engine: Engine, payment: Payment) -> str:
     if payment.has_money or payment.status == "failed" or await _is_rightly_abandoned(engine, payment):
         return payment.status
     connection = await engine.connections.by_id(payment.connection_id)
-    style, actor, now = _style(connection), Actor.engine(job.tenant_id), engine.clock.now()
+    style, actor, now = _style(connection), Actor.engine(payment.tenant_id), engine.clock.now()
     schedule, age = _SCHEDULES[style], now - payment.created_at
     later = Later(now + min(max(age / 3, FIRST_POLL), schedule.longest_gap))
 

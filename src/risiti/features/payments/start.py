@@ -105,7 +105,7 @@ async def start_payment(
             if first is None:
                 raise failover.none_can_take_it(form.connection_ids(), refusals | not_now)
             draft = replace(draft, tries=with_obstacles(draft.tries, failover.obstacles_of(not_now)))
-            payment, found = await payments.get_or_create(engine.books, caller.actor, draft)
+            payment, found = await payments.get_or_create(engine.batcher, caller.actor, draft)
     return await carry_on(engine, caller.actor, tenant, payment), found
 
 
@@ -252,7 +252,7 @@ async def _send(engine: Engine, actor: Actor, connection: Connection, payment: P
     sending = None
     try:
         await connection.rail.prepare()
-        if not (sending := await payments.about_to_send(books, actor, payment)):
+        if not (sending := await payments.about_to_send(engine.batcher, actor, payment)):
             return await payments.get(engine.db, actor.tenant_id, payment.id)
         started = await rail.collect(attempt_of(connection, payment))
     except Duplicate:
@@ -268,7 +268,7 @@ async def _send(engine: Engine, actor: Actor, connection: Connection, payment: P
             _, not_now = await failover.first_admitted(engine, connection.tenant, payment.later_tries)
             obstacles = {connection.id: failover.obstacle_of(error)} | failover.obstacles_of(not_now)
         return await payments.not_taken(books, actor, payment, error.failure, obstacles, was_sent=bool(sending))
-    payment = await payments.sent(books, actor, payment.id, started)
+    payment = await payments.sent(engine.batcher, actor, payment.id, started)
     await engine.breakers.observe(connection, "call", None)
     return payment
 

@@ -1,51 +1,39 @@
 """Delivers one event to one endpoint."""
 
-import asyncio
 from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 
+from risiti.common.batching import batched
 from risiti.engine import Engine
 from risiti.features.webhooks import endpoints, signing
 from risiti.infra.audit import Actor
-from risiti.infra.db import Database, DatabaseDown, Row
+from risiti.infra.db import Database, DatabaseDown, Row, Sql, insert_together, shared, unnested
 from risiti.infra.net.http import NoAnswer, NotSent
 from risiti.outbox import GiveUp, Job, Retry
 from risiti.outbox.events import EventView
 from risiti.tenants import evidence
 
-_PARCELS = """
+_PARCELS = f"""
     SELECT wanted.job, event.*, endpoint.*, (SELECT allow_networks FROM tenants WHERE id = wanted.tenant)
-    FROM unnest($1::text[], $2::text[], $3::text[], $4::text[]) AS wanted(job, tenant, endpoint, event),
+    FROM {unnested(("text",) * 4)} AS wanted(job, tenant, endpoint, event),
     LATERAL (SELECT id, type, data, created_at FROM events
              WHERE tenant_id = wanted.tenant AND id = wanted.event OFFSET 0) AS event,
     LATERAL (SELECT url, enabled, sealed, previous, previous_until FROM endpoints
              WHERE tenant_id = wanted.tenant AND id = wanted.endpoint OFFSET 0) AS endpoint"""
 
 
-class Parcels:
+@batched
+async def _parcel(db: Database, jobs: list[Job]) -> list[Row | None]:
     """What each delivery needs. Jobs that were claimed together start together, and share one query."""
-
-    def __init__(self, db: Database) -> None:
-        self._db = db
-        self._next: tuple[list[Job], asyncio.Task[dict[str, Row]]] | None = None
-
-    async def get(self, job: Job) -> Row:
-        if self._next is None:
-            jobs: list[Job] = []
-            self._next = jobs, asyncio.create_task(self._read(jobs))
-        jobs, reading = self._next
-        jobs.append(job)
-        return (await asyncio.shield(reading))[job.id]
-
-    async def _read(self, jobs: list[Job]) -> dict[str, Row]:
-        self._next = None
-        wanted = zip(*((job.id, job.tenant_id, job.lane, job.subject_id) for job in jobs), strict=True)
-        return {row["job"]: row for row in await self._db.fetch(_PARCELS, *wanted)}
+    wanted = zip(*((job.id, job.tenant_id, job.lane, job.subject_id) for job in jobs), strict=True)
+    found = {row["job"]: row for row in await db.fetch(_PARCELS, *wanted)}
+    return [found.get(job.id) for job in jobs]
 
 
-async def deliver(engine: Engine, parcels: Parcels, job: Job) -> str:
-    row = await parcels.get(job)
+async def deliver(engine: Engine, job: Job) -> str:
+    if (row := await _parcel(engine.db, job)) is None:
+        raise GiveUp("The event or the endpoint is no longer there.")
     if not row["enabled"]:
         raise GiveUp("The endpoint is disabled.")
     now, body = engine.clock.now(), EventView.model_validate(dict(row)).model_dump_json().encode()
@@ -79,10 +67,17 @@ async def observe(db: Database, tenant_id: str, endpoint_id: str, now: datetime,
     """Notes how the endpoint answered. With no status, it did not."""
     with suppress(DatabaseDown):  # What has been delivered must not be sent again for this.
         if status and 200 <= status < 300:
-            await evidence.worked(db, tenant_id, endpoint_id, now)
+            if not evidence.is_fresh(endpoint_id, now):
+                await _note_success(shared(db), evidence.Success(tenant_id, endpoint_id, now))
         else:
             reason = f"It answers with error {status}." if status else "It cannot be reached, or does not answer."
             await evidence.failed(db, tenant_id, endpoint_id, now, reason)
+
+
+@batched
+async def _note_success(db: Sql, successes: list[evidence.Success]) -> list[None]:
+    await insert_together(db, evidence.noted({each.subject_id: each for each in successes}.values()))
+    return [None] * len(successes)
 
 
 def _seconds_asked(retry_after: str, now: datetime) -> float:

@@ -8,5 +8,5 @@ from risiti.outbox.handler import PATIENT
 
 def handlers(engine: Engine) -> dict[str, Handler]:
     return {
-        endpoints.DELIVER_JOB: Handler(partial(delivery.deliver, engine, delivery.Parcels(engine.db)), PATIENT),
+        endpoints.DELIVER_JOB: Handler(partial(delivery.deliver, engine), PATIENT),
     }

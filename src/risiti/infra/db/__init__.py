@@ -5,7 +5,7 @@ from risiti.infra.db.group_commit import GroupCommit
 from risiti.infra.db.lookups import Lookup, by, look_up
 from risiti.infra.db.pages import Page, Paging, one, page
 from risiti.infra.db.pool import Database, DatabaseDown, Notification, Row, Sql, lock_id
-from risiti.infra.db.request import Enclosed, RequestTransaction
+from risiti.infra.db.request import Enclosed, RequestTransaction, shared
 from risiti.infra.db.rows import Insert, columns, insert_all, insert_together, row_as, unnested, update_all
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "one",
     "page",
     "row_as",
+    "shared",
     "unnested",
     "update_all",
 ]

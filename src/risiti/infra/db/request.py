@@ -74,6 +74,11 @@ class RequestTransaction(Database):
         (self._open if self.is_open else self._db).notify(*notifications)
 
 
+def shared(db: Sql) -> Sql:
+    """Where a statement of `db` would run just now. Requests that get the same answer can share one statement."""
+    return db._db if isinstance(db, RequestTransaction) and not db.is_open else db
+
+
 class Enclosed(Database):
     """Runs everything in a transaction that the caller began, and will commit, roll back or try again as a whole."""
 
