@@ -19,8 +19,10 @@ ApiCode = Literal[
     "too-slow",
     # 409
     "conflict",
+    "account-number-taken",
     "already-resolved",
     "bill-manager-refused",
+    "code-not-known",
     "confirmation-needed",
     "connection-disabled",
     "customer-disabled",
@@ -110,6 +112,7 @@ class NotFound(Refusal):
 
     def __init__(self, what: str, id: str) -> None:
         super().__init__(f"There is no {what} {id}.")
+        self.what, self.id = what, id
 
 
 class Conflict(Refusal):
@@ -139,7 +142,8 @@ class Invalid(Refusal):
 
     def __init__(self, field: str, problem: str, *others: tuple[str, str]) -> None:
         self.problems = [(field, problem), *others]
-        super().__init__("; ".join(f"{field}: {problem}" for field, problem in self.problems))
+        *earlier, last = (f"{field}: {problem}" for field, problem in self.problems)
+        super().__init__(" ".join([*(each if each.endswith((".", "?")) else f"{each}." for each in earlier), last]))
 
 
 class BadGateway(Refusal):

@@ -13,6 +13,7 @@ A_SHOP_MAY = {
     "POST /v1/payments/{id}/cancel",
     "POST /v1/payments/{id}/refresh",
     "POST /v1/orders",
+    "PATCH /v1/orders/{id}",
     "POST /v1/orders/{id}/cancel",
     "POST /v1/orders/{id}/link",
     "POST /v1/bills",

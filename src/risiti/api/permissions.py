@@ -19,6 +19,7 @@ _ANY_KEY = _calls(
     "POST /v1/payments",
     "POST /v1/payments/*/(cancel|refresh)",
     "POST /v1/orders",
+    "PATCH /v1/orders/*",  # Only its metadata, which the route checks.
     "POST /v1/orders/*/(cancel|link)",
     "POST /v1/bills",
     "POST /v1/bills/*/cancel",

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from risiti.common.fields import invalid, problem_of
+from risiti.common.fields import invalid, problem_in
 from risiti.common.text import storable
 from risiti.errors import Code, Invalid, Refusal
 
@@ -52,12 +52,14 @@ def install(app: FastAPI) -> None:
         return refuse(refusal)
 
     @app.exception_handler(RequestValidationError)
-    async def malformed(_: Request, error: RequestValidationError) -> Response:
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
         # Pydantic's `input` is left out, since it can be a credential.
         found = [(each["loc"][1:], each) for each in error.errors()]
         if any(not path or each["type"] == "json_invalid" for path, each in found):
             return refuse(Invalid("body", "must be a JSON object, sent with Content-Type: application/json."))
-        return refuse(invalid([(path, problem_of(each)) for path, each in found]))
+        body = request.scope["route"].body_field
+        form = body and body.field_info.annotation
+        return refuse(invalid([(path, problem_in(form, path, each)) for path, each in found]))
 
     @app.exception_handler(Exception)
     async def failed(_: Request, error: Exception) -> Response:

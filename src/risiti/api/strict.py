@@ -1,13 +1,16 @@
 """Refuses input that a route would not read. A filter that is ignored answers with everyone's rows."""
 
+from collections.abc import Callable, Coroutine
 from functools import cached_property
+from typing import Any
 
-from fastapi import Request, params
+from fastapi import Request, Response, params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 
+from risiti.api.hints import hint_for
 from risiti.common.fields import invalid, not_among
-from risiti.errors import Invalid
+from risiti.errors import Invalid, Refusal
 
 # What some HTTP clients send in a POST that has nothing to say.
 _EMPTY_BODIES = (b"", b"{}", b"null")
@@ -28,6 +31,19 @@ class StrictRoute(APIRoute):
     @property
     def takes_body(self) -> bool:
         return self.body_field is not None or "requestBody" in (self.openapi_extra or {})
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_with_hints(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except Refusal as refusal:
+                if hint := await hint_for(request.state.engine.db, request.state.caller.tenant.id, refusal):
+                    refusal.detail += f" {hint}"
+                raise
+
+        return handle_with_hints
 
 
 async def refuse_unread(request: Request) -> None:

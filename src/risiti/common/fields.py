@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Collection, Sequence
 from datetime import UTC, date, datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -84,7 +84,9 @@ def parse(form: type[F], values: Any, *under: str) -> F:
     try:
         return form.model_validate(values)
     except ValidationError as error:
-        raise invalid([((*under, *each["loc"]), problem_of(each)) for each in error.errors()]) from None
+        raise invalid(
+            [((*under, *each["loc"]), problem_in(form, each["loc"], each)) for each in error.errors()]
+        ) from None
 
 
 def invalid(problems: Sequence[tuple[Sequence[str | int], str]]) -> Invalid:
@@ -93,6 +95,29 @@ def invalid(problems: Sequence[tuple[Sequence[str | int], str]]) -> Invalid:
         (".".join(str(part)[:100] for part in path), problem) for path, problem in problems[:_PROBLEMS_SHOWN]
     ]
     return Invalid(*first, *others)
+
+
+def problem_in(form: Any, path: Sequence[str | int], error: ErrorDetails) -> str:
+    """As `problem_of`. Since it has the form's type, it can say what an unknown field may have meant."""
+    if error["type"] == "extra_forbidden" and (known := _fields_at(form, path[:-1])):
+        return not_among(str(path[-1]), known, "a known field")
+    return problem_of(error)
+
+
+def _fields_at(form: Any, path: Sequence[str | int]) -> set[str]:
+    models = models_in(form)
+    for part in path:  # A field's name, the tag that picks one of several forms, or a place in a list.
+        fields = [(model, name, field.annotation) for model in models for name, field in model.model_fields.items()]
+        nested = [each for _, name, kind in fields if name == part for each in models_in(kind)]
+        models = nested or [model for model, _, kind in fields if get_args(kind) == (part,)] or models
+    return {field.alias or name for model in models for name, field in model.model_fields.items()}
+
+
+def models_in(annotation: Any) -> list[type[BaseModel]]:
+    """The type itself if it is a model, or else those that it is a union or a list of."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [model for part in get_args(annotation) for model in models_in(part)]
 
 
 def problem_of(error: ErrorDetails) -> str:

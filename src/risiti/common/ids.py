@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import re
 import time
 from uuid import UUID
 
@@ -38,6 +39,12 @@ _clock = SteadyClock()
 def new_id(prefix: str) -> str:
     # Hex, because ids appear in callback URLs, where Daraja bans words such as "exe" and "sql".
     return f"{prefix}_{_clock.microsecond():013x}{_dice.getrandbits(48):012x}"
+
+
+def prefix_of(text: str) -> str | None:
+    """None unless it has the whole shape of an id. A merchant's own `ord_1001` has not."""
+    shape = re.fullmatch(r"([a-z]+)_[0-9a-f]{25}", text)
+    return shape[1] if shape else None
 
 
 def derived_token(*parts: str) -> str:

@@ -27,6 +27,7 @@ class Middleware(Generic[App]):
         caller: Identify,
         methods: Collection[str] = ("POST", "PATCH"),
         required: Callable[[HTTPConnection], bool] = lambda request: False,
+        key: Callable[[HTTPConnection], str | None] = lambda request: None,
         hashing: Callable[[HTTPConnection], Hashing] = lambda request: Hashing(),
         rerun_failures: bool = False,
         vault: Seals | None = None,
@@ -48,6 +49,7 @@ class Middleware(Generic[App]):
         self._caller = caller
         self._methods = frozenset(method.upper() for method in methods)
         self._required = required
+        self._key = key
         self._hashing = hashing
         self._rerun_failures = rerun_failures
         self._vault = vault
@@ -59,6 +61,8 @@ class Middleware(Generic[App]):
     def _key_of(self, request: HTTPConnection) -> str | None:
         """None for a request that goes straight to the app."""
         sent = request.headers.getlist("idempotency-key")
+        if not sent and (elsewhere := self._key(request)) is not None:
+            sent = [elsewhere]
         return parse_key(sent) if sent or self._required(request) else None
 
     def _slot_of(self, request: HTTPConnection, caller: object, key: str) -> str:

@@ -19,9 +19,9 @@ async def test_an_unpaid_payment_is_abandoned_and_can_still_be_paid(world, merch
     connection = await merchant.connect(provider)
     payment = await connection.pay(order="A-1")
 
-    await world.advance(minutes=minutes - 3)
+    await world.advance(minutes=minutes, seconds=-30)
     assert (await merchant.fresh("payments", payment))["status"] == "processing"
-    await world.advance(minutes=6)
+    await world.advance(seconds=31)
     ended = await merchant.fresh("payments", payment)
     assert (ended["status"], ended["outcome_unknown"]) == ("abandoned", provider == "tuma")  # Tuma has no query.
     assert [order["status"] for order in await merchant.all("orders")] == ["pending"]

@@ -39,6 +39,7 @@ class Problem(BaseModel):
     errors: list[ProblemError] | None = Field(None, description="On a 422.")
     tries: list[TryView] | None = Field(None, description="Why none of a payment's `connections` could take it.")
     bill: str | None = None
+    connection: str | None = Field(None, description="With `code-not-known`: the one to reconcile.")
     customer: str | None = None
     order: str | None = None
     payment: str | None = None

@@ -106,14 +106,17 @@ _HEADERS = {
 }
 
 
+def data_of(type_: str) -> type[BaseModel]:
+    return DATA.get(type_) or DATA[type_.partition(".")[0]]
+
+
 def describe(schemas: Schemas) -> None:
     for type_, when in _WHEN.items():
-        data = DATA.get(type_) or DATA[type_.partition(".")[0]]
         fields = {
             "id": {"type": "string", "description": "The same in every delivery. Drop one that you have seen."},
             "type": constant(type_),
             "timestamp": {"type": "string", "format": "date-time"},
-            "data": ref(names.public(data.__name__)),
+            "data": ref(names.public(data_of(type_).__name__)),
         }
         test = {"type": "boolean", "description": "Only in a sample that you asked for. Nothing in it is real."}
         event = {"type": "object", "description": when, "properties": fields | {"test": test}, "required": [*fields]}

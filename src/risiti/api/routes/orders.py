@@ -43,7 +43,11 @@ async def get_order(engine: TheEngine, caller: TheCaller, id: str) -> OrderView:
 
 @router.patch("/orders/{id}")
 async def change_order(engine: TheEngine, caller: TheCaller, id: str, form: OrderChange) -> OrderView:
-    """Corrects an open order that has no money, no open payment and no standing bill."""
+    """Any key may replace `metadata`. The other fields need `manage`, and an open order that has no money, no open
+    payment and no standing bill.
+    """
+    for name in form.terms:
+        caller.require_manage(f"`{name}`")
     return await orders.change(engine.books, caller.actor, id, form)
 
 

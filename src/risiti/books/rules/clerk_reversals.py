@@ -29,7 +29,9 @@ def check(unit: UnitOfWork, original: Receipt, money: Movement) -> None:
     if money.amount.minor > (left_minor := reversals.left_minor(unit, original)):
         left = Money(left_minor, original.currency)
         raise Conflict(
-            f"Only {left} of receipt {original.label} is left to reverse, counting refunds under way.",
+            f"Only {left} of receipt {original.label} is left to reverse, counting refunds under way."
+            if left.minor
+            else f"All of receipt {original.label} is already refunded or reversed, counting refunds under way.",
             code="reversal-exceeds-receipt",
             reversible_minor=left.minor,
         )

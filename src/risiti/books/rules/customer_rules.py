@@ -50,6 +50,7 @@ def _free_key(unit: UnitOfWork, account_number: str, customer: Customer | None) 
         raise Conflict(
             f"{holder.name} ({holder.id}) has the account number {holder.account_number}. "
             "Case, spaces and dashes do not tell accounts apart.",
+            code="account-number-taken",
             customer=holder.id,
         )
     return key

@@ -76,11 +76,13 @@ def start(unit: UnitOfWork, draft: Draft) -> Payout:
 
 def too_much(original: Receipt, left_minor: int) -> Conflict:
     left = Money(max(left_minor, 0), original.currency)
-    return Conflict(
-        f"Only {left} of receipt {original.label} is left to refund, counting refunds under way.",
-        code="refund-exceeds-receipt",
-        refundable_minor=left.minor,
-    )
+    if original.merged_into:
+        detail = f"Receipt {original.label} is void, so it has nothing to refund."
+    elif left.minor:
+        detail = f"Only {left} of receipt {original.label} is left to refund, counting refunds under way."
+    else:
+        detail = f"All of receipt {original.label} is already refunded or reversed, counting refunds under way."
+    return Conflict(detail, code="refund-exceeds-receipt", refundable_minor=left.minor)
 
 
 def reserve(unit: UnitOfWork, payout: Payout) -> None:

@@ -18,6 +18,7 @@ from risiti.features.bills import renewal_orders
 from risiti.features.bills.opt_in import as_refusal, kenyan_phone, manager_of
 from risiti.features.bills.renewal_orders import Renewal
 from risiti.features.customers import customers
+from risiti.features.orders import orders
 from risiti.infra import audit
 from risiti.infra.audit import Actor
 from risiti.infra.db import Page, Paging, Row, Sql, one, page
@@ -60,7 +61,9 @@ class BillItem(Form):
 
 class NewBill(Form):
     connection: Id
-    order: Reference | None = Field(None, description="The order's reference. The bill is for all that it still owes.")
+    order: Reference | None = Field(
+        None, description="An order's id or reference. The bill is for all that it still owes."
+    )
     subscription: Id | None = Field(None, description="Paying renews it. If there is no such order, one is made.")
     title: Title | None = Field(None, description="What it is for, such as Water. Unset: the subscription's plan.")
     due_date: date | None = Field(None, description="Unset: the day on which the subscription ends, or today.")
@@ -100,6 +103,8 @@ async def create(engine: Engine, caller: Caller, form: NewBill) -> tuple[BillVie
     """The bill, and whether it is new: an order has one standing bill, so a repeat sends no second SMS."""
     tenant_id, actor = caller.tenant.id, caller.actor
     await check_connection(engine, caller.tenant, form.connection)
+    if form.order:
+        form = form.model_copy(update={"order": await orders.reference_of(engine.db, tenant_id, form.order)})
     if form.subscription:
         customer_id = (await subscriber(engine.db, tenant_id, form.subscription)).id
     elif missing := next((name for name in ("order", "title", "due_date") if getattr(form, name) is None), None):

@@ -53,6 +53,7 @@ def _require_alike(known: Payment, draft: Draft) -> None:
         "connection": all(known.connection_id != each["connection"] for each in draft.tries),
         "phone": all(known.phone != each["phone"] for each in tries),
         "email": all(known.email != each["email"] for each in tries),
+        "set of metadata": bool(draft.metadata) and known.metadata != draft.metadata,
     }
     if names := [name for name, it_does in differs.items() if it_does]:
         raise Conflict(

@@ -116,7 +116,10 @@ async def _poll(engine: Engine, payment: Payment) -> str:
     connection = await engine.connections.by_id(payment.connection_id)
     style, actor, now = _style(connection), Actor.engine(payment.tenant_id), engine.clock.now()
     schedule, age = _SCHEDULES[style], now - payment.created_at
-    later = Later(now + min(max(age / 3, FIRST_POLL), schedule.longest_gap))
+    gap = min(max(age / 3, FIRST_POLL), schedule.longest_gap)
+    if age < schedule.abandon_after:  # So that it is abandoned on time, and not up to a gap later.
+        gap = min(gap, schedule.abandon_after - age)
+    later = Later(now + gap)
 
     if payment.is_unsent:
         if payment.tries and now - await _last_step_at(engine, payment) <= _CARRY_ON_FOR:

@@ -30,6 +30,7 @@ from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid, Refusal, SecretLost
 from risiti.features.customers import customers
+from risiti.features.orders import orders
 from risiti.features.payments import failover, payments, repeats
 from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
@@ -67,7 +68,9 @@ class NewPayment(Form):
     reference: Reference | None = Field(None, description="Your name for this attempt. A known one gives its payment.")
     customer: Id | None = Field(None, description="An id, or an account number.")
     subscription: Id | None = Field(None, description="The money buys time on this, and on no other of the customer's.")
-    order: Reference | None = Field(None, description="Your order's reference. The order is made on first use.")
+    order: Reference | None = Field(
+        None, description="An order's id, or your reference. A new reference makes the order."
+    )
     replace: bool = Field(False, description="Cancel the order's open payment.")
     description: Name | None = Field(None, description="What it is for. The provider may show it to the payer.")
     payer_name: Name | None = Field(None, description="The provider may show it. Defaults to the customer's.")
@@ -75,7 +78,9 @@ class NewPayment(Form):
         None, min_length=1, max_length=10, description="Offer only these. A connection must have them all."
     )
     return_url: Url | None = None
-    metadata: Metadata = Field(default_factory=dict)
+    metadata: Metadata = Field(
+        default_factory=dict, description="The payment's own. An order that it makes gets a copy."
+    )
 
     def connection_ids(self) -> list[str]:
         if self.connection and self.connections:
@@ -169,7 +174,7 @@ async def _draft(
         reference=form.reference,
         customer_id=customer.id if customer else None,
         subscription_id=form.subscription,
-        order_reference=form.order,
+        order_reference=form.order and await orders.reference_of(engine.db, tenant.id, form.order),
         replace=form.replace,
         return_url=form.return_url,
         description=form.description,

@@ -75,7 +75,11 @@ async def start_refund(engine: Engine, caller: Caller, form: NewRefund, keyed: K
         destination = vetted(connection, amount, form.destination or _payer_of(receipt, connection)).given()
     elif receipt.network and receipt.lacks_code:
         network = NETWORKS[receipt.network].title
-        raise Conflict(f"The receipt's {network} code is not known yet. Reconcile its connection, then try again.")
+        raise Conflict(
+            f"The receipt's {network} code is not known yet. Reconcile its connection, then try again.",
+            code="code-not-known",
+            connection=connection.id,
+        )
     else:
         rail.vet_refund(amount, original)
     return await _accept(engine, caller, connection, form, keyed, amount, destination, refund_of=receipt.id)

@@ -34,7 +34,7 @@ class ManualReceipt(codes.CodeForm):
     amount_minor: AmountMinor
     currency: CurrencyCode
     customer: Id | None = Field(None, description="An id, or an account number.")
-    order: Reference | None = Field(None, description="An order's reference.")
+    order: Reference | None = Field(None, description="An order's id or reference.")
     connection: Id | None = Field(None, description="The bank that took a deposit, or where a code's money landed.")
     occurred_at: Moment | None = None
     note: Note | None = None
@@ -67,7 +67,9 @@ async def owner_ids(db: Sql, tenant_id: str, customer: str | None, order: str | 
     if not order:
         return customer_id, None
     row = await db.fetchrow(
-        "SELECT id, customer_id FROM orders WHERE tenant_id = $1 AND reference = $2", tenant_id, order
+        """SELECT id, customer_id FROM orders WHERE tenant_id = $1 AND (id = $2 OR reference = $2)
+           ORDER BY id = $2 DESC""",
+        *(tenant_id, order),
     )
     if row is None:
         raise NotFound("order", order)

@@ -65,7 +65,7 @@ _ACTIONS: dict[ReviewKind, tuple[Action, ...]] = {
 
 class Assignment(Form):
     customer: Id | None = Field(None, description="An id, or an account number.")
-    order: Reference | None = Field(None, description="An order's reference.")
+    order: Reference | None = Field(None, description="An order's id or reference.")
     remember_payer: bool = Field(False, description="Give this payer's later unmatched money to the same customer.")
     reverse_order: bool = Field(False, description="Move all of it, though it has paid an order and has a surplus.")
     reason: Note | None = Field(None, validation_alias=manual.REASON_OR_NOTE)
