@@ -16,6 +16,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 _LARGEST_REQUEST = 2**17
@@ -40,19 +41,23 @@ class Forked:
         await self.wait()
         return out, err
 
+    def send_signal(self, number):
+        with suppress(ProcessLookupError):  # Its status may be on its way.
+            os.kill(self.pid, number)
+
     def terminate(self):
-        os.kill(self.pid, signal.SIGTERM)
+        self.send_signal(signal.SIGTERM)
 
     def kill(self):
-        os.kill(self.pid, signal.SIGKILL)
+        self.send_signal(signal.SIGKILL)
 
 
-async def python(*args, env, catch_errors=False):
-    """Runs `python -m MODULE ...` or `python -c CODE ...`. Errors that are not caught go to the test's own."""
+async def python(*args, env, catch_errors=False, errors_to=2, parent=None):
+    """Runs `python -m MODULE ...` or `python -c CODE ...`. Errors that are not caught go to the file `errors_to`."""
     (news, out, err), ends = zip(*[await _pipe() for _ in range(3)], strict=True)
     request = json.dumps({"args": list(map(str, args)), "env": env, "cwd": str(Path.cwd())})
-    parent = _parent(frozenset(each for each in env.items() if not each[0].startswith(("RISITI_", "PYTEST_"))))
-    socket.send_fds(parent, [request.encode()], [*ends[:2], ends[2] if catch_errors else 2])
+    parent = parent or _parent(frozenset(it for it in env.items() if not it[0].startswith(("RISITI_", "PYTEST_"))))
+    socket.send_fds(parent, [request.encode()], [*ends[:2], ends[2] if catch_errors else errors_to])
     for end in ends:
         os.close(end)
     return Forked(int(await news.readline()), news, out, err)
@@ -73,6 +78,19 @@ def _parent(env):
         parent = subprocess.Popen(command, stdin=theirs, stdout=subprocess.PIPE, env=dict(env))
     atexit.register(lambda: (parent.kill(), parent.wait(), parent.stdout.close(), ours.close()))
     return ours
+
+
+def copy_as_parent():
+    """A `parent` for `python`, whose children start as this process is now. Call it before any loop or thread runs."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+    if os.fork():
+        theirs.close()
+        return ours
+    os.dup2(theirs.fileno(), 0)
+    for number in (1, 2):  # Or whoever reads this process's output would wait for the copy to end too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), number)
+    _run_next_child()
+    sys.exit()
 
 
 def _next_child():
@@ -116,9 +134,14 @@ def _serve():
     from risiti.api.app import create_api
 
     list(iter_route_contexts(create_api().routes))  # FastAPI would otherwise prepare the routes in every child.
+    _run_next_child()
+
+
+def _run_next_child():
     gc.freeze()
     request = _next_child()
     os.chdir(request["cwd"])
+    os.environ.clear()
     os.environ.update(request["env"])
     option, program, *args = request["args"]
     sys.argv = [option, *args]

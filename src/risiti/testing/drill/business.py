@@ -1,19 +1,20 @@
 """One tenant's business: who pays, how, and what is sent out.
 
-Each order and each payout has a phone, email or account of its own. So the simulators' records say whose money
-each movement was, without any help from the engine.
+Each order and each payout has a phone, email or account of its own, and a deposit bears its customer's account number.
+So the simulators' records say whose money each movement was, without any help from the engine. Every tenant uses the
+same account numbers, references, phones and prices.
 """
 
 import asyncio
 from collections import Counter
 from collections.abc import Coroutine, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from random import Random
 from typing import Any
 
 from risiti.common.money import exponent
+from risiti.rails.collecting import Collects
 from risiti.rails.networks import Network
 from risiti.rails.rail import Rail
 from risiti.rails.registry import RAILS
@@ -25,6 +26,7 @@ from risiti.testing.sandbox.server import Sandbox
 from risiti.testing.sandbox.simulator import Simulator
 
 PLAN_MINOR, PLAN_DAYS = 100_000, 7
+TENANTS = ("Acacia", "Baobab", "Cedar")
 
 _PAYOUT_SHARE = 0.015  # Of payments.
 _REFUND_SHARE = 0.08  # Of orders.
@@ -44,6 +46,10 @@ class Connection:
         return RAILS[self.simulator.provider]
 
     @property
+    def prompts(self) -> bool:
+        return issubclass(self.rail, Collects) and self.rail.style == "prompt"
+
+    @property
     def network(self) -> Network | None:
         return self.rail.network_for(self.simulator.currency)
 
@@ -54,6 +60,30 @@ class Connection:
 
     def money(self) -> list[Moved]:
         return [moved for moved in self.simulator.money if moved.account == self.account]
+
+
+@dataclass(frozen=True, slots=True)
+class Sale:
+    """A payment that the merchant asked for."""
+
+    order: str
+    payer: str
+    amount_minor: int
+    is_calm: bool
+    """No fault could touch it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Send:
+    """A payout or a refund that the merchant asked for."""
+
+    connection: str
+    kind: str
+    """`refund`, or the destination's field, such as `phone` or `till`."""
+    to: str
+    """A refund's order, or the destination's own digits."""
+    amount_minor: int
+    is_calm: bool
 
 
 class Business:
@@ -76,10 +106,14 @@ class Business:
         """References, by payer."""
         self.owners: dict[str, str] = {}
         """By a movement's number, where neither its payer nor its reference says whose it is."""
+        self.sales: list[Sale] = []
+        self.sends: list[Send] = []
+        self.refusals: list[str] = []
+        """What the API said to requests that had nothing wrong with them."""
         self.numbers = count(100_000)
         self._sandbox = sandbox
         self._made = made
-        self._to_refund: list[tuple[str, str, str]] = []
+        self._to_refund: list[tuple[str, str]] = []
         self._random = random
 
     async def open(self, payments: int) -> None:
@@ -90,6 +124,8 @@ class Business:
         for number in range(max(payments // _PAYMENTS_A_CUSTOMER, 6)):
             await self.add_customer(account := f"AC{number:06}")
             (self.account_holders if number % 2 else self.subscribers).append(account)
+        await self.add_customer(self.name.upper())  # The one account number that no other tenant has.
+        self.account_holders.append(self.name.upper())
         for account in self.subscribers:
             await self.merchant.call("POST", "/v1/subscriptions", {"customer": account, "plan": self.plan_id})
 
@@ -101,18 +137,30 @@ class Business:
     def pay(self, kind: str, name: str) -> list[Coroutine[Any, Any, object]]:
         """A payment, and sometimes a payout. Every random choice is made here, so that a seed repeats exactly."""
         choose = self._random.choice
-        connection, amount_minor = self.connections[name], self.price_minor(name)
-        self._made[f"{name} {kind}"] += 1
         work: Coroutine[Any, Any, object]
         if kind == "renewal":
-            amount_minor = choose((PLAN_MINOR, PLAN_MINOR, PLAN_MINOR * 2 // 5, PLAN_MINOR * 5 // 2))
-            work = connection.simulator.deposit(connection.account, amount_minor, choose(self.subscribers))
+            work = self._deposit(name, choose(self.subscribers))
         elif kind == "deposit":
-            work = connection.simulator.deposit(connection.account, amount_minor, choose(self.account_holders))
+            work = self._deposit(name, choose(self.account_holders))
+        elif kind == "stray deposit":
+            work = self._deposit(name, choose([each.upper() for each in TENANTS if each != self.name]))
         else:
-            refund = name in REFUNDING and (self._random.random() < _REFUND_SHARE or self._made[f"{name} {kind}"] == 1)
-            work = self._sell(name, kind, amount_minor, next(self.numbers), refund)
+            work = self.sell(name, refund=self._random.random() < _REFUND_SHARE or not self._made[f"{name} {kind}"])
+        self._made[f"{name} {kind}"] += 1
         return [work, self._payout(*choose(PAYOUTS))] if self._random.random() < _PAYOUT_SHARE else [work]
+
+    def sell(self, name: str, *standbys: str, refund: bool = False) -> Coroutine[Any, Any, object]:
+        """A prompt or a checkout for a new order, whose reference is the request's key too."""
+        connection, number = self.connections[name], next(self.numbers)
+        payer = mix.phone_of(connection.simulator, number) if connection.prompts else f"{number}@example.com"
+        order = self.orders[payer.removeprefix("+")] = f"ORDER-{number}"
+        form = self._form(name) | {"phone" if connection.prompts else "email": payer, "order": order}
+        if standbys:
+            form["connections"] = [form.pop("connection"), *(self.connections[each].id for each in standbys)]
+        self.sales.append(Sale(order, payer.removeprefix("+"), form["amount_minor"], self.merchant.network.is_calm))
+        if refund and name in REFUNDING:
+            self._to_refund.append((name, order))
+        return self._ask("/v1/payments", form, key=order)
 
     async def pay_out_every_way(self) -> None:
         await asyncio.gather(*(self._payout(*way) for way in PAYOUTS))
@@ -120,15 +168,9 @@ class Business:
     def due_refunds(self) -> list[Coroutine[Any, Any, object]]:
         """Of the orders that were marked for one, and that the merchant now knows to be paid."""
         paid = self.merchant.paid_orders
-        due = [(name, payment_id) for name, order, payment_id in self._to_refund if order in paid]
-        self._to_refund = [each for each in self._to_refund if each[1] not in paid]
-        return [self._refund(*each) for each in due]
-
-    def price_minor(self, name: str) -> int:
-        """From 0.3 to 10 times an ordinary payment at that provider."""
-        connection = self.connections[name]
-        ordinary = connection.simulator.amount_minor // connection.unit_minor
-        return self._random.randrange(ordinary * 3 // 10, ordinary * 10) * connection.unit_minor
+        due = [self._refund(name, order) for name, order in self._to_refund if order in paid]
+        self._to_refund = [(name, order) for name, order in self._to_refund if order not in paid]
+        return due
 
     async def connect(self, name: str) -> Connection:
         simulator = self._sandbox.simulators["bank" if name in BANKS else name]
@@ -141,31 +183,46 @@ class Business:
         simulator.set_webhook_url(credentials, connection["webhook_url"])
         return Connection(connection["id"], simulator.account_of(credentials), simulator)
 
-    def _form(self, name: str, amount_minor: int) -> dict[str, Any]:
+    def _price_minor(self, name: str) -> int:
         connection = self.connections[name]
-        return {"connection": connection.id, "amount_minor": amount_minor, "currency": connection.simulator.currency}
+        ordinary = connection.simulator.amount_minor // connection.unit_minor
+        return ordinary * self._random.choice(mix.PRICES_IN_TENTHS) // 10 * connection.unit_minor
 
-    async def _sell(self, name: str, kind: str, amount_minor: int, number: int, refund: bool) -> None:
-        phone = mix.phone_of(self.connections[name].simulator, number)
-        field, payer = ("phone", phone) if kind == "prompt" else ("email", f"{number}@example.com")
-        order = self.orders[payer.removeprefix("+")] = f"ORDER-{number}"
-        form = self._form(name, amount_minor) | {field: payer, "order": order}
-        payment = await self.merchant.call("POST", "/v1/payments", form)
-        if refund:
-            self._to_refund.append((name, order, payment["id"]))
+    def _form(self, name: str) -> dict[str, Any]:
+        connection = self.connections[name]
+        currency = connection.simulator.currency
+        return {"connection": connection.id, "amount_minor": self._price_minor(name), "currency": currency}
+
+    def _deposit(self, name: str, account: str) -> Coroutine[Any, Any, object]:
+        connection = self.connections[name]
+        payer = mix.phone_of(connection.simulator, next(self.numbers)).removeprefix("+")
+        return connection.simulator.deposit(connection.account, self._price_minor(name), account, payer)
 
     def _payout(self, name: str, like: Mapping[str, str]) -> Coroutine[Any, Any, object]:
-        destination = mix.destination_like(like, next(self.numbers))
+        kind, destination = mix.destination_like(like, next(self.numbers))
+        form = self._form(name) | {"destination": destination}
+        self._note_send(name, kind, mix.own_digits(destination[kind]), form["amount_minor"])
         self._made[f"{name} payout"] += 1
-        form = self._form(name, self.price_minor(name)) | {"destination": destination}
-        return self.merchant.call("POST", "/v1/payouts", form)
+        return self._ask("/v1/payouts", form)
 
-    async def _refund(self, name: str, payment_id: str) -> None:
-        receipt, *_ = (await self.merchant.call("GET", "/v1/receipts", params={"payment": payment_id}))["data"]
+    async def _refund(self, name: str, order: str) -> None:
+        receipt = await self.merchant.call("GET", f"/v1/receipts/{self.merchant.receipts[order]}")
+        if receipt["number"] is None:  # M-Pesa reverses by code, and a pull has yet to bring that.
+            self._to_refund.append((name, order))
+            return
         # A third where the rail allows it, so that the provider would pay a second request too.
-        connection = self.connections[name]
-        third = {"amount_minor": receipt["amount_minor"] // (3 * connection.unit_minor) * connection.unit_minor}
-        part = {} if connection.network and connection.network.reverses_only_whole else third
-        with suppress(Refused):  # As it is while a receipt's M-Pesa code is not known.
-            await self.merchant.call("POST", "/v1/refunds", {"receipt": receipt["id"], **part})
-            self._made[f"{name} refund"] += 1
+        connection, minor = self.connections[name], receipt["amount_minor"]
+        if not (connection.network and connection.network.reverses_only_whole):
+            minor = minor // (3 * connection.unit_minor) * connection.unit_minor
+        self._note_send(name, "refund", order, minor)
+        self._made[f"{name} refund"] += 1
+        await self._ask("/v1/refunds", {"receipt": receipt["id"], "amount_minor": minor})
+
+    def _note_send(self, name: str, kind: str, to: str, amount_minor: int) -> None:
+        self.sends.append(Send(name, kind, to, amount_minor, self.merchant.network.is_calm))
+
+    async def _ask(self, path: str, form: dict[str, Any], key: str | None = None) -> None:
+        try:
+            await self.merchant.call("POST", path, form, key=key)
+        except Refused as refusal:
+            self.refusals.append(str(refusal))

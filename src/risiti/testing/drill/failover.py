@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from risiti.testing.drill import mix
 from risiti.testing.drill.business import Business
 from risiti.testing.drill.findings import Findings
 from risiti.testing.drill.outage import Door, open_door
@@ -65,16 +64,7 @@ class Failover(Part):
                 findings.refused.add(f"{business.name}'s payment for {order}, despite failover")
 
     def _sell(self, business: Business) -> Work:
-        first, number = business.connections[FIRST_CHOICE], next(business.numbers)
-        phone = mix.phone_of(first.simulator, number)
-        order = business.orders[phone.removeprefix("+")] = f"ORDER-{number}"
-        self._orders[business].add(order)
+        work = business.sell(FIRST_CHOICE, STANDBY)
+        self._orders[business].add(business.sales[-1].order)
         self.drill.made["prompt with failover"] += 1
-        form = {
-            "connections": [first.id, business.connections[STANDBY].id],
-            "amount_minor": business.price_minor(FIRST_CHOICE),
-            "currency": first.simulator.currency,
-            "phone": phone,
-            "order": order,
-        }
-        return business.merchant.call("POST", "/v1/payments", form, key=order)
+        return work

@@ -16,6 +16,8 @@ from risiti.errors import SetupError
 from risiti.testing.drill.network import Network
 from risiti.testing.drill.site import PATIENCE_SECONDS
 
+_EVENTS = ["order.paid", *(f"subscription.{each}" for each in ("extended", "shortened", "corrected", "changed"))]
+
 
 class Refused(SetupError):
     """The API's definite "no"."""
@@ -25,18 +27,23 @@ class Merchant:
     def __init__(self, network: Network, api_key: str) -> None:
         self.paid_orders: dict[str, set[str]] = {}
         """The ids of the `order.paid` events that were delivered, by the order's reference."""
-        self.paid_until: dict[str, datetime] = {}
-        """The latest end that was announced, by customer."""
+        self.receipts: dict[str, str] = {}
+        """The receipt that each of those events named first."""
+        self.paid_until: dict[str, datetime | None] = {}
+        """The end that was announced last, by customer."""
+        self.answer_seconds = 0.0
+        """How long its endpoint takes."""
         self.turned_away: set[str] = set()
         """The keys of the requests that a breaker refused at least once."""
-        self._network = network
+        self.network = network
         self._api_key = api_key
+        self._versions: dict[str, int] = {}
 
     async def call(self, method: str, path: str, body: Any = None, *, key: str | None = None, **options: Any) -> Any:
         headers = {"Authorization": f"Bearer {self._api_key}", "Idempotency-Key": key or secrets.token_hex(16)}
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
-            status, reply = await self._network.request(method, path, json=body, headers=headers, **options)
+            status, reply = await self.network.request(method, path, json=body, headers=headers, **options)
             if status in (200, 201):
                 return json.loads(reply)
             if b"breaker-open" in reply:
@@ -56,7 +63,7 @@ class Merchant:
         try:
             await web.SockSite(runner, listener).start()
             url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-            await self.call("POST", "/v1/endpoints", {"url": url, "types": ["order.paid", "subscription.extended"]})
+            await self.call("POST", "/v1/endpoints", {"url": url, "types": _EVENTS})
             yield
         finally:
             await runner.cleanup()
@@ -69,7 +76,9 @@ class Merchant:
         data = event["data"]
         if event["type"] == "order.paid":
             self.paid_orders.setdefault(data["reference"], set()).add(event["id"])
-        else:
-            end = datetime.fromisoformat(data["paid_until"])
-            self.paid_until[data["customer"]] = max(end, self.paid_until.get(data["customer"], end))
+            self.receipts[data["reference"]] = data["receipts"][0]
+        elif data["version"] > self._versions.get(data["id"], 0):  # Events can overtake each other.
+            self._versions[data["id"]] = data["version"]
+            self.paid_until[data["customer"]] = data["paid_until"] and datetime.fromisoformat(data["paid_until"])
+        await asyncio.sleep(self.answer_seconds)
         return web.Response()

@@ -12,9 +12,12 @@ from risiti.testing.sandbox.simulator import Simulator
 BANKS = ("kcb", "equity", "coop", "ncba")
 """The presets of the `bank` rail. Each has a connection, and every other rail has one under its own name."""
 
+PRICES_IN_TENTHS = (4, 10, 10, 25)
+"""Of an ordinary payment at that provider. A business has few prices, so a sum says little about whose it is."""
+
 # In a thousand payments. Paybill deposits, which are most of a real business, make up the rest.
 _USUAL_SHARE = 15
-_SHARES = {("renewal", "mpesa"): 200, ("prompt", "mpesa"): 70}
+_SHARES = {("renewal", "mpesa"): 200, ("prompt", "mpesa"): 70, ("stray deposit", "mpesa"): 2}
 _THE_REST = ("deposit", "mpesa")
 
 
@@ -47,14 +50,20 @@ def ways_to_pay(random: Random) -> Iterator[tuple[str, str]]:
 
 
 def phone_of(simulator: Simulator, serial: int) -> str:
-    return _ending_in(simulator.payer_phone, serial)
+    return _numbered(simulator.payer_phone, serial)
 
 
-def destination_like(example: Mapping[str, str], serial: int) -> dict[str, str]:
-    """Another phone, till or account at the same place."""
-    field = next(name for name in ("account", "till", "phone") if name in example)
-    return {**example, field: _ending_in(example[field], serial)}
+def destination_like(example: Mapping[str, str], serial: int) -> tuple[str, dict[str, str]]:
+    """Another phone, till or account at the same place, and which of these it is."""
+    field = next(name for name in ("till", "account", "phone") if name in example)
+    return field, {**example, field: _numbered(example[field], serial)}
 
 
-def _ending_in(number: str, serial: int) -> str:
-    return number[: -len(str(serial))] + str(serial)
+def own_digits(number: str) -> str:
+    """What tells one of the drill's phones, tills or accounts from all others, however a provider writes it."""
+    return number[-6:]
+
+
+def _numbered(number: str, serial: int) -> str:
+    """Every tenth neighbour ends in the same three digits, so that a short run too has masked numbers that agree."""
+    return f"{number[:-6]}{serial // 10 % 1000:03}{serial // 10_000 * 10 + serial % 10 + 1:03}"

@@ -80,6 +80,8 @@ class Network:
                 callback.method, URL(callback.url).path, data=callback.body, headers=callback.headers
             )
             if status == 200:
+                if callback.about:
+                    callback.about.is_reported = True
                 if provider != "bank":  # Which of a bank's fields are blanked depends on the connection.
                     as_stored = redact(callback.body, RAILS[provider].secret_fields)
                     self.acknowledged.add(hashlib.sha256(as_stored).digest())

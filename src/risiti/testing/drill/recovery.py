@@ -4,8 +4,10 @@ import asyncio
 import csv
 import io
 import time
+from collections.abc import Sequence
 
 from risiti.common.money import Money
+from risiti.infra.db import Row
 from risiti.rails.listing import Lists
 from risiti.testing.drill.business import Business, Connection
 from risiti.testing.drill.network import Network
@@ -13,22 +15,21 @@ from risiti.testing.drill.site import PATIENCE_SECONDS, Site
 from risiti.testing.sandbox.mpesa import Mpesa
 from risiti.testing.sandbox.server import Sandbox
 
-_COLUMNS = ("date", "id", "code", "amount", "currency", "account_reference")
+_COLUMNS = ("date", "id", "code", "amount", "currency", "account_reference", "payer_phone")
 _MPESA_CODE_LENGTH = 10
 
 # Timers are not waited for, nor a payout that has had time for a query and a resend.
 _UNFINISHED = """
     SELECT (SELECT count(*) FROM jobs
             WHERE status = 'running' OR status = 'waiting' AND run_at < now() + CASE
-                WHEN kind IN ('payment.poll', 'payout.send') THEN interval '0' ELSE interval '5 s' END)
+                WHEN kind = 'payment.poll' THEN interval '0' WHEN kind = 'payout.send' THEN interval '1.5 s'
+                ELSE interval '5 s' END)
          + (SELECT count(*) FROM payouts
             WHERE status = 'pending' OR status = 'processing' AND last_sent_at > now() - interval '12 s') AS count"""
-_OPEN = """
-    SELECT '/v1/payments/' || id AS path FROM payments
-    WHERE connection_id = ANY ($1) AND status IN ('processing', 'abandoned')
-    UNION ALL
-    SELECT '/v1/payouts/' || id FROM payouts WHERE connection_id = ANY ($1) AND status = 'processing'"""
-_ASKED_AT_ONCE = 20
+_OPEN_PAYMENTS = """
+    SELECT '/v1/payments/' || id FROM payments WHERE connection_id = ANY ($1) AND status IN ('processing', 'abandoned')"""
+_OPEN_PAYOUTS = "SELECT '/v1/payouts/' || id FROM payouts WHERE tenant_id = $1 AND status = 'processing'"
+_ASKED_AT_ONCE = 8  # More would wait too long for their turns at M-Pesa.
 
 
 async def drain(site: Site, network: Network, sandbox: Sandbox) -> None:
@@ -53,10 +54,24 @@ async def pull(business: Business) -> None:
                 pulls.create_task(business.merchant.call("POST", f"/v1/connections/{connection.id}/reconcile"))
 
 
-async def ask_about_the_rest(site: Site, business: Business) -> None:
-    """Where nothing can be listed, each open payment and payout is asked about now. Polling would do so in a minute."""
+async def hurry_payouts(site: Site) -> None:
+    """The engine goes back to an open payout at growing gaps. This brings the next time forward."""
+    await site.rows("UPDATE jobs SET run_at = now() WHERE kind = 'payout.send' AND status = 'waiting'")
+
+
+async def ask_about_payments(site: Site, business: Business) -> None:
+    """Where nothing can be listed, each open payment is asked about now. Polling would do so in a minute."""
     ids = [each.id for each in business.connections.values() if _is_only_asked(each)]
-    paths = iter([row["path"] for row in await site.rows(_OPEN, ids)])
+    await _refresh(business, await site.rows(_OPEN_PAYMENTS, ids))
+
+
+async def ask_about_payouts(site: Site, business: Business) -> None:
+    """For those whose turn under the provider's rate limit has not come yet."""
+    await _refresh(business, await site.rows(_OPEN_PAYOUTS, business.tenant_id))
+
+
+async def _refresh(business: Business, rows: Sequence[Row]) -> None:
+    paths = (path for (path,) in rows)
 
     async def ask() -> None:
         for path in paths:
@@ -85,14 +100,15 @@ async def import_statements(business: Business) -> None:
 
 
 def _statement(connection: Connection) -> bytes:
-    """A row shows what the provider's own notice would: the network's code, or else its own id."""
+    """A row shows what the provider's own notice would: the network's code, or else its own id, and the payer."""
     file = io.StringIO()
     rows = csv.writer(file)
     rows.writerow(_COLUMNS)
     for moved in connection.money():
         names = ("", moved.number) if _is_code(connection, moved.number) else (moved.number, "")
         amount = Money(moved.amount_minor if moved.direction == "in" else -moved.amount_minor, moved.currency)
-        rows.writerow((moved.at.isoformat(timespec="seconds"), *names, amount.major, moved.currency, moved.reference))
+        at = moved.at.isoformat(timespec="seconds")
+        rows.writerow((at, *names, amount.major, moved.currency, moved.reference, moved.payer))
     return file.getvalue().encode()
 
 

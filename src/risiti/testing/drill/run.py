@@ -14,12 +14,15 @@ import aiohttp
 
 from risiti.testing.drill import mix, recovery
 from risiti.testing.drill.audit import audit
+from risiti.testing.drill.business import TENANTS
 from risiti.testing.drill.clerk import Clerk
 from risiti.testing.drill.failover import Failover
 from risiti.testing.drill.faults import Faults
+from risiti.testing.drill.fence import Fence
 from risiti.testing.drill.findings import Findings
 from risiti.testing.drill.network import Network
 from risiti.testing.drill.parts import Drill, Fault, Part, Work
+from risiti.testing.drill.silence import Silence
 from risiti.testing.drill.site import Site, open_site
 from risiti.testing.drill.treasurer import Treasurer
 from risiti.testing.sandbox.server import open_sandbox
@@ -28,12 +31,13 @@ Progress = Callable[[str, int], None]
 """Told the stage, and how many payments were just made."""
 
 PARTS: tuple[type[Part], ...] = (
+    Fence,
     Failover,
     Clerk,
-    Treasurer,  # After every part that adds a connection.
+    Silence,
+    Treasurer,  # After every part that adds a connection, or that takes money after the faults.
 )
 
-_TENANTS = ("Acacia", "Baobab", "Cedar")
 _MOST_UNDER_WAY = 200  # Requests and callbacks. Payers wait for the engine, so memory stays bounded.
 _REFUNDS_EVERY = 50  # Payments.
 
@@ -101,7 +105,8 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
         await _recover(run, parts, progress)
 
         progress("Counting", 0)
-        findings = await audit(site, run.all_businesses, network.acknowledged)
+        review_kinds = [kind for part in parts for kind in part.review_kinds]
+        findings = await audit(site, run.all_businesses, network.acknowledged, review_kinds)
         for part in parts:
             await part.audit(findings)
         verified = await site.command("verify")
@@ -128,8 +133,8 @@ async def _open(run: Drill) -> None:
             starting.create_task(start())
     for part in run.parts:
         await part.before_opening()
-    run.businesses += [await run.new_business(name) for name in _TENANTS]
-    await asyncio.gather(*(business.open(run.payments // len(_TENANTS)) for business in run.businesses))
+    run.businesses += [await run.new_business(name) for name in TENANTS]
+    await asyncio.gather(*(business.open(run.payments // len(TENANTS)) for business in run.businesses))
 
 
 async def _trade(run: Drill, parts: list[Part], faults: list[Fault], progress: Progress) -> None:
@@ -175,11 +180,17 @@ async def _recover(run: Drill, parts: list[Part], progress: Progress) -> None:
     await run.drain()
     for part in parts:
         await part.after_faults()
+    await run.drain()
     progress("Pulling", 0)
-    for business in run.all_businesses:
-        await asyncio.gather(recovery.pull(business), recovery.ask_about_the_rest(run.site, business))
+    site, businesses = run.site, run.all_businesses
+    await asyncio.gather(*map(recovery.pull, businesses), *(recovery.ask_about_payments(site, each) for each in businesses))
+    await run.drain()
+    await asyncio.gather(*(refund for business in businesses for refund in business.due_refunds()))
+    await recovery.hurry_payouts(site)
+    await run.drain()
     progress("Importing", 0)
-    await asyncio.gather(*map(recovery.import_statements, run.all_businesses))
+    await asyncio.gather(*map(recovery.import_statements, businesses))
+    await asyncio.gather(*(recovery.ask_about_payouts(site, each) for each in businesses))
     for part in parts:
         await part.recover()
     await run.drain()

@@ -5,7 +5,8 @@ import json
 import random
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar, Literal
@@ -42,6 +43,8 @@ class Charge:
     decline_code: str | None = None
     return_url: str | None = None
     """Where a hosted page sends the payer afterwards."""
+    is_reported: bool = False
+    """A callback about how it ended was answered with 200. Only the drill's network sets this."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -59,6 +62,10 @@ class Payout:
     status: Literal["waiting", "otp", "paid", "failed", "returned"] = "waiting"
     failure_code: str | None = None
     otps_resent: int = 0
+    moved: Moved | None = None
+    """The money that left, once it is paid."""
+    is_reported: bool = False
+    """As for a `Charge`."""
 
 
 @dataclass(slots=True)
@@ -70,6 +77,8 @@ class Callback:
     statuses: list[int] = field(default_factory=list)
     """One for each copy that was sent; 0 if nobody answered."""
     reply: bytes = b""
+    about: Charge | Payout | None = None
+    """The one whose end caused it."""
 
 
 class Simulator(Treasury, ABC):
@@ -96,6 +105,10 @@ class Simulator(Treasury, ABC):
     returns_payouts: ClassVar[bool] = False
     """A payout that was paid can come back."""
     asks_for_otp: ClassVar[bool] = False
+    pays_repeats_of: ClassVar[tuple[str, ...]] = ()
+    """What it pays again if the request is repeated: `refund`, or a destination's field, such as `till`."""
+    needs_own_id_for: ClassVar[tuple[str, ...]] = ()
+    """Those of them that it can be asked about only by an id of its own, which its reply and its callback give."""
 
     def __init__(self, url: str, http: aiohttp.ClientSession, clock: Clock, seed: int | None) -> None:
         super().__init__(clock)
@@ -112,6 +125,7 @@ class Simulator(Treasury, ABC):
         self.webhook_urls: dict[str, str] = {}
         self.hanging = 0
         self.tasks = Tasks(clock)
+        self._ending: Charge | Payout | None = None
 
     @classmethod
     def can(cls, method: str) -> bool:
@@ -172,21 +186,34 @@ class Simulator(Treasury, ABC):
     def approve(self, charge: Charge) -> None:
         if charge.status != "paid":
             charge.status = "paid"
-            self.paid(charge)
+            with self._about(charge):
+                self.paid(charge)
 
     def decline(self, charge: Charge, code: str | None = None) -> None:
         if charge.status != "paid":
             charge.status, charge.decline_code = "declined", code
-            self.declined(charge)
+            with self._about(charge):
+                self.declined(charge)
 
     def end_payout(
         self, payout: Payout, status: Literal["paid", "failed", "returned"], code: str | None = None
     ) -> None:
         if payout.status in (("paid",) if status == "returned" else ("waiting", "otp")):
             payout.status, payout.failure_code = status, code
-            self.payout_ended(payout)
+            before = len(self.money)
+            with self._about(payout):
+                self.payout_ended(payout)
+            payout.moved = payout.moved or next(iter(self.money[before:]), None)
 
     # Helpers
+
+    @contextmanager
+    def _about(self, ending: Charge | Payout) -> Iterator[None]:
+        self._ending = ending
+        try:
+            yield
+        finally:
+            self._ending = None
 
     def open_payout(self, **fields: Any) -> Payout:
         payout = Payout(created_at=self.clock.now(), status="otp" if self.plan.payout == "otp" else "waiting", **fields)
@@ -220,7 +247,8 @@ class Simulator(Treasury, ABC):
     ) -> None:
         if url:
             sent = {"Content-Type": "application/json", **(headers or {})}
-            self.courier(Callback(url, body if isinstance(body, bytes) else json.dumps(body).encode(), sent, method))
+            data = body if isinstance(body, bytes) else json.dumps(body).encode()
+            self.courier(Callback(url, data, sent, method, about=self._ending))
 
     def _follow_plan(self, callback: Callback) -> None:
         """Late, repeated, out of order, or never."""

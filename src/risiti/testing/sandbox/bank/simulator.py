@@ -5,6 +5,7 @@ import re
 import secrets
 from collections import Counter
 from collections.abc import Mapping
+from itertools import count
 from typing import Any
 from uuid import uuid4
 
@@ -19,6 +20,7 @@ from risiti.testing.sandbox.mpesa.gateway import NAIROBI
 from risiti.testing.sandbox.simulator import Callback, Simulator, mpesa_code
 
 _MPESA_MOST_MINOR = 25_000_000
+_SERIALS = count(secrets.randbelow(9 * 10**8))  # Random ones would meet in a long drill.
 
 
 class Bank(Simulator):
@@ -132,4 +134,4 @@ class Bank(Simulator):
 
 
 def _serial() -> str:
-    return f"{secrets.randbelow(10**9):09}"
+    return f"{next(_SERIALS):09}"

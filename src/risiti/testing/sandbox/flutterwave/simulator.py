@@ -29,6 +29,7 @@ class Flutterwave(Simulator):
     payer_phone = "+2348030000001"
     destination = NIGERIAN_BANK_ACCOUNT
     returns_payouts = True
+    pays_repeats_of = ("refund",)
     has_wallet = True
     nets_refunds = True
     other_currencies = (

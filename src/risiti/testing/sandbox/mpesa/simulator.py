@@ -49,6 +49,7 @@ class Mpesa(OnMpesa):
     transfer_fee_minor = 5000  # Made up.
     destination = MappingProxyType({"phone": "+254700000004"})
     other_destinations = (MappingProxyType({"till": "10000004"}),)
+    pays_repeats_of = needs_own_id_for = ("till", "paybill", "refund")
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)

@@ -54,6 +54,7 @@ class Paystack(Simulator):
     payer_phone = "+2348030000001"
     destination = NIGERIAN_BANK_ACCOUNT
     returns_payouts = True
+    pays_repeats_of = ("refund",)
     asks_for_otp = True
     has_wallet = True
     nets_refunds = True

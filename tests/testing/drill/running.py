@@ -1,0 +1,71 @@
+"""Runs `risiti drill`. Its engine's processes are forked from it, so they import nothing and share its patches."""
+
+import asyncio
+import os
+import runpy
+import sys
+import tempfile
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from tests.support import forking
+from tests.support.helpers import ROOT, eventually
+from tests.support.processes import environment
+
+
+@asynccontextmanager
+async def scratch_folder():
+    """For the drill's temporary files. Afterwards, nothing of the drill may be left."""
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Path(scratch)
+        assert list(Path(scratch).iterdir()) == []
+        await eventually(lambda: not processes_using(scratch), 15)
+
+
+def processes_using(folder):
+    """The command lines of those that work in it, or that were started with it in their environment."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if str(folder).encode() in (process / "environ").read_bytes() + bytes((process / "cwd").readlink()):
+                found.append((process / "cmdline").read_text().split("\0"))
+    return found
+
+
+async def drill(*options, breakages=(), **variables):
+    """Its exit status and its output. Each breakage is the name of a function in `breakages.py`."""
+    async with scratch_folder() as scratch:
+        program = f"import sys; sys.path.append({str(ROOT)!r}); import {__name__} as it; it.main({list(breakages)})"
+        env = environment() | variables
+        process = await forking.python("-c", program, scratch, *options, env=env, catch_errors=True)
+        try:
+            out, err = await process.communicate()
+        finally:
+            if process.returncode is None:
+                process.terminate()
+                await process.wait()
+    assert out, err.decode()
+    return process.returncode, out.decode()
+
+
+def main(names):
+    """In the drill's process."""
+    import risiti.cli
+    import risiti.testing.drill.run  # noqa: F401
+    from tests.testing.drill import breakages
+
+    scratch, *options = sys.argv[1:]
+    os.chdir(scratch)
+    tempfile.tempdir = os.environ["TMPDIR"] = scratch
+    for name in names:
+        getattr(breakages, name)()
+    parent, spawn = forking.copy_as_parent(), asyncio.create_subprocess_exec
+
+    async def fork_python(program, *args, **how):
+        if program != sys.executable:
+            return await spawn(program, *args, **how)
+        return await forking.python(*args[1:], env=how["env"], errors_to=how["stderr"].fileno(), parent=parent)
+
+    asyncio.create_subprocess_exec = fork_python
+    sys.argv = ["risiti", "drill", *options]
+    runpy.run_module("risiti", run_name="__main__")
