@@ -10,7 +10,7 @@ import pytest
 from yarl import URL
 
 from risiti.api import protocol, server
-from tests.support import bodies
+from tests.support import banks, bodies
 from tests.support.merchant import send
 
 
@@ -136,3 +136,16 @@ async def test_a_client_that_never_reads_its_reply_is_hung_up_on(monkeypatch):
             client.sendall(b"GET / HTTP/1.1\r\nHost: x\r\n\r\n")
             await asyncio.wait_for(hung_up.wait(), 20)
         assert hung_up.is_set()
+
+
+async def test_a_provider_that_hangs_up_and_tries_again_leaves_nothing_to_review(world, merchant):
+    bank = await banks.connect(merchant, "coop")
+    head = f"POST {URL(bank.webhook_url).path} HTTP/1.1\r\nHost: x\r\nContent-Length: 100\r\nExpect: 100-continue"
+    async with connected(bank.webhook_url) as (reader, writer):
+        writer.write(f"{head}\r\n\r\n".encode())
+        assert b" 100 " in await reader.readline()  # The server has begun to read the body.
+
+    for id in ("T1", "T2"):
+        await banks.notify(bank, banks.coop_credit(bank, id, "Rent"))
+
+    assert await merchant.all("reviews", kind="reconciliation_gap") == []

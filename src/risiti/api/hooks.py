@@ -24,10 +24,10 @@ async def answer(engine: Engine, scope: Scope, receive: Receive, headers: Header
     connection_id, secret, topic, attempt_id = path.groups()
     connection = await intake.named_by_url(engine, connection_id)
     connection.urls.check_callback(secret, attempt_id)
-    async with intake.counting_refusals(engine, connection):
-        try:
+    try:
+        async with intake.counting_refusals(engine, connection):
             body = await Request(scope, receive).body()
-        except ClientDisconnect:
-            raise Refusal("The body was cut short.") from None
-        reply = await intake.receive(engine, connection, Webhook(topic, body, headers, address, attempt_id))
+            reply = await intake.receive(engine, connection, Webhook(topic, body, headers, address, attempt_id))
+    except ClientDisconnect:  # The sender hung up, which says nothing about the connection's set-up.
+        raise Refusal("The body was cut short.") from None
     return Response(reply.body, media_type=reply.media_type)
