@@ -25,6 +25,8 @@ from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.server import Sandbox
 from risiti.testing.sandbox.simulator import Simulator
 
+Work = Coroutine[Any, Any, object]
+
 PLAN_MINOR, PLAN_DAYS = 100_000, 7
 TENANTS = ("Acacia", "Baobab", "Cedar")
 
@@ -134,10 +136,10 @@ class Business:
         self.customers[account] = (await self.merchant.call("POST", "/v1/customers", form))["id"]
         return self.customers[account]
 
-    def pay(self, kind: str, name: str) -> list[Coroutine[Any, Any, object]]:
+    def pay(self, kind: str, name: str) -> list[Work]:
         """A payment, and sometimes a payout. Every random choice is made here, so that a seed repeats exactly."""
         choose = self._random.choice
-        work: Coroutine[Any, Any, object]
+        work: Work
         if kind == "renewal":
             work = self._deposit(name, choose(self.subscribers))
         elif kind == "deposit":
@@ -149,12 +151,12 @@ class Business:
         self._made[f"{name} {kind}"] += 1
         return [work, self._payout(*choose(PAYOUTS))] if self._random.random() < _PAYOUT_SHARE else [work]
 
-    def sell(self, name: str, *standbys: str, refund: bool = False) -> Coroutine[Any, Any, object]:
+    def sell(self, name: str, *standbys: str, refund: bool = False) -> Work:
         """A prompt or a checkout for a new order, whose reference is the request's key too."""
         connection, number = self.connections[name], next(self.numbers)
         payer = mix.phone_of(connection.simulator, number) if connection.prompts else f"{number}@example.com"
         order = self.orders[payer.removeprefix("+")] = f"ORDER-{number}"
-        form = self._form(name) | {"phone" if connection.prompts else "email": payer, "order": order}
+        form = self._form(name, **{"phone" if connection.prompts else "email": payer}, order=order)
         if standbys:
             form["connections"] = [form.pop("connection"), *(self.connections[each].id for each in standbys)]
         self.sales.append(Sale(order, payer.removeprefix("+"), form["amount_minor"], self.merchant.network.is_calm))
@@ -165,10 +167,10 @@ class Business:
     async def pay_out_every_way(self) -> None:
         await asyncio.gather(*(self._payout(*way) for way in PAYOUTS))
 
-    def due_refunds(self) -> list[Coroutine[Any, Any, object]]:
+    def due_refunds(self) -> list[Work]:
         """Of the orders that were marked for one, and that the merchant now knows to be paid."""
         paid = self.merchant.paid_orders
-        due = [self._refund(name, order) for name, order in self._to_refund if order in paid]
+        due: list[Work] = [self._refund(name, order) for name, order in self._to_refund if order in paid]
         self._to_refund = [(name, order) for name, order in self._to_refund if order not in paid]
         return due
 
@@ -188,19 +190,19 @@ class Business:
         ordinary = connection.simulator.amount_minor // connection.unit_minor
         return ordinary * self._random.choice(mix.PRICES_IN_TENTHS) // 10 * connection.unit_minor
 
-    def _form(self, name: str) -> dict[str, Any]:
+    def _form(self, name: str, **more: object) -> dict[str, Any]:
         connection = self.connections[name]
         currency = connection.simulator.currency
-        return {"connection": connection.id, "amount_minor": self._price_minor(name), "currency": currency}
+        return {"connection": connection.id, "amount_minor": self._price_minor(name), "currency": currency, **more}
 
-    def _deposit(self, name: str, account: str) -> Coroutine[Any, Any, object]:
+    def _deposit(self, name: str, account: str) -> Work:
         connection = self.connections[name]
         payer = mix.phone_of(connection.simulator, next(self.numbers)).removeprefix("+")
         return connection.simulator.deposit(connection.account, self._price_minor(name), account, payer)
 
-    def _payout(self, name: str, like: Mapping[str, str]) -> Coroutine[Any, Any, object]:
+    def _payout(self, name: str, like: Mapping[str, str]) -> Work:
         kind, destination = mix.destination_like(like, next(self.numbers))
-        form = self._form(name) | {"destination": destination}
+        form = self._form(name, destination=destination)
         self._note_send(name, kind, mix.own_digits(destination[kind]), form["amount_minor"])
         self._made[f"{name} payout"] += 1
         return self._ask("/v1/payouts", form)

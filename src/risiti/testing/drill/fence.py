@@ -4,8 +4,6 @@ A frozen worker meets this only by chance, and its successor soon hides what it 
 successor that never ends: it takes over some of one tenant's jobs as soon as the worker has claimed them.
 """
 
-import asyncio
-
 from risiti.testing.drill.business import PLAN_DAYS, PLAN_MINOR, Business
 from risiti.testing.drill.findings import Findings
 from risiti.testing.drill.parts import Drill, Part
@@ -80,7 +78,9 @@ class Fence(Part):
         await call("POST", "/v1/channels", self._gateway.channel())
         await business.add_customer("TEXTED", phone="+254700000001")
         plan = await call("POST", "/v1/plans", _CASH | {"name": "Weekly", "period": f"P{PLAN_DAYS}D"})
-        await call("POST", "/v1/subscriptions", {"customer": await business.add_customer("SUBSCRIBER"), "plan": plan["id"]})
+        await call(
+            "POST", "/v1/subscriptions", {"customer": await business.add_customer("SUBSCRIBER"), "plan": plan["id"]}
+        )
         await call("POST", "/v1/orders", _CASH | {"reference": "ORDER"})
 
     async def _take_over(self, kind: str, owner: dict[str, str]) -> None:

@@ -27,7 +27,8 @@ _UNFINISHED = """
          + (SELECT count(*) FROM payouts
             WHERE status = 'pending' OR status = 'processing' AND last_sent_at > now() - interval '12 s') AS count"""
 _OPEN_PAYMENTS = """
-    SELECT '/v1/payments/' || id FROM payments WHERE connection_id = ANY ($1) AND status IN ('processing', 'abandoned')"""
+    SELECT '/v1/payments/' || id FROM payments
+    WHERE connection_id = ANY ($1) AND status IN ('processing', 'abandoned')"""
 _OPEN_PAYOUTS = "SELECT '/v1/payouts/' || id FROM payouts WHERE tenant_id = $1 AND status = 'processing'"
 _ASKED_AT_ONCE = 8  # More would wait too long for their turns at M-Pesa.
 

@@ -183,7 +183,9 @@ async def _recover(run: Drill, parts: list[Part], progress: Progress) -> None:
     await run.drain()
     progress("Pulling", 0)
     site, businesses = run.site, run.all_businesses
-    await asyncio.gather(*map(recovery.pull, businesses), *(recovery.ask_about_payments(site, each) for each in businesses))
+    await asyncio.gather(
+        *map(recovery.pull, businesses), *(recovery.ask_about_payments(site, each) for each in businesses)
+    )
     await run.drain()
     await asyncio.gather(*(refund for business in businesses for refund in business.due_refunds()))
     await recovery.hurry_payouts(site)

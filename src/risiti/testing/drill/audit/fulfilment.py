@@ -44,7 +44,7 @@ def _check_orders(business: Business, paid: Paid, findings: Findings) -> None:
 
 async def _check_customers(site: Site, business: Business, paid: Paid, findings: Findings) -> None:
     """Each has exactly the periods that their money bought, was told when they end, and keeps the rest."""
-    credit = {(account, currency): minor for account, currency, minor in await site.rows(_CREDIT, business.tenant_id)}
+    credit = {(row["account"], row["currency"]): row["minor"] for row in await site.rows(_CREDIT, business.tenant_id)}
     periods = {row["customer_id"]: row for row in await site.rows(_PERIODS, business.tenant_id)}
     subscribers = set(business.subscribers)
     currencies = sorted({each.simulator.currency for each in business.connections.values()})

@@ -37,7 +37,9 @@ async def check(site: Site, business: Business, movements: Movements, reviews: R
             _judge_waiting(each, owner, Money(waiting_minor, currency), reviews, findings)
         owners_minor = held.pop(owner, 0) if owner else 0
         for account, minor in held.items():
-            findings.misdirected.add(f"{each} went to {account}, not {owner or 'suspense'}", Money(abs(minor), currency))
+            findings.misdirected.add(
+                f"{each} went to {account}, not {owner or 'suspense'}", Money(abs(minor), currency)
+            )
         gone_minor = gone_back[each.connection, each.moved.number]
         if gone_minor and (kept_minor := owners_minor + gone_minor - each.booked_minor) > 0:
             findings.misdirected.add(f"{each} went back, and {owner} still has it", Money(kept_minor, currency))

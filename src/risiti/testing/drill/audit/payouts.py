@@ -30,7 +30,10 @@ async def check(site: Site, business: Business, movements: Movements, reviews: R
     for send in business.sends:
         simulator, row = business.connections[send.connection].simulator, rows.get(send.to)
         noun = "refund of" if send.kind == "refund" else "payout to"
-        what, amount = f"{business.name}'s {send.connection} {noun} {send.to}", Money(send.amount_minor, simulator.currency)
+        what, amount = (
+            f"{business.name}'s {send.connection} {noun} {send.to}",
+            Money(send.amount_minor, simulator.currency),
+        )
         first, *repeats = made.pop((send.connection, send.to), [None])
         for _ in repeats:
             findings.sent_twice.add(what, amount)
