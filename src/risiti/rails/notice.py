@@ -53,6 +53,9 @@ class Movement:
     payer_phone: str | None = None
     payer_key: str | None = None
     """The same for each payment by this payer, and for nobody else's."""
+    payee_number: str | None = None
+    """For money out: the till or the paybill that it went to."""
+    payee_account: str | None = None
     balance_after_minor: int | None = None
     """What the account held once this was in it, if the report says. Only ever a hint that a payment was missed."""
     reverses: tuple[str, ...] = ()

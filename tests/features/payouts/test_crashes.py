@@ -145,13 +145,32 @@ async def test_a_payout_that_stays_unknown_is_settled_by_a_person_and_the_statem
         await merchant.post(
             f"/v1/reviews/{review['id']}/resolve", {"action": action, "mpesa_code": mpesa.money[0].number}
         )
-    await merchant.post(f"/v1/statements?connection={mpesa.id}", data=mpesa.simulator.statement(mpesa.account))
+    by_its_store = mpesa.simulator.statement(mpesa.account).replace(b"600400", b"7000400")
+    await merchant.post(f"/v1/statements?connection={mpesa.id}", data=by_its_store)
     if action == "same_money":
         (row,) = await merchant.all("reviews", kind="lookalike")
         await merchant.post(f"/v1/reviews/{row['id']}/resolve", {"action": action})
 
     done = await merchant.fresh("payouts", payout)
     assert (done["status"], done["late"]) == ("completed", action == "not_paid")
+    assert await merchant.open_reviews() == []
+    await assert_books_agree(mpesa)
+
+
+async def test_a_statement_ends_payouts_of_one_sum_to_businesses_each_with_its_own_row(world, merchant, mpesa):
+    mpesa.simulator.plan.request, mpesa.simulator.plan.drop = "cut", 1
+    meters = ({"paybill": "888880", "account": meter} for meter in ("M-1", "M-2"))
+    sent = [await pay_out(mpesa, destination=to) for to in ({"till": "600400"}, {"till": "600500"}, *meters)]
+    await wait_out(world, rounds=5, seconds=100)
+
+    await merchant.post(f"/v1/statements?connection={mpesa.id}", data=mpesa.simulator.statement(mpesa.account))
+
+    codes = {(each.payer, each.reference if each.payer == "888880" else None): each.number for each in mpesa.money}
+    for payout in sent:
+        done, to = await merchant.fresh("payouts", payout), payout["destination"]
+        assert done["status"] == "completed"
+        receipt = await merchant.get(f"/v1/receipts/{done['receipt']}")
+        assert receipt["number"] == codes[to.get("till") or to["paybill"], to.get("account")]
     assert await merchant.open_reviews() == []
     await assert_books_agree(mpesa)
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from datetime import timedelta
 
-from risiti.books.model import Payout, Receipt
+from risiti.books.model import Payout, Receipt, reference_key
 from risiti.books.received import Outcome, ReceivedNotice
 from risiti.books.rules import matching, payers, payout_states, reversals
 from risiti.books.rules.unit_of_work import UnitOfWork
@@ -93,15 +93,16 @@ def refund_behind(unit: UnitOfWork, reversal: Receipt) -> Payout | None:
 
 
 def only_fit(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Payout | None:
-    """The one open payout that went to the phone on this statement row, for its sum, just before its time."""
-    match _payouts_like(unit, received, money):
-        case [payout] if payout.is_open and payout.last_sent_at and _phones_agree(payout, money):
+    """The one open payout that went to the payee on this statement row, for its sum, just before its time."""
+    match [each for each in _payouts_like(unit, received, money) if _payees_agree(each, money)]:
+        case [payout] if payout.is_open and payout.last_sent_at:
             return payout if matching.span(money, unit.now)[0] <= payout.last_sent_at + _PAID_WITHIN else None
     return None
 
 
 def lookalike(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Payout | None:
-    return next(iter(_payouts_like(unit, received, money)), None)
+    """A payout whose payee the row shows comes before one that it only does not rule out."""
+    return min(_payouts_like(unit, received, money), key=lambda each: not _payees_agree(each, money), default=None)
 
 
 def _payouts_like(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> list[Payout]:
@@ -117,9 +118,18 @@ def _payouts_like(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -
         and payout.connection_id == received.connection_id
         and payout.first_sent_at
         and payout.first_sent_at - matching.SKEW <= end
-        and _phones_agree(payout, money) is not False
+        and _payees_agree(payout, money) is not False
     ]
 
 
-def _phones_agree(payout: Payout, money: Movement) -> bool | None:
-    return payers.phones_agree((payout.destination or {}).get("phone"), money.payer_phone)
+def _payees_agree(payout: Payout, money: Movement) -> bool | None:
+    """None if the row shows too little. Another number proves nothing, since a till may be shown by its store's."""
+    to = payout.destination or {}
+    if not (business := to.get("paybill") or to.get("till")):
+        return (
+            False if to.get("phone") and money.payee_number else payers.phones_agree(to.get("phone"), money.payer_phone)
+        )
+    if money.payer_phone:
+        return False
+    has_account = not to.get("paybill") or reference_key(to["account"]) == reference_key(money.payee_account or "")
+    return True if business == money.payee_number and has_account else None

@@ -39,6 +39,7 @@ _UNTOUCHED = {
     True: re.compile(r"\d\d-\d\d-\d{4} \d\d:\d\d:\d\d"),
     False: re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d"),
 }
+_SHORTCODE = re.compile(r"[0-9]{5,8}")
 _NAMED_SHORTCODE = re.compile(r"(?:ORG|Statements[\W_]for)[\W_](\d{5,8})(?!\d)", re.IGNORECASE)
 _NAMED_PERIOD = re.compile(r"from[\W_](\d{4}-\d\d-\d\d)[\W_]to[\W_](\d{4}-\d\d-\d\d)", re.IGNORECASE)
 
@@ -175,6 +176,8 @@ def _line(row: Row, wrapped: str, dates: Dates, credentials: MpesaCredentials) -
     narration = with_wrapped(read_details, details[: 2 * TEXT_LENGTH] if kind in ("in", "out") else "", wrapped)
     if credentials.is_ours(narration.msisdn):
         kind, why = "aside", _SWEEP
+    references = _references(row, narration.references) if kind in ("in", "out") else ()
+    to_a_business = kind == "out" and _SHORTCODE.fullmatch(narration.msisdn or "")
     return Line(
         kind=kind,
         number=code,
@@ -189,9 +192,11 @@ def _line(row: Row, wrapped: str, dates: Dates, credentials: MpesaCredentials) -
         why=why,
         may_be="reversal" if why == _NOT_LINKED else None,
         balance_minor=minor(row, "balance", _KES),
-        references=_references(row, narration.references) if kind == "in" else (),
+        references=references if kind == "in" else (),
         payer_name=narration.name if kind == "in" else None,
         msisdn=narration.msisdn,
+        payee_number=narration.msisdn if to_a_business else None,
+        payee_account=references[0] if to_a_business and references else None,
     )
 
 

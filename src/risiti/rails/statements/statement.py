@@ -48,6 +48,8 @@ class Line:
     """What the account reference may be, the likeliest first."""
     payer_name: str | None = None
     msisdn: str | None = None
+    payee_number: str | None = None
+    payee_account: str | None = None
 
     @property
     def amount(self) -> Money:

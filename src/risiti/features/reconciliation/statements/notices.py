@@ -59,6 +59,8 @@ def _says(statement: Statement, line: Line) -> Movement | Concern | Settlement |
         payer_name=line.payer_name,
         payer_phone=line.network.payer_phone(line.msisdn) if line.network else line.msisdn,
         payer_key=line.network.payer_key(line.msisdn) if line.network else None,
+        payee_number=line.payee_number,
+        payee_account=line.payee_account,
         reverses=line.reverses,
         reverses_leg="out" if line.reverses and line.signed_minor > 0 else "in",
     )
