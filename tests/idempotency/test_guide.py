@@ -16,7 +16,7 @@ from tests.support.helpers import ROOT
 from tests.support.merchant import send
 
 GUIDE = (ROOT / "docs" / "guides" / "middleware.md").read_text()
-KEYS, FASTAPI, FLASK, DJANGO_WSGI, DJANGO_ASGI = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
+KEYS, FASTAPI, FLASK, DJANGO_WSGI, DJANGO_ASGI, HTML_FORM = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
 
 
 def module_of(example):
@@ -84,6 +84,20 @@ async def test_flask_with_a_chunked_upload_a_stream_and_a_file(keys, tmp_path):
     assert [each.body for each in exports + files] == [b"ab,cd,"] * 2 + [b"Admit one"] * 2
     assert ["Idempotent-Replayed" in each.headers for each in exports + files] == [False, True] * 2
     assert closed.wait(30)
+
+
+async def test_a_forms_double_click_runs_once_and_a_new_form_runs_again(keys):
+    app, signed_in = module_of(HTML_FORM).app, {"Authorization": KEYED["Authorization"]}
+    first, second = [re.search('action="(.*?)"', app.view_functions["ticket_form"]())[1] for _ in range(2)]
+
+    async with served_by_threads(app, app.wsgi_app) as post:
+        clicks = await asyncio.gather(
+            *(post(to, data={"seats": 2}, headers=signed_in) for to in (first, first, second))
+        )
+
+    assert [each.status for each in clicks] == [303] * 3
+    assert clicks[0].headers["Location"] == clicks[1].headers["Location"] != clicks[2].headers["Location"]
+    assert sum("Idempotent-Replayed" in each.headers for each in clicks) == 1
 
 
 async def test_django_under_wsgi_has_one_database_connection_from_the_caller_to_the_end(keys):

@@ -72,7 +72,7 @@ class Tenant:
         headers = {"Authorization": f"Bearer {self.api_key}", "Idempotency-Key": secrets.token_hex(16)}
         return _send(method, self.url + path, body, headers)
 
-    # Providers and payers
+    # Providers and payers. A payer's call returns once Risiti has handled it. Its webhooks may still be on their way.
 
     def plan(self, provider: str | None = None, /, **changes: Any) -> None:
         """Changes these fields of one simulator's plan, or of all. The other fields stay as they are."""
@@ -85,10 +85,18 @@ class Tenant:
     def decline(self, payment: str | None = None, *, order: str | None = None, code: str | None = None) -> None:
         self._control("payer", {"action": "decline", "payment": payment, "order": order, "code": code})
 
-    def deposit(self, provider: str, amount_minor: int, reference: str = "", payer: str | None = None) -> Any:
+    def deposit(
+        self,
+        provider: str,
+        amount_minor: int,
+        reference: str = "",
+        payer: str | None = None,
+        *,
+        currency: str | None = None,
+    ) -> Any:
         """Someone pays unasked, as at a paybill. Gives the money that moved, or None if they were turned away."""
-        form = {"amount_minor": amount_minor, "reference": reference, "payer": payer}
-        return self.simulator(provider, "POST", "deposit", form | {"account": self.accounts[provider]})
+        form = {"amount_minor": amount_minor, "currency": currency, "reference": reference, "payer": payer}
+        return self._control("deposit", {"provider": provider} | form)
 
     def simulator(self, provider: str, method: str, control: str, body: Any = None) -> Any:
         """Calls any of a simulator's own controls, such as `money` or `settle`."""

@@ -115,7 +115,7 @@ async def test_an_invoice_is_sent_once_through_a_lost_reply_and_a_repeated_reque
     bill = await merchant.post("/v1/bills", form(connection))
     await world.advance(minutes=1)
 
-    again = await merchant.request("POST", "/v1/bills", form(connection))
+    again = await merchant.request("POST", "/v1/bills", form(connection, order=bill["order_id"]))
     other = await merchant.request("POST", "/v1/bills", form(connection, title="Rent"))
 
     assert (again.status, again.json["id"], again.json["status"], other.status) == (200, bill["id"], "sent", 409)

@@ -206,15 +206,42 @@ def test_a_failure_says_what_happened_instead(risiti):
 
 
 def test_a_mistake_in_a_test_is_refused_and_never_passes_for_no_event(dev, risiti):
-    start(risiti, order="A-1")
-    risiti.pay()
+    order = start(risiti, order="A-1")["order_id"]
+    risiti.pay(order=order)
+    start(risiti)
 
     for mistake, says in {
         lambda: risiti.assert_no_event("order.payed"): "is not an event type",
         lambda: risiti.assert_no_event("order.paid", refrence="A-1"): "Did you mean reference?",
-        lambda: risiti.plan(payor="pays"): "payor",
+        lambda: risiti.assert_no_event("order.reversed", refrence="A-1"): "Did you mean reference?",
+        lambda: risiti.assert_no_event("order.paid", status="payed"): "where.status: must be pending",
+        lambda: risiti.assert_no_event("order.paid", amount_minor="50000"): "must be a whole number.",
+        lambda: risiti.assert_no_event("order.paid", metadata="cart"): "must be a JSON object.",
+        lambda: risiti.assert_no_event("order.paid", id="A-1"): "is not an id.",
+        lambda: risiti.assert_no_event("order.paid", reference=order): "Use id=",
+        lambda: risiti.assert_no_event("payment.failed", failure={"cod": "1"}): "failure.cod: is not a field",
+        lambda: risiti.assert_no_event("payment.failed", failure={"class": "no"}): "failure.class: must be",
+        lambda: risiti.assert_no_event("payment.completed", reference="A-1"): "Use order=.",
+        lambda: risiti.wait_for_event("payment.completed", reference="A-1", timeout=0): "Use order=.",
+        lambda: risiti.events(amount_minor="50000"): "must be a whole number.",
+        lambda: risiti.plan(dropp=1): "Did you mean drop?",
+        lambda: risiti.plan("mtn", drop=1): "was not connected to mtn",
+        lambda: risiti.plan(decline_code="0"): "0 means success",
+        lambda: risiti.plan(payout_code="0"): "0 means success",
+        lambda: risiti.decline(code="0"): "0 means success",
+        lambda: risiti.decline(code="banana"): "is not an M-Pesa code",
+        lambda: risiti.decline(code="4999"): "is not a code that ends an M-Pesa prompt",
+        lambda: risiti.deposit("mpessa", 100): "Did you mean mpesa?",
+        lambda: risiti.deposit("paystack", 100): "was not connected to paystack",
+        lambda: risiti.deposit("mpesa", 150): "must be whole shillings",
+        lambda: risiti.pay("A-1"): 'use order="A-1"',
+        lambda: risiti.simulator(
+            "mpesa", "POST", "plan", {"dropp": 1}
+        ): "dropp: is not a known field. Did you mean drop?",
+        lambda: risiti.simulator("mpesa", "POST", "plan", {"decline_code": "0"}): "0 means success",
+        lambda: Tenant(dev["url"], provider="mpesa"): "Did you mean providers?",
         lambda: risiti.plan("mpsa", drop=1): "Did you mean mpesa?",
-        lambda: risiti.pay(): "has already paid",
+        lambda: risiti.pay(order="A-1"): "has already paid",
         lambda: risiti.pay(order="A-2"): "No payment has been started for the order A-2.",
         lambda: risiti.advance(seconds=-1): "422: seconds",
         lambda: risiti.advance(days=401): "422: seconds",
@@ -224,6 +251,34 @@ def test_a_mistake_in_a_test_is_refused_and_never_passes_for_no_event(dev, risit
     }.items():
         with pytest.raises(Refused, match=re.escape(says)):
             mistake()
+
+
+def test_a_filter_matches_part_of_an_object_and_either_name_of_an_order_or_a_customer(risiti):
+    risiti.api("POST", "/v1/customers", {"account_number": "U7", "name": "A customer"})
+    payment = start(risiti, order="A-1", customer="U7", metadata={"cart": {"id": 7, "items": 2}, "shop": "web"})
+    risiti.decline(code="2001")
+
+    def count(**where):
+        return len(risiti.events("payment.failed", **where))
+
+    assert count(metadata={"cart": {"id": 7}}, failure={"class": "decline"}, reference=None) == 1
+    assert count(order=payment["order_id"], customer="U7", created_at=payment["created_at"]) == 1
+    assert count(metadata={"cart": {"id": 8}}) == count(metadata={}) == count(failure=None) == count(customer="U8") == 0
+
+
+def test_a_payers_call_returns_once_it_is_booked_though_the_shop_cannot_answer_yet(dev):
+    with Tenant(dev["url"], providers=["mpesa", "paystack"]) as risiti, socket.create_server(("127.0.0.1", 0)) as mute:
+        risiti.api("POST", "/v1/endpoints", {"url": f"http://127.0.0.1:{mute.getsockname()[1]}"})
+        for act, status in ((risiti.pay, "completed"), (risiti.decline, "failed")):
+            payment = start(risiti)
+            act()
+            assert risiti.api("GET", f"/v1/payments/{payment['id']}")["status"] == status
+        with pytest.raises(Refused, match="currency: must be given as NGN"):
+            risiti.deposit("paystack", 50_000)
+        risiti.deposit("paystack", 50_000, currency="NGN")
+
+        assert [each["currency"] for each in risiti.api("GET", "/v1/receipts")["data"]] == ["NGN", "KES"]
+        assert risiti.wait_for_event("payment.completed")["deliveries"][0]["failures"] == 0  # Nothing has timed out.
 
 
 def test_a_wrong_address_for_risiti_dev_is_explained():

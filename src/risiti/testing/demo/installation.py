@@ -28,7 +28,8 @@ from risiti.testing.sandbox.radius_tables import open_radius_tables
 from risiti.testing.sandbox.router import Router, open_router
 from risiti.testing.sandbox.server import Sandbox, open_sandbox
 
-_IS_WORKING = "SELECT EXISTS (SELECT FROM jobs WHERE status = 'running' OR (status = 'waiting' AND run_at <= $1))"
+_IS_WORKING = """SELECT EXISTS (SELECT FROM jobs
+    WHERE (status = 'running' OR (status = 'waiting' AND run_at <= $1)) AND kind <> ALL ($2))"""
 _FIRST_PAUSE_SECONDS = 0.003  # Most jobs take about this long, and a move of the clock waits for many in a row.
 _LONGEST_PAUSE_SECONDS = 0.05
 
@@ -79,11 +80,11 @@ class Installation:
         owner = staff.Invitation(email="owner@example.com")
         return (await staff.invite(self.engine.db, self.caller, owner, self.engine.clock.now())).url(self.url)
 
-    async def until_idle(self) -> None:
+    async def until_idle(self, *ignored_jobs: str) -> None:
         """Waits until no callback is under way and no job is due. What waits for a later time is left to wait."""
         quiet_looks, pause_seconds = 0, _FIRST_PAUSE_SECONDS
         while quiet_looks < 2:  # The last job may have caused a callback, or another job.
-            is_working = await self.engine.db.fetchval(_IS_WORKING, self.engine.clock.now())
+            is_working = await self.engine.db.fetchval(_IS_WORKING, self.engine.clock.now(), ignored_jobs)
             due_at = self.sandbox.due_at()
             if is_working or (due_at and due_at <= self.engine.clock.now()):
                 self.worker.wake()

@@ -58,9 +58,9 @@ async def move(tenant: DevTenant, form: Move) -> datetime:
         return clock.now()
 
 
-async def until_idle(installation: Installation) -> None:
+async def until_idle(installation: Installation, *ignored_jobs: str) -> None:
     try:
         async with asyncio.timeout(_BUSY_SECONDS):
-            await installation.until_idle()
+            await installation.until_idle(*ignored_jobs)
     except TimeoutError:
         raise Conflict(f"The tenant is still busy after {_BUSY_SECONDS} seconds. See GET /v1/jobs.") from None

@@ -9,11 +9,12 @@ from typing import Any
 from pydantic import Field
 
 from risiti.common.clock import iso
-from risiti.common.fields import Form, View, not_among
-from risiti.errors import Conflict, Invalid
+from risiti.common.fields import Form, View
+from risiti.errors import Conflict
 from risiti.features.webhooks.endpoints import DELIVER_JOB
 from risiti.outbox.event_types import EventType
 from risiti.testing.demo.installation import Installation
+from risiti.testing.dev import filters
 from risiti.testing.dev.clock import until_idle
 
 _LOOK_EVERY_SECONDS = 0.02
@@ -70,6 +71,7 @@ class Wait(Selection):
 
 async def wait(installation: Installation, form: Wait) -> Event:
     """Gives the event that makes up the count, whether it came before this call or during it."""
+    filters.check(form.type, form.where)
     deadline = time.monotonic() + form.timeout_seconds
     while True:
         found = await _selected(installation, form)
@@ -79,6 +81,8 @@ async def wait(installation: Installation, form: Wait) -> Event:
         if time.monotonic() >= deadline:
             break
         await asyncio.sleep(_LOOK_EVERY_SECONDS)
+    if not found:
+        await _check_names(installation, form)
     summary = f"Waited {form.timeout_seconds:g} s for {form}{' to be delivered' if form.delivered else ''}."
     if form.count > 1:
         summary += f" Wanted {form.count}, and got {len(ready)}."
@@ -87,8 +91,11 @@ async def wait(installation: Installation, form: Wait) -> Event:
 
 async def so_far(installation: Installation, form: Selection) -> list[Event]:
     """Oldest first, once all that is under way has ended."""
+    filters.check(form.type, form.where)
     await until_idle(installation)
-    return await _selected(installation, form)
+    if not (found := await _selected(installation, form)):
+        await _check_names(installation, form)
+    return found
 
 
 async def require_none(installation: Installation, form: Selection) -> None:
@@ -98,12 +105,12 @@ async def require_none(installation: Installation, form: Selection) -> None:
 
 
 async def _selected(installation: Installation, form: Selection) -> list[Event]:
-    events = await _read(installation, form.type)
-    # A misspelt field would match nothing, and a test that expects nothing would pass.
-    known = {name for event in events for name in event.data}
-    if events and (unknown := sorted(form.where.keys() - known)):
-        raise Invalid(f"where.{unknown[0]}", not_among(unknown[0], known, "a field of these events"))
-    return [event for event in events if form.where.items() <= event.data.items()]
+    where = await filters.as_events_name_them(installation.engine.db, installation.caller.tenant.id, form.where)
+    return [event for event in await _read(installation, form.type) if not where or filters.matches(where, event.data)]
+
+
+async def _check_names(installation: Installation, form: Selection) -> None:
+    await filters.check_names(installation.engine.db, installation.caller.tenant.id, form.type, form.where)
 
 
 async def _read(installation: Installation, type: str | None) -> list[Event]:

@@ -8,10 +8,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from risiti.api import problems
 from risiti.errors import Forbidden
-from risiti.testing.dev import clock, events, payers
-from risiti.testing.dev.tenants import DevTenant, NewDevTenant, Provider, Tenants
+from risiti.testing.dev import clock, events, payers, plans
+from risiti.testing.dev.tenants import DevTenant, NewDevTenant, Tenants
 from risiti.testing.sandbox import strangers
-from risiti.testing.sandbox.plan import Plan
+from risiti.testing.sandbox.moved import Moved
 from risiti.testing.sandbox.simulator import Charge
 
 router = APIRouter(prefix="/dev/tenants")
@@ -31,11 +31,6 @@ async def _tenant(tenants: TheTenants, id: str) -> DevTenant:
 TheTenant = Annotated[DevTenant, Depends(_tenant)]
 
 
-class PlanChange(Plan):
-    provider: Provider | None = None
-    """Without it, every simulator's plan changes."""
-
-
 @router.post("", status_code=201)
 async def create_tenant(tenants: TheTenants, form: NewDevTenant | None = None) -> dict[str, Any]:
     return (await tenants.create(form or NewDevTenant())).about()
@@ -47,16 +42,18 @@ async def delete_tenant(tenants: TheTenants, id: str) -> None:
 
 
 @router.post("/{id}/plan", status_code=204)
-async def change_plan(tenant: TheTenant, form: PlanChange) -> None:
-    changes = form.model_dump(exclude_unset=True, exclude={"provider"})
-    for provider, simulator in tenant.installation.sandbox.simulators.items():
-        if form.provider in (None, provider):
-            simulator.plan = simulator.plan.model_copy(update=changes)
+async def change_plan(tenant: TheTenant, form: plans.PlanChange) -> None:
+    await plans.change(tenant.installation, form)
 
 
 @router.post("/{id}/payer")
 async def act_as_payer(tenant: TheTenant, form: payers.PayerAction) -> Charge:
     return await payers.act(tenant.installation, form)
+
+
+@router.post("/{id}/deposit")
+async def deposit(tenant: TheTenant, form: payers.Deposit) -> Moved | None:
+    return await payers.deposit(tenant, form)
 
 
 @router.post("/{id}/events")

@@ -6,7 +6,7 @@ from aiohttp import web
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
-from risiti.testing.sandbox import pages
+from risiti.testing.sandbox import forms, pages
 from risiti.testing.sandbox.bank import Bank
 from risiti.testing.sandbox.mpesa.simulator import Mpesa
 from risiti.testing.sandbox.plan import Plan
@@ -19,19 +19,19 @@ class _Dashboard(BaseModel):
     webhook_url: str
 
 
-class _Deposit(BaseModel):
+class _Deposit(BaseModel, extra="forbid"):
     account: str
     amount_minor: int = Field(gt=0)
     reference: str = ""
     payer: str | None = None
 
 
-class _PayoutEnd(BaseModel):
+class _PayoutEnd(BaseModel, extra="forbid"):
     status: Literal["paid", "failed", "returned"]
     code: str | None = None
 
 
-class _BankAccount(BaseModel):
+class _BankAccount(BaseModel, extra="forbid"):
     account: str
     bank_account: str
 
@@ -68,14 +68,14 @@ def _own_money_controls(simulator: Simulator, bank: Bank) -> list[web.RouteDef]:
         return web.Response(body=simulator.statements(account)[-1], content_type="text/csv")
 
     async def settle_to(request: web.Request) -> web.Response:
-        form = _BankAccount.model_validate_json(await request.read())
+        form = await forms.read(_BankAccount, request)
         if form.bank_account not in bank.accounts:
             raise web.HTTPNotFound(text="The simulated bank has no such account.")
         simulator.settle_to(form.account, bank, form.bank_account)
         return _json(form)
 
     async def settle(request: web.Request) -> web.Response:
-        return _json(simulator.settle(**_Settle.model_validate_json(await request.read()).model_dump()))
+        return _json(simulator.settle(**(await forms.read(_Settle, request)).model_dump()))
 
     async def settlements(_: web.Request) -> web.Response:
         return _json(simulator.settlements)
@@ -88,7 +88,7 @@ def _own_money_controls(simulator: Simulator, bank: Bank) -> list[web.RouteDef]:
         return _json(settlement)
 
     async def top_up(request: web.Request) -> web.Response:
-        return _json(simulator.top_up(**_TopUp.model_validate_json(await request.read()).model_dump()))
+        return _json(simulator.top_up(**(await forms.read(_TopUp, request)).model_dump()))
 
     return [
         web.get("/_/balance", balance),
@@ -107,8 +107,18 @@ def _payment_controls(simulator: Simulator) -> list[web.RouteDef]:
             raise web.HTTPNotFound(text="There is no such charge.")
         return charge
 
+    def vet_codes(**codes: str | None) -> None:
+        for name, code in codes.items():
+            try:
+                if code:
+                    simulator.vet_failure_code(code)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+
     async def set_plan(request: web.Request) -> web.Response:
-        simulator.plan = Plan.model_validate_json(await request.read() or b"{}")
+        plan = await forms.read(Plan, request)
+        vet_codes(decline_code=plan.decline_code, payout_code=plan.payout_code)
+        simulator.plan = plan
         return _json(simulator.plan)
 
     async def new_credentials(_: web.Request) -> web.Response:
@@ -116,18 +126,19 @@ def _payment_controls(simulator: Simulator) -> list[web.RouteDef]:
         return _json({"credentials": credentials, "account": simulator.account_of(credentials)})
 
     async def set_webhook_url(request: web.Request) -> web.Response:
-        form = _Dashboard.model_validate_json(await request.read())
+        form = await forms.read(_Dashboard, request)
         simulator.set_webhook_url(form.credentials, form.webhook_url)
         return _json({"account": simulator.account_of(form.credentials)})
 
     async def deposit(request: web.Request) -> web.Response:
-        return _json(await simulator.deposit(**_Deposit.model_validate_json(await request.read()).model_dump()))
+        return _json(await simulator.deposit(**(await forms.read(_Deposit, request)).model_dump()))
 
     async def approve(request: web.Request) -> web.Response:
         simulator.approve(charge_in(request))
         return _json(charge_in(request))
 
     async def decline(request: web.Request) -> web.Response:
+        vet_codes(code=request.query.get("code"))
         simulator.decline(charge_in(request), request.query.get("code"))
         return _json(charge_in(request))
 
@@ -164,7 +175,8 @@ def _payment_controls(simulator: Simulator) -> list[web.RouteDef]:
         return _json(simulator.payouts)
 
     async def end_payout(request: web.Request) -> web.Response:
-        form = _PayoutEnd.model_validate_json(await request.read())
+        form = await forms.read(_PayoutEnd, request)
+        vet_codes(code=form.code)
         payout = next((each for each in reversed(simulator.payouts) if each.id == request.match_info["id"]), None)
         if payout is None:
             raise web.HTTPNotFound(text="There is no such payout.")

@@ -154,6 +154,10 @@ class Simulator(Treasury, ABC):
         """`whole_units`, for a provider at which that depends on the currency."""
         return self.whole_units
 
+    def vet_failure_code(self, code: str) -> None:
+        """Raises ValueError if the provider could not fail a charge or a payout with it. Most take any words."""
+        return
+
     def paid(self, charge: Charge) -> None:
         """Records the money and calls back."""
         raise NotImplementedError

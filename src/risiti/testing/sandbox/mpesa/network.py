@@ -1,5 +1,6 @@
 """What M-Pesa itself does with a prompt, whichever provider asked for it."""
 
+import re
 import secrets
 
 from risiti.testing.sandbox.mpesa.gateway import stamp
@@ -26,6 +27,10 @@ class OnMpesa(Simulator):
 
     def checkout_request_id(self, phone: str) -> str:
         return f"ws_CO_{stamp(self.clock.now())}{secrets.randbelow(10**9):09}{phone[-9:]}"
+
+    def vet_failure_code(self, code: str) -> None:
+        if not re.fullmatch("[1-9][0-9]*|[A-Z_]+[0-9]+", code):
+            raise ValueError("is not an M-Pesa code for a failure, such as 1, 1032 or 2001. 0 means success.")
 
     def objection_to(self, charge: Charge) -> str | None:
         """The result code of a prompt that was accepted, but that no payer can pay."""
