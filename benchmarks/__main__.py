@@ -8,7 +8,19 @@ import uvloop
 from benchmarks.bench import open_bench
 from risiti.infra import logs
 
-NAMES = ("ingest", "payments", "drain", "fairness", "middleware", "statements", "console", "reports", "soak")
+NAMES = (
+    "ingest",
+    "renewals",
+    "neighbours",
+    "payments",
+    "drain",
+    "fairness",
+    "middleware",
+    "statements",
+    "console",
+    "reports",
+    "soak",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="name", help=f"any of {', '.join(NAMES)} (default: all)")

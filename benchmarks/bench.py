@@ -44,13 +44,16 @@ class Bench:
         await connection.execute(statement)
         await connection.close()
 
+    async def delay_flushes(self, database: str) -> None:
+        await self.administer(f"ALTER DATABASE {database} SET commit_siblings = 0")
+        await self.administer(f"ALTER DATABASE {database} SET commit_delay = {self.flush_delay_ms * 1000}")
+
     @asynccontextmanager
     async def database(self) -> AsyncIterator[str]:
         """The URL of an empty one, with fsync and synchronous commit on."""
         name = f"bench_{next(_names)}"
         await self.administer(f"CREATE DATABASE {name}")
-        await self.administer(f"ALTER DATABASE {name} SET commit_siblings = 0")
-        await self.administer(f"ALTER DATABASE {name} SET commit_delay = {self.flush_delay_ms * 1000}")
+        await self.delay_flushes(name)
         yield self.cluster_url.replace("/postgres?", f"/{name}?")
         await self.administer(f"DROP DATABASE {name} WITH (FORCE)")
 

@@ -1,10 +1,11 @@
 -- wrk: C2B confirmations, each with a new code, to any customer of any tenant.
--- Arguments: the run's number, a file of the tenants' webhook paths, and how many customers each tenant has.
-local run, sent, customers
+-- Arguments: the run's number, a file of the tenants' webhook paths, how many customers each tenant has, and the
+-- shillings that each pays, or 0 for one of six amounts.
+local run, sent, customers, shillings
 local paths = {}
 
 function init(args)
-  run, sent, customers = args[1], 0, tonumber(args[3])
+  run, sent, customers, shillings = args[1], 0, tonumber(args[3]), tonumber(args[4] or 0)
   for path in io.lines(args[2]) do paths[#paths + 1] = path end
   math.randomseed(tonumber(run))
 end
@@ -16,7 +17,7 @@ function request()
     '"BusinessShortCode":"600100","BillRefNumber":"C%d","InvoiceNumber":"","OrgAccountBalance":"11500.00",' ..
     '"ThirdPartyTransID":"","MSISDN":"2547 ***** 001","FirstName":"PAYER","MiddleName":"","LastName":""}',
     math.random(0, 1048575), run, sent, os.date("!%Y%m%d%H%M%S", os.time() + 3 * 3600),
-    500 * math.random(1, 6), math.random(1, customers))
+    shillings > 0 and shillings or 500 * math.random(1, 6), math.random(1, customers))
   return wrk.format("POST", paths[math.random(1, #paths)], {["Content-Type"] = "application/json"}, body)
 end
 

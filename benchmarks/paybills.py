@@ -41,8 +41,11 @@ class Paybills:
     customers: int
     """How many each tenant has. Their account numbers are C1, C2 and so on."""
 
-    async def hammer(self, url: str, seconds: int, paths: Sequence[str] = ()) -> Run:
-        """Sends new confirmations over 64 connections, each to any customer at any of `paths`, or at any paybill."""
+    async def hammer(self, url: str, seconds: int, paths: Sequence[str] = (), shillings: int = 0) -> Run:
+        """Sends new confirmations over 64 connections, each to any customer at any of `paths`, or at any paybill.
+
+        Without `shillings`, each is for one of six amounts.
+        """
         run, before = next(_runs), await self._receipts()
         listed = self.engine.settings.data_dir / "paths"
         listed.write_text("\n".join(paths or [paybill.path for paybill in self.each]))
@@ -55,7 +58,7 @@ class Paybills:
             "-s",
             _SCRIPT,
         )
-        said = await output("wrk", *options, url, "--", run, listed, self.customers)
+        said = await output("wrk", *options, url, "--", run, listed, self.customers, shillings)
         answered, microseconds, slow, errors = map(int, said.partition("RESULT")[2].split())
         if errors:
             raise RuntimeError(f"{errors} requests failed:\n{said}")

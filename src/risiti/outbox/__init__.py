@@ -2,7 +2,7 @@
 
 from risiti.outbox.events import Event, listen, publish, stop_listening
 from risiti.outbox.handler import GiveUp, Handler, Job, Later, LeaseLost, Retry
-from risiti.outbox.jobs import NewJob, enqueue, finish, make_due, require_lease
+from risiti.outbox.jobs import NewJob, enqueue, finish, finish_all, make_due, require_lease
 from risiti.outbox.worker import Worker
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Worker",
     "enqueue",
     "finish",
+    "finish_all",
     "listen",
     "make_due",
     "publish",

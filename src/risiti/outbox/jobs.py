@@ -12,7 +12,7 @@ from risiti.common.ids import new_id
 from risiti.errors import Conflict
 from risiti.infra import audit
 from risiti.infra.audit import Actor
-from risiti.infra.db import Database, Insert, Page, Paging, Sql, insert_together, one, page
+from risiti.infra.db import Database, Insert, Page, Paging, Sql, insert_together, one, page, unnested
 from risiti.outbox import wakeups
 from risiti.outbox.handler import Job, LeaseLost
 from risiti.outbox.leaps import Leap
@@ -66,12 +66,21 @@ async def enqueue(tx: Sql, jobs: Sequence[NewJob]) -> None:
 
 async def finish(tx: Sql, job: Job, now: datetime, note: str | None = None) -> None:
     """Completes a job in the transaction of its effect, so that both happen or neither does."""
-    done = await tx.fetchval(
-        """UPDATE jobs SET status = 'done', finished_at = $4, history = history || $5::jsonb
-           WHERE tenant_id = $1 AND id = $2 AND attempt = $3 AND status = 'running' RETURNING true""",
-        *(job.tenant_id, job.id, job.attempt, now, [{"at": now, "ok": True, "note": note}]),
+    await finish_all(tx, [job], now, note)
+
+
+async def finish_all(tx: Sql, jobs: Sequence[Job], now: datetime, note: str | None = None) -> None:
+    """Raises `LeaseLost` if another worker has any of them. It locks them in the same order as `leases.renew`."""
+    # It spells 'running' the long way, so that the planner keeps to the primary key.
+    status = await tx.execute(
+        f"""UPDATE jobs SET status = 'done', finished_at = $4, history = history || $5::jsonb
+            FROM {unnested(("text", "text", "int"))} AS mine(tenant_id, id, attempt)
+            WHERE (jobs.tenant_id, jobs.id, jobs.attempt) = (mine.tenant_id, mine.id, mine.attempt)
+              AND jobs.finished_at IS NULL AND jobs.status <> 'waiting'""",
+        *zip(*((job.tenant_id, job.id, job.attempt) for job in sorted(jobs, key=lambda job: job.id)), strict=True),
+        *(now, [{"at": now, "ok": True, "note": note}]),
     )
-    if not done:
+    if int(status.split()[-1]) < len(jobs):
         raise LeaseLost
 
 

@@ -71,7 +71,7 @@ async def renew(db: Sql, jobs: Sequence[Job], until: datetime) -> None:
            FROM {unnested(_FENCE)} AS mine(tenant_id, id, attempt)
            WHERE (jobs.tenant_id, jobs.id, jobs.attempt) = (mine.tenant_id, mine.id, mine.attempt)
              AND jobs.finished_at IS NULL AND jobs.status <> 'waiting'""",
-        *_fences(jobs),
+        *_fences(sorted(jobs, key=lambda job: job.id)),  # As `finish_all` does, or the two could deadlock.
         until,
     )
 

@@ -49,7 +49,7 @@ async def kill_a_worker_at(world, step):
     ("step", "texts", "coas"),
     [
         (None, 1, 1),
-        ("features.subscriptions.handlers.follow_receipt after", 1, 1),  # Extended, and not committed.
+        ("features.subscriptions.handlers.apply_together after", 1, 1),  # Extended, and not committed.
         ("features.access.radius.stock.make after", 1, 1),  # The login is half written.
         ("features.access.radius.stock.sessions after", 1, 1),  # It is written, and we have no record of that.
         ("features.access.radius.coa.ask before", 1, 1),

@@ -30,9 +30,9 @@ sys.argv[1:] = ["worker"]
 main()
 """
 STEPS = [
-    "features.subscriptions.store load_subscriber after",
+    "features.subscriptions.loading load_subscribers after",
     "features.subscriptions.store save_subscribers after",
-    "outbox finish after",
+    "outbox finish_all after",
     "outbox.leases end before",  # The job has committed, and its worker has yet to say so.
 ]
 

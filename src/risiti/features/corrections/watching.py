@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any, TypeVar
 
 from risiti.books.model import Order, Receipt
 from risiti.books.rules.accounts import Account, Kind
-from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork, Writes
 from risiti.books.service import Books
 from risiti.books.views import CustomerView
@@ -27,7 +25,6 @@ from risiti.features.corrections.effects import (
 )
 from risiti.features.customers import customers
 from risiti.features.subscriptions.model import Subscription
-from risiti.infra.audit import Actor
 from risiti.infra.db import Database, Sql, columns
 from risiti.outbox import Event
 
@@ -60,16 +57,15 @@ class WatchedBooks(Books):
         self._before: dict[str, _Standing] = {}
 
     @asynccontextmanager
-    async def open(
-        self, tx: Sql, actor: Actor, plan: LoadPlan, now: datetime | None = None
-    ) -> AsyncIterator[UnitOfWork]:
-        async with super().open(tx, actor, plan, now) as unit:
+    async def open_together(self, tx: Sql, units: list[UnitOfWork]) -> AsyncIterator[None]:
+        (unit,) = units
+        async with super().open_together(tx, units):
             # Subscriptions are saved before the unit is, and change only while their customer is locked.
-            await self._note(plan.locked_customers)
-            yield unit
+            await self._note(unit.plan.locked_customers)
+            yield
             sides = (Account.parse(side) for entry in unit.writes.entries for side in (entry.debit, entry.credit))
             await self._note(account.owner_id for account in sides if account.kind is Kind.CUSTOMER)
-            writes = unit.writes  # Leaving the unit adds its events to these, and saving gives it empty ones.
+            writes = unit.writes  # Saving gives it empty ones.
         self._writes.append(writes)
         self.events += writes.events
 

@@ -1,5 +1,6 @@
 """The switch that lets an expiry shut a login out. A wrong end date must not disconnect a town."""
 
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -9,6 +10,7 @@ from risiti import outbox
 from risiti.common.fields import Form, Note, View
 from risiti.errors import Conflict
 from risiti.features.subscriptions.model import Subscription
+from risiti.features.subscriptions.subscriber import Subscriber
 from risiti.features.subscriptions.timers import wake_all
 from risiti.infra import audit
 from risiti.infra.audit import Actor
@@ -53,7 +55,7 @@ async def waiting_logins(db: Sql, tenant_id: str, now: datetime) -> list[str]:
 
 async def confirm(db: Database, actor: Actor, form: Confirmation, now: datetime) -> Cutoffs:
     async with db.transaction() as tx:
-        await _lock(tx, actor.tenant_id)
+        await _lock(tx, [actor.tenant_id])
         await tx.execute(
             """UPDATE cutoffs SET state = 'on', reason = NULL, confirmed_at = $2, version = version + 1,
                    wave_percent = coalesce($3, wave_percent) WHERE tenant_id = $1""",
@@ -97,18 +99,29 @@ async def resume_after_false_wave(tx: Sql, tenant_id: str, now: datetime, future
         await wake_all(tx, tenant_id, now, _WAITING, now)
 
 
-async def allows(tx: Sql, subscription: Subscription, now: datetime) -> bool:
-    """Whether this expired login may be cut off now. One that is part of a wave pauses the switch instead."""
-    tenant_id, switch = subscription.tenant_id, await _lock(tx, subscription.tenant_id)
-    if switch["state"] != "on":
+async def cut_off_expired(tx: Sql, subscribers: Iterable[Subscriber]) -> None:
+    """Where the tenant's switch allows it. A login that is part of a wave pauses the switch instead."""
+    expired = [(subscriber, line) for subscriber in subscribers for line in subscriber.to_cut_off()]
+    switches = await _lock(tx, {line.tenant_id for _, line in expired})
+    paused_by_wave: dict[str, bool] = {}
+    for subscriber, line in expired:
+        switch = switches[tenant_id := line.tenant_id]
+        if switch["state"] != "on":
+            continue
+        if tenant_id not in paused_by_wave and _may_be_in_wave(line, switch):
+            paused_by_wave[tenant_id] = await _pause_if_wave(tx, switch, subscriber.unit.now)
+        if not paused_by_wave.get(tenant_id):
+            subscriber.cut_off(line)
+
+
+def _may_be_in_wave(line: Subscription, switch: Row) -> bool:
+    if line.grace_until is None:  # It never had service to lose.
         return False
-    if subscription.grace_until is None:  # It never had service to lose.
-        return True
-    if (
-        max(subscription.grace_until, subscription.created_at) <= switch["confirmed_at"]
-        or switch["wave_percent"] == 100
-    ):
-        return True
+    return bool(switch["wave_percent"] < 100 and max(line.grace_until, line.created_at) > switch["confirmed_at"])
+
+
+async def _pause_if_wave(tx: Sql, switch: Row, now: datetime) -> bool:
+    tenant_id = switch["tenant_id"]
     # Those whose own jobs have yet to run count too, so that a wave is stopped before its first cut-off.
     wave = await tx.fetchval(
         f"""SELECT count(*) FROM subscriptions WHERE tenant_id = $1 AND {_LOGINS}
@@ -117,22 +130,25 @@ async def allows(tx: Sql, subscription: Subscription, now: datetime) -> bool:
         *(tenant_id, now, now - _WAVE_LASTS, switch["confirmed_at"]),
     )
     if wave <= _SMALLEST_WAVE:
-        return True
+        return False
     logins = await tx.fetchval(
         f"SELECT count(*) FROM (SELECT FROM subscriptions WHERE tenant_id = $1 AND {_LOGINS} LIMIT $2) AS enough",
         *(tenant_id, wave * 100 // switch["wave_percent"] + 1),
     )
     if wave * 100 <= logins * switch["wave_percent"]:
-        return True
+        return False
     await pause(tx, Actor.engine(tenant_id), f"{wave} of {logins} logins expired within an hour.", now)
-    return False
+    return True
 
 
-async def _lock(tx: Sql, tenant_id: str) -> Row:
-    """Taken after any customer's lock."""
-    await tx.execute("INSERT INTO cutoffs (tenant_id) VALUES ($1) ON CONFLICT DO NOTHING", tenant_id)
-    (switch,) = await tx.fetch("SELECT * FROM cutoffs WHERE tenant_id = $1 FOR NO KEY UPDATE", tenant_id)
-    return switch
+async def _lock(tx: Sql, tenant_ids: Collection[str]) -> dict[str, Row]:
+    """Taken after any customer's lock, in the order of the tenants' ids."""
+    if not tenant_ids:
+        return {}
+    ids = list(tenant_ids)
+    await tx.execute("INSERT INTO cutoffs (tenant_id) SELECT unnest($1::text[]) ORDER BY 1 ON CONFLICT DO NOTHING", ids)
+    rows = await tx.fetch("SELECT * FROM cutoffs WHERE tenant_id = ANY ($1) ORDER BY tenant_id FOR NO KEY UPDATE", ids)
+    return {row["tenant_id"]: row for row in rows}
 
 
 async def _announce(tx: Sql, actor: Actor, now: datetime, what: str) -> Cutoffs:
