@@ -126,6 +126,6 @@ async def _note(engine: Engine, tenant_id: str, login: str, each: Compared, now:
             return
         if refused_at:
             await store.save(tx, replace(written, refused_at=refused_at))
-            await store.show_restoring(tx, tenant_id, written.subscription_id, now)
+            await store.show_restoring(tx, tenant_id, [written.subscription_id], now)
         else:  # Someone has mended it. The write gives the lost time back.
             await outbox.enqueue(tx, [recording.login_job(tenant_id, written.subscription_id, now, now)])

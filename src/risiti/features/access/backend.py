@@ -6,7 +6,10 @@ from typing import Protocol
 from risiti.features.access.actual import Actual, Change, Survey, Wanted
 from risiti.features.access.model import Answer, Entitlement, Router, Session, Written
 
-ReadLatest = Callable[[], Awaitable[tuple[Entitlement, Written | None]]]
+Latest = tuple[Entitlement, Written | None]
+ReadLatest = Callable[[], Awaitable[Mapping[str, Latest]]]
+Wrote = tuple[Entitlement, list[Session], Actual]
+"""What a login was given, its open sessions, and the real result."""
 BeforeSending = Callable[[], Awaitable[None]]
 """Raises if the request is out of date. Await it before every transmission, so that no cut-off follows a payment."""
 IsWanted = Callable[[str], Awaitable[bool]]
@@ -50,9 +53,9 @@ class Backend(Protocol):
 class CentralBackend(Backend, Protocol):
     """One that keeps all logins in one place. Routers that each keep their own are written one by one."""
 
-    async def write_login(self, login: str, read_latest: ReadLatest) -> tuple[Entitlement, list[Session], Actual]:
-        """Makes the next login get its entitlement. Returns what it wrote, the open sessions, and the real result.
+    async def write_logins(self, logins: Collection[str], read_latest: ReadLatest) -> dict[str, Wrote]:
+        """Makes each one's next login get its entitlement. No two of them differ only in letter case.
 
-        Await `read_latest` just before writing, under a lock on the login if the network offers one. A speed or an
+        Await `read_latest` just before writing, under a lock on the logins if the network offers one. A speed or an
         expiry that Risiti did not write is removed only to make way for one that it does.
         """

@@ -49,6 +49,10 @@ class Entitlement:
         return "accept" if self.paid or self.until else "release"
 
 
+NO_ENTITLEMENT = Entitlement(may_log_in=False)
+"""Nobody pays for a login that its subscription has given up."""
+
+
 @dataclass(frozen=True, slots=True)
 class Written:
     """Our record of what a login was last given. Comparing with it tells a change from a repeat."""

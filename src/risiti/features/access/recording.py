@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from risiti import outbox
 from risiti.common.clock import iso
@@ -18,8 +19,14 @@ from risiti.outbox import Job, NewJob
 _SECOND_LOOK = timedelta(minutes=1)
 
 
-async def save(
-    tx: Sql,
+class Record(NamedTuple):
+    written: Written
+    jobs: list[NewJob]
+    found: dict[str, findings.Found | None]
+    """By login. It is empty if the write could not tell."""
+
+
+def of(
     job: Job,
     old: Written | None,
     new: Written,
@@ -27,7 +34,7 @@ async def save(
     changes: Sequence[rules.SessionChange],
     now: datetime,
     actual: Actual | None = None,
-) -> None:
+) -> Record:
     """`actual` is what the login really gets now, if the write could tell."""
     new = replace(new, refused_at=rules.refused_since(old, entitlement, actual, now))
     if new.refused_at and entitlement.may_log_in:  # Someone who is thrown off could not come back.
@@ -40,11 +47,15 @@ async def save(
     if not entitlement.may_log_in and not was_shut:
         second_look = login_job(job.tenant_id, new.subscription_id, now + _SECOND_LOOK, now)
         jobs.append(replace(second_look, payload={"first_look": job.id}))
-    await store.save(tx, new)
-    if actual:
-        await findings.save(tx, job.tenant_id, {new.login: findings.compare(entitlement, actual)}, now)
-    await store.show_restoring(tx, job.tenant_id, new.subscription_id, now)
-    await outbox.enqueue(tx, jobs)
+    return Record(new, jobs, {new.login: findings.compare(entitlement, actual)} if actual else {})
+
+
+async def save(tx: Sql, tenant_id: str, records: Sequence[Record], now: datetime) -> None:
+    """Call it under the logins' locks."""
+    await store.save(tx, *(each.written for each in records))
+    await findings.save(tx, tenant_id, {login: it for each in records for login, it in each.found.items()}, now)
+    await store.show_restoring(tx, tenant_id, [each.written.subscription_id for each in records], now)
+    await outbox.enqueue(tx, [job for each in records for job in each.jobs])
 
 
 def _wait_that_ended(old: Written | None, new: Written, entitlement: Entitlement, now: datetime) -> dict[str, datetime]:

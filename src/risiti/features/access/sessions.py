@@ -23,7 +23,7 @@ async def change(engine: Engine, job: Job) -> str:
         now, written = engine.clock.now(), await store.lock(tx, job.tenant_id, job.payload["login"])
         if written and job.id in written.awaited:
             await store.save(tx, replace(written, awaited=[id for id in written.awaited if id != job.id]))
-            await store.show_restoring(tx, job.tenant_id, written.subscription_id, now)
+            await store.show_restoring(tx, job.tenant_id, [written.subscription_id], now)
         await outbox.finish(tx, job, now, note)
     return note
 

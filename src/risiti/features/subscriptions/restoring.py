@@ -1,16 +1,19 @@
 """Marks the subscriptions that are paid for and not yet back online. Network access says which they are."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
-from risiti.infra.db import Sql
+from risiti.infra.db import Sql, unnested
 
 
-async def mark(tx: Sql, tenant_id: str, subscription_id: str, is_restoring: bool, now: datetime) -> None:
-    """The wait counts from the late renewal, if there was one. Marking it again does not restart it."""
+async def mark(tx: Sql, tenant_id: str, is_restoring: Mapping[str, bool], now: datetime) -> None:
+    """By subscription. The wait counts from the late renewal, if there was one, and a repeat does not restart it."""
+    ids = sorted(is_restoring)  # As `save_subscribers` takes them, or the two could deadlock.
     await tx.execute(
-        """UPDATE subscriptions SET restoring_since = CASE WHEN $3 THEN coalesce(late_since, $4) END
-           WHERE tenant_id = $1 AND id = $2 AND (restoring_since IS NOT NULL) <> $3""",
-        *(tenant_id, subscription_id, is_restoring, now),
+        f"""UPDATE subscriptions SET restoring_since = CASE WHEN new.is_restoring THEN coalesce(late_since, $4) END
+            FROM {unnested(("text", "boolean"), 2)} AS new(id, is_restoring)
+            WHERE tenant_id = $1 AND subscriptions.id = new.id AND (restoring_since IS NOT NULL) <> new.is_restoring""",
+        *(tenant_id, ids, [is_restoring[id] for id in ids], now),
     )
 
 

@@ -101,6 +101,7 @@ async def save_subscribers(tx: Sql, subscribers: Collection[Subscriber]) -> None
     """Their entries, events and jobs are saved with the unit of work."""
     for kind, table in ((Subscription, "subscriptions"), (Period, "periods")):
         changed = [pair for each in subscribers for pair in each.changes.changed(kind)]
+        changed.sort(key=lambda pair: pair[1].id)  # `restoring.mark` changes them too, and locks no customer first.
         await update_all(tx, table, [after for _, after in changed], [before.version for before, _ in changed])
     await insert_together(
         tx,

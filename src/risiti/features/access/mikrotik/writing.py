@@ -51,7 +51,7 @@ async def queue(engine: Engine, job: Job, subscription_id: str, login: str) -> s
         # A router may apply a cut-off and lose its reply, so the login counts as shut from here on.
         if not entitlement.may_log_in:
             new = _record(tenant_id, login, subscription_id, old, entitlement, now)
-            await recording.save(tx, job, old, new, entitlement, [], now)
+            await recording.save(tx, tenant_id, [recording.of(job, old, new, entitlement, [], now)], now)
         await outbox.enqueue(tx, jobs)
     return f"Routers to be told of {login}: {len(jobs)}."
 
@@ -133,7 +133,7 @@ async def _follow_up(
     actual = wrote.actual if is_there else None
     if is_there is False and entitlement.paid:
         actual = Actual(login, False, "no_password")
-    await recording.save(tx, job, old, new, entitlement, changes, now, actual)
+    await recording.save(tx, tenant_id, [recording.of(job, old, new, entitlement, changes, now, actual)], now)
 
 
 def _record(

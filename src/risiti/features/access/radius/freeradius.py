@@ -10,8 +10,8 @@ from risiti.engine import Engine
 from risiti.errors import Conflict
 from risiti.features.access import databases, kept, namesakes, repair_records
 from risiti.features.access.actual import Actual, Change, Survey, Wanted
-from risiti.features.access.backend import IsWanted, ReadLatest
-from risiti.features.access.model import Entitlement, Session
+from risiti.features.access.backend import IsWanted, ReadLatest, Wrote
+from risiti.features.access.model import Session
 from risiti.features.access.radius import attributes, planning, stock, verdict
 from risiti.features.access.radius.coa import CoaSessions
 from risiti.features.access.radius.reading import GROUPS_HIDDEN, Reader
@@ -28,23 +28,37 @@ class FreeRadius(CoaSessions):
         super().__init__(engine, database["tenant_id"])
         self._database = database
 
-    async def write_login(self, login: str, read_latest: ReadLatest) -> tuple[Entitlement, list[Session], Actual]:
-        zone = await self._zone()
+    async def write_logins(self, logins: Collection[str], read_latest: ReadLatest) -> dict[str, Wrote]:
+        db, zone = self._engine.db, await self._zone()
+        after, shared, changes = {}, {}, []
         async with self._reader() as reader:
-            async with stock.holding(reader.radius, login):
-                (entitlement, old), now = await read_latest(), self._engine.clock.now()
-                stored, shared = await self._rows_of(reader, login), None
-                if reader.collation.ignores_case:
-                    shared = await namesakes.prevailing(self._engine.db, self._tenant_id, login, entitlement)
-                edits = attributes.edits(shared or entitlement, old)
-                edited = planning.edited(stored, edits)
-                rows = planning.prevailing(edited, edits, now, zone)
-                if beyond_ours := difference(login, edited, rows):
-                    await repair_records.save(self._engine, Actor.engine(self._tenant_id), beyond_ours)
-                await stock.make(reader.radius, difference(login, stored, rows))
-            sessions = [] if shared else await stock.sessions(reader.radius, rows.name)
-        actual = (await self._judge({login: rows}))[login]
-        return entitlement, sessions, replace(actual, is_shared=bool(shared))
+            async with stock.holding(reader.radius, *logins):
+                latest, now = await read_latest(), self._engine.clock.now()
+                taken = await namesakes.of(db, self._tenant_id, logins)
+                twinned = {name.lower() for name in taken if reader.collation.ignores_case}
+                for login, stored in (await reader.logins(logins, now, taken)).items():
+                    entitlement, old = latest[login]
+                    if login.lower() in twinned:
+                        shared[login] = await namesakes.prevailing(db, self._tenant_id, login, entitlement)
+                    edits = attributes.edits(shared.get(login) or entitlement, old)
+                    edited = planning.edited(stored, edits)
+                    after[login] = planning.prevailing(edited, edits, now, zone)
+                    if beyond_ours := difference(login, edited, after[login]):
+                        await repair_records.save(self._engine, Actor.engine(self._tenant_id), beyond_ours)
+                    changes += difference(login, stored, after[login])
+                await stock.make(reader.radius, changes)
+            names = [rows.name for login, rows in after.items() if not shared.get(login)]
+            sessions = defaultdict(list)
+            for session in await stock.sessions(reader.radius, *names):
+                sessions[reader.collation.fold(session.login or "")].append(session)
+        return {
+            login: (
+                latest[login][0],
+                sessions[reader.collation.fold(after[login].name)],
+                replace(actual, is_shared=bool(shared.get(login))),
+            )
+            for login, actual in (await self._judge(after)).items()
+        }
 
     async def set_password(self, login: str, password: str) -> None:
         async with self._reader() as reader, stock.holding(reader.radius, login):

@@ -138,9 +138,13 @@ def _open_sessions(radius: Connection) -> str:
                FROM radacct WHERE acctstoptime IS NULL"""
 
 
-async def sessions(radius: Connection, name: str) -> list[Session]:
-    query = f"{_open_sessions(radius)} AND username = $1 ORDER BY radacctid DESC LIMIT {_SESSIONS_AT_MOST}"
-    return [_session(row) for row in await radius.fetch(query, name)]
+async def sessions(radius: Connection, *names: str) -> list[Session]:
+    """The newest of each user's."""
+    query = f"{_open_sessions(radius)} AND username = ANY ($1) ORDER BY radacctid DESC LIMIT {_SESSIONS_AT_MOST}"
+    rows = await radius.fetch(query, list(names)) if names else ()
+    if len(rows) < _SESSIONS_AT_MOST or len(names) == 1:
+        return [_session(row) for row in rows]
+    return [each for name in names for each in await sessions(radius, name)]  # One user's must not hide another's.
 
 
 async def session(radius: Connection, login: str, row_id: int) -> Session | None:
