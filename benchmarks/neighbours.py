@@ -1,6 +1,6 @@
 """A quiet tenant's p99 from callback to open login, at rest and during another tenant's burst or statement import.
 
-`serve --no-worker` and `worker` are a process each, and both tenants have subscribers and a RADIUS database. Twenty
+`serve --no-worker` and `worker` are a process each, and both tenants have subscribers and a RADIUS database. Ten
 times a second one of the quiet tenant's subscribers, who is cut off, pays. The time runs from sending the confirmation
 until the RADIUS database commits the rows that let them in. The cases take turns, and each p99 is over all its rounds.
 """
@@ -26,8 +26,8 @@ from risiti.features.access import databases
 from risiti.tenants import keys
 from risiti.testing.sandbox.radius_tables import RadiusTables, open_radius_tables
 
-_GAP_SECONDS = 0.05
-_QUIET_SUBSCRIBERS, _BUSY_SUBSCRIBERS = 10_000, 20_000
+_GAP_SECONDS = 0.1
+_QUIET_SUBSCRIBERS, _BUSY_SUBSCRIBERS = 5000, 20_000
 _STOCK_INDEXES = """
     CREATE INDEX ON radcheck (username, attribute); CREATE INDEX ON radreply (username, attribute);
     CREATE INDEX ON radusergroup (username); CREATE INDEX ON radacct (acctstarttime, username)"""
@@ -142,7 +142,7 @@ async def open_host(bench: Bench) -> AsyncIterator[Host]:
 
 
 def loads(bench: Bench, host: Host) -> dict[str, Callable[[], Awaitable[object]]]:
-    seconds, rows, files = max(bench.size(6), 1), statement(max(bench.size(10_000), 1000)), itertools.count(1)
+    seconds, rows, files = max(bench.size(7), 1), statement(max(bench.size(12_000), 1000)), itertools.count(1)
     busy = Paybills(host.engine, [host.busy], max(bench.size(_BUSY_SUBSCRIBERS), 2000))
 
     async def upload() -> None:

@@ -1,4 +1,5 @@
 import gc
+import sys
 
 
 def main() -> None:
@@ -9,6 +10,8 @@ def main() -> None:
     gc.freeze()
     gc.set_threshold(20_000)  # A batch's rows are freed together, so scanning them often finds nothing.
     gc.enable()
+    # While a thread parses a file, the event loop waits this long after each of its system calls. The default is 5 ms.
+    sys.setswitchinterval(0.0002)
     cli.main()
 
 

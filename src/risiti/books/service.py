@@ -16,6 +16,7 @@ from risiti.books.store.load import load, lock_credit
 from risiti.books.store.save import fold_tallies, save
 from risiti.common.clock import Clock
 from risiti.common.ids import new_id
+from risiti.common.yielding import yielding
 from risiti.errors import Refusal
 from risiti.infra.audit import Actor
 from risiti.infra.db import Database, DatabaseDown, Sql
@@ -81,7 +82,7 @@ class Books:
             for tenant_id, theirs in by_tenant.items()
         }
         async with self.open_together(tx, list(units.values())):
-            return [decide.apply(units[received.actor.tenant_id], received) for received in batch]
+            return [decide.apply(units[received.actor.tenant_id], received) async for received in yielding(batch)]
 
     # Any other change
 

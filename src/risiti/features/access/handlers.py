@@ -12,11 +12,12 @@ from risiti.outbox import Handler, Job, Retry
 # Someone may be offline until this works, so the gaps stop growing at five minutes. It goes on for three days.
 _PERSISTENT = (1, 2, 5, 10, 20, 30, *[60] * 10, *[300] * 860)
 _AT_ONCE = 4  # Each takes a connection of the tenant's database, which FreeRADIUS needs too, or of a small router.
+_LOGIN_BATCHES = 2  # One is worked out while the other waits for the database.
 _LOGINS_AT_ONCE = 32  # If the database is silent they wait their turns, ten seconds each, and must not time out.
 
 
 def handlers(engine: Engine) -> dict[str, Handler]:
-    writes = Batches(partial(logins.write, engine), _AT_ONCE)
+    writes = Batches(partial(logins.write, engine), _LOGIN_BATCHES)
 
     async def write_login(_: Engine, job: Job) -> str:
         return await writes.submit((job.tenant_id, job.lane), job)

@@ -16,7 +16,7 @@ from risiti.features.subscriptions.updating import Update, apply_together
 from risiti.infra.db import GroupCommit, Sql, by, look_up
 from risiti.outbox import Handler, Job
 
-_BATCH_SIZE = 64  # A larger one saves little, and every other tenant's job waits while it is decided.
+_BATCH_SIZE = 32  # A larger one saves little, and every other tenant's job waits while it is decided.
 _AT_ONCE = 2 * _BATCH_SIZE  # One batch is decided while the other waits for the database.
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.service import Books
+from risiti.common.yielding import yielding
 from risiti.features.subscriptions import buying, cutoffs, loading, returning, store
 from risiti.features.subscriptions.loading import Key
 from risiti.features.subscriptions.subscriber import Subscriber
@@ -74,12 +75,12 @@ async def _opened(
 
 
 async def _bring_up_to_date(tx: Sql, subscribers: Collection[Subscriber]) -> None:
-    for subscriber in subscribers:
+    async for subscriber in yielding(subscribers):
         returning.close_debts(subscriber)
         buying.spend(subscriber)
         subscriber.keep_time()
         subscriber.note_sums_due()
     await cutoffs.cut_off_expired(tx, subscribers)
-    for subscriber in subscribers:
+    async for subscriber in yielding(subscribers):
         subscriber.set_timers()
         subscriber.publish()

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
+from risiti.common.yielding import yielding
 from risiti.engine import Engine
 from risiti.errors import Conflict
 from risiti.features.access import databases, kept, namesakes, repair_records
@@ -36,7 +37,7 @@ class FreeRadius(CoaSessions):
                 latest, now = await read_latest(), self._engine.clock.now()
                 taken = await namesakes.of(db, self._tenant_id, logins)
                 twinned = {name.lower() for name in taken if reader.collation.ignores_case}
-                for login, stored in (await reader.logins(logins, now, taken)).items():
+                async for login, stored in yielding((await reader.logins(logins, now, taken)).items()):
                     entitlement, old = latest[login]
                     if login.lower() in twinned:
                         shared[login] = await namesakes.prevailing(db, self._tenant_id, login, entitlement)
@@ -116,7 +117,7 @@ class FreeRadius(CoaSessions):
 
     async def _judge(self, logins: Mapping[str, Rows]) -> dict[str, Actual]:
         zone, now = await self._zone(), self._engine.clock.now()
-        found = {login: verdict.actual(rows, now, zone) for login, rows in logins.items()}
+        found = {login: verdict.actual(rows, now, zone) async for login, rows in yielding(logins.items())}
         for login, known in (await kept.read(self._engine, self._tenant_id, logins)).items():
             found[login] = replace(found[login], has_other_password=logins[login].has_other_password(known.password))
         return found
