@@ -11,13 +11,16 @@ from risiti.idempotency.processes import PerProcess
 from risiti.idempotency.store import Claim, Granted, Taken
 from risiti.infra.db import Database, Sql, lock_id
 from risiti.infra.db.migrate import shipped
+from risiti.infra.db.pool import new_pool
 
 _POOL_SIZE = 10
 _CONNECT_SECONDS = 5
 _PRUNE_EVERY = timedelta(minutes=1)
 _PRUNE_ROWS = 500  # A few milliseconds for the request that happens to do it.
 
-# Leases go by the database's clock, which all nodes share. A repeat only reads: it takes no lock and writes nothing.
+# Leases go by the database's clock, which all nodes share. A repeat only reads, unless there is a synchronous standby.
+# A commit that was interrupted as it waited for the standby can be read, though a failover would undo it. Locking the
+# row is a write, so the replay then waits until the standby has everything before it.
 _CLAIM = """
     WITH found AS (
         SELECT fingerprint, reply, lease_until FROM risiti_idempotency_keys WHERE slot = $1 AND expires_at > $5
@@ -30,8 +33,13 @@ _CLAIM = """
         WHERE held.expires_at <= $5
            OR (held.reply IS NULL AND held.lease_until <= now() AND held.fingerprint = $2 AND EXISTS (TABLE found))
         RETURNING true
+    ), replicated AS (
+        SELECT FROM risiti_idempotency_keys
+        WHERE slot = $1 AND expires_at > $5 AND reply IS NOT NULL AND current_setting('synchronous_standby_names') <> ''
+        FOR KEY SHARE
     )
-    SELECT EXISTS (TABLE claimed), (SELECT fingerprint FROM found), (SELECT reply FROM found)"""
+    SELECT EXISTS (TABLE claimed), (SELECT fingerprint FROM found), (SELECT reply FROM found),
+           EXISTS (TABLE replicated)"""
 
 
 class PostgresStore:
@@ -50,7 +58,7 @@ class PostgresStore:
             *(claim.slot, claim.fingerprint, claim.token, claim.lease_seconds),
             *(now, now + timedelta(seconds=claim.keep_seconds)),
         )
-        granted, fingerprint, reply = row.values()
+        granted, fingerprint, reply, _ = row.values()
         if granted:
             return Granted(resumed=fingerprint is not None)
         # No row means that another request's insert has just beaten ours. The next poll will see it.
@@ -114,7 +122,7 @@ class _OwnDatabase:
     async def open(self) -> Database:
         if self._db is None:
             async with self._opening:
-                self._pool = self._pool or await asyncpg.create_pool(
+                self._pool = self._pool or await new_pool(
                     self._url, min_size=0, max_size=_POOL_SIZE, timeout=_CONNECT_SECONDS
                 )
             db = Database(self._url, self._pool)

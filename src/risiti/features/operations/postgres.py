@@ -13,17 +13,20 @@ import asyncpg
 
 from risiti.errors import SetupError
 from risiti.infra.db import Sql, programs
+from risiti.infra.db.connecting import connect
+
+_CONNECT_SECONDS = 10
 
 
 @asynccontextmanager
 async def connected(url: str) -> AsyncIterator[Sql]:
     """One connection, with no migration run on it, and no limit on how long a transaction may idle."""
     try:
-        connection = await asyncpg.connect(url, statement_cache_size=0)
+        connection = await connect(url, timeout=_CONNECT_SECONDS, statement_cache_size=0)
     except ValueError:  # Its text could quote the password.
         raise SetupError("RISITI_DATABASE_URL must look like postgresql://user:password@host/database.") from None
-    except (OSError, asyncpg.PostgresError) as error:
-        raise SetupError(f"Cannot connect to PostgreSQL: {error or 'it does not answer'}") from None
+    except (OSError, asyncpg.PostgresError, asyncpg.TargetServerAttributeNotMatched) as error:
+        raise SetupError(f"Cannot connect to PostgreSQL: {str(error) or 'it does not answer'}") from None
     try:
         yield connection
     finally:
@@ -62,6 +65,7 @@ def without_password(url: str) -> tuple[str, dict[str, str]]:
     password = password or options.get("password", "")
     query = "&".join(f"{name}={value}" for name, value in options.items() if not name.endswith("password"))
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RISITI_")}
+    environment.setdefault("PGCONNECT_TIMEOUT", str(_CONNECT_SECONDS))  # For each host. Then the next is tried.
     if password:
         environment["PGPASSWORD"] = unquote(password)
     return f"{parts.scheme}://{user}{at}{hosts}{parts.path}?{query}", environment

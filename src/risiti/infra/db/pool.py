@@ -12,6 +12,7 @@ import asyncpg
 from pydantic_core import from_json, to_json
 
 from risiti.errors import Code, Overtaken, SetupError, Unavailable
+from risiti.infra.db.connecting import connect
 from risiti.infra.logs import log, once_in_a_while
 
 Row = Mapping[str, Any]
@@ -86,6 +87,11 @@ class _Connection(asyncpg.Connection):  # type: ignore[misc]
         self.unsent += notifications
 
 
+async def new_pool(url: str, **options: Any) -> Any:
+    """A pool of the connections that a `Database` needs. The options are asyncpg's."""
+    return await asyncpg.create_pool(url, connect=connect, connection_class=_Connection, **options)
+
+
 def lock_id(*parts: object) -> int:
     """The number of an advisory lock. A collision only makes two unrelated transactions wait for each other."""
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), signed=True)
@@ -112,12 +118,11 @@ class Database:
     async def open(cls, url: str, size: int = 10) -> AsyncIterator[Self]:
         try:
             pooled = await _is_pooled(url)
-            pool = await asyncpg.create_pool(
+            pool = await new_pool(
                 url,
                 min_size=1,
                 max_size=size,
                 timeout=_ACQUIRE_SECONDS,
-                connection_class=_Connection,
                 init=_speak_json,
                 reset=_leave_as_is,
                 statement_cache_size=0 if pooled else _STATEMENTS_KEPT,
@@ -157,6 +162,8 @@ class Database:
         try:
             yield connection
         except _DOWN as error:
+            if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
+                await self._pool.expire_connections()  # They lead to a standby, and the URL may lead elsewhere by now.
             raise self.down(error) from error
         except (asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
             if _is_lost(connection):
@@ -236,15 +243,19 @@ class Database:
             await self._notifier
 
     async def listen(self, channel: str, hear: Callable[[str], None]) -> None:
-        """Calls `hear` with the payload of each NOTIFY until cancelled, and outlives restarts of the database."""
+        """Calls `hear` with the payload of each NOTIFY until cancelled, and outlives restarts of the database.
+
+        An empty payload says that anything may have been missed.
+        """
         while self.pooled:  # No LISTEN works there, so poll.
             await asyncio.sleep(_POOLED_POLL_SECONDS)
             hear("")
         while True:
-            with suppress(*_DOWN, asyncpg.PostgresError, asyncpg.InterfaceError):
-                connection = await asyncpg.connect(self._url, timeout=_ACQUIRE_SECONDS)
+            with suppress(*_DOWN, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError):
+                connection = await connect(self._url, timeout=_ACQUIRE_SECONDS)
                 try:
                     await connection.add_listener(channel, lambda *notification: hear(notification[-1]))
+                    hear("")
                     while not connection.is_closed():
                         await asyncio.sleep(1)
                 finally:
@@ -272,7 +283,7 @@ class Database:
 
 async def _is_pooled(url: str) -> bool:
     """Detects a pooler, which gives its clients a process id that is not the backend's."""
-    connection = await asyncpg.connect(url, timeout=_ACQUIRE_SECONDS, statement_cache_size=0)
+    connection = await connect(url, timeout=_ACQUIRE_SECONDS, statement_cache_size=0)
     try:
         return bool(await connection.fetchval("SELECT pg_backend_pid()") != connection.get_server_pid())
     finally:
