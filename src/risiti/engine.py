@@ -15,6 +15,7 @@ from risiti.infra.db.migrate import migrate
 from risiti.infra.db.writable import WriteProbe
 from risiti.infra.net.http import Clients
 from risiti.infra.settings import Settings
+from risiti.tenants import restores
 from risiti.tenants.breakers import Breakers
 from risiti.tenants.connections import Connections
 from risiti.tenants.vault import Vault
@@ -71,7 +72,7 @@ async def open_engine(settings: Settings, clock: Clock | None = None) -> AsyncIt
                 breakers=Breakers(db, clock, settings),
                 books=books,
                 batcher=Batcher(books),
-                leases=Leases(_key_store(settings, db, clock, vault)),
+                leases=Leases(await _key_store(settings, db, clock, vault)),
             )
             try:
                 await engine.connections.remember_urls()
@@ -81,13 +82,14 @@ async def open_engine(settings: Settings, clock: Clock | None = None) -> AsyncIt
                 await engine.leases.store.close()
 
 
-def _key_store(settings: Settings, db: Database, clock: Clock, vault: Vault) -> Store:
+async def _key_store(settings: Settings, db: Database, clock: Clock, vault: Vault) -> Store:
     truth = PostgresStore(db, clock)
     if settings.redis_url is None:
         return truth
+    # Cached replies are sealed, so each secret key has a cache of its own. So has each restore, since a reply from
+    # before it may tell of a row that is gone.
+    prefix = f"risiti:idempotency-cache:{vault.key_name}:{await restores.latest(db)}:"
     try:
-        # Cached replies are sealed, so each secret key has a cache of its own.
-        prefix = f"risiti:idempotency-cache:{vault.key_name}:"
         return RedisInFront(settings.redis_url.get_secret_value(), truth, prefix)
     except ValueError:  # Its text could quote the password.
         raise SetupError("RISITI_REDIS_URL must look like redis://:password@host:6379/0.") from None

@@ -32,6 +32,12 @@ async def hold_all(tx: Sql, backup_taken_at: datetime, now: datetime) -> list[st
     return [row["id"] for row in rows]
 
 
+async def latest(db: Sql) -> str:
+    """A name for the last time that the books went back. Empty if they never did."""
+    query = "SELECT max(extract(epoch FROM lost_until)) || '' FROM tenants"
+    return str(await db.fetchval(query) or "")
+
+
 async def vouch(tx: Sql, tenant_id: str, connection_id: str) -> None:
     await tx.execute(
         "UPDATE tenants SET vouched_connections = vouched_connections || $2::text WHERE id = $1",

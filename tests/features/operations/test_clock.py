@@ -9,6 +9,7 @@ import pytest
 
 from risiti.app import watching_the_clock, working
 from risiti.common import ids
+from risiti.common.clock import Clock
 from risiti.features.operations import pruning
 from risiti.features.subscriptions import durations
 from risiti.features.subscriptions.invariants import INVARIANTS
@@ -116,6 +117,36 @@ async def test_money_paid_meanwhile_buys_what_it_would_have(world, isp, sms, day
     assert abs(await isp.end(subscription) - expected) < timedelta(minutes=1)
     assert await isp.credit(subscription) == 300
     assert f"paid up to {(await isp.end(subscription)).astimezone(NAIROBI):%-d %b %Y}" in sms.sent[-1].text
+
+
+async def test_money_that_seemed_too_old_to_text_about_gets_its_receipt(world, isp, sms):
+    await texted_subscriber(isp, 50)
+
+    async with clock_ahead(world):
+        code = await isp.pay(400)
+        assert sms.sent == []
+
+    assert [f"KES 400 ({code})" in each.text for each in sms.sent] == [True]
+
+
+async def test_a_bill_that_is_sent_and_paid_meanwhile_is_acknowledged(world, merchant):
+    connection = await merchant.connect("mpesa", credentials={"shortcode": "600100"})
+    contact = {"email": "billing@example.com", "phone": "0700000009"}
+    await merchant.post(f"/v1/connections/{connection.id}/bill-manager", contact)
+    await merchant.order("INV1", 150_000)
+    bill = {"order": "INV1", "title": "Water", "due_date": "2026-03-20", "name": "A1", "phone": "0700000001"}
+    connection.simulator.clock = Clock()  # Safaricom's stays right.
+    connection.simulator.clock.advance(world.clock.now() - connection.simulator.clock.now())
+
+    async with clock_ahead(world):
+        await merchant.post("/v1/bills", bill | {"connection": connection.id})
+        await world.until_idle()
+        moved = await connection.simulator.deposit("600100", 150_000, "INV1")
+        await world.until_idle()
+
+    acknowledgements = connection.simulator.bills.billers["600100"].acknowledgements
+    assert [each["transactionId"] for each in acknowledgements] == [moved.number]
+    assert await merchant.all("jobs", status="dead") == []
 
 
 async def test_periods_bought_before_keep_their_price(world, merchant, isp):

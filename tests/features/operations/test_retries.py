@@ -10,6 +10,7 @@ from risiti.rails.registry import RAILS
 from tests.features.operations.restoring import pull, reconcile, release, trust_keys
 from tests.support.console import signed_in
 from tests.support.money_out import SENDING, assert_books_agree, paid_in, pay_out, payout_form, wait_out
+from tests.support.redis import running_redis
 
 WAGES = 5_000_000
 PAYBILL = {"paybill": "600300", "account": "ACC3001"}
@@ -318,3 +319,20 @@ async def test_a_payment_that_was_paid_at_its_second_connection_is_not_opened_at
 
         assert (again["status"], len(first.charges), len(second.charges)) == ("completed", 0, 1)
         assert [each["connection"] for each in await merchant.all("receipts")] == [second.id]
+
+
+async def test_redis_does_not_answer_a_retry_with_a_row_that_the_restore_lost(
+    back_up, restore, another_node, empty_database, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("risiti.idempotency.redis._IN_FRONT_SECONDS", 30)  # A loaded machine would do without it.
+    form = {"reference": "A-1", "amount_minor": 100_000, "currency": "KES"}
+    async with running_redis(tmp_path) as redis:
+        await back_up()
+        async with another_node(redis_url=redis.url) as before:
+            await before.post("/v1/orders", form, key="order-1")
+
+        await restore()
+        async with another_node(redis_url=redis.url, database_url=empty_database) as after:
+            retried = await after.post("/v1/orders", form, key="order-1")
+
+            assert [order["id"] for order in await after.all("orders")] == [retried["id"]]

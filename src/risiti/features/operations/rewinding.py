@@ -8,6 +8,9 @@ from risiti.books.rules.payout_states import SEND_JOB
 from risiti.engine import Engine
 from risiti.features.access import rewinding as access
 from risiti.features.balances import rewinding as balances
+from risiti.features.bills import rewinding as bills
+from risiti.features.bills.bills import FOLLOW_JOB
+from risiti.features.messages import listening
 from risiti.features.messages import rewinding as messages
 from risiti.features.payments.poll import RECHECK_JOB
 from risiti.features.reconciliation import rewinding as reconciliation
@@ -23,7 +26,7 @@ from risiti.tenants import evidence
 from risiti.tenants import rewinding as tenants
 
 # These may have stopped because of the date, and each is safe to run again.
-_REOPENED_JOBS = (POLL_JOB, RECHECK_JOB, SEND_JOB, RECEIPT_JOB)
+_REOPENED_JOBS = (POLL_JOB, RECHECK_JOB, SEND_JOB, RECEIPT_JOB, FOLLOW_JOB, listening.RECEIPT_JOB)
 
 
 async def rewind(engine: Engine, tx: Sql, leap: Leap) -> None:
@@ -35,6 +38,7 @@ async def rewind(engine: Engine, tx: Sql, leap: Leap) -> None:
     await messages.rewind(tx, leap)
     await access.rewind(tx, leap)
     await subscriptions.rewind(tx, leap)
+    await bills.rewind(tx, leap)
     await balances.rewind(tx, leap)
     await reconciliation.rewind(engine, tx, leap)
     await engine.books.rewind(tx, leap)  # After reconciliation, which knows a false gap by its review's wrong date.

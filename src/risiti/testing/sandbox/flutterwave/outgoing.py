@@ -195,7 +195,8 @@ class Outgoing:
     # Chargebacks
 
     def open_chargeback(self, original: Moved, amount_minor: int) -> Row:
-        id, now = next(self._ids), self.simulator.clock.now()
+        # Money that is won back comes in under this number, so it must be no payment's.
+        id, now = next(self._ids) * 10, self.simulator.clock.now()
         row = self.chargebacks[original.account][str(id)] = {
             "id": id,
             "transaction_id": int(original.number),
