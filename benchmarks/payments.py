@@ -1,8 +1,8 @@
 """Whole payments a second, from the API call to the delivered `order.paid`, beside the released commit.
 
 64 buyers each pay for an order by M-Pesa prompt through one `risiti serve`, and wait for its `order.paid`. The
-simulator pays at once and reports each payment twice. Counting starts once the first polls have come due, and the run
-fails unless the books hold each payment once.
+simulator pays at once and reports each payment twice. Counting starts once the first polls have come due and
+the tables have been analysed, and the run fails unless the books hold each payment once.
 """
 
 import asyncio
@@ -53,7 +53,11 @@ async def _rate(bench: Bench, source: Path, costs: list[list[float]]) -> float:
     async with open_shop(bench, source) as shop:
         is_open = True
         selling = asyncio.create_task(shop.sell(_BUYERS, lambda: is_open))
-        await asyncio.wait([selling], timeout=FIRST_POLL.total_seconds() * min(bench.scale, 1))
+        warm_up_seconds = FIRST_POLL.total_seconds() * min(bench.scale, 1)
+        await asyncio.wait([selling], timeout=warm_up_seconds * 0.7)
+        # As autovacuum would a few seconds later. Until then, PostgreSQL keeps the plans that it made for empty tables.
+        await _ask(shop, "ANALYZE")
+        await asyncio.wait([selling], timeout=warm_up_seconds * 0.3)
         before, earlier, started = await _cpu_seconds(shop), len(shop.waits), time.perf_counter()
         await asyncio.wait([selling], timeout=bench.size(_SECONDS))
         while len(shop.waits) == earlier and not selling.done():
@@ -65,11 +69,16 @@ async def _rate(bench: Bench, source: Path, costs: list[list[float]]) -> float:
     return sold / seconds
 
 
+async def _ask(shop: Shop, statement: str) -> list[asyncpg.Record]:
+    connection = await asyncpg.connect(shop.database_url)
+    rows = await connection.fetch(statement)
+    await connection.close()
+    return rows
+
+
 async def _cpu_seconds(shop: Shop) -> list[float]:
     """So far: of the server, of its connections' backends, and of this process."""
-    connection = await asyncpg.connect(shop.database_url)
-    backends = await connection.fetch("SELECT pid FROM pg_stat_activity WHERE application_name = 'risiti'")
-    await connection.close()
+    backends = await _ask(shop, "SELECT pid FROM pg_stat_activity WHERE application_name = 'risiti'")
     return [_cpu_of(shop.server.pid), sum(_cpu_of(row["pid"]) for row in backends), _cpu_of(os.getpid())]
 
 
