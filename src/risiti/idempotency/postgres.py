@@ -1,15 +1,16 @@
-"""Keys in PostgreSQL. Each step is one statement, so no connection is held in between."""
+"""Keys in PostgreSQL. Each step is one statement, shared by concurrent requests, and no connection is held between."""
 
 import asyncio
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 import asyncpg
 
+from risiti.common.batching import batched
 from risiti.common.clock import Clock
 from risiti.idempotency.processes import PerProcess
 from risiti.idempotency.store import Claim, Granted, Taken
-from risiti.infra.db import Database, Sql, lock_id
+from risiti.infra.db import Database, Row, Sql, lock_id, shared, unnested
 from risiti.infra.db.migrate import shipped
 from risiti.infra.db.pool import new_pool
 
@@ -18,28 +19,66 @@ _CONNECT_SECONDS = 5
 _PRUNE_EVERY = timedelta(minutes=1)
 _PRUNE_ROWS = 500  # A few milliseconds for the request that happens to do it.
 
-# Leases go by the database's clock, which all nodes share. A repeat only reads, unless there is a synchronous standby.
-# A commit that was interrupted as it waited for the standby can be read, though a failover would undo it. Locking the
-# row is a write, so the replay then waits until the standby has everything before it.
-_CLAIM = """
-    WITH found AS (
-        SELECT fingerprint, reply, lease_until FROM risiti_idempotency_keys WHERE slot = $1 AND expires_at > $5
+# Leases go by the database's clock, which all nodes share. A repeat only reads: it takes no lock and writes nothing.
+_CLAIM = f"""
+    WITH asked AS (
+        SELECT *, found.fingerprint IS NOT NULL AS is_found
+        FROM {unnested(("text", "text", "text", "float8", "timestamptz"), 2)}
+            AS asked(slot, own_fingerprint, token, lease_seconds, expires_at)
+        LEFT JOIN LATERAL (SELECT fingerprint, reply, lease_until FROM risiti_idempotency_keys
+                           WHERE slot = asked.slot AND expires_at > $1 OFFSET 0) AS found ON true
     ), claimed AS (
         INSERT INTO risiti_idempotency_keys AS held (slot, fingerprint, token, lease_until, expires_at)
-        SELECT $1, $2, $3, now() + make_interval(secs => $4), $6
-        WHERE NOT EXISTS (SELECT FROM found WHERE reply IS NOT NULL OR lease_until > now() OR fingerprint <> $2)
+        SELECT DISTINCT ON (slot COLLATE "C")
+            slot, own_fingerprint, token, now() + make_interval(secs => lease_seconds), expires_at
+        FROM asked WHERE NOT is_found OR (reply IS NULL AND lease_until <= now() AND fingerprint = own_fingerprint)
+        ORDER BY slot COLLATE "C"
         ON CONFLICT (slot) DO UPDATE
-        SET fingerprint = $2, token = $3, lease_until = excluded.lease_until, reply = NULL, expires_at = $6
-        WHERE held.expires_at <= $5
-           OR (held.reply IS NULL AND held.lease_until <= now() AND held.fingerprint = $2 AND EXISTS (TABLE found))
-        RETURNING true
-    ), replicated AS (
-        SELECT FROM risiti_idempotency_keys
-        WHERE slot = $1 AND expires_at > $5 AND reply IS NOT NULL AND current_setting('synchronous_standby_names') <> ''
-        FOR KEY SHARE
+        SET fingerprint = excluded.fingerprint, token = excluded.token, lease_until = excluded.lease_until,
+            reply = NULL, expires_at = excluded.expires_at
+        WHERE held.expires_at <= $1
+           OR (held.reply IS NULL AND held.lease_until <= now() AND held.fingerprint = excluded.fingerprint
+               AND held.slot IN (SELECT slot FROM asked WHERE is_found))
+        RETURNING token
     )
-    SELECT EXISTS (TABLE claimed), (SELECT fingerprint FROM found), (SELECT reply FROM found),
-           EXISTS (TABLE replicated)"""
+    SELECT token, token IN (TABLE claimed) AS granted, fingerprint, reply FROM asked"""
+
+# Both statements lock their rows in the order of slots, so two of them cannot deadlock.
+_FINISH = f"""
+    WITH mine AS (
+        SELECT held.slot, given.token, given.reply, given.expires_at
+        FROM {unnested(("text", "text", "bytea", "timestamptz"))} AS given(slot, token, reply, expires_at),
+        LATERAL (SELECT slot FROM risiti_idempotency_keys WHERE slot = given.slot AND token = given.token
+                 OFFSET 0 FOR NO KEY UPDATE) AS held
+        LIMIT (SELECT cardinality($1::text[]))
+    )
+    UPDATE risiti_idempotency_keys AS held SET token = NULL, reply = mine.reply, expires_at = mine.expires_at
+    FROM mine WHERE held.slot = mine.slot RETURNING mine.token"""
+
+
+@batched
+async def _claim(db: Database, asked: list[tuple[Claim, datetime]]) -> list[Granted | Taken]:
+    claims, now = [claim for claim, _ in asked], max(now for _, now in asked)
+    values = (
+        (each.slot, each.fingerprint, each.token, each.lease_seconds, now + timedelta(seconds=each.keep_seconds))
+        for each in claims
+    )
+    rows = {row["token"]: row for row in await db.fetch(_CLAIM, now, *zip(*values, strict=True))}
+    return [_outcome(claim, rows[claim.token]) for claim in claims]
+
+
+def _outcome(claim: Claim, row: Row) -> Granted | Taken:
+    if row["granted"]:
+        return Granted(resumed=row["fingerprint"] is not None)
+    # No fingerprint means that another request's insert has just beaten ours. The next poll will see it.
+    return Taken(row["fingerprint"] or claim.fingerprint, row["reply"])
+
+
+@batched
+async def _finish(db: Sql, given: list[tuple[str, str, bytes, datetime]]) -> list[bool]:
+    """Each is a slot, a token, a reply and when it expires."""
+    kept = {row["token"] for row in await db.fetch(_FINISH, *zip(*sorted(given), strict=True))}
+    return [token in kept for _, token, _, _ in given]
 
 
 class PostgresStore:
@@ -53,25 +92,17 @@ class PostgresStore:
         db, now = await self._database(), self._clock.now()
         if now >= self._prune_at:
             await self._prune(db)
-        (row,) = await db.fetch(
-            _CLAIM,
-            *(claim.slot, claim.fingerprint, claim.token, claim.lease_seconds),
-            *(now, now + timedelta(seconds=claim.keep_seconds)),
-        )
-        granted, fingerprint, reply, _ = row.values()
-        if granted:
-            return Granted(resumed=fingerprint is not None)
-        # No row means that another request's insert has just beaten ours. The next poll will see it.
-        return Taken(fingerprint or claim.fingerprint, reply)
+        return await _claim(db, (claim, now))
 
     async def renew(self, claim: Claim) -> None:
         await self._update(claim, "lease_until = now() + make_interval(secs => $3)", claim.lease_seconds)
 
     async def finish(self, claim: Claim, reply: bytes) -> bool:
         expires_at = self._clock.now() + timedelta(seconds=claim.keep_seconds)
-        changes, kept = "token = NULL, reply = $3, expires_at = $4", False
+        kept = False
         try:
-            kept = await self._update(claim, changes, reply, expires_at, db=claim.work)
+            db = shared(claim.work or await self._database())
+            kept = await _finish(db, (claim.slot, claim.token, reply, expires_at))
         finally:
             if claim.work:
                 await claim.work.end(commit=kept)
@@ -90,10 +121,10 @@ class PostgresStore:
         if isinstance(self._db, PerProcess):
             await self._db.get().close()
 
-    async def _update(self, claim: Claim, changes: str, *values: object, db: Database | None = None) -> bool:
-        db = db or await self._database()
-        guarded = f"UPDATE risiti_idempotency_keys SET {changes} WHERE slot = $1 AND token = $2 RETURNING true"
-        return bool(await db.fetchval(guarded, claim.slot, claim.token, *values))
+    async def _update(self, claim: Claim, changes: str, *values: object) -> None:
+        db = await self._database()
+        guarded = f"UPDATE risiti_idempotency_keys SET {changes} WHERE slot = $1 AND token = $2"
+        await db.execute(guarded, claim.slot, claim.token, *values)
 
     async def _prune(self, db: Database) -> None:
         """Deletes a batch of expired keys during a request, so that an app needs no timer."""
