@@ -6,7 +6,7 @@ import asyncpg
 import pytest
 
 from risiti.common.batching import batched
-from risiti.infra.db import Database, GroupCommit, Lookup, Notification, by, look_up
+from risiti.infra.db import Database, DatabaseDown, GroupCommit, Lookup, Notification, by, look_up
 
 
 @pytest.fixture
@@ -125,3 +125,47 @@ async def test_calls_in_one_turn_become_one_call_for_each_source():
     assert await asyncio.gather(times(2, 1), times(3, 1), times(2, 5)) == [2, 3, 10]
     assert await times(2, 7) == 14
     assert calls == [(2, [1, 5]), (3, [1]), (2, [7])]
+
+
+async def test_a_bad_item_fails_no_other_call_but_an_outage_fails_all_at_once():
+    calls = []
+
+    @batched
+    async def divide(total, numbers):
+        calls.append(numbers)
+        if total is None:
+            raise DatabaseDown
+        return [total // number for number in numbers]
+
+    first, bad, last = await asyncio.gather(*(divide(6, n) for n in (2, 0, 3)), return_exceptions=True)
+    assert (first, type(bad), last) == (3, ZeroDivisionError, 2)
+    calls.clear()
+    failures = await asyncio.gather(divide(None, 1), divide(None, 2), return_exceptions=True)
+    assert ([type(each) for each in failures], calls) == ([DatabaseDown] * 2, [[1, 2]])
+
+
+async def test_a_shared_call_is_cancelled_only_with_its_last_caller():
+    begun, go, ended = asyncio.Event(), asyncio.Event(), []
+
+    @batched
+    async def echo(_, items):
+        begun.set()
+        try:
+            await go.wait()
+        finally:
+            ended.append(items)
+        return items
+
+    alone = asyncio.create_task(echo(None, "alone"))
+    await begun.wait()
+    alone.cancel()
+    await asyncio.wait([alone])
+    assert ended == [["alone"]]
+
+    begun.clear()
+    leaves, stays = (asyncio.create_task(echo(None, item)) for item in ("leaves", "stays"))
+    await begun.wait()
+    leaves.cancel()
+    await asyncio.wait([leaves])
+    go.set()
+    assert await stays == "stays"

@@ -2,47 +2,62 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from risiti.errors import Unavailable
 
 S = TypeVar("S")
 T = TypeVar("T")
 R = TypeVar("R")
 
+_Calls = list[tuple[Any, asyncio.Future[Any]]]
 
-@dataclass(slots=True)
-class _Batch:
-    task: asyncio.Task[Sequence[Any]]
-    items: list[Any] = field(default_factory=list)
-    cancelled: int = 0
+
+class _Batch(NamedTuple):
+    calls: _Calls
+    task: asyncio.Task[None]
 
 
 def batched(run: Callable[[S, list[T]], Awaitable[Sequence[R]]]) -> Callable[[S, T], Awaitable[R]]:
     """Turns `run(source, items)`, which gives a result for each item, into a function of one item.
 
-    Calls with the same `source` in one turn of the event loop become one call of `run`, whose error is raised to all.
-    It is cancelled when all its callers have been.
+    Calls with the same `source` in one turn of the event loop become one call of `run`. It must be safe to repeat: if
+    it fails, each item is tried alone, so that a bad one fails no other. It is cancelled once all its callers are.
     """
     gathering: dict[int, _Batch] = {}
 
-    async def run_gathered(source: S) -> Sequence[R]:
-        return await run(source, gathering.pop(id(source)).items)
+    async def run_gathered(source: S) -> None:
+        await answer(source, gathering.pop(id(source)).calls)
+
+    async def answer(source: S, calls: _Calls) -> None:
+        try:
+            results = await run(source, [item for item, _ in calls])
+            for (_, future), result in zip(calls, results, strict=True):
+                if not future.done():
+                    future.set_result(result)
+        except Exception as error:
+            is_final = len(calls) == 1 or isinstance(error, Unavailable)
+            for item, future in calls:
+                if future.done():
+                    continue
+                if is_final:
+                    future.set_exception(error)
+                else:
+                    await answer(source, [(item, future)])
 
     async def call(source: S, item: T) -> R:
         if (batch := gathering.get(id(source))) is None:
-            batch = gathering[id(source)] = _Batch(asyncio.create_task(run_gathered(source)))
-        place = len(batch.items)
-        batch.items.append(item)
+            batch = gathering[id(source)] = _Batch([], asyncio.create_task(run_gathered(source)))
+        result: asyncio.Future[R] = asyncio.get_running_loop().create_future()
+        batch.calls.append((item, result))
         try:
-            results: Sequence[R] = await asyncio.shield(batch.task)
+            return await result
         except asyncio.CancelledError:
-            batch.cancelled += 1
-            if batch.cancelled == len(batch.items):
-                if gathering.get(id(source)) is batch:
+            if all(future.done() for _, future in batch.calls):
+                if gathering.get(id(source)) is batch:  # Its task was cancelled before it began.
                     del gathering[id(source)]
                 batch.task.cancel()
                 await asyncio.wait([batch.task])  # The source may be a transaction, which is about to roll back.
             raise
-        return results[place]
 
     return call

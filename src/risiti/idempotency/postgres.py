@@ -3,6 +3,7 @@
 import asyncio
 from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 
 import asyncpg
 
@@ -43,17 +44,13 @@ _CLAIM = f"""
     )
     SELECT token, token IN (TABLE claimed) AS granted, fingerprint, reply FROM asked"""
 
-# Both statements lock their rows in the order of slots, so two of them cannot deadlock.
-_FINISH = f"""
-    WITH mine AS (
-        SELECT held.slot, given.token, given.reply, given.expires_at
-        FROM {unnested(("text", "text", "bytea", "timestamptz"))} AS given(slot, token, reply, expires_at),
-        LATERAL (SELECT slot FROM risiti_idempotency_keys WHERE slot = given.slot AND token = given.token
-                 OFFSET 0 FOR NO KEY UPDATE) AS held
-        LIMIT (SELECT cardinality($1::text[]))
-    )
-    UPDATE risiti_idempotency_keys AS held SET token = NULL, reply = mine.reply, expires_at = mine.expires_at
-    FROM mine WHERE held.slot = mine.slot RETURNING mine.token"""
+# The rows that these slots and tokens still hold. Like a claim, it locks them in the order of slots, so that two
+# statements cannot deadlock. The LIMIT leaves none out: it makes the planner expect one row, and so use the index.
+_HELD = f"""WITH mine AS (
+    SELECT given.* FROM {unnested(("text", "text"))} WITH ORDINALITY AS given(slot, token, place),
+    LATERAL (SELECT FROM risiti_idempotency_keys WHERE slot = given.slot AND token = given.token
+             OFFSET 0 FOR NO KEY UPDATE) AS locked
+    LIMIT (SELECT cardinality($1::text[])))"""
 
 
 @batched
@@ -74,11 +71,23 @@ def _outcome(claim: Claim, row: Row) -> Granted | Taken:
     return Taken(row["fingerprint"] or claim.fingerprint, row["reply"])
 
 
+async def _update(db: Sql, changes: str, rows: list[tuple[Any, ...]]) -> list[bool]:
+    """Whether each was changed. A row is a slot, a token, and the values that `changes` knows as `$3[place]` and on."""
+    statement = f"""{_HELD} UPDATE risiti_idempotency_keys AS held SET {changes}
+                    FROM mine WHERE held.slot = mine.slot RETURNING mine.token"""
+    changed = {row["token"] for row in await db.fetch(statement, *zip(*sorted(rows), strict=True))}
+    return [token in changed for _, token, *_ in rows]
+
+
 @batched
-async def _finish(db: Sql, given: list[tuple[str, str, bytes, datetime]]) -> list[bool]:
-    """Each is a slot, a token, a reply and when it expires."""
-    kept = {row["token"] for row in await db.fetch(_FINISH, *zip(*sorted(given), strict=True))}
-    return [token in kept for _, token, _, _ in given]
+async def _renew(db: Sql, rows: list[tuple[str, str, float]]) -> list[bool]:
+    return await _update(db, "lease_until = now() + make_interval(secs => ($3::float8[])[place])", rows)
+
+
+@batched
+async def _finish(db: Sql, rows: list[tuple[str, str, bytes, datetime]]) -> list[bool]:
+    changes = "token = NULL, reply = ($3::bytea[])[place], expires_at = ($4::timestamptz[])[place]"
+    return await _update(db, changes, rows)
 
 
 class PostgresStore:
@@ -95,7 +104,7 @@ class PostgresStore:
         return await _claim(db, (claim, now))
 
     async def renew(self, claim: Claim) -> None:
-        await self._update(claim, "lease_until = now() + make_interval(secs => $3)", claim.lease_seconds)
+        await _renew(await self._database(), (claim.slot, claim.token, claim.lease_seconds))
 
     async def finish(self, claim: Claim, reply: bytes) -> bool:
         expires_at = self._clock.now() + timedelta(seconds=claim.keep_seconds)
@@ -109,22 +118,17 @@ class PostgresStore:
         return kept
 
     async def release(self, claim: Claim, *, forget: bool) -> None:
+        db = await self._database()
         if forget:
-            db = await self._database()
             await db.execute(
                 "DELETE FROM risiti_idempotency_keys WHERE slot = $1 AND token = $2", claim.slot, claim.token
             )
         else:
-            await self._update(claim, "token = NULL, lease_until = now()")
+            await _update(db, "token = NULL, lease_until = now()", [(claim.slot, claim.token)])
 
     async def close(self) -> None:
         if isinstance(self._db, PerProcess):
             await self._db.get().close()
-
-    async def _update(self, claim: Claim, changes: str, *values: object) -> None:
-        db = await self._database()
-        guarded = f"UPDATE risiti_idempotency_keys SET {changes} WHERE slot = $1 AND token = $2"
-        await db.execute(guarded, claim.slot, claim.token, *values)
 
     async def _prune(self, db: Database) -> None:
         """Deletes a batch of expired keys during a request, so that an app needs no timer."""

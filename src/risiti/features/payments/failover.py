@@ -8,6 +8,7 @@ from risiti.engine import Engine
 from risiti.errors import Conflict, Invalid, Refusal, SecretLost, Unavailable
 from risiti.rails.calls import ProviderError, Refused, Throttled
 from risiti.rails.networks import Network, carrier_of
+from risiti.tenants.connection import Connection
 from risiti.tenants.tenants import Tenant
 
 _REFUSALS = {
@@ -23,6 +24,8 @@ def on_other_networks(tries: Sequence[Try], reached: Mapping[str, Sequence[Netwo
     If none reaches it, all are kept: the number may have changed networks. `reached` is by connection.
     """
     phones = {each["connection"]: str(each["phone"]) for each in tries if each["prompts"]}
+    if len(phones) < 2:
+        return {}
     astray = [id for id, phone in phones.items() if not any(network.issued(phone) for network in reached[id])]
     if len(astray) == len(phones):
         return {}
@@ -31,17 +34,19 @@ def on_other_networks(tries: Sequence[Try], reached: Mapping[str, Sequence[Netwo
     }
 
 
-async def first_admitted(engine: Engine, tenant: Tenant, tries: Sequence[Try]) -> tuple[Try | None, dict[str, Refusal]]:
+async def first_admitted(
+    engine: Engine, tenant: Tenant, tries: Sequence[Try], loaded: Mapping[str, Connection]
+) -> tuple[Try | None, dict[str, Refusal]]:
     """The first try that may go ahead now, and the refusals of those before it, by connection.
 
-    It stops there, since asking a half-open breaker uses up its one probe.
+    It stops there, since asking a half-open breaker uses up its one probe. A connection that is not `loaded` is read.
     """
     refusals: dict[str, Refusal] = {}
     for each in tries:
         if each["obstacle"]:
             continue
         try:
-            connection = await engine.connections.get(tenant, each["connection"])
+            connection = loaded.get(each["connection"]) or await engine.connections.get(tenant, each["connection"])
             if not connection.enabled:
                 raise Conflict(f"Connection {connection.id} is disabled.", code="connection-disabled")
             await engine.breakers.admit(connection)

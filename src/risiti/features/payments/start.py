@@ -3,7 +3,6 @@
 If the provider surely did nothing and the payment names another connection, commit the move to it, and go round again.
 """
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -36,7 +35,6 @@ from risiti.idempotency import Keyed
 from risiti.infra.audit import Actor
 from risiti.rails.calls import TRY_LATER, Duplicate, ProviderError
 from risiti.rails.collecting import Attempt, Collects, PayChannel
-from risiti.rails.networks import Network
 from risiti.rails.notice import Failure
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
@@ -100,18 +98,19 @@ async def start_payment(
     """If it is started `by_stranger`, the provider is not told the customer's name, which its page might show."""
     tenant = caller.tenant
     found: Found = "same_key"
+    loaded: dict[str, Connection] = {}
     payment = await payments.under_key(engine.db, tenant.id, keyed)
     if payment is None:
-        draft, refusals = await _draft(engine, tenant, form, keyed, by_stranger)
+        draft, loaded, refusals = await _draft(engine, tenant, form, keyed, by_stranger)
         if known := await payments.under_reference(engine.db, tenant.id, draft):
             payment, found = known, "same_reference"
         else:
-            first, not_now = await failover.first_admitted(engine, tenant, draft.tries)
+            first, not_now = await failover.first_admitted(engine, tenant, draft.tries, loaded)
             if first is None:
                 raise failover.none_can_take_it(form.connection_ids(), refusals | not_now)
             draft = replace(draft, tries=with_obstacles(draft.tries, failover.obstacles_of(not_now)))
             payment, found = await payments.get_or_create(engine.batcher, caller.actor, draft)
-    return await carry_on(engine, caller.actor, tenant, payment), found
+    return await carry_on(engine, caller.actor, tenant, payment, loaded.get(payment.connection_id)), found
 
 
 def collector(connection: Connection) -> Collects:
@@ -140,22 +139,21 @@ def attempt_of(connection: Connection, payment: Payment) -> Attempt:
 
 async def _draft(
     engine: Engine, tenant: Tenant, form: NewPayment, keyed: Keyed, by_stranger: bool
-) -> tuple[Draft, dict[str, Refusal]]:
-    """With the refusals of the connections that cannot carry it. At least one can."""
+) -> tuple[Draft, dict[str, Connection], dict[str, Refusal]]:
+    """With its connections, and the refusals of those that cannot carry it. At least one can."""
     ids = form.connection_ids()
     customer = await customers.payer_for(engine.db, tenant.id, form.customer, form.subscription, form.currency)
     if customer and not customer.enabled:
         raise Conflict(f"Customer {customer.id} is disabled.", code="customer-disabled")
     tries: list[Try] = []
     refusals: dict[str, Refusal] = {}
-    reached: dict[str, Sequence[Network]] = {}
+    loaded: dict[str, Connection] = {}
     home = await _home(engine, tenant, ids, form.currency)
     for id in ids:
         # Two connections can be to one account, which takes a reference only once.
         token = derived_token(tenant.id, "payment", keyed.key, *([id] if tries else []))
         try:
-            connection = await engine.connections.get(tenant, id)
-            reached[id] = connection.rail.networks
+            connection = loaded[id] = await engine.connections.get(tenant, id)
             tries.append(_try_at(connection, form, customer, token, home))
         except (Invalid, SecretLost) as refusal:
             refusals[id], obstacle = refusal, failover.obstacle_of(refusal)
@@ -164,6 +162,7 @@ async def _draft(
             )
     if len(refusals) == len(ids):
         raise failover.none_can_take_it(ids, refusals)
+    reached = {id: each.rail.networks for id, each in loaded.items()}
     astray = {} if form.network else failover.on_other_networks(tries, reached)
     if by_stranger:  # The payer chose the first, and knows their own network.
         astray.pop(ids[0], None)
@@ -183,7 +182,7 @@ async def _draft(
         channels=tuple(dict.fromkeys(form.channels or ())),
         metadata=form.metadata,
     )
-    return draft, refusals | astray
+    return draft, loaded, refusals | astray
 
 
 async def _home(engine: Engine, tenant: Tenant, ids: list[str], currency: str) -> str:
@@ -226,11 +225,13 @@ def _try_at(connection: Connection, form: NewPayment, customer: Customer | None,
     )
 
 
-async def carry_on(engine: Engine, actor: Actor, tenant: Tenant, payment: Payment) -> Payment:
-    """Sends whatever is unsent: the payment is new, or whoever was sending it died."""
+async def carry_on(
+    engine: Engine, actor: Actor, tenant: Tenant, payment: Payment, connection: Connection | None = None
+) -> Payment:
+    """Sends whatever is unsent: the payment is new, or whoever was sending it died. `connection` spares a read."""
     if not payment.is_open or payment.checkout_url:
         return payment
-    connection = await engine.connections.get(tenant, payment.connection_id)
+    connection = connection or await engine.connections.get(tenant, payment.connection_id)
     if collector(connection).style == "prompt" and not payment.tries:
         return await _send(engine, actor, connection, payment) if payment.is_unsent else payment
     # Requests under several keys can want one payment, by its reference, and so can its poll. One sends it, and the
@@ -270,7 +271,7 @@ async def _send(engine: Engine, actor: Actor, connection: Connection, payment: P
             return await payments.get(engine.db, actor.tenant_id, payment.id)
         obstacles = {}
         if payment.tries and failover.lets_it_move(error, was_sent=bool(sending)):
-            _, not_now = await failover.first_admitted(engine, connection.tenant, payment.later_tries)
+            _, not_now = await failover.first_admitted(engine, connection.tenant, payment.later_tries, {})
             obstacles = {connection.id: failover.obstacle_of(error)} | failover.obstacles_of(not_now)
         return await payments.not_taken(books, actor, payment, error.failure, obstacles, was_sent=bool(sending))
     payment = await payments.sent(engine.batcher, actor, payment.id, started)
