@@ -20,7 +20,9 @@ _CONNECT_SECONDS = 5
 _PRUNE_EVERY = timedelta(minutes=1)
 _PRUNE_ROWS = 500  # A few milliseconds for the request that happens to do it.
 
-# Leases go by the database's clock, which all nodes share. A repeat only reads: it takes no lock and writes nothing.
+# Leases go by the database's clock, which all nodes share. A repeat only reads, unless there is a synchronous standby.
+# A commit that was interrupted as it waited for the standby can be read, though a failover would undo it. Locking a
+# row is a write, so the replay then waits until the standby has everything before it.
 _CLAIM = f"""
     WITH asked AS (
         SELECT *, found.fingerprint IS NOT NULL AS is_found
@@ -41,8 +43,11 @@ _CLAIM = f"""
            OR (held.reply IS NULL AND held.lease_until <= now() AND held.fingerprint = excluded.fingerprint
                AND held.slot IN (SELECT slot FROM asked WHERE is_found))
         RETURNING token
+    ), replicated AS (
+        SELECT FROM asked, LATERAL (SELECT FROM risiti_idempotency_keys WHERE slot = asked.slot FOR KEY SHARE) AS locked
+        WHERE asked.reply IS NOT NULL AND current_setting('synchronous_standby_names') <> ''
     )
-    SELECT token, token IN (TABLE claimed) AS granted, fingerprint, reply FROM asked"""
+    SELECT token, token IN (TABLE claimed) AS granted, fingerprint, reply, EXISTS (TABLE replicated) FROM asked"""
 
 # The rows that these slots and tokens still hold. Like a claim, it locks them in the order of slots, so that two
 # statements cannot deadlock. The LIMIT leaves none out: it makes the planner expect one row, and so use the index.
