@@ -1,12 +1,14 @@
 """Subscribers renewed a second in a burst, by one process with its worker, beside intake with no subscriptions.
 
-For three seconds wrk sends confirmations of the plan's price over 64 connections, each to any of 20,000 subscribers.
+For two seconds wrk sends confirmations of the plan's price over 64 connections, each to any of 20,000 subscribers.
 The time runs until the last has bought its period, which is then checked in the database. The same burst goes to as
 many customers with no subscriptions, and no worker. On both sides each receipt stores a webhook and none is delivered.
 """
 
 import asyncio
 import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 
 from benchmarks.bench import Bench, ratio, running
@@ -29,7 +31,9 @@ async def burst(paybills: Paybills, url: str, seconds: int) -> float:
     return run.answered / (time.perf_counter() - started)
 
 
-async def _measure(bench: Bench, tenants: int, megabytes: list[float], *, renews: bool) -> float:
+@asynccontextmanager
+async def _serving(bench: Bench, tenants: int, *, renews: bool) -> AsyncIterator[Callable[[], Awaitable[float]]]:
+    """Gives a function that times one burst. What the bursts did is checked on leaving."""
     customers = max(bench.size(20_000) // tenants, 20)
     async with bench.installation() as engine:
         paybills = Paybills(engine, [await add_paybill(engine, customers) for _ in range(tenants)], customers)
@@ -38,22 +42,19 @@ async def _measure(bench: Bench, tenants: int, megabytes: list[float], *, renews
             await subscribe(engine, paybill, days_left=5)
         async with running(engine, "risiti", "serve", "--port", "0", *[] if renews else ["--no-worker"]) as server:
             await burst(paybills, server.url, 1)
-            rate = await burst(paybills, server.url, max(bench.size(3), 1))
-            megabytes.append(server.peak_megabytes)
+            yield partial(burst, paybills, server.url, max(bench.size(2), 1))
+            if renews:
+                print(f"  With its worker, Risiti peaked at {server.peak_megabytes:.0f} MB")
         await (check_renewed(engine) if renews else paybills.verify())
-        return rate
 
 
 async def run(bench: Bench) -> None:
-    megabytes: list[float] = []
-    cases = {"one tenant": (bench, 1), "50 tenants": (bench, 50), "slow disk, 50 tenants": (bench.slow_disk(), 50)}
-    rates = await bench.medians(
-        {
-            f"{what}: {case}": partial(_measure, *its, megabytes, renews=what == "Renewed")
-            for case, its in cases.items()
-            for what in ("Renewed", "Intake")
-        }
-    )
-    print(f"  Risiti peaked at {max(megabytes):.0f} MB")
-    for case in cases:
-        ratio(f"{case}: renewed to intake", rates[f"Renewed: {case}"] / rates[f"Intake: {case}"])
+    for disk, its_bench in (("", bench), ("slow disk, ", bench.slow_disk())):
+        for tenants, who in ((1, "one tenant"), (50, "50 tenants")):
+            async with (
+                _serving(its_bench, tenants, renews=True) as renewals,
+                _serving(its_bench, tenants, renews=False) as intake,
+            ):
+                contenders = {f"Renewed: {disk}{who}": renewals, f"Intake: {disk}{who}": intake}
+                renewed, taken_in = (await bench.medians(contenders)).values()
+            ratio(f"{disk}{who}: renewed to intake", renewed / taken_in)
