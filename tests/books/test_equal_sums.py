@@ -1,12 +1,14 @@
 """A business has a few prices, so equal sums are the rule. They hold up nobody, and credit nobody twice."""
 
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
 from risiti.books.received import ALWAYS, ReceivedNotice
+from risiti.books.rules.load_plan import LoadPlan, Search
 from risiti.common.money import Money
+from risiti.common.phones import payer_key
 from risiti.features.reviews import reviews
 from risiti.infra.audit import Actor
 from risiti.rails.notice import Movement, Notice
@@ -292,3 +294,23 @@ async def test_a_question_that_a_later_notice_answers_makes_way_for_the_next(wor
     await world.until_idle()
 
     assert [(each["kind"], each["receipt"]) for each in await merchant.open_reviews()] == [("lookalike", twin)]
+
+
+async def test_a_search_for_lookalikes_loads_none_that_a_reference_or_a_phone_tells_apart(world, merchant, mpesa):
+    for number, reference in enumerate(("A1", " a-1", "A\N{EN DASH}1", "", "B2", "b 3")):
+        await mpesa.confirm(f"UAA100000{number}", 1000, reference)
+    for code, payer in (("UAA2000001", AMINA), ("UAA2000002", BARAKA)):
+        await mpesa.confirm(code, 1000, "A1", MSISDN=payer)
+    now, plan = world.engine.clock.now(), LoadPlan()
+    search = Search(
+        now - timedelta(days=400), now + timedelta(days=1), frozenset({"A1"}), frozenset({payer_key(AMINA)})
+    )
+    plan.around(100_000, "with code", search)
+
+    loaded = await world.engine.books.change(
+        Actor.engine(merchant.tenant.id),
+        plan,
+        lambda unit: unit.receipts_around(Money(100_000, "KES"), "with code", search),
+    )
+
+    assert sorted(each.number for each in loaded) == [*(f"UAA100000{number}" for number in range(4)), "UAA2000001"]

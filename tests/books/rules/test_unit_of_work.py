@@ -7,7 +7,7 @@ import pytest
 from risiti.books.model import Customer, Payment, Receipt, Review
 from risiti.books.received import ReceivedNotice
 from risiti.books.rules import accounts, decide, planning
-from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.load_plan import LoadPlan, Search
 from risiti.books.rules.loaded_rows import NotLoaded
 from risiti.books.rules.unit_of_work import ONCE
 from risiti.common.money import Money
@@ -20,7 +20,7 @@ LOOK_UPS = {
     "a row": lambda unit: unit.find(Receipt, "rct_1"),
     "a key": lambda unit: unit.receipt_under("in", "mpesa:UAA1000001"),
     "a number": lambda unit: unit.receipts_numbered("UAA1000001"),
-    "lookalikes": lambda unit: unit.receipts_around(PRICE, "with code", START, START),
+    "lookalikes": lambda unit: unit.receipts_around(PRICE, "with code", Search(START, START)),
     "an account": lambda unit: unit.customer_with_account("AB102"),
     "a payer": lambda unit: unit.customer_remembered_for("phone:1"),
     "an order": lambda unit: unit.orders_with_reference("INV1"),
@@ -44,12 +44,21 @@ def test_a_row_that_was_asked_for_and_does_not_exist_is_absent():
         assert unit.find(Customer, "cus_1") is None
 
 
-def test_a_plan_that_looks_too_narrowly_for_lookalikes_books_nothing():
+@pytest.mark.parametrize(
+    "narrower",
+    [
+        {"start": START + timedelta(seconds=1)},
+        {"references": frozenset({"A1"})},
+        {"phone_keys": frozenset({"phone:1"})},
+    ],
+)
+def test_a_plan_that_looks_too_narrowly_for_lookalikes_books_nothing(narrower):
     books = MemoryBooks("paybill")
     money = Movement(keys=("mpesa:UAA1000001",), amount=PRICE, network="mpesa", occurred_at=START)
     received = ReceivedNotice(notice=Notice("test", b"", money), actor=ACTOR, route="webhook", connection_id="paybill")
     plan = planning.for_notices([received], START)
-    plan.spans = {what: (start + timedelta(seconds=1), end) for what, (start, end) in plan.spans.items()}
+    for planned in plan.searches.values():
+        planned.update({kind: search._replace(**narrower) for kind, search in planned.items()})
 
     with pytest.raises(NotLoaded), books.open(plan) as unit:
         decide.apply(unit, received)

@@ -46,7 +46,7 @@ def booked_earlier(unit: UnitOfWork, original: Receipt, amount: Money, same_as: 
                 f"The provider has reported a reversal of {amount} on this receipt already. {_OR_SEPARATE}",
                 receipt=other.id,
             )
-    near = unit.receipts_around(amount, "unexplained", *searches.since(original, unit.now))
+    near = unit.receipts_around(amount, "unexplained", searches.since(original, unit.now))
     fits = [each for each in near if _may_have_returned(unit, each, original)]
     if same_as:
         if named := next((each for each in fits if each.id == same_as), None):
@@ -68,7 +68,7 @@ def _may_have_returned(unit: UnitOfWork, out: Receipt, original: Receipt) -> boo
     return (
         not (out.merged_into or out.reversed_minor)
         and out.connection_id == original.connection_id
-        and out.occurred_until >= searches.since(original, unit.now)[0]
+        and out.occurred_until >= searches.since(original, unit.now).start
         and payers.agree(out, original) is not False
         and not matching.share_an_issuer([out.reverses_key] if out.reverses_key else [], own_keys)
     )
@@ -115,16 +115,16 @@ def lookalike(unit: UnitOfWork, received: ReceivedNotice, money: Movement) -> Re
 
 
 def _entered_for(unit: UnitOfWork, received: ReceivedNotice, amount: Money, at: datetime | None) -> list[Receipt]:
-    start, end = searches.entered_around(at, unit.now)
+    entered = searches.entered_around(at, unit.now)
     day_ends = (at or unit.now) + timedelta(days=1)  # A bank may give only the date.
     return [
         reversal
-        for reversal in unit.receipts_around(amount, "reversed by clerk", start, end)
+        for reversal in unit.receipts_around(amount, "reversed by clerk", entered)
         if (original := unit.find(Receipt, reversal.reverses_id))
         and not reversal.merged_into
         and reversal.connection_id == received.connection_id
-        and start <= reversal.occurred_until
-        and searches.since(original, unit.now)[0] <= day_ends
+        and entered.start <= reversal.occurred_until
+        and searches.since(original, unit.now).start <= day_ends
     ]
 
 

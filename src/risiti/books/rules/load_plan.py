@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 Pool = Literal[
     "without code", "with code", "typed code", "at bank", "roughly timed", "reversed by clerk", "unexplained"
@@ -11,6 +11,30 @@ Pool = Literal[
 
 SETTLEMENTS = "settlements"
 """The lock that guards all of a tenant's settlements and top-ups."""
+
+
+class Search(NamedTuple):
+    """Where to look in a pool. A busy paybill takes one price many times a second, so time says too little."""
+
+    start: datetime
+    end: datetime
+    references: frozenset[str] = frozenset()
+    """Unless it is empty, a receipt that has another reference is left out. Pass each through `reference_key`."""
+    phone_keys: frozenset[str] = frozenset()
+    """Likewise for a receipt whose `payer_key` is of another phone."""
+
+    def joined(self, other: "Search") -> "Search":
+        """Both must narrow by the same things."""
+        start, end = min(self.start, other.start), max(self.end, other.end)
+        return Search(start, end, self.references | other.references, self.phone_keys | other.phone_keys)
+
+    def covers(self, other: "Search") -> bool:
+        return (
+            self.start <= other.start
+            and other.end <= self.end
+            and (not self.references or frozenset() < other.references <= self.references)
+            and (not self.phone_keys or frozenset() < other.phone_keys <= self.phone_keys)
+        )
 
 
 @dataclass(slots=True)
@@ -43,8 +67,8 @@ class LoadPlan:
     """The prompts that have these codes."""
     payer_keys: set[str] = field(default_factory=set)
     """The customers remembered for these payers, and the prompts to their phones that may yet be paid."""
-    spans: dict[tuple[int, Pool], tuple[datetime, datetime]] = field(default_factory=dict)
-    """Where to look for lookalikes. Use `around`."""
+    searches: dict[tuple[int, Pool], dict[tuple[bool, bool], Search]] = field(default_factory=dict)
+    """For lookalikes, by amount and pool, and then by whether they narrow by reference and by phone. Use `around`."""
     sent_amounts: set[int] = field(default_factory=set)
     """The payouts in flight of these amounts."""
     whole_orders: set[str] = field(default_factory=set)
@@ -75,8 +99,9 @@ class LoadPlan:
         for name in _JOINED_BY_OR:
             if theirs := getattr(other, name):
                 setattr(self, name, getattr(self, name) | theirs)
-        for what, when in other.spans.items():
-            self.around(*what, *when)
+        for what, searches in other.searches.items():
+            for search in searches.values():
+                self.around(*what, search)
         if other.settlement_span:
             self._widen_settlement_span(*other.settlement_span)
 
@@ -90,14 +115,16 @@ class LoadPlan:
         self.settlement_amounts.add(amount_minor)
         self.locks.add(SETTLEMENTS)
 
-    def around(self, amount_minor: int, pool: Pool, start: datetime, end: datetime) -> None:
-        """Asks for the pool's receipts of this amount and time."""
-        earliest, latest = self.spans.get((amount_minor, pool), (start, end))
-        self.spans[amount_minor, pool] = min(start, earliest), max(end, latest)
+    def around(self, amount_minor: int, pool: Pool, search: Search) -> None:
+        """Asks for the pool's receipts of this amount."""
+        planned, kind = (
+            self.searches.setdefault((amount_minor, pool), {}),
+            (bool(search.references), bool(search.phone_keys)),
+        )
+        planned[kind] = planned[kind].joined(search) if kind in planned else search
 
-    def covers(self, amount_minor: int, pool: Pool, start: datetime, end: datetime) -> bool:
-        span = self.spans.get((amount_minor, pool))
-        return span is not None and span[0] <= start and end <= span[1]
+    def covers(self, amount_minor: int, pool: Pool, search: Search) -> bool:
+        return any(each.covers(search) for each in self.searches.get((amount_minor, pool), {}).values())
 
 
-_JOINED_BY_OR = [field.name for field in fields(LoadPlan) if field.name not in ("spans", "settlement_span")]
+_JOINED_BY_OR = [field.name for field in fields(LoadPlan) if field.name not in ("searches", "settlement_span")]

@@ -6,7 +6,6 @@ So each look-up first checks that the load plan covers it, and raises `NotLoaded
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any, TypeVar
 
 from risiti.books.model import (
@@ -24,7 +23,7 @@ from risiti.books.model import (
 )
 from risiti.books.rules import accounts
 from risiti.books.rules.accounts import Account
-from risiti.books.rules.load_plan import SETTLEMENTS, LoadPlan, Pool
+from risiti.books.rules.load_plan import SETTLEMENTS, LoadPlan, Pool, Search
 from risiti.common import phones
 from risiti.common.money import Money
 from risiti.errors import NotFound, Overtaken
@@ -206,9 +205,9 @@ class LoadedRows:
     def receipts_numbered(self, number: str) -> list[Receipt]:
         return self._under(number in self.plan.numbers, "number", number)
 
-    def receipts_around(self, amount: Money, pool: Pool, start: datetime, end: datetime) -> list[Receipt]:
-        """At least those that `LoadPlan.around` asks for. The caller compares their times."""
-        return self._under(self.plan.covers(amount.minor, pool, start, end), pool, amount)
+    def receipts_around(self, amount: Money, pool: Pool, search: Search) -> list[Receipt]:
+        """At least those that `LoadPlan.around` asks for. The caller compares them."""
+        return self._under(self.plan.covers(amount.minor, pool, search), pool, amount)
 
     def reversals_of(self, original: Receipt) -> list[Receipt]:
         return self._under(self.has(original.id), "reverses", original.id)

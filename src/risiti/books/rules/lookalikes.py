@@ -103,7 +103,9 @@ def _of_receipt(unit: UnitOfWork, receipt: Receipt) -> _Traits:
 def _near(unit: UnitOfWork, money: Movement | Receipt) -> list[Receipt]:
     """The receipts of its amount and time that could be the same money. Most money has none."""
     pools = searches.of(money, unit.now).items()
-    return list(dict.fromkeys(each for pool, span in pools for each in unit.receipts_around(money.amount, pool, *span)))
+    return list(
+        dict.fromkeys(each for pool, search in pools for each in unit.receipts_around(money.amount, pool, search))
+    )
 
 
 def _alike(unit: UnitOfWork, one: _Traits, money: Movement | Receipt, near: list[Receipt]) -> list[Receipt]:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from risiti.books.model import Receipt, reference_key
 from risiti.books.received import ReceivedNotice
 from risiti.books.rules import bank_matching, disputes, matching, searches, settlements, typed_codes
-from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.load_plan import LoadPlan, Search
 from risiti.rails.keys import local_references
 from risiti.rails.notice import Concern, Dispute, Enquiry, Failure, Movement, Paid, Unreadable
 from risiti.rails.own_money import Settlement, TopUp
@@ -26,7 +26,7 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
             plan.locks.add(says.key)
             if says.debit_key and says.amount:
                 plan.keys.add(says.debit_key)
-                plan.around(says.amount.minor, "reversed by clerk", *searches.entered_around(says.occurred_at, now))
+                plan.around(says.amount.minor, "reversed by clerk", searches.entered_around(says.occurred_at, now))
         if isinstance(says, Enquiry) and says.account_reference:
             plan.references.add(reference_key(says.account_reference))
         if isinstance(says, Dispute):
@@ -69,7 +69,8 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
                 plan.payer_keys.add(says.payer_key)
             if says.leg == "out" and not notice.provider_reference:
                 plan.sent_amounts.add(says.amount.minor)
-            _add_searches(plan, says, now)
+            for pool, search in searches.of(says, now).items():
+                plan.around(says.amount.minor, pool, search)
             typed_codes.plan_for_notice(plan, received, says, now)
     return plan
 
@@ -77,13 +78,10 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
 def add_lookalikes(plan: LoadPlan, receipt: Receipt) -> None:
     """For a change that gives a receipt a new owner, or answers a question about it."""
     plan.ids.add(receipt.id)
-    _add_searches(plan, receipt, receipt.created_at)
+    for pool, search in searches.of(receipt, receipt.created_at).items():
+        # By time alone, since the change may give the receipt another reference or payer.
+        plan.around(receipt.amount_minor, pool, Search(search.start, search.end))
     typed_codes.plan_for_receipt(plan, receipt)
-
-
-def _add_searches(plan: LoadPlan, money: Movement | Receipt, now: datetime) -> None:
-    for pool, span in searches.of(money, now).items():
-        plan.around(money.amount.minor, pool, *span)
 
 
 def _within(reach: timedelta, moment: datetime) -> tuple[datetime, datetime]:

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from risiti.books.model import Order, Receipt
 from risiti.books.received import ReceivedNotice
 from risiti.books.rules import accounts, matching
-from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.load_plan import LoadPlan, Search
 from risiti.books.rules.owners import Owner
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.common.typos import one_slip_from
@@ -28,14 +28,14 @@ def plan_for_notice(plan: LoadPlan, received: ReceivedNotice, money: Movement, n
         return
     if received.route != "staff":
         plan.unlocked_keys.update(_on_other_networks(money))
-        plan.around(money.amount.minor, "typed code", *_around(money, now))
+        plan.around(money.amount.minor, "typed code", _around(money, now))
     elif money.network_code:
         plan.keys.update(_on_other_networks(money))  # Locked, so that the provider's report cannot slip past it.
         _plan_for_entry(plan, money, received.order_id)
 
 
 def plan_for_receipt(plan: LoadPlan, receipt: Receipt) -> None:
-    plan.around(receipt.amount_minor, "typed code", *_around(receipt, receipt.created_at))
+    plan.around(receipt.amount_minor, "typed code", _around(receipt, receipt.created_at))
     if receipt.code_is_typed:
         _plan_for_entry(plan, receipt, receipt.order_id)
 
@@ -57,9 +57,9 @@ def _one_slip_away(entry: Movement | Receipt) -> list[str]:
     return [f"{entry.network}:{code}" for code in sorted(one_slip_from(str(entry.network_code)))]
 
 
-def _around(money: Movement | Receipt, now: datetime) -> tuple[datetime, datetime]:
+def _around(money: Movement | Receipt, now: datetime) -> Search:
     start, _ = matching.span(money, now)
-    return start - _WITHIN, start + _WITHIN
+    return Search(start - _WITHIN, start + _WITHIN)
 
 
 # The wrong network
@@ -103,7 +103,7 @@ def lookalikes_of(unit: UnitOfWork, receipt: Receipt) -> list[Receipt]:
     """The providers' receipts that this entry may have meant, or the entries that may have meant this receipt."""
     if not receipt.code_is_typed:
         span = _around(receipt, unit.now)
-        entries = unit.receipts_around(receipt.amount, "typed code", *span) if receipt.network else []
+        entries = unit.receipts_around(receipt.amount, "typed code", span) if receipt.network else []
         return [entry for entry in entries if _may_have_meant(unit, entry, receipt)]
     reports = [each for key in _one_slip_away(receipt) if (each := unit.receipt_under("in", key))]
     if (order := unit.find(Order, receipt.order_id)) and unit.has_receipts_on(order):

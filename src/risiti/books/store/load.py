@@ -138,8 +138,8 @@ class _Loader:
         """A notice with no network code could be the same money as any of its amount, so it locks that amount alone."""
         exclusive = {}
         for tenant_id, plan in self.plans.items():
-            for amount_minor, _ in plan.spans:
-                lacks_code = (amount_minor, "with code") in plan.spans or (amount_minor, "at bank") in plan.spans
+            for amount_minor, _ in plan.searches:
+                lacks_code = (amount_minor, "with code") in plan.searches or (amount_minor, "at bank") in plan.searches
                 exclusive[lock_id(tenant_id, amount_minor)] = lacks_code
             for name in (*plan.locks, *plan.keys, *plan.locked_amounts):
                 exclusive[lock_id(tenant_id, name)] = True
@@ -161,7 +161,12 @@ class _Loader:
         known_as = self.wanted(lambda plan: plan.provider_references)
         payer_keys = self.wanted(lambda plan: plan.payer_keys)
         keys, whole_orders = self.wanted(lambda plan: plan.keys), self.wanted(lambda plan: plan.whole_orders)
-        spans = [(id, *what, *when) for id, plan in self.plans.items() for what, when in plan.spans.items()]
+        searches = [
+            (id, *what, search)
+            for id, plan in self.plans.items()
+            for what, planned in plan.searches.items()
+            for search in planned.values()
+        ]
         named = (
             by("payments", "code", references | self.wanted(lambda plan: plan.codes)),
             by("payments", "idempotency_key", self.wanted(lambda plan: plan.payment_keys)),
@@ -185,7 +190,7 @@ class _Loader:
             by("receipts", "number", self.wanted(lambda plan: plan.numbers)),
             by("receipts", "order_id", whole_orders),
             queries.surpluses_paid_to(whole_orders),
-            *queries.receipts_in_pools(spans),
+            *queries.receipts_in_pools(searches),
             by("orders", "reference_key", references),
         )
         others = _ids_in(found[len(named) :]) | whole_orders

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
-from risiti.books.rules.load_plan import Pool
+from risiti.books.rules.load_plan import Pool, Search
 from risiti.infra.db import Lookup, by
 
 Wanted = Collection[tuple[str, Any]]
@@ -60,7 +60,7 @@ def settlements_around(
            AND occurred_at BETWEEN wanted.earliest AND wanted.latest
            AND (wanted.amounts @> to_jsonb(amount_minor) OR wanted.numbers ? upper(number) OR key LIKE 'staff:%'
                 OR wanted.awaited AND in_transit_minor + confirmed_minor + lost_minor > 0)""",
-        [(tenant_id, *span, set(amounts), set(numbers), awaited)] if span else [],
+        [(tenant_id, *span, tuple(amounts), tuple(numbers), awaited)] if span else [],
         ("earliest timestamptz", "latest timestamptz", "amounts jsonb", "numbers jsonb", "awaited boolean"),
     )
 
@@ -76,18 +76,27 @@ _POOLS: dict[Pool, str] = {
 }
 
 
-def receipts_in_pools(spans: Iterable[tuple[str, int, Pool, datetime, datetime]]) -> list[Lookup]:
-    wanted: dict[Pool, list[tuple[str, int, datetime, datetime]]] = {pool: [] for pool in _POOLS}
-    for tenant_id, amount_minor, pool, earliest, latest in spans:
-        wanted[pool].append((tenant_id, amount_minor, earliest, latest))
+# For plain ASCII this is `reference_key`. A receipt with any other reference is loaded, and the rules compare it.
+_NOT_TOLD_APART = """
+    (wanted.refs = '[]' OR coalesce(account_reference, '') !~ '^[ -~]+$'
+     OR wanted.refs ? upper(translate(account_reference, ' -', '') COLLATE "C"))
+    AND (wanted.phones = '[]' OR coalesce(payer_key, '') NOT LIKE 'phone:%' OR wanted.phones ? payer_key)"""
+
+
+def receipts_in_pools(searches: Iterable[tuple[str, int, Pool, Search]]) -> list[Lookup]:
+    wanted: dict[Pool, list[tuple[Any, ...]]] = {pool: [] for pool in _POOLS}
+    for tenant_id, amount_minor, pool, search in searches:
+        clues = tuple(search.references), tuple(search.phone_keys)  # A set would be sent as rows, not as one value.
+        wanted[pool].append((tenant_id, amount_minor, search.start, search.end, *clues))
     return [
         Lookup(
             # No receipt's span is longer than a day, which bounds the index scan.
             f"""SELECT id FROM receipts WHERE tenant_id = wanted.tenant_id AND amount_minor = wanted.amount
                 AND occurred_at <= wanted.latest
-                AND occurred_until BETWEEN wanted.earliest AND wanted.latest + interval '1 day' AND {where}""",
+                AND occurred_until BETWEEN wanted.earliest AND wanted.latest + interval '1 day' AND {where}
+                AND {_NOT_TOLD_APART}""",
             wanted[pool],
-            ("amount bigint", "earliest timestamptz", "latest timestamptz"),
+            ("amount bigint", "earliest timestamptz", "latest timestamptz", "refs jsonb", "phones jsonb"),
         )
         for pool, where in _POOLS.items()
     ]

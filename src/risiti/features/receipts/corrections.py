@@ -115,7 +115,7 @@ async def reverse_receipt(books: Books, actor: Actor, id: str, form: Reversal, k
         plan.ids.update([id, named.id] if named else [id])
         plan.locks.update([entry_id, *(each["subject"] for each in debits)])
         plan.keys.update(each["debit_key"] for each in debits)
-        plan.around(money.amount.minor, "unexplained", *searches.since(seen, now))
+        plan.around(money.amount.minor, "unexplained", searches.since(seen, now))
         async with books.open(tx, actor, plan, now) as unit:
             if first := await manual.first_entry(tx, tenant_id, entry_id, keyed):
                 return await journal.receipt(tx, tenant_id, first["receipt_id"])
@@ -173,6 +173,12 @@ async def _open_debits(db: Sql, original: Receipt, amount: Money, now: datetime)
            JOIN notices ON (notices.tenant_id, notices.id) = (reviews.tenant_id, notice_id)
            WHERE reviews.tenant_id = $1 AND status = 'open' AND debit_key IS NOT NULL AND connection_id = $2
              AND (amount_minor, currency) = ($3, $4) AND reviews.created_at >= $5""",
-        *(original.tenant_id, original.connection_id, amount.minor, amount.currency, searches.since(original, now)[0]),
+        *(
+            original.tenant_id,
+            original.connection_id,
+            amount.minor,
+            amount.currency,
+            searches.since(original, now).start,
+        ),
     )
     return list(rows)
