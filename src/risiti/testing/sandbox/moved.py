@@ -37,3 +37,7 @@ class Moved:
     @property
     def is_payment(self) -> bool:
         return self.direction == "in" and not self.reverses
+
+    @property
+    def is_unsettled(self) -> bool:
+        return not self.in_wallet and self.settlement is None

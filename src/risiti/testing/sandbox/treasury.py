@@ -1,6 +1,6 @@
 """What a simulated provider holds: the money that really moved, its balances, its settlements and its top-ups."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import Any, ClassVar
 
@@ -33,6 +33,8 @@ class Treasury:
         self.banks: dict[str, tuple[Treasury, str]] = {}
         """By account: the simulated bank that it settles to, and its account there."""
         self._by_number: dict[tuple[str, str], Moved] = {}
+        self._reversed: set[tuple[str, str]] = set()
+        self._maybe_unsettled: defaultdict[str, list[Moved]] = defaultdict(list)
         self._indexed = 0
         self._own_ids = serials(clock)
 
@@ -73,10 +75,21 @@ class Treasury:
 
     def find(self, account: str, number: str) -> Moved | None:
         """The first movement under that number."""
+        self._index()
+        return self._by_number.get((account, number))
+
+    def is_reversed(self, moved: Moved) -> bool:
+        self._index()
+        return (moved.account, moved.number) in self._reversed
+
+    def _index(self) -> None:
+        """So that a long drill does not go through all its money for each question."""
         for moved in self.money[self._indexed :]:
             self._by_number.setdefault((moved.account, moved.number), moved)
+            self._maybe_unsettled[moved.account].append(moved)
+            if moved.reverses:
+                self._reversed.add((moved.account, moved.reverses))
         self._indexed = len(self.money)
-        return self._by_number.get((account, number))
 
     # The merchant's own money
 
@@ -96,8 +109,10 @@ class Treasury:
 
     def unsettled(self, account: str, currency: str) -> list[Moved]:
         """What the next settlement would count."""
-        mine = (each for each in (*self.money, *self.reserved) if (each.account, each.currency) == (account, currency))
-        return [each for each in mine if not each.in_wallet and each.settlement is None]
+        self._index()
+        moved = self._maybe_unsettled[account] = [each for each in self._maybe_unsettled[account] if each.is_unsettled]
+        reserved = (each for each in self.reserved if each.account == account and each.is_unsettled)
+        return [each for each in (*moved, *reserved) if each.currency == currency]
 
     def wallet_minor(self, account: str, currency: str) -> int:
         """The part of the balance that neither awaits settlement nor is withheld."""

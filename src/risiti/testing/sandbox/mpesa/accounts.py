@@ -3,6 +3,7 @@
 from collections import Counter
 
 from risiti.testing.sandbox.mpesa.gateway import shillings
+from risiti.testing.sandbox.settlements import Settled
 from risiti.testing.sandbox.simulator import Simulator
 
 
@@ -17,8 +18,10 @@ class Accounts:
         for moved in self._simulator.money[self._counted :]:
             self._moved_minor[moved.account] += moved.net_minor
         self._counted = len(self._simulator.money)
-        swept = (each for each in self._simulator.settlements_of(shortcode) if each.has_left)
-        return self._moved_minor[shortcode] - sum(each.amount_minor + each.transfer_fee_minor for each in swept)
+        return self._moved_minor[shortcode]
+
+    def swept(self, sweep: Settled) -> None:
+        self._moved_minor[sweep.account] -= sweep.amount_minor + sweep.transfer_fee_minor
 
     def packed(self, shortcode: str) -> str:
         """As Account Balance gives them."""

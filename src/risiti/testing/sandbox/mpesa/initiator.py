@@ -1,7 +1,6 @@
 """Calls made as an operator: B2C, B2B, reversal, status and balance. Each is acknowledged, and judged afterwards."""
 
 from collections import Counter
-from itertools import takewhile
 from typing import Any
 
 from aiohttp import web
@@ -57,7 +56,7 @@ class Initiator:
         if payout.status == "returned":  # On the portal, so nothing calls back.
             self.reverse(self._moved[payout.id])
             return
-        if payout.status == "paid" and payout.refund_of and self._is_reversed(payout.refund_of):
+        if payout.status == "paid" and payout.refund_of and self._simulator.is_reversed(payout.refund_of):
             payout.status, payout.failure_code = "failed", "R000001"
         if payout.status == "failed":
             self._answer(payout.request, payout.id, payout.failure_code or "1", number=mpesa_code())
@@ -103,7 +102,7 @@ class Initiator:
         original, refusal = self._simulator.find(_account(body), body["TransactionID"]), None
         if not original or original.direction != "in" or original.amount_minor != int(body["Amount"]) * 100:
             refusal = "R000002"
-        elif self._is_reversed(original):
+        elif self._simulator.is_reversed(original):
             refusal = "R000001"
         return await self._accept(request, body, request_id(), original, refusal)
 
@@ -184,10 +183,6 @@ class Initiator:
         return next(
             (each for each in reversed(self._simulator.payouts) if (each.account, each.id) == (account, id)), None
         )
-
-    def _is_reversed(self, moved: Moved) -> bool:
-        later = takewhile(lambda each: each is not moved, reversed(self._simulator.money))
-        return any(each.reverses == moved.number for each in later)
 
     def _answer(
         self, request: Any, id: str, code: str, values: dict[str, Any] | None = None, number: str = "UAA0000000"

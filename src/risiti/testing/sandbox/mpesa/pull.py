@@ -36,8 +36,8 @@ class Pull:
         self.page_size = 100
         self.times: _Times = "nairobi"
         """Daraja has been seen to give an offset. Its portal shows a Z, and does not say that it means UTC."""
-        self._listed: tuple[object, list[Moved]] = None, []
-        """The last question and all its rows, so that a long listing is not searched for again with each page."""
+        self._listed: dict[tuple[str, datetime, datetime], list[Moved]] = {}
+        """The rows of each listing that is being read, so that they are not searched for again with each page."""
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -65,10 +65,11 @@ class Pull:
         require(body, ShortCode=SHORTCODE, StartDate=_TIME, EndDate=_TIME, OffSetValue=r"\d+")
         shortcode, offset = body["ShortCode"], int(body["OffSetValue"])
         start, end = (time_in(body, name, "%Y-%m-%d %H:%M:%S") for name in ("StartDate", "EndDate"))
-        asked = (shortcode, start, end, len(self._simulator.money))
-        if offset == 0 or asked != self._listed[0]:
-            self._listed = asked, self._paid_in(*asked[:3])
-        page = self._listed[1][offset : offset + self.page_size]
+        asked = shortcode, start, end
+        if offset == 0 or asked not in self._listed:
+            self._listed[asked] = self._paid_in(*asked)
+        if not (page := self._listed[asked][offset : offset + self.page_size]):
+            del self._listed[asked]
         answer: dict[str, Any] = {"ResponseRefID": request_id()}
         if not page or self.finds_nothing or (self.needs_registration and shortcode not in self.registered):
             answer |= {"ResponseCode": "1001", "ResponseMessage": "No records found or Organization Name not available"}

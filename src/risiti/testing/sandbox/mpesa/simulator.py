@@ -115,6 +115,10 @@ class Mpesa(OnMpesa):
     def own_money_id(self) -> str:
         return mpesa_code()
 
+    def settled(self, settlement: Settled) -> None:
+        """Nothing calls back."""
+        self.accounts.swept(settlement)
+
     def topped_up(self, top_up: ToppedUp) -> None:
         """It is free, and nothing calls back."""
 
