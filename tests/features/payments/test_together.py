@@ -8,7 +8,7 @@ import pytest
 
 from risiti.books.model import Order
 from risiti.books.rules import order_states
-from risiti.books.rules.load_plan import LoadPlan
+from risiti.books.rules.load_plan import LoadPlan, Search
 from risiti.books.rules.payment_states import Draft
 from risiti.common.money import Money
 from risiti.errors import Conflict, NotFound, Unauthorized
@@ -123,7 +123,7 @@ def test_a_plan_that_includes_others_covers_all_that_they_do(order):
         for field in fields(made):
             if isinstance(values := getattr(made, field.name), set):
                 values.add(day)
-        made.around(100, "at bank", start, end)
+        made.around(100, "at bank", Search(start, end))
         made.around_settlements(day, start, end, awaited=awaited)
         return made
 
@@ -132,7 +132,8 @@ def test_a_plan_that_includes_others_covers_all_that_they_do(order):
         merged.include(each)
 
     span = (early.settlement_span[0], late.settlement_span[1])
-    assert (merged.settlement_span, merged.spans) == (span, {(100, "at bank"): span})
+    assert merged.settlement_span == span
+    assert merged.covers(100, "at bank", Search(*span))
     assert merged.with_postings and merged.awaited_settlements
     assert all(value >= {1, 2} for field in fields(merged) if isinstance(value := getattr(merged, field.name), set))
     assert (early.ids, late.ids) == ({1}, {2})

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from pkgutil import resolve_name
 
 from tests.support import forking
 from tests.support.helpers import ROOT, eventually
@@ -32,10 +33,11 @@ def processes_using(folder):
     return found
 
 
-async def drill(*options, breakages=(), **variables):
-    """Its exit status and its output. Each breakage is the name of a function in `breakages.py`."""
+async def drill(*options, breakages=(), parts=(), **variables):
+    """Its exit status and its output. Each breakage is a function. If `parts` are given, no others run."""
     async with scratch_folder() as scratch:
-        program = f"import sys; sys.path.append({str(ROOT)!r}); import {__name__} as it; it.main({list(breakages)})"
+        names = [[f"{each.__module__}:{each.__name__}" for each in group] for group in (breakages, parts)]
+        program = f"import sys; sys.path.append({str(ROOT)!r}); import {__name__} as it; it.main(*{names})"
         env = environment() | variables
         process = await forking.python("-c", program, scratch, *options, env=env, catch_errors=True)
         try:
@@ -48,17 +50,18 @@ async def drill(*options, breakages=(), **variables):
     return process.returncode, out.decode()
 
 
-def main(names):
+def main(breakages, parts):
     """In the drill's process."""
-    import risiti.cli
-    import risiti.testing.drill.run  # noqa: F401
-    from tests.testing.drill import breakages
+    import risiti.cli  # noqa: F401
+    from risiti.testing.drill import findings, run
 
     scratch, *options = sys.argv[1:]
     os.chdir(scratch)
     tempfile.tempdir = os.environ["TMPDIR"] = scratch
-    for name in names:
-        getattr(breakages, name)()
+    findings._EXAMPLES = 1000  # Or one breakage could crowd out another that has the same figure.
+    run.PARTS = tuple(map(resolve_name, parts)) or run.PARTS
+    for name in breakages:
+        resolve_name(name)()
     parent, spawn = forking.copy_as_parent(), asyncio.create_subprocess_exec
 
     async def fork_python(program, *args, **how):

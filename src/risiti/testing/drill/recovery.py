@@ -5,6 +5,7 @@ import csv
 import io
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from risiti.common.money import Money
 from risiti.infra.db import Row
@@ -15,6 +16,9 @@ from risiti.testing.drill.site import PATIENCE_SECONDS, Site
 from risiti.testing.sandbox.mpesa import Mpesa
 from risiti.testing.sandbox.server import Sandbox
 
+ASKING_SECONDS = 120
+"""And a little for each payment or payout. M-Pesa takes five questions a minute from a test tenant."""
+
 _COLUMNS = ("date", "id", "code", "amount", "currency", "account_reference", "payer_phone")
 _MPESA_CODE_LENGTH = 10
 
@@ -22,15 +26,14 @@ _MPESA_CODE_LENGTH = 10
 _UNFINISHED = """
     SELECT (SELECT count(*) FROM jobs
             WHERE status = 'running' OR status = 'waiting' AND run_at < now() + CASE
-                WHEN kind = 'payment.poll' THEN interval '0' WHEN kind = 'payout.send' THEN interval '1.5 s'
-                ELSE interval '5 s' END)
+                WHEN kind IN ('payment.poll', 'payout.send') THEN interval '0' ELSE interval '5 s' END)
          + (SELECT count(*) FROM payouts
             WHERE status = 'pending' OR status = 'processing' AND last_sent_at > now() - interval '12 s') AS count"""
 _OPEN_PAYMENTS = """
     SELECT '/v1/payments/' || id FROM payments
     WHERE connection_id = ANY ($1) AND status IN ('processing', 'abandoned')"""
 _OPEN_PAYOUTS = "SELECT '/v1/payouts/' || id FROM payouts WHERE tenant_id = $1 AND status = 'processing'"
-_ASKED_AT_ONCE = 8  # More would wait too long for their turns at M-Pesa.
+_ASKED_AT_ONCE = 20
 
 
 async def drain(site: Site, network: Network, sandbox: Sandbox) -> None:
@@ -57,7 +60,9 @@ async def pull(business: Business) -> None:
 
 async def hurry_payouts(site: Site) -> None:
     """The engine goes back to an open payout at growing gaps. This brings the next time forward."""
-    await site.rows("UPDATE jobs SET run_at = now() WHERE kind = 'payout.send' AND status = 'waiting'")
+    for _ in range(2):  # A provider's rate limit may put some off at the first try.
+        await site.rows("UPDATE jobs SET run_at = now() WHERE kind = 'payout.send' AND status = 'waiting'")
+        await asyncio.sleep(1)
 
 
 async def ask_about_payments(site: Site, business: Business) -> None:
@@ -78,7 +83,9 @@ async def _refresh(business: Business, rows: Sequence[Row]) -> None:
         for path in paths:
             await business.merchant.call("POST", f"{path}/refresh")
 
-    await asyncio.gather(*(ask() for _ in range(_ASKED_AT_ONCE)))
+    with suppress(TimeoutError):  # What stays unanswered shows in the audit.
+        async with asyncio.timeout(ASKING_SECONDS + len(rows) / 4):
+            await asyncio.gather(*(ask() for _ in range(_ASKED_AT_ONCE)))
 
 
 def _is_only_asked(connection: Connection) -> bool:
