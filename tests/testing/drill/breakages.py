@@ -36,7 +36,7 @@ def no_payout_is_sent():
         await payouts.about_to_send(engine.books, Actor.engine(payout.tenant_id), payout)
 
     send._send = only_mark
-    recovery.ASKING_SECONDS = 0  # M-Pesa would be asked about each in turn, for minutes.
+    send._MOST_SENDS, recovery.ASKING_SECONDS = 1, 0  # Or the drill would wait minutes for resends and queries.
 
 
 def monnifys_payouts_fail():
@@ -50,6 +50,15 @@ def monnifys_payouts_fail():
         return await payouts.refuse(engine.books, Actor.engine(payout.tenant_id), payout.id, failure, after_sends=0)
 
     send._send = refuse
+
+
+def pawapay_is_never_asked():
+    """So a payout whose callback is lost stays unknown."""
+
+    async def nothing(*_):
+        return []
+
+    RAILS["pawapay"].query_payout = nothing
 
 
 def deposits_leak_between_tenants():

@@ -38,13 +38,14 @@ RUNS = [
         },
     ),
     (
-        (Failover, Clerk),
+        (Failover, Clerk, Silence),
         {
             breakages.no_receipt_keys: ("doubled", "mpesa in"),
             breakages.failover_in_doubt: ("sent_twice", "charge to"),
             breakages.a_frozen_worker_still_sends: ("sent_twice", "mpesa payout to"),
             breakages.the_wrong_customer_is_credited: ("misdirected", "went to customer"),
             breakages.monnifys_payouts_fail: ("payouts_wrong", "was never sent, and is failed"),
+            breakages.pawapay_is_never_asked: ("payouts_wrong", "is paid at its provider, and processing"),
             breakages.no_idempotency_keys: ("misapplied", "was docked too much"),
         },
     ),
@@ -88,8 +89,8 @@ async def test_each_breakage_fails_the_drill_by_a_figure_of_its_own(tmp_path):
             assert result[figure] > 0, breakage.__name__
             assert any(words in each for each in examples), (breakage.__name__, examples)
     assert "redis-server is not installed" in text
-    for figure in ("Lost", "Fulfilments missed", "Acknowledged, not stored", "Invariants broken", "Sent twice"):
-        assert re.search(rf"^{figure} +[1-9]", text, re.MULTILINE), text
+    for figure in ("Lost", "Sent twice", "Payments that", "Fulfilments", "Acknowledged", "Invariants broken"):
+        assert re.search(rf"^{figure}\D* +[1-9]", text, re.MULTILINE), text
     assert "despite failover" in text
 
 
