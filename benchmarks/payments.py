@@ -24,7 +24,7 @@ from risiti.books.rules.payment_states import FIRST_POLL
 
 RELEASE = "57a0a19"
 _BUYERS = 64
-_SECONDS = 5
+_SECONDS = 4
 
 
 async def run(bench: Bench) -> None:
