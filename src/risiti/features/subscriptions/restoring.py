@@ -11,9 +11,10 @@ async def mark(tx: Sql, tenant_id: str, is_restoring: Mapping[str, bool], now: d
     ids = sorted(is_restoring)  # As `save_subscribers` takes them, or the two could deadlock.
     await tx.execute(
         f"""UPDATE subscriptions SET restoring_since = CASE WHEN new.is_restoring THEN coalesce(late_since, $4) END
-            FROM {unnested(("text", "boolean"), 2)} AS new(id, is_restoring)
-            WHERE tenant_id = $1 AND subscriptions.id = new.id AND (restoring_since IS NOT NULL) <> new.is_restoring""",
-        *(tenant_id, ids, [is_restoring[id] for id in ids], now),
+            FROM {unnested(("text", "text", "boolean"))} AS new(tenant_id, id, is_restoring)
+            WHERE (subscriptions.tenant_id, subscriptions.id) = (new.tenant_id, new.id)
+              AND (restoring_since IS NOT NULL) <> new.is_restoring""",
+        *([tenant_id] * len(ids), ids, [is_restoring[id] for id in ids], now),
     )
 
 
