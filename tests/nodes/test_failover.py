@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from risiti.errors import SetupError
-from risiti.infra.db import Database, DatabaseDown, connecting
+from risiti.infra.db import Database, DatabaseDown, Notification, connecting, pool
 from risiti.outbox import leases
 from tests.support.helpers import ROOT, eventually
 from tests.support.money_out import payout_form
@@ -85,6 +85,17 @@ async def test_connections_to_a_machine_that_falls_silent_are_replaced(primary, 
         await db.execute("NOTIFY news, 'again'")
         await eventually(lambda: "again" in heard)
         listener.cancel()
+
+
+async def test_a_connection_that_ends_between_two_statements_counts_as_the_database_being_down(primary):
+    async def notify_too_late(tx):
+        await ask(primary, f"SELECT pg_terminate_backend({await tx.fetchval('SELECT pg_backend_pid()')})")
+        await eventually(lambda: pool._is_lost(tx))
+        tx.notify(Notification("news"))
+
+    async with Database.open(url_at(primary)) as db:
+        with pytest.raises(DatabaseDown):
+            await db.atomically(notify_too_late)
 
 
 async def test_connections_to_a_server_that_takes_no_writes_are_replaced(primary):

@@ -165,8 +165,8 @@ class Database:
             if isinstance(error, asyncpg.ReadOnlySQLTransactionError):
                 await self._pool.expire_connections()  # They lead to a standby, and the URL may lead elsewhere by now.
             raise self.down(error) from error
-        except (asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
-            if _is_lost(connection):
+        except (asyncpg.InterfaceError, asyncpg.InternalClientError, AttributeError) as error:
+            if _is_lost(connection):  # The pool's proxy for it then lacks the attributes of `_Connection`.
                 raise self.down(error) from error
             raise
         except asyncpg.InvalidCachedStatementError as error:
@@ -187,8 +187,9 @@ class Database:
         """Commits on leaving. Make no network call, and ask the pool for nothing, while inside."""
         limit = f"; SET LOCAL lock_timeout = {lock_wait_ms}" if lock_wait_ms else ""
         async with self._connection() as connection:
+            unsent = connection.unsent
+            unsent.clear()
             try:
-                connection.unsent.clear()
                 await connection.execute(f"BEGIN {mode}{self._settings}{limit}")
                 yield connection
             except BaseException:
@@ -202,7 +203,7 @@ class Database:
             except asyncio.CancelledError:
                 await commit
                 raise
-            self.notify(*connection.unsent)
+            self.notify(*unsent)
 
     async def atomically(self, work: Callable[[Sql], Awaitable[T]], lock_wait_ms: int | None = None) -> T:
         """Runs `work` in a transaction, from the start again if it loses a race."""
