@@ -30,6 +30,13 @@ _PORTS = (8001, 8002)  # The network is our own, so they are free.
 _PATIENCE_SECONDS = 180
 _CALM_SECONDS = 10  # Two of Patroni's loops, in which it records the new roles in etcd.
 _SETTLE_SECONDS = 60
+# A pull finds the money of a lost confirmation, and would hide the loss. So the webhook's own notice must be there.
+_BOOKED = """SELECT number FROM receipts JOIN notices ON notices.receipt_id = receipts.id
+             WHERE receipts.customer_id IS NOT NULL AND notices.route = 'webhook'"""
+
+
+class Failed(Exception):
+    """The trial cannot go on."""
 
 
 class Nodes:
@@ -49,12 +56,12 @@ class Nodes:
         self._running = [await self._spawn(f"node{port}", "serve", "--port", str(port)) for port in _PORTS]
         for node in self._running:
             if not await node.stdout.readline():
-                raise RuntimeError("A node did not start.")
+                raise Failed("A node did not start.")
 
     async def command(self, *args: str) -> Any:
         printed, _ = await (await self._spawn("commands", *args, "--json")).communicate()
         if not printed:
-            raise RuntimeError(f"`risiti {args[0]}` failed: {(self._logs / 'commands.log').read_text()}")
+            raise Failed(f"`risiti {args[0]}` failed: {(self._logs / 'commands.log').read_text()}")
         return json.loads(printed)
 
     async def _spawn(self, log_name: str, *args: str) -> Process:
@@ -64,7 +71,17 @@ class Nodes:
 
 
 async def run(folder: Path, faults: list[str], asynchronous: bool) -> bool:
-    """It stops nothing that it starts, since all of that ends with this process."""
+    """Whether it passed. It stops nothing that it starts, since all of that ends with this process."""
+    passed = False
+    try:
+        passed = await _run(folder, faults, asynchronous)
+    except* Failed as failures:
+        print(failures.exceptions[0])
+    print("Passed." if passed else "FAILED. With --logs, it keeps what each process said.", flush=True)
+    return passed
+
+
+async def _run(folder: Path, faults: list[str], asynchronous: bool) -> bool:
     async with aiohttp.ClientSession() as http:
         cluster = Cluster(folder, http)
         await cluster.start(asynchronous=asynchronous)
@@ -83,7 +100,7 @@ async def run(folder: Path, faults: list[str], asynchronous: bool) -> bool:
                 print(f"{seconds:>7.1f}  {FAULTS[fault]}", flush=True)
             load.is_stopping = True
             await asyncio.wait_for(loading, _PATIENCE_SECONDS)
-            print(f"etcd held {await cluster.etcd_term() - first_term} elections.")
+            print(f"Elections in etcd: {await cluster.etcd_term() - first_term}")
             return await _count(cluster, nodes, load)
 
 
@@ -111,7 +128,7 @@ async def _suffer(fault: str, cluster: Cluster, load: Load, asynchronous: bool) 
     await cluster.repair()
     roles = await _until_whole(cluster, asynchronous)
     if fault != "standby" and roles[primary] == "primary":
-        raise RuntimeError("The old primary took the lead back.")
+        raise Failed("The old primary took the lead back.")
     await _until_payouts_go_on(load)
     times = [*list(load.acknowledged.values())[before - 1 :], time.monotonic()]
     return max(later - earlier for earlier, later in itertools.pairwise(times))
@@ -139,7 +156,7 @@ async def _until(failure: str, check: Callable[[], Awaitable[Any]]) -> Any:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not (found := await check()):
         if time.monotonic() > deadline:
-            raise RuntimeError(f"{failure} in {_PATIENCE_SECONDS} seconds. --logs keeps what each process said.")
+            raise Failed(f"{failure} in {_PATIENCE_SECONDS} seconds.")
         await asyncio.sleep(1)
     return found
 
@@ -156,10 +173,10 @@ async def _count(cluster: Cluster, nodes: Nodes, load: Load) -> bool:
             if not unbooked and unsent == in_doubt:
                 break
             await asyncio.sleep(1)
-        booked = {row["number"] for row in await db.fetch("SELECT number FROM receipts WHERE customer_id IS NOT NULL")}
+        booked = {row["number"] for row in await db.fetch(_BOOKED)}
     verified = await nodes.command("verify")
     faults = {
-        "acknowledged confirmations not booked": load.acknowledged.keys() - booked,
+        "acknowledged confirmations lost": load.acknowledged.keys() - booked,
         "payouts sent twice": [phone for phone, times in sent.items() if times > 1],
         "accepted payouts forgotten": load.accepted.keys() - kept.keys(),
         "paid payouts not booked": unbooked,
@@ -171,6 +188,4 @@ async def _count(cluster: Cluster, nodes: Nodes, load: Load) -> bool:
     print(f"{len(in_doubt):>7}  payouts not sent, and left in doubt for a person")
     for what, found in faults.items():
         print(f"{len(found):>7}  {what}" + (f", such as {min(found)}" if found else ""))
-    passed = not any(faults.values())
-    print("Passed." if passed else "FAILED.")
-    return passed
+    return not any(faults.values())
