@@ -25,10 +25,16 @@ _MPESA_CODE_LENGTH = 10
 # Timers are not waited for, nor a payout that has had time for a query and a resend.
 _UNFINISHED = """
     SELECT (SELECT count(*) FROM jobs
-            WHERE status = 'running' OR status = 'waiting' AND run_at < now() + CASE
-                WHEN kind IN ('payment.poll', 'payout.send') THEN interval '0' ELSE interval '5 s' END)
+            WHERE kind <> 'payout.send' AND (status = 'running' OR status = 'waiting' AND run_at < now() + CASE kind
+                WHEN 'payment.poll' THEN interval '0' ELSE interval '5 s' END))
          + (SELECT count(*) FROM payouts
             WHERE status = 'pending' OR status = 'processing' AND last_sent_at > now() - interval '12 s') AS count"""
+_HURRY = """
+    UPDATE jobs SET run_at = now() WHERE kind = 'payout.send' AND status = 'waiting' RETURNING tenant_id, id, attempt"""
+_YET_TO_END = """
+    SELECT tenant_id, id, hurried.attempt
+    FROM unnest($1::text[], $2::text[], $3::int[]) AS hurried(tenant_id, id, attempt)
+    JOIN jobs USING (tenant_id, id) WHERE jobs.attempt - (status = 'running')::int <= hurried.attempt"""
 _OPEN_PAYMENTS = """
     SELECT '/v1/payments/' || id FROM payments
     WHERE connection_id = ANY ($1) AND status IN ('processing', 'abandoned')"""
@@ -59,10 +65,12 @@ async def pull(business: Business) -> None:
 
 
 async def hurry_payouts(site: Site) -> None:
-    """The engine goes back to an open payout at growing gaps. This brings the next time forward."""
+    """The engine goes back to an open payout at growing gaps. This brings the next time forward, and waits."""
     for _ in range(2):  # A provider's rate limit may put some off at the first try.
-        await site.rows("UPDATE jobs SET run_at = now() WHERE kind = 'payout.send' AND status = 'waiting'")
-        await asyncio.sleep(1)
+        jobs, deadline = await site.rows(_HURRY), time.monotonic() + PATIENCE_SECONDS
+        while jobs and time.monotonic() < deadline:
+            await asyncio.sleep(0.5)
+            jobs = await site.rows(_YET_TO_END, *zip(*jobs, strict=True))
 
 
 async def ask_about_payments(site: Site, business: Business) -> None:
