@@ -21,6 +21,7 @@ class Failover(Part):
     def __init__(self, drill: Drill) -> None:
         super().__init__(drill)
         self._every = min(max(drill.payments // _FEWEST, 1), _EVERY)
+        self._meeting_outage = 0
         self._orders: defaultdict[Business, set[str]] = defaultdict(set)
 
     async def prepare(self) -> None:
@@ -41,10 +42,11 @@ class Failover(Part):
         work: list[Work] = []
         if is_down:
             self._door.shut()
-        elif not self._door.is_open:
+        elif not (self._door.is_open or self._meeting_outage):  # In a short run, they might otherwise miss it.
             work.append(self._door.open())
         if serial % self._every == 0:
-            work.append(self._sell(businesses[serial // self._every % len(businesses)]))
+            sale = self._sell(businesses[serial // self._every % len(businesses)])
+            work.append(self._meet_outage(sale) if is_down else sale)
         return work
 
     async def after_faults(self) -> None:
@@ -68,3 +70,8 @@ class Failover(Part):
         self._orders[business].add(business.sales[-1].order)
         self.drill.made["prompt with failover"] += 1
         return work
+
+    async def _meet_outage(self, sale: Work) -> None:
+        self._meeting_outage += 1
+        await sale
+        self._meeting_outage -= 1
