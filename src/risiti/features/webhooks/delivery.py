@@ -8,7 +8,7 @@ from risiti.common.batching import batched
 from risiti.engine import Engine
 from risiti.features.webhooks import endpoints, signing
 from risiti.infra.audit import Actor
-from risiti.infra.db import Database, DatabaseDown, Row, Sql, insert_together, shared, unnested
+from risiti.infra.db import Database, DatabaseDown, Row, Sql, insert_together, unnested
 from risiti.infra.net.http import NoAnswer, NotSent
 from risiti.outbox import GiveUp, Job, Retry
 from risiti.outbox.events import EventView
@@ -68,7 +68,7 @@ async def observe(db: Database, tenant_id: str, endpoint_id: str, now: datetime,
     with suppress(DatabaseDown):  # What has been delivered must not be sent again for this.
         if status and 200 <= status < 300:
             if not evidence.is_fresh(endpoint_id, now):
-                await _note_success(shared(db), evidence.Success(tenant_id, endpoint_id, now))
+                await _note_success(db, evidence.Success(tenant_id, endpoint_id, now))
         else:
             reason = f"It answers with error {status}." if status else "It cannot be reached, or does not answer."
             await evidence.failed(db, tenant_id, endpoint_id, now, reason)
