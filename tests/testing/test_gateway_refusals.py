@@ -188,3 +188,12 @@ async def test_flutterwave_refuses_bad_requests(simulators):
     refund = f"/v3/transactions/{flutterwave.money[0].number}/refund"
     await takes_only(refund, {"amount": 99}, repeats=True, amount=[0, -1, 501])
     assert [each.status for each in flutterwave.payouts if each.refund_of] == ["failed", "failed"]
+
+
+async def test_flutterwave_finds_a_payment_whose_id_an_earlier_transfer_has_too(simulators):
+    simulator, key = simulators["flutterwave"], "FLWSECK_TEST-1"
+    same = {"account": key, "number": "7", "amount_minor": 100_000, "currency": "NGN"}
+    simulator.move(**same, direction="out")
+    payment = simulator.move(**same)
+
+    assert simulator.find(key, "7") is payment

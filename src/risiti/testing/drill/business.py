@@ -209,7 +209,8 @@ class Business:
 
     async def _refund(self, name: str, order: str) -> None:
         receipt = await self.merchant.call("GET", f"/v1/receipts/{self.merchant.receipts[order]}")
-        if receipt["number"] is None:  # M-Pesa reverses by code, and a pull has yet to bring that.
+        if receipt["number"] is None and not self.merchant.network.is_calm:
+            # M-Pesa reverses by code, and a pull has yet to bring that.
             self._to_refund.append((name, order))
             return
         # A third where the rail allows it, so that the provider would pay a second request too.

@@ -74,7 +74,7 @@ class Treasury:
         return moved
 
     def find(self, account: str, number: str) -> Moved | None:
-        """The first movement under that number."""
+        """The payment under that number, or else the first movement. A gateway may count each kind apart."""
         self._index()
         return self._by_number.get((account, number))
 
@@ -85,7 +85,9 @@ class Treasury:
     def _index(self) -> None:
         """So that a long drill does not go through all its money for each question."""
         for moved in self.money[self._indexed :]:
-            self._by_number.setdefault((moved.account, moved.number), moved)
+            known = self._by_number.setdefault(key := (moved.account, moved.number), moved)
+            if moved.is_payment and not known.is_payment:
+                self._by_number[key] = moved
             self._maybe_unsettled[moved.account].append(moved)
             if moved.reverses:
                 self._reversed.add((moved.account, moved.reverses))

@@ -23,7 +23,7 @@ _BOOKED = """
         SELECT receipt_id, -sum(minor) FILTER (WHERE account LIKE 'provider:%')::bigint AS moved_minor,
                jsonb_object_agg(account, minor) FILTER (WHERE account !~ '^(provider:|returns|reserved)') AS held
         FROM lines GROUP BY 1)
-    SELECT receipts.id, receipts.connection_id, receipts.currency, moved_minor, held,
+    SELECT receipts.id, receipts.connection_id, receipts.currency, receipts.leg, moved_minor, held,
            ARRAY[receipts.number, payouts.provider_id, payouts.provider_reference, payments.code]
                || ARRAY(SELECT key FROM receipt_keys WHERE (tenant_id, receipt_id) = ($1, receipts.id)) AS names
     FROM ledger
@@ -67,13 +67,19 @@ class Movements(list[Movement]):
             issuer = _issuer(connection)
             for moved in connection.money():
                 self.append(movement := Movement(business, name, moved))
-                self._named[issuer, moved.direction, moved.number] = movement
+                way = _way(moved.direction == "in", is_reversal=bool(moved.reverses))
+                self._named[issuer, way, moved.number] = movement
                 # A prompt that was only ever queried has no number in the books, but it has the prompt's code.
                 if connection.simulator.provider == "mpesa" and moved.payer in business.orders:
-                    self._named[issuer, moved.direction, moved.reference] = movement
+                    self._named[issuer, way, moved.reference] = movement
 
-    def named(self, issuer: str, direction: str, names: list[str]) -> Movement | None:
-        return next(filter(None, (self._named.get((issuer, direction, name)) for name in names)), None)
+    def named(self, issuer: str, way: str, names: list[str]) -> Movement | None:
+        return next(filter(None, (self._named.get((issuer, way, name)) for name in names)), None)
+
+
+def _way(came_in: bool, *, is_reversal: bool) -> str:
+    """A gateway may count these apart, so that one number names one of each."""
+    return ("won back" if is_reversal else "in") if came_in else "out"
 
 
 def _issuer(connection: Connection) -> str:
@@ -85,9 +91,9 @@ async def trace(site: Site, business: Business, everyones: Mapping[Business, Mov
     """Adds each of the tenant's receipts to the movement that it is of."""
     issuers = {connection.id: _issuer(connection) for connection in business.connections.values()}
     for row in await site.rows(_BOOKED, business.tenant_id):
-        direction, minor = "in" if row["moved_minor"] > 0 else "out", abs(row["moved_minor"])
+        way, minor = _way(row["moved_minor"] > 0, is_reversal=row["leg"] == "reversal"), abs(row["moved_minor"])
         names = [name.rpartition(":")[2] for name in row["names"] if name]
-        wanted = issuers.get(row["connection_id"], ""), direction, names
+        wanted = issuers.get(row["connection_id"], ""), way, names
         movement = everyones[business].named(*wanted)
         if movement and movement.moved.currency == row["currency"]:
             movement.booked_minor += minor
