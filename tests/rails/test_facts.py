@@ -26,6 +26,9 @@ async def test_a_whole_trial_passes_on_the_simulator_and_proves_nothing_of_the_p
     unasked = {} if connection.simulator.answers_queries else {"query": "skipped"}
     assert walker.statuses == dict.fromkeys(walker.statuses, "passed") | unasked, report["steps"]
     assert "contradicted" not in walker.verdicts.values()
+    if provider == "paystack":  # No fee was added, and the list's window held both of the payment's times.
+        assert (walker.verdicts["requested_amount"], walker.verdicts["lists_by_creation"]) == ("not_seen",) * 2
+    assert "Bank paybill" not in str(report)
     assert (report["status"], report["against"]) == ("passed", "simulator")
     assert (await connection.view())["trial_status"] == "simulated"
     assert await merchant.open_reviews() == []

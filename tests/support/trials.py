@@ -10,6 +10,7 @@ from risiti.infra.net.http import Client
 from risiti.rails.collecting import Collects
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
+from risiti.tenants import registrations
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,14 @@ def ordinary(connection):
     return options
 
 
+async def as_if_registered(connection):
+    """For a connection whose simulator was handed the webhook URL."""
+    world = connection.merchant.world
+    ours = await world.engine.connections.by_id(connection.id)
+    if ours.rail.registration == "by_call" and connection.account in connection.simulator.webhook_urls:
+        await registrations.record(world.db, ours, world.clock.now())
+
+
 class Walker:
     """Does over the API what the trial asks for."""
 
@@ -94,6 +103,7 @@ class Walker:
     @classmethod
     async def start(cls, connection, **options):
         form = {name: value for name, value in (ordinary(connection) | options).items() if value is not None}
+        await as_if_registered(connection)
         walker = cls(connection, await connection.merchant.post("/v1/trials", form))
         await walker.world.advance(seconds=2)  # By when every node knows of it.
         return walker

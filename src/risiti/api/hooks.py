@@ -4,12 +4,13 @@ import re
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope
 
 from risiti.api.problems import problem
 from risiti.engine import Engine
 from risiti.errors import Refusal, Unauthorized
+from risiti.features.connections import serving
 from risiti.features.intake import intake
 from risiti.rails.rail import Webhook
 
@@ -24,6 +25,8 @@ async def answer(engine: Engine, scope: Scope, receive: Receive, headers: Header
     connection_id, secret, topic, attempt_id = path.groups()
     connection = await intake.named_by_url(engine, connection_id)
     connection.urls.check_callback(secret, attempt_id)
+    if topic == serving.PROBE:
+        return JSONResponse(serving.answer(engine))
     try:
         async with intake.counting_refusals(engine, connection):
             body = await Request(scope, receive).body()

@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 from collections.abc import Coroutine, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,7 +17,7 @@ from risiti.common.fields import parse
 from risiti.engine import Engine, open_engine
 from risiti.errors import Conflict, Invalid, Refusal
 from risiti.features.payouts import otps
-from risiti.features.trials import planning, trials
+from risiti.features.trials import planning, reporting, trials
 from risiti.features.trials.model import MOST_ATTEMPTS, NEEDED, STEPS, TrialStepView, TrialView
 from risiti.infra import logs
 from risiti.infra.settings import Settings
@@ -44,7 +44,7 @@ def trial(
     skip: Annotated[list[str] | None, typer.Option(metavar="STEP", help=f"One of {', '.join(STEPS)}.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Move each sum without asking.")] = False,
     stop: Annotated[bool, typer.Option("--stop", help="End the open trial as it stands.")] = False,
-    save: Annotated[Path | None, typer.Option(dir_okay=False, help="Defaults to <trial's id>.json.")] = None,
+    save: Annotated[Path | None, typer.Option(dir_okay=False, help="Defaults to a name with the trial's id.")] = None,
     json: Json = False,
 ) -> None:
     """Try a connection against its provider, or carry on with its open trial. Exits with 1 unless it passes.
@@ -66,13 +66,29 @@ def trial(
             if not stop:
                 guide.walk(view, [each for each in STEPS if each in (skip or ())])
         except (KeyboardInterrupt, typer.Abort, Refusal) as error:
-            _say(f"\nThe trial is still open. Run `risiti connection trial {id}` to carry on, or add --skip or --stop.")
-            raise error if isinstance(error, Refusal) else typer.Exit(_INTERRUPTED) from None
+            if guide.look(view.id).status == "open":
+                _say(f"\nThe trial is still open. {_how_to_go_on(id)}")
+                raise error if isinstance(error, Refusal) else typer.Exit(_INTERRUPTED) from None
+        except _Ended:
+            pass
         report = guide.wait_for(trials.end(guide.engine, guide.caller, view.id))
         show(report, json) if json else _print(report)
         if report.has_file:
-            _save(guide.wait_for(trials.file_of(guide.engine, guide.caller.tenant.id, view.id)), save, view.id)
+            _save(
+                guide.wait_for(trials.file_of(guide.engine, guide.caller.tenant.id, view.id)),
+                save or Path(report.file_name()),
+            )
+        if report.status != "passed":
+            _say(f"To start another trial, run `risiti connection trial {id}` with your options.")
     raise typer.Exit(0 if report.status == "passed" else 1)
+
+
+def _how_to_go_on(id: str) -> str:
+    return f"Run `risiti connection trial {id}` with no options to carry on, or add --skip STEP, or --stop to end it."
+
+
+class _Ended(Exception):
+    """From the console or another terminal, by a change to the connection, or by its age."""
 
 
 def _destination(pairs: list[str] | None) -> Any:
@@ -97,12 +113,19 @@ class _Guide:
         view = self.wait_for(trials.open_on(self.engine, self.caller.tenant, id))
         if view and not options:
             return view
+        if view:
+            with suppress(Conflict, Invalid):  # The options that it was started with carry on with it.
+                return self._start(id, options)
+            raise Conflict(f"Trial {view.id} is open on this connection, with other options. {_how_to_go_on(id)}")
         if not may_start:
             raise Conflict("That connection has no open trial.")
         connection = self.wait_for(self.engine.connections.get(self.caller.tenant, id))
         payer = planning.PAYER[planning.way_of(connection)]
         if payer and payer not in options and sys.stdin.isatty():
             options[payer] = typer.prompt(f"Your own {payer}, to pay with", err=True)
+        return self._start(id, options)
+
+    def _start(self, id: str, options: dict[str, Any]) -> TrialView:
         form = parse(planning.NewTrial, options | {"connection": id})
         return self.wait_for(trials.start(self.engine, self.caller, form))
 
@@ -112,16 +135,19 @@ class _Guide:
             if step.name in skipped and step.status in ("to_do", "waiting"):
                 view = self.wait_for(trials.skip(self.engine, self.caller, view.id, step.name))
         for name in [each.name for each in view.steps]:
-            step = self._see_through(view, self._look(view.id, name))
+            step = self._see_through(view, self._step(view.id, name))
             while step.status == "failed" and step.attempt < MOST_ATTEMPTS and _wants("Try it again?"):
-                step = self._see_through(view, step, again=True)
+                step = self._step(view.id, name)  # Its money or its callback may have come meanwhile.
+                step = self._see_through(view, step, again=step.status == "failed")
             if step.status == "failed" and name in NEEDED and not _wants("Go on all the same?"):
                 return
 
-    def _look(self, id: str, name: StepName) -> TrialStepView:
-        view = self.wait_for(trials.get(self.engine, self.caller.tenant.id, id))
-        if view.status != "open":  # Someone ended it in the console, or it ran out of time.
-            return view.step(name).model_copy(update={"status": "skipped", "message": view.summary})
+    def look(self, id: str) -> TrialView:
+        return self.wait_for(trials.get(self.engine, self.caller.tenant.id, id))
+
+    def _step(self, id: str, name: StepName) -> TrialStepView:
+        if (view := self.look(id)).status != "open":
+            raise _Ended
         return view.step(name)
 
     def _see_through(self, view: TrialView, step: TrialStepView, *, again: bool = False) -> TrialStepView:
@@ -134,7 +160,7 @@ class _Guide:
                 form = trials.StepRun(attempt=step.attempt + again, confirmed=True)
                 self.wait_for(trials.run(self.engine, self.caller, view.id, step.name, form))
         told = None
-        while (step := self._look(view.id, step.name)).status == "waiting":
+        while (step := self._step(view.id, step.name)).status == "waiting":
             if step.message != told:
                 _say(" ".join(filter(None, ("  waiting:", told := step.message, step.checkout_url))))
             if step.needs_otp and sys.stdin.isatty():
@@ -173,17 +199,19 @@ def _say(text: str) -> None:
 
 
 def _print(report: TrialView) -> None:
-    for verdict, style in (("not_seen", "dim"), ("confirmed", None), ("contradicted", "red")):
-        if facts := [each for each in report.facts if each.verdict == verdict]:
-            by = " by the simulator" if report.against == "simulator" and verdict != "not_seen" else ""
-            console.print(f"\n{verdict.replace('_', ' ').capitalize()}{by}", style="bold")
-            for fact in facts:
-                console.print(f"  {fact.relies_on}.\n    {fact.meaning}", style=style)
+    for title, facts, shared_meaning in reversed(reporting.sections(report)):  # The last lines are the ones in view.
+        console.print(f"\n{title}{f'. {shared_meaning}' if shared_meaning else ''}", style="bold")
+        for fact in facts:
+            meaning = "" if shared_meaning else f"\n    {fact.meaning}"
+            style = {"not_seen": "dim", "contradicted": "red"}.get(fact.verdict)
+            console.print(f"  {fact.relies_on}.{meaning}", style=style)
+    if report.money:
+        console.print("\nMoney", style="bold")
+        console.print("\n".join(f"  {each}" for each in report.money))
     console.print(f"\n{report.summary}", style="bold")
 
 
-def _save(file: str, path: Path | None, trial_id: str) -> None:
-    path = path or Path(f"{trial_id}.json")
+def _save(file: str, path: Path) -> None:
     try:
         path.write_text(file, encoding="utf-8")
     except OSError as error:

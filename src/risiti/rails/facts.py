@@ -79,6 +79,11 @@ def every(findings: Iterable[bool]) -> bool | None:
     return all(found) if found else None
 
 
+def of_whole(finding: bool | None, *, saw_it_all: bool) -> bool | None:
+    """For a fact of several parts. Any one can contradict it, but only all of them together confirm it."""
+    return None if finding and not saw_it_all else finding
+
+
 def is_between(moment: datetime | None, start: datetime, end: datetime) -> bool:
     """Whether a provider's time, read in the zone that we assume, agrees with our own clock."""
     return moment is not None and start - _CLOCKS_DIFFER_BY <= moment <= end + _CLOCKS_DIFFER_BY
@@ -95,9 +100,12 @@ class Fact:
     """Whether the fact holds, or None if the trial did not show it.
 
     It looks at the provider's own bytes, at what we sent or at our clock, and never at what the rail made of them.
+    It says True only if what it saw would have looked otherwise were any part of `relies_on` false.
     """
     harmless: bool = False
     """No money is lost or booked wrongly if it is wrong, so a trial that contradicts it can still pass."""
+    needs: str | None = None
+    """What a trial must have for the judge to see anything, if an ordinary one may lack it."""
 
     def verdict(self, seen: Seen) -> Verdict:
         try:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from risiti.common.ids import new_id
 from risiti.infra.db import Database, Sql
 from risiti.rails.blanking import without_secrets
-from risiti.rails.exchanges import Exchange, StepName
+from risiti.rails.exchanges import Exchange
 from risiti.rails.rail import Rail
 
 # For each step and each claim, so that other customers' traffic can never crowd out the trial's own.
@@ -84,20 +84,11 @@ def _claim(exchange: Exchange, marks: Sequence[str]) -> str:
     return "refused" if exchange.kind == "callback" and not exchange.ok else "other"
 
 
-async def read(db: Sql, tenant_id: str, trial_id: str, marks: Sequence[str]) -> list[Exchange]:
-    """Oldest first, without other customers' traffic."""
-    query = "SELECT claim, exchange FROM trial_exchanges WHERE (tenant_id, trial_id) = ($1, $2) ORDER BY id"
-    rows = [
-        (row["claim"], _EXCHANGE.validate_python(row["exchange"])) for row in await db.fetch(query, tenant_id, trial_id)
-    ]
-    return [exchange for claim, exchange in rows if claim != "other" or exchange.mentions(marks)]
-
-
-async def forget_earlier(tx: Sql, tenant_id: str, trial_id: str, step: StepName, attempt: int) -> None:
-    await tx.execute(
-        "DELETE FROM trial_exchanges WHERE (tenant_id, trial_id, step) = ($1, $2, $3) AND attempt < $4",
-        *(tenant_id, trial_id, step, attempt),
-    )
+async def read(db: Sql, tenant_id: str, trial_id: str, marks: Sequence[str]) -> list[tuple[int, Exchange]]:
+    """Each with the attempt of its step. Oldest first, without other customers' traffic."""
+    query = "SELECT claim, attempt, exchange FROM trial_exchanges WHERE (tenant_id, trial_id) = ($1, $2) ORDER BY id"
+    rows = [(row, _EXCHANGE.validate_python(row["exchange"])) for row in await db.fetch(query, tenant_id, trial_id)]
+    return [(row["attempt"], each) for row, each in rows if row["claim"] != "other" or each.mentions(marks)]
 
 
 async def forget(tx: Sql, tenant_id: str, trial_id: str) -> None:

@@ -120,6 +120,18 @@ def test_a_value_has_one_stand_in_of_its_own_shape_and_what_a_rail_reads_stays()
     assert fields["name"] == fields["why"] != "Grace Pending"  # A name is replaced even where it is an ordinary word.
 
 
+def test_plain_headers_the_names_of_parameters_and_a_banks_code_stay():
+    headers = {"content-type": "text/xml; charset=utf-8", "content-length": "127", "date": "Thu, 31 Dec 2026 20:04 GMT"}
+    fields = {
+        "ResultParameter": [{"Key": "B2CRecipientIsRegisteredCustomer", "Value": None}],
+        "recipient": {"bank_code": "MPESA"},
+    }
+    scrubber = Scrubber([])
+
+    assert (scrubber.headers(headers), json.loads(scrubber.body(json.dumps(fields)))) == (headers, fields)
+    assert found(PLANTED, scrubber.headers({"location": "/payers/wanjiru"})) == []
+
+
 async def test_the_file_holds_nothing_of_the_other_payers_in_a_listing(merchant, paystack, monkeypatch):
     def with_details(body):
         for row in body["data"] if isinstance(body["data"], list) else ():

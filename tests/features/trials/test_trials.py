@@ -4,11 +4,16 @@ import asyncio
 import json
 import os
 import signal
+import sys
 from base64 import b64encode
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from risiti.cli import trial as command
+from risiti.cli.shared import as_operator_of_connection
+from risiti.errors import Conflict
 from risiti.infra.net.http import Client
 from risiti.tenants import recording
 from tests.support.authenticator import set_up_app
@@ -16,7 +21,7 @@ from tests.support.console import signed_in
 from tests.support.jargon import jargon_in
 from tests.support.merchant import Merchant
 from tests.support.processes import environment, python
-from tests.support.trials import Departing, Walker, ordinary
+from tests.support.trials import Departing, Walker, as_if_registered, ordinary
 
 QUICK = "check", "payment"
 
@@ -95,7 +100,7 @@ async def test_wrong_keys_fail_the_trial_and_the_connection_says_so(merchant):
     connection = await merchant.connect("paystack", credentials={"secret_key": "sk_test_wrong"})
     walker = await Walker.start(connection)
 
-    assert (await walker.do("check"))["message"] == "Paystack refused the secret key."
+    assert (await walker.do("check"))["message"].startswith("Paystack refused the secret key. If the")
     assert "Paystack refused the secret key" in (await walker.do("payment"))["message"]
     assert (walker.statuses["query"], (await walker.end())["status"]) == ("skipped", "failed")
     assert (await connection.view())["trial_status"] == "failed"
@@ -257,6 +262,7 @@ async def test_the_console_asks_before_real_money_and_sends_none_without_a_code(
 
     by_the_other_path = replace(page.form("Run the refund"), action=f"{path}/run")
     assert (await owner.send(by_the_other_path)).status == 422
+    assert "Yes, stop it" in (await owner.submit(path, "Stop the trial")).text
     page = await owner.submit(path, "Run the refund")
     assert ("Enter your code" in page.text, await live.merchant.all("refunds")) == (True, [])
     await owner.agree(await owner.send(page.form("/send"), code=phone.code()))
@@ -268,7 +274,55 @@ async def test_the_console_asks_before_real_money_and_sends_none_without_a_code(
     assert "Passed" in (await owner.get("/console/setup/connections")).text
 
 
+async def test_the_console_leads_back_to_the_trial_after_a_one_time_password(world, merchant, paystack):
+    paystack.simulator.plan.payout = "otp"
+    walker, owner = await Walker.start(paystack, refund=None), await signed_in(merchant)
+    for step in ("check", "payment", "decline", "query"):
+        await walker.skip(step)
+    payout = (await walker.run("payout"))["subject"]
+    await world.until_idle()
+
+    page = await owner.submit(f"/console/payouts/{payout}", "/otp", otp="123456")
+
+    assert page.path == f"/console/setup/trials/{walker.view['id']}"
+
+
+@pytest.mark.usefixtures("public")
+async def test_the_command_asks_about_each_sum_a_retry_and_a_password_and_says_how_to_go_on(
+    world, live, monkeypatch, capsys
+):
+    plan, loop, charged = live.simulator.plan, asyncio.get_running_loop(), []
+    plan.payer, plan.payout = "pays", "otp"
+    # Each answer, with how the provider behaves from then on.
+    typed = [("y", "outage"), ("y", "answer"), ("y", "answer"), ("n", "answer"), ("y", "answer"), ("123456", "answer")]
+
+    def readline():
+        charged.append(len(live.charges))
+        answer, plan.request = typed.pop(0)
+        return f"{answer}\n"
+
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(isatty=lambda: True, readline=readline))
+    monkeypatch.setattr(command, "_POLL_SECONDS", 0.05)
+    runner = SimpleNamespace(run=lambda work: asyncio.run_coroutine_threadsafe(work, loop).result())
+    guide = command._Guide(runner, world.engine, await as_operator_of_connection(world.engine, live.id), True)
+    walker = await Walker.start(live, refund=None)
+    view = await asyncio.to_thread(guide.open_trial, live.id, {}, may_start=True)
+    with pytest.raises(Conflict, match=r"with no options to carry on.*--stop"):
+        await asyncio.to_thread(guide.open_trial, live.id, {"refund": True}, may_start=True)
+
+    await asyncio.to_thread(guide.walk, view, ["query", "pull"])
+
+    await walker.look()
+    assert (typed, charged) == ([], [0, 0, 0, 1, 1, 1])
+    assert [walker.statuses[each] for each in ("payment", "decline", "payout")] == ["passed", "skipped", "passed"]
+    assert "NGN 100.00 of real money" in capsys.readouterr().err
+    await live.merchant.patch(f"/v1/connections/{live.id}", {"credentials": {"secret_key": "sk_live_another"}})
+    with pytest.raises(command._Ended):
+        await asyncio.to_thread(guide.walk, view, [])
+
+
 async def test_the_command_carries_on_after_ctrl_c_and_saves_the_file(world, merchant, mpesa, tmp_path):
+    await as_if_registered(mpesa)
     first = await python(
         "-m",
         "risiti",

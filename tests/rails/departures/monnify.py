@@ -72,7 +72,7 @@ SCENARIOS = [
         "collections",
         (
             *("hmac_signature", "meta_data_echoed", "lagos_time", "day_first"),
-            *("lists_by_start", "listed_sum_is_asked", "listed_refund_fields", "listed_transfer_fields"),
+            *("listed_sum_is_asked", "listed_refund_fields", "listed_transfer_fields"),
         ),
         _otherwise,
         ("payment", "decline", "query", "pull"),

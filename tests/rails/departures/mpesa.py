@@ -51,6 +51,7 @@ SCENARIOS = [
         ),
         _paybill,
         STEPS,
+        credentials={"c2b_version": "v1"},
         prepare=_hashes_phones,
     ),
     Scenario(

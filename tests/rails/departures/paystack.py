@@ -10,16 +10,11 @@ def _otherwise(departing):
         if body.get("data"):
             body["data"]["requested_amount"] = body["data"]["amount"]
 
-    def only_what_was_paid(body):
-        if isinstance(body.get("data"), list):
-            body["data"] = [row for row in body["data"] if row.get("paid_at")]
-
     def note_replaced(body):
-        if isinstance(body.get("data"), dict):
-            body["data"]["merchant_note"] = "Refund"
+        for row in body["data"] if isinstance(body["data"], list) else [body["data"]]:
+            row["merchant_note"] = "Refund"
 
     departing.replies("/transaction/verify", fee_included)
-    departing.replies("/transaction", only_what_was_paid)
     departing.replies("/refund", note_replaced)
 
 
@@ -33,9 +28,9 @@ def _payout(fact, refusal, **destination):
 SCENARIOS = [
     Scenario(
         "collections",
-        ("requested_amount", "lists_by_creation", "refund_keeps_note"),
+        ("requested_amount", "refund_keeps_note"),
         _otherwise,
-        ("payment", "decline", "query", "pull", "refund"),
+        ("payment", "query", "pull", "refund"),
         prepare=_payer_bears_the_fee,
     ),
     _payout("kepss_recipients", "Invalid recipient type", bank_code="68", account="0123456789", name="A SUPPLIER"),

@@ -218,7 +218,12 @@ async def confirm(request: ConsoleRequest, draft: str) -> Response:
 @router.action("/console/payouts/{id}/otp", "owner")
 async def submit_otp(request: ConsoleRequest, id: str) -> Response:
     await otps.submit(request.engine, request.caller, id, _OTP.parse(request).otp)
-    return request.done("The provider has taken the password.")
+    payout = await payouts.get(request.db, request.tenant.id, id)
+    trial = (await request.engine.connections.get(request.tenant, payout.connection_id)).open_trial
+    is_of_trial = trial and trial == payout.metadata.get("risiti_trial")
+    return request.done(
+        "The provider has taken the password.", f"/console/setup/trials/{trial}" if is_of_trial else None
+    )
 
 
 @router.action("/console/payouts/{id}/resend-otp", "owner")

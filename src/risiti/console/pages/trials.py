@@ -14,12 +14,11 @@ from risiti.console.request import ConsoleRequest
 from risiti.console.router import Router
 from risiti.errors import Invalid
 from risiti.features.payouts.destinations import Where
-from risiti.features.trials import planning, trials
+from risiti.features.trials import planning, reporting, trials
 from risiti.features.trials.model import MONEY_OUT, MOST_ATTEMPTS, STEPS
 from risiti.features.trials.planning import NewTrial
-from risiti.rails.destination import NAMING
+from risiti.rails.destination import NAMING, Kind
 from risiti.rails.exchanges import StepName
-from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
 from risiti.tenants.connection import Connection
 
@@ -35,6 +34,7 @@ _SUM = Group(
     Input("amount_minor", "Amount", "Leave it empty for the smallest usual payment."),
     Input("currency", "Currency", html={"maxlength": 3, "autocapitalize": "characters"}, required=True),
 )
+_PAYEES: dict[Kind, str] = {"phone": "a phone", "till": "a till", "paybill": "a paybill", "bank": "a bank account"}
 
 
 class _TypedTrial(NewTrial):
@@ -52,15 +52,25 @@ def _form(connection: Connection) -> ModelForm[_TypedTrial]:
     if isinstance(rail, Sends):
         layout.append(Input("refund", "Also refund the payment", "It goes back to whoever paid it."))
         amount = Input("payout_amount_minor", "Amount of the payout", "Leave it empty for the smallest usual one.")
-        layout.append(Folded(*_destination(rail), amount, title="Also send a payout, to one account of your own"))
+        layout.append(Folded(*_destination(rail), amount, title="Also send a payout: fill in one account of your own"))
     return ModelForm(_TypedTrial, *layout, nested={"payout": Where})
 
 
 def _destination(rail: Sends) -> list[Input]:
-    kinds = {each.kind for each in rail.corridors} or set(rail.kinds)
-    asked = {"name", "network", *(name for kind in kinds for name in NAMING[kind])}
-    asked |= {name for each in rail.corridors for name in each.needs}
-    inputs = [replace(each, path=f"payout.{name}") for name, each in destinations.INPUTS.items() if name in asked]
+    kinds = [kind for kind in NAMING if kind in ({each.kind for each in rail.corridors} or rail.kinds)]
+    hints = {"name": "The account holder's name.", "network": "Only with a phone, if its number does not show it."}
+    for name in destinations.INPUTS:
+        always = [_PAYEES[kind] for kind in kinds if name in NAMING[kind]]
+        somewhere = dict.fromkeys(_PAYEES[each.kind] for each in rail.corridors if name in each.needs)
+        if always:
+            hints[name] = f"Needed to pay {' or '.join(always)}. Otherwise leave it empty."
+        elif somewhere:
+            hints[name] = f"Needed to pay {' or '.join(somewhere)} in some countries. You are told if it is missing."
+    inputs = [
+        replace(each, path=f"payout.{name}", hint=hints[name])
+        for name, each in destinations.INPUTS.items()
+        if name in hints
+    ]
     country = Input("payout.country", "Country", "Its two letters, only where several use the currency.")
     return [*inputs, country] if rail.corridors else inputs
 
@@ -85,14 +95,21 @@ async def start(request: ConsoleRequest, id: str) -> Response:
 @router.page(_PATH, "owner")
 async def show(request: ConsoleRequest, id: str) -> Response:
     view = await trials.get(request.engine, request.tenant.id, id)
-    title = RAILS[view.provider].title
-    return request.render("setup/trial.html", trial=view, provider=title, money_out=MONEY_OUT, most=MOST_ATTEMPTS)
+    return request.render(
+        "setup/trial.html",
+        trial=view,
+        name=(await request.engine.connections.view(request.tenant, view.connection)).name,
+        sections=reporting.sections(view),
+        money_out=MONEY_OUT,
+        most=MOST_ATTEMPTS,
+    )
 
 
 @router.page(_PATH + "/export", "owner")
 async def download(request: ConsoleRequest, id: str) -> Response:
     file = await trials.file_of(request.engine, request.tenant.id, id)
-    return Response(file, 200, {"Content-Disposition": f'attachment; filename="{id}.json"'}, "application/json")
+    name = (await trials.get(request.engine, request.tenant.id, id)).file_name()
+    return Response(file, 200, {"Content-Disposition": f'attachment; filename="{name}"'}, "application/json")
 
 
 @router.action(_PATH + "/run", "owner")
@@ -125,6 +142,9 @@ async def skip(request: ConsoleRequest, id: str) -> Response:
 
 @router.action(_PATH + "/end", "owner")
 async def end(request: ConsoleRequest, id: str) -> Response:
+    if (await trials.get(request.engine, request.tenant.id, id)).next_step:
+        said = "It cannot be taken up again, and will not pass.", "Money that is under way goes on, and is booked."
+        await confirming.ask(request, Question("Stop the trial?", "Yes, stop it", said, is_harmful=True))
     await trials.end(request.engine, request.caller, id)
     return request.done(to=_PATH.format(id=id))
 

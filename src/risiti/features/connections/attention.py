@@ -6,6 +6,7 @@ from functools import partial
 
 from risiti.common.counts import counted
 from risiti.infra.db import Row, Sql
+from risiti.rails.registry import RAILS
 from risiti.tenants import breakers
 from risiti.tenants.attention import Item
 from risiti.tenants.evidence import MOST_FAILURES
@@ -25,7 +26,7 @@ def _item(connection: Row, kind: str, since: datetime | None, summary: str, advi
 
 async def notices(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]:
     for row in await db.fetch(
-        """SELECT id, name, enabled, created_at, worked_at, failing_since, failures, reason FROM connections
+        """SELECT id, name, provider, enabled, created_at, worked_at, failing_since, failures, reason FROM connections
            LEFT JOIN evidence ON (evidence.tenant_id, subject_id, topic) = ($1, id, 'use')
            WHERE connections.tenant_id = $1 AND sealed <> ''""",
         tenant_id,
@@ -40,11 +41,12 @@ async def notices(db: Sql, tenant_id: str, now: datetime) -> AsyncIterator[Item]
                 "Enter the credentials that the provider uses, pay a small sum, and upload a statement for the rest.",
             )
         elif row["enabled"] and not row["worked_at"]:
+            is_by_call = RAILS[row["provider"]].registration == "by_call"
             yield item(
                 "connection.no_notice",
                 None,
-                f"{name} has never reported a payment.",
-                "Give the provider its address, then pay a small sum to try it.",
+                f"{name} has never reported a payment{' that was made without a prompt' if is_by_call else ''}.",
+                f"{'Register it' if is_by_call else 'Give the provider its address'}, then pay a small sum to try it.",
             )
         elif row["enabled"] and await _is_unusually_quiet(db, tenant_id, row, now):
             yield item(

@@ -15,6 +15,7 @@ from risiti.outbox import NewJob
 from risiti.outbox.jobs import queued
 from risiti.rails.listing import Lists
 from risiti.rails.notice import Enquiry, Notice
+from risiti.rails.rail import Webhook
 from risiti.tenants import evidence
 from risiti.tenants.connection import Connection
 
@@ -25,14 +26,21 @@ class _Accepted(NamedTuple):
     balance_check: NewJob | None
 
 
-async def note(engine: Engine, connection: Connection, notice: Notice) -> None:
+async def note(engine: Engine, connection: Connection, webhook: Webhook, notice: Notice) -> None:
     """Call it after the notice's commit."""
     now = engine.clock.now()
-    # Some banks sign no enquiry, so one proves nothing about their notices.
-    is_evidence = not (isinstance(notice.says, Enquiry) or evidence.is_fresh(connection.id, now))
+    is_evidence = not evidence.is_fresh(connection.id, now) and _shows_that_money_is_heard(connection, webhook, notice)
     balance_check = running_balance.check_after(connection, notice, now)
     if is_evidence or balance_check:
         await _write(engine, _Accepted(connection, is_evidence, balance_check))
+
+
+def _shows_that_money_is_heard(connection: Connection, webhook: Webhook, notice: Notice) -> bool:
+    if isinstance(notice.says, Enquiry):  # Some banks sign no enquiry, so one proves nothing about their notices.
+        return False
+    # A prompt or a payout carries its own callback URL, which works even if the paybill or till was never registered.
+    is_at_own_url = (webhook.topic, webhook.attempt_id) == (connection.rail.webhook_topic, None)
+    return is_at_own_url or connection.rail.credentials.business_number() is None
 
 
 @batched

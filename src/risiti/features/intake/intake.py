@@ -83,7 +83,7 @@ async def _receive(engine: Engine, connection: Connection, webhook: Webhook) -> 
     result = await engine.batcher.record(_received(connection, webhook, notice))
     with suppress(DatabaseDown):  # The notice is safe, and that is what the answer is about.
         await observe_result(engine, connection, notice, result)
-        await acceptance.note(engine, connection, notice)
+        await acceptance.note(engine, connection, webhook, notice)
     return connection.rail.acknowledge(
         webhook, Acknowledgement(result.notice_id, result.outcome == "duplicate", result.payee)
     )

@@ -14,7 +14,7 @@ from risiti.engine import Engine
 from risiti.features.payments.start import attempt_of
 from risiti.features.payouts.send import transfer_of
 from risiti.features.trials import replay
-from risiti.features.trials.model import TrialView
+from risiti.features.trials.model import TrialView, name_of
 from risiti.features.trials.observing import Observed
 from risiti.features.trials.replay import SERVER, SIMULATOR, TrialFile
 from risiti.features.trials.scrubbing import Scrubber
@@ -37,15 +37,18 @@ async def write(engine: Engine, observed: Observed, report: TrialView) -> str:
 
 def _scrubbed(observed: Observed, report: TrialView, transfers: dict[StepName, Transfer]) -> TrialFile:
     connection, seen = observed.connection, observed.seen
-    context, title = connection.rail.context, connection.rail.title
+    context, title = connection.rail.context, name_of(connection.rail)
     hosts = {context.settings.public_url: SERVER} | ({context.base_url: SIMULATOR} if context.base_url else {})
     exchanges = [_with_hosts(each, hosts) for each in seen.exchanges]
+    earlier = [_with_hosts(each, hosts) for each in observed.earlier_exchanges]
+    every = exchanges + earlier
     scrubber = Scrubber(
-        (body for each in exchanges for body in (each.our_body, each.their_body)),
-        kept={SERVER, *(str(URL(each.url).origin()) for each in exchanges if each.kind == "call")},
+        (body for each in every for body in (each.our_body, each.their_body)),
+        kept={SERVER, *(str(URL(each.url).origin()) for each in every if each.kind == "call")},
         more_words=" ".join(_words_of(value) for _, value in seen.credentials if isinstance(value, BaseModel)),
     )
-    for callback in seen.callbacks():  # A bank may give the payer's name only inside its narration.
+    # A bank may give the payer's name only inside its narration.
+    for callback in (each for each in every if each.kind == "callback"):
         if isinstance(says := connection.rail.read_or_keep(replay.webhook_of(callback)).says, Movement):
             scrubber.learn_name(says.payer_name or "")
     source = {
@@ -70,6 +73,7 @@ def _scrubbed(observed: Observed, report: TrialView, transfers: dict[StepName, T
         },
         marks={step: scrubber.tree(getattr(seen, step).marks) for step in (*observed.payments, *transfers)},
         exchanges=[_exchange(scrubber, each) for each in exchanges],
+        earlier_exchanges=[_exchange(scrubber, each) for each in earlier],
     )
 
 
@@ -93,8 +97,8 @@ def _exchange(scrubber: Scrubber, exchange: Exchange) -> Exchange:
     return replace(
         exchange,
         url=scrubber.url(exchange.url),
-        our_headers=scrubber.tree(dict(exchange.our_headers)),
-        their_headers=scrubber.tree(dict(exchange.their_headers)),
+        our_headers=scrubber.headers(exchange.our_headers),
+        their_headers=scrubber.headers(exchange.their_headers),
         our_body=scrubber.body(exchange.our_body),
         their_body=scrubber.body(exchange.their_body),
         address=scrubber.tree(exchange.address, "address"),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
@@ -13,6 +13,7 @@ from risiti.features.payouts.destinations import Where
 from risiti.idempotency import Keyed
 from risiti.rails.exchanges import StepName
 from risiti.rails.facts import Verdict
+from risiti.rails.rail import Rail
 
 STEPS: tuple[StepName, ...] = get_args(StepName)
 PAYMENTS: tuple[StepName, ...] = "payment", "decline"
@@ -25,6 +26,11 @@ Against = Literal["simulator", "sandbox", "live"]
 Way = Literal["prompt", "checkout", "deposit"]
 StepStatus = Literal["to_do", "waiting", "passed", "failed", "skipped"]
 Status = Literal["open", "passed", "failed", "stopped"]
+
+
+def name_of(rail: Rail[Any]) -> str:
+    """The provider, inside a sentence. The bank rail's title is a kind of account, and nobody's name."""
+    return "the bank" if rail.is_bank else rail.title
 
 
 class Plan(BaseModel):
@@ -52,6 +58,8 @@ class Progress(BaseModel):
     attempt: int = 1
     outcome: Outcome | None = None
     """Unset for a step that moves money, unless it was skipped. The books say how that one stands."""
+    public_url: str | None = None
+    """Of the process that ran this attempt. It is set once the attempt's request has ended."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -69,9 +77,9 @@ class Trial:
     def progress_of(self, step: StepName) -> Progress:
         return self.progress.get(step, Progress())
 
-    def keyed(self, step: StepName) -> Keyed:
+    def keyed(self, step: StepName, attempt: int | None = None) -> Keyed:
         """The books take one payment or payout under a key, so an attempt moves money once at most."""
-        return Keyed(f"{self.id} {step} {self.progress_of(step).attempt}", self.id)
+        return Keyed(f"{self.id} {step} {attempt or self.progress_of(step).attempt}", self.id)
 
 
 class TrialStepView(View):
@@ -91,6 +99,7 @@ class FactView(View):
     relies_on: str
     verdict: Verdict = Field(description="By whatever the trial is `against`, which may be only a simulator.")
     meaning: str = Field(description="What that means for you.")
+    observable: bool = Field(True, description="False if no trial can show it.")
 
 
 class TrialView(View):
@@ -104,6 +113,7 @@ class TrialView(View):
     next_step: StepName | None = Field(description="The one to run, or to wait for.")
     steps: list[TrialStepView]
     facts: list[FactView]
+    money: list[str] = Field([], description="Each sum that moved or still may, by any attempt, and its reviews.")
     has_file: bool = False
     created_at: datetime
     ended_at: datetime | None
@@ -111,6 +121,10 @@ class TrialView(View):
     def asks_before(self, step: TrialStepView) -> bool:
         """A sandbox asks too, since some providers have none and not every key shows its mode."""
         return self.against != "simulator" and step.amount_minor is not None
+
+    def file_name(self) -> str:
+        """A simulator's file says so, lest it be taken for evidence."""
+        return f"{self.id}{'-simulator' if self.against == 'simulator' else ''}.json"
 
     def step(self, name: StepName) -> TrialStepView:
         for each in self.steps:

@@ -12,7 +12,7 @@ from risiti.common.money import Money
 from risiti.errors import Invalid
 from risiti.features.payments.start import collector
 from risiti.features.payouts.destinations import Where, vetted
-from risiti.features.trials.model import STEPS, Plan, Way
+from risiti.features.trials.model import STEPS, Plan, Way, name_of
 from risiti.rails.collecting import Collects
 from risiti.rails.exchanges import StepName
 from risiti.rails.listing import Lists
@@ -81,7 +81,9 @@ def plan(connection: Connection, form: TrialOptions) -> Plan:
             rail.vet(amount, phone)
 
     if (form.refund or form.payout) and not isinstance(rail, Sends):
-        raise Invalid("refund" if form.refund else "payout", f"{rail.title} cannot send money through Risiti.")
+        raise Invalid(
+            "refund" if form.refund else "payout", f"is not possible: Risiti sends no money through {name_of(rail)}."
+        )
     if form.payout_amount_minor and not form.payout:
         raise Invalid("payout", "is needed with payout_amount_minor.")
     payout_minor = None
@@ -108,7 +110,7 @@ def plan(connection: Connection, form: TrialOptions) -> Plan:
 
 
 def _require_payer(connection: Connection, way: Way, form: TrialOptions) -> None:
-    title = connection.rail.title
+    title = name_of(connection.rail)
     needed = PAYER[way]
     if needed and not getattr(form, needed):
         raise Invalid(needed, f"is needed for a trial of {title}. Give your own.")

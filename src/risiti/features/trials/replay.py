@@ -52,6 +52,8 @@ class TrialFile(BaseModel):
     transfers: dict[StepName, Transfer]
     marks: dict[StepName, list[str]]
     exchanges: list[Exchange]
+    earlier_exchanges: list[Exchange] = []
+    """Of attempts that were followed by another. They are not replayed."""
     readings: list[Reading] = []
     """What the rail made of the exchanges, as they are in this file."""
 

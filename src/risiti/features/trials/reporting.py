@@ -1,9 +1,12 @@
 """A trial's report: its steps, a verdict on each fact, and what the whole comes to. Pure."""
 
 from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from risiti.books.model import Payment
 from risiti.features.trials import standing
-from risiti.features.trials.model import NEEDED, FactView, Status, TrialStepView, TrialView
+from risiti.features.trials.model import NEEDED, FactView, Status, TrialStepView, TrialView, name_of
 from risiti.features.trials.observing import Observed
 from risiti.rails.facts import Fact
 
@@ -13,7 +16,7 @@ def report(observed: Observed, *, ending: bool = False) -> TrialView:
     steps = [standing.of_step(observed, step) for step in trial.plan.steps]
     facts = [_judged(observed, fact) for fact in rail.relied_on()]
     harmless = {fact.id for fact in rail.relied_on() if fact.harmless}
-    wrong = [each.id for each in facts if each.verdict == "contradicted" and each.id not in harmless]
+    wrong = [each for each in facts if each.verdict == "contradicted" and each.id not in harmless]
     status = _result(steps, wrong) if ending else "open"
     unfinished = (each.name for each in steps if each.status in ("to_do", "waiting"))
     return TrialView(
@@ -22,17 +25,18 @@ def report(observed: Observed, *, ending: bool = False) -> TrialView:
         provider=observed.connection.provider,
         against=trial.against,
         status=status,
-        summary=_summary(observed, status, steps, facts),
+        summary=_summary(observed, status, steps, facts, wrong),
         currency=trial.plan.currency,
         next_step=None if ending else next(unfinished, None),
         steps=steps,
         facts=facts,
+        money=list(_money(observed)),
         created_at=trial.created_at,
         ended_at=observed.now if ending else None,
     )
 
 
-def _result(steps: list[TrialStepView], wrong: list[str]) -> Status:
+def _result(steps: list[TrialStepView], wrong: list[FactView]) -> Status:
     if wrong or any(each.status == "failed" for each in steps):
         return "failed"
     is_done = all(each.status == "passed" or (each.status == "skipped" and each.name not in NEEDED) for each in steps)
@@ -40,21 +44,57 @@ def _result(steps: list[TrialStepView], wrong: list[str]) -> Status:
 
 
 def _judged(observed: Observed, fact: Fact) -> FactView:
-    verdict, title = fact.verdict(observed.seen), observed.connection.rail.title
+    verdict, title = fact.verdict(observed.seen), name_of(observed.connection.rail)
     if verdict == "contradicted":
         meaning = f"It is otherwise at {standing.name_of_other_side(observed)}. {fact.if_wrong}"
     elif verdict == "not_seen":
-        meaning = f"{'This trial did not' if fact.judge else 'No trial can'} show it. If it is wrong: {fact.if_wrong}"
+        needs = f"To see it, a trial needs {fact.needs}. " if fact.needs else ""
+        meaning = f"{needs}If it is wrong: {fact.if_wrong}"
     else:
         meaning = {
             "simulator": f"Only the simulator agrees, which says nothing about {title}.",
             "sandbox": f"It held in {title}'s sandbox. A live account may differ.",
-            "live": f"It held on your {title} account.",
+            "live": f"It held on your account at {title}.",
         }[observed.trial.against]
-    return FactView(id=fact.id, relies_on=fact.relies_on, verdict=verdict, meaning=meaning)
+    return FactView(id=fact.id, relies_on=fact.relies_on, verdict=verdict, meaning=meaning, observable=bool(fact.judge))
 
 
-def _summary(observed: Observed, status: Status, steps: list[TrialStepView], facts: list[FactView]) -> str:
+def _money(observed: Observed) -> Iterator[str]:
+    for step, row in observed.attempts:
+        if booked := observed.booked.get(row.id):
+            moved = "was paid in" if isinstance(row, Payment) else "was paid out"
+            back = ", and came back" if row.status == "reversed" else ""
+            by_mistake = " It was not meant to be paid, and is booked as a sale." if step == "decline" else ""
+            said = f"{booked.amount} {moved} at the {step} step{back}: {row.id}.{by_mistake}"
+            yield f"{said} {standing.in_review(booked)}".strip()
+        elif row.outcome_unknown or (not isinstance(row, Payment) and row.status in ("pending", "processing")):
+            yield f"{row.amount} may yet be paid for the {step} step: {row.id}."
+
+
+class Section(NamedTuple):
+    title: str
+    facts: list[FactView]
+    shared_meaning: str | None
+    """Said once, in place of each fact's."""
+
+
+def sections(view: TrialView) -> list[Section]:
+    """The facts as a person reads them, the gravest first."""
+    by = " by the simulator" if view.against == "simulator" else ""
+    unseen = "Not seen so far" if view.status == "open" else "Not seen in this trial"
+    titles = {"contradicted": f"Contradicted{by}", "confirmed": f"Confirmed{by}", "not_seen": unseen}
+    found = []
+    for verdict, title in titles.items():
+        if facts := [each for each in view.facts if each.verdict == verdict and each.observable]:
+            found.append(Section(title, facts, facts[0].meaning if verdict == "confirmed" else None))
+    if facts := [each for each in view.facts if not each.observable]:
+        found.append(Section("No trial can show these", facts, None))
+    return found
+
+
+def _summary(
+    observed: Observed, status: Status, steps: list[TrialStepView], facts: list[FactView], wrong: list[FactView]
+) -> str:
     other = standing.name_of_other_side(observed)
     sentences = [
         {
@@ -70,9 +110,13 @@ def _summary(observed: Observed, status: Status, steps: list[TrialStepView], fac
     ):
         if names:
             sentences.append(f"{label}: {', '.join(names)}.")
-    if counts := Counter(each.verdict for each in facts):
+    sentences += [f"Contradicted, which fails a trial: {each.relies_on}." for each in wrong]
+    counts = Counter(each.verdict for each in facts if each.observable)
+    if status != "open" and (counts["confirmed"] or counts["contradicted"]):
         tally = f"{counts['confirmed']} confirmed, {counts['contradicted']} contradicted, {counts['not_seen']} not seen"
-        sentences.append(f"Facts{', at the simulator' if observed.trial.against == 'simulator' else ''}: {tally}.")
+        sentences.append(f"Of the facts that a trial can show: {tally}.")
     if observed.trial.against == "simulator":
-        sentences.append(f"{observed.connection.rail.title} itself was not asked, so the connection is not yet tried.")
+        sentences.append(
+            f"Nothing goes to {name_of(observed.connection.rail)} itself, so the connection is not yet tried."
+        )
     return " ".join(sentences)

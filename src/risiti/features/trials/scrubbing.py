@@ -6,7 +6,7 @@ results, and the words that rails know. So a field that nobody has seen before i
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit, urlunsplit
 
@@ -26,8 +26,10 @@ _SUM = re.compile(
 _TIME = re.compile(r"(?!.*(birth|expiry)).*\b(time|date|timestamp|stamp|at|on)$")
 _LABEL = re.compile(
     r"^code$|\b(status|event|topic|type|channel|currency|domain|provider|mode|method"
-    r"|(result|response|error|failure|rejection|status|currency) code)$"
+    r"|(result|response|error|failure|rejection|status|currency|bank) code|bank name)$"
 )
+_PLAIN_HEADER = re.compile(r"accept|content-(type|length)|date|retry-after|user-agent|(x-)?rate-?limit.*")
+_LISTS_OF_FIELDS = "Item", "ResultParameter", "ReferenceItem"  # As M-Pesa writes its fields.
 
 _A_SUM = re.compile(r"-?\d{1,12}(\.\d+)?")
 _A_JSON_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?")
@@ -85,6 +87,12 @@ class Scrubber:
         path = re.sub(r"[^/]+", in_path, parts.path)
         return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], path, self._form(parts.query), ""))
 
+    def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        return {
+            self._field(name): text if _PLAIN_HEADER.fullmatch(name) else self.value(text, name)
+            for name, text in headers.items()
+        }
+
     def tree(self, node: Any, field: str = "", personal: bool = False) -> Any:
         if isinstance(node, list):
             return [self.tree(each, field, personal) for each in node]
@@ -98,8 +106,9 @@ class Scrubber:
     def _object(self, node: dict[str, Any], field: str, personal: bool) -> dict[str, Any]:
         by_role = {name.lower(): name for name in node}
         label, value = by_role.get("name") or by_role.get("key"), by_role.get("value")
-        if label and isinstance(node[label], str) and len(node) == (2 if value else 1) and (value or field == "Item"):
-            pair = {label: self.stand_ins.text(node[label])}  # As M-Pesa writes its fields.
+        is_field = field in _LISTS_OF_FIELDS
+        if label and isinstance(node[label], str) and len(node) == (2 if value else 1) and (value or is_field):
+            pair = {label: (self._field if is_field else self.stand_ins.text)(node[label])}
             return pair | ({value: self.tree(node[value], node[label], personal)} if value else {})
         # A sum can be an object, with its currency and its `value`.
         return {

@@ -8,15 +8,17 @@ from yarl import URL
 from risiti.books.model import Payment
 from risiti.common.money import Money
 from risiti.engine import Engine
-from risiti.features.connections import checkup, registration
+from risiti.features.connections import checkup, serving
 from risiti.features.intake import intake
 from risiti.features.payments import deposits, poll
 from risiti.features.payments.start import NewPayment, attempt_of, collector, start_payment
 from risiti.features.payouts.start import NewPayout, NewRefund, start_payout, start_refund
 from risiti.features.reconciliation import pulls
-from risiti.features.trials.model import Outcome, Trial
+from risiti.features.trials import standing
+from risiti.features.trials.model import Outcome, Trial, name_of
 from risiti.features.trials.observing import Observed, observe
 from risiti.infra.net import guard
+from risiti.outbox import failures
 from risiti.rails.calls import ProviderError
 from risiti.rails.exchanges import StepName
 from risiti.rails.facts import about
@@ -32,25 +34,43 @@ def _metadata(trial: Trial) -> dict[str, str]:
 
 
 async def _check(engine: Engine, caller: Caller, observed: Observed, _: StepName) -> Outcome:
-    connection, public_url = observed.connection, engine.settings.public_url
+    connection, name = observed.connection, name_of(observed.connection.rail)
     findings = (await checkup.check(engine, caller, connection.id)).findings
     # An earlier payment's failure may have been mended since, which is what the next step finds out.
     problems = [each.message for each in findings if not each.ok and each.name not in ("last_payment", "notices")]
+    if problems:
+        problems.append(f"If the provider is down, try again in a few minutes. {standing.MEND}")
     notes = [each.message for each in findings if each.ok]
     if observed.trial.against == "simulator":
-        notes = [f"The simulator, and not {connection.rail.title}, found nothing wrong."]
-    elif not _may_be_public(public_url):
-        (problems if connection.rail.needs_notices else notes).append(
-            f"{connection.rail.title} cannot call back to {public_url}. "
-            "Set RISITI_PUBLIC_URL to this server's public https address, for `risiti serve` and for this command."
-        )
-    if problems:
-        return Outcome(status="failed", message=" ".join(problems))
-    if (await registration.get(engine, caller.tenant, connection.id)).status in ("unregistered", "outdated"):
-        by_call = connection.rail.registration == "by_call"
-        remedy = "register the connection" if by_call else f"give {connection.rail.title} the connection's webhook URL"
-        notes.append(f"Before you go on, {remedy}, unless you have.")
-    return Outcome(status="passed", message=" ".join(notes))
+        notes = [f"The simulator, and not {name}, found nothing wrong."]
+    if why := await _why_no_callback_would_come(observed):
+        (problems if connection.rail.needs_notices else notes).append(why)
+    if await failures.no_worker_since(engine.db, engine.clock.now(), if_never=connection.created_at):
+        problems.append("No worker is running, so nothing would be asked about or sent. Start `risiti serve`.")
+    if observed.registration in ("unregistered", "outdated") and not observed.was_heard_at_own_url:
+        if connection.rail.registration == "by_call":
+            problems.append(
+                f"{standing.how_to_register(observed)} Until then, a payment made without a prompt is not heard. "
+                f"If {name} was given its URL in another way, pay a small sum by hand, and try again."
+            )
+        else:
+            notes.append(f"Nothing has come to the webhook URL yet. The payment will show whether {name} has it.")
+    return Outcome(status="failed" if problems else "passed", message=" ".join(problems or notes))
+
+
+async def _why_no_callback_would_come(observed: Observed) -> str | None:
+    ours = observed.connection.rail.context.settings.public_url
+    remedy = "Set RISITI_PUBLIC_URL to the server's public https address, for `risiti serve` and for this command."
+    if observed.trial.against != "simulator" and not _may_be_public(ours):
+        return f"No provider can call back to {ours}. {remedy}"
+    try:
+        servers = await serving.servers_public_url(observed.connection)
+    except serving.NotReached as error:
+        # Some networks do not let a machine reach its own public address, though a provider can.
+        if observed.was_heard_at_own_url or any(each.ok for each in observed.seen.callbacks()):
+            return None
+        return f"No server of this installation answers at {ours} ({error}). Start `risiti serve`. {remedy}"
+    return None if servers == ours else f"The server has {servers} as its address, and this trial has {ours}. {remedy}"
 
 
 def _may_be_public(url: str) -> bool:
@@ -91,11 +111,16 @@ async def _query(engine: Engine, _: Caller, observed: Observed, __: StepName) ->
         try:
             notices = await collector(connection).query(attempt_of(connection, payment))
         except ProviderError as error:
-            return Outcome(status="failed", message=f"The query was not answered: {error}")
+            return _unanswered("The query was not answered", error)
         await intake.record_answers(engine, connection, notices, payment.id)
         if problem := _disagreement(payment, notices):
             return Outcome(status="failed", message=f"Asked about the {step}, the provider {problem}.")
     return Outcome(status="passed", message="The answers agree with the books, so a lost callback would be made good.")
+
+
+def _unanswered(what: str, error: ProviderError) -> Outcome:
+    message = f"{what}: {str(error).rstrip('.')}. {standing.what_to_do(error.failure.kind)}"
+    return Outcome(status="failed", message=message)
 
 
 def _disagreement(payment: Payment, notices: list[Notice]) -> str | None:
@@ -114,7 +139,7 @@ async def _pull(engine: Engine, _: Caller, observed: Observed, __: StepName) -> 
     try:
         report = await pulls.from_then_on(engine, connection, observed.payments["payment"].created_at)
     except ProviderError as error:
-        return Outcome(status="failed", message=f"The list could not be had: {error}")
+        return _unanswered("The list could not be had", error)
     if report.unreadable.count or report.differs.count:
         return Outcome(
             status="failed", message="Some rows are unreadable, or differ from the books. They are in review."

@@ -9,6 +9,7 @@ from datetime import timedelta
 
 from pydantic import Field
 
+from risiti.books.model import Payment
 from risiti.common.fields import Form
 from risiti.common.ids import new_id
 from risiti.engine import Engine
@@ -135,9 +136,9 @@ async def run(engine: Engine, caller: Caller, id: str, step: StepName, form: Ste
             ).subject:  # Nothing was started, so the last attempt stands.
                 await store.save_progress(engine.db, trial, step, before)
             raise
-        await store.save_progress(engine.db, trial, step, Progress(attempt=form.attempt, outcome=outcome))
+        done = Progress(attempt=form.attempt, outcome=outcome, public_url=engine.settings.public_url)
+        await store.save_progress(engine.db, trial, step, done)
         await store.record_under(engine.db, trial, step, (await _observe(engine, trial)).marks)
-        await recording.forget_earlier(engine.db, trial.tenant_id, id, step, form.attempt)
     return await get(engine, trial.tenant_id, id)
 
 
@@ -200,8 +201,8 @@ async def _end(engine: Engine, actor: Actor, observed: Observed) -> TrialView:
     view = _outdated(observed) if is_outdated else reporting.report(observed, ending=True)
     file = None if is_outdated else await files.write(engine, observed, view)
     view.has_file = file is not None
-    for payment in observed.payments.values():
-        if payment.is_open:
+    for _, payment in observed.attempts:
+        if isinstance(payment, Payment) and payment.is_open:
             with suppress(Conflict):  # Its money has come this moment. Any that comes later is booked too.
                 await payments.cancel(engine.books, actor, payment.id)
     async with engine.db.transaction() as tx:
@@ -225,7 +226,7 @@ async def _changing(engine: Engine, caller: Caller, id: str) -> AsyncIterator[Ob
     async with _lock(engine, (await store.get(engine.db, caller.tenant.id, id)).connection_id):
         trial = await store.get(engine.db, caller.tenant.id, id)
         if trial.report or _is_outdated(observed := await _observe(engine, trial)):
-            raise Conflict(f"{(await _view(engine, trial)).summary} Start another.", code="trial-ended")
+            raise Conflict(f"{(await _view(engine, trial)).summary} Start another trial.", code="trial-ended")
         yield observed
 
 
@@ -245,7 +246,10 @@ def _is_outdated(observed: Observed) -> bool:
 
 
 def _outdated(observed: Observed) -> TrialView:
-    summary = "The trial was stopped, since the connection's credentials or base URL were changed."
+    summary = (
+        "The trial was stopped, since the connection's credentials or base URL were changed. "
+        "What it saw says nothing of the new ones, so it has no verdicts and no file."
+    )
     changes = {"status": "stopped", "summary": summary, "facts": []}
     return reporting.report(observed, ending=True).model_copy(update=changes)
 

@@ -2,7 +2,7 @@
 
 from risiti.rails.airtel import codes
 from risiti.rails.exchanges import Exchange
-from risiti.rails.facts import Fact, Seen, about, every
+from risiti.rails.facts import Fact, Seen, about, every, of_whole
 from risiti.rails.networks import AIRTEL
 from risiti.rails.wire import Field
 
@@ -28,7 +28,8 @@ def _unknown_id_is_not_found(seen: Seen) -> bool | None:
 
 
 def _statuses_are_known(seen: Seen) -> bool | None:
-    return every(each["status"].text() in _STATUSES for each in _enquired(seen))
+    said = {each["status"].text() for each in _enquired(seen)}
+    return of_whole(every(each in _STATUSES for each in said), saw_it_all="TS" in said and bool(said & {"TF", "TE"}))
 
 
 def _money_id_has_a_known_shape(seen: Seen) -> bool | None:
@@ -80,9 +81,10 @@ FACTS = (
     ),
     Fact(
         "status_words",
-        "An enquiry's status is `TS`, `TF`, `TE`, `TIP`, `TI` or `TA`",
+        "The status of a paid or a declined prompt is `TS`, `TF`, `TE`, `TIP`, `TI` or `TA`",
         "A payment with another status stays open until it is abandoned, even if it was paid.",
         _statuses_are_known,
+        needs="both the payment and the decline",
     ),
     Fact(
         "callback_has_our_id",
@@ -103,13 +105,13 @@ FACTS = (
     ),
     Fact(
         "unsigned_v2_payouts",
-        "v2 payouts are unsigned and take a PIN under PKCS #1 v1.5, also outside Zambia and Uganda",
+        "In the connection's country, a v2 payout is paid unsigned, with a PIN under PKCS #1 v1.5",
         "Payouts fail as misconfigured. Countries that have only v3 are not supported.",
         _v2_payouts_are_taken,
     ),
     Fact(
         "signing_key_padding",
-        "With `message_signing`, `x-key` is encrypted under PKCS #1 v1.5",
+        "With `message_signing`, a prompt is accepted whose `x-key` is encrypted under PKCS #1 v1.5",
         "Signed prompts fail as misconfigured.",
         _signature_is_taken,
     ),

@@ -10,6 +10,7 @@ from risiti.rails.airtel.credentials import AirtelCredentials
 from risiti.rails.airtel.facts import FACTS
 from risiti.rails.calls import ProviderError, misconfigured, probe, reading, unknown
 from risiti.rails.collecting import Attempt, Collects, Started
+from risiti.rails.facts import Fact
 from risiti.rails.networks import AIRTEL
 from risiti.rails.notice import Failure, Notice, Pending
 from risiti.rails.rail import Context, Finding, Rail, Webhook
@@ -37,6 +38,9 @@ class Airtel(Rail[AirtelCredentials], Collects, Sends):
     @property
     def country(self) -> str:
         return self.network.country
+
+    def relied_on(self) -> tuple[Fact, ...]:
+        return tuple(each for each in FACTS if each.id != "signing_key_padding" or self.credentials.message_signing)
 
     def authenticate(self, webhook: Webhook) -> None:
         """Nobody knows which bytes Airtel's optional hash covers, so a callback is only a hint."""

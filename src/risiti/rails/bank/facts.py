@@ -99,7 +99,7 @@ def _kcb_signs(seen: Seen) -> bool | None:
 _OF_EVERY_BANK = (
     Fact(
         "notice_fits_mapping",
-        "A notice has the layout that the preset or the mapping describes",
+        "A notice of a credit has the layout that the preset or the mapping describes",
         "Notices are refused or wait in review as unreadable, until the mapping is put right.",
         _fits_a_feed,
     ),
@@ -111,29 +111,29 @@ _OF_EVERY_BANK = (
     ),
     Fact(
         "reference_in_place",
-        "The payer's account reference is where the mapping looks: at Equity, between `#` and the payer's name",
+        "The payer's account reference is where the preset or the mapping looks for it",
         "Payments wait in suspense until someone assigns them.",
         _reference_is_in_its_place,
     ),
     Fact(
         "time_format",
-        "Times have one of the mapping's formats. That of NCBA's account feed is the least sure",
+        "A credit's time has one of the mapping's formats",
         "A payment is dated when its notice came.",
         _time_has_a_known_format,
         harmless=True,
     ),
     Fact(
         "nairobi_time",
-        "A time without a zone is Nairobi's",
+        "A credit's time has its true offset, or has none and is Nairobi's",
         "Receipts are hours off, so the same money from another source may not be noticed as a lookalike.",
         _time_is_nairobis,
     ),
     Fact(
         "has_mpesa_code",
-        "A paybill payment's M-Pesa code is in the narration at Equity and Co-op, in `TransID` on NCBA's paybill feed, "
-        "and in `originatorConversationID` on KCB's till feed",
+        "A paybill payment's notice has something in the form of an M-Pesa code where the preset looks for one",
         "The same money from a clerk or another connection has no key in common with it, and waits in review.",
         _has_the_mpesa_code,
+        needs="a notice from Equity, Co-op, NCBA's paybill feed or KCB's till feed",
     ),
     Fact(
         "reversal_is_a_debit",
@@ -150,7 +150,7 @@ _OF_PRESET = {
     "kcb": (
         Fact(
             "kcb_signs_notices",
-            "KCB signs each notice of a credit, though not its validation calls",
+            "KCB signs its notice of a credit",
             "Notices get 401, and nothing is booked until you import a statement.",
             _kcb_signs,
         ),

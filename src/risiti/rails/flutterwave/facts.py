@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC
 
 from risiti.rails.exchanges import Exchange
-from risiti.rails.facts import Fact, Seen, about, every, is_between
+from risiti.rails.facts import Fact, Seen, about, every, is_between, of_whole
 from risiti.rails.wire import Field
 
 _PAYOUT_FAILS = "The payout fails, and no money moves."
@@ -24,7 +24,9 @@ def _verified(seen: Seen) -> list[tuple[Exchange, Field]]:
 
 def _sends_v3_webhooks(seen: Seen) -> bool | None:
     """Only v4 has a `type` beside its `data`."""
-    return every(not (each.theirs["type"] and each.theirs["data"]) for each in about(seen.payment, seen.callbacks()))
+    bodies = [each.theirs for each in about(seen.payment, seen.callbacks())]
+    is_known = all(each["event"] or each["event.type"] or each["txRef"] for each in bodies)
+    return of_whole(every(not (each["type"] and each["data"]) for each in bodies), saw_it_all=is_known)
 
 
 def _words_an_unknown_payment(seen: Seen) -> bool | None:
@@ -65,8 +67,11 @@ def _lists_by_reference(seen: Seen) -> bool | None:
 
 
 def _takes_days(seen: Seen) -> bool | None:
-    lists = (each for path in ("/refunds", "/chargebacks") for each in seen.calls(path, step="pull"))
-    return every(each.ok for each in lists if "from" in each.query and (each.ok or each.status == 400))
+    lists = [
+        [each.ok for each in seen.calls(path, step="pull") if "from" in each.query and (each.ok or each.status == 400)]
+        for path in ("/refunds", "/chargebacks")
+    ]
+    return of_whole(every(ok for answers in lists for ok in answers), saw_it_all=all(lists))
 
 
 def _rows_name_the_payment(seen: Seen, path: str) -> bool | None:
@@ -123,13 +128,18 @@ FACTS = (
     ),
     Fact(
         "unknown_payment_words",
-        'A checkout that nobody has tried to pay is answered with 400 or 404, and "no transaction was found"',
-        "The connection check fails, and so does each query about an unpaid checkout.",
+        'A reference that was never sent is answered with 400 or 404, and "no transaction was found"',
+        "The connection check fails.",
         _words_an_unknown_payment,
     ),
     Fact(
+        "unpaid_checkout_words",
+        "A checkout that nobody has tried to pay is answered as a reference that was never sent is",
+        "Each query about an unpaid checkout fails.",
+    ),
+    Fact(
         "utc_time",
-        "A payment's `created_at`, which is its only time, is in UTC",
+        "A payment's `created_at`, which is its only time, is in UTC unless it names a zone",
         "Receipts bear the wrong time.",
         _tells_utc,
     ),
@@ -141,14 +151,14 @@ FACTS = (
     ),
     Fact(
         "lists_by_reference",
-        "The list of transactions can be asked for every try under one `tx_ref`",
+        "A list of transactions that is asked for by `tx_ref` has that reference's payment",
         "If its webhook is lost, a payment that follows a declined try is found only by the hourly pull.",
         _lists_by_reference,
         harmless=True,
     ),
     Fact(
         "lists_take_days",
-        "The lists of refunds and chargebacks accept `from`, `to` and `page`",
+        "The lists of refunds and chargebacks do not refuse `from`, `to` and `page`",
         "The pull fails.",
         _takes_days,
     ),
@@ -188,20 +198,20 @@ FACTS = (
     ),
     Fact(
         "wallet_codes",
-        "Wallets' codes are `MTN`, `VODAFONE` and `AIRTELTIGO` in Ghana, `MPS` and `MPX` in Kenya, and the operators' "
-        "names in Uganda and Tanzania. Versions of the documents differ, and a trial sees only the one that it pays",
+        "The wallet that is paid has the code that Risiti sends: `MTN`, `VODAFONE` or `AIRTELTIGO` in Ghana, `MPS` or "
+        "`MPX` in Kenya, or the operator's name in Uganda and Tanzania. Versions of the documents differ",
         _PAYOUT_FAILS,
         _takes_wallet_code,
     ),
     Fact(
         "meta_is_object",
-        "A transfer's `meta` is an object, as in the documents, and not a list, as in the SDK",
+        "A transfer is paid when its `meta` is an object, as in the documents. The SDK sends a list",
         _PAYOUT_FAILS,
         lambda seen: _transfer_takes(seen, lambda sent: sent["meta"], "array", "a list"),
     ),
     Fact(
         "tanzanian_sender",
-        "For a bank in Tanzania, `meta` has `sender`, `sender_country` and `sender_address`, which no source confirms",
+        "A bank in Tanzania is paid when `meta` has `sender`, `sender_country` and `sender_address`",
         _PAYOUT_FAILS,
         lambda seen: _transfer_takes(seen, lambda sent: sent["meta"]["sender_address"], "sender"),
     ),

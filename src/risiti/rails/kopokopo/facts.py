@@ -86,7 +86,7 @@ FACTS = (
     ),
     Fact(
         "decline_wording",
-        "Declines are told apart by their wording, of which only low balance and wrong PIN were seen",
+        "A cancelled prompt's error has words that Risiti knows. Only those for low balance and wrong PIN were seen",
         "The payer gets a general sentence.",
         _knows_the_wording,
         harmless=True,
@@ -97,6 +97,7 @@ FACTS = (
         "A remembered payer whose number is masked may not be recognised.",
         _hash_is_of_the_phone,
         harmless=True,
+        needs="a paid prompt whose webhook or result has that field",
     ),
     Fact(
         "reversal_repeats_code",

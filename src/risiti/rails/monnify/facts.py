@@ -37,7 +37,8 @@ def _rows(seen: Seen, path: str) -> list[Field]:
 
 def _signs_with_hmac(seen: Seen) -> bool | None:
     """The key that signs is the one that logged in, so a refusal cannot be put down to a wrong one."""
-    return every(each.status != 401 for each, _ in _events(seen) if "monnify-signature" in each.their_headers)
+    signed = (each for each, _ in _events(seen) if "monnify-signature" in each.their_headers)
+    return every(each.ok for each in signed if each.ok or each.status == 401)
 
 
 def _echoes_meta_data(seen: Seen) -> bool | None:
@@ -70,14 +71,6 @@ def _puts_the_day_first(seen: Seen) -> bool | None:
         for exchange, answer in _answers(seen)
         if (day_first := answer["paidOn"].time(_LAGOS, _DAY_FIRST)) != answer["paidOn"].time(_LAGOS, _MONTH_FIRST)
     )
-
-
-def _lists_by_start(seen: Seen) -> bool | None:
-    """The declined checkout has no time of payment, so only a list by the start can have it."""
-    listed = seen.calls("/transactions/search", step="pull")
-    if not (seen.decline and seen.decline.status != "completed" and about(seen.payment, listed)):
-        return None
-    return bool(about(seen.decline, listed))
 
 
 def _lists_the_sum_asked(seen: Seen) -> bool | None:
@@ -134,7 +127,12 @@ FACTS = (
         "The fee is `amountPaid` less `settlementAmount`",
         "With split settlement, the sub-accounts' share is booked as a fee.",
     ),
-    Fact("lagos_time", "Times without a zone are Lagos time", "Receipts bear the wrong time.", _tells_lagos_time),
+    Fact(
+        "lagos_time",
+        "A payment's `paidOn` has its true offset, or has none and is Lagos time",
+        "Receipts bear the wrong time.",
+        _tells_lagos_time,
+    ),
     Fact(
         "day_first",
         "A query's `paidOn` has the day before the month",
@@ -145,7 +143,6 @@ FACTS = (
         "lists_by_start",
         "The listing filters on the time at which a payment began",
         "Nothing is lost: pulls only read more than they need.",
-        _lists_by_start,
         harmless=True,
     ),
     Fact(
@@ -153,16 +150,17 @@ FACTS = (
         "A listed payment's `amount` leaves out a fee that the payer bears",
         "A pull credits the payer with that fee.",
         _lists_the_sum_asked,
+        needs="an account on which the payer bears the fee",
     ),
     Fact(
         "listed_refund_fields",
-        "A listed refund has the fields of a single look-up. No sample of the list was found",
+        "A listed refund has the fields that Risiti reads. No sample of the list was found",
         "Its row goes to review as unreadable.",
         lambda seen: _lists_with_known_fields(seen, "/api/v1/refunds"),
     ),
     Fact(
         "listed_transfer_fields",
-        "A listed transfer has the fields of a single look-up. No sample of the list was found",
+        "A listed transfer has the fields that Risiti reads. No sample of the list was found",
         "Its row goes to review as unreadable.",
         lambda seen: _lists_with_known_fields(seen, "/api/v2/disbursements/single/transactions"),
     ),

@@ -2,7 +2,7 @@
 
 from risiti.rails import safaricom
 from risiti.rails.exchanges import Exchange
-from risiti.rails.facts import Fact, Seen, about, every, is_between
+from risiti.rails.facts import Fact, Seen, about, every, is_between, of_whole
 from risiti.rails.mpesa import initiator
 from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.daraja import SANDBOX
@@ -70,7 +70,8 @@ def _one_code_by_every_route(seen: Seen) -> bool | None:
         [_upper(each["TransID"]) for each in _confirmations(seen)],
         [_upper(each["transactionId"]) for each in _pulled(seen)],
     )
-    return len({code for codes in routes for code in codes}) == 1 if sum(map(bool, routes)) > 1 else None
+    agree = len({code for codes in routes for code in codes}) == 1 if sum(map(bool, routes)) > 1 else None
+    return of_whole(agree, saw_it_all=all(routes))
 
 
 def _callback_has_the_phone(seen: Seen) -> bool | None:
@@ -135,10 +136,18 @@ _OF_EVERY_SHORTCODE = (
         _pull_times_fit,
     ),
     Fact(
+        "deposit_wording",
+        'A deposit from the bank has "Deposit of Funds" in its details',
+        "The row goes to review, and is not booked.",
+    ),
+)
+_OF_PROMPTS = (
+    Fact(
         "one_code",
         "A prompt's callback, its confirmation and its row in Pull have the same M-Pesa code",
         "One payment is booked twice.",
         _one_code_by_every_route,
+        needs="to hear of its payment in all three ways",
     ),
     Fact(
         "callback_phone",
@@ -147,25 +156,18 @@ _OF_EVERY_SHORTCODE = (
         _callback_has_the_phone,
         harmless=True,
     ),
+)
+_OF_V1 = (
     Fact(
         "phone_hash",
         "With `c2b_version` `v1`, a payer's hash is the plain SHA-256 of `2547…`",
         "A payer who is known by number is not recognised by hash, so more money waits in suspense.",
         _hash_is_of_the_phone,
         harmless=True,
-    ),
-    Fact(
-        "sweep_names_till",
-        "A sweep names the till as its payer, or names no account",
-        "The sweep is booked as a payment with no known owner.",
-    ),
-    Fact(
-        "deposit_wording",
-        'A deposit from the bank has "Deposit of Funds" in its details',
-        "The row goes to review, and is not booked.",
+        needs="a paid prompt, and its confirmation at URLs that were registered under `v1`",
     ),
 )
-_OF_PAYBILLS = (
+_OF_PAYBILL_PROMPTS = (
     Fact(
         "reference_comes_back",
         "A prompt's account reference comes back as `BillRefNumber`",
@@ -174,6 +176,11 @@ _OF_PAYBILLS = (
     ),
 )
 _OF_TILLS = (
+    Fact(
+        "sweep_names_till",
+        "A sweep names the till as its payer, or names no account",
+        "The sweep is booked as a payment with no known owner.",
+    ),
     Fact(
         "confirmation_names_store",
         "A till's confirmation names its store, or else the till or the head office",
@@ -190,17 +197,23 @@ _OF_TILLS = (
 _OF_INITIATORS = (
     Fact(
         "b2c_bears_our_id",
-        "B2C v3 files a payout under Risiti's id, and gives that id in its reply and its result",
+        "B2C v3 gives Risiti's id for a payout in its reply and its result",
         "A payout whose reply was lost cannot be asked about, and a resend may pay twice.",
         _b2c_bears_our_id,
+        needs="a payout to a phone",
     ),
-    Fact("b2c_remembers_id", "B2C v3 remembers an id for at least 15 minutes", "A resend pays twice."),
+    Fact(
+        "b2c_remembers_id",
+        "B2C v3 files a payout under that id, and remembers it for at least 15 minutes",
+        "A resend pays twice.",
+    ),
     Fact(
         "till_receiver_type",
         "B2B to a till takes the connection's `till_receiver_type`. "
         "Working integrations send `2`, the default. The portal and mpesakit say `4`",
         "The payout is refused, or fails with `SFC_IC0003`. Set `till_receiver_type` to the other value.",
         _till_takes_the_type,
+        needs="a payout to a till",
     ),
     Fact(
         "status_by_originator_id",
@@ -235,13 +248,24 @@ _OF_BILL_MANAGER = (
         "The books are right, but Safaricom goes on reminding the payer.",
     ),
 )
-FACTS = (*_OF_EVERY_SHORTCODE, *_OF_PAYBILLS, *_OF_TILLS, *_OF_INITIATORS, *_OF_BILL_MANAGER)
+FACTS = (
+    *_OF_EVERY_SHORTCODE,
+    *_OF_PROMPTS,
+    *_OF_V1,
+    *_OF_PAYBILL_PROMPTS,
+    *_OF_TILLS,
+    *_OF_INITIATORS,
+    *_OF_BILL_MANAGER,
+)
 
 
 def relied_on(credentials: MpesaCredentials) -> tuple[Fact, ...]:
     return (
         *_OF_EVERY_SHORTCODE,
-        *(_OF_TILLS if credentials.is_till else _OF_PAYBILLS),
+        *(_OF_PROMPTS if credentials.passkey else ()),
+        *(_OF_V1 if credentials.c2b_version == "v1" else ()),
+        *(_OF_PAYBILL_PROMPTS if credentials.passkey and not credentials.is_till else ()),
+        *(_OF_TILLS if credentials.is_till else ()),
         *(_OF_INITIATORS if initiator.is_set_up(credentials) else ()),
         *(_OF_BILL_MANAGER if credentials.bill_manager_key else ()),
     )

@@ -80,7 +80,7 @@ FACTS = (
     ),
     Fact(
         "decline_is_failed",
-        "A prompt that the payer turns down ends as `FAILED`, and under no other word",
+        "A prompt that the payer turns down ends as `FAILED`",
         "A declined payment stays open until it is abandoned.",
         _decline_is_failed,
         harmless=True,
@@ -104,9 +104,10 @@ FACTS = (
     ),
     Fact(
         "iso_decimals",
-        "Each country takes its currency's ISO decimals. A trial sees this only if its sum has a fraction",
+        "The connection's country takes its currency's ISO decimals",
         "MTN refuses the amount. If it rounds instead, what it reports is booked.",
         _takes_decimals,
+        needs="a sum that has a fraction",
     ),
     Fact("partial_refunds", "A refund can be partial", "The refund fails, and its money is released."),
     Fact(

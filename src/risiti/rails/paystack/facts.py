@@ -1,7 +1,7 @@
 """What the Paystack rail relies on without good evidence."""
 
 from risiti.rails.exchanges import Exchange
-from risiti.rails.facts import Fact, Seen, about, every
+from risiti.rails.facts import Fact, Seen, about, every, of_whole
 
 _PAYOUTS_FAIL = "Such payouts fail before any money moves."
 
@@ -16,20 +16,11 @@ def _complains_of(call: Exchange, word: str) -> bool:
     return call.status in (400, 422) and word in (call.theirs["message"].text() or "").lower()
 
 
-def _lists_by_creation(seen: Seen) -> bool | None:
-    """The declined checkout has no time of payment, so only a list by creation can have it."""
-    listed = [
-        each for each in seen.calls("/transaction", method="GET", step="pull") if each.ok and "from" in each.query
-    ]
-    if not (seen.decline and seen.decline.status != "completed" and about(seen.payment, listed)):
-        return None
-    return bool(about(seen.decline, listed))
-
-
 def _refund_keeps_its_note(seen: Seen) -> bool | None:
     if not (refund := seen.refund):
         return None
-    made = [each for each in about(refund, seen.calls("/refund")) if each.ok]
+    # The reply to the request may only echo it.
+    made = [each for each in about(refund, seen.calls("/refund", method="GET")) if each.ok]
     rows = [row for each in made for row in each.theirs["data"].each() if row["id"].text() == refund.provider_id]
     return every(row["merchant_note"].text() == refund.reference for row in rows)
 
@@ -48,12 +39,11 @@ def _names_the_sum_asked(seen: Seen) -> bool | None:
         return None
     reports = about(payment, [*seen.callbacks(), *seen.calls("/transaction/verify")])
     paid = [each.theirs["data"] for each in reports if each.theirs["data"]["status"].text() == "success"]
-    # Without a fee on top, `amount` alone is the sum asked, and nothing shows whether the other field would be there.
-    telling = [
-        each for each in paid if each["requested_amount"] or each["amount"].decimal() != payment.amount.major * 100
-    ]
     asked = payment.amount.major * 100
-    return every(bool(each["requested_amount"]) and each["requested_amount"].decimal() == asked for each in telling)
+    # Without a fee on top, the field would have this value whether or not it leaves fees out.
+    with_fee = [each for each in paid if each["amount"].decimal() > asked]
+    named = (each["requested_amount"] for each in paid if each["requested_amount"] or each["amount"].decimal() > asked)
+    return of_whole(every(bool(each) and each.decimal() == asked for each in named), saw_it_all=bool(with_fee))
 
 
 FACTS = (
@@ -62,12 +52,12 @@ FACTS = (
         "`requested_amount` is the sum that Risiti asked for, in hundredths, whatever fee the payer added",
         "A fee that the payer bears counts as their money, and is credited to them or waits in suspense.",
         _names_the_sum_asked,
+        needs="an account on which the payer bears the fee",
     ),
     Fact(
         "lists_by_creation",
         "Lists filter on the time of creation",
         "Nothing is lost: pulls only read more than they need.",
-        _lists_by_creation,
         harmless=True,
     ),
     Fact(
@@ -88,6 +78,7 @@ FACTS = (
         "A refund keeps its `merchant_note`, which holds Risiti's reference",
         "A refund whose reply was lost is not recognised, and goes to review.",
         _refund_keeps_its_note,
+        needs="a refund, and the pull",
     ),
     Fact(
         "refund_listed_soon",
@@ -97,15 +88,17 @@ FACTS = (
     ),
     Fact(
         "kepss_recipients",
-        "Kenyan bank accounts are recipients of type `kepss`, which the OpenAPI file lacks",
+        "Kenyan bank accounts are accepted as recipients of type `kepss`, which the OpenAPI file lacks",
         _PAYOUTS_FAIL,
         lambda seen: _recipient_accepted(seen, "kepss"),
+        needs="a payout to a Kenyan bank",
     ),
     Fact(
         "business_recipients",
-        "Tills and paybills are recipients of type `mobile_money_business`, which the OpenAPI file lacks",
+        "A till or a paybill is accepted as a recipient of type `mobile_money_business`, which the OpenAPI file lacks",
         _PAYOUTS_FAIL,
         lambda seen: _recipient_accepted(seen, "mobile_money_business"),
+        needs="a payout to a till or a paybill",
     ),
     Fact(
         "account_reference",
@@ -114,9 +107,10 @@ FACTS = (
     ),
     Fact(
         "local_wallet_number",
-        "A Kenyan wallet's number is written as `07…`. Integrators disagree between that and `254…`",
+        "A Kenyan wallet is accepted as a recipient with its number as `07…`. Integrators disagree between that and `254…`",
         _PAYOUTS_FAIL,
         _wallet_number_is_local,
+        needs="a payout to a Kenyan phone",
     ),
     Fact("whole_shillings", "M-Pesa takes whole shillings only", "Risiti refuses a payout that Paystack would accept."),
     Fact(

@@ -4,7 +4,7 @@ import re
 
 from risiti.rails import safaricom
 from risiti.rails.exchanges import Exchange
-from risiti.rails.facts import Fact, Seen, Tried, about, every, is_between
+from risiti.rails.facts import Fact, Seen, Tried, about, every, is_between, of_whole
 from risiti.rails.notice import Failure
 from risiti.rails.safaricom_prompts import prompt_result
 
@@ -26,7 +26,7 @@ def _signs_of_payment(callback: Exchange) -> tuple[bool, bool, bool]:
 
 def _signs_agree(seen: Seen) -> bool | None:
     signs = [set(_signs_of_payment(each)) for _, each in _all_reports(seen)]
-    return every(len(each) == 1 for each in signs) if any(True in each for each in signs) else None
+    return of_whole(every(len(each) == 1 for each in signs), saw_it_all={True} in signs and {False} in signs)
 
 
 def _amount_is_in_shillings(seen: Seen) -> bool | None:
@@ -41,7 +41,8 @@ def _receipt_is_an_mpesa_code(seen: Seen) -> bool | None:
 
 def _callback_has_the_replys_id(seen: Seen) -> bool | None:
     return every(
-        callback.theirs["checkout_request_id"].text() == push.theirs["data"]["checkout_request_id"].text()
+        bool(callback.theirs["checkout_request_id"])
+        and callback.theirs["checkout_request_id"].text() == push.theirs["data"]["checkout_request_id"].text()
         for tried, callback in _all_reports(seen)
         for push in about(tried, seen.calls("/payment/stk-push"))
         if push.ok
@@ -69,9 +70,10 @@ def _nothing_is_signed(seen: Seen) -> bool | None:
 FACTS = (
     Fact(
         "signs_of_payment",
-        "A paid prompt's callback has the status `completed`, the code 0 and a receipt. No other has any of them",
+        "A paid prompt's callback has the status `completed`, the code 0 and a receipt. A declined one's has none of them",
         "Payments or declines wait in review for a clerk.",
         _signs_agree,
+        needs="both the payment and the decline",
     ),
     Fact(
         "amount_in_shillings",
@@ -93,20 +95,20 @@ FACTS = (
     ),
     Fact(
         "nairobi_times",
-        "`timestamp` is Nairobi time",
+        "`timestamp` has its true offset, or has none and is Nairobi's",
         "Receipts are dated in the wrong zone.",
         _times_are_nairobis,
     ),
     Fact(
         "mpesa_result_codes",
-        "Result codes are M-Pesa's",
+        "A declined prompt's result code is one of M-Pesa's",
         "The payer gets a general sentence, or the wrong one.",
         _codes_are_mpesas,
         harmless=True,
     ),
     Fact(
         "unsigned_callbacks",
-        "Callbacks have no signature",
+        "Callbacks have no header that is named as a signature",
         "Risiti leaves it unchecked, and the secret in the URL stays the only proof.",
         _nothing_is_signed,
         harmless=True,
