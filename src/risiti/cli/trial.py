@@ -207,7 +207,8 @@ def _print(report: TrialView) -> None:
             console.print(f"  {fact.relies_on}.{meaning}", style=style)
     if report.money:
         console.print("\nMoney", style="bold")
-        console.print("\n".join(f"  {each}" for each in report.money))
+    for each in report.money:
+        console.print(f"  {each.message} ({', '.join([each.subject, *each.reviews])})")
     console.print(f"\n{report.summary}", style="bold")
 
 

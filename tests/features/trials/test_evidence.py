@@ -48,11 +48,13 @@ async def test_a_deposit_must_be_exact_and_counts_under_an_earlier_reference(wor
 
     step = await pay(2000, await code_of(1))
     (review,) = await merchant.open_reviews()
-    assert (step["status"], "KES 20.00 came" in step["message"], review["id"] in step["message"]) == (
+    assert (step["status"], "KES 20.00 came" in step["message"], "open review" in step["message"]) == (
         "failed",
         True,
         True,
     )
+
+    assert walker.view["money"][0]["reviews"] == [review["id"]]
 
     second = await code_of(2)
     await world.advance(minutes=61)
@@ -61,7 +63,7 @@ async def test_a_deposit_must_be_exact_and_counts_under_an_earlier_reference(wor
     await code_of(3)
     assert second in walker.step("payment")["message"].partition("is new, and replaces")[2]
     assert (await pay(1000, second))["status"] == "passed"
-    assert [line[:9] for line in (await walker.end())["money"]] == ["KES 20.00", "KES 10.00"]
+    assert [each["message"][:9] for each in (await walker.end())["money"]] == ["KES 20.00", "KES 10.00"]
 
 
 async def test_an_unanswered_prompt_and_one_paid_by_mistake_can_be_retried_and_stay_in_the_report(world, mpesa):
@@ -79,7 +81,7 @@ async def test_an_unanswered_prompt_and_one_paid_by_mistake_can_be_retried_and_s
     assert (await walker.do("decline", attempt=2))["status"] == "passed"
 
     report = TrialView.model_validate(await walker.end())
-    assert f"KES 10.00 was paid in at the decline step: {mistake}." in report.money[-1]
+    assert (report.money[-1].subject, "not meant to be paid" in report.money[-1].message) == (mistake, True)
     earlier = (await walker.merchant.get(f"{walker.path}/file"))["earlier_exchanges"]
     assert {(each["step"], each["kind"]) for each in earlier} >= {("payment", "call"), ("decline", "callback")}
     assert [each.title for each in reporting.sections(report)] == [

@@ -102,6 +102,13 @@ class FactView(View):
     observable: bool = Field(True, description="False if no trial can show it.")
 
 
+class TrialMoneyView(View):
+    subject: str = Field(description="The id of the payment or payout.")
+    step: StepName
+    message: str
+    reviews: list[str] = Field([], description="The ids of its open reviews.")
+
+
 class TrialView(View):
     id: str
     connection: str
@@ -113,7 +120,7 @@ class TrialView(View):
     next_step: StepName | None = Field(description="The one to run, or to wait for.")
     steps: list[TrialStepView]
     facts: list[FactView]
-    money: list[str] = Field([], description="Each sum that moved or still may, by any attempt, and its reviews.")
+    money: list[TrialMoneyView] = Field([], description="Each sum that moved or still may, by any attempt.")
     has_file: bool = False
     created_at: datetime
     ended_at: datetime | None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from risiti.books.model import Payment
 from risiti.features.trials import standing
-from risiti.features.trials.model import NEEDED, FactView, Status, TrialStepView, TrialView, name_of
+from risiti.features.trials.model import NEEDED, FactView, Status, TrialMoneyView, TrialStepView, TrialView, name_of
 from risiti.features.trials.observing import Observed
 from risiti.rails.facts import Fact
 
@@ -59,16 +59,17 @@ def _judged(observed: Observed, fact: Fact) -> FactView:
     return FactView(id=fact.id, relies_on=fact.relies_on, verdict=verdict, meaning=meaning, observable=bool(fact.judge))
 
 
-def _money(observed: Observed) -> Iterator[str]:
+def _money(observed: Observed) -> Iterator[TrialMoneyView]:
     for step, row in observed.attempts:
         if booked := observed.booked.get(row.id):
             moved = "was paid in" if isinstance(row, Payment) else "was paid out"
             back = ", and came back" if row.status == "reversed" else ""
             by_mistake = " It was not meant to be paid, and is booked as a sale." if step == "decline" else ""
-            said = f"{booked.amount} {moved} at the {step} step{back}: {row.id}.{by_mistake}"
-            yield f"{said} {standing.in_review(booked)}".strip()
+            said = f"{booked.amount} {moved} at the {step} step{back}.{by_mistake} {standing.in_review(booked)}"
+            yield TrialMoneyView(subject=row.id, step=step, message=said.strip(), reviews=booked.reviews)
         elif row.outcome_unknown or (not isinstance(row, Payment) and row.status in ("pending", "processing")):
-            yield f"{row.amount} may yet be paid for the {step} step: {row.id}."
+            said = f"It is not yet known whether {row.amount} was paid at the {step} step."
+            yield TrialMoneyView(subject=row.id, step=step, message=said)
 
 
 class Section(NamedTuple):

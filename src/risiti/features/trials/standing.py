@@ -81,9 +81,12 @@ def intention(observed: Observed, step: StepName) -> str:
 
 
 def _went_unanswered(observed: Observed, step: StepName, payment: Payment) -> bool:
-    """An outcome is unknown while its request is on the way, too."""
-    has_ended = observed.trial.progress_of(step).public_url or observed.now - payment.created_at > _SLOW
-    return bool(has_ended) and payment.outcome_unknown and not payment.checkout_url
+    """An outcome is also unknown while its request is on the way, and once an accepted one is abandoned."""
+    if observed.trial.plan.way == "deposit" or not payment.outcome_unknown or payment.checkout_url:
+        return False
+    if not payment.is_open:
+        return not payment.provider_reference
+    return bool(observed.trial.progress_of(step).public_url) or observed.now - payment.created_at > _SLOW
 
 
 def _of_unanswered(observed: Observed, step: StepName) -> Outcome:
@@ -100,7 +103,7 @@ def _of_unanswered(observed: Observed, step: StepName) -> Outcome:
 
 
 def in_review(booked: Booked | None) -> str:
-    return f"Settle its review in the console: {', '.join(booked.reviews)}." if booked and booked.reviews else ""
+    return "It has an open review, which you settle in the console." if booked and booked.reviews else ""
 
 
 def _of_payment(observed: Observed, payment: Payment) -> Outcome:
@@ -123,7 +126,7 @@ def _of_payment(observed: Observed, payment: Payment) -> Outcome:
         return _is("waiting", _how_to_pay(observed, payment), earlier, hint)
     if payment.failure:
         return _is("failed", _cause(observed, payment.failure))
-    if payment.status == "abandoned" and observed.trial.plan.way == "deposit":
+    if payment.status == "abandoned" and (payment.outcome_unknown or observed.trial.plan.way == "deposit"):
         return _is("failed", "Nothing was heard of the payment. If you did pay:", _why_no_callback(observed))
     return _is("failed", "The payment was cancelled." if payment.status == "cancelled" else "Nobody paid in time.")
 

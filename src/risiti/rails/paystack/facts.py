@@ -107,7 +107,8 @@ FACTS = (
     ),
     Fact(
         "local_wallet_number",
-        "A Kenyan wallet is accepted as a recipient with its number as `07…`. Integrators disagree between that and `254…`",
+        "A Kenyan wallet is accepted as a recipient with its number as `07…`. "
+        "Integrators disagree between that and `254…`",
         _PAYOUTS_FAIL,
         _wallet_number_is_local,
         needs="a payout to a Kenyan phone",

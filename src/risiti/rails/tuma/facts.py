@@ -70,7 +70,8 @@ def _nothing_is_signed(seen: Seen) -> bool | None:
 FACTS = (
     Fact(
         "signs_of_payment",
-        "A paid prompt's callback has the status `completed`, the code 0 and a receipt. A declined one's has none of them",
+        "A paid prompt's callback has the status `completed`, the code 0 and a receipt. "
+        "A declined one's has none of them",
         "Payments or declines wait in review for a clerk.",
         _signs_agree,
         needs="both the payment and the decline",
