@@ -25,7 +25,7 @@ def _verified(seen: Seen) -> list[tuple[Exchange, Field]]:
 def _sends_v3_webhooks(seen: Seen) -> bool | None:
     """Only v4 has a `type` beside its `data`."""
     bodies = [each.theirs for each in about(seen.payment, seen.callbacks())]
-    is_known = all(each["event"] or each["event.type"] or each["txRef"] for each in bodies)
+    is_known = any(each["event"] or each["event.type"] or each["txRef"] for each in bodies)
     return of_whole(every(not (each["type"] and each["data"]) for each in bodies), saw_it_all=is_known)
 
 
