@@ -80,8 +80,7 @@ async def save(tx: Sql, units: Sequence[UnitOfWork]) -> None:
 
 async def _update(tx: Sql, every: Sequence[Writes], *kinds: type[Versioned]) -> None:
     for kind in kinds:
-        changed = [pair for writes in every for pair in writes.rows.changed(kind)]
-        await update_all(tx, table_of(kind), [after for _, after in changed], [before.version for before, _ in changed])
+        await update_all(tx, table_of(kind), [pair for writes in every for pair in writes.rows.changed(kind)])
 
 
 async def _save_rare_changes(tx: Sql, tenant_id: str, writes: Writes) -> None:

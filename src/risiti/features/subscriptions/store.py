@@ -102,7 +102,7 @@ async def save_subscribers(tx: Sql, subscribers: Collection[Subscriber]) -> None
     for kind, table in ((Subscription, "subscriptions"), (Period, "periods")):
         changed = [pair for each in subscribers for pair in each.changes.changed(kind)]
         changed.sort(key=lambda pair: pair[1].id)  # `restoring.mark` changes them too, and locks no customer first.
-        await update_all(tx, table, [after for _, after in changed], [before.version for before, _ in changed])
+        await update_all(tx, table, changed)
     await insert_together(
         tx,
         Insert("subscriptions", [row for each in subscribers for row in each.changes.new(Subscription)]),

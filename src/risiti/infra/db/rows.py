@@ -65,11 +65,14 @@ def unnested(types: tuple[str, ...], first: int = 1) -> str:
     return f"unnest({', '.join(f'(SELECT ${number}::{name}[])' for number, name in enumerate(types, first))})"
 
 
+def _by_column(rows: Sequence[Any]) -> dict[str, tuple[Any, ...]]:
+    names = _names(cast(type, type(rows[0])))
+    return dict(zip(names, zip(*map(attrgetter(*names), rows), strict=True), strict=True))
+
+
 def _arrays(rows: Sequence[Any]) -> list[tuple[Any, ...]]:
-    kind: type = type(rows[0])
-    arrays = zip(*map(attrgetter(*_names(kind)), rows), strict=True)
     # `unnest` fills a short array up with nulls, so a column that has nothing else need not be encoded.
-    return [array if array[0] is not None or array.count(None) < len(array) else () for array in arrays]
+    return [each if each[0] is not None or each.count(None) < len(each) else () for each in _by_column(rows).values()]
 
 
 class Insert(NamedTuple):
@@ -99,19 +102,19 @@ async def insert_together(tx: Sql, *inserts: Insert) -> None:
         tx.notify(*(each for insert in inserts for each in insert.notifications))
 
 
-async def update_all(tx: Sql, table: str, rows: Sequence[Any], versions_read: Sequence[int]) -> None:
-    """Saves rows, each guarded by the version at which it was read."""
-    if not rows:
+async def update_all(tx: Sql, table: str, changed: Sequence[tuple[T, T]]) -> None:
+    """Takes each row as it was read and as it is now, and writes what differs, guarded by the version that was read."""
+    if not changed:
         return
-    kind: type = type(rows[0])
-    names = _types(kind)
+    types = _types(cast(type, type(changed[0][0])))
+    before, after = (_by_column(rows) for rows in zip(*changed, strict=True))
+    names = ["tenant_id", "id", *(name for name in types if before[name] != after[name])]
     status = await tx.execute(
-        f"""UPDATE {table} AS old
-            SET {", ".join(f"{name} = new.{name}" for name in names if name not in ("tenant_id", "id"))}
-            FROM {unnested((*names.values(), "bigint"))} AS new({columns(kind)}, version_read)
+        f"""UPDATE {table} AS old SET {", ".join(f"{name} = new.{name}" for name in names[2:])}
+            FROM {unnested((*(types[name] for name in names), "bigint"))} AS new({", ".join(names)}, version_read)
             WHERE old.tenant_id = new.tenant_id AND old.id = new.id AND old.version = new.version_read""",
-        *_arrays(rows),
-        versions_read,
+        *(after[name] for name in names),
+        before["version"],
     )
-    if status != f"UPDATE {len(rows)}":
+    if status != f"UPDATE {len(changed)}":
         raise RuntimeError(f"a row of {table} changed although it was locked")
