@@ -131,3 +131,18 @@ async def test_paystacks_events_may_come_in_any_order(world, merchant, paystack,
 
     assert (await merchant.credit(customer, "NGN"), await merchant.open_reviews()) == (100_000, [])
     await assert_books_agree(paystack)
+
+
+async def test_a_win_is_booked_though_the_undated_refund_for_its_loss_was_heard_of_later(world, merchant):
+    paystack = await merchant.connect("paystack")
+    await paid_in(paystack, order="A-1")
+    paystack.simulator.plan.drop, decision = 1, dispute(paystack)
+    for end in ("lost", "won"):
+        decision(end)
+        await world.advance(minutes=1)
+    (refund,) = (each for each in paystack.simulator.callbacks if b"refund.processed" in each.body)
+
+    await paystack.simulator.send(refund)
+    await pull(paystack)
+
+    assert await booked(merchant) == [PAID, LOST, WON_BACK]

@@ -208,6 +208,18 @@ async def test_pulls_go_on_from_where_they_were(world, merchant, provider):
     assert [review["kind"] for review in await merchant.open_reviews() if "gap" in review["kind"]] == []
 
 
+async def test_a_false_gap_is_closed_though_its_pull_ended_after_the_clock_came_back(world, merchant):
+    await merchant.connect("mpesa", webhooks=False)
+    await world.advance(hours=1, minutes=1)
+
+    async with clock_ahead(world):
+        await wait_out(world, rounds=3, seconds=3)
+        assert [review["kind"] for review in await merchant.open_reviews()] == ["reconciliation_gap"]
+        await world.db.execute("UPDATE reviews SET created_at = $1", world.clock.now() - LEAP + timedelta(seconds=30))
+
+    assert await merchant.open_reviews() == []
+
+
 @pytest.mark.parametrize("provider", ["mpesa", "paystack"])
 async def test_a_payment_abandoned_meanwhile_is_still_found_paid(world, merchant, provider):
     connection = await merchant.connect(provider)

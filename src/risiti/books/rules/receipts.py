@@ -200,7 +200,8 @@ def _add_details(unit: UnitOfWork, receipt: Receipt, news: Movement | Receipt) -
         return
     if news.occurred_at:
         start, end = matching.span(news, unit.now)
-        if receipt.roughly_timed or end - start < receipt.occurred_until - receipt.occurred_at:
+        is_undated = receipt.occurred_at == receipt.created_at  # No notice has given its time so far.
+        if receipt.roughly_timed or is_undated or end - start < receipt.occurred_until - receipt.occurred_at:
             unit.change(receipt, occurred_at=start, occurred_until=end)
     unit.change(receipt, roughly_timed=False)
 

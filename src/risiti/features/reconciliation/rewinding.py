@@ -39,12 +39,15 @@ async def _rewind_cursors(tx: Sql, leap: Leap) -> None:
 
 
 async def _close_false_gaps(engine: Engine, tx: Sql, leap: Leap) -> None:
-    """A gap's subject ends with its start. If the provider still lists that time, the next pull covers it."""
+    """A gap's subject ends with its start. If the provider still lists that time, the next pull covers it.
+
+    A pull that was under way as the clock came back gave its review the right date, so that is no guide.
+    """
     for review in await tx.fetch(
         r"""SELECT tenant_id, subject FROM reviews
             WHERE status = 'open' AND kind = 'reconciliation_gap' AND created_at > $1
               AND to_timestamp(substring(subject FROM ':gap:(\d+)$')::bigint) > $2 ORDER BY tenant_id, subject""",
-        *(leap.future, leap.now - _STILL_LISTED),
+        *(leap.began_at, leap.now - _STILL_LISTED),
     ):
 
         def close(unit: UnitOfWork, subject: str = review["subject"]) -> None:
