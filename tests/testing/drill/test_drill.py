@@ -8,14 +8,22 @@ import sys
 
 import pytest
 
+from risiti.testing.drill.bills import Bills
 from risiti.testing.drill.clerk import Clerk
+from risiti.testing.drill.clock_jump import ClockJump
+from risiti.testing.drill.disputes import Disputes
 from risiti.testing.drill.failover import Failover
 from risiti.testing.drill.fence import Fence
+from risiti.testing.drill.isp import Isp
+from risiti.testing.drill.logins import Logins
+from risiti.testing.drill.messages import Messages
 from risiti.testing.drill.mix import MIX, PAYOUTS
+from risiti.testing.drill.restore import Restore
+from risiti.testing.drill.reversals import Reversals
 from risiti.testing.drill.silence import Silence
 from tests.support.helpers import eventually, program
 from tests.support.processes import environment
-from tests.testing.drill import breakages
+from tests.testing.drill import breakages, isp_breakages
 from tests.testing.drill.running import drill, processes_using, scratch_folder
 
 pytestmark = pytest.mark.timeout(600)
@@ -49,6 +57,18 @@ RUNS = [
             breakages.no_idempotency_keys: ("misapplied", "was docked too much"),
         },
     ),
+    (
+        (Restore, Isp, Messages, Bills, Disputes, Reversals, Logins, ClockJump),
+        {
+            isp_breakages.time_is_kept_when_its_money_goes_back: ("reversals_wrong", "a credit of KES -1,000"),
+            isp_breakages.no_login_is_shut: ("logins_wrong", "is let in, and has not paid"),
+            isp_breakages.texts_give_a_wrong_sum: ("messages_wrong", "was told a wrong sum"),
+            isp_breakages.bills_are_acknowledged_twice: ("bills_wrong", "was acknowledged 2 times"),
+            isp_breakages.no_dispute_is_won: ("disputes_wrong", "no open dispute accounts for the review"),
+            isp_breakages.a_wrong_clock_leaves_its_gaps: ("misdated", "a false gap in the pulls"),
+            isp_breakages.a_restore_holds_nothing: ("restore_failed", "was not held"),
+        },
+    ),
 ]
 
 
@@ -69,6 +89,10 @@ async def test_a_short_run_finds_nothing_wrong_and_ignores_the_environment(tmp_p
     assert sum(kind.startswith("clerk's") for kind in details["mix"]) == 4
     assert details["mix"].keys() >= {"mpesa settlement", "kopokopo settlement", "monnify settlement", "paystack top-up"}
     assert details["first_heard_by"].keys() >= {"webhook", "listing", "file"}
+    assert [details["harm"][name] for name in ("clock jumps", "restores")] == [1, 1]
+    assert details["mix"].keys() >= {"bill", "dispute won after it was lost", "mpesa portal reversal", "ISP's text"}
+    assert details["mix"]["ISP's session"] > details["mix"]["ISP's subscriber disconnected"] > 0
+    assert result["lost_with_restore"] > result["decided_after_restore"] > 0
     assert not (tmp_path / "real").exists()
 
 

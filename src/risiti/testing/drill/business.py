@@ -107,9 +107,11 @@ class Business:
         self.orders: dict[str, str] = {}
         """References, by payer."""
         self.owners: dict[str, str] = {}
-        """By a movement's number, where neither its payer nor its reference says whose it is."""
+        """By payer, for those who pay for no order and give no reference."""
         self.sales: list[Sale] = []
         self.sends: list[Send] = []
+        self.lost_refunds: set[str] = set()
+        """Orders whose refund a restore lost, and which a statement has booked as a reversal."""
         self.refusals: list[str] = []
         """What the API said to requests that had nothing wrong with them."""
         self.numbers = count(100_000)

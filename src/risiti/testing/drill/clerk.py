@@ -27,6 +27,9 @@ _TURNOVER = """
     SELECT account, sum(added)::bigint AS added_minor, sum(taken)::bigint AS taken_minor
     FROM entries, LATERAL (VALUES (credit, amount_minor, 0), (debit, 0, amount_minor)) AS side(account, added, taken)
     WHERE account = ANY ($1) AND 'service' NOT IN (debit, credit) GROUP BY 1"""
+_UNSETTLED = """
+    SELECT FROM jobs JOIN events ON (events.tenant_id, events.id) = (jobs.tenant_id, jobs.subject_id)
+    WHERE kind = 'subscription.settle' AND status IN ('waiting', 'running') AND data ->> 'customer' = ANY ($1)"""
 _TIME_HELD = """
     SELECT customer_id, sum(ends_at - starts_at) AS length, sum(amount_minor)::bigint AS minor FROM periods
     JOIN subscriptions ON (subscriptions.tenant_id, subscriptions.id) = (periods.tenant_id, subscription_id)
@@ -51,6 +54,7 @@ class Clerk(Part):
         self._refusals: list[str] = []
         self._rounds: list[dict[str, Mistake]] = []
         self._uncorrected: list[Mistake] = []
+        self._under_way = 0
 
     async def prepare(self) -> None:
         """Opens the accounts beforehand, so that what a fault interrupts is a mistake or a correction."""
@@ -74,7 +78,12 @@ class Clerk(Part):
         mistakes = self._rounds.pop(0) if self._rounds else {}
         self.drill.made.update(f"clerk's {kind}" for kind in mistakes)
         due, self._uncorrected = self._uncorrected, list(mistakes.values())
+        self._under_way = len(due) + len(mistakes)
         return [self._go_on(each) for each in (*due, *mistakes.values())]
+
+    async def is_idle(self) -> bool:
+        """Whether this round's steps have been answered, and have had their effect on the subscriptions."""
+        return not self._under_way and not await self.drill.site.rows(_UNSETTLED, [each.id for each in self._accounts])
 
     async def audit(self, findings: Findings) -> None:
         """Each side is summed, since a balance would hide a mistake and a correction both doubled or lost."""
@@ -103,6 +112,7 @@ class Clerk(Part):
             await anext(mistake, None)
         except Refused as refusal:
             self._refusals.append(str(refusal))
+        self._under_way -= 1
 
     async def _wrong_amount(self, account: Account, right_minor: int, typed_minor: int) -> Mistake:
         receipt = await self._enter_cash(account, typed_minor)

@@ -42,8 +42,19 @@ class Findings:
     forgotten: Tally = field(default_factory=lambda: Tally("Acknowledged, not stored"))
     misapplied: Tally = field(default_factory=lambda: Tally("Clerk's steps misapplied"))
     unbalanced: Tally = field(default_factory=lambda: Tally("Balances that differ"))
+    logins_wrong: Tally = field(default_factory=lambda: Tally("Logins wrong"))
+    messages_wrong: Tally = field(default_factory=lambda: Tally("Messages wrong or missing"))
+    bills_wrong: Tally = field(default_factory=lambda: Tally("Bills mishandled"))
+    disputes_wrong: Tally = field(default_factory=lambda: Tally("Disputes mishandled"))
+    reversals_wrong: Tally = field(default_factory=lambda: Tally("Reversals mishandled"))
+    misdated: Tally = field(default_factory=lambda: Tally("Left by the wrong clock"))
+    restore_failed: Tally = field(default_factory=lambda: Tally("Restore's steps that failed"))
     in_review: Tally = field(default_factory=lambda: Tally("Rightly waiting in review", is_fault=False))
     payouts_unknown: Tally = field(default_factory=lambda: Tally("Payouts rightly unknown", is_fault=False))
+    messages_in_doubt: Tally = field(default_factory=lambda: Tally("Texts repeated or in doubt", is_fault=False))
+    done_by_wrong_clock: Tally = field(default_factory=lambda: Tally("Done by the wrong clock", is_fault=False))
+    lost_with_restore: Tally = field(default_factory=lambda: Tally("Records lost with restore", is_fault=False))
+    decided_after_restore: Tally = field(default_factory=lambda: Tally("Decided after the restore", is_fault=False))
 
     def by_name(self) -> dict[str, Tally]:
         return {each.name: getattr(self, each.name) for each in fields(self)}

@@ -55,6 +55,10 @@ class Merchant:
                 raise SetupError(said)
             await asyncio.sleep(0.3)
 
+    def forget_versions(self) -> None:
+        """After a restore, they count on from those in the backup."""
+        self._versions.clear()
+
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
         listener = socket.create_server(("127.0.0.1", 0))

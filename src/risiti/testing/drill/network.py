@@ -82,7 +82,8 @@ class Network:
             if status == 200:
                 if callback.about:
                     callback.about.is_reported = True
-                if provider != "bank":  # Which of a bank's fields are blanked depends on the connection.
+                # Which of a bank's fields are blanked depends on the connection. A balance is no notice of money.
+                if provider != "bank" and "balance" not in URL(callback.url).parts:
                     as_stored = redact(callback.body, RAILS[provider].secret_fields)
                     self.acknowledged.add(hashlib.sha256(as_stored).digest())
                 break

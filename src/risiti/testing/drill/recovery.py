@@ -105,7 +105,7 @@ async def import_statements(business: Business) -> None:
     async def upload(connection: Connection, file: bytes, **more: str) -> None:
         await business.merchant.call("POST", "/v1/statements", data=file, params={"connection": connection.id, **more})
 
-    form = {"name": "Bank", "currency": "KES", "columns": {name: name for name in _COLUMNS}}
+    form = {"name": f"Bank {next(business.numbers)}", "currency": "KES", "columns": {name: name for name in _COLUMNS}}
     mapping = await business.merchant.call("POST", "/v1/mappings", form)
     for connection in business.connections.values():
         if isinstance(connection.simulator, Mpesa):

@@ -14,14 +14,22 @@ import aiohttp
 
 from risiti.testing.drill import mix, recovery
 from risiti.testing.drill.audit import audit
+from risiti.testing.drill.bills import Bills
 from risiti.testing.drill.business import TENANTS
 from risiti.testing.drill.clerk import Clerk
+from risiti.testing.drill.clock_jump import ClockJump
+from risiti.testing.drill.disputes import Disputes
 from risiti.testing.drill.failover import Failover
 from risiti.testing.drill.faults import Faults
 from risiti.testing.drill.fence import Fence
 from risiti.testing.drill.findings import Findings
+from risiti.testing.drill.isp import Isp
+from risiti.testing.drill.logins import Logins
+from risiti.testing.drill.messages import Messages
 from risiti.testing.drill.network import Network
 from risiti.testing.drill.parts import Drill, Fault, Part, Work
+from risiti.testing.drill.restore import Restore
+from risiti.testing.drill.reversals import Reversals
 from risiti.testing.drill.silence import Silence
 from risiti.testing.drill.site import Site, open_site
 from risiti.testing.drill.treasurer import Treasurer
@@ -31,9 +39,17 @@ Progress = Callable[[str, int], None]
 """Told the stage, and how many payments were just made."""
 
 PARTS: tuple[type[Part], ...] = (
+    Restore,  # Before any other tenant exists.
     Fence,
     Failover,
     Clerk,
+    Isp,  # The next five follow its subscribers, or add their own.
+    Messages,
+    Bills,
+    Disputes,
+    Reversals,
+    Logins,  # After every part that adds a subscriber.
+    ClockJump,
     Silence,
     Treasurer,  # After every part that adds a connection, or that takes money after the faults.
 )

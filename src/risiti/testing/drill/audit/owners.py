@@ -20,7 +20,7 @@ def owner_of(business: Business, moved: Moved) -> str | None:
         return f"order:{order}"
     if moved.reference in business.customers:
         return f"customer:{moved.reference}"
-    return business.owners.get(moved.number)
+    return business.owners.get(moved.payer)
 
 
 async def check(site: Site, business: Business, movements: Movements, reviews: Reviews, findings: Findings) -> None:

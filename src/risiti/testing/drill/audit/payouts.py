@@ -37,6 +37,8 @@ async def check(site: Site, business: Business, movements: Movements, reviews: R
         first, *repeats = made.pop((send.connection, send.to), [None])
         for _ in repeats:
             findings.sent_twice.add(what, amount)
+        if row is None and first and send.to in business.lost_refunds:
+            continue
         if row is None:
             findings.payouts_wrong.add(f"{what} is not stored", amount)
         elif row["status"] == "processing" and _nobody_can_say(send, simulator, first, row):

@@ -299,7 +299,8 @@ class Outgoing:
         """One that is lost is paid as a refund, so it is reported twice. Declined after that, it is won back."""
         if resolution == "declined" and row["resolution"] not in (None, "declined"):
             sum_of = {"amount_minor": row["refund_amount"] // scale(original.currency), "currency": original.currency}
-            self.simulator.move(account=original.account, number=str(row["id"]), reverses=str(row["id"]), **sum_of)
+            *_, paid_by = (id for id, each in self.refunds[original.account].items() if each["dispute"] == row["id"])
+            self.simulator.move(account=original.account, number=str(row["id"]), reverses=paid_by, **sum_of)
         row.update(status="resolved", resolution=resolution, resolvedAt=self._now(), updatedAt=self._now())
         self.notify(original.account, "charge.dispute.resolve", row)
         if resolution != "declined":
