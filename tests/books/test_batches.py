@@ -1,6 +1,9 @@
 """One transaction can hold several tenants' notices, or several subscribers' renewals."""
 
+from datetime import timedelta
+
 from risiti.books.received import ReceivedNotice
+from risiti.books.rules.load_plan import LoadPlan
 from risiti.common.money import Money
 from risiti.features.subscriptions.updating import updating
 from risiti.infra.audit import Actor
@@ -30,6 +33,21 @@ async def test_two_tenants_notices_share_a_commit_and_nothing_else(world):
     for merchant, customer in zip(merchants, customers, strict=True):
         assert (await merchant.credit(customer), await merchant.event_types()) == (100_000, ["receipt.recorded"])
     assert await transactions(world, "receipts") == 1
+
+
+async def test_one_load_finds_the_settlements_of_every_amount_that_it_asks_for(world, merchant, paystack):
+    plan, now, amounts = LoadPlan(), world.clock.now(), [100_000, 200_000, 300_000]
+    for amount_minor in [*amounts, 400_000]:
+        await merchant.post(
+            "/v1/settlements", {"connection": paystack.id, "amount_minor": amount_minor, "currency": "NGN"}
+        )
+    await world.db.execute("UPDATE settlements SET key = 'paystack:' || id")  # Those entered by hand always come.
+    for amount_minor in amounts:
+        plan.around_settlements(amount_minor, now - timedelta(days=1), now + timedelta(days=1), awaited=False)
+
+    found = await world.engine.books.change(Actor.engine(merchant.tenant.id), plan, lambda unit: unit.settlements())
+
+    assert sorted(each.amount_minor for each in found) == amounts
 
 
 async def test_many_subscribers_renew_in_one_commit(database_url, tmp_path):

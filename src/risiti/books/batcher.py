@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar, cast
 
 from risiti.books.received import NoticeResult, ReceivedNotice
@@ -33,13 +34,14 @@ class Batcher:
         result = self._notices.submit(received.actor.tenant_id, received)
         self.waiting += 1
         self._waiting_bytes += len(received.notice.body)
-        result.add_done_callback(lambda _: self._no_longer_waits(received))
+        result.add_done_callback(partial(self._no_longer_waits, received))
         await asyncio.wait([result], timeout=_PATIENCE_SECONDS)
         if not result.done():  # It stays in the queue: Daraja will not send it again.
             raise Unavailable("The database is too slow. Send this notice again.", retry_after=2)
         return result.result()
 
-    def _no_longer_waits(self, received: ReceivedNotice) -> None:
+    def _no_longer_waits(self, received: ReceivedNotice, result: asyncio.Future[NoticeResult]) -> None:
+        result.exception()  # If its sender has gone, asyncio would otherwise log the error as overlooked.
         self.waiting -= 1
         self._waiting_bytes -= len(received.notice.body)
 
