@@ -52,6 +52,7 @@ class Findings:
     in_review: Tally = field(default_factory=lambda: Tally("Rightly waiting in review", is_fault=False))
     payouts_unknown: Tally = field(default_factory=lambda: Tally("Payouts rightly unknown", is_fault=False))
     messages_in_doubt: Tally = field(default_factory=lambda: Tally("Texts repeated or in doubt", is_fault=False))
+    redialled: Tally = field(default_factory=lambda: Tally("Sessions ended by a retry", is_fault=False))
     done_by_wrong_clock: Tally = field(default_factory=lambda: Tally("Done by the wrong clock", is_fault=False))
     lost_with_restore: Tally = field(default_factory=lambda: Tally("Records lost with restore", is_fault=False))
     decided_after_restore: Tally = field(default_factory=lambda: Tally("Decided after the restore", is_fault=False))

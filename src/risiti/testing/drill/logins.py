@@ -41,6 +41,7 @@ _CUT_OFF = """
     FROM (SELECT *, lag(expiration) OVER (PARTITION BY username ORDER BY at) AS before FROM written) AS each
     WHERE expiration <= extract(epoch FROM at) AND before > extract(epoch FROM at)
     UNION ALL SELECT username, acctstoptime, 'disconnected' FROM radacct WHERE acctstoptime IS NOT NULL"""
+_RETRIED = "SELECT id FROM jobs WHERE tenant_id = $1 AND kind = 'radius.login' AND attempt > 1"
 
 
 class Logins(Part):
@@ -84,12 +85,19 @@ class Logins(Part):
                 if not theirs[0].at.timestamp() - 1 <= start <= now + 1:
                     until = iso(datetime.fromtimestamp(end, UTC))
                     findings.logins_wrong.add(f"{login} is let in until {until}, and paid for {periods} periods")
+        retried, redialled = len(await self.drill.site.rows(_RETRIED, isp.business.tenant_id)), set[str]()
         for login, at, how in await pool.fetch(_CUT_OFF):
             if _was_left_short(money[login], at):
                 self.drill.made[f"ISP's subscriber {how}"] += 1
-            else:
-                tally = findings.done_by_wrong_clock if jump.spans(at) else findings.logins_wrong
-                tally.add(f"{login} was {how} at {iso(at)}, and had paid")
+                continue
+            tally = findings.logins_wrong
+            if jump.spans(at):
+                tally = findings.done_by_wrong_clock
+            elif how == "disconnected" and login not in redialled and len(redialled) < retried:
+                # A write that is made again cannot tell a session that it let in from one that began while shut out.
+                tally = findings.redialled
+                redialled.add(login)
+            tally.add(f"{login} was {how} at {iso(at)}, and had paid")
         self.drill.made["ISP's session"] = await pool.fetchval("SELECT count(*) FROM radacct")
 
     def _online(self) -> set[str]:
