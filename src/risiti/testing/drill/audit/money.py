@@ -107,6 +107,7 @@ async def trace(site: Site, business: Business, everyones: Mapping[Business, Mov
 
 def count(movements: Movements, reviews: Reviews, findings: Findings) -> None:
     """No two movements of a drill agree in all that their reports show, so none has a reason to be parked."""
+    cancel_out = _unseen_and_won_back(movements)
     for each in movements:
         whole = each.amount
         difference = Money(abs(each.booked_minor - whole.minor), whole.currency)
@@ -116,8 +117,20 @@ def count(movements: Movements, reviews: Reviews, findings: Findings) -> None:
             findings.needless_reviews.add(f"{each} is parked", whole)
         elif each.booked_minor > whole.minor:
             findings.doubled.add(str(each), difference)
-        elif each.booked_minor < whole.minor:
+        elif each.booked_minor < whole.minor and each not in cancel_out:
             findings.lost.add(str(each), difference)
+
+
+def _unseen_and_won_back(movements: Movements) -> set[Movement]:
+    """A dispute's loss and its return, if neither is booked. A listing says only "won", so the loss can go unseen."""
+    unbooked = [each for each in movements if each.moved.reverses and not each.booked_minor]
+    losses = {(each.connection, each.moved.number): each for each in unbooked if each.moved.direction == "out"}
+    pairs: set[Movement] = set()
+    for each in unbooked:
+        loss = losses.get((each.connection, str(each.moved.reverses)))
+        if loss and each.moved.direction == "in" and each.amount == loss.amount:
+            pairs |= {loss, each}
+    return pairs
 
 
 async def check_balances(site: Site, business: Business, movements: Movements, findings: Findings) -> None:
