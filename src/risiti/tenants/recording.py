@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,16 +23,26 @@ LONGEST_BODY = 1 << 19  # A full page of a listing fits.
 _log = logging.getLogger(__name__)
 _EXCHANGE = TypeAdapter(Exchange)
 _is_own_call = ContextVar("is_own_call", default=False)
+_is_left_out = ContextVar("is_left_out", default=False)
+
+
+def own_calls() -> AbstractContextManager[None]:
+    """Around a step. Its calls are the trial's, even one that names none of its payments."""
+    return _setting(_is_own_call)
+
+
+def left_out() -> AbstractContextManager[None]:
+    """Around calls that carry what may never be stored. A reply can quote that where no blanking would find it."""
+    return _setting(_is_left_out)
 
 
 @contextmanager
-def own_calls() -> Iterator[None]:
-    """Around a step. Its calls are the trial's, even one that names none of its payments."""
-    token = _is_own_call.set(True)
+def _setting(flag: ContextVar[bool]) -> Iterator[None]:
+    token = flag.set(True)
     try:
         yield
     finally:
-        _is_own_call.reset(token)
+        flag.reset(token)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +53,8 @@ class TrialRecorder:
     rail: Rail[Any]
 
     async def record(self, exchange: Exchange) -> None:
+        if _is_left_out.get():
+            return
         try:
             await self._record(exchange)
         except Exception as error:  # It may be any customer's payment, whose caller must still hear how it went.

@@ -225,6 +225,7 @@ async def test_identity_numbers_reach_the_provider_and_are_kept_nowhere(world, m
     world.sandbox.simulators["paystack"].dedicated.needs_identity = True
     for provider in ("paystack", "flutterwave", "monnify"):
         gateway = await merchant.connect(provider)
+        await merchant.post("/v1/trials", {"connection": gateway.id, "email": "me@example.com"})  # It records calls.
         replies = [
             await ask(gateway, ada, **papers | {"bvn": REFUSED_IDENTITY}),
             await ask(gateway, ada, **papers | {"bvn": BVN + "9"}),

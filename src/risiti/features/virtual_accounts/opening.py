@@ -18,6 +18,7 @@ from risiti.infra.audit import Actor
 from risiti.infra.db import Row, Sql, lock_id
 from risiti.rails.calls import ProviderError, before_sending, unknown
 from risiti.rails.virtual_accounts import BankAccount, Holder, Identity, OpensAccounts
+from risiti.tenants import recording
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
 
@@ -135,7 +136,8 @@ async def _open(
 async def _ask(rail: OpensAccounts, holder: Holder, identity: Identity, bank: str | None) -> BankAccount:
     """However the call fails, it may have made the account, so that is looked for once more."""
     try:
-        return await rail.open_account(holder, identity, bank)
+        with recording.left_out():
+            return await rail.open_account(holder, identity, bank)
     except ProviderError as error:
         try:
             account = await rail.find_account(holder)

@@ -1,4 +1,6 @@
 from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from risiti.common.money import Money
@@ -18,6 +20,9 @@ from risiti.rails.rail import Context, Finding, Rail, Webhook, require_hmac
 from risiti.rails.sending import Destination, Original, Sends, Sent, Transfer
 from risiti.rails.settling import Known, ListsSettlements, TellsBalance
 from risiti.rails.wire import Field
+
+# These events quote a person's papers, so only their names are kept.
+_QUOTING_PAPERS = "customeridentification.", "dedicatedaccount."
 
 
 class Paystack(
@@ -50,9 +55,14 @@ class Paystack(
             return refunds.read(self.api, event, webhook.body, data)
         if event.startswith("transfer."):
             return transfers.read(self.api, event, webhook.body, data)
-        if event.startswith(("customeridentification.", "dedicatedaccount.")):  # These quote a person's papers.
-            return Notice(event, Field({"event": event}).raw())
         return Notice(event, webhook.body)
+
+    def redacted(self, notice: Notice) -> Notice:
+        if any(start.encode() in notice.body for start in _QUOTING_PAPERS):  # Spares the rest a second parsing.
+            with suppress(ValueError):
+                if (event := Field.parse(notice.body)["event"].id()).startswith(_QUOTING_PAPERS):
+                    return replace(notice, body=Field({"event": event}).raw())
+        return super().redacted(notice)
 
     async def verify(self, handle: str) -> list[Notice]:
         return await refunds.verify(self.api, handle)
