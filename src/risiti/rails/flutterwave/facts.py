@@ -241,4 +241,14 @@ FACTS = (
         "Nothing else funds the wallet. A conversion between currencies is not read",
         "Both currencies' balances differ by it.",
     ),
+    Fact(
+        "nin_field",
+        "A virtual account's NIN is sent as `nin`",
+        "The account is refused. Give a BVN.",
+    ),
+    Fact(
+        "closing_an_account",
+        "A virtual account is closed with `POST` and `status: inactive`, as integrators report",
+        "Closing is refused.",
+    ),
 )

@@ -206,4 +206,9 @@ FACTS = (
         "The top-up is not booked, and shows as a difference in the balance. "
         "So do the fees for identity checks, which are not read.",
     ),
+    Fact(
+        "query_names_the_account",
+        "A queried deposit has `product.reference`, as its webhook does",
+        "A deposit that only a pull finds goes to suspense.",
+    ),
 )

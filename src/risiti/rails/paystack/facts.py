@@ -149,4 +149,14 @@ FACTS = (
         "The top-up is not booked, and shows as a difference in the balance. "
         "So does a top-up's fee, or stamp duty that is charged apart.",
     ),
+    Fact(
+        "accounts_name_their_customer",
+        "A customer's dedicated accounts are listed with `assigned` and the customer's `id`",
+        "A lost reply leads to a second account, and closing one does nothing at Paystack.",
+    ),
+    Fact(
+        "customer_takes_a_name",
+        "`PUT /customer/{code}` adds a name to a customer who has only paid at a checkout",
+        "Their virtual account is refused. Add the name in the dashboard.",
+    ),
 )
