@@ -42,6 +42,7 @@ PULL_JOB = "connection.pull"
 BALANCE_JOB = "balance.read"
 _FIRST_PULL = timedelta(hours=1)
 _CACHE_SECONDS = 2
+_JUST_EXPIRED_SECONDS = 0.25
 _OF_PROVIDER = "SELECT * FROM connections WHERE tenant_id = $1 AND provider = $2 AND sealed <> $3 ORDER BY id"
 _WITH_BREAKER = """(
     SELECT connections.*, open_until, last_failure, refused IS NOT NULL AS sends_halted
@@ -244,9 +245,11 @@ class Connections:
     async def recent(self, id: str) -> Connection:
         """As `by_id`, but perhaps two seconds old, which spares each webhook a query."""
         if cached := self._cache.get(id):
-            if time.monotonic() < cached.fresh_until:
+            if (expired_for := time.monotonic() - cached.fresh_until) < 0:
                 return cached.connection
-            cached.fresh_until = time.monotonic() + _CACHE_SECONDS  # One request refreshes it; the others carry on.
+            # On a busy connection, one request refreshes it and the others carry on. A quiet one's may be hours old.
+            if expired_for < _JUST_EXPIRED_SECONDS:
+                cached.fresh_until = time.monotonic() + _CACHE_SECONDS
         return await self.by_id(id)
 
     async def until_every_node_knows(self, changed_at: datetime) -> None:

@@ -103,6 +103,17 @@ async def test_shared_reads_give_each_caller_only_its_own(world, merchant, mpesa
     assert (found[4].id, found[6].id, found[7]) == (mpesa.id, payment.id, None)
 
 
+async def test_every_webhook_of_a_burst_after_a_quiet_hour_sees_another_nodes_change(world, mpesa):
+    connections = world.engine.connections
+    await connections.by_id(mpesa.id)
+    await world.engine.db.execute("UPDATE connections SET name = 'Changed elsewhere' WHERE id = $1", mpesa.id)
+    connections._cache[mpesa.id].fresh_until -= 3600
+
+    found = await asyncio.gather(*(connections.recent(mpesa.id) for _ in range(3)))
+
+    assert [each.name for each in found] == ["Changed elsewhere"] * 3
+
+
 async def test_claims_that_share_a_statement_get_one_holder_for_each_slot_and_their_own_replies(world):
     store = world.engine.leases.store
     claims = [Claim(slot, "print", f"token {n}", 60, 600) for n, slot in enumerate("zaz")]
