@@ -1,13 +1,18 @@
 """One transaction can hold several tenants' notices, or several subscribers' renewals."""
 
+import asyncio
 from datetime import timedelta
+
+import pytest
 
 from risiti.books.received import ReceivedNotice
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.common.money import Money
+from risiti.errors import Unavailable
 from risiti.features.subscriptions.updating import updating
 from risiti.infra.audit import Actor
 from risiti.rails.notice import Movement, Notice
+from tests.support.helpers import eventually
 from tests.support.world import open_world
 
 
@@ -67,3 +72,20 @@ async def test_many_subscribers_renew_in_one_commit(database_url, tmp_path):
         assert [each["status"] for each in await merchant.all("subscriptions")] == ["active"] * 5
         assert (await merchant.event_types()).count("receipt.settled") == 5
         assert await transactions(world, "periods") == 1
+
+
+async def test_one_tenants_payments_behind_a_lock_are_limited_and_refuse_nobody_else(world, merchant, monkeypatch):
+    monkeypatch.setattr("risiti.books.batcher._MAX_CHANGES_APART", 3)
+    monkeypatch.setattr("risiti.api.shedding.MAX_WAITING_FOR_DATABASE", 3)
+    batcher, actor, plan = world.engine.batcher, Actor.engine(merchant.tenant.id), LoadPlan(locks={"a long import"})
+    other = await world.merchant()
+
+    async with world.db.transaction() as tx, world.engine.books.open(tx, actor, plan):
+        waiting = [asyncio.create_task(batcher.change(actor, plan, lambda _: "made")) for _ in range(3)]
+        await asyncio.sleep(0)
+        await eventually(lambda: batcher.changes_waiting == 0)
+        with pytest.raises(Unavailable):
+            await batcher.change(actor, plan, lambda _: "made")
+        assert (await other.order("A-1"))["status"] == "pending"
+
+    assert await asyncio.gather(*waiting) == ["made"] * 3

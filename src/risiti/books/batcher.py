@@ -1,6 +1,7 @@
 """The busy ways into the books. Webhooks that arrive together share a commit, and so do payments' steps."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar, cast
@@ -18,13 +19,14 @@ T = TypeVar("T")
 _MAX_WAITING = 4096  # A second or two of work. Beyond it, a quick refusal serves the provider better.
 _MAX_WAITING_BYTES = 64 << 20
 _PATIENCE_SECONDS = 10
+_MAX_CHANGES_APART = 256
 
 
 class Batcher:
     def __init__(self, books: Books) -> None:
         self._notices = GroupCommit(books.db, books.record_in, BATCH_SIZE, books.keep_unapplied)
         self._steps = GroupCommit(books.db, books.change_together_in, BATCH_SIZE)
-        self.changes_waiting = 0
+        self._changes: Counter[str] = Counter()
         self.waiting = 0
         self._waiting_bytes = 0
 
@@ -47,14 +49,25 @@ class Batcher:
 
     async def change(self, actor: Actor, plan: LoadPlan, decision: Callable[[UnitOfWork], T]) -> T:
         """As `Books.change`, but never part of the caller's transaction. A decision should refuse before it changes."""
-        self.changes_waiting += 1
+        tenant_id = actor.tenant_id
+        if self._changes[tenant_id] >= _MAX_CHANGES_APART and self._steps.is_apart(tenant_id):
+            detail = "Too many payments are waiting. Send the same request again."
+            raise Unavailable(detail, code="overloaded", retry_after=1)
+        self._changes[tenant_id] += 1
         try:
-            result = await self._steps.submit(actor.tenant_id, Step(actor, plan, decision))
+            result = await self._steps.submit(tenant_id, Step(actor, plan, decision))
         finally:
-            self.changes_waiting -= 1
+            self._changes[tenant_id] -= 1
+            if not self._changes[tenant_id]:
+                del self._changes[tenant_id]
         if isinstance(result, Refusal):
             raise result
         return cast(T, result)
+
+    @property
+    def changes_waiting(self) -> int:
+        """Not those that wait for their own tenant's lock, which must not make the server refuse everyone else."""
+        return sum(count for tenant_id, count in self._changes.items() if not self._steps.is_apart(tenant_id))
 
     async def drain(self) -> None:
         await self._steps.drain()

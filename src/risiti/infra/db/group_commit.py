@@ -56,6 +56,10 @@ class GroupCommit(Generic[T, R]):
             self._start_writer()
         return waiting.result
 
+    def is_apart(self, tenant_id: str) -> bool:
+        """Whether the tenant's work waits for a lock or a fault of its own, and not for its turn."""
+        return tenant_id in self._apart
+
     async def drain(self) -> None:
         while self._tasks:
             await asyncio.wait(self._tasks)
