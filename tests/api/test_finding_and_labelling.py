@@ -87,3 +87,14 @@ async def test_the_console_shows_metadata_as_text_and_an_edit_there_keeps_it(mer
 
     assert "Amina" in page.text and "é <b>" in page.text and "[1, 2]" in page.text
     assert (await merchant.fresh("customers", customer))["metadata"] == OURS
+
+
+async def test_a_change_from_one_to_true_is_saved(merchant):
+    order, customer = (
+        await merchant.order("A-1", metadata={"gift": 1}),
+        await merchant.customer("AB102", metadata={"gift": 1}),
+    )
+
+    for kind, made in (("orders", order), ("customers", customer)):
+        await merchant.patch(f"/v1/{kind}/{made['id']}", {"metadata": {"gift": True}})
+        assert (await merchant.fresh(kind, made))["metadata"]["gift"] is True

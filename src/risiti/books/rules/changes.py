@@ -1,12 +1,21 @@
 """Notes which rows a transaction adds or changes, so that it can write them all at its end."""
 
+import json
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 from typing import Any, TypeVar
 
 from risiti.books.model import Versioned
 
 R = TypeVar("R", bound=Versioned)
+
+_as_json = partial(json.dumps, sort_keys=True, default=str)
+
+
+def is_same(one: object, other: object) -> bool:
+    """As `==`, which would take `{"gift": 1}` for `{"gift": true}`."""
+    return one == other and (not isinstance(one, dict) or _as_json(one) == _as_json(other))
 
 
 class Changes:
@@ -21,7 +30,7 @@ class Changes:
     def change(self, row: Versioned, **fields: Any) -> bool:
         """Returns whether anything was different."""
         kind = self._kind_of(row)
-        if all(getattr(row, name) == value for name, value in fields.items()):
+        if all(is_same(getattr(row, name), value) for name, value in fields.items()):
             return False
         if row.id not in self._new[kind] and row.id not in self._changed[kind]:
             self._changed[kind][row.id] = copy(row), row

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from risiti.books.model import Order, OrderStatus, Receipt
 from risiti.books.rules import allocation, order_states, payment_states
+from risiti.books.rules.changes import is_same
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
@@ -58,7 +59,7 @@ async def create(books: Books, caller: Caller, form: NewOrder) -> tuple[OrderVie
                 code="reference-in-use",
                 order=known.id,
             )
-        if form.metadata and form.metadata != known.metadata:
+        if form.metadata and not is_same(form.metadata, known.metadata):
             detail = f"An earlier order ({known.id}) has this reference, with other metadata."
             remedy = f"To replace that, use PATCH /v1/orders/{known.id}."
             raise Conflict(f"{detail} {remedy}", code="reference-in-use", order=known.id)
@@ -74,7 +75,7 @@ async def change(books: Books, actor: Actor, id: str, form: OrderChange) -> Orde
             order = unit.get(Order, id)
             if form.terms:
                 await _correct_terms(tx, unit, order, form)
-            if "metadata" in form.model_fields_set and form.metadata != order.metadata:
+            if "metadata" in form.model_fields_set and not is_same(form.metadata, order.metadata):
                 unit.audit(order, None, "changed", "Its metadata changed.")
                 unit.change(order, metadata=form.metadata)
         return order

@@ -6,6 +6,7 @@ from functools import partial
 from risiti.books.batcher import Batcher
 from risiti.books.model import Found, Obstacle, Payment, PaymentStatus
 from risiti.books.rules import order_states, payment_states
+from risiti.books.rules.changes import is_same
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.payment_states import Draft
 from risiti.books.rules.unit_of_work import UnitOfWork
@@ -53,7 +54,7 @@ def _require_alike(known: Payment, draft: Draft) -> None:
         "connection": all(known.connection_id != each["connection"] for each in draft.tries),
         "phone": all(known.phone != each["phone"] for each in tries),
         "email": all(known.email != each["email"] for each in tries),
-        "set of metadata": bool(draft.metadata) and known.metadata != draft.metadata,
+        "set of metadata": bool(draft.metadata) and not is_same(known.metadata, draft.metadata),
     }
     if names := [name for name, it_does in differs.items() if it_does]:
         raise Conflict(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from datetime import datetime
 from functools import cache
-from operator import attrgetter
+from operator import attrgetter, is_not
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
@@ -103,12 +103,12 @@ async def insert_together(tx: Sql, *inserts: Insert) -> None:
 
 
 async def update_all(tx: Sql, table: str, changed: Sequence[tuple[T, T]]) -> None:
-    """Takes each row as it was read and as it is now, and writes what differs, guarded by the version that was read."""
+    """Takes each row as it was read and as it is now, and writes what was set, guarded by the version that was read."""
     if not changed:
         return
     types = _types(cast(type, type(changed[0][0])))
     before, after = (_by_column(rows) for rows in zip(*changed, strict=True))
-    names = ["tenant_id", "id", *(name for name in types if before[name] != after[name])]
+    names = ["tenant_id", "id", *(name for name in types if any(map(is_not, before[name], after[name])))]
     status = await tx.execute(
         f"""UPDATE {table} AS old SET {", ".join(f"{name} = new.{name}" for name in names[2:])}
             FROM {unnested((*(types[name] for name in names), "bigint"))} AS new({", ".join(names)}, version_read)
