@@ -121,6 +121,7 @@ def _fork_and_report(news, out, err):
         os.write(news, b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
         os._exit(0)
     os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts a background job with Ctrl-C ignored.
     os.write(news, b"%d\n" % os.getpid())
     os.close(news)
     for number, handle in enumerate((os.open(os.devnull, os.O_RDONLY), out, err)):
