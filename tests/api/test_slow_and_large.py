@@ -10,6 +10,7 @@ import pytest
 from yarl import URL
 
 from risiti.api import protocol, server
+from risiti.api.app import create_app
 from tests.support import banks, bodies
 from tests.support.merchant import send
 
@@ -149,3 +150,19 @@ async def test_a_provider_that_hangs_up_and_tries_again_leaves_nothing_to_review
         await banks.notify(bank, banks.coop_credit(bank, id, "Rent"))
 
     assert await merchant.all("reviews", kind="reconciliation_gap") == []
+
+
+async def test_a_caller_that_hangs_up_is_no_fault_of_the_server(world, merchant):
+    path, sent = "/v1/payments", []
+    headers = [(b"authorization", f"Bearer {merchant.api_key}".encode())]
+
+    async def hung_up():
+        return {"type": "http.disconnect"}
+
+    async def keep(message):
+        sent.append(message)
+
+    scope = {"type": "http", "method": "GET", "path": path, "query_string": b"", "headers": headers}
+    await create_app(world.engine)(scope, hung_up, keep)
+
+    assert (sent[0]["status"], b"cut short" in sent[1]["body"]) == (400, True)

@@ -7,6 +7,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from risiti.common.fields import invalid, problem_in
@@ -60,6 +61,10 @@ def install(app: FastAPI) -> None:
         body = request.scope["route"].body_field
         form = body and body.field_info.annotation
         return refuse(invalid([(path, problem_in(form, path, each)) for path, each in found]))
+
+    @app.exception_handler(ClientDisconnect)
+    async def hung_up(_: Request, __: ClientDisconnect) -> Response:
+        return refuse(Refusal("The body was cut short."))
 
     @app.exception_handler(Exception)
     async def failed(_: Request, error: Exception) -> Response:
