@@ -20,7 +20,8 @@ from risiti.rails.calls import ProviderError, turned_away
 from risiti.rails.mpesa import stk
 from risiti.rails.notice import Failure
 from risiti.rails.registry import RAILS
-from risiti.testing.drill import recovery
+from risiti.tenants import initiators
+from risiti.testing.drill import faults, recovery
 from risiti.testing.drill.faults import Faults
 
 
@@ -127,29 +128,44 @@ def no_receipt_keys():
 
 
 def a_frozen_worker_still_sends():
-    """It sends what it read before it was frozen. Two files put the freeze between the reading and the sending."""
+    """It sends what it read before it was frozen. Two files put the freeze between the reading and the sending.
+
+    However slow the machine, it goes on only once another worker has taken its job over and sent that payout.
+    """
     fenced, prepare, catch = payouts.about_to_send, send.transfer_of, Faults._catch_worker_sending
-    hold, held = Path("hold"), Path("held")
+    hold, held, stale = Path("hold"), Path("held"), set()
+    renew, wait_to_send = leases.renew, initiators.wait_to_send
 
     async def unfenced(*args):
         await fenced(*args)
         return True
 
     async def prepare_when_let_go(engine, payout):
-        while hold.exists() and "till" in (payout.destination or ()) and not payout.sends:
+        if hold.exists() and "till" in (payout.destination or ()) and not payout.sends:
+            stale.add(payout.id)
             held.touch()
-            await asyncio.sleep(0.02)
+            while hold.exists() or not (await payouts.get(engine.db, payout.tenant_id, payout.id)).sends:
+                await asyncio.sleep(0.02)
         return await prepare(engine, payout)
 
-    async def catch_held(faults):
+    async def renew_the_others(db, jobs, until):
+        await renew(db, [job for job in jobs if job.subject_id not in stale], until)
+
+    async def wait_unless_stale(*args):
+        if not stale:
+            await wait_to_send(*args)
+
+    async def catch_held(part):
         hold.touch()
-        await catch(faults)
+        await catch(part)
         while not held.exists():
             await asyncio.sleep(0.02)
         asyncio.get_running_loop().call_later(0.5, hold.unlink)
         asyncio.get_running_loop().call_later(1, held.unlink)
 
     payouts.about_to_send, send.transfer_of, Faults._catch_worker_sending = unfenced, prepare_when_let_go, catch_held
+    leases.renew, initiators.wait_to_send = renew_the_others, wait_unless_stale
+    del faults._SPELLS["is down"]  # Or one of the two sends might not arrive.
 
 
 def payouts_in_doubt_are_resent():
