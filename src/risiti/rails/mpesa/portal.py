@@ -1,7 +1,6 @@
 """The M-Pesa portal's two exports: one for a single account, with title rows, and one for all accounts, without."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -13,9 +12,10 @@ from risiti.rails.mpesa.credentials import MpesaCredentials
 from risiti.rails.mpesa.details import kind_of, read_details
 from risiti.rails.networks import MPESA
 from risiti.rails.statements.balances import on_one_account, running_check
+from risiti.rails.statements.lines import Line, LineKind, Lines
 from risiti.rails.statements.narration import with_wrapped
 from risiti.rails.statements.rows import TEXT_LENGTH, entries, minor, mpesa_code, signed_minor, without_repeats
-from risiti.rails.statements.statement import BalanceCheck, Line, LineKind, Statement
+from risiti.rails.statements.statement import BalanceCheck, Statement
 
 _KES = "KES"
 _LAYOUT = Layout(
@@ -79,8 +79,9 @@ def read(data: bytes, filename: str | None, credentials: MpesaCredentials) -> St
     single = "linked" in table.places or "account" in table.places
     period = _period(table, filename or "")
     dates = _dates(table, period, single)
-    lines = without_repeats([_line(row, wrapped, dates, credentials) for row, wrapped in entries(table, dates)], notes)
-    moved = [line for line in lines if line.moved]
+    every = (_line(row, wrapped, dates, credentials) for row, wrapped in entries(table, dates))
+    lines = Lines(without_repeats(every, notes))
+    moved = lines.where(lambda line: line.moved)
     account = table.title("Account").text("Account") or None
     if single and any(_is_swept_out(line) for line in moved):
         notes.append(_SWEPT_OUT)
@@ -227,17 +228,17 @@ def _references(row: Row, narration: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(each[:TEXT_LENGTH] for each in ((listed,) if listed else narration))
 
 
-def _single_check(table: Table, account: str | None, moved: Sequence[Line]) -> list[BalanceCheck]:
+def _single_check(table: Table, account: str | None, moved: Lines) -> list[BalanceCheck]:
     opening, closing = (minor(table.title(label), label, _KES) for label in ("Opening Balance", "Closing Balance"))
     if opening is None or closing is None:
-        return running_check(account, moved)
+        return running_check(account, _KES, moved)
     total = sum(line.signed_minor for line in moved)
     return [
         BalanceCheck(account=account, currency=_KES, opening_minor=opening, moved_minor=total, closing_minor=closing)
     ]
 
 
-def _combined_check(moved: Sequence[Line]) -> list[BalanceCheck]:
+def _combined_check(moved: Lines) -> list[BalanceCheck]:
     """Each row shows the balance of its own account, and names none. Only the one that takes payments is checked."""
     own = {line.number for line in moved if line.kind in ("aside", "settlement", "top_up") and line.why != _SWEEP}
     charged = {line.number for line in moved if line.kind in ("in", "out")}
@@ -246,8 +247,8 @@ def _combined_check(moved: Sequence[Line]) -> list[BalanceCheck]:
         """A payout may leave from another account, and by some tariffs so does a charge."""
         return line.kind != "out" and not (line.kind == "fee" and line.number in charged)
 
-    candidates = [line for line in moved if _is_on_the_collecting_account(line, own)]
-    return running_check("Payments", on_one_account(candidates, is_certain))
+    candidates = moved.where(lambda line: _is_on_the_collecting_account(line, own))
+    return running_check("Payments", _KES, on_one_account(candidates, is_certain))
 
 
 def _is_on_the_collecting_account(line: Line, own: set[str]) -> bool:

@@ -1,12 +1,12 @@
 """Reading the rows of a statement, in any layout."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from risiti.errors import TooLarge
 from risiti.infra.spreadsheets import Dates, Row, Table
 from risiti.rails.networks import MPESA, NETWORKS
-from risiti.rails.statements.statement import Line
+from risiti.rails.statements.lines import Line
 
 TEXT_LENGTH = 200
 _MOST_SKIPPED = 1000  # In a row. A page's footer and the next one's heading take a dozen.
@@ -72,10 +72,14 @@ def signed_minor(row: Row, currency: str) -> int | None:
     return paid_in or (-abs(withdrawn) if withdrawn is not None else paid_in)
 
 
-def without_repeats(lines: list[Line], notes: list[str]) -> list[Line]:
+def without_repeats(lines: Iterable[Line], notes: list[str]) -> Iterator[Line]:
     """Overlapping statements may have been pasted into one file. Only an id or a balance shows a row to be a repeat."""
-    by_content = {line if line.number or line.balance_minor is not None else at: line for at, line in enumerate(lines)}
-    distinct = list(by_content.values())
-    if len(distinct) < len(lines):
-        notes.append(f"Rows that only repeat another row were left out: {len(lines) - len(distinct)}.")
-    return distinct
+    seen, repeats = set[bytes](), 0
+    for line in lines:
+        if (digest := line.digest) in seen and (line.number or line.balance_minor is not None):
+            repeats += 1
+        else:
+            seen.add(digest)
+            yield line
+    if repeats:
+        notes.append(f"Rows that only repeat another row were left out: {repeats}.")

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime, time, timedelta
 from functools import partial
 from itertools import groupby
@@ -20,7 +19,8 @@ from risiti.features.reconciliation.run import Run, open_run
 from risiti.features.reconciliation.statements import mapped, mappings, notices, row_keys
 from risiti.rails.keys import is_provider_wide
 from risiti.rails.statements.formats import ReadsStatements
-from risiti.rails.statements.statement import Line, Statement
+from risiti.rails.statements.lines import Line, Lines
+from risiti.rails.statements.statement import Statement
 from risiti.tenants.connection import Connection
 from risiti.tenants.keys import Caller
 
@@ -53,16 +53,14 @@ async def import_statement(
         raise Invalid("exported_at", "lies in the future.")
     connection = await engine.connections.get(caller.tenant, form.connection)
     statement = await asyncio.to_thread(await _reader(engine, connection, form), data)
-    batches = await asyncio.to_thread(lambda: list(_batches(statement.lines)))
+    in_families = await asyncio.to_thread(_in_families, statement.lines)
     async with open_run(engine, caller.actor, connection, "file", books_from=form.since, dry_run=form.dry_run) as run:
         start = form.since or books_start(connection)
-        done, total = 0, sum(map(len, batches))
-        for batch in batches:
+        for done, batch in _batches(in_families):
             lines = await _without_reused_ids(engine, connection, batch)
             await _record(run, statement, [await _clarified(engine, connection, start, line) for line in lines])
-            done += len(batch)
             if progress:
-                progress(done, total)
+                progress(done, len(in_families))
         if not form.dry_run:
             await keeping.correct_opening(engine.books, connection.tenant.id, connection.id)
         if statement.since and statement.until and statement.complete:
@@ -100,31 +98,45 @@ async def _reader(engine: Engine, connection: Connection, form: StatementImport)
     raise Invalid("mapping", f"is needed for a {connection.rail.title} export. Save one with POST /v1/mappings.")
 
 
-def _batches(lines: Sequence[Line]) -> Iterator[list[Line]]:
-    """A payment shares a batch with its fee and its reversal, so that a dry run, which forgets each batch, is true."""
-    families: dict[str, list[Line]] = {}
-    for line in sorted(lines, key=lambda line: line.when.start):
-        families.setdefault((line.reverses or line.keys or (line.number,))[0], []).append(line)
-    batch: list[Line] = []
-    for family in families.values():
+def _family(line: Line) -> str:
+    """The same for a payment, its fee and its reversal."""
+    return (line.reverses or line.keys or (line.number,))[0]
+
+
+def _in_families(lines: Lines) -> Lines:
+    """The family with the oldest row comes first."""
+    places: dict[str, int] = {}
+    oldest_first = lines.sorted(lambda line: line.when.start)
+    return oldest_first.sorted(lambda line: places.setdefault(_family(line), len(places)))
+
+
+def _batches(in_families: Lines) -> Iterator[tuple[int, list[Line]]]:
+    """Each comes with the count of rows up to its end.
+
+    A family shares a batch, so that a dry run, which forgets each batch, is true.
+    """
+    done, batch = 0, list[Line]()
+    for _, members in groupby(in_families, _family):
+        family = sorted(members, key=lambda line: _TURN.get(line.kind, 0))
         if len(batch) + len(family) > BATCH_SIZE and batch:
-            yield batch
+            yield done, batch
             batch = []
-        batch += _with_one_fee(sorted(family, key=lambda line: _TURN.get(line.kind, 0)))
+        batch += _with_one_fee(family)
+        done += len(family)
     if batch:
-        yield batch
+        yield done, batch
 
 
 def _with_one_fee(family: Sequence[Line]) -> Iterator[Line]:
     """A receipt has one fee, and a charge and the tax on it can be a row each."""
     if own := next((line for line in family if line.kind in ("settlement", "top_up")), None):
         # It has no receipt for a fee's row to find, so it carries its charges itself.
-        yield replace(own, fee_minor=-sum(line.signed_minor for line in family if line.kind == "fee"))
+        yield own._replace(fee_minor=-sum(line.signed_minor for line in family if line.kind == "fee"))
         family = [line for line in family if line is not own and line.kind != "fee"]
     for kind, lines in groupby(family, lambda line: line.kind):
         if kind == "fee":
             fees = list(lines)
-            yield replace(min(fees, key=lambda fee: fee.details), signed_minor=sum(fee.signed_minor for fee in fees))
+            yield min(fees, key=lambda fee: fee.details)._replace(signed_minor=sum(fee.signed_minor for fee in fees))
         else:
             yield from lines
 
@@ -145,7 +157,7 @@ async def _without_reused_ids(engine: Engine, connection: Connection, batch: Seq
         earlier = booked_for.get(line.keys[0]) if line.kind == "in" else None
         if earlier is None or abs(earlier - line.when.start) <= _SAME_POSTING:
             return line
-        return replace(line, kind="unclear", keys=row_keys.of(line, connection.id), why=_REUSED)
+        return line._replace(kind="unclear", keys=row_keys.of(line, connection.id), why=_REUSED)
 
     return [checked(line) for line in batch]
 
@@ -164,8 +176,8 @@ async def _clarified(engine: Engine, connection: Connection, books_from: datetim
     )
     reverses = tuple(dict.fromkeys(row["reverses"] for row in held if row["reverses"]))
     if held and (reverses or held[0]["leg"] != "reversal"):
-        return replace(line, kind="reversal" if reverses else line.direction, keys=(held[0]["key"],), reverses=reverses)
-    return replace(line, kind="aside", why="It is older than the books.") if line.when.end <= books_from else line
+        return line._replace(kind="reversal" if reverses else line.direction, keys=(held[0]["key"],), reverses=reverses)
+    return line._replace(kind="aside", why="It is older than the books.") if line.when.end <= books_from else line
 
 
 async def _record(run: Run, statement: Statement, batch: Sequence[Line]) -> None:

@@ -1,7 +1,6 @@
 """A bank's or a gateway's export, read by a saved mapping. Only money in is booked, and a bank's side of a top-up."""
 
 import re
-from dataclasses import replace
 from datetime import date
 from functools import partial
 from typing import Any
@@ -17,6 +16,7 @@ from risiti.rails.networks import MPESA, NETWORKS, Network
 from risiti.rails.rail import Rail
 from risiti.rails.statements.balances import running_check
 from risiti.rails.statements.formats import ExportFormat
+from risiti.rails.statements.lines import Line, Lines
 from risiti.rails.statements.narration import with_wrapped
 from risiti.rails.statements.rows import (
     TEXT_LENGTH,
@@ -27,7 +27,7 @@ from risiti.rails.statements.rows import (
     signed_minor,
     without_repeats,
 )
-from risiti.rails.statements.statement import Line, Statement
+from risiti.rails.statements.statement import Statement
 from risiti.tenants.connection import Connection
 
 # Left unread, these would credit a failed payment, or dollars as shillings.
@@ -49,11 +49,12 @@ def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
     dates = Dates(table, "date", zone, order=rules.date_order, witness=witness, fix="Set the mapping's date_order")
     reader = _Reader(rules, connection.rail, dates)
     notes: list[str] = []
-    lines = without_repeats([reader.line(row, wrapped) for row, wrapped in entries(table, dates)], notes)
+    every = (reader.line(row, wrapped) for row, wrapped in entries(table, dates))
+    lines = Lines(row_keys.give(without_repeats(every, notes), connection.id))
     is_nameless = any(line.why == _NAMELESS for line in lines) and not any(line.kind == "in" for line in lines)
     if is_nameless and not any(row.text("id") or _code_in(row) for row in table):
         raise BadFile("No payment in the file has an id or a code. Map the column that holds one.")
-    statement = Statement(lines=row_keys.give(lines, connection.id), notes=notes, unread_columns=table.unread())
+    statement = Statement(lines=lines, notes=notes, unread_columns=table.unread())
     statement.at_bank, statement.money_in_only = connection.rail.is_bank, True
     if lines:
         statement.since = min(line.when.start for line in lines)
@@ -61,7 +62,8 @@ def read(data: bytes, rules: Rules, connection: Connection) -> Statement:
         statement.until = statement.last.start
         statement.complete = ("in",)
     for currency in sorted({line.currency for line in lines}):
-        statement.balances += running_check(None, [line for line in lines if line.moved and line.currency == currency])
+        moved = (line for line in lines if line.moved and line.currency == currency)
+        statement.balances += running_check(None, currency, moved)
     return statement
 
 
@@ -81,7 +83,7 @@ class _Reader:
         self._export = rail.export_format
         self._networks = [each for each in rail.networks or NETWORKS.values() if rail.country in (None, each.country)]
         self._paid = set(map(keyword, rules.paid_statuses))
-        self._credits: dict[tuple[str, ...], Line] = {}
+        self._credits: dict[tuple[str, ...], bytes] = {}
 
     def line(self, row: Row, wrapped: str) -> Line:
         currency, details, status = self._currency(row), row.text("details"), row.text("status")
@@ -98,22 +100,22 @@ class _Reader:
             balance_minor=minor(row, "balance", currency),
         )
         if "status" in row.places and keyword(status) not in self._paid:
-            return replace(line, moved=False, why=f"Its status is {status[:40] or 'blank'}.")
+            return line._replace(moved=False, why=f"Its status is {status[:40] or 'blank'}.")
         if signed is None and "amount" in row.places and not is_summary(details):
             raise row.refusal("amount", "leaves the row incomplete. Use the original file")
         if word := next((word for word in self._rules.not_income if word.casefold() in details.casefold()), None):
             return self._aside(line, f'The mapping says that "{word}" is not income.')
         if _REVERSAL.search(details) and signed:
-            return replace(line, kind="unclear", why="It seems to be a reversal, and does not say of what.")
+            return line._replace(kind="unclear", why="It seems to be a reversal, and does not say of what.")
         if not signed or signed < 0:
             return self._aside(line, "Money out is not booked from an export." if signed else "No money came in.")
         return self._credit(row, wrapped, line)
 
     def _aside(self, line: Line, why: str) -> Line:
         if not (self._rail.is_bank and line.signed_minor) or _REVERSAL.search(line.details):
-            return replace(line, why=why)
+            return line._replace(why=why)
         keys = self._rail.statement_keys(line.number, line.when.start) if line.number else ()
-        return replace(line, why=why, may_be_own=True, keys=keys, channel=self._export.channel_in(line.details))
+        return line._replace(why=why, may_be_own=True, keys=keys, channel=self._export.channel_in(line.details))
 
     def _id(self, row: Row) -> str:
         id = row.reference("id")[:TEXT_LENGTH]
@@ -124,17 +126,16 @@ class _Reader:
         narration = with_wrapped(self._export.read_narration, details, wrapped)
         network, code = (MPESA, narration.code) if is_placeholder(_code_in(row)) else self._code(row, line.currency)
         listed, ours = (row.reference(column)[:TEXT_LENGTH] for column in ("account_reference", "payment_reference"))
-        line = replace(line, references=narration.references if is_blank(listed) else (listed,))
+        line = line._replace(references=narration.references if is_blank(listed) else (listed,))
         keys = tuple(dict.fromkeys([*([network.key(code)] if code else []), *self._own_keys(row, line)]))
         if not keys:
-            return replace(line, kind="unclear", why=_NAMELESS)
+            return line._replace(kind="unclear", why=_NAMELESS)
         possible_network = (
             self._rail.network_for(line.currency, self._rail.country) if self._export.may_omit_codes else None
         )
         fee_minor = abs(minor(row, "fee", line.currency) or 0)
         asked_minor = minor(row, "requested_amount", line.currency) or 0
-        credit = replace(
-            line,
+        credit = line._replace(
             kind="in",
             number=code or line.number,
             keys=keys,
@@ -148,7 +149,8 @@ class _Reader:
             payer_name=row.text("payer_name")[:TEXT_LENGTH] or None,
             msisdn=_phone(row) or narration.msisdn,
         )
-        if self._credits.setdefault(keys, credit) != credit:  # Two payments under one id would be booked as one.
+        digest = credit.digest
+        if self._credits.setdefault(keys, digest) != digest:  # Two payments under one id would be booked as one.
             raise row.refusal("id", "is also on an earlier row that differs. Map a column that is unique to a payment")
         return credit
 

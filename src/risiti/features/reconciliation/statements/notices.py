@@ -5,7 +5,8 @@ from pydantic_core import to_json
 from risiti.books.rules.matching import parked_subject
 from risiti.rails.notice import Concern, Movement, Notice
 from risiti.rails.own_money import Settlement, TopUp
-from risiti.rails.statements.statement import Line, Statement
+from risiti.rails.statements.lines import Line
+from risiti.rails.statements.statement import Statement
 
 
 def of(statement: Statement, line: Line) -> Notice:

@@ -2,13 +2,12 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 
-from risiti.rails.statements.statement import Line
+from risiti.rails.statements.lines import Line
 
 
-def give(lines: Sequence[Line], connection_id: str) -> list[Line]:
+def give(lines: Iterable[Line], connection_id: str) -> Iterator[Line]:
     """Rows that read the same are counted, so that each gets a review of its own, and the same one in every import."""
     seen: Counter[str] = Counter()
 
@@ -16,9 +15,9 @@ def give(lines: Sequence[Line], connection_id: str) -> list[Line]:
         subject, text = of(line, connection_id)
         seen.update((subject, text))
         own = subject if seen[subject] == 1 else f"{subject}#{seen[subject]}"
-        return replace(line, keys=(own, text) if seen[text] == 1 else (own,))
+        return line._replace(keys=(own, text) if seen[text] == 1 else (own,))
 
-    return [keyed(line) if line.kind == "unclear" or (line.may_be_own and not line.keys) else line for line in lines]
+    return (keyed(line) if line.kind == "unclear" or (line.may_be_own and not line.keys) else line for line in lines)
 
 
 def of(line: Line, connection_id: str) -> tuple[str, str]:
