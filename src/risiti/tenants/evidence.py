@@ -16,13 +16,15 @@ MOST_FAILURES = 1000  # The count stops here, so that a flood of refusals stops 
 _REASON_LENGTH = 400
 # A busy part works hundreds of times a second. Each process writes that down once in this long.
 _NEWS_AFTER = timedelta(seconds=1)
-_last_written: dict[tuple[str, Topic], datetime] = {}
+_last_written: dict[str, datetime] = {}
 
 
-def is_fresh(subject_id: str, now: datetime) -> bool:
-    """Whether this process has only just written that the part works."""
-    last = _last_written.get((subject_id, "use"))
-    return last is not None and abs(now - last) < _NEWS_AFTER
+def take_turn(subject_id: str, now: datetime) -> bool:
+    """Whether the caller should write that the part works in use. If so, nobody else is told to for a while."""
+    if (last := _last_written.get(subject_id)) and abs(now - last) < _NEWS_AFTER:
+        return False
+    _last_written[subject_id] = now
+    return True
 
 
 async def failing_since(db: Sql, parts: Collection[tuple[str, str]]) -> dict[str, datetime]:
@@ -41,22 +43,19 @@ class Success:
 
 
 def noted(successes: Iterable[Success]) -> Insert:
-    """Leaves out what this process has only just written. The rows are in order, so two writers cannot deadlock."""
-    news = []
-    for each in sorted(successes):
-        if not (each.topic == "use" and is_fresh(each.subject_id, each.worked_at)):
-            _last_written[each.subject_id, each.topic] = each.worked_at
-            news.append(each)
+    """The latest for each part. The rows are in order, so two writers cannot deadlock."""
+    latest = {(each.subject_id, each.topic): each for each in sorted(successes)}
     return Insert(
         "evidence",
-        news,
+        list(latest.values()),
         """ON CONFLICT (tenant_id, subject_id, topic) DO UPDATE
            SET worked_at = excluded.worked_at, failing_since = NULL, failures = 0, reason = NULL""",
     )
 
 
 async def worked(db: Sql, tenant_id: str, subject_id: str, now: datetime, topic: Topic = "use") -> None:
-    await insert_together(db, noted([Success(tenant_id, subject_id, now, topic)]))
+    if topic != "use" or take_turn(subject_id, now):
+        await insert_together(db, noted([Success(tenant_id, subject_id, now, topic)]))
 
 
 async def answered(db: Sql, tenant_id: str, connection_id: str, now: datetime) -> None:
@@ -77,7 +76,7 @@ async def failed(db: Sql, tenant_id: str, subject_id: str, now: datetime, reason
            WHERE old.failures < $6 OR old.reason <> $5""",
         *(tenant_id, subject_id, topic, now, storable(reason, _REASON_LENGTH), MOST_FAILURES),
     )
-    _last_written.pop((subject_id, topic), None)
+    _last_written.pop(subject_id, None)
 
 
 async def checked(db: Sql, tenant_id: str, subject_id: str, now: datetime, problems: list[str]) -> None:
@@ -92,7 +91,7 @@ async def forget(tx: Sql, tenant_id: str, subject_id: str, topic: Topic = "use")
     await tx.execute(
         "DELETE FROM evidence WHERE (tenant_id, subject_id, topic) = ($1, $2, $3)", tenant_id, subject_id, topic
     )
-    _last_written.pop((subject_id, topic), None)
+    _last_written.pop(subject_id, None)
 
 
 async def rewind(tx: Sql, leap: Leap) -> None:

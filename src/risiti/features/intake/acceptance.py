@@ -29,7 +29,7 @@ class _Accepted(NamedTuple):
 async def note(engine: Engine, connection: Connection, webhook: Webhook, notice: Notice) -> None:
     """Call it after the notice's commit."""
     now = engine.clock.now()
-    is_evidence = not evidence.is_fresh(connection.id, now) and _shows_that_money_is_heard(connection, webhook, notice)
+    is_evidence = _shows_that_money_is_heard(connection, webhook, notice) and evidence.take_turn(connection.id, now)
     balance_check = running_balance.check_after(connection, notice, now)
     if is_evidence or balance_check:
         await _write(engine, _Accepted(connection, is_evidence, balance_check))

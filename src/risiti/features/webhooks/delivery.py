@@ -67,7 +67,7 @@ async def observe(db: Database, tenant_id: str, endpoint_id: str, now: datetime,
     """Notes how the endpoint answered. With no status, it did not."""
     with suppress(DatabaseDown):  # What has been delivered must not be sent again for this.
         if status and 200 <= status < 300:
-            if not evidence.is_fresh(endpoint_id, now):
+            if evidence.take_turn(endpoint_id, now):
                 await _note_success(db, evidence.Success(tenant_id, endpoint_id, now))
         else:
             reason = f"It answers with error {status}." if status else "It cannot be reached, or does not answer."
@@ -76,7 +76,7 @@ async def observe(db: Database, tenant_id: str, endpoint_id: str, now: datetime,
 
 @batched
 async def _note_success(db: Sql, successes: list[evidence.Success]) -> list[None]:
-    await insert_together(db, evidence.noted({each.subject_id: each for each in successes}.values()))
+    await insert_together(db, evidence.noted(successes))
     return [None] * len(successes)
 
 
