@@ -1,6 +1,7 @@
 """One transaction can hold several tenants' notices, or several subscribers' renewals."""
 
 import asyncio
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -74,18 +75,38 @@ async def test_many_subscribers_renew_in_one_commit(database_url, tmp_path):
         assert await transactions(world, "periods") == 1
 
 
-async def test_one_tenants_payments_behind_a_lock_are_limited_and_refuse_nobody_else(world, merchant, monkeypatch):
-    monkeypatch.setattr("risiti.books.batcher._MAX_CHANGES_APART", 3)
-    monkeypatch.setattr("risiti.api.shedding.MAX_WAITING_FOR_DATABASE", 3)
+async def test_one_tenants_payments_behind_a_lock_are_limited_and_refuse_nobody_else(world, merchant):
     batcher, actor, plan = world.engine.batcher, Actor.engine(merchant.tenant.id), LoadPlan(locks={"a long import"})
     other = await world.merchant()
 
     async with world.db.transaction() as tx, world.engine.books.open(tx, actor, plan):
-        waiting = [asyncio.create_task(batcher.change(actor, plan, lambda _: "made")) for _ in range(3)]
+        waiting = [asyncio.create_task(batcher.change(actor, plan, lambda _: "made")) for _ in range(1024)]
         await asyncio.sleep(0)
-        await eventually(lambda: batcher.changes_waiting == 0)
+        await eventually(lambda: batcher.changes.length == 0)
         with pytest.raises(Unavailable):
             await batcher.change(actor, plan, lambda _: "made")
         assert (await other.order("A-1"))["status"] == "pending"
+        assert await batcher.change(Actor.engine(other.tenant.id), plan, lambda _: "theirs") == "theirs"
 
-    assert await asyncio.gather(*waiting) == ["made"] * 3
+    assert await asyncio.gather(*waiting) == ["made"] * 1024
+
+
+async def test_one_tenants_notices_behind_a_lock_are_limited_and_refuse_nobody_else(world, merchant):
+    batcher, other = world.engine.batcher, await world.merchant()
+    ours, theirs = [confirmation(each, await each.connect(), "UAA1000001", "AB102") for each in (merchant, other)]
+    large = replace(ours, notice=replace(ours.notice, body=bytes((1 << 20) - 1)))
+
+    async with (
+        world.db.transaction() as tx,
+        world.engine.books.open(tx, ours.actor, LoadPlan(keys={"mpesa:UAA1000001"})),
+    ):
+        waiting = [asyncio.create_task(batcher.record(large)) for _ in range(32)]
+        await asyncio.sleep(0)
+        await eventually(lambda: batcher.notices.length == 0)
+        with pytest.raises(Unavailable):
+            await batcher.record(ours)
+        assert (await other.order("A-1"))["status"] == "pending"
+        assert (await batcher.record(theirs)).outcome == "booked"
+
+    assert sorted(each.outcome for each in await asyncio.gather(*waiting)) == ["booked"] + ["duplicate"] * 31
+    assert (await batcher.record(ours)).outcome == "duplicate"

@@ -6,7 +6,7 @@ for a lock only briefly, and then each of its tenants goes on in a transaction o
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from risiti.infra.db.pool import Database, DatabaseDown, Sql
@@ -56,9 +56,10 @@ class GroupCommit(Generic[T, R]):
             self._start_writer()
         return waiting.result
 
-    def is_apart(self, tenant_id: str) -> bool:
-        """Whether the tenant's work waits for a lock or a fault of its own, and not for its turn."""
-        return tenant_id in self._apart
+    @property
+    def tenants_apart(self) -> Collection[str]:
+        """Those whose work waits for a lock or a fault of their own, and not for its turn."""
+        return self._apart.keys()
 
     async def drain(self) -> None:
         while self._tasks:
