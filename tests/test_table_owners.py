@@ -38,6 +38,7 @@ TABLES = {
     ),
     "features/subscriptions/": (
         "adjustments cutoffs extensions periods plans quiet_customers subscribing_tenants subscriptions told_receipts"
+        " true_times"
     ),
     "features/takeover/": "takeover_logins takeovers",
     "features/trials/": "trials",

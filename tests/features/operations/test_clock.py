@@ -10,10 +10,11 @@ import pytest
 from risiti.app import watching_the_clock, working
 from risiti.common import ids
 from risiti.common.clock import Clock
+from risiti.features.messages import channels
 from risiti.features.operations import pruning
 from risiti.features.subscriptions import durations
 from risiti.features.subscriptions.invariants import INVARIANTS
-from risiti.outbox import leaps
+from risiti.outbox import leaps, leases
 from risiti.tenants import throttle
 from tests.features.access.isp import Isp as RadiusIsp
 from tests.features.subscriptions.isp import DAY, NAIROBI, Isp, end_of
@@ -23,6 +24,7 @@ from tests.support.money_out import assert_books_agree, pay_out, wait_out
 from tests.support.reports import figures, sheet
 
 LEAP = timedelta(days=40)
+REASON = {"reason": "A slip"}
 
 
 async def has_seen_the_time(world):
@@ -190,6 +192,132 @@ async def test_a_wrong_message_is_corrected_or_withdrawn_and_the_true_ones_still
 
     said = [words for text in sms.sent for words in ("ended on", "was wrong", "ends on") if words in text.text]
     assert said == [*meanwhile, "ends on", "ended on"]
+
+
+def last_words(sms):
+    return [words for text in sms.sent for words in ("ended on", "was wrong", "now paid up") if words in text.text]
+
+
+async def test_an_update_that_says_the_time_has_ended_is_corrected_like_an_expiry_notice(world, merchant, isp, sms):
+    """The notice itself never leaves, and a change in the sum due brings the same words."""
+    await world.advance_to(10)
+    await texted_subscriber(isp, 20)
+    sms.plan.request = "outage"
+
+    async with clock_ahead(world):
+        sms.plan.request = "answers"
+        await merchant.post("/v1/adjustments", {"customer": "AB102", "currency": "KES", "amount_minor": 400} | REASON)
+
+    assert last_words(sms) == ["ended on", "was wrong"]
+
+
+@pytest.mark.parametrize("result", ["unknown", "started"])
+async def test_a_wrong_message_that_may_have_left_is_corrected_though_it_is_withdrawn(world, isp, sms, result):
+    """Its reply was lost or its worker died, and it waits for another channel."""
+    await texted_subscriber(isp, 20)
+    sms.plan.request = "outage"
+
+    async with clock_ahead(world):
+        await world.db.execute(
+            "UPDATE messages SET history = jsonb_set(history, '{0,result}', to_jsonb($1::text))", result
+        )
+        sms.plan.request = "answers"
+        await world.db.execute("UPDATE jobs SET run_at = run_at + interval '1 h' WHERE kind = 'message.send'")
+
+    assert last_words(sms) == ["was wrong"]
+
+
+async def test_a_correction_does_not_overtake_the_wrong_message(world, isp, sms, monkeypatch):
+    await texted_subscriber(isp, 20)
+    await eventually(lambda: has_seen_the_time(world))
+    on_its_way, may_arrive, send = asyncio.Event(), asyncio.Event(), channels.send
+
+    async def slowly(engine, tenant, channel, letter):
+        if "ended on" in letter.text:
+            on_its_way.set()
+            await may_arrive.wait()
+        return await send(engine, tenant, channel, letter)
+
+    monkeypatch.setattr(channels, "send", slowly)
+    monkeypatch.setattr(leases, "expired", lambda *_: asyncio.sleep(0, []))
+    world.clock.advance(LEAP)
+    await on_its_way.wait()
+    world.clock.advance(-LEAP)
+    tried = (
+        "SELECT true FROM jobs WHERE kind = 'message.send' AND lane <> 'expiry' AND attempt > 0 AND status <> 'running'"
+    )
+    await eventually(lambda: world.db.fetchval(tried))
+    may_arrive.set()
+
+    await eventually(lambda: len(sms.sent) == 2)
+    assert last_words(sms) == ["ended on", "was wrong"]
+
+
+async def test_a_correction_is_the_last_word_though_the_wrong_message_has_a_later_id(world, isp, sms):
+    subscription = await texted_subscriber(isp, 20)
+    async with clock_ahead(world):
+        await world.db.execute("UPDATE messages SET id = 'msg_f' || substr(id, 6)")
+
+    await isp.change(subscription, login="ab102")
+    await world.until_idle()
+
+    assert last_words(sms) == ["ended on", "was wrong"]
+
+
+async def wrong_amount(merchant, cash):
+    receipt = await merchant.post("/v1/receipts", cash | {"amount_minor": 370_000})
+    yield
+    await merchant.post(f"/v1/receipts/{receipt['id']}/correct", {"amount_minor": 250_000, **REASON})
+
+
+async def wrong_customer(merchant, cash):
+    await merchant.post("/v1/receipts", cash | {"amount_minor": 250_000})
+    receipt = await merchant.post("/v1/receipts", cash | {"amount_minor": 170_000})
+    yield
+    await merchant.post(f"/v1/receipts/{receipt['id']}/assign", {"customer": "OTHER", **REASON})
+
+
+async def wrong_adjustment(merchant, cash):
+    await merchant.post("/v1/adjustments", cash | REASON | {"amount_minor": 370_000})
+    yield
+    await merchant.post("/v1/adjustments", cash | REASON | {"amount_minor": -120_000})
+
+
+async def wrong_reversal(merchant, cash):
+    receipt = await merchant.post("/v1/receipts", cash | {"amount_minor": 250_000})
+    await merchant.world.until_idle()
+    reversal = await merchant.post(f"/v1/receipts/{receipt['id']}/reverse", REASON)
+    yield
+    await merchant.post(f"/v1/receipts/{reversal['id']}/void", REASON)
+
+
+async def test_a_clerks_correction_leaves_whole_periods_whichever_step_met_the_wrong_clock(world, merchant, isp):
+    """Each account is rightly left with 2,500, which is two periods and 500."""
+    plan, cases = await isp.plan(), {}
+    await merchant.customer("OTHER")
+    for mistake in (wrong_amount, wrong_customer, wrong_adjustment, wrong_reversal):
+        for when in (("before", "during"), ("during", "during"), ("during", "after"), ("before", "after")):
+            subscription = await isp.subscriber(plan, account := f"C{len(cases)}")
+            cash = {"customer": account, "currency": "KES"}
+            cases[mistake.__name__, when] = subscription, mistake(merchant, cash)
+
+    async def take_steps(now):
+        for step in (0, 1):
+            for (_, when), (_, steps) in cases.items():
+                if when[step] == now:
+                    await anext(steps, None)
+            await world.until_idle()
+
+    await take_steps("before")
+    async with clock_ahead(world):
+        await take_steps("during")
+    await take_steps("after")
+
+    now, left = world.clock.now(), {}
+    for case, (subscription, _) in cases.items():
+        left[case] = round((await isp.end(subscription) - now) / DAY, 2), await isp.credit(subscription)
+    assert left == dict.fromkeys(cases, (60, 500))
+    assert await merchant.open_reviews() == []
 
 
 @pytest.mark.parametrize("provider", ["mpesa", "paystack"])

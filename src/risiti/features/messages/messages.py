@@ -18,6 +18,10 @@ SEND_JOB = "message.send"
 Kind = Literal["receipt", "receipt_update", "reminder", "expiry", "update", "announcement", "alert"]
 Status = Literal["waiting", "sending", "sent", "uncertain", "failed", "withdrawn"]
 
+# One that waits for another try, or has been withdrawn since, may have reached them in an earlier try.
+MAY_HAVE_LEFT = """(status IN ('sending', 'sent', 'uncertain')
+    OR history @> '[{"result": "unknown"}]' OR history @> '[{"result": "started"}]')"""
+
 
 @dataclass(slots=True, kw_only=True)
 class NewMessage:
@@ -32,6 +36,7 @@ class NewMessage:
     text: str
     subscription_id: str | None = None
     paid_until: datetime | None = None
+    says_ended: bool = False
     due_minor: int | None = None
     received_minor: int | None = None
     can_wait: bool = False

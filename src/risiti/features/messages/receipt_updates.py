@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from risiti.common.money import Money
 from risiti.features.messages import receipt_messages
+from risiti.features.messages.messages import MAY_HAVE_LEFT
 from risiti.features.messages.recipient import Draft, Recipient
 from risiti.features.subscriptions.model import RECEIPT_JOB
 from risiti.infra.db import Row, Sql
@@ -14,16 +15,14 @@ _CHANGES = ["receipt.assigned", "receipt.voided"]
 _MINUTE = timedelta(minutes=1)
 
 _THEIRS = "CASE WHEN receipts.customer_id = $2 AND merged_into IS NULL THEN amount_minor ELSE 0 END"
-_MAY_HAVE_LEFT = """(status IN ('sending', 'sent', 'uncertain')
-    OR history @> '[{"result": "unknown"}]' OR history @> '[{"result": "started"}]')"""
 
 # A void receipt is merged into itself. One that is merged into another is a duplicate, and its money did come.
 _CHANGED_RECEIPTS = f"""
     SELECT receipts.*, {_THEIRS} AS theirs_minor, told.* FROM (
         SELECT about_id, count(*) AS messages,
-               (array_agg(received_minor ORDER BY id DESC))[1] AS written_minor,
-               (array_agg(received_minor ORDER BY id DESC) FILTER (WHERE status = 'waiting' OR {_MAY_HAVE_LEFT}))[1]
-                   AS told_minor
+               (array_agg(received_minor ORDER BY serial DESC))[1] AS written_minor,
+               (array_agg(received_minor ORDER BY serial DESC)
+                   FILTER (WHERE status = 'waiting' OR {MAY_HAVE_LEFT}))[1] AS told_minor
         FROM messages WHERE tenant_id = $1 AND customer_id = $2 AND received_minor IS NOT NULL GROUP BY about_id
     ) AS told JOIN receipts ON (receipts.tenant_id, receipts.id) = ($1, about_id)
     WHERE coalesce(merged_into, id) = id AND coalesce(told_minor, written_minor) <> {_THEIRS}
@@ -42,7 +41,7 @@ async def withdraw_unsent(to: Recipient) -> None:
     """A message that has not left needs no second one to put it right."""
     await to.tx.execute(
         f"""UPDATE messages SET status = 'withdrawn' FROM receipts
-            WHERE (messages.tenant_id, messages.customer_id, status) = ($1, $2, 'waiting') AND NOT {_MAY_HAVE_LEFT}
+            WHERE (messages.tenant_id, messages.customer_id, status) = ($1, $2, 'waiting') AND NOT {MAY_HAVE_LEFT}
               AND (receipts.tenant_id, receipts.id) = ($1, about_id) AND received_minor <> {_THEIRS}""",
         *(to.tenant_id, to.customer["id"]),
     )

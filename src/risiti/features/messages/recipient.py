@@ -22,6 +22,8 @@ class Draft:
     about_id: str
     line: Line | None = None
     paid_until: datetime | None = None
+    says_ended: bool = False
+    """Whether it says that `paid_until` has passed."""
     due: Money | None = None
     pay_under: str | None = None
     """The account reference for paying `due`, if it is not the customer's account number."""
@@ -58,7 +60,7 @@ class Recipient:
             return await self.tell(then) if then else f"The template {draft.template} is disabled."
         if then and (second := await templates.get(self.tx, self.tenant_id, then.template)).enabled:
             template = template.followed_by(second)
-            draft = replace(draft, line=then.line, paid_until=then.paid_until, due=then.due)
+            draft = replace(draft, line=then.line, paid_until=then.paid_until, says_ended=then.says_ended, due=then.due)
         customer, line = self.customer, draft.line
         if not (customer["phone"] or customer["email"]):
             return "The customer has no phone number or email address."
@@ -78,6 +80,7 @@ class Recipient:
             text=text,
             subscription_id=line.id if line and draft.is_about_its_time else None,
             paid_until=draft.paid_until,
+            says_ended=draft.says_ended,
             due_minor=draft.due.minor if line and draft.due else None,
             received_minor=draft.received_minor,
             can_wait=draft.can_wait,

@@ -11,6 +11,7 @@ async def rewind(tx: Sql, leap: Leap) -> None:
     # These warn of an end that is still far off by the right time.
     await tx.execute(
         """UPDATE messages SET status = 'withdrawn'
-           WHERE status = 'waiting' AND kind IN ('reminder', 'expiry') AND created_at > $1 AND paid_until > $1""",
+           WHERE status = 'waiting' AND created_at > $1 AND paid_until > $1
+             AND (kind = 'reminder' OR says_ended AND kind <> 'receipt_update')""",
         leap.future,
     )

@@ -23,7 +23,7 @@ from risiti.tenants.vault import LOST
 BACKOFF = (5, 30, 120, 300, 900, 1800, 3600, 3600, 7200, 14400, 28800, 28800)
 # A worker that died in mid-try may have sent nothing, so the first death earns one more try. The second does not.
 _DEATHS = 2
-_BEHIND_A_RECEIPT = timedelta(seconds=10)
+_BEHIND = {"sending": timedelta(seconds=1), "waiting": timedelta(seconds=10)}
 _ADDRESS = {"sms": "phone", "email": "email"}
 
 
@@ -33,8 +33,8 @@ async def send(engine: Engine, job: Job) -> str:
     history = [Try.model_validate(each) for each in message["history"]]
     if message["status"] in ("sent", "withdrawn"):
         return f"Already {message['status']}."
-    if message["kind"] == "update" and await _follows_unsent_receipt(db, message):
-        raise Later(clock.now() + _BEHIND_A_RECEIPT)
+    if ahead := await _statuses_ahead(db, message):
+        raise Later(clock.now() + max(_BEHIND[status] for status in ahead))
     if await _is_stale(db, message):
         await _commit(db, job, "withdrawn", history)
         return "Withdrawn: it is no longer true, or no longer news."
@@ -118,22 +118,28 @@ async def _is_asked_again(db: Sql, message: Row) -> bool:
     """Of the messages that gather overnight to ask for one line's sum, only the last is sent."""
     return bool(
         await db.fetchval(
-            """SELECT true FROM messages WHERE tenant_id = $1 AND subscription_id = $2 AND id > $3
+            """SELECT true FROM messages WHERE tenant_id = $1 AND subscription_id = $2 AND serial > $3
                    AND can_wait AND status NOT IN ('withdrawn', 'failed') LIMIT 1""",
-            *(message["tenant_id"], message["subscription_id"], message["id"]),
+            *(message["tenant_id"], message["subscription_id"], message["serial"]),
         )
     )
 
 
-async def _follows_unsent_receipt(db: Sql, update: Row) -> bool:
-    """A receipt is sent even if its end date is out of date, so the new date must come after it."""
-    return bool(
-        await db.fetchval(
-            """SELECT true FROM messages WHERE tenant_id = $1 AND subscription_id = $2 AND id < $3
-                   AND kind IN ('receipt', 'receipt_update') AND status IN ('waiting', 'sending') LIMIT 1""",
-            *(update["tenant_id"], update["subscription_id"], update["id"]),
-        )
+async def _statuses_ahead(db: Sql, message: Row) -> set[str]:
+    """Of the line's earlier messages that must leave first, so that the last one that the customer reads is true.
+
+    Nothing may overtake the news that the line has ended. An update also follows whatever is under way, and any
+    receipt, since that is sent even if its end date is out of date.
+    """
+    if message["subscription_id"] is None:
+        return set()
+    rows = await db.fetch(
+        """SELECT status FROM messages WHERE tenant_id = $1 AND subscription_id = $2 AND serial < $3 AND (
+               status = 'sending' AND (says_ended OR $4)
+               OR status = 'waiting' AND kind IN ('receipt', 'receipt_update') AND $4)""",
+        *(message["tenant_id"], message["subscription_id"], message["serial"], message["kind"] == "update"),
     )
+    return {status for (status,) in rows}
 
 
 async def _commit(db: Database, job: Job, status: Status, history: Sequence[Try]) -> bool:

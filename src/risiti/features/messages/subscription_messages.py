@@ -34,15 +34,11 @@ async def correct_wrong_clock(to: Recipient, event: EventView) -> str:
     line = to.lines[event.data["id"]]
     if line.status != "active":
         return "It is not paid up."
-    misled_by = await to.tx.fetchval(
-        """SELECT max(id) FROM messages WHERE tenant_id = $1 AND customer_id = $2 AND created_at > $3
-               AND status NOT IN ('withdrawn', 'failed')
-               AND ((kind = 'expiry' AND about_id = $4) OR (kind = 'receipt' AND $5))""",
-        *(to.tenant_id, to.customer["id"], to.now + SLACK, line.id, event.data["end_moved"]),
-    )
-    if not misled_by:
+    heard = await told.last(to.tx, to.tenant_id, line.id, sent_only=True)
+    last = await told.last(to.tx, to.tenant_id, line.id)
+    if not (heard and last) or heard.end_holds(line) or last.end_holds(line):
         return "They were told nothing wrong."
-    return await to.tell(_about(line, "reminder", "correction", f"{misled_by}:{line.id}"))
+    return await to.tell(_update(line, "correction"))
 
 
 async def update_for(to: Recipient, line: Line) -> Draft | None:
@@ -56,7 +52,7 @@ async def update_for(to: Recipient, line: Line) -> Draft | None:
         return None
     if not last.end_holds(line) and await _is_renewal_kept_quiet(to, line):
         return None
-    draft = _about(line, "update", template, f"{line.id}:{line.version}")
+    draft = _update(line, template)
     if template in ("due_changed", "expiry", "unpaid"):
         draft = replace(draft, due=line.due, can_wait=last.end_holds(line))
     return draft
@@ -71,6 +67,8 @@ def _template_for(last: Told, line: Line, now: datetime) -> str | None:
         return "due_changed" if line.due.minor and last.due_minor not in (None, line.due.minor) else "end_changed"
     if line.end is None:
         return "unpaid"
+    if line.end > now + SLACK:  # A clock that was ahead made it expire. Its correction brings them here again.
+        return None
     return None if last.end_holds(line) and line.end < now - _LEFT_AFTER else "expiry"
 
 
@@ -100,5 +98,17 @@ async def _is_renewal_kept_quiet(to: Recipient, line: Line) -> bool:
     )
 
 
+def _update(line: Line, template: str) -> Draft:
+    return _about(line, "update", template, f"{line.id}:{line.version}")
+
+
 def _about(line: Line, kind: Kind, template: str, once: str) -> Draft:
-    return Draft(kind=kind, template=template, once=once, about_id=line.id, line=line, paid_until=line.end)
+    return Draft(
+        kind=kind,
+        template=template,
+        once=once,
+        about_id=line.id,
+        line=line,
+        paid_until=line.end,
+        says_ended=template == "expiry",
+    )

@@ -15,7 +15,7 @@ from risiti.common.fields import ChangeMinor, CurrencyCode, Form, Id, Note, View
 from risiti.common.money import Money
 from risiti.engine import Engine
 from risiti.features.customers import customers
-from risiti.features.subscriptions import returning, slips, store
+from risiti.features.subscriptions import returning, slips, store, true_times
 from risiti.features.subscriptions.subscriber import Subscriber
 from risiti.features.subscriptions.updating import updating
 from risiti.idempotency import Keyed
@@ -86,10 +86,10 @@ async def _post(
 async def _take_time_back(tx: Sql, subscriber: Subscriber, taken: Money, own_id: str) -> None:
     """As far as it takes back an opening balance or an earlier adjustment, latest first, it corrects a slip."""
     lines = await tx.fetch(
-        f"""SELECT created_at, amount_minor FROM entries
+        f"""SELECT created_at, amount_minor FROM {true_times.ENTRIES}
             WHERE tenant_id = $1 AND cause_id = $2 AND debit = '{accounts.OPENING}' AND currency = $3
             UNION ALL
-            SELECT created_at, amount_minor FROM adjustments
+            SELECT {true_times.of("adjustments")}, amount_minor FROM adjustments
             WHERE tenant_id = $1 AND customer_id = $2 AND currency = $3 AND id <> $4
             ORDER BY created_at DESC""",
         *(subscriber.unit.tenant_id, subscriber.customer_id, taken.currency, own_id),

@@ -10,7 +10,7 @@ from risiti.books.rules import debts
 from risiti.books.service import Books
 from risiti.common.money import Money
 from risiti.errors import NotFound
-from risiti.features.subscriptions import buying, choosing, regaining, returning, slips, store
+from risiti.features.subscriptions import buying, choosing, regaining, returning, slips, store, true_times
 from risiti.features.subscriptions.loading import NEW_MONEY_EVENTS
 from risiti.features.subscriptions.subscriber import Subscriber
 from risiti.features.subscriptions.updating import Update, apply_together
@@ -19,7 +19,7 @@ from risiti.infra.db import Lookup, Row, Sql, by, look_up, one
 # For each customer who has or had the receipt's money, directly or through an order for a subscription. Money that left
 # them for `returns` went back to its payer. If it left for anywhere else but a refund's reserve, it was never theirs,
 # unless it came straight back, as when it moves from their credit to their order for a subscription.
-_HOLDERS = """
+_HOLDERS = f"""
     SELECT wanted.event_id, customer_id, currency, min(created_at) FILTER (WHERE is_credit) AS given_at,
            bool_or(NOT is_credit AND other <> 'reserved') AS has_lost, bool_or(by_order) AS by_order,
            sum(CASE WHEN is_credit THEN amount_minor ELSE -amount_minor END)::bigint AS held_minor,
@@ -31,7 +31,8 @@ _HOLDERS = """
         UNION ALL
         SELECT coalesce(named.customer_id, CASE WHEN account ^@ 'customer:' THEN substr(account, 10) END), currency,
                created_at, is_credit, other, amount_minor, named.customer_id IS NOT NULL
-        FROM entries, LATERAL (VALUES (credit, debit, true), (debit, credit, false)) AS side(account, other, is_credit)
+        FROM {true_times.ENTRIES},
+        LATERAL (VALUES (credit, debit, true), (debit, credit, false)) AS side(account, other, is_credit)
         LEFT JOIN LATERAL (SELECT customer_id FROM orders WHERE account ^@ 'order:' AND tenant_id = wanted.tenant_id
             AND id = substr(account, 7) AND subscription_id IS NOT NULL OFFSET 0) AS named ON true
         WHERE tenant_id = wanted.tenant_id AND receipt_id = wanted.receipt_id
@@ -39,11 +40,11 @@ _HOLDERS = """
     WHERE customer_id IS NOT NULL GROUP BY customer_id, currency ORDER BY customer_id"""
 
 # Whether a part of any of the customer's payments has gone back since then.
-_A_PART_WENT_BACK = """
+_A_PART_WENT_BACK = f"""
     SELECT EXISTS (
         SELECT FROM receipts AS paid JOIN receipts AS back ON (back.tenant_id, back.reverses_id) = ($1, paid.id)
         WHERE paid.tenant_id = $1 AND paid.customer_id = $2 AND paid.leg = 'in'
-          AND back.amount_minor < paid.amount_minor AND back.created_at >= $3)"""
+          AND back.amount_minor < paid.amount_minor AND {true_times.of("back")} >= $3)"""
 
 
 class _Event(NamedTuple):
@@ -73,7 +74,7 @@ async def follow_event(tx: Sql, books: Books, tenant_id: str, event_id: str) -> 
 
 async def updates_for(tx: Sql, event_ids: Sequence[tuple[str, str]]) -> list[Update]:
     """One for each tenant's event that may have changed a customer's credit. Each is safe to repeat."""
-    (rows,) = await look_up(tx, by("events", "id", event_ids, "id, type, subject_id, data, created_at"))
+    (rows,) = await look_up(tx, by("events", "id", event_ids, f"id, type, subject_id, data, {true_times.of('events')}"))
     events = {row[:2]: _Event(*row) for row in rows}
     updates, receipt_ids = {}, {}
     for key in event_ids:

@@ -41,15 +41,6 @@ def return_unstarted(subscriber: Subscriber, subscription: Subscription, why: st
     return sum(cut_at(subscriber, period, period.starts_at, why) for period in reversed(unstarted))
 
 
-def return_misdated(subscriber: Subscriber, subscription: Subscription, future: datetime) -> None:
-    """A period starts at its purchase or at the end before it. Any other start was read from a clock that was ahead."""
-    periods = subscriber.standing(subscription)
-    misdated = [each.starts_at for each in periods if future < each.starts_at != each.until_before]
-    for period in reversed(periods):
-        if misdated and period.starts_at >= min(misdated):
-            cut_at(subscriber, period, period.starts_at, "the clock was wrong")
-
-
 def end_earlier(subscriber: Subscriber, subscription: Subscription, until: datetime, why: str) -> None:
     """Time that was given or imported goes first, for nothing. Bought time goes last, and its value returns."""
     now, periods = subscriber.unit.now, subscriber.standing(subscription)

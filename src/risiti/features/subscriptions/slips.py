@@ -6,13 +6,14 @@ Those that it does not reach go back whole, used or not. The others start when t
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from heapq import merge
 from itertools import zip_longest
 
 from risiti.common.money import Money
 from risiti.features.subscriptions import choosing, durations, returning
-from risiti.features.subscriptions.model import Period, Subscription
+from risiti.features.subscriptions.layout import Time, lay_out
+from risiti.features.subscriptions.model import Period
 from risiti.features.subscriptions.subscriber import Subscriber
 
 _WHY = "it was bought with credit that was given by mistake"
@@ -56,16 +57,6 @@ class _Turn:
     """The first period of a new plan, for which the old plan's time was given up."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Time:
-    """A period that stays, with what is paid for it, or else time that a person gave."""
-
-    at: datetime
-    period: Period | None = None
-    minor: int = 0
-    given: timedelta = timedelta()
-
-
 def undo(subscriber: Subscriber, slip: Slip) -> None:
     currency, left_minor = slip.amount.currency, slip.amount.minor
     bought = [each for each in subscriber.standing() if each.created_at >= slip.given_at and each.currency == currency]
@@ -78,7 +69,7 @@ def undo(subscriber: Subscriber, slip: Slip) -> None:
         stays = kept.get(period.id)
         # Once the slip is covered, a period that only a reversal left unpaid is still owed.
         if not stays and left_minor <= 0 and subscriber.shortfall_minor(currency):
-            kept[period.id] = _Time(min(period.created_at, period.starts_at), period)
+            kept[period.id] = Time(min(period.created_at, period.starts_at), period)
         else:
             left_minor -= returning.keep_share(subscriber, period, stays.minor if stays else 0, _WHY)
 
@@ -86,7 +77,7 @@ def undo(subscriber: Subscriber, slip: Slip) -> None:
         own = [kept[each.id] for each in periods if each.id in kept]
         if periods:
             times = list(merge(own, gifts[id], key=lambda each: each.at))
-            _lay_out(subscriber, subscriber.subscriptions[id], periods[0], times)
+            lay_out(subscriber, subscriber.subscriptions[id], periods[0], times)
         if id in meant and not own and len(lines) > 1:
             subscriber.change(subscriber.subscriptions[id], saved_for=True)
 
@@ -97,7 +88,7 @@ def _meant_by_right_amount(subscriber: Subscriber, slip: Slip) -> list[str]:
     return [each.id for each in choosing.costing(subscriber, slip.amount.currency, right)]
 
 
-def _pay_again(subscriber: Subscriber, slip: Slip, bought: Sequence[Period], meant: Sequence[str]) -> dict[str, _Time]:
+def _pay_again(subscriber: Subscriber, slip: Slip, bought: Sequence[Period], meant: Sequence[str]) -> dict[str, Time]:
     """The periods that stay, by id. A line's periods are paid for in their order."""
     credit_minor = subscriber.credit[slip.amount.currency] + sum(each.amount_minor for each in bought)
     credit_minor -= sum(each.minor for each in slip.own_credit)
@@ -116,7 +107,7 @@ def _pay_again(subscriber: Subscriber, slip: Slip, bought: Sequence[Period], mea
                 period = periods.pop(0)
                 if (minor := min(period.amount_minor, credit_minor)) > 0:
                     credit_minor -= minor
-                    kept[period.id] = _Time(turn.starts_at or turn.at, period, minor)
+                    kept[period.id] = Time(turn.starts_at or turn.at, period, minor)
     return kept
 
 
@@ -147,7 +138,7 @@ def _other_purchases(subscriber: Subscriber, slip: Slip, bought: Sequence[Period
             yield _Turn(subscriber.unit.now, [id], starts_at=last.created_at, buys_a_part=True)
 
 
-def _gifts_between(subscriber: Subscriber, slip: Slip, periods: Sequence[Period]) -> list[_Time]:
+def _gifts_between(subscriber: Subscriber, slip: Slip, periods: Sequence[Period]) -> list[Time]:
     """Time that a person gave is the gap between one period and whatever the next one followed."""
     gifts = []
     for period, following in zip_longest(periods, periods[1:]):
@@ -158,27 +149,5 @@ def _gifts_between(subscriber: Subscriber, slip: Slip, periods: Sequence[Period]
         grace = durations.length(subscriber.plan_of(subscription).grace)
         start = min(times) if times and min(times) >= period.ends_at + grace else period.ends_at
         if end and end > start:
-            gifts.append(_Time(max(times, default=period.created_at), given=end - start))
+            gifts.append(Time(max(times, default=period.created_at), given=end - start))
     return gifts
-
-
-def _lay_out(subscriber: Subscriber, subscription: Subscription, first: Period, times: Sequence[_Time]) -> None:
-    """Each follows the one before, or starts when it was paid for or given if service would have stopped by then."""
-    plan, zone = subscriber.plan_of(subscription), subscriber.zone
-    end, anchor_day = first.until_before, first.anchor_before
-    for time in times:
-        start = end if end and time.at < end + durations.length(plan.grace) else time.at
-        before, period = {"until_before": end, "anchor_before": anchor_day}, time.period
-        if period and period.starts_at != period.until_before:  # It began late, perhaps after a wait for the network.
-            start = max(start, period.starts_at)
-        whole_end = period and durations.after(period.starts_at, plan.period, zone, period.anchor_before)[0]
-        if period and period.ends_at == whole_end:  # It stays a whole period, though months differ in length.
-            end, anchor_day = durations.after(start, plan.period, zone, anchor_day if start == end else None)
-        else:
-            end = start + (period.length if period else time.given)
-            anchor_day = end.astimezone(zone).day
-        if period:
-            subscriber.change(period, starts_at=start, ends_at=end, **before)
-    if (end, anchor_day) != (subscription.paid_until, subscription.anchor_day):
-        subscriber.end_at(subscription, end, anchor_day, "its periods start when they were really paid for")
-        subscriber.announce("changed", subscription)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from risiti.books.rules import accounts
 from risiti.common.money import Money
-from risiti.features.subscriptions import sales
+from risiti.features.subscriptions import sales, true_times
 from risiti.features.subscriptions.loading import NEW_MONEY_EVENTS
 from risiti.features.subscriptions.model import RECEIPT_JOB, Period, Subscription
 from risiti.features.subscriptions.slips import Credit, Slip
@@ -27,10 +27,10 @@ _CREDIT_EVENTS = (
 # What each receipt or other entry has added to a credit since a slip, less what has been taken away of it again.
 _OWN_CREDIT = f"""
     SELECT min(created_at) AS at, sum(minor)::bigint AS minor, receipt_id FROM (
-        SELECT id, created_at, currency, receipt_id, debit AS other, amount_minor AS minor FROM entries
+        SELECT id, created_at, currency, receipt_id, debit AS other, amount_minor AS minor FROM {true_times.ENTRIES}
         WHERE tenant_id = $1 AND credit = 'customer:' || $2 AND credit LIKE 'customer:%'
         UNION ALL
-        SELECT id, created_at, currency, receipt_id, credit, -amount_minor FROM entries
+        SELECT id, created_at, currency, receipt_id, credit, -amount_minor FROM {true_times.ENTRIES}
         WHERE tenant_id = $1 AND debit = 'customer:' || $2 AND debit LIKE 'customer:%') AS lines
     WHERE currency = $3 AND other <> '{accounts.SERVICE}' AND (created_at > $4 OR receipt_id = $5)
     GROUP BY receipt_id, coalesce(receipt_id, id) HAVING sum(minor) > 0 ORDER BY 1"""
@@ -79,8 +79,8 @@ async def read_slip(tx: Sql, subscriber: Subscriber, amount: Money, given_at: da
     tenant_id, lines = subscriber.unit.tenant_id, list(subscriber.subscriptions)
     own_credit = await tx.fetch(_OWN_CREDIT, tenant_id, subscriber.customer_id, amount.currency, given_at, receipt_id)
     returns = await tx.fetch(
-        """SELECT cause_id, created_at FROM entries
-           WHERE tenant_id = $1 AND cause_id = ANY ($2) AND created_at >= $3 AND credit LIKE 'customer:%'""",
+        f"""SELECT cause_id, created_at FROM {true_times.ENTRIES}
+            WHERE tenant_id = $1 AND cause_id = ANY ($2) AND created_at >= $3 AND credit LIKE 'customer:%'""",
         *(tenant_id, lines, given_at),
     )
     gifts = await tx.fetch(

@@ -20,6 +20,8 @@ from risiti.testing.drill.parts import Drill, Part, Work
 Mistake = AsyncIterator[None]
 """It pauses once, between the mistake and its correction."""
 
+_PERIOD = timedelta(days=PLAN_DAYS)
+_CENTS_WORTH = _PERIOD / PLAN_MINOR  # A period that went back in part, and was regained, was priced to the cent.
 _REASON = {"reason": "A slip of the clerk's"}
 
 # What was added to each credit and taken from it, apart from buying time and returning it.
@@ -27,9 +29,6 @@ _TURNOVER = """
     SELECT account, sum(added)::bigint AS added_minor, sum(taken)::bigint AS taken_minor
     FROM entries, LATERAL (VALUES (credit, amount_minor, 0), (debit, 0, amount_minor)) AS side(account, added, taken)
     WHERE account = ANY ($1) AND 'service' NOT IN (debit, credit) GROUP BY 1"""
-_UNSETTLED = """
-    SELECT FROM jobs JOIN events ON (events.tenant_id, events.id) = (jobs.tenant_id, jobs.subject_id)
-    WHERE kind = 'subscription.settle' AND status IN ('waiting', 'running') AND data ->> 'customer' = ANY ($1)"""
 _TIME_HELD = """
     SELECT customer_id, sum(ends_at - starts_at) AS length, sum(amount_minor)::bigint AS minor FROM periods
     JOIN subscriptions ON (subscriptions.tenant_id, subscriptions.id) = (periods.tenant_id, subscription_id)
@@ -54,7 +53,6 @@ class Clerk(Part):
         self._refusals: list[str] = []
         self._rounds: list[dict[str, Mistake]] = []
         self._uncorrected: list[Mistake] = []
-        self._under_way = 0
 
     async def prepare(self) -> None:
         """Opens the accounts beforehand, so that what a fault interrupts is a mistake or a correction."""
@@ -78,12 +76,7 @@ class Clerk(Part):
         mistakes = self._rounds.pop(0) if self._rounds else {}
         self.drill.made.update(f"clerk's {kind}" for kind in mistakes)
         due, self._uncorrected = self._uncorrected, list(mistakes.values())
-        self._under_way = len(due) + len(mistakes)
         return [self._go_on(each) for each in (*due, *mistakes.values())]
-
-    async def is_idle(self) -> bool:
-        """Whether this round's steps have been answered, and have had their effect on the subscriptions."""
-        return not self._under_way and not await self.drill.site.rows(_UNSETTLED, [each.id for each in self._accounts])
 
     async def audit(self, findings: Findings) -> None:
         """Each side is summed, since a balance would hide a mistake and a correction both doubled or lost."""
@@ -102,7 +95,7 @@ class Clerk(Part):
                     findings.misapplied.add(f"{account.name} was {what} {how}", difference)
             due = (account.added_minor - account.taken_minor) // PLAN_MINOR
             length, minor = held.get(account.id, (timedelta(), 0))
-            if (length, minor) != (due * timedelta(days=PLAN_DAYS), due * PLAN_MINOR):
+            if minor != due * PLAN_MINOR or abs(length - due * _PERIOD) > _CENTS_WORTH:
                 findings.misapplied.add(f"{account.name} paid for {due} periods, and has {length}")
         for refusal in self._refusals:
             findings.misapplied.add(refusal)
@@ -112,7 +105,6 @@ class Clerk(Part):
             await anext(mistake, None)
         except Refused as refusal:
             self._refusals.append(str(refusal))
-        self._under_way -= 1
 
     async def _wrong_amount(self, account: Account, right_minor: int, typed_minor: int) -> Mistake:
         receipt = await self._enter_cash(account, typed_minor)

@@ -4,7 +4,6 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 from risiti.testing.drill import wrong_clock
-from risiti.testing.drill.clerk import Clerk
 from risiti.testing.drill.findings import Findings
 from risiti.testing.drill.isp import Isp
 from risiti.testing.drill.mix import MIX
@@ -45,9 +44,6 @@ class ClockJump(Part):
 
     async def _jump(self) -> None:
         site = self.drill.site
-        # A mistake that buys time under the wrong clock is not undone in whole periods: see docs/reference/clock.md.
-        for clerk in (each for each in self.drill.parts if isinstance(each, Clerk)):
-            await until(clerk.is_idle, PATIENCE_SECONDS, pause_seconds=0.2)
         self._began = datetime.now(UTC)
         wrong_clock.set_ahead(site.clock_file, _LENGTH)
         await until(self._engine_is_ahead, PATIENCE_SECONDS, pause_seconds=0.1)

@@ -17,6 +17,7 @@ from risiti.testing.sandbox.moved import Moved
 PERIOD = timedelta(days=PLAN_DAYS)
 
 _RAILS = ("mpesa", "paystack", "flutterwave")
+_PLANS = {"KES": "Home fibre", "NGN": "Home wireless"}
 _PAYMENTS_A_SUBSCRIBER = 250
 # What a subscriber pays, in tenths of the price. The second sum follows a while after the first.
 _HABITS = ((10,), (4, 6), (4,), (25,), (), (10, 10))
@@ -62,8 +63,8 @@ class Isp(Part):
         self.drill.side_businesses.append(business)
         for name in _RAILS:
             business.connections[name] = await business.connect(name)
-        for currency in ("KES", "NGN"):
-            form = {"name": currency, "amount_minor": PLAN_MINOR, "currency": currency, "period": f"P{PLAN_DAYS}D"}
+        for currency, name in _PLANS.items():
+            form = {"name": name, "amount_minor": PLAN_MINOR, "currency": currency, "period": f"P{PLAN_DAYS}D"}
             self._plans[currency] = (await business.merchant.call("POST", "/v1/plans", form))["id"]
         many = max(self.drill.payments // _PAYMENTS_A_SUBSCRIBER, len(_HABITS))
         self._payers = await asyncio.gather(*(self.sign_up("IS", n, "mpesa", with_phone=True) for n in range(many)))
