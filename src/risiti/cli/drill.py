@@ -1,15 +1,16 @@
 """`risiti drill`."""
 
 import asyncio
+import shutil
 import signal
 import tempfile
+import time
 from collections.abc import Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from risiti.cli.shared import Json, console, run, show
 from risiti.common.money import Money
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _MOST_PAYMENTS = 250_000  # More would not fit into one statement.
+_REPORT_SECONDS = 30
 
 
 @commands.command()
@@ -34,34 +36,67 @@ def drill(
     from risiti.testing.drill import run as drilling
 
     async def main(folder: Path) -> "Outcome":
-        columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()
-        with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=2) as bar:
-            line = bar.add_task("Starting", total=payments)
+        to_kill = max(payments // 1000, 4) if kills is None else kills
+        progress = _Progress(payments)
+        work = asyncio.create_task(drilling.drill(folder, payments, to_kill, seed, progress.advance))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # Only once, or a second Ctrl-C would interrupt the cleaning up.
+            asyncio.get_running_loop().add_signal_handler(number, lambda: work.cancelling() or work.cancel())
+        while True:
+            await asyncio.wait([work], timeout=_REPORT_SECONDS)
+            if work.done():
+                return work.result()
+            progress.report()
 
-            def progress(stage: str, made: int) -> None:
-                bar.update(line, description=stage, advance=made)
-
-            to_kill = max(payments // 1000, 4) if kills is None else kills
-            work = asyncio.create_task(drilling.drill(folder, payments, to_kill, seed, progress))
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                # Only once, or a second Ctrl-C would interrupt the cleaning up.
-                asyncio.get_running_loop().add_signal_handler(number, lambda: work.cancelling() or work.cancel())
-            return await work
-
-    with tempfile.TemporaryDirectory(prefix="risiti-drill-") as scratch:
-        try:
-            outcome = run(main(Path(scratch)), Settings.scratch(log_level="error"))
-        except asyncio.CancelledError:
-            raise typer.Exit(130) from None
-        except ExceptionGroup as group:
-            raise _first(group) from None
+    folder, is_kept = Path(tempfile.mkdtemp(prefix="risiti-drill-")), True
+    _say(f"Working in {folder}")
+    try:
+        outcome = run(main(folder), Settings.scratch(log_level="error"))
+        is_kept = not outcome.passed
+    except (asyncio.CancelledError, KeyboardInterrupt):
+        is_kept = False
+        raise typer.Exit(130) from None
+    except ExceptionGroup as group:
+        raise _first(group) from None
+    finally:
+        if is_kept:
+            _say(f"The run's logs, its database and the simulators' records are kept in {folder}")
+        else:
+            shutil.rmtree(folder)
     if json:
         counts = {name: tally.count for name, tally in outcome.findings.by_name().items()}
         head = {"passed": outcome.passed, "seed": seed, "payments": payments, "kills": sum(outcome.kills.values())}
-        show(head | counts | {"details": outcome}, json)
+        show(head | {"kept_in": str(folder) if is_kept else None} | counts | {"details": outcome}, json)
     else:
         _print_outcome(outcome, payments, seed)
     raise typer.Exit(0 if outcome.passed else 1)
+
+
+class _Progress:
+    """In plain lines, which a log file keeps as well as a terminal does."""
+
+    def __init__(self, payments: int) -> None:
+        self._payments = payments
+        self._stage, self._made, self._reported = "Starting", 0, 0
+        self._started = self._reported_at = time.monotonic()
+
+    def advance(self, stage: str, made: int) -> None:
+        if stage != self._stage:
+            self._stage = stage
+            self.report()
+        self._made += made
+
+    def report(self) -> None:
+        now, made = time.monotonic(), self._made - self._reported
+        rate = f", {made / (now - self._reported_at):.0f} a second" if made else ""
+        _say(
+            f"{timedelta(seconds=int(now - self._started))}  {self._stage}: {self._made:,} of {self._payments:,}{rate}"
+        )
+        self._reported, self._reported_at = self._made, now
+
+
+def _say(line: str) -> None:
+    typer.echo(line, err=True)
 
 
 def _first(error: Exception) -> Exception:

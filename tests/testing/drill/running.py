@@ -3,6 +3,7 @@
 import asyncio
 import os
 import runpy
+import shutil
 import sys
 import tempfile
 from contextlib import asynccontextmanager, suppress
@@ -16,7 +17,7 @@ from tests.support.processes import environment
 
 @asynccontextmanager
 async def scratch_folder():
-    """For the drill's temporary files. Afterwards, nothing of the drill may be left."""
+    """For the drill's temporary files. Afterwards, nothing may be left in it."""
     with tempfile.TemporaryDirectory() as scratch:
         yield Path(scratch)
         assert list(Path(scratch).iterdir()) == []
@@ -33,7 +34,7 @@ def processes_using(folder):
     return found
 
 
-async def drill(*options, breakages=(), parts=(), **variables):
+async def drill(*options, breakages=(), parts=(), keep_in=None, **variables):
     """Its exit status and its output. Each breakage is a function. If `parts` are given, no others run."""
     async with scratch_folder() as scratch:
         names = [[f"{each.__module__}:{each.__name__}" for each in group] for group in (breakages, parts)]
@@ -46,7 +47,14 @@ async def drill(*options, breakages=(), parts=(), **variables):
             if process.returncode is None:
                 process.terminate()
                 await process.wait()
-    assert out, err.decode()
+        assert out, err.decode()
+        assert b"Counting" in err
+        if process.returncode:
+            (kept,) = scratch.iterdir()
+            assert f"kept in {kept}" in err.decode()
+            assert {"risiti.log", "timeline.log", "postgres", "simulators"} <= {each.name for each in kept.iterdir()}
+            assert (kept / "findings.txt").read_text()
+            shutil.move(kept, keep_in) if keep_in else shutil.rmtree(kept)
     return process.returncode, out.decode()
 
 

@@ -76,7 +76,7 @@ async def test_a_short_run_finds_nothing_wrong_and_ignores_the_environment(tmp_p
     program("redis-server", "redis-server")
     real = {"RISITI_DATA_DIR": str(tmp_path / "real"), "RISITI_DATABASE_URL": "not a URL", "RISITI_DATABASE_POOL": "0"}
 
-    status, out = await drill("--payments", "240", "--json", **real)
+    status, out = await drill("--payments", "240", "--json", keep_in=tmp_path, **real)
 
     result = json.loads(out)
     assert status == 0, out

@@ -8,12 +8,12 @@ from risiti.testing.drill.findings import Findings
 from risiti.testing.drill.isp import Isp
 from risiti.testing.drill.mix import MIX
 from risiti.testing.drill.parts import Fault, Part
-from risiti.testing.drill.site import PATIENCE_SECONDS, until
+from risiti.testing.drill.site import until
 
 _LENGTH = timedelta(days=10)  # More than a period, and than the two days for which M-Pesa can be pulled.
 _AHEAD_SECONDS, _LONGEST_AHEAD_SECONDS = 3, 20
 _SECOND_PASS_SECONDS = 6  # By then the engine has gone over its tables again, for work that was under way.
-_NOTICE_SECONDS = 30
+_NOTICE_SHARE = 1 / 6  # Of the drill's patience. The clock's row shows its return only once the repair is done.
 
 
 class ClockJump(Part):
@@ -31,7 +31,7 @@ class ClockJump(Part):
     async def audit(self, findings: Findings) -> None:
         """The other audits show the rest: periods, logins, messages and payouts must all end as if it had not been."""
         if not self._was_noticed:
-            findings.misdated.add(f"the engine had not noticed the clock's return after {_NOTICE_SECONDS} s")
+            findings.misdated.add("the engine had not noticed the clock's return in time")
         for what, rows in {
             "period is dated in the future": "periods WHERE created_at > now() + interval '1 minute'",
             "paid-up subscription has expired": "subscriptions WHERE status <> 'active' AND paid_until > now()",
@@ -46,18 +46,19 @@ class ClockJump(Part):
         site = self.drill.site
         self._began = datetime.now(UTC)
         wrong_clock.set_ahead(site.clock_file, _LENGTH)
-        await until(self._engine_is_ahead, PATIENCE_SECONDS, pause_seconds=0.1)
+        await until(self._engine_is_ahead, site.patience_seconds, pause_seconds=0.1)
         business = self.random.choice(self.drill.businesses)
         await asyncio.gather(business.pay_out_every_way(), *(work for way in MIX for work in business.pay(*way)))
         await asyncio.gather(asyncio.sleep(_AHEAD_SECONDS), until(self._has_done_harm, _LONGEST_AHEAD_SECONDS, 0.1))
         wrong_clock.set_ahead(site.clock_file, timedelta())
+        site.note("The clock is right again")
 
         async def has_noticed() -> bool:
             return not await self._engine_is_ahead()
 
-        self._was_noticed = await until(has_noticed, _NOTICE_SECONDS, pause_seconds=0.1)
+        self._was_noticed = await until(has_noticed, site.patience_seconds * _NOTICE_SHARE, pause_seconds=0.1)
         await asyncio.sleep(_SECOND_PASS_SECONDS)
-        await until(self._isp_has_no_work, PATIENCE_SECONDS, pause_seconds=0.1)
+        await until(self._isp_has_no_work, site.patience_seconds, pause_seconds=0.1)
         self._undone = datetime.now(UTC)
         self.drill.network.harm["clock jumps"] += 1
 

@@ -17,12 +17,13 @@ class Tally:
     minor: Counter[str] = field(default_factory=Counter)
     """By currency."""
     examples: list[str] = field(default_factory=list)
+    """Every fault is among them until `Findings.shorten`."""
 
     def add(self, what: str, amount: Money | None = None) -> None:
         self.count += 1
         if amount:
             self.minor[amount.currency] += amount.minor
-        if len(self.examples) < _EXAMPLES:
+        if self.is_fault or len(self.examples) < _EXAMPLES:
             self.examples.append(f"{what} ({amount})" if amount else what)
 
 
@@ -59,3 +60,7 @@ class Findings:
 
     def by_name(self) -> dict[str, Tally]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def shorten(self) -> None:
+        for tally in self.by_name().values():
+            del tally.examples[_EXAMPLES:]

@@ -14,7 +14,6 @@ from aiohttp import web
 
 from risiti.errors import SetupError
 from risiti.testing.drill.network import Network
-from risiti.testing.drill.site import PATIENCE_SECONDS
 
 _EVENTS = ["order.paid", *(f"subscription.{each}" for each in ("extended", "shortened", "corrected", "changed"))]
 
@@ -41,7 +40,7 @@ class Merchant:
 
     async def call(self, method: str, path: str, body: Any = None, *, key: str | None = None, **options: Any) -> Any:
         headers = {"Authorization": f"Bearer {self._api_key}", "Idempotency-Key": key or secrets.token_hex(16)}
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + self.network.site.patience_seconds
         while True:
             status, reply = await self.network.request(method, path, json=body, headers=headers, **options)
             if status in (200, 201):

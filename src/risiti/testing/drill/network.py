@@ -31,7 +31,7 @@ class Network:
         self.callbacks_under_way = 0
         self.acknowledged: set[bytes] = set()
         """The SHA-256 of each callback that was answered with 200, on the rails where that can be checked."""
-        self._site = site
+        self.site = site
         self._http = http
         self._tasks = tasks
         self._random = random
@@ -47,7 +47,7 @@ class Network:
 
     async def request(self, method: str, path: str, **options: Any) -> tuple[int, bytes]:
         """To any living server. The status is 0 if no answer came."""
-        url = self._random.choice(list(self._site.servers)) + path
+        url = self._random.choice(list(self.site.servers)) + path
         cut_after = self._random.uniform(0, _CUT_WITHIN_SECONDS) if self._befalls(_CUT) else None
         try:
             async with asyncio.timeout(cut_after), self._http.request(method, url, **options) as response:

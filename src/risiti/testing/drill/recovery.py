@@ -12,21 +12,21 @@ from risiti.infra.db import Row
 from risiti.rails.listing import Lists
 from risiti.testing.drill.business import Business, Connection
 from risiti.testing.drill.network import Network
-from risiti.testing.drill.site import PATIENCE_SECONDS, Site
+from risiti.testing.drill.site import Site
 from risiti.testing.sandbox.mpesa import Mpesa
 from risiti.testing.sandbox.server import Sandbox
 
 ASKING_SECONDS = 120
-"""And a little for each payment or payout. M-Pesa takes five questions a minute from a test tenant."""
+"""And a little for each payment or payout, since a connection's queries are limited."""
 
 _COLUMNS = ("date", "id", "code", "amount", "currency", "account_reference", "payer_phone")
 _MPESA_CODE_LENGTH = 10
 
-# Timers are not waited for, nor a payout that has had time for a query and a resend.
+# Timers are not waited for, nor a payout that has had time for a query and a resend. A text may be waiting its turn.
 _UNFINISHED = """
     SELECT (SELECT count(*) FROM jobs
             WHERE kind <> 'payout.send' AND (status = 'running' OR status = 'waiting' AND run_at < now() + CASE kind
-                WHEN 'payment.poll' THEN interval '0' ELSE interval '5 s' END))
+                WHEN 'payment.poll' THEN interval '0' WHEN 'message.send' THEN interval '15 s' ELSE interval '5 s' END))
          + (SELECT count(*) FROM payouts
             WHERE status = 'pending' OR status = 'processing' AND last_sent_at > now() - interval '12 s') AS count"""
 _HURRY = """
@@ -51,7 +51,7 @@ async def drain(site: Site, network: Network, sandbox: Sandbox) -> None:
         await site.rows("UPDATE jobs SET run_at = now() WHERE status = 'waiting' AND failures > 0 AND run_at > now()")
         left = network.callbacks_under_way + (await site.rows(_UNFINISHED))[0]["count"]
         if fewest is None or left < fewest:
-            fewest, deadline = left, time.monotonic() + PATIENCE_SECONDS
+            fewest, deadline = left, time.monotonic() + site.patience_seconds
         if not left or time.monotonic() > deadline:
             return
         await asyncio.sleep(0.25 if left < 1000 else 2)
@@ -67,7 +67,7 @@ async def pull(business: Business) -> None:
 async def hurry_payouts(site: Site) -> None:
     """The engine goes back to an open payout at growing gaps. This brings the next time forward, and waits."""
     for _ in range(2):  # A provider's rate limit may put some off at the first try.
-        jobs, deadline = await site.rows(_HURRY), time.monotonic() + PATIENCE_SECONDS
+        jobs, deadline = await site.rows(_HURRY), time.monotonic() + site.patience_seconds
         while jobs and time.monotonic() < deadline:
             await asyncio.sleep(0.5)
             jobs = await site.rows(_YET_TO_END, *zip(*jobs, strict=True))

@@ -21,7 +21,7 @@ from risiti.testing.drill.merchant import Merchant, Refused
 from risiti.testing.drill.mix import MIX, own_digits
 from risiti.testing.drill.network import Network
 from risiti.testing.drill.parts import Drill, Part
-from risiti.testing.drill.site import PATIENCE_SECONDS, until
+from risiti.testing.drill.site import until
 
 _NAME = "Doum"
 _DECIDED_WITHIN_SECONDS = 45  # M-Pesa is given 30 s to answer before a person is asked.
@@ -99,7 +99,7 @@ class Restore(Part):
 
         network.is_calm = False
         await asyncio.gather(self._pay_every_way(), business.pay_out_every_way(), *refunds)
-        await until(self._all_payouts_left, PATIENCE_SECONDS, pause_seconds=0.1)
+        await until(self._all_payouts_left, site.patience_seconds, pause_seconds=0.1)
         await drill.sandbox.until_idle()
         self._requests = {key: each for key, each in merchant.requests.items() if key not in earlier}
         await self._lose_and_restore(str(file), safe)

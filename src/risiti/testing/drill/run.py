@@ -12,7 +12,7 @@ from random import Random
 
 import aiohttp
 
-from risiti.testing.drill import mix, recovery
+from risiti.testing.drill import mix, records, recovery
 from risiti.testing.drill.audit import audit
 from risiti.testing.drill.bills import Bills
 from risiti.testing.drill.business import TENANTS
@@ -82,7 +82,7 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
     async with (
         open_sandbox(seed=seed) as sandbox,
         # Callback URLs need one fixed address. The network then takes each to a server that is alive.
-        open_site(folder, public_url=sandbox.url) as site,
+        open_site(folder, public_url=sandbox.url, payments=payments) as site,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout()) as http,
         asyncio.TaskGroup() as tasks,
         AsyncExitStack() as exits,
@@ -100,6 +100,7 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
             exits=exits,
             made=Counter(),
         )
+        exits.callback(records.write_simulators, run)
         faults = Faults(run)
         parts = run.parts = [faults, *(kind(run) for kind in PARTS)]
         await _open(run)
@@ -120,11 +121,13 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
 
         await _recover(run, parts, progress)
 
-        progress("Counting", 0)
+        _begin("Counting", run, progress)
         review_kinds = [kind for part in parts for kind in part.review_kinds]
         findings = await audit(site, run.all_businesses, network.acknowledged, review_kinds)
         for part in parts:
             await part.audit(findings)
+        records.write_findings(folder, findings)
+        findings.shorten()
         verified = await site.command("verify")
         return Outcome(
             seconds=round(time.monotonic() - started, 1),
@@ -185,19 +188,19 @@ async def _trade(run: Drill, parts: list[Part], faults: list[Fault], progress: P
             share = run.payments * (turn + 1) // len(faults) - run.payments * turn // len(faults)
             await pay(share // 4)  # So that the fault finds work in flight.
             alongside = [work for part in parts for work in part.next_round()]
-            striking = [tasks.create_task(each) for each in (*alongside, _strike(fault))]
+            striking = [tasks.create_task(each) for each in (*alongside, _strike(run, fault))]
             await pay(share - share // 4)
             await asyncio.wait(striking)
         refund()
 
 
 async def _recover(run: Drill, parts: list[Part], progress: Progress) -> None:
-    progress("Draining", 0)
+    _begin("Draining", run, progress)
     await run.drain()
     for part in parts:
         await part.after_faults()
     await run.drain()
-    progress("Pulling", 0)
+    _begin("Pulling", run, progress)
     site, businesses = run.site, run.all_businesses
     await asyncio.gather(
         *map(recovery.pull, businesses), *(recovery.ask_about_payments(site, each) for each in businesses)
@@ -206,7 +209,7 @@ async def _recover(run: Drill, parts: list[Part], progress: Progress) -> None:
     await asyncio.gather(*(refund for business in businesses for refund in business.due_refunds()))
     await recovery.hurry_payouts(site)
     await run.drain()
-    progress("Importing", 0)
+    _begin("Importing", run, progress)
     await asyncio.gather(*map(recovery.import_statements, businesses))
     await asyncio.gather(*(recovery.ask_about_payouts(site, each) for each in businesses))
     for part in parts:
@@ -214,9 +217,17 @@ async def _recover(run: Drill, parts: list[Part], progress: Progress) -> None:
     await run.drain()
 
 
-async def _strike(fault: Fault) -> None:
+async def _strike(run: Drill, fault: Fault) -> None:
     await asyncio.sleep(0.02)  # Time for the first requests to reach a server.
+    name = fault.__name__.strip("_").replace("_", " ")
+    run.site.note(f"Begins: {name}")
     await fault()
+    run.site.note(f"Ends: {name}")
+
+
+def _begin(stage: str, run: Drill, progress: Progress) -> None:
+    run.site.note(stage)
+    progress(stage, 0)
 
 
 async def _counts(site: Site, column: str, source: str) -> dict[str, int]:

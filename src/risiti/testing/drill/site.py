@@ -11,16 +11,18 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from risiti.common.clock import iso
 from risiti.errors import SetupError
 from risiti.infra.db import Database, DatabaseDown, Row, embedded
 from risiti.testing.drill import wrong_clock
 
 LEASE_SECONDS = 2
-PATIENCE_SECONDS = 180  # For steps that should take a few seconds.
+_LEAST_PATIENCE_SECONDS = 180
+_PAYMENTS_A_SECOND_OF_PATIENCE = 250  # A pull, a statement or a clock's repair goes through all that was paid.
 
 # Waits are shorter than the defaults, so that recovery fits into a run. Nothing else differs.
 _SETTINGS = {
@@ -28,7 +30,7 @@ _SETTINGS = {
     "lease_seconds": LEASE_SECONDS,
     "provider_timeout_seconds": 10,
     "breaker_seconds": 1,
-    "log_level": "error",
+    "log_level": "warning",
 }
 
 
@@ -46,7 +48,9 @@ class Site:
     worker: Process
     redis: Process
 
-    def __init__(self, folder: Path, db: Database, public_url: str) -> None:
+    def __init__(self, folder: Path, db: Database, public_url: str, payments: int) -> None:
+        self.patience_seconds = _LEAST_PATIENCE_SECONDS + payments / _PAYMENTS_A_SECOND_OF_PATIENCE
+        """How long a step may take before it counts as stuck."""
         self.servers: dict[str, Process] = {}
         """Those that a load balancer would use, by URL."""
         self.redis_program = shutil.which("redis-server")
@@ -66,6 +70,11 @@ class Site:
         # Some images keep no bytecode, and each restart would compile everything again.
         if self._environment.pop("PYTHONDONTWRITEBYTECODE", None):
             self._environment["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
+
+    def note(self, what: str) -> None:
+        """Adds to the timeline, by the true clock."""
+        with (self.folder / "timeline.log").open("a") as timeline:
+            print(iso(datetime.now(UTC)), what, file=timeline)
 
     async def command(self, *args: str) -> Any:
         """What a `risiti` command prints with `--json`."""
@@ -104,12 +113,14 @@ class Site:
         async def is_another() -> bool:
             return await self.rows(started) != before
 
-        if not await until(is_another, PATIENCE_SECONDS):
+        if not await until(is_another, self.patience_seconds):
             raise self.failure("PostgreSQL did not start again")
+        # A crash resets the counts that start autovacuum. With one every minute, it would never come to a large table.
+        await self.rows("VACUUM (SKIP_LOCKED) jobs")
 
     async def rows(self, query: str, *args: Any) -> Sequence[Row]:
         """Waits for a database that is down."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + self.patience_seconds
         while time.monotonic() < deadline:
             with suppress(DatabaseDown):
                 return await self._db.fetch(query, *args)
@@ -122,7 +133,8 @@ class Site:
             for line in lines:
                 with suppress(ValueError, AttributeError):  # A kill can cut a line short.
                     entry = json.loads(line)
-                    errors[": ".join([entry.get("event"), *entry.get("exception", "").splitlines()[-1:]])] += 1
+                    if entry.get("level") != "warning":
+                        errors[": ".join([entry.get("event"), *entry.get("exception", "").splitlines()[-1:]])] += 1
         return errors
 
     def failure(self, what: str) -> SetupError:
@@ -159,10 +171,10 @@ class Site:
 
 
 @asynccontextmanager
-async def open_site(folder: Path, public_url: str) -> AsyncIterator[Site]:
+async def open_site(folder: Path, public_url: str, payments: int) -> AsyncIterator[Site]:
     with embedded.running(folder) as url:
         async with Database.open(url, 2) as db:
-            site = Site(folder, db, public_url)
+            site = Site(folder, db, public_url, payments)
             try:
                 yield site
             finally:

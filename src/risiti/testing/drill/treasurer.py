@@ -10,12 +10,13 @@ from risiti.testing.sandbox.bank.statement import COLUMNS
 
 _REPORT_WALLET_SETTLEMENTS = ("flutterwave", "monnify")
 _TOP_UP_MINOR = 5_000_000
+_MOST_SETTLEMENTS = 30  # For each connection: a month of daily ones. A longer run makes them larger.
 
 
 class Treasurer(Part):
     def __init__(self, drill: Drill) -> None:
         super().__init__(drill)
-        self._rounds = 0
+        self._rounds = self._turns = 0
         self._recoverable: list[Connection] = []
         self._settling: list[Connection] = []
 
@@ -23,14 +24,17 @@ class Treasurer(Part):
         await asyncio.gather(*map(self._open_the_books, self.drill.all_businesses))
 
     def next_round(self) -> list[Work]:
-        """Every third round goes to the wallet where there is one, and the next tops it up."""
+        """Every third turn goes to the wallet where there is one, and the next tops it up."""
         self._rounds += 1
+        if self._turns * self.drill.rounds >= self._rounds * _MOST_SETTLEMENTS:
+            return []
+        self._turns += 1
         for connection in self._recoverable:
             simulator = connection.simulator
             self._settle(
-                connection, to_wallet=self._rounds % 3 == 0 and simulator.provider in _REPORT_WALLET_SETTLEMENTS
+                connection, to_wallet=self._turns % 3 == 0 and simulator.provider in _REPORT_WALLET_SETTLEMENTS
             )
-            if self._rounds % 3 == 1 and simulator.has_wallet:
+            if self._turns % 3 == 1 and simulator.has_wallet:
                 simulator.top_up(connection.account, _TOP_UP_MINOR)
                 self.drill.made[f"{simulator.provider} top-up"] += 1
         return []

@@ -13,7 +13,7 @@ from risiti.testing.drill.site import Site
 from risiti.testing.sandbox.simulator import Payout, Simulator
 
 _PAYOUTS = """
-    SELECT payouts.id, status, provider_id, receipt_id, receipts.order_reference,
+    SELECT payouts.id, status, provider_id, failure ->> 'code' AS failure, receipt_id, receipts.order_reference,
            coalesce(destination ->> 'till', destination ->> 'account', destination ->> 'phone') AS destination
     FROM payouts LEFT JOIN receipts ON (receipts.tenant_id, receipts.id) = ($1, refund_of)
     WHERE payouts.tenant_id = $1"""
@@ -80,6 +80,9 @@ def _nobody_can_say(send: Send, simulator: Simulator, payout: Payout | None, row
 
 def _fault(send: Send, payout: Payout | None, row: Row, receipts: tuple[str, ...]) -> str | None:
     if payout is None:
+        # Half an hour on, a provider that lists a payment's refunds has shown that the request was lost.
+        if (send.kind, row["status"], row["failure"]) == ("refund", "failed", "never_made") and not send.is_calm:
+            return None
         return f"was never sent, and is {row['status']}"
     if payout.amount_minor != send.amount_minor:
         return f"was sent as {Money(payout.amount_minor, payout.currency)}"

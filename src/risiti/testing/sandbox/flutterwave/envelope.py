@@ -1,7 +1,7 @@
 """What every Flutterwave call shares: the key, the envelope, pages, and amounts in major units."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -35,17 +35,19 @@ def key_of(request: web.Request) -> str:
     return account_behind(key)
 
 
-def page_of(request: web.Request, rows: Iterable[Row], **filters: str | None) -> web.Response:
-    """Newest first, by the day of creation."""
+def page_of(
+    request: web.Request, rows: Iterable[Row], view: Callable[[Row], Row] = dict, **filters: str | None
+) -> web.Response:
+    """Newest first, by the day of creation. `view` gives a row as it is shown."""
     first, last = request.query.get("from", "0"), request.query.get("to", "9")
+    asked = [(name, wanted) for name, wanted in filters.items() if wanted is not None]
     found = [
         row
         for row in rows
-        if first <= row["created_at"][:10] <= last
-        and all(wanted in (None, str(row[name])) for name, wanted in filters.items())
+        if first <= row["created_at"][:10] <= last and all(wanted == str(row[name]) for name, wanted in asked)
     ][::-1]
     shown, meta = paged(request, found)
-    return ok("Fetched", shown, meta=meta)
+    return ok("Fetched", [*map(view, shown)], meta=meta)
 
 
 def paged(request: web.Request, found: list[Any]) -> tuple[list[Any], Row]:

@@ -113,14 +113,9 @@ class Flutterwave(Simulator):
 
     async def _list(self, request: web.Request) -> web.Response:
         """Rows differ from verify's, and a filter that is left out narrows the list."""
-        rows = (
-            {name: value for name, value in row.items() if name not in ("customer", "card", "meta")}
-            | {"id": id, "customer_name": row["customer"]["name"], "customer_email": row["customer"]["email"]}
-            for id, row in self.transactions[key_of(request)].items()
-        )
         asked = request.query.get
         filters = {"status": asked("status", "successful"), "currency": asked("currency", "NGN")}
-        return page_of(request, rows, tx_ref=asked("tx_ref"), **filters)
+        return page_of(request, self.transactions[key_of(request)].values(), _listed, tx_ref=asked("tx_ref"), **filters)
 
     def paid(self, charge: Charge) -> None:
         self._collect(charge.account, self._try(charge, "successful"), "")
@@ -224,3 +219,12 @@ class Flutterwave(Simulator):
         else:
             form = urlencode(flat | {"customer[customertoken]": token}).encode()
             self.notify(key, form, **{"Content-Type": "application/x-www-form-urlencoded"})
+
+
+def _listed(row: Row) -> Row:
+    kept = {name: value for name, value in row.items() if name not in ("customer", "card", "meta")}
+    return kept | {
+        "id": str(row["id"]),
+        "customer_name": row["customer"]["name"],
+        "customer_email": row["customer"]["email"],
+    }

@@ -113,14 +113,14 @@ class Collections(Merchants):
             float(asked.get("amount", asked.get(*end))) for end in (("fromAmount", "0"), ("toAmount", "inf"))
         )
         rows = [
-            _row(each)
+            each
             for each in self._transactions_of(self.caller(request))
             if is_within(asked, each.created_at)
             and least <= each.asked_minor / 100 <= most
             and asked.get("customerEmail") in (None, each.customer.get("email"))
             and asked.get("customerName") in (None, each.customer.get("name"))
         ]
-        return page(asked, rows, "paymentStatus", "paymentReference", "transactionReference")
+        return page(asked, rows, "paymentStatus", "paymentReference", "transactionReference", view=_row)
 
     async def _list_deposits(self, request: web.Request) -> web.Response:
         theirs = self._transactions_of(self.caller(request))

@@ -1,7 +1,7 @@
 """What every Monnify call shares: the envelope, pages, and the ways of writing times and amounts."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Any
@@ -49,14 +49,24 @@ def is_within(asked: Mapping[str, str], moment: datetime, first: str = "from", l
 
 
 def page(
-    asked: Mapping[str, str], rows: list[dict[str, Any]], *filters: str, number: str = "page", size: str = "size"
+    asked: Mapping[str, str],
+    rows: Sequence[Any],
+    *filters: str,
+    view: Callable[[Any], dict[str, Any]] = dict,
+    number: str = "page",
+    size: str = "size",
 ) -> web.Response:
-    """Newest first, counted from 0. Each of `filters` is a field that the query may give a value for."""
-    found = [row for row in reversed(rows) if all(asked.get(name) in (None, row[name]) for name in filters)]
+    """Newest first, counted from 0. Each of `filters` is a field that the query may give a value for.
+
+    `view` gives a row as it is shown.
+    """
+    found = rows[::-1]
+    for name in asked.keys() & filters:
+        found = [row for row in found if view(row)[name] == asked[name]]
     place, length = int(asked.get(number, 0)), min(int(asked.get(size, 10)), _PAGE_ROWS)
     if place < 0 or length < 1:
         raise error(400, "Invalid page or size")
-    content, pages = found[place * length : (place + 1) * length], -(-len(found) // length)
+    content, pages = [*map(view, found[place * length : (place + 1) * length])], -(-len(found) // length)
     counts = {"totalElements": len(found), "totalPages": pages, "number": place, "size": length}
     return ok({"content": content, **counts, "first": place == 0, "last": place + 1 >= pages})
 

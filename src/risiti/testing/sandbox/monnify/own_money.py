@@ -73,8 +73,7 @@ class OwnMoney(Collections):
         asked = request.query
         for settlement in self._sent(self.caller(request)):
             if settlement.id == asked["reference"]:
-                rows = [status_of(self.transactions[each.number]) for each in settlement.listed]
-                return page(asked, rows)
+                return page(asked, [self.transactions[each.number] for each in settlement.listed], view=status_of)
         raise error(404, "Settlement not found")
 
     # The wallet

@@ -1,7 +1,7 @@
 """What every Paystack call shares: the key, the envelope, pages, and the way of writing times and amounts."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -73,8 +73,10 @@ def without(row: Row, *names: str) -> Row:
     return {name: value for name, value in row.items() if name not in names}
 
 
-def page_of(request: web.Request, rows: Iterable[Row], **more_meta: int) -> web.Response:
-    """Newest first, by the time of creation and not of payment."""
+def page_of(
+    request: web.Request, rows: Iterable[Row], view: Callable[[Row], Row] = dict, **more_meta: int
+) -> web.Response:
+    """Newest first, by the time of creation and not of payment. `view` gives a row as it is shown."""
     asked = request.query.get
     first, last = _moment(asked("from", "2000-01-01")), _moment(asked("to", "2200-01-01"))
     found = [row for row in rows if first <= _moment(row.get("createdAt") or row["created_at"]) <= last][::-1]
@@ -82,10 +84,11 @@ def page_of(request: web.Request, rows: Iterable[Row], **more_meta: int) -> web.
     if asked("use_cursor") == "true":
         found = [row for row in found if row["id"] <= int(asked("next", 2**63))]
         cursor = str(found[size]["id"]) if len(found) > size else None
-        return ok("Retrieved", found[:size], meta={"next": cursor, "previous": None, "perPage": size})
+        return ok("Retrieved", [*map(view, found[:size])], meta={"next": cursor, "previous": None, "perPage": size})
     page = int(asked("page", 1))
     meta = {"total": len(found), "skipped": (page - 1) * size, "page": page, "pageCount": -(-len(found) // size)}
-    return ok("Retrieved", found[meta["skipped"] : page * size], meta=meta | {"perPage": size} | more_meta)
+    shown = [*map(view, found[meta["skipped"] : page * size])]
+    return ok("Retrieved", shown, meta=meta | {"perPage": size} | more_meta)
 
 
 def _moment(text: str) -> datetime:

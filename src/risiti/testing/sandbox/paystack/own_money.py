@@ -56,7 +56,7 @@ class OwnMoney:
         for settlement in self._to_bank(key):
             if settlement.id == request.match_info["id"]:
                 rows = (self.transactions[key, each.number] for each in settlement.listed)
-                return page_of(request, map(views.listed_transaction, rows))
+                return page_of(request, rows, views.listed_transaction)
         raise error(404, "Settlement not found", "not_found")
 
     def _to_bank(self, key: str) -> list[Settled]:

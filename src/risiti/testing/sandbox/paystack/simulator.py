@@ -138,13 +138,13 @@ class Paystack(Simulator):
     async def _list(self, request: web.Request) -> web.Response:
         asked = request.query.get
         rows = [
-            views.listed_transaction(row)
+            row
             for row in self._of(request)
             if asked("status") in (None, row["status"])
             and asked("amount") in (None, str(row["amount"]))
             and asked("customer") in (None, str(row["customer"]["id"]))
         ]
-        return page_of(request, rows, total_volume=sum(row["amount"] for row in rows))
+        return page_of(request, rows, views.listed_transaction, total_volume=sum(row["amount"] for row in rows))
 
     def _of(self, request: web.Request) -> list[dict[str, Any]]:
         key = key_of(request)
