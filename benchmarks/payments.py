@@ -33,10 +33,10 @@ async def run(bench: Bench) -> None:
         costs = defaultdict(list)
         rates = await on.medians({name + disk: partial(_rate, on, code, costs[name]) for name, code in sources.items()})
         for name, runs in costs.items():
-            server, database, load = (statistics.median(each) * 1000 for each in zip(*runs, strict=True))
+            server, database, load, kilobytes = map(statistics.median, zip(*runs, strict=True))
             print(
                 f"  {name}{disk}, ms of CPU a payment: server {server:.2f}, PostgreSQL {database:.2f}, "
-                f"buyers and simulator {load:.2f} ({load / (server + database + load):.0%})"
+                f"buyers and simulator {load:.2f} ({load / (server + database + load):.0%}); {kilobytes:.1f} kB of disk"
             )
         ratio(f"today to {RELEASE}{disk}", rates["today" + disk] / rates[RELEASE + disk])
 
@@ -49,7 +49,7 @@ def _unpack_release(folder: Path) -> Path:
 
 
 async def _rate(bench: Bench, source: Path, costs: list[list[float]]) -> float:
-    """Adds to `costs` the seconds of CPU that one payment took, as `_cpu_seconds` divides them."""
+    """Adds to `costs` what one payment took, as `_spent` divides it."""
     async with open_shop(bench, source) as shop:
         is_open = True
         selling = asyncio.create_task(shop.sell(_BUYERS, lambda: is_open))
@@ -58,11 +58,11 @@ async def _rate(bench: Bench, source: Path, costs: list[list[float]]) -> float:
         # As autovacuum would a few seconds later. Until then, PostgreSQL keeps the plans that it made for empty tables.
         await _ask(shop, "ANALYZE")
         await asyncio.wait([selling], timeout=warm_up_seconds * 0.3)
-        before, earlier, started = await _cpu_seconds(shop), len(shop.waits), time.perf_counter()
+        before, earlier, started = await _spent(shop), len(shop.waits), time.perf_counter()
         await asyncio.wait([selling], timeout=bench.size(_SECONDS))
         while len(shop.waits) == earlier and not selling.done():
             await asyncio.sleep(0.1)
-        sold, seconds, after = len(shop.waits) - earlier, time.perf_counter() - started, await _cpu_seconds(shop)
+        sold, seconds, after = len(shop.waits) - earlier, time.perf_counter() - started, await _spent(shop)
         is_open = False
         await selling
     costs.append([(end - start) / sold for start, end in zip(before, after, strict=True)])
@@ -76,10 +76,12 @@ async def _ask(shop: Shop, statement: str) -> list[asyncpg.Record]:
     return rows
 
 
-async def _cpu_seconds(shop: Shop) -> list[float]:
-    """So far: of the server, of its connections' backends, and of this process."""
+async def _spent(shop: Shop) -> list[float]:
+    """So far: the milliseconds of CPU of the server, its connections' backends and this process, and kB of disk."""
     backends = await _ask(shop, "SELECT pid FROM pg_stat_activity WHERE application_name = 'risiti'")
-    return [_cpu_of(shop.server.pid), sum(_cpu_of(row["pid"]) for row in backends), _cpu_of(os.getpid())]
+    seconds = _cpu_of(shop.server.pid), sum(_cpu_of(row["pid"]) for row in backends), _cpu_of(os.getpid())
+    ((size,),) = await _ask(shop, "SELECT pg_database_size(current_database())")
+    return [*(each * 1000 for each in seconds), size / 1000]
 
 
 def _cpu_of(pid: int) -> float:

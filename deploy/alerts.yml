@@ -59,6 +59,18 @@ groups:
         labels: {severity: ticket}
         annotations: {summary: "Sends are still held after a restore. See `risiti hold list`."}
 
+      - alert: RisitiStandbyLost
+        expr: max(risiti_database_standbys) < max(quantile_over_time(0.5, risiti_database_standbys[7d]))
+        for: 10m
+        labels: {severity: page}
+        annotations: {summary: "The database has fewer standbys than usual. The next loss may stop service."}
+
+      - alert: RisitiStandbyNotSynchronous
+        expr: max(risiti_database_standbys) > 0 and max(risiti_database_synchronous) == 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: "Commits wait for no standby. Promoting one can lose payments, and pay a payout twice."}
+
       - alert: RisitiBackupOld
         expr: time() - max(risiti_last_backup_timestamp_seconds) > 26 * 3600
         labels: {severity: ticket}

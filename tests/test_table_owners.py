@@ -27,7 +27,7 @@ TABLES = {
     "features/bills/": "automatic_bills bill_acknowledgements bills renewal_orders",
     "features/imports/": "uploads",
     "features/messages/": "alert_contacts alerts channels message_templates messages",
-    "features/operations/": "lost_secrets request_counts",
+    "features/operations/": "lost_secrets request_counts service",
     "features/payments/": "pay_links pay_pages",
     "features/payouts/": "bank_lists payout_limits",
     "features/reconciliation/": "gap_pulls lookups mappings pull_cursors reports sightings",

@@ -10,8 +10,10 @@ import sys
 
 import pytest
 import yaml
+from structlog.testing import capture_logs
 
 from risiti.errors import SetupError
+from risiti.features.operations import metrics, standbys
 from risiti.infra.db import Database, DatabaseDown, Notification, connecting, pool
 from risiti.outbox import leases
 from tests.support.helpers import ROOT, eventually
@@ -58,10 +60,43 @@ async def test_the_primary_is_found_behind_a_silent_host_and_a_dead_one(primary,
         assert await db.fetchval("SELECT inet_server_port()") == primary
 
 
-async def test_of_several_hosts_the_refusal_that_says_most_is_shown(primary):
-    with pytest.raises(SetupError, match='role "nobody" does not exist'):
-        async with Database.open(url_at(free_port(), primary).replace("risiti@", "nobody@")):
+async def test_of_several_hosts_each_ones_refusal_is_shown(primary):
+    with pytest.raises(SetupError, match=f':{(dead := free_port())}: .+:{primary}: role "nobody" does not exist'):
+        async with Database.open(url_at(dead, primary).replace("risiti@", "nobody@")):
             pass
+
+
+async def test_a_certificate_that_was_not_copied_is_named(primary, tmp_path):
+    with pytest.raises(SetupError, match=f"gives {tmp_path}/ca.crt as sslrootcert"):
+        async with Database.open(f"{url_at(primary)}?sslmode=verify-full&sslrootcert={tmp_path}/ca.crt"):
+            pass
+
+
+async def test_a_set_up_that_would_fail_at_the_failover_is_reported_at_the_start(postgresql, tmp_path):
+    async def warnings():
+        with capture_logs() as lines:
+            await standbys.check(world.engine)
+        return {line["event"]: line.get("host") for line in lines}
+
+    async def gauges():
+        text = (await metrics.exposition(world.db, world.clock.now())).decode()
+        return dict(re.findall(r"^risiti_database_(\w+) (\d)", text, re.MULTILINE))
+
+    async with open_servers() as servers:
+        standby, mistyped = await servers.synchronous_standby(primary := await servers.primary()), free_port()
+        await ask(primary, "CREATE ROLE plain LOGIN")
+        await ask(primary, "GRANT ALL ON SCHEMA public TO plain")
+        url = url_at(primary, standby, mistyped).replace("risiti@", "plain@")
+        async with open_world(worker=False, database_url=url, data_dir=tmp_path) as world:
+            assert await warnings() == {"database_host_out_of_reach": f"127.0.0.1:{mistyped}"}
+            assert await gauges() == {"standbys": "1", "synchronous": "1"}
+
+            status, _, said = await world.command("worker", database_url=url_at(standby))
+            assert (status, "names a standby" in said) == (2, True)
+
+            await configure(primary, "synchronous_standby_names", "")
+            assert "standby_not_synchronous" in await warnings()
+            assert await gauges() == {"standbys": "1", "synchronous": "0"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it drops packets with a socket filter")

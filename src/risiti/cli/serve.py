@@ -13,7 +13,7 @@ import typer
 from risiti.app import watching_the_clock, working
 from risiti.cli.shared import Port, run, stop_signal
 from risiti.engine import Engine, open_engine
-from risiti.features.operations import holds, metrics, pruning
+from risiti.features.operations import holds, metrics, outages, pruning, standbys
 from risiti.infra.logs import log
 from risiti.infra.settings import Settings
 
@@ -50,6 +50,7 @@ def serve(
             await stack.enter_async_context(working(engine) if worker else watching_the_clock(engine))
             counts = await stack.enter_async_context(metrics.counting(engine.db))
             await stack.enter_async_context(server.serving(RequestLog(create_app(engine), counts), listener))
+            await stack.enter_async_context(outages.watching(engine))
             gc.freeze()  # FastAPI and its routes came after `main` froze the rest, and are never freed either.
             if inherited is None:
                 print(f"Serving on {url}", flush=True)
@@ -65,6 +66,7 @@ def serve(
 
 
 async def _prepare(engine: Engine) -> None:
+    await standbys.check(engine)
     await holds.place(engine)  # In case a restore was killed before it placed its hold.
     await pruning.set_timer(engine.db, engine.clock.now())
 

@@ -48,6 +48,11 @@ def create_tenant(
     form = parse(NewTenant, {field: value for field, value in given.items() if value is not None})
 
     async def work(engine: Engine) -> dict[str, Any]:
+        for other in await tenants.every(engine.db):
+            if other.name.casefold() == form.name.casefold():
+                typer.echo(
+                    f"Tenant {other.id} has this name too. To get back into it, see `risiti key create`.", err=True
+                )
         tenant, key = await keys.create_tenant(engine.db, form, engine.clock.now(), payouts=payouts)
         return {"id": tenant.id, "name": tenant.name, "mode": tenant.mode, "api_key": key.api_key}
 

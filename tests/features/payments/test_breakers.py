@@ -140,3 +140,11 @@ async def test_malformed_callbacks_count_only_when_authentic(paystack):
     for number in range(5):
         assert (await paystack.hook(bodies.charge_success(f"ref-{number}", "lots"))).status == 200
     assert await breaker(paystack) == "open"
+
+
+async def test_a_malformed_confirmation_at_a_paybill_says_nothing_of_its_prompts(merchant, mpesa):
+    for number in range(5):
+        assert (await mpesa.hook({"TransID": f"UAA100000{number}"})).status == 200
+
+    assert [each["kind"] for each in await merchant.all("reviews")] == ["unreadable"] * 5
+    assert ((view := await mpesa.view())["breaker"], view["last_failure"]) == ("closed", None)

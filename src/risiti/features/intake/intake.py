@@ -15,6 +15,7 @@ from risiti.infra.audit import Actor
 from risiti.infra.db import DatabaseDown, one
 from risiti.outbox import Job, Retry
 from risiti.rails.calls import ProviderError, unknown
+from risiti.rails.collecting import Collects
 from risiti.rails.exchanges import Exchange, text_of
 from risiti.rails.notice import Failure, Movement, Notice, Paid, Unreadable
 from risiti.rails.rail import Acknowledgement, Answer, Webhook
@@ -102,7 +103,7 @@ def _received(connection: Connection, webhook: Webhook, notice: Notice) -> Recei
 
 async def observe_result(engine: Engine, connection: Connection, notice: Notice, result: NoticeResult) -> None:
     """Tells the breaker how a payment ended, once however often that is reported, or the operator's guard."""
-    if notice.doubt:
+    if notice.doubt or not (result.subject_id or _may_name_no_payment(connection)):
         return
     if result.subject_id and not result.subject_id.startswith("pay_"):
         await initiators.observe(engine.db, connection, notice, engine.clock.now())
@@ -110,6 +111,11 @@ async def observe_result(engine: Engine, connection: Connection, notice: Notice,
         await engine.breakers.observe(connection, "result", unknown("unreadable_notice", notice.says.reason).failure)
     elif result.subject_id and result.outcome in ("booked", "applied"):
         await engine.breakers.observe(connection, "result", notice.says if isinstance(notice.says, Failure) else None)
+
+
+def _may_name_no_payment(connection: Connection) -> bool:
+    """A gateway sends every result to one URL. What comes to a paybill's or a bank's is no result of a request."""
+    return isinstance(connection.rail, Collects) and connection.rail.credentials.business_number() is None
 
 
 async def record_answers(

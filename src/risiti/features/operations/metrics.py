@@ -12,6 +12,7 @@ from math import inf
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
+from risiti.features.operations import standbys
 from risiti.infra.db import Database, DatabaseDown, Sql
 from risiti.infra.logs import log
 
@@ -48,6 +49,8 @@ _GAUGES = {
     ),
     "tenants_held": ("Tenants that send nothing, after a restore.", "SELECT count(held_since) FROM tenants"),
     "tenants_suspended": ("Suspended tenants.", "SELECT count(*) FROM tenants WHERE suspended"),
+    "database_standbys": ("Standbys that follow the primary.", standbys.COUNT),
+    "database_synchronous": ("1 if a commit waits for a standby.", standbys.COMMITS_WAIT),
     "last_backup_timestamp_seconds": (
         "When `risiti backup` last worked; 0 if never.",
         "SELECT coalesce(extract(epoch FROM backed_up_at), 0) FROM installation",

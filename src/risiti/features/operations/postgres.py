@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-import asyncpg
-
 from risiti.errors import SetupError
 from risiti.infra.db import Sql, programs
-from risiti.infra.db.connecting import connect
+from risiti.infra.db.connecting import connect, explaining_failure
 
 _CONNECT_SECONDS = 10
 
@@ -21,12 +19,8 @@ _CONNECT_SECONDS = 10
 @asynccontextmanager
 async def connected(url: str) -> AsyncIterator[Sql]:
     """One connection, with no migration run on it, and no limit on how long a transaction may idle."""
-    try:
+    with explaining_failure(url):
         connection = await connect(url, timeout=_CONNECT_SECONDS, statement_cache_size=0)
-    except ValueError:  # Its text could quote the password.
-        raise SetupError("RISITI_DATABASE_URL must look like postgresql://user:password@host/database.") from None
-    except (OSError, asyncpg.PostgresError, asyncpg.TargetServerAttributeNotMatched) as error:
-        raise SetupError(f"Cannot connect to PostgreSQL: {str(error) or 'it does not answer'}") from None
     try:
         yield connection
     finally:

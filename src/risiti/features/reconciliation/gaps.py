@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from risiti.engine import Engine
 from risiti.features.reconciliation import pulls
-from risiti.infra.db import Sql
 from risiti.outbox import Job, NewJob, enqueue
 from risiti.rails.calls import ProviderError
 
@@ -67,23 +66,24 @@ async def find(engine: Engine, job: Job) -> str | None:
         moves = [each for each in moves if each.at < moves[-1].at]
     if (start := first_gap(moves, since)) is None:
         return None
-    await engine.db.atomically(lambda tx: _want_pull(tx, *key, start, engine.clock.now()))
+    await want_pull(engine, *key, start, engine.clock.now())
     return "The running balance has a gap."
 
 
-async def _want_pull(tx: Sql, tenant_id: str, connection_id: str, start: datetime, now: datetime) -> None:
+async def want_pull(engine: Engine, tenant_id: str, connection_id: str, start: datetime, at: datetime) -> None:
     """At most one pull waits, and it covers every gap that is found meanwhile."""
-    key = tenant_id, connection_id
-    await tx.execute("INSERT INTO gap_pulls VALUES ($1, $2) ON CONFLICT DO NOTHING", *key)
-    ((waiting, pulled_at),) = await tx.fetch(
-        f"SELECT wanted_from, pulled_at FROM gap_pulls WHERE {_ROW} FOR NO KEY UPDATE", *key
-    )
-    await tx.execute(f"UPDATE gap_pulls SET wanted_from = least(wanted_from, $3) WHERE {_ROW}", *key, start)
-    if waiting is None:
-        run_at = max(now, min(pulled_at, now) + _BETWEEN_PULLS) if pulled_at else now
-        await enqueue(
-            tx, [NewJob(tenant_id=tenant_id, kind=PULL_JOB, lane=connection_id, run_at=run_at, created_at=now)]
+    key, now = (tenant_id, connection_id), engine.clock.now()
+    async with engine.db.transaction() as tx:
+        await tx.execute("INSERT INTO gap_pulls VALUES ($1, $2) ON CONFLICT DO NOTHING", *key)
+        ((waiting, pulled_at),) = await tx.fetch(
+            f"SELECT wanted_from, pulled_at FROM gap_pulls WHERE {_ROW} FOR NO KEY UPDATE", *key
         )
+        await tx.execute(f"UPDATE gap_pulls SET wanted_from = least(wanted_from, $3) WHERE {_ROW}", *key, start)
+        if waiting is None:
+            run_at = max(at, min(pulled_at, now) + _BETWEEN_PULLS) if pulled_at else at
+            await enqueue(
+                tx, [NewJob(tenant_id=tenant_id, kind=PULL_JOB, lane=connection_id, run_at=run_at, created_at=now)]
+            )
 
 
 async def pull(engine: Engine, job: Job) -> str:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 import asyncpg
 from pydantic_core import from_json, to_json
 
-from risiti.errors import Code, Overtaken, SetupError, Unavailable
-from risiti.infra.db.connecting import connect
+from risiti.errors import Code, Overtaken, Unavailable
+from risiti.infra.db.connecting import connect, explaining_failure, out_of_reach
 from risiti.infra.logs import log, once_in_a_while
 
 Row = Mapping[str, Any]
@@ -116,7 +116,7 @@ class Database:
     @classmethod
     @asynccontextmanager
     async def open(cls, url: str, size: int = 10) -> AsyncIterator[Self]:
-        try:
+        with explaining_failure(url):
             pooled = await _is_pooled(url)
             pool = await new_pool(
                 url,
@@ -128,10 +128,6 @@ class Database:
                 statement_cache_size=0 if pooled else _STATEMENTS_KEPT,
                 server_settings={"application_name": "risiti", **({} if pooled else _SESSION)},
             )
-        except ValueError:  # Its text could quote the password.
-            raise SetupError("RISITI_DATABASE_URL must look like postgresql://user:password@host/database.") from None
-        except (*_DOWN, asyncpg.PostgresError) as error:
-            raise SetupError(f"Cannot connect to PostgreSQL: {str(error) or 'it does not answer'}") from None
         db = cls(url, pool, pooled)
         try:
             yield db
@@ -171,6 +167,9 @@ class Database:
             raise
         except asyncpg.InvalidCachedStatementError as error:
             raise SchemaChanged from error
+
+    async def hosts_out_of_reach(self) -> dict[str, str]:
+        return await out_of_reach(self._url)
 
     def down(self, cause: Exception) -> DatabaseDown:
         """The refusal for the caller. Its cause is for the operator alone, so that goes to the log."""

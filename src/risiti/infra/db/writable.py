@@ -22,15 +22,22 @@ class WriteProbe:
 
     async def check(self) -> None:
         """Raises DatabaseDown unless a probe has just been written, and no other write has just been refused."""
-        await self._db.execute("SELECT 1")
-        if self._latest is None or (self._latest.done() and not _is_recent(self._ended_at)):
-            self._latest = asyncio.create_task(self._write())
+        # It is left to end by itself, since cancelling a statement would wait for the silent server too.
         try:
-            is_written = await asyncio.wait_for(asyncio.shield(self._latest), _PATIENCE_SECONDS)
+            is_written = await asyncio.wait_for(asyncio.shield(self._probe()), _PATIENCE_SECONDS)
         except TimeoutError as error:
             raise self._db.down(error) from None
         if not is_written or _is_recent(self._db.write_refused_at):
             raise DatabaseDown
+
+    async def _probe(self) -> bool:
+        try:
+            await self._db.execute("SELECT 1")
+        except DatabaseDown:
+            return False
+        if self._latest is None or (self._latest.done() and not _is_recent(self._ended_at)):
+            self._latest = asyncio.create_task(self._write())
+        return await self._latest
 
     async def _write(self) -> bool:
         # A new table needs new space, whereas a changed row fits in its old page even when the disk is full.
