@@ -114,3 +114,19 @@ async def test_money_that_the_released_version_had_yet_to_look_at_again_buys_tim
     await merchant.becomes("subscriptions", subscription, "active")
     assert await isp.credit(subscription) == 0
     assert await world.db.fetch("SELECT FROM jobs WHERE kind = 'subscription.second_look'") == []
+
+
+async def test_a_listener_that_another_request_has_just_added_holds_up_no_publisher(world, merchant):
+    """Or many first subscriptions at once would deadlock, with those that came too late to wait for the lock."""
+    listener = merchant.tenant.id, "test.job", "", None
+    is_waiting = "SELECT true FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    held = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+
+    async with world.db.transaction() as second:
+        async with world.db.transaction() as first:
+            await outbox.listen(first, *listener)
+            again = asyncio.create_task(outbox.listen(second, *listener))
+            await eventually(lambda: world.db.fetchval(is_waiting))
+        await again
+
+        assert await second.fetchval(held) == 0

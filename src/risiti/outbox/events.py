@@ -23,6 +23,7 @@ from risiti.outbox.jobs import NewJob, queued
 # About ten seconds in all. Only a long transaction that has published, such as an import's, makes a try fail.
 _LOCK_TRIES = 20
 _LOCK_PAUSE_SECONDS = 0.25
+_IS_LISTENING = "SELECT types IS NOT DISTINCT FROM $4 FROM listeners WHERE (tenant_id, kind, lane) = ($1, $2, $3)"
 
 
 @dataclass(slots=True)
@@ -95,16 +96,19 @@ def job_for(tenant_id: str, event_id: str, kind: str, lane: str, now: datetime) 
 
 async def listen(tx: Sql, tenant_id: str, kind: str, lane: str, types: Sequence[str] | None) -> None:
     """Every event that commits after `tx` reaches this listener. A change makes publishers wait, so commit soon."""
-    if await tx.fetchval(
-        "SELECT types IS NOT DISTINCT FROM $4 FROM listeners WHERE (tenant_id, kind, lane) = ($1, $2, $3)",
-        *(tenant_id, kind, lane, types),
-    ):
+    listener = tenant_id, kind, lane, types
+    if await tx.fetchval(_IS_LISTENING, *listener):
         return
+    await tx.execute("SAVEPOINT before_lock")
     await _wait_for_publishers(tx, tenant_id)
+    if await tx.fetchval(_IS_LISTENING, *listener):
+        # Another request has just added it. Those who came later do not wait here, and may hold rows that we need next.
+        await tx.execute("ROLLBACK TO before_lock")
+        return
     await tx.execute(
         """INSERT INTO listeners (tenant_id, kind, lane, types) VALUES ($1, $2, $3, $4)
            ON CONFLICT (tenant_id, kind, lane) DO UPDATE SET types = excluded.types""",
-        *(tenant_id, kind, lane, types),
+        *listener,
     )
 
 
