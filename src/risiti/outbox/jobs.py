@@ -18,6 +18,7 @@ from risiti.outbox.handler import Job, LeaseLost
 from risiti.outbox.leaps import Leap
 from risiti.outbox.rewinding import move_dates
 
+_UNDER_WAY_FOR = timedelta(seconds=10)  # Far longer than a job takes from reading the time to its commit.
 _LONGEST_BACKOFF = timedelta(days=2)  # More than any handler's.
 Status = Literal["waiting", "running", "done", "dead"]
 
@@ -139,10 +140,11 @@ async def rewind(tx: Sql, leap: Leap, reopened_kinds: Sequence[str]) -> None:
     )
     # A living worker renews its leases before these end.
     await tx.execute("UPDATE jobs SET run_at = $1 WHERE status = 'running' AND run_at > $1", future)
+    # One that was under way as the clock came back decided by the wrong time, and ended by the right one.
     await tx.execute(
         """UPDATE jobs SET status = 'waiting', run_at = $1, failures = 0, finished_at = NULL
-           WHERE finished_at > $2 AND kind = ANY ($3)""",
-        *(now, future, reopened_kinds),
+           WHERE kind = ANY ($3) AND (finished_at > $2 OR finished_at BETWEEN $4 AND $5)""",
+        *(now, future, reopened_kinds, leap.began_at - _UNDER_WAY_FOR, leap.noticed_at + _UNDER_WAY_FOR),
     )
     await move_dates(tx, "jobs", leap, "created_at", "finished_at", "failing_since")
     tx.notify(wakeups.EVERY_LANE)

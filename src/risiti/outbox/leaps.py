@@ -45,7 +45,12 @@ class Leap:
     """What the clock showed just after the jump."""
     is_certain: bool
     """False if the clock may instead be behind now. Then waits may be cut short, but no record may change."""
-    is_repeat: bool = False
+    noticed_at: datetime
+    """The `now` of the first pass."""
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.now != self.noticed_at
 
     @property
     def future(self) -> datetime:
@@ -74,7 +79,7 @@ class ClockWatch:
             if leap := self._leap_that_is_over(seen, self._own_latest):
                 await self._put_right(leap, seen["latest"])
             elif self._repeats and self._repeats[0][0] <= time.monotonic():
-                again = replace(self._repeats[0][1], now=now, is_repeat=True)
+                again = replace(self._repeats[0][1], now=now)
                 if again.began_at - SLACK <= now:
                     await self._db.atomically(lambda tx: self._rewind(tx, again))
                 del self._repeats[0]
@@ -97,7 +102,7 @@ class ClockWatch:
         else:
             wait_seconds = 0 if latest - own_latest <= SLACK else _OTHER_NODE_SECONDS
         if time.monotonic() - self._standing[1] >= wait_seconds:
-            return Leap(now, latest - now, min(seen["earliest"], now), seen["landed_at"], is_certain)
+            return Leap(now, latest - now, min(seen["earliest"], now), seen["landed_at"], is_certain, now)
         if once_in_a_while("clocks_disagree"):
             log.error("clocks_disagree", here=now.isoformat(), seen=latest.isoformat())
         return None

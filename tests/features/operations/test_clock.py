@@ -13,6 +13,7 @@ from risiti.common.clock import Clock
 from risiti.features.messages import channels
 from risiti.features.operations import pruning
 from risiti.features.subscriptions import durations
+from risiti.features.subscriptions.following import follow_event
 from risiti.features.subscriptions.invariants import INVARIANTS
 from risiti.outbox import leaps, leases
 from risiti.tenants import throttle
@@ -171,6 +172,34 @@ async def test_money_taken_back_meanwhile_takes_its_time_and_leaves_no_debt(worl
 
     assert (await isp.end(subscription), await isp.credit(subscription)) == (end_of(subscription), 0)
     assert await merchant.open_reviews() == []
+
+
+async def test_money_taken_back_by_a_job_that_outlasted_the_leap_takes_its_time_too(world, merchant, isp):
+    subscription = await isp.subscriber(days_left=2)
+    code = await isp.pay(1000)
+
+    async with clock_ahead(world):
+        await isp.reverse(code, 1000)
+        await world.db.execute("UPDATE jobs SET finished_at = finished_at - $1::interval WHERE status = 'done'", LEAP)
+
+    assert (await isp.end(subscription), await isp.credit(subscription)) == (end_of(subscription), 0)
+    assert await merchant.open_reviews() == []
+
+
+async def test_a_receipts_job_that_runs_again_leaves_its_correction_to_that_ones_own_job(world, merchant, isp):
+    subscription = await isp.subscriber()
+    receipt = await merchant.post("/v1/receipts", {"customer": "AB102", "currency": "KES", "amount_minor": 370_000})
+    await world.until_idle()
+    recorded = await world.db.fetchval("SELECT id FROM events WHERE type = 'receipt.recorded'")
+    await world.db.execute("DELETE FROM listeners")
+
+    await merchant.post(f"/v1/receipts/{receipt['id']}/correct", {"amount_minor": 250_000, **REASON})
+    corrected = await world.db.fetchval("SELECT id FROM events WHERE type = 'receipt.assigned'")
+    for event_id in (recorded, corrected):
+        async with world.db.transaction() as tx:
+            await follow_event(tx, world.engine.books, merchant.tenant.id, event_id)
+
+    assert await isp.credit(subscription) == 500
 
 
 @pytest.mark.parametrize(

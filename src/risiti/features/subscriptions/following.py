@@ -109,7 +109,9 @@ def _follow_receipt(tx: Sql, event: _Event, receipt_id: str, holders: dict[str, 
 
     async def change(subscriber: Subscriber) -> None:
         holder = holders[subscriber.customer_id]
-        if holder.slip_minor or (holder.has_lost and subscriber.shortfall_minor(holder.currency)):
+        # What was lost since the receipt was recorded has an event of its own, which knows whether it was a slip.
+        is_short = event.type != "receipt.recorded" and holder.has_lost and subscriber.shortfall_minor(holder.currency)
+        if holder.slip_minor or is_short:
             await _take_time_back(tx, subscriber, receipt_id, holder)
         elif is_new_money and len(subscriber.subscriptions) > 1 and not subscriber.untold:
             await _choose_again(tx, subscriber, receipt_id, holder)
