@@ -3,18 +3,22 @@
 import asyncio
 import shutil
 import signal
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import redirect_stderr
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.columns import Columns
 
 from risiti.cli.shared import Json, console, run, show
 from risiti.common.money import Money
 from risiti.infra.settings import Settings
+from risiti.testing.drill.findings import Tally
 
 if TYPE_CHECKING:
     from risiti.testing.drill.run import Outcome
@@ -51,7 +55,9 @@ def drill(
     folder, is_kept = Path(tempfile.mkdtemp(prefix="risiti-drill-")), True
     _say(f"Working in {folder}")
     try:
-        outcome = run(main(folder), Settings.scratch(log_level="error"))
+        # The drill's own connections are cut too. That is no news, so its log goes beside the engine's.
+        with (folder / "drill.log").open("w") as log, redirect_stderr(log):
+            outcome = run(main(folder), Settings.scratch(log_level="error"))
         is_kept = not outcome.passed
     except (asyncio.CancelledError, KeyboardInterrupt):
         is_kept = False
@@ -96,7 +102,7 @@ class _Progress:
 
 
 def _say(line: str) -> None:
-    typer.echo(line, err=True)
+    typer.echo(line, file=sys.__stderr__)
 
 
 def _first(error: Exception) -> Exception:
@@ -106,8 +112,8 @@ def _first(error: Exception) -> Exception:
 def _print_outcome(outcome: "Outcome", payments: int, seed: int) -> None:
     kills = sum(outcome.kills.values())
     console.print(f"{payments:,} payments and {kills} kills in {outcome.seconds:.0f} s, with seed {seed}.\n")
+    console.print(Columns([f"{count:>7,} {kind}" for kind, count in outcome.mix.items()], column_first=True), "")
     for title, counts in {
-        "Mix": outcome.mix,
         "Killed with -9": outcome.kills,
         "Other faults": outcome.harm,
         "Receipts first heard by": outcome.first_heard_by,
@@ -118,16 +124,27 @@ def _print_outcome(outcome: "Outcome", payments: int, seed: int) -> None:
     if not outcome.had_redis:
         console.print("redis-server is not installed, so the engine ran without Redis, and none was flushed or killed.")
     console.print()
-    for tally in outcome.findings.by_name().values():
-        sums = ", ".join(str(Money(minor, currency)) for currency, minor in sorted(tally.minor.items()))
-        console.print(f"{tally.title:<28}{tally.count:>8,}  {sums}".rstrip())
+    figures = outcome.findings.by_name().items()
+    console.print("Allowed", style="bold")
+    for name, tally in figures:
+        if not tally.is_fault:
+            _print_figure(name, tally)
+    console.print("\nMust be zero", style="bold")
+    for name, tally in figures:
         if tally.is_fault:
-            for example in tally.examples:
-                console.print(f"    {example}", style="red")
-    console.print(
-        f"{'Invariants broken':<28}{len(outcome.broken_invariants):>8}  {'; '.join(outcome.broken_invariants)}".rstrip()
-    )
+            _print_figure(name, tally)
+    broken = outcome.broken_invariants
+    _print_figure("risiti verify", Tally("Invariants broken", count=len(broken), examples=broken))
     console.print("\nPassed." if outcome.passed else "\nFAILED.", style="green" if outcome.passed else "red")
+
+
+def _print_figure(name: str, tally: Tally) -> None:
+    """With its name in the docs and in `--json`."""
+    sums = ", ".join(str(Money(minor, currency)) for currency, minor in sorted(tally.minor.items()))
+    console.print(f"{tally.title:<29}{name:<22}{tally.count:>8,}  {sums}".rstrip())
+    if tally.is_fault:
+        for example in tally.examples:
+            console.print(f"    {example}", style="red")
 
 
 def _listed(counts: Mapping[str, int]) -> str:

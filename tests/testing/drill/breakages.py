@@ -13,6 +13,7 @@ from risiti.features.intake import intake
 from risiti.features.messages import sending
 from risiti.features.payments import failover
 from risiti.features.payouts import payouts, send
+from risiti.features.reconciliation import gaps
 from risiti.idempotency import IdempotencyMiddleware
 from risiti.infra.audit import Actor
 from risiti.outbox import jobs, leases
@@ -38,6 +39,15 @@ def no_payout_is_sent():
 
     send._send = only_mark
     send._MOST_SENDS, recovery.ASKING_SECONDS = 1, 0  # Or the drill would wait minutes for resends and queries.
+
+
+def a_job_crashes():
+    """One that only looks for lost callbacks, so that no other figure shows it."""
+
+    async def divide(*_):
+        return 1 / 0
+
+    gaps.find = divide
 
 
 def monnifys_payouts_fail():

@@ -42,6 +42,7 @@ RUNS = [
             breakages.no_lease_is_required: ("unfenced", "sent the text"),
             breakages.deposits_leak_between_tenants: ("misdirected", "'s books"),
             breakages.no_prompt_reaches_tuma: ("refused", "never reached its provider"),
+            breakages.a_job_crashes: ("crashed", "ZeroDivisionError"),
             breakages.no_fees: ("unbalanced", "provider account of paystack"),
         },
     ),

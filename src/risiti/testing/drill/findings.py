@@ -50,6 +50,7 @@ class Findings:
     reversals_wrong: Tally = field(default_factory=lambda: Tally("Reversals mishandled"))
     misdated: Tally = field(default_factory=lambda: Tally("Left by the wrong clock"))
     restore_failed: Tally = field(default_factory=lambda: Tally("Restore's steps that failed"))
+    crashed: Tally = field(default_factory=lambda: Tally("Unhandled errors"))
     in_review: Tally = field(default_factory=lambda: Tally("Rightly waiting in review", is_fault=False))
     payouts_unknown: Tally = field(default_factory=lambda: Tally("Payouts rightly unknown", is_fault=False))
     messages_in_doubt: Tally = field(default_factory=lambda: Tally("Texts repeated or in doubt", is_fault=False))

@@ -15,6 +15,7 @@ from typing import Any
 
 from risiti.infra.db import Row
 from risiti.testing.drill import recovery
+from risiti.testing.drill.audit import payouts
 from risiti.testing.drill.business import Business
 from risiti.testing.drill.findings import Findings
 from risiti.testing.drill.merchant import Merchant, Refused
@@ -30,10 +31,11 @@ _STORED = "SELECT sha256(body) AS digest FROM notices WHERE route IN ('webhook',
 _UNPROVABLE = ("tuma", "kopokopo")  # They can be asked only by an id of their own, or not at all.
 _REPEATS = """
     SELECT reviews.id, reviews.kind, summary, coalesce(receipts.number, split_part(subject, ':', -1)) AS number,
-           coalesce(destination ->> 'till', destination ->> 'account', destination ->> 'phone') AS destination
+           coalesce(destination ->> 'till', destination ->> 'account', destination ->> 'phone') AS destination,
+           (SELECT order_reference FROM receipts WHERE (tenant_id, id) = (payouts.tenant_id, refund_of)) AS refunded
     FROM reviews LEFT JOIN receipts ON (receipts.tenant_id, receipts.id) = (reviews.tenant_id, reviews.receipt_id)
     JOIN payouts ON (payouts.tenant_id, payouts.id) = (reviews.tenant_id, reviews.payout_id)
-    WHERE reviews.status = 'open' AND reviews.kind IN ('payout_repeat', 'lookalike')"""
+    WHERE reviews.status = 'open' AND reviews.kind IN ('payout_repeat', 'payout_unchecked', 'lookalike')"""
 _ABOUT_PAYOUTS = "SELECT summary FROM reviews WHERE status = 'open' AND payout_id IS NOT NULL"
 _ABOUT_RECEIPT = """
     SELECT reviews.id, summary FROM reviews
@@ -211,7 +213,11 @@ class Restore(Part):
         await until(decide, _DECIDED_WITHIN_SECONDS, pause_seconds=0.5)
 
     async def _decide_reviews(self) -> None:
-        """An owner looks in the portal to see whom the money went to. A repeat waits until it is shown its own."""
+        """An owner looks in the portal to see whom the money went to. A repeat waits until it is shown its own.
+
+        One that the portal does not show at all was cut off by the kill, and is sent.
+        """
+        arrived = {to for _, to in payouts.taken_on(self._business)}
         paid = {
             (payout.moved.number, own_digits(payout.destination))
             for simulator in self.drill.sandbox.simulators.values()
@@ -220,7 +226,9 @@ class Restore(Part):
         }
         for row in await self.drill.site.rows(_REPEATS):
             with suppress(Refused):  # Its provider, or the decision before, may have answered it meanwhile.
-                if row["destination"] is None or (row["number"], own_digits(row["destination"])) in paid:
+                if row["kind"] != "lookalike" and (row["refunded"] or own_digits(row["destination"])) not in arrived:
+                    await self._decide(row, action="send")
+                elif row["destination"] is None or (row["number"], own_digits(row["destination"])) in paid:
                     await self._decide(row, action="same_money")
                 elif row["kind"] == "lookalike":
                     await self._decide(row, action="not_the_same")

@@ -1,6 +1,7 @@
 """One drill, from an empty folder to the count."""
 
 import asyncio
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -126,6 +127,7 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
         findings = await audit(site, run.all_businesses, network.acknowledged, review_kinds)
         for part in parts:
             await part.audit(findings)
+        _count_crashes(site, findings)
         records.write_findings(folder, findings)
         findings.shorten()
         verified = await site.command("verify")
@@ -138,7 +140,7 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
             had_redis=bool(site.redis_program),
             first_heard_by=await _counts(site, "route", "receipts WHERE merged_into IS NULL"),
             open_reviews=await _counts(site, "kind", "reviews WHERE status = 'open'"),
-            logged_errors=dict(site.logged_errors().most_common(10)),
+            logged_errors=dict(Counter(each["event"] for each in site.errors()).most_common()),
             broken_invariants=[each["invariant"] for each in verified["invariants"] if each["broken"]],
         )
 
@@ -228,6 +230,15 @@ async def _strike(run: Drill, fault: Fault) -> None:
 def _begin(stage: str, run: Drill, progress: Progress) -> None:
     run.site.note(stage)
     progress(stage, 0)
+
+
+def _count_crashes(site: Site, findings: Findings) -> None:
+    """The engine expects every fault that the drill makes, and logs none of them with a traceback."""
+    for entry in site.errors():
+        if traceback := entry.get("exception"):
+            unindented = [line for line in traceback.splitlines() if re.match(r"[\w.]+(: |$)", line)]
+            error = next((line for line in reversed(unindented) if not line.partition(":")[0].isupper()), "")
+            findings.crashed.add(f"{entry['event']} at {entry['timestamp']}: {error}")
 
 
 async def _counts(site: Site, column: str, source: str) -> dict[str, int]:

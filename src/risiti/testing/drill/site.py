@@ -8,8 +8,7 @@ import signal
 import sys
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -127,15 +126,13 @@ class Site:
             await asyncio.sleep(0.1)
         raise self.failure("PostgreSQL does not answer")
 
-    def logged_errors(self) -> Counter[str]:
-        errors: Counter[str] = Counter()
+    def errors(self) -> Iterator[dict[str, str]]:
+        """The lines that the engine has logged at that level."""
         with self._log.open(errors="replace") as lines:
             for line in lines:
                 with suppress(ValueError, AttributeError):  # A kill can cut a line short.
-                    entry = json.loads(line)
-                    if entry.get("level") != "warning":
-                        errors[": ".join([entry.get("event"), *entry.get("exception", "").splitlines()[-1:]])] += 1
-        return errors
+                    if (entry := json.loads(line)).get("level") == "error":
+                        yield entry
 
     def failure(self, what: str) -> SetupError:
         return SetupError(f"{what}. The end of the log:\n\n{self._log.read_text(errors='replace')[-3000:]}")

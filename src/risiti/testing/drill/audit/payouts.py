@@ -26,7 +26,7 @@ async def check(site: Site, business: Business, movements: Movements, reviews: R
         for row in await site.rows(_PAYOUTS, business.tenant_id)
     }
     receipts = {id(each.moved): each.receipts for each in movements if each.moved.direction == "out"}
-    made = _made(business)
+    made = taken_on(business)
     for send in business.sends:
         simulator, row = business.connections[send.connection].simulator, rows.get(send.to)
         noun = "refund of" if send.kind == "refund" else "payout to"
@@ -52,7 +52,7 @@ async def check(site: Site, business: Business, movements: Movements, reviews: R
             findings.payouts_wrong.add(unasked, Money(each.amount_minor, each.currency))
 
 
-def _made(business: Business) -> dict[tuple[str, str], list[Payout]]:
+def taken_on(business: Business) -> dict[tuple[str, str], list[Payout]]:
     """What the providers took on, by connection and `Send.to`. A refund of no order of ours is a part's own doing."""
     made: defaultdict[tuple[str, str], list[Payout]] = defaultdict(list)
     for name, connection in business.connections.items():
