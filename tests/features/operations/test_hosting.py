@@ -86,6 +86,7 @@ async def test_an_export_has_every_row_of_one_tenant_and_no_secret(world, mercha
     tables = await catalogue.tables(world.db)
     shared = {
         "clock",
+        "service",
         "lost_secrets",
         "installation",
         "migrations",
