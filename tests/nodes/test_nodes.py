@@ -9,6 +9,7 @@ import aiohttp
 import pytest
 
 from risiti.api import shedding
+from risiti.features.operations import holds, outages
 from risiti.infra.db import Database
 from risiti.infra.db.migrate import migrate, shipped
 from tests.support import bodies
@@ -112,6 +113,34 @@ async def test_two_nodes_and_two_workers_do_each_thing_once(servers, tmp_path, r
         assert sorted(event["type"] for event in world.shop.events()) == ["order.paid"] * 15 + ["payout.completed"]
 
 
+async def test_promoting_a_standby_that_lagged_holds_a_payout_whose_sending_it_never_saw(servers, tmp_path):
+    primary = await servers.primary()
+    standby = await servers.synchronous_standby(primary)
+    await ask(primary, "ALTER SYSTEM RESET synchronous_standby_names")
+    await ask(primary, "SELECT pg_reload_conf()")
+    async with open_world(database_url=url_at(primary, standby), data_dir=tmp_path) as world:
+        merchant = await world.merchant()
+        mpesa = await merchant.connect("mpesa")
+        written = await outages.beat(world.engine)
+        await eventually(lambda: ask(standby, "SELECT count(*) FROM service"))
+        await ask(standby, "ALTER SYSTEM SET primary_conninfo = ''")
+        await ask(standby, "SELECT pg_reload_conf()")
+        await eventually(lambda: ask(primary, "SELECT count(*) = 0 FROM pg_stat_replication"))
+        await merchant.post("/v1/payouts", payout_form(mpesa), key="out")
+        await eventually(lambda: mpesa.money)
+        written = await outages.beat(world.engine, written)
+        assert await holds.every(world.engine) == []
+
+        await servers.crash(primary)
+        assert await ask(standby, "SELECT pg_promote()")
+        await outages.beat(world.engine, written)
+
+        (hold,) = await holds.every(world.engine)
+        assert (hold.tenant, await merchant.all("payouts")) == (merchant.tenant.id, [])
+        await outages.beat(world.engine, written)  # As another node that had written as much.
+        assert (await holds.every(world.engine))[0].restored_at == hold.restored_at
+
+
 async def test_promoting_a_synchronous_standby_loses_no_acknowledged_notice(servers, tmp_path):
     primary = await servers.primary()
     standby = await servers.synchronous_standby(primary)
@@ -127,6 +156,7 @@ async def test_promoting_a_synchronous_standby_loses_no_acknowledged_notice(serv
             await load.carry_on_for(30)
 
         assert set(load.answers.values()) == {200, 503}
+        assert await holds.every(world.engine) == []
         assert load.acknowledged <= {receipt["number"] for receipt in await merchant.all("receipts")}
 
 

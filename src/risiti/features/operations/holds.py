@@ -22,7 +22,7 @@ from risiti.features.payouts.repeats import statements_cover_lost_time
 from risiti.features.subscriptions import cutoffs
 from risiti.infra import audit
 from risiti.infra.audit import Actor
-from risiti.infra.db import Row, one
+from risiti.infra.db import Row, Sql, one
 from risiti.rails.listing import Lists
 from risiti.rails.registry import RAILS
 from risiti.rails.sending import Sends
@@ -77,25 +77,29 @@ class Hold(BaseModel):
 async def place(engine: Engine) -> None:
     """Does nothing unless a backup has just been loaded. Call it before any job runs."""
     async with engine.db.transaction() as tx:
-        if not (taken_at := await restores.claim(tx)):
-            return
-        now = engine.clock.now()
-        for tenant_id in await restores.hold_all(tx, taken_at, now):
-            actor = Actor(tenant_id, "restore")
-            await audit.write(tx, actor, now, actor.tenant_id, "held", f"restored from {taken_at.isoformat()}")
-            await cutoffs.pause(tx, actor, _PAUSED_BECAUSE, now)
-            # The backup cannot know whose access was taken away since.
-            await keys.doubt_all(tx, actor.tenant_id)
-            for member in await staff.every(tx, actor.tenant_id):
-                await staff.set_password(tx, actor.tenant_id, member.id, None)
-                await second_factors.forget(tx, actor.tenant_id, member.id)
-            ids = await tx.fetchval(
-                "SELECT ARRAY (SELECT id FROM payouts WHERE tenant_id = $1 AND status IN ('pending', 'processing'))",
-                actor.tenant_id,
-            )
-            for start in range(0, len(ids), BATCH_SIZE):
-                batch = ids[start : start + BATCH_SIZE]
-                await engine.books.change_in(tx, actor, LoadPlan(ids=set(batch)), partial(_doubt, batch))
+        await place_in(engine, tx)
+
+
+async def place_in(engine: Engine, tx: Sql) -> None:
+    if not (taken_at := await restores.claim(tx)):
+        return
+    now = engine.clock.now()
+    for tenant_id in await restores.hold_all(tx, taken_at, now):
+        actor = Actor(tenant_id, "restore")
+        await audit.write(tx, actor, now, actor.tenant_id, "held", f"restored from {taken_at.isoformat()}")
+        await cutoffs.pause(tx, actor, _PAUSED_BECAUSE, now)
+        # The backup cannot know whose access was taken away since.
+        await keys.doubt_all(tx, actor.tenant_id)
+        for member in await staff.every(tx, actor.tenant_id):
+            await staff.set_password(tx, actor.tenant_id, member.id, None)
+            await second_factors.forget(tx, actor.tenant_id, member.id)
+        ids = await tx.fetchval(
+            "SELECT ARRAY (SELECT id FROM payouts WHERE tenant_id = $1 AND status IN ('pending', 'processing'))",
+            actor.tenant_id,
+        )
+        for start in range(0, len(ids), BATCH_SIZE):
+            batch = ids[start : start + BATCH_SIZE]
+            await engine.books.change_in(tx, actor, LoadPlan(ids=set(batch)), partial(_doubt, batch))
 
 
 async def place_since(engine: Engine, since: datetime) -> None:

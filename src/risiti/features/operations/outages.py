@@ -1,4 +1,8 @@
-"""Notices each time in which no node could book a notice, whatever the cause, and has that time pulled."""
+"""Each node writes one row every second, which shows afterwards what happened to the service.
+
+A gap in its time is an outage, whatever the cause, and that time is pulled. A fall in its count is a failover to a
+standby that lagged, and the tenants are held as after a restore.
+"""
 
 import asyncio
 import random
@@ -7,12 +11,14 @@ from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
 
 from risiti.engine import Engine
+from risiti.features.operations import holds
 from risiti.features.reconciliation import gaps
 from risiti.infra.db import DatabaseDown
 from risiti.infra.logs import log
 from risiti.outbox import Job, NewJob, enqueue
 from risiti.rails.listing import Lists
 from risiti.rails.registry import RAILS
+from risiti.tenants import restores
 
 PULL_JOB = "installation.pull_outage"
 _BEAT_SECONDS = 1
@@ -26,9 +32,10 @@ async def watching(engine: Engine) -> AsyncIterator[None]:
     """For as long as this process takes notices."""
 
     async def keep_beating() -> None:
+        written = 0
         while True:
             try:
-                await beat(engine)
+                written = await beat(engine, written)
             except DatabaseDown:
                 pass
             except Exception:
@@ -43,21 +50,31 @@ async def watching(engine: Engine) -> AsyncIterator[None]:
         await asyncio.wait([task])
 
 
-async def beat(engine: Engine) -> None:
+async def beat(engine: Engine, written: int = 0) -> int:
+    """Gives the count that it has committed. `written` is what it gave last time."""
     async with engine.db.transaction() as tx:
-        # Of several nodes that come back together, the lock lets one see the gap.
-        gap = await tx.fetchval("SELECT now() - served_at FROM service FOR NO KEY UPDATE")
-        server = await tx.fetchval(
-            """INSERT INTO service (served_at) VALUES (clock_timestamp())
-               ON CONFLICT (only_row) DO UPDATE SET served_at = excluded.served_at RETURNING host(inet_server_addr())"""
-        )
-        if gap is None or gap < _SHORTEST:
-            return
+        # Of several nodes that come back together, the lock lets one see what happened.
+        last = await tx.fetchrow("SELECT now() - served_at AS gap, beats FROM service FOR NO KEY UPDATE")
+        gap, has_gone_back = (last["gap"], last["beats"] < written) if last else (timedelta(), False)
         now = engine.clock.now()
-        if gap < _LONGEST:
+        if has_gone_back:
+            await restores.note(tx, min(now - gap, now))
+        if _SHORTEST <= gap < _LONGEST:
             since = {"since": (now - gap).isoformat()}
             await enqueue(tx, [NewJob(tenant_id="", kind=PULL_JOB, payload=since, run_at=now, created_at=now)])
-    log.warning("service_resumed", after_seconds=round(gap.total_seconds()), database=server)
+        (this,) = await tx.fetch(
+            """INSERT INTO service AS old (served_at) VALUES (clock_timestamp()) ON CONFLICT (only_row)
+               DO UPDATE SET served_at = excluded.served_at, beats = greatest(old.beats, $1) + 1
+               RETURNING beats, host(inet_server_addr()) AS server""",
+            written,
+        )
+        if has_gone_back:
+            await holds.place_in(engine, tx)
+    if has_gone_back:
+        log.error("database_lost_commits", said="Every tenant is held. Restart each node, and see `risiti hold list`.")
+    if gap >= _SHORTEST:
+        log.warning("service_resumed", after_seconds=round(gap.total_seconds()), database=this["server"])
+    return int(this["beats"])
 
 
 async def pull_everywhere(engine: Engine, job: Job) -> str:
