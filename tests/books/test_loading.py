@@ -6,10 +6,12 @@ from dataclasses import fields
 
 from risiti.books.model import Receipt, Review
 from risiti.books.received import ReceivedNotice
-from risiti.books.rules import loaded_rows
+from risiti.books.rules import loaded_rows, lookalikes
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.store import load
 from risiti.common.money import Money
+from risiti.features.reviews import reviews
+from risiti.infra.audit import Actor
 from risiti.rails.notice import Movement, Notice
 from tests.support.memory import ACTOR, MemoryBooks
 
@@ -33,3 +35,25 @@ def test_a_second_concern_about_a_receipt_is_added_to_the_open_one_once():
             unit.review_receipt(unit.get(Receipt, result.receipt_id), "concern", f"{key}.", key)
 
     assert [each.summary for each in books.all(Review) if each.kind == "concern"] == ["One. Two."]
+
+
+async def test_comparing_a_receipt_loads_no_others_that_their_references_tell_apart(
+    world, merchant, mpesa, monkeypatch
+):
+    """A busy paybill takes one price thousands of times in the minutes around it."""
+    for number in range(3):
+        await mpesa.confirm(f"UAA100000{number}", 1000, f"AB10{number}")
+    money = Movement(keys=("kcb:1",), amount=Money(100_000, "KES"), network="mpesa", account_reference="AB101")
+    actor, notice = Actor.engine(merchant.tenant.id), Notice("test", b"", money)
+    bank = await merchant.connect("bank")
+    (result,) = await world.engine.books.record(
+        [ReceivedNotice(notice=notice, actor=actor, route="webhook", connection_id=bank.id)]
+    )
+    loaded = []
+    monkeypatch.setattr(
+        lookalikes, "review_pairs", lambda unit, receipt: loaded.extend(lookalikes._near(unit, receipt))
+    )
+
+    await reviews.compare(world.engine.books, merchant.tenant.id, result.receipt_id)
+
+    assert [each.account_reference for each in loaded if each.id != result.receipt_id] == ["AB101"]

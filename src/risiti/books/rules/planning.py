@@ -84,5 +84,14 @@ def add_lookalikes(plan: LoadPlan, receipt: Receipt) -> None:
     typed_codes.plan_for_receipt(plan, receipt)
 
 
+def for_comparing(receipt: Receipt) -> LoadPlan:
+    """For a receipt that stays as it is, so that its reference and its payer can narrow the search."""
+    plan = LoadPlan(ids={receipt.id})
+    for pool, search in searches.of(receipt, receipt.created_at).items():
+        plan.around(receipt.amount_minor, pool, search)
+    typed_codes.plan_for_receipt(plan, receipt)
+    return plan
+
+
 def _within(reach: timedelta, moment: datetime) -> tuple[datetime, datetime]:
     return moment - reach, moment + reach

@@ -25,7 +25,7 @@ from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.books.service import Books
 from risiti.books.views import ReceiptView, ReviewView
 from risiti.common.fields import Form, Id, Note, Reference
-from risiti.errors import Conflict, Forbidden, Invalid
+from risiti.errors import Conflict, Forbidden, Invalid, Overtaken
 from risiti.features.payouts import lost_time
 from risiti.features.receipts import manual
 from risiti.features.receipts.codes import CodeForm
@@ -247,10 +247,11 @@ async def compare(books: Books, tenant_id: str, receipt_id: str) -> None:
     """Asks about the lookalikes that a booked receipt has now."""
 
     async def work(tx: Sql) -> None:
-        load_plan = LoadPlan()
-        planning.add_lookalikes(load_plan, await manual.read_receipt(tx, tenant_id, receipt_id))
-        async with books.open(tx, Actor.engine(tenant_id), load_plan) as unit:
-            lookalikes.review_pairs(unit, unit.get(Receipt, receipt_id))
+        seen = await manual.read_receipt(tx, tenant_id, receipt_id)
+        async with books.open(tx, Actor.engine(tenant_id), planning.for_comparing(seen)) as unit:
+            if (receipt := unit.get(Receipt, receipt_id)).version != seen.version:
+                raise Overtaken  # What was loaded for it may no longer be all that looks like it.
+            lookalikes.review_pairs(unit, receipt)
 
     await books.db.atomically(work)
 
