@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from types import SimpleNamespace
 
 import asyncpg
 import pytest
@@ -12,10 +13,11 @@ from risiti.common import ids
 from risiti.common.clock import Clock
 from risiti.features.messages import channels
 from risiti.features.operations import pruning
+from risiti.features.reconciliation import pulls
 from risiti.features.subscriptions import durations
 from risiti.features.subscriptions.following import follow_event
 from risiti.features.subscriptions.invariants import INVARIANTS
-from risiti.outbox import leaps, leases
+from risiti.outbox import Later, leaps, leases
 from risiti.tenants import throttle
 from tests.features.access.isp import Isp as RadiusIsp
 from tests.features.subscriptions.isp import DAY, NAIROBI, Isp, end_of
@@ -363,6 +365,37 @@ async def test_pulls_go_on_from_where_they_were(world, merchant, provider):
 
     assert len(await merchant.all("receipts")) == 1
     assert [review["kind"] for review in await merchant.open_reviews() if "gap" in review["kind"]] == []
+
+
+async def test_pulls_that_only_seemed_to_have_stalled_leave_no_review(world, merchant, paystack):
+    await world.advance(minutes=1)
+    paystack.simulator.plan.request = "outage"
+
+    async with clock_ahead(world):
+        assert [review["kind"] for review in await merchant.open_reviews()] == ["reconciliation_gap"]
+
+    assert await merchant.open_reviews() == []
+
+
+@pytest.mark.parametrize("provider_is", ["answer", "outage"])
+@pytest.mark.settings(worker=False)
+async def test_a_pull_that_outlasts_the_repair_leaves_nothing_of_the_wrong_time(
+    world, merchant, paystack, monkeypatch, provider_is
+):
+    paystack.simulator.plan.request, listing = provider_is, pulls.zones.resolved
+
+    def as_the_clock_comes_back(*args):
+        world.clock.advance(-LEAP)
+        return listing(*args)
+
+    monkeypatch.setattr(pulls.zones, "resolved", as_the_clock_comes_back)
+    world.clock.advance(LEAP)
+    with pytest.raises(Later) as later:
+        await pulls.hourly(world.engine, SimpleNamespace(tenant_id=merchant.tenant.id, lane=paystack.id, failures=0))
+
+    assert later.value.at <= world.clock.now()
+    assert not await world.db.fetch("SELECT FROM pull_cursors WHERE pulled_until > $1", world.clock.now())
+    assert await merchant.open_reviews() == []
 
 
 async def test_a_false_gap_is_closed_though_its_pull_ended_after_the_clock_came_back(world, merchant):

@@ -19,6 +19,7 @@ from risiti.features.reconciliation.report import Report
 from risiti.features.reconciliation.run import open_run
 from risiti.infra.audit import Actor
 from risiti.outbox import Job, Later, Retry
+from risiti.outbox.leaps import SLACK
 from risiti.rails.calls import ProviderError
 from risiti.rails.listing import Lists
 from risiti.tenants.connection import Connection
@@ -29,9 +30,8 @@ _HOUR = timedelta(hours=1)
 _STEP = timedelta(hours=12)  # Of a catch-up. A crash loses one step's work at most.
 _USUAL_WINDOW = timedelta(hours=48)
 _LONGEST_WINDOW = timedelta(days=366)
-_STALLED_AFTER = timedelta(
-    hours=12
-)  # Leaves a day and a half to mend it before the shortest listing, of two days, forgets.
+# Leaves a day and a half to mend it before the shortest listing, of two days, forgets.
+STALLED_AFTER = timedelta(hours=12)
 
 
 class Window(Form):
@@ -84,7 +84,8 @@ async def hourly(engine: Engine, job: Job) -> None:
     try:
         report = await pull(engine, actor, connection, start - rail.overlap - 2 * SKEW, until)
     except ProviderError as error:
-        if now - max(cursor.pulled_until, connection.created_at) > _STALLED_AFTER:
+        _require_same_clock(engine, now)
+        if now - max(cursor.pulled_until, connection.created_at) > STALLED_AFTER:
             summary = (
                 f"No pull for {connection.name} has worked since {_local(connection, cursor.pulled_until)}, so a "
                 "payment whose callback was lost is not being found. Run a pull by hand to see the provider's answer."
@@ -92,11 +93,18 @@ async def hourly(engine: Engine, job: Job) -> None:
             since = str(int(cursor.pulled_until.timestamp()))
             await differences.alert(engine, actor, "reconciliation_gap", _stall(connection), summary, key=since)
         raise Retry(str(error)) from None
+    _require_same_clock(engine, now)
     subject = _stall(connection)
     await engine.books.change(actor, LoadPlan(locks={subject}), lambda unit: unit.close_reviews(subject, "pulled"))
     cursor = cursor.after(until, wrongly_empty=_is_wrongly_empty(report), has_rows=report.rows > 0)
     await cursors.write(engine.db, cursor)
     raise Later(now if cursor.pulled_until < now else now + _HOUR)
+
+
+def _require_same_clock(engine: Engine, began_at: datetime) -> None:
+    """A long pull can outlast the repair of a clock that was ahead. Then it must leave no date of its own behind."""
+    if (now := engine.clock.now()) < began_at - SLACK:
+        raise Later(now)
 
 
 async def pull(
@@ -123,7 +131,7 @@ async def pull(
             report.notes.append(f"{connection.rail.title} could not be asked about settlements. {failure}")
         await keeping.correct_opening(engine.books, connection.tenant.id, connection.id)
         # A row can appear late. The next pull's overlap judges the receipts that are too fresh for this one.
-        judged_until = min(until, now - rail.overlap / 2)
+        judged_until = min(until, min(now, engine.clock.now()) - rail.overlap / 2)
         if report.rows == 0:
             report.missing = await run.sightings.unseen(start, judged_until, ("in",))
             if _is_wrongly_empty(report):

@@ -5,6 +5,7 @@ from datetime import timedelta
 from risiti.books.rules.load_plan import LoadPlan
 from risiti.books.rules.unit_of_work import UnitOfWork
 from risiti.engine import Engine
+from risiti.features.reconciliation.pulls import STALLED_AFTER
 from risiti.infra.audit import Actor
 from risiti.infra.db import Sql
 from risiti.outbox.leaps import Leap
@@ -41,13 +42,16 @@ async def _rewind_cursors(tx: Sql, leap: Leap) -> None:
 async def _close_false_gaps(engine: Engine, tx: Sql, leap: Leap) -> None:
     """A gap's subject ends with its start. If the provider still lists that time, the next pull covers it.
 
-    A pull that was under way as the clock came back gave its review the right date, so that is no guide.
+    A stall's key is its start. A pull that was under way as the clock came back gave its review the right date, so that
+    is no guide.
     """
     for review in await tx.fetch(
         r"""SELECT tenant_id, subject FROM reviews
             WHERE status = 'open' AND kind = 'reconciliation_gap' AND created_at > $1
-              AND to_timestamp(substring(subject FROM ':gap:(\d+)$')::bigint) > $2 ORDER BY tenant_id, subject""",
-        *(leap.began_at, leap.now - _STILL_LISTED),
+              AND (to_timestamp(substring(subject FROM ':gap:(\d+)$')::bigint) > $2
+                   OR CASE WHEN subject LIKE '%:stalled' THEN to_timestamp(key::bigint) > $3 END)
+            ORDER BY tenant_id, subject""",
+        *(leap.began_at, leap.now - _STILL_LISTED, leap.now - STALLED_AFTER),
     ):
 
         def close(unit: UnitOfWork, subject: str = review["subject"]) -> None:
