@@ -1,7 +1,9 @@
+import asyncio
 import json
 
 import pytest
 
+from risiti.rails.mpesa.bill_manager import BillManager
 from tests.support.helpers import sample
 
 CONTACT = {"email": "billing@example.com", "phone": "0700000009"}
@@ -120,6 +122,29 @@ async def test_an_invoice_is_sent_once_through_a_lost_reply_and_a_repeated_reque
 
     assert (again.status, again.json["id"], again.json["status"], other.status) == (200, bill["id"], "sent", 409)
     assert list(connection.biller.invoices) == [bill["id"]]
+
+
+async def test_a_worker_that_was_overtaken_does_not_fail_the_bill_that_its_successor_sent(
+    world, merchant, connection, monkeypatch
+):
+    send, is_over = BillManager.send, asyncio.Event()
+
+    async def after_its_successor(manager, invoice):
+        monkeypatch.undo()
+        await world.db.execute("UPDATE jobs SET attempt = attempt + 1 WHERE kind = 'bill.send'")
+        await send(manager, invoice)
+        try:
+            await send(manager, invoice)
+        finally:
+            asyncio.current_task().add_done_callback(lambda _: is_over.set())
+
+    monkeypatch.setattr(BillManager, "send", after_its_successor)
+    bill = await merchant.post("/v1/bills", form(connection))
+    await is_over.wait()
+    await world.db.execute("UPDATE jobs SET status = 'waiting', run_at = created_at WHERE kind = 'bill.send'")
+    await world.until_idle()
+
+    assert (await merchant.fresh("bills", bill))["status"] == "sent"
 
 
 async def test_a_refused_invoice_fails_with_the_reason(merchant, connection):

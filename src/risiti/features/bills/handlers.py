@@ -9,7 +9,7 @@ from risiti.features.bills import automatic, bills
 from risiti.features.bills.opt_in import manager_of
 from risiti.infra.audit import Actor
 from risiti.infra.db import Row, one
-from risiti.outbox import GiveUp, Handler, Job, Retry
+from risiti.outbox import GiveUp, Handler, Job, Retry, require_lease
 from risiti.rails.calls import ProviderError
 from risiti.rails.mpesa.bill_manager import CONFLICT
 
@@ -33,6 +33,7 @@ async def send(engine: Engine, job: Job) -> str | None:
         if error.failure.kind != "config":
             raise Retry(str(error)) from None
         if not (error.failure.code == CONFLICT and job.attempt > 1):  # Else an earlier try got through.
+            await require_lease(engine.db, job)  # A worker that took this job over may have got through first.
             await bills.move(engine, actor, bill, "failed", str(error))
             return str(error)
     await bills.move(engine, actor, bill, "sent")
