@@ -32,7 +32,7 @@ from risiti.testing.drill.parts import Drill, Fault, Part, Work
 from risiti.testing.drill.restore import Restore
 from risiti.testing.drill.reversals import Reversals
 from risiti.testing.drill.silence import Silence
-from risiti.testing.drill.site import Site, open_site
+from risiti.testing.drill.site import Site, open_site, until
 from risiti.testing.drill.treasurer import Treasurer
 from risiti.testing.sandbox.server import open_sandbox
 
@@ -57,6 +57,9 @@ PARTS: tuple[type[Part], ...] = (
 
 _MOST_UNDER_WAY = 200  # Requests and callbacks. Payers wait for the engine, so memory stays bounded.
 _REFUNDS_EVERY = 50  # Payments.
+# On few cores the two servers outrun the one worker. Between faults, payers wait for it too, so its backlog is bounded.
+_MOST_JOBS_DUE, _CATCHING_UP_SECONDS = 2000, 60
+_BEYOND_BACKLOG = "SELECT FROM jobs WHERE status = 'waiting' AND run_at <= now() OFFSET $1 LIMIT 1"
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,6 +175,9 @@ async def _trade(run: Drill, parts: list[Part], faults: list[Fault], progress: P
         for business in run.businesses:
             start(business.due_refunds())
 
+    async def worker_keeps_up() -> bool:
+        return not await run.site.rows(_BEYOND_BACKLOG, _MOST_JOBS_DUE)
+
     async def pay(how_many: int) -> None:
         for done in range(how_many):
             while len(under_way) + run.network.callbacks_under_way >= _MOST_UNDER_WAY:
@@ -193,6 +199,7 @@ async def _trade(run: Drill, parts: list[Part], faults: list[Fault], progress: P
             striking = [tasks.create_task(each) for each in (*alongside, _strike(run, fault))]
             await pay(share - share // 4)
             await asyncio.wait(striking)
+            await until(worker_keeps_up, _CATCHING_UP_SECONDS, pause_seconds=0.25)
         refund()
 
 
