@@ -18,6 +18,8 @@ class Lists(ABC):
     """How far each hourly pull reaches into the last one's window, for rows that appear late."""
     lists_everything: ClassVar[bool] = True
     """False if a payment's absence from the listing proves nothing."""
+    resends_notices: ClassVar[bool] = False
+    """True if it documents that it tries a refused notice again for an hour. A short outage then needs no pull."""
 
     @abstractmethod
     def listing(self, since: datetime, until: datetime, turn: Turn) -> AsyncIterator[list[Notice]]:

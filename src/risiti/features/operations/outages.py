@@ -80,7 +80,7 @@ async def beat(engine: Engine, written: int = 0) -> int:
 async def pull_everywhere(engine: Engine, job: Job) -> str:
     connections = await engine.db.fetch(
         "SELECT tenant_id, id FROM connections WHERE enabled AND provider = ANY ($1)",
-        [name for name, rail in RAILS.items() if issubclass(rail, Lists)],
+        [name for name, rail in RAILS.items() if issubclass(rail, Lists) and not rail.resends_notices],
     )
     now = engine.clock.now()
     since = min(datetime.fromisoformat(job.payload["since"]), now)

@@ -29,6 +29,7 @@ class Monnify(
 ):
     title = "Monnify"
     settles_payments = True
+    resends_notices = True
     credentials_form = MonnifyCredentials
     # The first can charge the card again. The others are Nigerian identity numbers.
     secret_fields = ("cardToken", "bvn", "nin")

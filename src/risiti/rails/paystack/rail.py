@@ -30,6 +30,7 @@ class Paystack(
 ):
     title = "Paystack"
     settles_payments = True
+    resends_notices = True
     credentials_form = PaystackCredentials
     # The first can charge the card again. The others are Nigerian identity numbers.
     secret_fields = ("authorization_code", "bvn", "nin")
