@@ -61,7 +61,7 @@ def _other_filters(departing):
     departing.patch(
         flutterwave,
         "page_of",
-        lambda request, rows, tx_ref, **filters: page_of(request, [] if tx_ref else rows, **filters),
+        lambda request, rows, view, tx_ref, **filters: page_of(request, [] if tx_ref else rows, view, **filters),
     )
     departing.replies("/refunds", _refusal("from is not allowed"))
 
