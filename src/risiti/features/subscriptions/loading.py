@@ -50,7 +50,8 @@ _HANDOVERS = f"""
         FROM entries WHERE tenant_id = wanted.tenant_id AND cause_id = orders.id) AS minor
     FROM orders WHERE {_THEIRS} AND subscription_id IS NOT NULL"""
 
-# Nobody is told of receipts from before the tenant's first subscription.
+# Nobody is told of receipts from before the tenant's first subscription. The time is compared outside the
+# subquery, or PostgreSQL may go by the index of times, and read all of the tenant's events.
 _UNTOLD = f"""
     SELECT wanted.customer_id, id, number, amount_minor, currency,
            (SELECT coalesce(sum(CASE 'customer:' || wanted.customer_id
@@ -59,9 +60,10 @@ _UNTOLD = f"""
            order_id, (SELECT subscription_id FROM payments WHERE tenant_id = wanted.tenant_id AND id = payment_id)
     FROM (SELECT * FROM receipts WHERE {_THEIRS} OFFSET 0) AS receipts
     WHERE leg = 'in' AND merged_into IS NULL AND reversed_minor < amount_minor AND {_IS_UNTOLD}
-      AND (id = wanted.new_receipt_id OR EXISTS (SELECT FROM events
-          WHERE tenant_id = wanted.tenant_id AND subject_id = receipts.id AND type IN {NEW_MONEY_EVENTS}
-            AND created_at >= (SELECT since FROM subscribing_tenants WHERE tenant_id = wanted.tenant_id) OFFSET 0))"""
+      AND (id = wanted.new_receipt_id OR EXISTS (SELECT FROM (
+              SELECT created_at FROM events
+              WHERE tenant_id = wanted.tenant_id AND subject_id = receipts.id AND type IN {NEW_MONEY_EVENTS} OFFSET 0
+          ) AS its_own WHERE created_at >= (SELECT since FROM subscribing_tenants WHERE tenant_id = wanted.tenant_id)))"""
 
 _TENANT = "SELECT time_zone, (SELECT earliest FROM clock) FROM tenants WHERE id = wanted.tenant_id"
 _CREDIT = "SELECT wanted.customer_id, * FROM credit_of(wanted.tenant_id, wanted.customer_id)"
