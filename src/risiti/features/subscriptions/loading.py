@@ -63,7 +63,7 @@ _UNTOLD = f"""
       AND (id = wanted.new_receipt_id OR EXISTS (SELECT FROM (
               SELECT created_at FROM events
               WHERE tenant_id = wanted.tenant_id AND subject_id = receipts.id AND type IN {NEW_MONEY_EVENTS} OFFSET 0
-          ) AS its_own WHERE created_at >= (SELECT since FROM subscribing_tenants WHERE tenant_id = wanted.tenant_id)))"""
+          ) AS its WHERE created_at >= (SELECT since FROM subscribing_tenants WHERE tenant_id = wanted.tenant_id)))"""
 
 _TENANT = "SELECT time_zone, (SELECT earliest FROM clock) FROM tenants WHERE id = wanted.tenant_id"
 _CREDIT = "SELECT wanted.customer_id, * FROM credit_of(wanted.tenant_id, wanted.customer_id)"
