@@ -37,7 +37,7 @@ class Messages(Part):
         self._rounds += 1
         return []
 
-    async def after_faults(self) -> None:
+    def end_faults(self) -> None:
         self._gateway.plan = SmsPlan()
 
     async def audit(self, findings: Findings) -> None:

@@ -85,6 +85,9 @@ class Part:
         """Traffic to start just before each fault. The next fault waits for it."""
         return []
 
+    def end_faults(self) -> None:
+        """Before the outbox drains. That skips back-offs, so a fault that went on would use up a job's every try."""
+
     async def after_faults(self) -> None:
         """The outbox has drained, and nothing has been pulled or imported yet."""
 

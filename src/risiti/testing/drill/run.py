@@ -122,6 +122,8 @@ async def drill(folder: Path, payments: int, kills: int, seed: int, progress: Pr
         await _trade(run, parts, schedule, progress)
         network.is_calm = True
         spells.cancel()
+        for part in parts:
+            part.end_faults()
 
         await _recover(run, parts, progress)
 
