@@ -75,22 +75,15 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
     return plan
 
 
-def add_lookalikes(plan: LoadPlan, receipt: Receipt) -> None:
-    """For a change that gives a receipt a new owner, or answers a question about it."""
+def add_lookalikes(plan: LoadPlan, receipt: Receipt, *, stays_as_is: bool = False) -> None:
+    """For a change that gives a receipt a new owner, or asks or answers a question about it.
+
+    The search is by time alone, since the change may give it another reference or payer, unless it `stays_as_is`.
+    """
     plan.ids.add(receipt.id)
     for pool, search in searches.of(receipt, receipt.created_at).items():
-        # By time alone, since the change may give the receipt another reference or payer.
-        plan.around(receipt.amount_minor, pool, Search(search.start, search.end))
+        plan.around(receipt.amount_minor, pool, search if stays_as_is else Search(search.start, search.end))
     typed_codes.plan_for_receipt(plan, receipt)
-
-
-def for_comparing(receipt: Receipt) -> LoadPlan:
-    """For a receipt that stays as it is, so that its reference and its payer can narrow the search."""
-    plan = LoadPlan(ids={receipt.id})
-    for pool, search in searches.of(receipt, receipt.created_at).items():
-        plan.around(receipt.amount_minor, pool, search)
-    typed_codes.plan_for_receipt(plan, receipt)
-    return plan
 
 
 def _within(reach: timedelta, moment: datetime) -> tuple[datetime, datetime]:

@@ -247,8 +247,9 @@ async def compare(books: Books, tenant_id: str, receipt_id: str) -> None:
     """Asks about the lookalikes that a booked receipt has now."""
 
     async def work(tx: Sql) -> None:
-        seen = await manual.read_receipt(tx, tenant_id, receipt_id)
-        async with books.open(tx, Actor.engine(tenant_id), planning.for_comparing(seen)) as unit:
+        load_plan, seen = LoadPlan(), await manual.read_receipt(tx, tenant_id, receipt_id)
+        planning.add_lookalikes(load_plan, seen, stays_as_is=True)
+        async with books.open(tx, Actor.engine(tenant_id), load_plan) as unit:
             if (receipt := unit.get(Receipt, receipt_id)).version != seen.version:
                 raise Overtaken  # What was loaded for it may no longer be all that looks like it.
             lookalikes.review_pairs(unit, receipt)
