@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
 from risiti.books.store import invariants as books
@@ -31,7 +31,8 @@ from risiti.features.takeover import handlers as takeover
 from risiti.features.trials import handlers as trials
 from risiti.features.virtual_accounts import handlers as virtual_accounts
 from risiti.features.webhooks import handlers as webhooks
-from risiti.infra.db import Database, DatabaseDown
+from risiti.infra.db import Database
+from risiti.infra.repeating import every_second
 from risiti.outbox import Handler, Worker
 from risiti.outbox.leaps import ClockWatch
 
@@ -82,19 +83,6 @@ async def working(engine: Engine) -> AsyncIterator[Worker]:
         await task
 
 
-@asynccontextmanager
-async def watching_the_clock(engine: Engine) -> AsyncIterator[None]:
+def watching_the_clock(engine: Engine) -> AbstractAsyncContextManager[None]:
     """For a process that runs no worker. It sets timers by its own clock all the same."""
-
-    async def keep_looking(watch: ClockWatch) -> None:
-        while True:
-            with suppress(DatabaseDown):
-                await watch.look()
-            await asyncio.sleep(1)
-
-    task = asyncio.create_task(keep_looking(_clock_watch(engine)))
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
+    return every_second(_clock_watch(engine).look, "clock_watch_failed")

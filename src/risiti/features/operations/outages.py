@@ -4,50 +4,35 @@ A gap in its time is an outage, whatever the cause, and that time is pulled. A f
 standby that lagged, and the tenants are held as after a restore.
 """
 
-import asyncio
 import random
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager
 from datetime import datetime, timedelta
 
 from risiti.engine import Engine
 from risiti.features.operations import holds
 from risiti.features.reconciliation import gaps
-from risiti.infra.db import DatabaseDown
 from risiti.infra.logs import log
+from risiti.infra.repeating import every_second
 from risiti.outbox import Job, NewJob, enqueue
 from risiti.rails.listing import Lists
 from risiti.rails.registry import RAILS
 from risiti.tenants import restores
 
 PULL_JOB = "installation.pull_outage"
-_BEAT_SECONDS = 1
 _SHORTEST = timedelta(seconds=3)
 _LONGEST = timedelta(hours=1)  # After a longer one, every hourly pull is due anyway.
 _PULLS_AFTER_SECONDS = (10, 60)  # A provider's list lags a little, and a host's pulls should not all start at once.
 
 
-@asynccontextmanager
-async def watching(engine: Engine) -> AsyncIterator[None]:
+def watching(engine: Engine) -> AbstractAsyncContextManager[None]:
     """For as long as this process takes notices."""
+    written = 0
 
-    async def keep_beating() -> None:
-        written = 0
-        while True:
-            try:
-                written = await beat(engine, written)
-            except DatabaseDown:
-                pass
-            except Exception:
-                log.exception("beat_failed")
-            await asyncio.sleep(_BEAT_SECONDS)
+    async def beat_again() -> None:
+        nonlocal written
+        written = await beat(engine, written)
 
-    task = asyncio.create_task(keep_beating())
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
+    return every_second(beat_again, "beat_failed")
 
 
 async def beat(engine: Engine, written: int = 0) -> int:
