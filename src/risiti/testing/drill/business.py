@@ -164,7 +164,7 @@ class Business:
         self.sales.append(Sale(order, payer.removeprefix("+"), form["amount_minor"], self.merchant.network.is_calm))
         if refund and name in REFUNDING:
             self._to_refund.append((name, order))
-        return self._ask("/v1/payments", form, key=order)
+        return self._ask("POST", "/v1/payments", form, key=order)
 
     async def pay_out_every_way(self) -> None:
         await asyncio.gather(*(self._payout(*way) for way in PAYOUTS))
@@ -207,10 +207,11 @@ class Business:
         form = self._form(name, destination=destination)
         self._note_send(name, kind, mix.own_digits(destination[kind]), form["amount_minor"])
         self._made[f"{name} payout"] += 1
-        return self._ask("/v1/payouts", form)
+        return self._ask("POST", "/v1/payouts", form)
 
     async def _refund(self, name: str, order: str) -> None:
-        receipt = await self.merchant.call("GET", f"/v1/receipts/{self.merchant.receipts[order]}")
+        if not (receipt := await self._ask("GET", f"/v1/receipts/{self.merchant.receipts[order]}")):
+            return
         if receipt["number"] is None and not self.merchant.network.is_calm:
             # M-Pesa reverses by code, and a pull has yet to bring that.
             self._to_refund.append((name, order))
@@ -221,13 +222,15 @@ class Business:
             minor = minor // (3 * connection.unit_minor) * connection.unit_minor
         self._note_send(name, "refund", order, minor)
         self._made[f"{name} refund"] += 1
-        await self._ask("/v1/refunds", {"receipt": receipt["id"], "amount_minor": minor})
+        await self._ask("POST", "/v1/refunds", {"receipt": receipt["id"], "amount_minor": minor})
 
     def _note_send(self, name: str, kind: str, to: str, amount_minor: int) -> None:
         self.sends.append(Send(name, kind, to, amount_minor, self.merchant.network.is_calm))
 
-    async def _ask(self, path: str, form: dict[str, Any], key: str | None = None) -> None:
+    async def _ask(self, method: str, path: str, form: dict[str, Any] | None = None, key: str | None = None) -> Any:
+        """A refusal gives None and becomes a finding, so that the run goes on to its count."""
         try:
-            await self.merchant.call("POST", path, form, key=key)
+            return await self.merchant.call(method, path, form, key=key)
         except Refused as refusal:
             self.refusals.append(str(refusal))
+            return None

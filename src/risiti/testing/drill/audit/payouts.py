@@ -13,11 +13,12 @@ from risiti.testing.drill.site import Site
 from risiti.testing.sandbox.simulator import Payout, Simulator
 
 _PAYOUTS = """
-    SELECT payouts.id, status, provider_id, failure ->> 'code' AS failure, receipt_id, receipts.order_reference,
+    SELECT payouts.id, status, sends, provider_id, failure ->> 'code' AS failure, receipt_id, receipts.order_reference,
            coalesce(destination ->> 'till', destination ->> 'account', destination ->> 'phone') AS destination
     FROM payouts LEFT JOIN receipts ON (receipts.tenant_id, receipts.id) = ($1, refund_of)
     WHERE payouts.tenant_id = $1"""
 _DUE = {"paid": "completed", "failed": "failed", "returned": "reversed"}
+_MOST_SENDS = 3  # As the docs say, and not read from the engine.
 
 
 async def check(site: Site, business: Business, movements: Movements, reviews: Reviews, findings: Findings) -> None:
@@ -72,7 +73,7 @@ def _nobody_can_say(send: Send, simulator: Simulator, payout: Payout | None, row
     if send.is_calm:
         return False
     if payout is None:  # The request may yet arrive, so only a provider that refuses a repeat can be sent it again.
-        return send.kind in simulator.pays_repeats_of
+        return send.kind in simulator.pays_repeats_of or row["sends"] == _MOST_SENDS
     # Only the engine knows whether it lived to store the reply. `Silence` shows that it does store one.
     has_id = payout.is_reported or row["provider_id"]
     return payout.status == "failed" and send.kind in simulator.needs_own_id_for and not has_id
