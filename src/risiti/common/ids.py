@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import random
 import re
 import time
@@ -9,6 +10,7 @@ from uuid import UUID
 
 _MINUTE = 60_000_000  # In microseconds, like every time here.
 _dice = random.Random()  # Ids need to be unique, not secret.
+os.register_at_fork(after_in_child=_dice.seed)  # Or two forks would make the same id in the same microsecond.
 
 
 class SteadyClock:
