@@ -50,6 +50,7 @@ A = TypeVar("A", Payment, Payout)
 
 VERIFY_JOB = "notice.verify"
 MOVEMENT = TypeAdapter(Movement)
+_LEGS_OF_PAID = ("in", "out", "reversal")
 
 
 def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
@@ -98,12 +99,14 @@ def apply(unit: UnitOfWork, received: ReceivedNotice) -> NoticeResult:
                 else:
                     stage = disputes.stage_of(unit, key)
                     unit.open_review("concern", key, summary, amount, stage, debit_key=concern.debit_key)
-            case Paid(number=number):
+            case Paid(keys=keys) if any(unit.receipt_under(leg, key) for key in keys for leg in _LEGS_OF_PAID):
+                outcome = "duplicate"
+            case Paid(keys=keys, number=number):
                 summary = (
                     f"{number or 'Something'} was paid, says a result that has no amount and names no payment or "
                     "payout of ours. Find it on the provider's statement."
                 )
-                unit.open_review("concern", received.digest, summary, None, ONCE)
+                unit.open_review("concern", keys[0], summary, None, ONCE)  # Booking that key closes it.
             case Unreadable(reason):
                 summary = f"A notice was kept but not booked, because {reason}."
                 links = {"payment_id": payment and payment.id, "payout_id": payout and payout.id}

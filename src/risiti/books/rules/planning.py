@@ -20,7 +20,7 @@ def for_notices(received_notices: Sequence[ReceivedNotice], now: datetime) -> Lo
         plan.ids.update(filter(None, (received.attempt_id, received.customer_id, received.order_id, received.same_as)))
         if notice.provider_reference:
             plan.provider_references.add(notice.provider_reference)
-        if isinstance(says, Unreadable | Paid) or received.rerun:
+        if isinstance(says, Unreadable) or received.rerun:
             plan.locks.add(received.digest)
         if isinstance(says, Concern):
             plan.locks.add(says.key)
