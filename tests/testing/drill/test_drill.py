@@ -21,6 +21,7 @@ from risiti.testing.drill.mix import MIX, PAYOUTS
 from risiti.testing.drill.restore import Restore
 from risiti.testing.drill.reversals import Reversals
 from risiti.testing.drill.silence import Silence
+from risiti.testing.sandbox.sms.gateway import SmsPlan
 from tests.support.helpers import eventually, program
 from tests.support.processes import environment
 from tests.testing.drill import breakages, isp_breakages
@@ -73,11 +74,25 @@ RUNS = [
 ]
 
 
+def the_sms_gateway_is_down_in_the_last_round():
+    """No breakage: the drill must bring it back before it skips the texts' back-offs."""
+    next_round = Messages.next_round
+
+    def last_is_an_outage(part):
+        work = next_round(part)
+        if part._rounds == part.drill.rounds:
+            part._gateway.plan = SmsPlan(request="outage")
+        return work
+
+    Messages.next_round = last_is_an_outage
+
+
 async def test_a_short_run_finds_nothing_wrong_and_ignores_the_environment(tmp_path):
     program("redis-server", "redis-server")
     real = {"RISITI_DATA_DIR": str(tmp_path / "real"), "RISITI_DATABASE_URL": "not a URL", "RISITI_DATABASE_POOL": "0"}
+    unlucky = [the_sms_gateway_is_down_in_the_last_round]
 
-    status, out = await drill("--payments", "240", "--json", keep_in=tmp_path, **real)
+    status, out = await drill("--payments", "240", "--json", breakages=unlucky, keep_in=tmp_path, **real)
 
     result = json.loads(out)
     assert status == 0, out
